@@ -88,9 +88,7 @@ def select_cases(args: argparse.Namespace) -> list[Case]:
     if args.case:
         known = [case.name for case in cases]
         if unknown := [name for name in args.case if name not in known]:
-            raise ValueError(
-                f"no case named {', '.join(unknown)}; choose from {', '.join(known)}"
-            )
+            raise ValueError(f"no case named {', '.join(unknown)}; choose from {', '.join(known)}")
         cases = [case for case in cases if case.name in args.case]
     return cases
 
@@ -105,9 +103,7 @@ def select_libraries(names: list[str] | None) -> list[Library]:
     peers = [peer for name, peer in PEERS.items() if name in names]
     for peer in peers:
         if not peer.version():
-            raise ValueError(
-                f"{peer.name} is not installed; run pip install {peer.distribution}"
-            )
+            raise ValueError(f"{peer.name} is not installed; run pip install {peer.distribution}")
     return [FASTSVM, *peers]
 
 

@@ -36,7 +36,5 @@ def describe(libraries: Sequence[Library]) -> dict[str, Any]:
         },
         "versions": {**versions, "python": platform.python_version()},
         "build_info": build,
-        "thread_pools": [
-            {key: pool.get(key) for key in POOL_FIELDS} for pool in threadpool_info()
-        ],
+        "thread_pools": [{key: pool.get(key) for key in POOL_FIELDS} for pool in threadpool_info()],
     }

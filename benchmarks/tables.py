@@ -23,8 +23,7 @@ def markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     rule = ["-" * width for width in widths]
     return "\n".join(
-        f"| {' | '.join(map(str.ljust, row, widths))} |"
-        for row in (header, rule, *rows)
+        f"| {' | '.join(map(str.ljust, row, widths))} |" for row in (header, rule, *rows)
     )
 
 

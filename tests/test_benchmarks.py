@@ -23,9 +23,7 @@ K12 = np.exp(-GAMMA)
 @pytest.fixture(scope="module")
 def load():
     # By location, since the root on sys.path would hide the installed fastsvm.
-    spec = importlib.util.spec_from_file_location(
-        "benchmarks", ROOT / "benchmarks" / "__init__.py"
-    )
+    spec = importlib.util.spec_from_file_location("benchmarks", ROOT / "benchmarks" / "__init__.py")
     sys.modules["benchmarks"] = importlib.util.module_from_spec(spec)
     yield lambda name: importlib.import_module(f"benchmarks.{name}")
     for name in [name for name in sys.modules if name.split(".")[0] == "benchmarks"]:
@@ -39,9 +37,7 @@ def quality(load):
 
 def run(*args):
     command = [sys.executable, "-m", "benchmarks", *map(str, args)]
-    return subprocess.run(
-        command, cwd=ROOT, capture_output=True, text=True, check=False
-    )
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
 
 
 def two_point_model(coef, intercept=0.0, **attributes):

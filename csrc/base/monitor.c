@@ -1,0 +1,75 @@
+#include "base/monitor.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/openmp.h"
+
+/* Seconds between callbacks. Each may wait for Python's lock; people notice about 0.1. */
+static const double CALLBACK_PERIOD = 0.05;
+
+static int current_request(fsvm_monitor *monitor)
+{
+    int request;
+    FSVM_OMP(atomic read)
+    request = monitor->request;
+    return request;
+}
+
+static int on_calling_thread(void)
+{
+    return fsvm_openmp_worker() == 0;
+}
+
+fsvm_monitor fsvm_monitor_start(double seconds, fsvm_callback callback, void *context)
+{
+    const double now = fsvm_clock_now();
+    return (fsvm_monitor){.callback = callback,
+                          .context = context,
+                          .start = now,
+                          .deadline = now + seconds,
+                          .next_callback = now + CALLBACK_PERIOD,
+                          .progress = {.violation = NAN}};
+}
+
+static void run_callback(fsvm_monitor *monitor)
+{
+    fsvm_progress progress = {0, monitor->progress.iterations, monitor->progress.violation};
+    FSVM_OMP(atomic read)
+    progress.models_done = monitor->progress.models_done;
+    const int request = monitor->callback(monitor->context, &progress);
+    if (request > current_request(monitor)) {
+        FSVM_OMP(atomic write)
+        monitor->request = request;
+    }
+    monitor->next_callback = fsvm_clock_now() + CALLBACK_PERIOD;
+}
+
+fsvm_status fsvm_monitor_poll(fsvm_monitor *monitor)
+{
+    if (monitor->callback && on_calling_thread() && current_request(monitor) != FSVM_ABORT &&
+        fsvm_clock_now() >= monitor->next_callback)
+        run_callback(monitor);
+    return current_request(monitor) == FSVM_ABORT ? FSVM_ABORTED : FSVM_OK;
+}
+
+fsvm_stop fsvm_monitor_stop_reason(fsvm_monitor *monitor)
+{
+    if (current_request(monitor) != FSVM_GO_ON)
+        return FSVM_REQUESTED;
+    return fsvm_clock_now() >= monitor->deadline ? FSVM_MAX_TIME : FSVM_RUNNING;
+}
+
+void fsvm_monitor_report(fsvm_monitor *monitor, fsvm_index iterations, double violation)
+{
+    if (on_calling_thread()) {
+        monitor->progress.iterations = iterations;
+        monitor->progress.violation = violation;
+    }
+}
+
+void fsvm_monitor_finish_model(fsvm_monitor *monitor)
+{
+    FSVM_OMP(atomic)
+    monitor->progress.models_done++;
+}

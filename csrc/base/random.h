@@ -1,0 +1,35 @@
+/* SplitMix64 (Steele, Lea and Flood, 2014). Each user holds its own state. */
+#ifndef FSVM_BASE_RANDOM_H
+#define FSVM_BASE_RANDOM_H
+
+#include "base/status.h"
+
+typedef struct {
+    uint64_t state;
+} fsvm_random;
+
+static inline uint64_t fsvm_random_scramble(uint64_t bits)
+{
+    bits = (bits ^ (bits >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ (bits >> 27)) * UINT64_C(0x94d049bb133111eb);
+    return bits ^ (bits >> 31);
+}
+
+static inline uint64_t fsvm_random_next(fsvm_random *random)
+{
+    return fsvm_random_scramble(random->state += UINT64_C(0x9e3779b97f4a7c15));
+}
+
+/* Uniform on [0, 1). */
+static inline double fsvm_random_uniform(fsvm_random *random)
+{
+    return (double)(fsvm_random_next(random) >> 11) * 0x1p-53;
+}
+
+/* Uniform on 0 .. count - 1, for count up to 2^32. */
+static inline fsvm_index fsvm_random_below(fsvm_random *random, fsvm_index count)
+{
+    return (fsvm_index)(((fsvm_random_next(random) >> 32) * (uint64_t)count) >> 32);
+}
+
+#endif

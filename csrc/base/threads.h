@@ -1,0 +1,35 @@
+/* Parallel loops. Which worker runs which task varies, so a task's result must depend on its index
+ * alone: that is what makes results the same on any number of threads. Loops do not nest: a task
+ * passes threads = 1 to whatever it calls. */
+#ifndef FSVM_BASE_THREADS_H
+#define FSVM_BASE_THREADS_H
+
+#include "base/monitor.h"
+
+/* What a computation may use, and who watches it. */
+typedef struct {
+    int threads;
+    fsvm_monitor *monitor;
+} fsvm_team;
+
+/* worker is below team.threads, and indexes per-thread scratch space. */
+typedef void (*fsvm_task)(void *context, fsvm_index index, int worker);
+
+/* Runs short tasks, and polls the monitor between them. */
+fsvm_status fsvm_threads_run(fsvm_team team, fsvm_index count, fsvm_task task, void *context);
+
+/* Runs tasks of any length, which poll for themselves. The calling thread goes on polling when it
+ * is out of work, because no other can run the callback. */
+fsvm_status fsvm_threads_run_long(fsvm_team team, fsvm_index count, fsvm_task task, void *context);
+
+/* The part of the team that a job of about this many nanoseconds keeps busy. */
+fsvm_team fsvm_threads_for(fsvm_team team, double nanoseconds);
+
+/* What OpenMP and its environment allow the calling thread. */
+int fsvm_threads_allowed(void);
+int fsvm_threads_have_openmp(void);
+
+/* Call once. Without it, a child forked after a parallel loop hangs in its own first one. */
+void fsvm_threads_prepare_for_fork(void);
+
+#endif

@@ -1,0 +1,105 @@
+#include "data/inverted.h"
+
+#include <math.h>
+#include <string.h>
+
+/* About one bucket a posting: a look-up then wades through one stranger on average. */
+static int bits_for(fsvm_index postings)
+{
+    int bits = 1;
+    while (bits < 30 && ((fsvm_index)2 << bits) <= postings)
+        bits++;
+    return bits;
+}
+
+static uint32_t bucket_of(const fsvm_inverted *index, int32_t feature)
+{
+    return (uint32_t)feature * UINT32_C(0x9e3779b1) >> (32 - index->bucket_bits);
+}
+
+void fsvm_inverted_init(fsvm_inverted *index, const fsvm_rows *rows, int capacity,
+                        fsvm_arena *arena)
+{
+    fsvm_index longest = 0;
+    for (fsvm_index i = 0; i < rows->count; i++)
+        longest = fsvm_max(longest, rows->starts[i + 1] - rows->starts[i]);
+    const fsvm_index postings = fsvm_min(longest * capacity, rows->stored);
+    *index = (fsvm_inverted){.rows = rows};
+    index->starts =
+        fsvm_arena_take(arena, ((fsvm_index)1 << bits_for(postings)) + 2, sizeof *index->starts);
+    index->postings = fsvm_arena_take(arena, postings, sizeof *index->postings);
+}
+
+/* A counting sort by bucket. */
+void fsvm_inverted_build(fsvm_inverted *index, const fsvm_index *chosen, int count, double scale)
+{
+    const fsvm_rows *rows = index->rows;
+    fsvm_index postings = 0, *starts = index->starts;
+    for (int j = 0; j < count; j++)
+        postings += fsvm_rows_get(rows, chosen[j]).length;
+    index->chosen = chosen;
+    index->count = count;
+    index->bucket_bits = bits_for(postings);
+    const fsvm_index buckets = (fsvm_index)1 << index->bucket_bits;
+
+    memset(starts, 0, (size_t)(buckets + 2) * sizeof *starts);
+    for (int j = 0; j < count; j++) {
+        const fsvm_row row = fsvm_rows_get(rows, chosen[j]);
+        for (fsvm_index e = 0; e < row.length; e++)
+            starts[bucket_of(index, row.features[e]) + 2]++;
+    }
+    for (fsvm_index b = 2; b < buckets + 2; b++)
+        starts[b] += starts[b - 1];
+    for (int j = 0; j < count; j++) {
+        const fsvm_row row = fsvm_rows_get(rows, chosen[j]);
+        for (fsvm_index e = 0; e < row.length; e++)
+            index->postings[starts[bucket_of(index, row.features[e]) + 1]++] =
+                (fsvm_posting){scale * ((const double *)row.values)[e], row.features[e], j};
+    }
+}
+
+void fsvm_inverted_dot(const fsvm_inverted *index, const fsvm_operands *in, void *tile)
+{
+    const int width = in->panel.width;
+    for (int i = 0; i < in->n_rows; i++) {
+        const fsvm_row row = in->rows[i];
+        double *out = (double *)tile + i * width;
+        for (int j = 0; j < width; j++)
+            out[j] = ((const double *)in->row_term)[i] + ((const double *)in->column_term)[j];
+        for (fsvm_index e = 0; e < row.length; e++) {
+            const double value = ((const double *)row.values)[e];
+            const int32_t feature = row.features[e];
+            const fsvm_index *start = index->starts + bucket_of(index, feature);
+            const fsvm_posting *end = index->postings + start[1];
+            for (const fsvm_posting *posting = index->postings + start[0]; posting < end; posting++)
+                if (posting->feature == feature)
+                    out[posting->point] += value * posting->value;
+        }
+    }
+}
+
+static double merged_distance(fsvm_row x, fsvm_row z, int squared)
+{
+    const double *x_values = x.values, *z_values = z.values;
+    double total = 0;
+    for (fsvm_index a = 0, b = 0; a < x.length || b < z.length;) {
+        const int32_t x_feature = a < x.length ? x.features[a] : INT32_MAX;
+        const int32_t z_feature = b < z.length ? z.features[b] : INT32_MAX;
+        double difference = x_feature <= z_feature ? x_values[a++] : 0;
+        difference -= z_feature <= x_feature ? z_values[b++] : 0;
+        total += squared ? difference * difference : fabs(difference);
+    }
+    return total;
+}
+
+void fsvm_inverted_distance(const fsvm_inverted *index, const fsvm_operands *in, int squared,
+                            void *tile)
+{
+    double *out = tile;
+    for (int i = 0; i < in->n_rows; i++)
+        for (int j = 0; j < in->panel.width; j++)
+            *out++ = j < index->count
+                         ? merged_distance(in->rows[i],
+                                           fsvm_rows_get(index->rows, index->chosen[j]), squared)
+                         : 0;
+}

@@ -1,0 +1,35 @@
+/* What takes the place of panels for very thin rows, such as text: a block of points, listed by
+ * feature. Features are hashed, so neither time nor memory depends on how many there could be. */
+#ifndef FSVM_DATA_INVERTED_H
+#define FSVM_DATA_INVERTED_H
+
+#include "data/rows.h"
+
+typedef struct {
+    double value;
+    int32_t feature, point;
+} fsvm_posting;
+
+typedef struct {
+    const fsvm_rows *rows;
+    const fsvm_index *chosen;
+    int count;
+    int bucket_bits;
+    fsvm_index *starts; /* of each bucket's postings */
+    fsvm_posting *postings;
+} fsvm_inverted;
+
+/* Makes room for any capacity of these rows, which must be sparse and in double precision. */
+void fsvm_inverted_init(fsvm_inverted *index, const fsvm_rows *rows, int capacity,
+                        fsvm_arena *arena);
+
+/* Lists scale times the chosen rows, none of them twice. Keeps the pointer to chosen. */
+void fsvm_inverted_build(fsvm_inverted *index, const fsvm_index *chosen, int count, double scale);
+
+/* The tiles of simd.h, with the index in place of the panel's values. Distances ignore the scale.
+ */
+void fsvm_inverted_dot(const fsvm_inverted *index, const fsvm_operands *operands, void *tile);
+void fsvm_inverted_distance(const fsvm_inverted *index, const fsvm_operands *operands, int squared,
+                            void *tile);
+
+#endif

@@ -1,0 +1,42 @@
+/* A borrowed view of a float64 matrix: dense and row-major, or CSR whose indices rise within each
+ * row. Whoever builds one has checked that every index is in range. */
+#ifndef FSVM_DATA_MATRIX_H
+#define FSVM_DATA_MATRIX_H
+
+#include "base/threads.h"
+#include "simd/simd.h"
+
+typedef struct {
+    fsvm_index n_rows, n_columns;
+    const double *values;
+    const int32_t *indices;
+    const fsvm_index *indptr; /* NULL if dense */
+} fsvm_matrix;
+
+static inline fsvm_row fsvm_matrix_row(const fsvm_matrix *matrix, fsvm_index i)
+{
+    if (!matrix->indptr)
+        return (fsvm_row){matrix->values + i * matrix->n_columns, NULL, matrix->n_columns};
+    const fsvm_index start = matrix->indptr[i];
+    return (fsvm_row){matrix->values + start, matrix->indices + start,
+                      matrix->indptr[i + 1] - start};
+}
+
+static inline fsvm_index fsvm_matrix_stored(const fsvm_matrix *matrix)
+{
+    return matrix->indptr ? matrix->indptr[matrix->n_rows] - matrix->indptr[0]
+                          : matrix->n_rows * matrix->n_columns;
+}
+
+/* The view of count rows from first on. */
+fsvm_matrix fsvm_matrix_slice(const fsvm_matrix *matrix, fsvm_index first, fsvm_index count);
+
+/* Row i as n_columns values: in the matrix itself if it is dense, else in scratch. */
+const double *fsvm_matrix_dense_row(const fsvm_matrix *matrix, fsvm_index i, double *scratch);
+
+/* The variance of all entries, where row i counts weights[i] times (once if weights is NULL). The
+ * same bits for a dense matrix and its CSR form. */
+fsvm_status fsvm_matrix_variance(const fsvm_matrix *matrix, const double *weights, fsvm_team team,
+                                 double *variance);
+
+#endif

@@ -1,0 +1,38 @@
+#include "data/panel.h"
+
+#include <string.h>
+
+/* Inlined with a constant precision, so that the test of it leaves the loop. */
+static inline void scatter(fsvm_precision precision, fsvm_row row, double scale, void *out,
+                           fsvm_index stride)
+{
+    for (fsvm_index e = 0; e < row.length; e++)
+        fsvm_real_set(precision, out, (row.features ? row.features[e] : e) * stride,
+                      scale * fsvm_real_get(precision, row.values, e));
+}
+
+static void scatter_row(const fsvm_rows *rows, fsvm_row row, double scale, void *out,
+                        fsvm_index stride)
+{
+    if (rows->precision == FSVM_DOUBLE)
+        scatter(FSVM_DOUBLE, row, scale, out, stride);
+    else
+        scatter(FSVM_SINGLE, row, scale, out, stride);
+}
+
+void fsvm_panel_pack(void *panel, int width, const fsvm_rows *rows, const fsvm_index *chosen,
+                     double scale)
+{
+    if (rows->layout != FSVM_DENSE)
+        memset(panel, 0, (size_t)(rows->depth * width) * fsvm_real_size(rows->precision));
+    for (int j = 0; j < width; j++)
+        scatter_row(rows, fsvm_rows_get(rows, chosen[j]), scale,
+                    fsvm_real_at(rows->precision, panel, j), width);
+}
+
+fsvm_row fsvm_panel_expand(const fsvm_rows *rows, fsvm_row row, void *scratch)
+{
+    memset(scratch, 0, (size_t)rows->depth * fsvm_real_size(rows->precision));
+    scatter_row(rows, row, 1, scratch, 1);
+    return (fsvm_row){scratch, NULL, rows->depth};
+}

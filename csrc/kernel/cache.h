@@ -1,0 +1,41 @@
+/* Kernel rows in single precision, in one slab, with the least recently used making way. Every
+ * operation on one row takes constant time. */
+#ifndef FSVM_KERNEL_CACHE_H
+#define FSVM_KERNEL_CACHE_H
+
+#include "base/arena.h"
+
+typedef struct {
+    fsvm_index key, older, newer;
+} fsvm_cache_slot;
+
+typedef struct {
+    float *slab;
+    fsvm_index slab_length, row_length;
+    fsvm_index n_keys, capacity, used;
+    fsvm_index *slot_of;    /* for each key, or -1 */
+    fsvm_cache_slot *slots; /* a ring in order of use, through a sentinel at n_keys */
+} fsvm_cache;
+
+/* For the keys 0 .. n_keys - 1, and rows of at most that length, in at most this many bytes. Starts
+ * as after fsvm_cache_clear(cache, n_keys). Failure is left in the arena. */
+void fsvm_cache_init(fsvm_cache *cache, fsvm_index n_keys, double bytes, fsvm_arena *arena);
+
+/* Forgets every row, and sets the length of those to come. */
+void fsvm_cache_clear(fsvm_cache *cache, fsvm_index row_length);
+
+/* The key's row or NULL. To find a row is to use it; to peek at it is not. */
+float *fsvm_cache_find(fsvm_cache *cache, fsvm_index key);
+const float *fsvm_cache_peek(const fsvm_cache *cache, fsvm_index key);
+
+/* Room for the row of a key that has none. It lasts while fewer than `capacity` other rows are
+ * used. NULL if not even one row fits. */
+float *fsvm_cache_claim(fsvm_cache *cache, fsvm_index key);
+
+/* Gives up a key's row, if it has one. */
+void fsvm_cache_drop(fsvm_cache *cache, fsvm_index key);
+
+/* Keeps only the listed entries of every row, so that more rows fit. The list rises. */
+void fsvm_cache_compact(fsvm_cache *cache, const fsvm_index *kept, fsvm_index count);
+
+#endif

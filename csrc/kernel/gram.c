@@ -1,0 +1,284 @@
+#include "kernel/gram.h"
+
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+struct fsvm_gram_worker {
+    fsvm_tiler tiler;
+    void *partials;
+};
+
+/* One block of columns against a run of rows. Task t has rows from first_row + t * task_rows. */
+typedef struct {
+    fsvm_gram *gram;
+    fsvm_list rows;
+    fsvm_index first_row, first_column, task_rows;
+
+    void *out;
+    fsvm_index stride;
+
+    double *sums;
+    double weight_scale; /* brings the weights into the range of single precision */
+    float *const *keep;
+
+    /* Rows from mirror_from to mirror_to also add to the sums of the columns, by way of one line of
+     * mirrored for each task: the lines are then added in order. */
+    fsvm_index mirror_from, mirror_to;
+    const double *row_weights;
+    double *mirrored;
+} pass;
+
+typedef struct {
+    const pass *pass;
+    fsvm_index task, first_row;
+    void *partials;
+} sweep;
+
+void fsvm_gram_init(fsvm_gram *gram, const fsvm_points *points, const fsvm_rows *source,
+                    fsvm_index capacity, fsvm_team team, fsvm_arena *arena)
+{
+    const size_t size = fsvm_real_size(source->precision);
+    *gram = (fsvm_gram){.team = team, .cost = fsvm_points_cost(points, source->precision)};
+    fsvm_columns_init(&gram->columns, points, source, capacity, arena);
+    gram->weights = fsvm_arena_take(arena, gram->columns.capacity, size);
+    gram->workers = fsvm_arena_take(arena, team.threads, sizeof *gram->workers);
+    for (int w = 0; gram->workers && w < team.threads; w++) {
+        fsvm_tiler_init(&gram->workers[w].tiler, &gram->columns, arena);
+        gram->workers[w].partials = fsvm_arena_take(arena, FSVM_SWEEP_ROWS * FSVM_MAX_LANES, size);
+    }
+}
+
+static fsvm_precision precision_of(const fsvm_gram *gram)
+{
+    return gram->columns.table->precision;
+}
+
+static void pack_columns(pass *job, fsvm_list columns, fsvm_index first, fsvm_index most)
+{
+    job->first_column = first;
+    fsvm_columns_pack(&job->gram->columns, columns.index, first,
+                      (int)fsvm_min(most, columns.count - first));
+}
+
+static void pack_weights(pass *job, const double *weights)
+{
+    const fsvm_columns *columns = &job->gram->columns;
+    weights += job->first_column;
+    job->weight_scale = precision_of(job->gram) == FSVM_DOUBLE ? 1 : DBL_MIN;
+    for (int j = 0; precision_of(job->gram) == FSVM_SINGLE && j < columns->count; j++)
+        job->weight_scale = fsvm_greater(job->weight_scale, fabs(weights[j]));
+    for (int j = 0; j < columns->padded_count; j++)
+        fsvm_real_set(precision_of(job->gram), job->gram->weights, j,
+                      j < columns->count ? weights[j] / job->weight_scale : 0);
+}
+
+/* Few rows are cut finer, so that the last task does not keep the other threads waiting. */
+static fsvm_index task_rows_for(fsvm_index n_rows)
+{
+    return n_rows > 16 * FSVM_SWEEP_ROWS ? FSVM_SWEEP_ROWS : FSVM_SWEEP_ROWS / 2;
+}
+
+static fsvm_status run(pass *job, fsvm_task task)
+{
+    fsvm_gram *gram = job->gram;
+    const fsvm_index n_rows = job->rows.count - job->first_row;
+    const fsvm_index entries = n_rows * gram->columns.count;
+    gram->entries += entries;
+    return fsvm_threads_run(fsvm_threads_for(gram->team, (double)entries * gram->cost),
+                            fsvm_chunks(n_rows, job->task_rows), task, job);
+}
+
+/* Returns the number of rows that the task has. */
+static int sweep_task(const pass *job, fsvm_index task, int worker, fsvm_tile_visitor visit)
+{
+    struct fsvm_gram_worker *own = &job->gram->workers[worker];
+    sweep state = {job, task, job->first_row + task * job->task_rows, own->partials};
+    const int count = (int)fsvm_min(job->task_rows, job->rows.count - state.first_row);
+    fsvm_tiler_sweep(&own->tiler, &job->gram->columns, job->rows.index, state.first_row, count,
+                     visit, &state);
+    return count;
+}
+
+static int real_columns(const pass *job, const fsvm_tile *tile)
+{
+    return (int)fsvm_min(tile->width, job->gram->columns.count - tile->first_column);
+}
+
+static void store_tile(void *context, const fsvm_tile *tile)
+{
+    const sweep *state = context;
+    const pass *job = state->pass;
+    const fsvm_precision precision = precision_of(job->gram);
+    const fsvm_index corner =
+        (state->first_row + tile->first_row) * job->stride + job->first_column + tile->first_column;
+    const size_t bytes = (size_t)real_columns(job, tile) * fsvm_real_size(precision);
+    for (int i = 0; i < tile->n_rows; i++)
+        memcpy(fsvm_real_at(precision, job->out, corner + i * job->stride),
+               fsvm_real_at(precision, tile->values, i * tile->width), bytes);
+}
+
+static void store_task(void *job, fsvm_index task, int worker)
+{
+    sweep_task(job, task, worker, store_tile);
+}
+
+fsvm_status fsvm_gram_block(fsvm_gram *gram, fsvm_list rows, fsvm_list columns, void *out,
+                            fsvm_index stride)
+{
+    pass job = {.gram = gram,
+                .rows = rows,
+                .task_rows = task_rows_for(rows.count),
+                .out = out,
+                .stride = stride};
+    for (fsvm_index j = 0; j < columns.count; j += gram->columns.capacity) {
+        pack_columns(&job, columns, j, gram->columns.capacity);
+        FSVM_TRY(run(&job, store_task));
+    }
+    return FSVM_OK;
+}
+
+static inline void mirror_lower_triangle(fsvm_precision precision, void *matrix, fsvm_index size,
+                                         fsvm_index stride)
+{
+    enum { BAND = 8 }; /* rows written together, so that a line of the cache is read once */
+    for (fsvm_index first = 0; first < size; first += BAND)
+        for (fsvm_index j = first + 1; j < size; j++)
+            for (fsvm_index i = first; i < fsvm_min(first + BAND, j); i++)
+                fsvm_real_set(precision, matrix, i * stride + j,
+                              fsvm_real_get(precision, matrix, j * stride + i));
+}
+
+fsvm_status fsvm_gram_square(fsvm_gram *gram, fsvm_list points, void *out, fsvm_index stride)
+{
+    /* Narrower blocks follow the diagonal more closely, and each reads all the rows below it. */
+    const fsvm_index narrow = fsvm_round_up(points.count / 6 + 1, gram->columns.panel_width);
+    const fsvm_index step = fsvm_min(narrow, gram->columns.capacity);
+    pass job = {.gram = gram,
+                .rows = points,
+                .task_rows = task_rows_for(points.count),
+                .out = out,
+                .stride = stride};
+    for (fsvm_index j = 0; j < points.count; j += step) {
+        pack_columns(&job, points, j, step);
+        job.first_row = j;
+        FSVM_TRY(run(&job, store_task));
+    }
+    if (precision_of(gram) == FSVM_DOUBLE)
+        mirror_lower_triangle(FSVM_DOUBLE, out, points.count, stride);
+    else
+        mirror_lower_triangle(FSVM_SINGLE, out, points.count, stride);
+    return FSVM_OK;
+}
+
+static inline void keep_column(fsvm_precision precision, const fsvm_tile *tile, int j, float *out)
+{
+    for (int i = 0; i < tile->n_rows; i++)
+        out[i] = (float)fsvm_real_get(precision, tile->values, i * tile->width + j);
+}
+
+static void keep_tile(const sweep *state, const fsvm_tile *tile)
+{
+    const pass *job = state->pass;
+    for (int j = 0; j < real_columns(job, tile); j++) {
+        float *out = job->keep[job->first_column + tile->first_column + j];
+        if (out && precision_of(job->gram) == FSVM_DOUBLE)
+            keep_column(FSVM_DOUBLE, tile, j, out + state->first_row + tile->first_row);
+        else if (out)
+            keep_column(FSVM_SINGLE, tile, j, out + state->first_row + tile->first_row);
+    }
+}
+
+static void mirror_tile(const sweep *state, const fsvm_tile *tile)
+{
+    const pass *job = state->pass;
+    const fsvm_index top = state->first_row + tile->first_row;
+    const fsvm_index from = fsvm_max(top, job->mirror_from);
+    const fsvm_index to = fsvm_min(top + tile->n_rows, job->mirror_to);
+    if (from < to)
+        job->gram->columns.table->sum->columns(
+            (const double *)tile->values + (from - top) * tile->width, (int)(to - from),
+            tile->width, job->row_weights + from,
+            job->mirrored + state->task * job->gram->columns.capacity + tile->first_column);
+}
+
+static void sum_tile(void *context, const fsvm_tile *tile)
+{
+    const sweep *state = context;
+    const fsvm_gram *gram = state->pass->gram;
+    const fsvm_table *table = gram->columns.table;
+    table->sum->rows(
+        tile->values, tile->n_rows, tile->width,
+        fsvm_real_at(table->precision, gram->weights, tile->first_column),
+        fsvm_real_at(table->precision, state->partials, tile->first_row * table->lanes));
+    if (state->pass->keep)
+        keep_tile(state, tile);
+    if (state->pass->mirrored)
+        mirror_tile(state, tile);
+}
+
+static void sum_task(void *context, fsvm_index task, int worker)
+{
+    const pass *job = context;
+    const fsvm_table *table = job->gram->columns.table;
+    void *partials = job->gram->workers[worker].partials;
+    memset(partials, 0, (size_t)(job->task_rows * table->lanes) * fsvm_real_size(table->precision));
+    const int count = sweep_task(job, task, worker, sum_tile);
+
+    double totals[FSVM_SWEEP_ROWS], *sums = job->sums + job->first_row + task * job->task_rows;
+    table->sum->fold(partials, count, totals);
+    for (int i = 0; i < count; i++)
+        sums[i] += job->weight_scale * totals[i];
+}
+
+fsvm_status fsvm_gram_apply(fsvm_gram *gram, fsvm_list rows, fsvm_list columns,
+                            const double *weights, float *const *keep, double *sums)
+{
+    pass job = {.gram = gram,
+                .rows = rows,
+                .task_rows = task_rows_for(rows.count),
+                .sums = sums,
+                .keep = keep};
+    for (fsvm_index j = 0; j < columns.count; j += gram->columns.capacity) {
+        pack_columns(&job, columns, j, gram->columns.capacity);
+        pack_weights(&job, weights);
+        FSVM_TRY(run(&job, sum_task));
+    }
+    return FSVM_OK;
+}
+
+static fsvm_status apply_leading(pass *job, fsvm_index n_columns)
+{
+    const fsvm_columns *columns = &job->gram->columns;
+    const fsvm_list leading = {job->rows.index, n_columns};
+    for (fsvm_index j = 0; j < n_columns; j += columns->capacity) {
+        const fsvm_index lines = fsvm_chunks(n_columns - j, job->task_rows);
+        memset(job->mirrored, 0, (size_t)(lines * columns->capacity) * sizeof(double));
+        pack_columns(job, leading, j, columns->capacity);
+        pack_weights(job, job->row_weights);
+        job->first_row = j;
+        job->mirror_from = j + columns->count;
+        FSVM_TRY(run(job, sum_task));
+        for (fsvm_index line = 0; line < lines; line++)
+            columns->table->sum->axpy(job->sums + j, 1, job->mirrored + line * columns->capacity,
+                                      columns->count);
+    }
+    return FSVM_OK;
+}
+
+fsvm_status fsvm_gram_apply_leading(fsvm_gram *gram, fsvm_list rows, fsvm_index n_columns,
+                                    const double *weights, double *sums)
+{
+    fsvm_arena arena = {0};
+    pass job = {.gram = gram,
+                .rows = rows,
+                .task_rows = task_rows_for(rows.count),
+                .sums = sums,
+                .mirror_to = n_columns,
+                .row_weights = weights};
+    job.mirrored = fsvm_arena_take(
+        &arena, fsvm_chunks(n_columns, job.task_rows) * gram->columns.capacity, sizeof(double));
+    const fsvm_status status = job.mirrored ? apply_leading(&job, n_columns) : arena.status;
+    fsvm_arena_release(&arena);
+    return status;
+}

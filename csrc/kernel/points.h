@@ -1,0 +1,48 @@
+/* A data set made ready for one kernel. Read-only once prepared, so threads and fits share it.
+ *
+ * A squared distance is cheapest as |x|^2 + |z|^2 - 2 x.z, which cancels when the points are far
+ * from the origin. So they are centred first; and where gamma |x|^2 is still too large, as with
+ * far-apart clusters, distances are summed from direct differences instead. */
+#ifndef FSVM_KERNEL_POINTS_H
+#define FSVM_KERNEL_POINTS_H
+
+#include "data/rows.h"
+#include "kernel/expression.h"
+
+typedef struct {
+    const fsvm_simd *simd;
+    const fsvm_kernel *kernel;
+    fsvm_rows rows[2]; /* by precision */
+    int has_single;    /* whether rows[FSVM_SINGLE] exists */
+    int values_fit_single;
+    int direct; /* whether distances come from differences */
+} fsvm_points;
+
+/* In double precision. FSVM_OVERFLOW if the kernel's values may not fit in it. */
+fsvm_status fsvm_points_prepare(fsvm_points *points, const fsvm_matrix *matrix,
+                                const fsvm_kernel *kernel, const fsvm_simd *simd, fsvm_team team,
+                                fsvm_arena *arena);
+
+/* The same, with a single-precision copy wherever that can tell the points apart. */
+fsvm_status fsvm_points_prepare_both(fsvm_points *points, const fsvm_matrix *matrix,
+                                     const fsvm_kernel *kernel, const fsvm_simd *simd,
+                                     fsvm_team team, fsvm_arena *arena);
+
+/* With no preparation, and slower tiles: for when each point is met only a few times. */
+fsvm_points fsvm_points_borrow(const fsvm_matrix *matrix, const fsvm_kernel *kernel,
+                               const fsvm_simd *simd);
+
+/* Other rows, in the same frame as the points, to be set against them. */
+fsvm_status fsvm_points_prepare_others(const fsvm_points *points, fsvm_rows *others,
+                                       const fsvm_matrix *matrix, fsvm_team team,
+                                       fsvm_arena *arena);
+
+/* A rough time for one kernel value, in nanoseconds. It is a model, and the same on any machine. */
+double fsvm_points_cost(const fsvm_points *points, fsvm_precision precision);
+
+static inline int fsvm_points_are_precomputed(const fsvm_points *points)
+{
+    return points->kernel->n_steps == 0;
+}
+
+#endif

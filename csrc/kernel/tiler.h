@@ -1,0 +1,58 @@
+/* Kernel values a tile at a time. Everything that needs them, in training or prediction, packs a
+ * block of columns once and then sweeps rows past it. No larger piece of the matrix is stored. */
+#ifndef FSVM_KERNEL_TILER_H
+#define FSVM_KERNEL_TILER_H
+
+#include "data/inverted.h"
+#include "kernel/points.h"
+
+enum {
+    FSVM_MAX_COLUMNS = 512,
+    FSVM_SWEEP_ROWS = 128, /* rows that meet a panel while it is in the nearest cache */
+};
+
+/* A packed block of columns. Threads may sweep past it at the same time. */
+typedef struct {
+    const fsvm_points *points;
+    const fsvm_table *table;
+    const fsvm_rows *source;
+    int capacity, panel_width;
+    int count, padded_count;
+    fsvm_index *chosen;
+    void *panels;
+    fsvm_inverted inverted;
+    void *terms; /* for each step of the kernel, what each column adds to its argument */
+} fsvm_columns;
+
+/* values[i * width + j] belongs to row first_row + i of the sweep and column first_column + j of
+ * the block. Columns past the block's count are padding: finite, if the others are. */
+typedef struct {
+    const void *values;
+    int first_row, n_rows, first_column, width;
+} fsvm_tile;
+
+typedef void (*fsvm_tile_visitor)(void *context, const fsvm_tile *tile);
+
+/* One thread's scratch space. */
+typedef struct {
+    fsvm_row rows[FSVM_SWEEP_ROWS];
+    void *terms, *tiles, *expanded;
+} fsvm_tiler;
+
+/* For about capacity columns at a time of source, which is in the frame of points: fewer if they
+ * are very deep, and more to fill a panel. Failure is left in the arena. */
+void fsvm_columns_init(fsvm_columns *columns, const fsvm_points *points, const fsvm_rows *source,
+                       fsvm_index capacity, fsvm_arena *arena);
+
+/* Packs the rows of the source listed in chosen or, if that is NULL, those from first on. */
+void fsvm_columns_pack(fsvm_columns *columns, const fsvm_index *chosen, fsvm_index first,
+                       int count);
+
+void fsvm_tiler_init(fsvm_tiler *tiler, const fsvm_columns *columns, fsvm_arena *arena);
+
+/* Visits every tile between up to FSVM_SWEEP_ROWS of the points and the columns. As above, the
+ * points are chosen[first + i], or first + i. */
+void fsvm_tiler_sweep(fsvm_tiler *tiler, const fsvm_columns *columns, const fsvm_index *chosen,
+                      fsvm_index first, int count, fsvm_tile_visitor visit, void *context);
+
+#endif

@@ -1,0 +1,74 @@
+core_includes = include_directories('.')
+library_options = {
+  'include_directories': core_includes,
+  'gnu_symbol_visibility': 'hidden',
+  'pic': true,
+}
+
+# Each folder includes only those above it.
+core_args = []
+core_sources = files(
+  'base/arena.c',
+  'base/clock.c',
+  'base/history.c',
+  'base/monitor.c',
+  'base/rank.c',
+  'base/threads.c',
+)
+subdir('simd')
+core_sources += files(
+  'data/inverted.c',
+  'data/matrix.c',
+  'data/panel.c',
+  'data/rows.c',
+  'kernel/cache.c',
+  'kernel/expression.c',
+  'kernel/gram.c',
+  'kernel/points.c',
+  'kernel/predict.c',
+  'kernel/tiler.c',
+  'smo/active.c',
+  'smo/block.c',
+  'smo/blocked.c',
+  'smo/certificate.c',
+  'smo/direct.c',
+  'smo/run.c',
+  'smo/selection.c',
+  'smo/solve.c',
+  'smo/steering.c',
+  'smo/variables.c',
+  'smo/verdict.c',
+  'smo/whole.c',
+)
+binding_sources = files(
+  'python/call.c',
+  'python/kernel.c',
+  'python/module.c',
+  'python/smo.c',
+)
+
+# The loops use atomics from OpenMP 3.1.
+openmp = dependency('openmp', version: '>=3.1', required: get_option('auto_features'))
+core_dependencies = [openmp, dependency('threads'), cc.find_library('m', required: false)]
+
+# Releasing the thread pool before a fork has been tried with GCC's runtime only.
+if openmp.found() and cc.get_id() == 'gcc' and cc.has_function(
+  'omp_pause_resource_all',
+  prefix: '#include <omp.h>',
+  dependencies: openmp,
+)
+  core_args += '-DFSVM_HAVE_OMP_PAUSE'
+endif
+
+core = declare_dependency(
+  link_with: static_library(
+    'core',
+    core_sources,
+    c_args: core_args + cc.get_supported_arguments('-fno-math-errno', '-fno-trapping-math'),
+    dependencies: core_dependencies,
+    link_with: tables,
+    kwargs: library_options,
+  ),
+  dependencies: core_dependencies,
+  include_directories: core_includes,
+)

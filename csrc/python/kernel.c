@@ -1,0 +1,134 @@
+#include "python/bindings.h"
+
+#include "kernel/predict.h"
+
+void fsvm_bindings_read_kernel(fsvm_call *call, PyObject *program, fsvm_kernel *kernel)
+{
+    static const char *const names[] = {
+        [FSVM_LINEAR] = "linear",     [FSVM_POLY] = "poly",           [FSVM_SIGMOID] = "sigmoid",
+        [FSVM_RBF] = "rbf",           [FSVM_LAPLACIAN] = "laplacian", [FSVM_ADD] = "add",
+        [FSVM_MULTIPLY] = "multiply", [FSVM_SCALE] = "scale",         NULL,
+    };
+    kernel->n_steps = 0;
+    PyObject *steps = PyErr_Occurred() ? NULL : fsvm_call_hold(call, PySequence_Tuple(program));
+    if (!fsvm_call_require(steps && PyTuple_GET_SIZE(steps) <= FSVM_MAX_STEPS,
+                           "The kernel has too many steps."))
+        return;
+    for (; kernel->n_steps < PyTuple_GET_SIZE(steps); kernel->n_steps++) {
+        fsvm_step *step = &kernel->steps[kernel->n_steps];
+        PyObject *name, *fields = PyTuple_GET_ITEM(steps, kernel->n_steps);
+        if (!fsvm_call_require(PyTuple_Check(fields), "A step of a kernel must be a tuple.") ||
+            !PyArg_ParseTuple(fields, "Oddi", &name, &step->gamma, &step->coef0, &step->degree))
+            return;
+        step->operation = (fsvm_operation)fsvm_call_choice(name, names);
+    }
+    const int stack = fsvm_expression_stack(kernel);
+    fsvm_call_require(kernel->n_steps == 0 || (stack > 0 && stack <= FSVM_MAX_STACK),
+                      "The kernel is not a well-formed expression.");
+}
+
+static PyObject *variance(PyObject *module, PyObject *args)
+{
+    PyObject *data, *weight_array, *execution;
+    if (!PyArg_ParseTuple(args, "OOO", &data, &weight_array, &execution))
+        return NULL;
+    fsvm_call call = {0};
+    fsvm_matrix x = fsvm_call_matrix(&call, data);
+    const double *weights =
+        weight_array == Py_None
+            ? NULL
+            : fsvm_call_input(&call, weight_array, "sample_weight", NPY_DOUBLE, &x.n_rows);
+    double value = 0;
+    const int done = fsvm_call_begin(&call, execution) &&
+                     fsvm_call_end(&call, fsvm_matrix_variance(&x, weights, call.team, &value));
+    (void)module;
+    return fsvm_call_close(&call, done ? PyFloat_FromDouble(value) : NULL);
+}
+
+static void read_groups(fsvm_call *call, PyObject *starts, PyObject *outputs, fsvm_expansion *model)
+{
+    fsvm_index n_starts = FSVM_ANY_LENGTH, n_routes = FSVM_ANY_LENGTH;
+    model->group_starts =
+        fsvm_call_indices(call, starts, "The sum of n_support_", &n_starts, model->n_vectors + 1);
+    model->outputs = fsvm_call_input(call, outputs, "outputs", NPY_INT32, &n_routes);
+    if (!fsvm_call_require(n_starts >= 2 && n_routes > 0 && n_routes % (n_starts - 1) == 0,
+                           "n_support_ does not match the number of classes."))
+        return;
+    model->n_groups = n_starts - 1;
+    model->n_lines = n_routes / model->n_groups;
+
+    int valid =
+        model->group_starts[0] == 0 && model->group_starts[model->n_groups] == model->n_vectors;
+    for (fsvm_index group = 0; group < model->n_groups; group++)
+        valid &= model->group_starts[group] <= model->group_starts[group + 1];
+    for (fsvm_index e = 0; e < n_routes; e++)
+        valid &= model->outputs[e] >= 0 && model->outputs[e] < model->n_outputs;
+    fsvm_call_require(valid, "n_support_ does not match the support vectors or intercept_.");
+}
+
+static PyObject *kernel_sums(PyObject *module, PyObject *args)
+{
+    PyObject *program, *support, *coefficients, *starts, *outputs, *data, *out, *execution;
+    if (!PyArg_ParseTuple(args, "OOOOOOO!O", &program, &support, &coefficients, &starts, &outputs,
+                          &data, &PyArray_Type, &out, &execution))
+        return NULL;
+    fsvm_call call = {0};
+    fsvm_kernel kernel;
+    fsvm_matrix vectors = {0};
+    fsvm_bindings_read_kernel(&call, program, &kernel);
+    const fsvm_matrix x = fsvm_call_matrix(&call, data);
+    fsvm_expansion model = {.kernel = &kernel, .vectors = &vectors, .n_vectors = FSVM_ANY_LENGTH};
+    if (kernel.n_steps == 0) {
+        fsvm_call_require(!x.indptr, "A precomputed kernel must be dense.");
+        model.support =
+            fsvm_call_indices(&call, support, "support_", &model.n_vectors, x.n_columns);
+    } else {
+        vectors = fsvm_call_matrix(&call, support);
+        model.n_vectors = vectors.n_rows;
+        fsvm_call_require(vectors.n_columns == x.n_columns,
+                          "X and support_vectors_ differ in their number of features.");
+    }
+    PyArrayObject *array = (PyArrayObject *)out;
+    if (fsvm_call_require(PyArray_NDIM(array) == 2 && PyArray_DIM(array, 0) == x.n_rows,
+                          "out must have a row for each row of X."))
+        model.n_outputs = PyArray_DIM(array, 1);
+    read_groups(&call, starts, outputs, &model);
+    fsvm_index n_coefficients = model.n_lines * model.n_vectors, n_sums = FSVM_ANY_LENGTH;
+    model.coefficients =
+        fsvm_call_input(&call, coefficients, "dual_coef_", NPY_DOUBLE, &n_coefficients);
+    double *sums = fsvm_call_output(&call, out, "out", &n_sums);
+
+    if (fsvm_call_begin(&call, execution))
+        fsvm_call_end(&call, fsvm_predict_sums(&model, &x, fsvm_call_simd, call.team, sums));
+    (void)module;
+    return fsvm_call_close(&call, NULL);
+}
+
+static PyObject *kernel_matrix(PyObject *module, PyObject *args)
+{
+    PyObject *program, *left, *right, *out, *execution;
+    if (!PyArg_ParseTuple(args, "OOOOO", &program, &left, &right, &out, &execution))
+        return NULL;
+    fsvm_call call = {0};
+    fsvm_kernel kernel;
+    fsvm_bindings_read_kernel(&call, program, &kernel);
+    const fsvm_matrix x = fsvm_call_matrix(&call, left);
+    const fsvm_matrix y = right == Py_None ? x : fsvm_call_matrix(&call, right);
+    fsvm_call_require(kernel.n_steps > 0, "A precomputed kernel cannot be evaluated.");
+    fsvm_call_require(x.n_columns == y.n_columns, "X and Y differ in their number of features.");
+    fsvm_index entries = x.n_rows * y.n_rows;
+    double *values = fsvm_call_output(&call, out, "out", &entries);
+
+    if (fsvm_call_begin(&call, execution))
+        fsvm_call_end(&call, fsvm_predict_pairwise(&kernel, &x, right == Py_None ? NULL : &y,
+                                                   fsvm_call_simd, call.team, values));
+    (void)module;
+    return fsvm_call_close(&call, NULL);
+}
+
+PyMethodDef fsvm_bindings_kernel[] = {
+    {"variance", variance, METH_VARARGS, "The weighted variance of all entries of a matrix."},
+    {"kernel_sums", kernel_sums, METH_VARARGS, "Weighted sums of kernel values around vectors."},
+    {"kernel_matrix", kernel_matrix, METH_VARARGS, "The kernel values between two sets of rows."},
+    {NULL, NULL, 0, NULL},
+};

@@ -1,0 +1,139 @@
+/* The functions that turn a tile of products or distances into kernel values. */
+#include "simd/vector.h"
+
+/* (2^f - 1) / f on |f| <= 1/2, highest power first: the minimax fit for the relative error of 2^f,
+ * which is 9e-8 in single and 2e-16 in double precision. 2^0 is exactly 1. */
+#if FSVM_BITS == 32
+static const real EXP2_SERIES[] = {0.00132647084f, 0.00967151393f, 0.0555073381f, 0.240222421f,
+                                   0.693146978f};
+#else
+static const real EXP2_SERIES[] = {
+    7.038183143196469e-09,  1.0208323763886474e-07, 1.3215653580480707e-06, 1.5252659423228015e-05,
+    0.00015403529994254832, 0.0013333558225809045,  0.009618129107983157,   0.05550410866448176,
+    0.240226506959091,      0.6931471805599492};
+#endif
+
+enum {
+    EXP2_TERMS = sizeof EXP2_SERIES / sizeof *EXP2_SERIES,
+    INTERLEAVE = 4, /* Horner's rule is one long chain, so several run side by side */
+};
+
+/* Adding this rounds to an integer, and leaves that integer in the last bits. */
+static const real ROUNDER = (real)1.5 * (real)((real_bits)1 << MANTISSA_BITS);
+static const real LOG2_E = (real)1.4426950408889634;
+
+/* Splits each x as n + f, and gives n shifted into the exponent's place and 2^f - 1 + constant. */
+INLINE void split_exp2(const vec *x, int count, real constant, bits *exponent, vec *fraction)
+{
+    vec f[INTERLEAVE];
+    UNROLLED_FOR (int v = 0; v < count; v++) {
+        const vec rounded = x[v] + ROUNDER;
+        f[v] = x[v] - (rounded - ROUNDER);
+        exponent[v] = (bits)rounded << MANTISSA_BITS;
+        fraction[v] = splat(EXP2_SERIES[0]);
+    }
+    UNROLLED_FOR (int term = 1; term < EXP2_TERMS; term++)
+        UNROLLED_FOR (int v = 0; v < count; v++)
+            fraction[v] = fraction[v] * f[v] + EXP2_SERIES[term];
+    UNROLLED_FOR (int v = 0; v < count; v++)
+        fraction[v] = fraction[v] * f[v] + constant;
+}
+
+INLINE void exp2_vectors(real *values, int count)
+{
+    vec x[INTERLEAVE], fraction[INTERLEAVE];
+    bits exponent[INTERLEAVE];
+    UNROLLED_FOR (int v = 0; v < count; v++)
+        x[v] = load(values + v * LANES);
+    split_exp2(x, count, 1, exponent, fraction);
+    UNROLLED_FOR (int v = 0; v < count; v++) {
+        const mask in_range = load(values + v * LANES) > (real)EXP2_CUTOFF;
+        store(values + v * LANES, (vec)(((bits)fraction[v] + exponent[v]) & (bits)in_range));
+    }
+}
+
+static void map_exp2(void *array, fsvm_index count)
+{
+    real *values = array;
+    fsvm_index i = 0;
+    for (; i + INTERLEAVE * LANES <= count; i += INTERLEAVE * LANES)
+        exp2_vectors(values + i, INTERLEAVE);
+    for (; i < count; i += LANES)
+        exp2_vectors(values + i, 1);
+}
+
+/* tanh|x| = -m / (2 + m) with m = expm1(-2|x|), which stays accurate near 0. */
+static void map_tanh(void *array, fsvm_index count)
+{
+    real *values = array;
+    for (fsvm_index i = 0; i < count; i += LANES) {
+        const vec x = load(values + i);
+        const vec argument = larger(magnitude(x) * (-2 * LOG2_E), splat(EXP2_CUTOFF));
+        vec fraction;
+        bits exponent;
+        split_exp2(&argument, 1, 0, &exponent, &fraction);
+        const vec whole = (vec)((bits)splat(1) + exponent);
+        const vec m = whole * fraction + (whole - 1);
+        const vec result = (vec)((mask)magnitude(m / (2 + m)) | (mask)sign_bit(x));
+        store(values + i, choose(x == x, result, x));
+    }
+}
+
+INLINE void power_loop(real *values, fsvm_index count, int degree)
+{
+    for (fsvm_index i = 0; i < count; i += LANES) {
+        vec base = load(values + i), result = degree & 1 ? base : splat(1);
+        for (int rest = degree >> 1; rest > 0; rest >>= 1) {
+            base *= base;
+            if (rest & 1)
+                result *= base;
+        }
+        store(values + i, result);
+    }
+}
+
+static void map_power(void *values, fsvm_index count, int degree)
+{
+    if (degree == 2)
+        power_loop(values, count, 2);
+    else if (degree == 3)
+        power_loop(values, count, 3);
+    else
+        power_loop(values, count, degree);
+}
+
+static void map_multiply(void *array, const void *factors, fsvm_index count)
+{
+    real *values = array;
+    for (fsvm_index i = 0; i < count; i += LANES)
+        store(values + i, load(values + i) * load((const real *)factors + i));
+}
+
+static void map_scale(void *array, double factor, fsvm_index count)
+{
+    real *values = array;
+    for (fsvm_index i = 0; i < count; i += LANES)
+        store(values + i, load(values + i) * (real)factor);
+}
+
+static void map_affine(void *out, const void *tile, int n_rows, int width, double scale,
+                       const void *row_term, const void *column_term)
+{
+    for (int j = 0; j < width; j += LANES) {
+        const vec column = load((const real *)column_term + j);
+        for (fsvm_index i = 0; i < n_rows; i++) {
+            const vec term = ((const real *)row_term)[i] + column;
+            store((real *)out + i * width + j,
+                  (real)scale * load((const real *)tile + i * width + j) + term);
+        }
+    }
+}
+
+const fsvm_map_ops VARIANT(map) = {
+    .exp2 = map_exp2,
+    .tanh = map_tanh,
+    .power = map_power,
+    .multiply = map_multiply,
+    .scale = map_scale,
+    .affine = map_affine,
+};

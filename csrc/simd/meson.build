@@ -1,0 +1,42 @@
+# Each instruction set compiles the same sources with its own flags, in both precisions.
+vector_sources = files('map.c', 'sum.c', 'sweep.c', 'table.c', 'tile.c')
+reference_sources = files('reference.c')
+
+has_vectors = cc.get_argument_syntax() == 'gcc' and cc.compiles(
+  'typedef float v __attribute__((vector_size(16))); v f(v a) { return a * 2; }',
+  name: 'vector extensions',
+)
+can_ask_cpu = has_vectors and host_machine.cpu_family() == 'x86_64' and cc.links(
+  'int main(void) { return __builtin_cpu_supports("avx2"); }',
+  name: '__builtin_cpu_supports',
+)
+
+instruction_sets = {}
+if has_vectors and host_machine.cpu_family() == 'aarch64'
+  instruction_sets += {'neon': ['-DFSVM_VECTOR_BYTES=16', '-DFSVM_REGISTERS=32']}
+elif has_vectors
+  instruction_sets += {'baseline': ['-DFSVM_VECTOR_BYTES=16', '-DFSVM_REGISTERS=16']}
+endif
+if can_ask_cpu
+  instruction_sets += {
+    'avx2': ['-DFSVM_VECTOR_BYTES=32', '-DFSVM_REGISTERS=16', '-mavx2', '-mfma'],
+    'avx512': ['-DFSVM_VECTOR_BYTES=64', '-DFSVM_REGISTERS=32', '-mavx512f', '-mfma'],
+  }
+endif
+
+# Strict C99 mode forbids fused multiply-adds unless asked.
+vector_args = cc.get_supported_arguments('-ffp-contract=fast')
+tables = []
+foreach isa, flags : instruction_sets + {'reference': []}
+  foreach bits : ['32', '64']
+    tables += static_library(
+      f'@isa@_f@bits@',
+      isa == 'reference' ? reference_sources : vector_sources,
+      c_args: [f'-DFSVM_ISA=@isa@', f'-DFSVM_BITS=@bits@', flags]
+      + (isa == 'reference' ? [] : vector_args),
+      kwargs: library_options,
+    )
+  endforeach
+  core_args += '-DFSVM_HAVE_' + isa.to_upper()
+endforeach
+core_sources += files('dispatch.c')

@@ -1,0 +1,134 @@
+/* Weighted sums of a tile, along either axis, and of plain arrays. */
+#include "simd/vector.h"
+
+/* Vectors of a row handled at once: their weights or sums stay in registers. */
+enum { STRIP = 4 };
+
+INLINE void rows_strip(const real *tile, int n_rows, fsvm_index width, const real *weights,
+                       real *partials, int vectors)
+{
+    vec weight[STRIP];
+    UNROLLED_FOR (int v = 0; v < vectors; v++)
+        weight[v] = load(weights + v * LANES);
+    for (int i = 0; i < n_rows; i++, tile += width, partials += LANES) {
+        vec sum = load(partials);
+        UNROLLED_FOR (int v = 0; v < vectors; v++)
+            sum += weight[v] * load(tile + v * LANES);
+        store(partials, sum);
+    }
+}
+
+static void sum_rows(const void *array, int n_rows, int width, const void *factors, void *partials)
+{
+    const real *tile = array, *weights = factors;
+    int j = 0;
+    for (; j + STRIP * LANES <= width; j += STRIP * LANES)
+        rows_strip(tile + j, n_rows, width, weights + j, partials, STRIP);
+    if (width - j == 3 * LANES)
+        rows_strip(tile + j, n_rows, width, weights + j, partials, 3);
+    else if (width - j == 2 * LANES)
+        rows_strip(tile + j, n_rows, width, weights + j, partials, 2);
+    else if (width - j == LANES)
+        rows_strip(tile + j, n_rows, width, weights + j, partials, 1);
+}
+
+static void fold(const void *partials, int n_rows, double *sums)
+{
+    for (int i = 0; i < n_rows; i++)
+        sums[i] = lane_sum(load((const real *)partials + i * LANES));
+}
+
+/* Even and odd rows have a sum each, to halve the chain of dependent additions. */
+INLINE void columns_strip(const real *tile, int n_rows, fsvm_index width, const double *weights,
+                          real *sums, int vectors)
+{
+    vec even[STRIP], odd[STRIP];
+    UNROLLED_FOR (int v = 0; v < vectors; v++)
+        even[v] = odd[v] = splat(0);
+    int i = 0;
+    for (; i + 2 <= n_rows; i += 2, tile += 2 * width) {
+        UNROLLED_FOR (int v = 0; v < vectors; v++) {
+            even[v] += (real)weights[i] * load(tile + v * LANES);
+            odd[v] += (real)weights[i + 1] * load(tile + width + v * LANES);
+        }
+    }
+    UNROLLED_FOR (int v = 0; v < vectors; v++) {
+        if (i < n_rows)
+            even[v] += (real)weights[i] * load(tile + v * LANES);
+        store(sums + v * LANES, load(sums + v * LANES) + (even[v] + odd[v]));
+    }
+}
+
+static void sum_columns(const void *array, int n_rows, int width, const double *weights, void *out)
+{
+    const real *tile = array;
+    real *sums = out;
+    int j = 0;
+    for (; j + STRIP * LANES <= width; j += STRIP * LANES)
+        columns_strip(tile + j, n_rows, width, weights, sums + j, STRIP);
+    if (width - j == 3 * LANES)
+        columns_strip(tile + j, n_rows, width, weights, sums + j, 3);
+    else if (width - j == 2 * LANES)
+        columns_strip(tile + j, n_rows, width, weights, sums + j, 2);
+    else if (width - j == LANES)
+        columns_strip(tile + j, n_rows, width, weights, sums + j, 1);
+}
+
+INLINE void routed_loop(const real *tile, int n_rows, fsvm_index width, fsvm_routes routes,
+                        real *sums)
+{
+    for (int i = 0; i < n_rows; i++, tile += width) {
+        for (fsvm_index e = routes.starts[i], end = routes.starts[i + 1]; e < end; e++) {
+            real *output = sums + routes.outputs[e] * width;
+            const real weight = (real)routes.weights[e];
+            for (fsvm_index j = 0; j < width; j += LANES)
+                store(output + j, load(output + j) + weight * load(tile + j));
+        }
+    }
+}
+
+static void sum_routed(const void *tile, int n_rows, int width, fsvm_routes routes, void *sums)
+{
+    if (width == 3 * LANES)
+        routed_loop(tile, n_rows, 3 * LANES, routes, sums);
+    else
+        routed_loop(tile, n_rows, width, routes, sums);
+}
+
+static void axpy(void *out, double a, const void *in, fsvm_index count)
+{
+    real *y = out;
+    const real *x = in;
+    fsvm_index i = 0;
+    for (; i + 2 * LANES <= count; i += 2 * LANES) {
+        store(y + i, load(y + i) + (real)a * load(x + i));
+        store(y + i + LANES, load(y + i + LANES) + (real)a * load(x + i + LANES));
+    }
+    for (; i < count; i++)
+        y[i] += (real)a * x[i];
+}
+
+static double dot(const void *left, const void *right, fsvm_index count)
+{
+    const real *x = left, *y = right;
+    vec sum[STRIP] = {{0}};
+    fsvm_index i = 0;
+    for (; i + STRIP * LANES <= count; i += STRIP * LANES)
+        UNROLLED_FOR (int v = 0; v < STRIP; v++)
+            sum[v] += load(x + i + v * LANES) * load(y + i + v * LANES);
+    for (; i + LANES <= count; i += LANES)
+        sum[0] += load(x + i) * load(y + i);
+    real total = lane_sum((sum[0] + sum[1]) + (sum[2] + sum[3]));
+    for (; i < count; i++)
+        total += x[i] * y[i];
+    return total;
+}
+
+const fsvm_sum_ops VARIANT(sum) = {
+    .rows = sum_rows,
+    .fold = fold,
+    .columns = sum_columns,
+    .routed = sum_routed,
+    .axpy = axpy,
+    .dot = dot,
+};

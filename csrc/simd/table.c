@@ -1,0 +1,10 @@
+#include "simd/vector.h"
+
+const fsvm_table VARIANT(table) = {
+    .precision = PRECISION,
+    .lanes = LANES,
+    .tile = &VARIANT(tile),
+    .map = &VARIANT(map),
+    .sum = &VARIANT(sum),
+    .sweep = &VARIANT(sweep),
+};

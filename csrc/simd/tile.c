@@ -1,0 +1,137 @@
+/* Micro-kernels: a block of accumulators stays in registers while the features stream past. */
+#include "simd/vector.h"
+
+/* The accumulators, one row of the panel and one broadcast value must fit in the registers. */
+enum {
+    DOT_ROWS = FSVM_REGISTERS >= 32 ? 8 : 4,
+    DISTANCE_ROWS = DOT_ROWS / 2, /* a difference needs a register of its own */
+    DENSE_VECTORS = 3,
+    SPARSE_VECTORS = FSVM_VECTOR_BYTES == 64 ? 6 : 8, /* enough to hide the latency of an FMA */
+};
+
+typedef enum { PRODUCT, SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE } measure;
+
+INLINE vec accumulate(measure kind, vec sum, vec x, vec z)
+{
+    if (kind == PRODUCT)
+        return sum + x * z;
+    const vec difference = x - z;
+    return kind == SQUARED_DIFFERENCE ? sum + difference * difference : sum + magnitude(difference);
+}
+
+/* All rows against `vectors` vectors of the panel, from `column` on. */
+INLINE void dense_strip(const fsvm_operands *in, real *tile, int column, int vectors, measure kind)
+{
+    const int height = kind == PRODUCT ? DOT_ROWS : DISTANCE_ROWS;
+    const fsvm_index width = in->panel.width, depth = in->panel.depth;
+    const real *row_term = in->row_term, *column_term = in->column_term;
+    const real *panel = (const real *)in->panel.values + column;
+    const fsvm_row *rows = in->rows;
+    const int n_rows = in->n_rows;
+
+    for (int i = 0; i < n_rows; i += height) {
+        const real *x[DOT_ROWS];
+        vec sum[DOT_ROWS][DENSE_VECTORS];
+        UNROLLED_FOR (int r = 0; r < height; r++) {
+            x[r] = rows[i + r].values;
+            UNROLLED_FOR (int v = 0; v < vectors; v++)
+                sum[r][v] = kind == PRODUCT
+                                ? row_term[i + r] + load(column_term + column + v * LANES)
+                                : splat(0);
+        }
+        const real *features = panel;
+        for (fsvm_index k = 0; k < depth; k++, features += width) {
+            vec z[DENSE_VECTORS];
+            UNROLLED_FOR (int v = 0; v < vectors; v++)
+                z[v] = load(features + v * LANES);
+            UNROLLED_FOR (int r = 0; r < height; r++) {
+                const vec value = splat(x[r][k]);
+                UNROLLED_FOR (int v = 0; v < vectors; v++)
+                    sum[r][v] = accumulate(kind, sum[r][v], value, z[v]);
+            }
+        }
+        UNROLLED_FOR (int r = 0; r < height; r++)
+            UNROLLED_FOR (int v = 0; v < vectors; v++)
+                store(tile + (i + r) * width + column + v * LANES, sum[r][v]);
+    }
+}
+
+INLINE void dense_tile(const fsvm_operands *in, real *tile, measure kind)
+{
+    const int width = in->panel.width;
+    int column = 0;
+    for (; column + DENSE_VECTORS * LANES <= width; column += DENSE_VECTORS * LANES)
+        dense_strip(in, tile, column, DENSE_VECTORS, kind);
+    if (width - column == 2 * LANES)
+        dense_strip(in, tile, column, 2, kind);
+    else if (width - column == LANES)
+        dense_strip(in, tile, column, 1, kind);
+}
+
+static void dense_dot(const fsvm_operands *in, void *tile)
+{
+    dense_tile(in, tile, PRODUCT);
+}
+
+static void squared_distance(const fsvm_operands *in, void *tile)
+{
+    dense_tile(in, tile, SQUARED_DIFFERENCE);
+}
+
+static void manhattan_distance(const fsvm_operands *in, void *tile)
+{
+    dense_tile(in, tile, ABSOLUTE_DIFFERENCE);
+}
+
+/* Each non-zero of a row picks its own line of the panel. */
+INLINE void sparse_strip(const fsvm_operands *in, real *tile, int column, int vectors,
+                         fsvm_index width)
+{
+    const real *row_term = in->row_term, *column_term = (const real *)in->column_term + column;
+    const real *panel = (const real *)in->panel.values + column;
+    const fsvm_row *rows = in->rows;
+    const int n_rows = in->n_rows;
+
+    for (int i = 0; i < n_rows; i++) {
+        const real *values = rows[i].values;
+        const int32_t *features = rows[i].features;
+        const fsvm_index length = rows[i].length;
+        vec sum[SPARSE_VECTORS];
+        UNROLLED_FOR (int v = 0; v < vectors; v++)
+            sum[v] = row_term[i] + load(column_term + v * LANES);
+        for (fsvm_index e = 0; e < length; e++) {
+            const real *line = panel + features[e] * width;
+            UNROLLED_FOR (int v = 0; v < vectors; v++)
+                sum[v] += values[e] * load(line + v * LANES);
+        }
+        UNROLLED_FOR (int v = 0; v < vectors; v++)
+            store(tile + i * width + column + v * LANES, sum[v]);
+    }
+}
+
+static void sparse_dot(const fsvm_operands *in, void *tile)
+{
+    const int width = in->panel.width;
+    if (width == SPARSE_VECTORS * LANES) {
+        sparse_strip(in, tile, 0, SPARSE_VECTORS, SPARSE_VECTORS * LANES);
+        return;
+    }
+    int column = 0;
+    for (; column + 4 * LANES <= width; column += 4 * LANES)
+        sparse_strip(in, tile, column, 4, width);
+    if (width - column == 3 * LANES)
+        sparse_strip(in, tile, column, 3, width);
+    else if (width - column == 2 * LANES)
+        sparse_strip(in, tile, column, 2, width);
+    else if (width - column == LANES)
+        sparse_strip(in, tile, column, 1, width);
+}
+
+const fsvm_tile_ops VARIANT(tile) = {
+    .dense_dot = dense_dot,
+    .sparse_dot = sparse_dot,
+    .squared_distance = squared_distance,
+    .manhattan_distance = manhattan_distance,
+    .dense_width = DENSE_VECTORS * LANES,
+    .sparse_width = SPARSE_VECTORS * LANES,
+};

@@ -1,0 +1,32 @@
+/* Names the real type and the symbols of one compilation of a table's sources. The build defines
+ * FSVM_ISA and FSVM_BITS. */
+#ifndef FSVM_SIMD_VARIANT_H
+#define FSVM_SIMD_VARIANT_H
+
+#include "simd/simd.h"
+
+#define PASTE(name, isa, bits) fsvm_##name##_##isa##_f##bits
+#define EXPAND(name, isa, bits) PASTE(name, isa, bits)
+#define VARIANT(name) EXPAND(name, FSVM_ISA, FSVM_BITS)
+
+/* EXP2_CUTOFF leaves room below it for a product with a small coefficient. */
+#if FSVM_BITS == 32
+typedef float real;
+typedef int32_t real_bits;
+#define PRECISION FSVM_SINGLE
+#define MANTISSA_BITS 23
+#define EXP2_CUTOFF -80
+#else
+typedef double real;
+typedef int64_t real_bits;
+#define PRECISION FSVM_DOUBLE
+#define MANTISSA_BITS 52
+#define EXP2_CUTOFF -900
+#endif
+
+extern const fsvm_tile_ops VARIANT(tile);
+extern const fsvm_map_ops VARIANT(map);
+extern const fsvm_sum_ops VARIANT(sum);
+extern const fsvm_sweep_ops VARIANT(sweep);
+
+#endif

@@ -1,0 +1,103 @@
+/* Vectors of FSVM_VECTOR_BYTES, in the extension that GCC and Clang share. */
+#ifndef FSVM_SIMD_VECTOR_H
+#define FSVM_SIMD_VECTOR_H
+
+#include <string.h>
+
+#include "simd/variant.h"
+
+typedef real vec __attribute__((vector_size(FSVM_VECTOR_BYTES)));
+typedef real_bits mask __attribute__((vector_size(FSVM_VECTOR_BYTES)));
+#if FSVM_BITS == 32
+typedef uint32_t bits __attribute__((vector_size(FSVM_VECTOR_BYTES)));
+#else
+typedef uint64_t bits __attribute__((vector_size(FSVM_VECTOR_BYTES)));
+#endif
+
+enum { LANES = FSVM_VECTOR_BYTES / sizeof(real) };
+
+/* A loop whose bounds are constant after inlining keeps its arrays in registers once unrolled. */
+#define INLINE static inline __attribute__((always_inline))
+#ifdef __clang__
+#define UNROLLED_FOR _Pragma("unroll") for
+#else
+#define UNROLLED_FOR _Pragma("GCC unroll 16") for
+#endif
+
+INLINE vec load(const real *address)
+{
+    vec v;
+    memcpy(&v, address, sizeof v);
+    return v;
+}
+
+INLINE void store(real *address, vec v)
+{
+    memcpy(address, &v, sizeof v);
+}
+
+INLINE vec splat(real value)
+{
+    return value - (vec){0};
+}
+
+INLINE vec choose(mask condition, vec yes, vec no)
+{
+    return (vec)((condition & (mask)yes) | (~condition & (mask)no));
+}
+
+INLINE vec sign_bit(vec v)
+{
+    return (vec)((mask)v & (mask)splat((real)-0.0));
+}
+
+INLINE vec magnitude(vec v)
+{
+    return (vec)((mask)v & ~(mask)splat((real)-0.0));
+}
+
+/* The extension has no maximum, and compilers do not find the instruction from a comparison. */
+#if defined(__AVX512F__) && FSVM_VECTOR_BYTES == 64
+#define X86(operation) _mm512_##operation
+#elif defined(__AVX__) && FSVM_VECTOR_BYTES == 32
+#define X86(operation) _mm256_##operation
+#elif defined(__SSE2__) && FSVM_VECTOR_BYTES == 16
+#define X86(operation) _mm_##operation
+#endif
+
+#ifdef X86
+#include <immintrin.h>
+#endif
+
+INLINE vec larger(vec a, vec b)
+{
+#if defined(X86) && FSVM_BITS == 32
+    return X86(max_ps)(a, b);
+#elif defined(X86)
+    return X86(max_pd)(a, b);
+#else
+    return choose(a > b, a, b);
+#endif
+}
+
+INLINE real largest_lane(vec v)
+{
+    real lanes[LANES];
+    store(lanes, v);
+    for (int half = LANES / 2; half > 0; half /= 2)
+        for (int l = 0; l < half; l++)
+            lanes[l] = lanes[l] > lanes[l + half] ? lanes[l] : lanes[l + half];
+    return lanes[0];
+}
+
+INLINE real lane_sum(vec v)
+{
+    real lanes[LANES];
+    store(lanes, v);
+    for (int half = LANES / 2; half > 0; half /= 2)
+        for (int l = 0; l < half; l++)
+            lanes[l] += lanes[l + half];
+    return lanes[0];
+}
+
+#endif

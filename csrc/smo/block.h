@@ -1,0 +1,42 @@
+/* A few variables with their kernel matrix written out, and two ways to optimise them while all the
+ * others stand still. Neither uses threads. */
+#ifndef FSVM_SMO_BLOCK_H
+#define FSVM_SMO_BLOCK_H
+
+#include "base/arena.h"
+#include "base/monitor.h"
+#include "simd/simd.h"
+#include "smo/variables.h"
+
+typedef struct {
+    fsvm_variables x;
+    double *residual;
+    const fsvm_table *table; /* of the matrix's precision */
+    void *matrix;
+    fsvm_index stride;
+    double magnitude, mean_diagonal; /* of the kernel values */
+    void *diagonal, *rise[2], *fall[2];
+} fsvm_block;
+
+/* Makes room for a matrix of up to capacity <= FSVM_MAX_SWEEP variables, in either precision. The
+ * caller provides x and residual. Failure is left in the arena. */
+void fsvm_block_init(fsvm_block *block, fsvm_index capacity, fsvm_arena *arena);
+
+/* The caller fills x.size rows of the matrix between these two. */
+void fsvm_block_open(fsvm_block *block, const fsvm_table *table);
+void fsvm_block_close(fsvm_block *block);
+
+typedef struct {
+    fsvm_index updates;
+    int crawling; /* they will not get there soon */
+} fsvm_pair_outcome;
+
+/* Second-order SMO (Fan, Chen and Lin, 2005), until the block's violation is at most goal, or for
+ * at most limit updates. Leaves the residual as it was. */
+fsvm_pair_outcome fsvm_block_update_pairs(fsvm_block *block, double goal, fsvm_index limit);
+
+/* An active-set method, whose steps do not depend on the conditioning of the matrix. It needs
+ * double precision, and keeps the residual up to date. */
+fsvm_status fsvm_block_solve_directly(fsvm_block *block, double goal, fsvm_monitor *monitor);
+
+#endif

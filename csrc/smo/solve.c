@@ -1,0 +1,90 @@
+#include "smo/solve.h"
+
+#include "smo/blocked.h"
+#include "smo/certificate.h"
+#include "smo/steering.h"
+#include "smo/whole.h"
+
+/* Threads gain little inside a problem smaller than this, and more from one problem each. */
+enum { SMALL_PROBLEM = 4096 };
+
+/* The share of a problem's kernel matrix that its cache should hold, where there is a choice. */
+static const double CACHED_SHARE = 0.25;
+
+typedef struct {
+    const fsvm_points *points;
+    const fsvm_dual *problems;
+    fsvm_solution *solutions;
+    fsvm_smo_settings settings;
+    fsvm_team team; /* of one problem */
+} batch;
+
+static void solve_task(void *context, fsvm_index k, int worker)
+{
+    const batch *job = context;
+    fsvm_solution *solution = &job->solutions[k];
+    fsvm_run run =
+        fsvm_run_start(job->points, &job->problems[k], &job->settings, job->team, solution);
+    solution->status =
+        run.x.size <= FSVM_WHOLE_SIZE ? fsvm_whole_solve(&run) : fsvm_blocked_solve(&run);
+    if (solution->status == FSVM_OK)
+        solution->certificate = fsvm_certificate_of(run.problem, &run.x, solution->residual);
+    solution->magnitude = run.magnitude;
+    fsvm_arena_release(&run.arena);
+    fsvm_monitor_finish_model(job->team.monitor);
+    (void)worker;
+}
+
+/* How many problems divide the cache among them. What is cached changes the rounding, so this must
+ * not depend on the threads. */
+static fsvm_index cache_shares(const batch *job, fsvm_index count, fsvm_index largest)
+{
+    if (largest <= FSVM_WHOLE_SIZE || !fsvm_steering_wants_cache(job->points))
+        return count;
+    const double wanted = CACHED_SHARE * sizeof(float) * (double)largest * (double)largest;
+    return (fsvm_index)fsvm_lesser(fsvm_greater(job->settings.cache_bytes / wanted, 1),
+                                   (double)count);
+}
+
+static fsvm_status solve_batch(batch *job, fsvm_index count, fsvm_index largest)
+{
+    const fsvm_index shares = cache_shares(job, count, largest);
+    job->settings.cache_bytes /= (double)shares;
+
+    fsvm_team across = job->team;
+    across.threads = (int)fsvm_min(across.threads, shares);
+    const int fills_team = across.threads == job->team.threads && count >= 4 * across.threads;
+    if (across.threads > 1 && (fills_team || largest < SMALL_PROBLEM))
+        job->team.threads = 1;
+    else
+        across.threads = 1;
+    /* Even waking a thread takes longer than a few tiny problems. */
+    across = fsvm_threads_for(across, (double)count * (double)largest * (double)largest);
+
+    FSVM_TRY(fsvm_threads_run_long(across, count, solve_task, job));
+    for (fsvm_index k = 0; k < count; k++)
+        FSVM_TRY(job->solutions[k].status);
+    return FSVM_OK;
+}
+
+fsvm_status fsvm_smo_solve(const fsvm_matrix *data, const fsvm_kernel *kernel,
+                           const fsvm_dual *problems, fsvm_solution *solutions, fsvm_index count,
+                           const fsvm_smo_settings *settings, const fsvm_simd *simd, fsvm_team team)
+{
+    if (count == 0)
+        return FSVM_OK;
+    fsvm_index largest = 0;
+    for (fsvm_index k = 0; k < count; k++)
+        largest = fsvm_max(largest, problems[k].size);
+
+    fsvm_arena arena = {0};
+    fsvm_points points;
+    fsvm_status status = largest > FSVM_WHOLE_SIZE
+                             ? fsvm_points_prepare_both(&points, data, kernel, simd, team, &arena)
+                             : fsvm_points_prepare(&points, data, kernel, simd, team, &arena);
+    batch job = {&points, problems, solutions, *settings, team};
+    if (status == FSVM_OK)
+        status = solve_batch(&job, count, largest);
+    fsvm_arena_release(&arena);
+    return status;
+}

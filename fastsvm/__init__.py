@@ -1,0 +1,65 @@
+"""Support vector machines that are fast, exact and certified."""
+
+import os
+from importlib import import_module
+from importlib.util import find_spec
+from pkgutil import extend_path
+from typing import TYPE_CHECKING, Any
+
+if find_spec(f"{__name__}._core") is None:  # a checkout hides the installed package
+    __path__ = extend_path(__path__, __name__)
+    if find_spec(f"{__name__}._core") is None:
+        raise ImportError("fastsvm is not built yet: run `pip install .` first.")
+
+if TYPE_CHECKING:
+    from ._runtime import build_info as build_info
+    from .estimators.classifiers import SVC as SVC
+    from .estimators.classifiers import NuSVC as NuSVC
+    from .estimators.one_class import OneClassSVM as OneClassSVM
+    from .estimators.regressors import SVR as SVR
+    from .estimators.regressors import NuSVR as NuSVR
+    from .kernels.algebra import Kernel as Kernel
+
+# Names load on first use, so that the command line can answer before scikit-learn is in.
+_HOMES = {
+    "Kernel": "kernels.algebra",
+    "NuSVC": "estimators.classifiers",
+    "NuSVR": "estimators.regressors",
+    "OneClassSVM": "estimators.one_class",
+    "SVC": "estimators.classifiers",
+    "SVR": "estimators.regressors",
+    "build_info": "_runtime",
+}
+__all__ = sorted(_HOMES)
+
+
+def _load_core() -> None:
+    """Load the extension with a short spin for idle OpenMP threads.
+
+    By default they spin for milliseconds, which makes processes that share cores
+    hundreds of times slower. libgomp reads the setting once, as it loads.
+    """
+    tune = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
+    if tune:
+        os.environ["GOMP_SPINCOUNT"] = "1000"
+    try:
+        import_module(f"{__name__}._core")
+    finally:
+        if tune:
+            del os.environ["GOMP_SPINCOUNT"]
+
+
+_load_core()
+__version__: str = import_module(f"{__name__}._core").VERSION
+
+if not TYPE_CHECKING:  # a type checker would take any misspelt name for a lazy one
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -1,0 +1,82 @@
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Array: TypeAlias = NDArray[np.float64]
+# A 2-D float64 array, or a CSR matrix whose int32 indices rise within each row.
+_Matrix: TypeAlias = Any
+# Postfix steps of (name, gamma, coef0, degree). With none, the kernel is precomputed.
+_Program: TypeAlias = Sequence[tuple[str, float, float, int]]
+# Threads, seconds until a solver winds up, and a callback. That is given the models
+# done, the iterations and the violation, and answers whether to wind up.
+_Execution: TypeAlias = tuple[int, float, Callable[[int, int, float], bool] | None]
+
+VERSION: str
+SIMD: str
+COMPILER: str
+OPENMP: int
+MAX_KERNEL_STEPS: int
+MAX_KERNEL_STACK: int
+
+class _Outcome(TypedDict):
+    """The fields of fsvm_certificate and fsvm_solution, in csrc/smo/problem.h."""
+
+    bias: float
+    epsilon: float
+    violation: float
+    quadratic: float
+    linear: float
+    norm: float
+    total: float
+    gap: float
+    shortfall: float
+    box_violation: float
+    magnitude: float
+    stop_reason: str
+    n_iter: int
+    rounds: int
+    verdicts: int
+    single_entries: int
+    double_entries: int
+    checkpoints: int
+
+def allowed_threads() -> int: ...
+def available_simd() -> list[str]: ...
+def variance(X: _Matrix, weights: _Array | None, execution: _Execution, /) -> float: ...
+def kernel_matrix(
+    program: _Program, X: _Matrix, Y: _Matrix | None, out: _Array, execution: _Execution, /
+) -> None:
+    """Fill out, (len(X), len(Y)). Y=None stands for X, and gives exact symmetry."""
+
+def kernel_sums(
+    program: _Program,
+    vectors: _Matrix,
+    coefficients: _Array,
+    group_starts: NDArray[np.integer[Any]],
+    outputs: NDArray[np.int32],
+    X: _Matrix,
+    out: _Array,
+    execution: _Execution,
+    /,
+) -> None:
+    """Fill out, (len(X), n_outputs), with sums of coefficients times kernel values.
+
+    coefficients is (lines, vectors). Line l of the vectors of group g adds to column
+    outputs[g, l]. For a precomputed kernel, vectors lists columns of X.
+    """
+
+def solve_duals(
+    X: _Matrix,
+    program: _Program,
+    problems: tuple[Any, ...],
+    states: tuple[Any, ...],
+    tol: float,
+    max_iter: int,
+    cache_bytes: float,
+    shrinking: bool,
+    execution: _Execution,
+    /,
+) -> list[_Outcome]:
+    """Solve each DualProblem from its DualState, whose arrays are overwritten."""

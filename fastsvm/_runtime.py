@@ -1,0 +1,122 @@
+"""What a computation may use of this machine: threads, time and memory."""
+
+import math
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import joblib
+
+from . import _core
+
+Listener: TypeAlias = Callable[[int, int, float], bool]
+Execution: TypeAlias = tuple[int, float, Listener | None]
+
+# Below this, asking the system how much memory it has would cost more than trying.
+_MODEST_BYTES = 2**26
+
+# The jobs that are open in this process. Adding and discarding are atomic.
+_open_jobs: set[int] = set()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_open_jobs.clear)
+
+
+@cache
+def _usable_cpus() -> int:
+    """Affinity and a container's quota count here; OpenMP knows only the first."""
+    return int(joblib.cpu_count())
+
+
+def thread_count(n_jobs: int | None = None) -> int:
+    """Resolve `n_jobs`. By default, calls from several Python threads share the cores."""
+    if n_jobs is None:
+        share = _usable_cpus() // max(len(_open_jobs), 1)
+        return max(1, min(_core.allowed_threads(), share))
+    return int(n_jobs) if n_jobs > 0 else max(1, _usable_cpus() + 1 + int(n_jobs))
+
+
+class Job:
+    """One fit or prediction, over however many calls into the core. A context manager.
+
+    A listener is given the models done, the iterations and the violation about twenty
+    times a second. If it returns True, the solvers wind up.
+    """
+
+    def __init__(
+        self,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        listener: Listener | None = None,
+    ) -> None:
+        self.n_jobs = n_jobs
+        self.deadline = math.inf if max_time is None else time.monotonic() + max_time
+        self.listener = listener
+        self.models_done = 0  # by earlier calls
+
+    def __enter__(self) -> "Job":
+        _open_jobs.add(id(self))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        _open_jobs.discard(id(self))
+
+    def execution(self) -> Execution:
+        """The last argument of the next call into the core."""
+        seconds = self.deadline - time.monotonic()
+        return thread_count(self.n_jobs), seconds, self._relay if self.listener else None
+
+    def _relay(self, models_done: int, iterations: int, violation: float) -> bool:
+        assert self.listener is not None
+        return self.listener(self.models_done + models_done, iterations, violation)
+
+
+def _memory_limit() -> float:
+    """The smaller of the machine's memory and a container's limit, where they are known."""
+    limits = [math.inf]
+    with suppress(AttributeError, ValueError, OSError):
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(ValueError, OSError):
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return min(limits)
+
+
+def require_memory(n_rows: int, n_columns: int, what: str, remedy: str) -> None:
+    """Refuse a float64 matrix that cannot fit, before the system kills the process."""
+    needed = 8 * n_rows * n_columns
+    if needed > _MODEST_BYTES and needed > (limit := _memory_limit()):
+        raise MemoryError(
+            f"{what} needs a {n_rows:,} x {n_columns:,} matrix of "
+            f"{needed / 2**30:,.1f} GiB, and there are {limit / 2**30:,.1f} GiB of "
+            f"memory. {remedy}"
+        )
+
+
+def build_info() -> dict[str, Any]:
+    """Describe the compiled core, and how it will run here.
+
+    Returns
+    -------
+    dict
+        ``openmp``, ``backend``, ``precision``, ``simd`` (the instruction set in use,
+        which the environment variable ``FASTSVM_SIMD`` can force), ``threads`` (what
+        ``n_jobs=None`` means now) and ``compiler``.
+
+    Examples
+    --------
+    >>> from fastsvm import build_info
+    >>> build_info()["backend"]
+    'C99'
+    """
+    return {
+        "openmp": bool(_core.OPENMP),
+        "backend": "C99",
+        "precision": "float64, steered by float32",
+        "simd": _core.SIMD,
+        "threads": thread_count(),
+        "compiler": _core.COMPILER,
+    }

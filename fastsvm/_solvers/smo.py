@@ -1,0 +1,171 @@
+"""Runs the block SMO solver, and reads solutions and reports off what it returns."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from .. import _core
+from .._runtime import Job
+from .._types import Array, Indices, Matrix, Report
+from ..kernels.algebra import Kernel
+from .formulations import DualProblem
+from .report import HISTORY_COLUMNS, HISTORY_LENGTH, make_report
+from .starts import DualState
+
+if TYPE_CHECKING:
+    from .._core import _Outcome
+
+# Variables in one call to the core. Many classes make many pairs, at 60 bytes a variable.
+_BATCH_VARIABLES = 2**19
+
+
+@dataclass(frozen=True)
+class Settings:
+    tol: float = 1e-3
+    max_iter: int = -1
+    cache_size: float = 200.0
+    shrinking: bool = True
+    history: bool = False
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The model f(x) = Σ coef·K(row, x) + bias, where coef = β / scale."""
+
+    rows: Indices
+    coef: Array
+    products: Array  # f − bias on those rows
+    bias: float
+    epsilon: float
+    scale: float
+    magnitude: float  # the largest kernel value seen
+    report: Report
+    history: Array | None
+
+
+def _margin(outcome: "_Outcome") -> float:
+    """What turns a ν-SVC into its equivalent C-SVC."""
+    margin = -outcome["epsilon"]
+    gave_up = outcome["stop_reason"] in ("rounding", "stalled")
+    if gave_up and not margin > max(outcome["violation"], 0):
+        raise ValueError(
+            "The dual coefficients or intercepts are not finite, because this nu leaves "
+            "no margin: the classes overlap by more than it allows. Raise nu."
+        )
+    return margin if margin > 0 else 1.0
+
+
+def _objectives(problem: DualProblem, outcome: "_Outcome", scale: float) -> tuple[float, float]:
+    """The dual objective and the gap, of the model divided by scale."""
+    quadratic = outcome["quadratic"] / scale / scale
+    if problem.coupling == "norm_fixed":
+        dual = outcome["norm"] / scale - quadratic / 2
+    else:
+        dual = outcome["linear"] - problem.epsilon * outcome["norm"] - quadratic / 2
+    shortfall = outcome["shortfall"]
+    if shortfall == 0:
+        return dual, outcome["gap"] / scale / scale
+    # With C = ∞ a loss is not allowed. A classifier can be scaled up until it has none.
+    if shortfall < 1 and not (np.minimum(problem.upper, -problem.lower) > 0).any():
+        return dual, quadratic / (2 * (1 - shortfall) ** 2) - dual
+    return dual, math.inf
+
+
+def _read_solution(
+    problem: DualProblem, state: DualState, outcome: "_Outcome", scale: float
+) -> Solution:
+    if problem.coupling == "norm_fixed":
+        scale = _margin(outcome)
+    dual, gap = _objectives(problem, outcome, scale)
+    up, down = problem.totals or (0.0, 0.0)
+    report = make_report(
+        dual=dual,
+        gap=gap,
+        kkt_violation=outcome["violation"] / scale,
+        equality_residual=abs(outcome["total"] - (up - down)) / scale,
+        box_violation=outcome["box_violation"] / scale,
+        n_iter=outcome["n_iter"],
+        stop_reason=outcome["stop_reason"],
+        solver="block_smo",
+    )
+    history = None
+    if state.history is not None:
+        history = state.history[: outcome["checkpoints"]] / [1, scale**2, scale, 1, 1]
+        history[:, 1] += dual - history[-1, 1]  # ν-SVC's C-SVC has a constant more
+    return Solution(
+        rows=problem.rows,
+        coef=state.beta / scale,
+        products=(problem.target - state.residual) / scale,
+        bias=outcome["bias"] / scale,
+        epsilon=outcome["epsilon"],
+        scale=scale,
+        magnitude=outcome["magnitude"],
+        report=report,
+        history=history,
+    )
+
+
+def _batches(
+    tasks: Iterable[tuple[DualProblem, DualState]],
+) -> Iterator[list[tuple[DualProblem, DualState]]]:
+    batch, variables = [], 0
+    for problem, state in tasks:
+        batch.append((problem, state))
+        variables += len(problem.rows)
+        if variables >= _BATCH_VARIABLES:
+            yield batch
+            batch, variables = [], 0
+    if batch:
+        yield batch
+
+
+def solve(
+    X: Matrix,
+    kernel: Kernel | None,
+    tasks: Iterable[tuple[DualProblem, DualState]],
+    settings: Settings,
+    job: Job,
+    scale: float = 1.0,
+) -> Iterator[Solution]:
+    """Solve problems on rows of X, which is a Gram matrix if there is no kernel.
+
+    `scale` divides the solutions of problems with no targets, whose scale is a convention.
+    """
+    for batch in _batches(tasks):
+        problems, states = zip(*batch, strict=True)
+        for state in states if settings.history else ():
+            state.history = np.empty((HISTORY_LENGTH, len(HISTORY_COLUMNS)))
+        outcomes = _core.solve_duals(
+            X,
+            kernel.program if kernel else (),
+            problems,
+            states,
+            settings.tol,
+            min(settings.max_iter, 2**62),
+            settings.cache_size * 2.0**20,
+            settings.shrinking,
+            job.execution(),
+        )
+        job.models_done += len(batch)
+        for problem, state, outcome in zip(problems, states, outcomes, strict=True):
+            yield _read_solution(problem, state, outcome, scale)
+
+
+def constant_solution(bias: float, settings: Settings) -> Solution:
+    """The optimum of a classification with at most one class: it has nothing to learn."""
+    report = make_report(
+        dual=0.0,
+        gap=0.0,
+        kkt_violation=0.0,
+        equality_residual=0.0,
+        box_violation=0.0,
+        n_iter=0,
+        stop_reason="converged",
+        solver="block_smo",
+    )
+    history = np.zeros((1, len(HISTORY_COLUMNS))) if settings.history else None
+    nothing = np.empty(0)
+    return Solution(np.empty(0, np.intp), nothing, nothing, bias, 0.0, 1.0, 0.0, report, history)

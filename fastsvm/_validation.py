@@ -1,0 +1,160 @@
+"""Turns what users pass into the arrays that the core reads. Input is never changed."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn import get_config
+from sklearn.utils import check_array
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
+
+from ._types import Array, Data, Indices, Matrix
+
+MOST_ROWS_OR_COLUMNS = 2**31 - 2
+
+
+def _canonical_csr(X: Any) -> Matrix:
+    if max(X.shape) > MOST_ROWS_OR_COLUMNS:
+        raise ValueError(
+            f"X has shape {X.shape}, and the limit is {MOST_ROWS_OR_COLUMNS:,} rows and "
+            "columns. Drop the empty columns, or hash the features into fewer."
+        )
+    # A new wrapper, because SciPy's checks write to the object, and trust its old flags.
+    X = sp.csr_array((X.data, X.indices, X.indptr), shape=X.shape, dtype=np.float64)
+    X.check_format(full_check=True)
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    X.indices = X.indices.astype(np.int32, copy=False)
+    if X.nnz < 2**31:
+        X.indptr = X.indptr.astype(np.int32, copy=False)
+    return X
+
+
+def as_matrix(X: Any) -> Matrix:
+    """An array or sparse matrix as C-ordered float64 or canonical CSR, values unchecked."""
+    if sp.issparse(X):
+        return _canonical_csr(X.tocsr())
+    return np.ascontiguousarray(X, dtype=np.float64)
+
+
+def _is_clean_array(X: Data) -> bool:
+    """The common case. scikit-learn's checks cost more than a small prediction does."""
+    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype == np.float64):
+        return False
+    with np.errstate(over="ignore", invalid="ignore"):
+        return bool(np.isfinite(X.sum()))
+
+
+def check_matrix(X: Data, name: str = "X") -> Matrix:
+    """Validate the data of a function."""
+    if not _is_clean_array(X):
+        X = check_array(X, accept_sparse="csr", dtype=np.float64, input_name=name)
+    return as_matrix(X)
+
+
+def check_features(estimator: Any, X: Data, *, reset: bool) -> Matrix:
+    """Validate an estimator's data, and record or compare its features' count and names."""
+    if _is_clean_array(X) and not hasattr(estimator, "feature_names_in_"):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == estimator.n_features_in_:
+            return as_matrix(X)
+    return as_matrix(
+        validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64)
+    )
+
+
+def count_rows(X: Data) -> int:
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def _check_target(estimator: Any, X: Data, y: Data, dtype: Any) -> Any:
+    if y is None:
+        raise ValueError(
+            f"This {type(estimator).__name__} estimator requires y to be passed, but the "
+            "target y is None."
+        )
+    if type(y) is np.ndarray and y.shape == (count_rows(X),) and y.dtype.kind in "iub":
+        return y if dtype is None else y.astype(dtype)
+    y = check_array(y, ensure_2d=False, dtype=dtype, input_name="y", estimator=estimator)
+    y = column_or_1d(y, warn=True)
+    check_consistent_length(X, y)
+    return y
+
+
+def check_targets(estimator: Any, X: Data, y: Data) -> Array:
+    """A regressor's y, as a copy that the model may keep."""
+    return np.array(_check_target(estimator, X, y, np.float64), dtype=np.float64)
+
+
+def check_labels(estimator: Any, X: Data, y: Data) -> tuple[Any, Indices]:
+    """A classifier's y, as the sorted classes and each row's index among them."""
+    y = _check_target(estimator, X, y, None)
+    if y.dtype.kind not in "iub":
+        check_classification_targets(y)
+    classes, labels = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(
+            f"The number of classes has to be greater than one; got 1 class, {classes[0]}."
+        )
+    return classes, labels
+
+
+def check_sample_weight(sample_weight: Data, n_rows: int) -> Array:
+    """One weight a row, as a copy. Negative weights count as 0."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_rows, sample_weight)
+    weight = check_array(
+        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
+    )
+    if weight.shape != (n_rows,):
+        raise ValueError(f"sample_weight.shape == {weight.shape}, expected {(n_rows,)}!")
+    if not (weight > 0).any():
+        raise ValueError(
+            "Invalid input - all samples have zero or negative weights. Sample weights "
+            "must contain at least one non-zero number."
+        )
+    return np.asarray(np.maximum(weight, 0.0))
+
+
+def check_class_weight(class_weight: Any, classes: Any, labels: Indices, weight: Array) -> Array:
+    """One weight a class. "balanced" counts a row as often as its weight says."""
+    totals = np.bincount(labels, weight, len(classes))
+    result = np.ones(len(classes))
+    if isinstance(class_weight, str):
+        present = totals > 0
+        result[present] = totals.sum() / (present.sum() * totals[present])
+    elif class_weight:
+        names = classes.tolist()
+        unweighted = [name for name in names if name not in class_weight]
+        # Spare keys are normal in a fold that lacks a class. With gaps too, they are typos.
+        if unweighted and len(names) - len(unweighted) != len(class_weight):
+            raise ValueError(f"The classes, {unweighted}, are not in class_weight")
+        result[:] = [class_weight.get(name, 1.0) for name in names]
+        if not np.isfinite(result).all():
+            raise ValueError(f"class_weight must be finite. Got {class_weight} instead.")
+        result = np.maximum(result, 0.0)
+    weighted = np.count_nonzero(totals * result)
+    if weighted < 2:
+        raise ValueError(
+            "Invalid input - all samples with positive weights belong to the same class."
+            if weighted
+            else "Invalid input - all samples have zero or negative weights."
+        )
+    return result
+
+
+def sparse_output(X: Any) -> Any:
+    """CSR, as the matrix or array that scikit-learn's configuration asks for."""
+    as_array = get_config().get("sparse_interface") == "sparray"
+    return sp.csr_array(X) if as_array else sp.csr_matrix(X)
+
+
+def as_dense(X: Any) -> Array:
+    dense = as_matrix(X).toarray() if sp.issparse(X) else X
+    return np.asarray(dense, dtype=np.float64)

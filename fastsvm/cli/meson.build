@@ -1,0 +1,8 @@
+sources = [
+  '__init__.py',
+  'demo.py',
+]
+py.install_sources(sources, subdir: 'fastsvm' / folder)
+foreach source : sources
+  package += fs.copyfile(source)
+endforeach

@@ -1,0 +1,17 @@
+sources = [
+  '__init__.py',
+  'base.py',
+  'calibration.py',
+  'classifiers.py',
+  'gram_input.py',
+  'kernel_base.py',
+  'one_class.py',
+  'one_vs_one.py',
+  'pairs.py',
+  'progress.py',
+  'regressors.py',
+]
+py.install_sources(sources, subdir: 'fastsvm' / folder)
+foreach source : sources
+  package += fs.copyfile(source)
+endforeach

@@ -1,0 +1,1 @@
+"""Kernels, their matrices and their feature maps."""

@@ -1,0 +1,9 @@
+sources = [
+  '__init__.py',
+  'algebra.py',
+  'gamma.py',
+]
+py.install_sources(sources, subdir: 'fastsvm' / folder)
+foreach source : sources
+  package += fs.copyfile(source)
+endforeach

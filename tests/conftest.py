@@ -1,0 +1,14 @@
+import os
+import sys
+from pathlib import Path
+
+# The checkout must not hide the package under test, which is the installed one or meson's.
+ROOT = Path(__file__).resolve().parents[1]
+sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != ROOT]
+
+if build := os.environ.get("FASTSVM_BUILD_DIR"):
+    # An editable install would win over PYTHONPATH.
+    sys.meta_path[:] = [f for f in sys.meta_path if type(f).__name__ != "MesonpyMetaFinder"]
+    import fastsvm
+
+    assert Path(fastsvm.__file__).is_relative_to(build), fastsvm.__file__
