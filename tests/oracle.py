@@ -1,0 +1,232 @@
+"""What a fitted kernel SVM should say of itself, worked out again from the textbook.
+
+NumPy only, and nothing from fastsvm: a model is read through its parameters and public
+attributes. Sparse input is made dense, so keep it small.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+EPSILON = np.finfo(float).eps
+
+
+def dense(X):
+    return np.asarray(X.toarray() if hasattr(X, "toarray") else X, dtype=float)
+
+
+def gram(name, X, Y=None, gamma=1.0, degree=3, coef0=0.0):
+    """A built-in kernel's matrix. Distances come from differences, so offsets do no harm."""
+    X, Y = dense(X), dense(X if Y is None else Y)
+    if name in ("rbf", "laplacian"):
+        distance = np.zeros((len(X), len(Y)))
+        for x, z in zip(X.T, Y.T, strict=True):
+            if x.any() or z.any():
+                difference = np.subtract.outer(x, z)
+                distance += difference * difference if name == "rbf" else np.abs(difference)
+        return np.exp(-gamma * distance)
+    if name == "linear":
+        return X @ Y.T
+    argument = gamma * (X @ Y.T) + coef0
+    return argument**degree if name == "poly" else np.tanh(argument)
+
+
+def expression_gram(program, X, Y=None):
+    """The matrix of a Kernel, from its postfix `program`."""
+    stack = []
+    for name, gamma, coef0, degree in program:
+        if name == "scale":
+            stack.append(gamma * stack.pop())
+        elif name in ("add", "multiply"):
+            stack.append(getattr(np, name)(stack.pop(), stack.pop()))
+        else:
+            stack.append(gram(name, X, Y, gamma, degree, coef0))
+    return stack.pop()
+
+
+def gamma_of(gamma, X, weight=None):
+    if not isinstance(gamma, str):
+        return gamma
+    X = dense(X)
+    if gamma == "auto":
+        return 1 / X.shape[1]
+    X = X - X[0 if weight is None else np.argmax(weight), 0]
+    mean = np.average(X.mean(axis=1), weights=weight)
+    variance = np.average(((X - mean) ** 2).mean(axis=1), weights=weight)
+    return 1 / (X.shape[1] * variance) if variance else 1.0
+
+
+def model_gram(model, X_train, X=None, sample_weight=None):
+    """The kernel that the model's parameters name, between X and the training rows."""
+    kernel, X = model.kernel, X_train if X is None else X
+    if hasattr(kernel, "program"):
+        return expression_gram(kernel.program, X, X_train)
+    if callable(kernel):
+        return dense(kernel(X, X_train))
+    if kernel == "precomputed":
+        return dense(X)
+    gamma = gamma_of(model.gamma, X_train, sample_weight)
+    return gram(kernel, X, X_train, gamma, model.degree, model.coef0)
+
+
+def expansions(model, n_rows):
+    """Each binary model's coefficient of every training row, and its bias.
+
+    The signs are those of `decision_function` with a column for each pair.
+    """
+    coef = dense(model.dual_coef_)
+    beta = np.zeros((len(model.intercept_), n_rows))
+    if len(model.intercept_) == 1:
+        beta[0, model.support_] = coef[0]
+        return beta, model.intercept_
+    owner = np.repeat(np.arange(len(model.classes_)), model.n_support_)
+    for pair, (i, j) in enumerate(combinations(range(len(model.classes_)), 2)):
+        beta[pair, model.support_[owner == i]] = coef[j - 1, owner == i]
+        beta[pair, model.support_[owner == j]] = coef[i, owner == j]
+    return beta, model.intercept_
+
+
+def decisions(model, X_train, X=None, sample_weight=None):
+    """A column for each binary model."""
+    K = model_gram(model, X_train, X, sample_weight)
+    beta, bias = expansions(model, K.shape[1])
+    return K @ beta.T + bias
+
+
+@dataclass
+class Audit:
+    """One binary model's true state."""
+
+    primal_objective: float
+    dual_objective: float
+    kkt_violation: float
+    equality_residual: float
+    box_violation: float
+    bias_error: float  # how far the bias lies outside what the KKT conditions suggest
+    rounding: float  # what float64 leaves uncertain in a decision value
+    mass: float  # what an error in all decision values is multiplied by in an objective
+
+
+def _extremes(score, can_rise, can_fall):
+    return score[can_rise].max(initial=-np.inf), score[can_fall].min(initial=np.inf)
+
+
+def _priced(bound, loss):
+    return float(bound[loss > 0] @ loss[loss > 0])
+
+
+def audit_dual(K, beta, bias, target, lower, upper, epsilon=0.0, total=0.0, nu=None):
+    """Audit a point of: minimise ½βᵀKβ − targetᵀβ + ε‖β‖₁, lower ≤ β ≤ upper, Σβ = total.
+
+    `nu` is the limit on ‖β‖₁ of a ν-SVR, whose multiplier is then `epsilon`, or "fixed" for
+    a ν-SVC, whose variables move only within their class.
+    """
+    f, norm = K @ beta, np.abs(beta).sum()
+    residual, quadratic = target - f, beta @ f
+    can_rise, can_fall = beta < upper * (1 - 1e-13), beta > lower * (1 - 1e-13)
+    # Each variable as two non-negative ones, for the part above 0 and the part below.
+    top_up, low_up = _extremes(residual - epsilon, can_rise & (beta >= 0), beta > 0)
+    top_down, low_down = _extremes(residual + epsilon, beta < 0, can_fall & (beta <= 0))
+    top, low = max(top_up, top_down), min(low_up, low_down)
+    error = residual - bias
+    loss = _priced(upper, error - epsilon) + _priced(-lower, -error - epsilon)
+    primal = quadratic / 2 + loss + bias * total
+    dual = target @ beta - quadratic / 2
+    violation = max(top_up - low_up, top_down - low_down)
+    if nu is None:
+        dual, violation = dual - epsilon * norm, top - low
+    elif nu != "fixed":
+        primal += epsilon * nu if epsilon else 0.0
+        violation = max(violation, top_down - low_up - 2 * epsilon)
+        if norm < nu * (1 - 1e-11):
+            violation = max(violation, top_up - low_down + 2 * epsilon)
+    finite = np.maximum(upper, -lower)
+    return Audit(
+        primal_objective=primal,
+        dual_objective=dual,
+        kkt_violation=max(violation, 0.0),
+        equality_residual=abs(beta.sum() - total),
+        box_violation=max((beta - upper).max(), (lower - beta).max(), 0.0),
+        bias_error=max(top - bias, bias - low, 0.0),
+        rounding=EPSILON * (np.abs(K).max() * norm + np.abs(target).max() + abs(bias)),
+        mass=norm + finite[np.isfinite(finite)].sum(),
+    )
+
+
+def _times(C, weight):
+    return np.where(weight > 0, C, 0.0) * np.where(weight > 0, weight, 1.0)
+
+
+def _class_weights(model, labels, weight):
+    if model.class_weight == "balanced":
+        totals = np.bincount(labels, weight)
+        return totals.sum() / (np.count_nonzero(totals) * np.where(totals > 0, totals, 1))
+    return np.array([(model.class_weight or {}).get(c, 1.0) for c in model.classes_.tolist()])
+
+
+def _audit_pairs(model, K, y, weight):
+    labels = np.searchsorted(model.classes_, y)
+    weight = weight * _class_weights(model, labels, weight)[labels]
+    pairs = combinations(range(len(model.classes_)), 2)
+    for (i, j), beta, bias in zip(pairs, *expansions(model, len(K)), strict=True):
+        rows = np.flatnonzero(np.isin(labels, (i, j)) & (weight > 0))
+        assert not np.delete(beta, rows).any(), "a row without weight is a support vector"
+        signs = np.where(labels[rows] == (j if len(model.classes_) == 2 else i), 1.0, -1.0)
+        if len(set(signs)) < 2:
+            yield Audit(*[0.0] * 8)
+            continue
+        is_nu = hasattr(model, "nu")
+        # A ν-SVC is the C-SVC whose C makes Σα = νCΣw.
+        C = np.abs(beta).sum() / (model.nu * weight[rows].sum()) if is_nu else model.C
+        bound = _times(C, weight[rows])
+        box = np.where(signs < 0, -bound, 0.0), np.where(signs > 0, bound, 0.0)
+        own = K if len(rows) == len(K) else K[np.ix_(rows, rows)]
+        yield audit_dual(own, beta[rows], bias, signs, *box, nu="fixed" if is_nu else None)
+
+
+def audit(model, X, y=None, sample_weight=None):
+    """An Audit of each binary model of an SVC, NuSVC, SVR, NuSVR or OneClassSVM."""
+    n = X.shape[0] if hasattr(X, "shape") else len(X)
+    weight = np.ones(n) if sample_weight is None else np.maximum(sample_weight, 0.0)
+    K = model_gram(model, X, sample_weight=weight)
+    if hasattr(model, "classes_"):
+        return list(_audit_pairs(model, K, y, weight))
+    (beta,), (bias,) = expansions(model, n)
+    if not hasattr(model, "C"):
+        total, zeros = model.nu * weight.sum(), np.zeros(n)
+        scale = total if getattr(model, "normalize", False) else 1.0
+        return [audit_dual(K, beta, bias, zeros, zeros, weight / scale, total=total / scale)]
+    bound = _times(model.C, weight)
+    problem = K, beta, bias, dense(y), -bound, bound
+    if hasattr(model, "nu"):
+        return [audit_dual(*problem, model.epsilon_, nu=model.C * model.nu * weight.sum())]
+    return [audit_dual(*problem, model.epsilon)]
+
+
+def assert_report_is_true(model, X, y=None, sample_weight=None):
+    """Hold the report, converged or not, to the audit. Returns the audits."""
+    audits = audit(model, X, y, sample_weight)
+    for report, truth in zip(model.optimization_report(), audits, strict=True):
+        # Kernel values have errors of their own, and one-class offsets a small allowance.
+        noise = 1e3 * truth.rounding
+        allowance = 0.0 if hasattr(model, "score") else 2e-10 * abs(model.intercept_[0])
+        context = f"\n{report}\n{truth}"
+        assert abs(report["kkt_violation"] - truth.kkt_violation) <= noise, context
+        assert truth.bias_error <= truth.kkt_violation + noise + allowance, context
+        assert truth.box_violation <= 1e-12 * truth.mass, context
+        assert truth.equality_residual <= 1e-12 * truth.mass, context
+        assert report["converged"] == (report["stop_reason"] == "converged"), context
+        assert not report["converged"] or truth.kkt_violation <= model.tol + noise, context
+        finite_C = np.isfinite(getattr(model, "C", 1.0))
+        for name in ("dual_objective", "primal_objective")[: 1 + finite_C]:
+            error = abs(report[name] - getattr(truth, name))
+            assert error <= (noise + allowance) * truth.mass, name + context
+    assert model.converged_ == all(report["converged"] for report in model.optimization_report())
+    return audits
+
+
+def assert_optimal(model, X, y=None, sample_weight=None):
+    """The model has converged, and truly."""
+    assert model.converged_, model.optimization_report()
+    return assert_report_is_true(model, X, y, sample_weight)
