@@ -13,12 +13,16 @@ if find_spec(f"{__name__}._core") is None:  # a checkout hides the installed pac
 
 if TYPE_CHECKING:
     from ._runtime import build_info as build_info
+    from .analysis.margins import margin_summary as margin_summary
     from .estimators.classifiers import SVC as SVC
     from .estimators.classifiers import NuSVC as NuSVC
     from .estimators.one_class import OneClassSVM as OneClassSVM
     from .estimators.regressors import SVR as SVR
     from .estimators.regressors import NuSVR as NuSVR
     from .kernels.algebra import Kernel as Kernel
+    from .kernels.diagnostics import gram_diagnostics as gram_diagnostics
+    from .kernels.diagnostics import kernel_alignment as kernel_alignment
+    from .kernels.diagnostics import project_psd as project_psd
 
 # Names load on first use, so that the command line can answer before scikit-learn is in.
 _HOMES = {
@@ -29,6 +33,10 @@ _HOMES = {
     "SVC": "estimators.classifiers",
     "SVR": "estimators.regressors",
     "build_info": "_runtime",
+    "gram_diagnostics": "kernels.diagnostics",
+    "kernel_alignment": "kernels.diagnostics",
+    "margin_summary": "analysis.margins",
+    "project_psd": "kernels.diagnostics",
 }
 __all__ = sorted(_HOMES)
 
@@ -55,6 +63,8 @@ __version__: str = import_module(f"{__name__}._core").VERSION
 if not TYPE_CHECKING:  # a type checker would take any misspelt name for a lazy one
 
     def __getattr__(name: str) -> Any:
+        if name == "plot":
+            return import_module(f"{__name__}.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

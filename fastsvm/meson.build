@@ -14,7 +14,7 @@ package = [
   ),
 ]
 
-folders = ['_solvers', 'cli', 'estimators', 'kernels']
+folders = ['_solvers', 'analysis', 'cli', 'estimators', 'kernels', 'plot']
 
 sources = [
   '__init__.py',

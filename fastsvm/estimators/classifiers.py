@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._parameters import POSITIVE_OR_INFINITE, SHARE, Rule
+from .._parameters import POSITIVE_OR_INFINITE, SHARE, Rule, one_of
 from .._solvers.formulations import DualProblem, c_classification, nu_classification, row_bounds
 from .._types import Array, Indices
 from .one_vs_one import OneVsOneSVM
@@ -46,6 +46,12 @@ class SVC(OneVsOneSVM):
         Seconds, after which the fit winds up with a usable model and a warning.
     history : bool, default=False
         Whether to keep ``optimization_history_``.
+    check_psd : bool, default=False
+        Whether to raise if the training Gram matrix is indefinite. That takes O(n³) time,
+        unless the kernel is one that cannot be.
+    solver : {"auto", "platt", "gradient"}, default="auto"
+        The last two are slow textbook methods for the same problem: Platt's SMO, and
+        projected gradient ascent.
     probability : bool, default=False
         Whether to fit ``predict_proba`` too, by Platt scaling on five folds.
     class_weight : dict or "balanced", default=None
@@ -81,7 +87,11 @@ class SVC(OneVsOneSVM):
     (['yes'], True)
     """
 
-    _rules: ClassVar[dict[str, Rule]] = {**OneVsOneSVM._rules, "C": POSITIVE_OR_INFINITE}
+    _rules: ClassVar[dict[str, Rule]] = {
+        **OneVsOneSVM._rules,
+        "C": POSITIVE_OR_INFINITE,
+        "solver": one_of("auto", "platt", "gradient"),
+    }
 
     def __init__(
         self,
@@ -105,6 +115,8 @@ class SVC(OneVsOneSVM):
         warm_start: bool = False,
         max_time: float | None = None,
         history: bool = False,
+        check_psd: bool = False,
+        solver: str = "auto",
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -125,6 +137,8 @@ class SVC(OneVsOneSVM):
         self.warm_start = warm_start
         self.max_time = max_time
         self.history = history
+        self.check_psd = check_psd
+        self.solver = solver
 
     def _box(self, weight: Array) -> Array:
         return row_bounds(self.C, weight)
@@ -143,7 +157,7 @@ class NuSVC(OneVsOneSVM):
         is support vectors. It cannot exceed twice the smaller class's share of a pair.
     kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter
         As for :class:`SVC`.
-    n_jobs, warm_start, max_time, history
+    n_jobs, warm_start, max_time, history, check_psd
         As for :class:`SVC`.
     probability, class_weight, decision_function_shape, break_ties, random_state
         As for :class:`SVC`.
@@ -190,6 +204,7 @@ class NuSVC(OneVsOneSVM):
         warm_start: bool = False,
         max_time: float | None = None,
         history: bool = False,
+        check_psd: bool = False,
     ) -> None:
         self.nu = nu
         self.kernel = kernel
@@ -210,6 +225,7 @@ class NuSVC(OneVsOneSVM):
         self.warm_start = warm_start
         self.max_time = max_time
         self.history = history
+        self.check_psd = check_psd
 
     def _box(self, weight: Array) -> Array:
         totals = np.bincount(self._labels, weight)

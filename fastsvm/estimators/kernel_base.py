@@ -16,6 +16,7 @@ from .._solvers.starts import DualState, cold_start, warm_start
 from .._types import Array, Data, Indices, Matrix
 from .._validation import as_dense, as_matrix, check_features, count_rows, sparse_output
 from ..kernels.algebra import PARAMETERS, Kernel
+from ..kernels.diagnostics import require_psd
 from ..kernels.gamma import GAMMA, resolve_gamma
 from .base import BaseSVM
 from .gram_input import call_kernel, dense_gram, training_gram
@@ -47,6 +48,7 @@ class KernelSVM(BaseSVM):
         "shrinking": BOOLEAN,
         "cache_size": POSITIVE,
         "max_iter": integer(-1),
+        "check_psd": BOOLEAN,
     }
     kernel: Any
     degree: int
@@ -55,6 +57,7 @@ class KernelSVM(BaseSVM):
     shrinking: bool
     cache_size: float
     max_iter: int
+    check_psd: bool
     _bounds: Array
 
     def __sklearn_tags__(self) -> Any:
@@ -75,6 +78,12 @@ class KernelSVM(BaseSVM):
 
     def _set_kernel(self, X: Data, sample_weight: Array, job: Job) -> Matrix:
         """Settle the kernel, and return what the solver reads: X, or its Gram matrix."""
+        data = self._resolve_kernel(X, sample_weight, job)
+        if self.check_psd:
+            require_psd(data, self._native_kernel, self._bounds, job)
+        return data
+
+    def _resolve_kernel(self, X: Data, sample_weight: Array, job: Job) -> Matrix:
         self.shape_fit_ = X.shape if hasattr(X, "shape") else (count_rows(X),)
         self._kernel, self.gamma_ = self.kernel, 0.0
         self.__dict__.pop("_X_train", None)

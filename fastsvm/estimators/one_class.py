@@ -31,7 +31,7 @@ class OneClassSVM(OutlierMixin, KernelSVM):
         different sizes. By default they add up to ν times the total weight.
     kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter
         As for :class:`SVC`.
-    n_jobs, warm_start, max_time, history
+    n_jobs, warm_start, max_time, history, check_psd
         As for :class:`SVC`.
 
     Attributes
@@ -71,6 +71,7 @@ class OneClassSVM(OutlierMixin, KernelSVM):
         warm_start: bool = False,
         max_time: float | None = None,
         history: bool = False,
+        check_psd: bool = False,
     ) -> None:
         self.nu = nu
         self.normalize = normalize
@@ -87,6 +88,7 @@ class OneClassSVM(OutlierMixin, KernelSVM):
         self.warm_start = warm_start
         self.max_time = max_time
         self.history = history
+        self.check_psd = check_psd
 
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> "OneClassSVM":
         """Fit the boundary of X. y is ignored, and a weight counts as that many copies."""

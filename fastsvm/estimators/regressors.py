@@ -61,7 +61,7 @@ class SVR(KernelRegressor):
         Errors up to this size cost nothing.
     kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter
         As for :class:`SVC`.
-    n_jobs, warm_start, max_time, history
+    n_jobs, warm_start, max_time, history, check_psd
         As for :class:`SVC`.
 
     Attributes
@@ -99,6 +99,7 @@ class SVR(KernelRegressor):
         warm_start: bool = False,
         max_time: float | None = None,
         history: bool = False,
+        check_psd: bool = False,
     ) -> None:
         self.C = C
         self.epsilon = epsilon
@@ -115,6 +116,7 @@ class SVR(KernelRegressor):
         self.warm_start = warm_start
         self.max_time = max_time
         self.history = history
+        self.check_psd = check_psd
 
     def _dual_problem(self, rows: Indices, weight: Array) -> DualProblem:
         return epsilon_regression(rows, self._targets[rows], weight, self.C, self.epsilon)
@@ -134,7 +136,7 @@ class NuSVR(KernelRegressor):
         The price of an error beyond the tube.
     kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter
         As for :class:`SVC`.
-    n_jobs, warm_start, max_time, history
+    n_jobs, warm_start, max_time, history, check_psd
         As for :class:`SVC`.
 
     Attributes
@@ -174,6 +176,7 @@ class NuSVR(KernelRegressor):
         warm_start: bool = False,
         max_time: float | None = None,
         history: bool = False,
+        check_psd: bool = False,
     ) -> None:
         self.nu = nu
         self.C = C
@@ -190,6 +193,7 @@ class NuSVR(KernelRegressor):
         self.warm_start = warm_start
         self.max_time = max_time
         self.history = history
+        self.check_psd = check_psd
 
     @property
     def epsilon_(self) -> float:

@@ -92,6 +92,11 @@ class Kernel:
         kernel.__setstate__(steps)
         return kernel
 
+    @property
+    def is_psd(self) -> bool:
+        """Whether its form makes every Gram matrix positive semidefinite, whatever the data."""
+        return all(step.name != "sigmoid" and step.coef0 >= 0 for step in self.program)
+
     def __getstate__(self) -> list[tuple[Any, ...]]:
         return [tuple(step) for step in self.program]
 

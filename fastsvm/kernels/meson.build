@@ -1,6 +1,7 @@
 sources = [
   '__init__.py',
   'algebra.py',
+  'diagnostics.py',
   'gamma.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder)

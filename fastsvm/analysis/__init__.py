@@ -1,0 +1,1 @@
+"""Judges fitted models from the outside: their certificates and their margins."""

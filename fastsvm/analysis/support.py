@@ -1,0 +1,35 @@
+"""Matches a model's support vectors with the rows that they came from."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._types import Array, Data, Indices
+from .._validation import as_matrix, check_matrix, count_rows
+
+# A pipeline's fit_transform and transform may differ by rounding, even that of float32.
+_SAME = 1e-6
+
+
+def support_rows(svm: Any, X: Data, weight: Array | None = None) -> Indices | None:
+    """The row of X that each support vector is, or None if X is not the training data."""
+    if not hasattr(svm, "support_") or count_rows(X) != svm.shape_fit_[0]:
+        return None
+    rows: Indices = np.asarray(svm.support_)
+    if weight is not None and not hasattr(svm, "optimization_report"):
+        kept = np.flatnonzero(weight)  # scikit-learn numbers only the rows that have weight
+        if (rows < len(kept)).all() and _are_support_vectors(svm, X, kept[rows]):
+            return np.take(kept, rows)
+    return rows if _are_support_vectors(svm, X, rows) else None
+
+
+def _are_support_vectors(svm: Any, X: Data, rows: Indices) -> bool:
+    if 0 in svm.support_vectors_.shape:  # none are kept for a precomputed or callable kernel
+        return True
+    ours, theirs = as_matrix(svm.support_vectors_), check_matrix(X)[rows]
+    if ours.shape != theirs.shape:
+        return False
+    if sp.issparse(ours) != sp.issparse(theirs):
+        ours, theirs = sp.csr_array(ours), sp.csr_array(theirs)
+    return bool(abs(ours - theirs).max() <= _SAME * abs(ours).max())

@@ -1,0 +1,16 @@
+"""Pictures of models, fits and kernels. They need matplotlib: ``pip install "fastsvm[plot]"``.
+
+Each function draws on ``ax``, or on a new figure, and returns the axes.
+"""
+
+from .boundary import decision_boundary
+from .eigenvalues import spectrum
+from .history import convergence
+from .margin_histogram import margins
+
+__all__ = [
+    "convergence",
+    "decision_boundary",
+    "margins",
+    "spectrum",
+]

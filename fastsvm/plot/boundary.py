@@ -1,0 +1,188 @@
+"""A model of one or two features, drawn over its data."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+from sklearn.utils.validation import check_consistent_length, column_or_1d
+
+from .._types import Array, Data
+from .._validation import as_dense, check_matrix
+from ..analysis.margins import class_margins, label_indices
+from ..analysis.support import support_rows
+from ..analysis.wrappers import final_estimator
+from .style import (
+    BLUE,
+    COLOUR_MAP,
+    COLOURS,
+    INK,
+    VERMILION,
+    Axes,
+    axes_for,
+    colour,
+    legend,
+    literal,
+    marker,
+)
+
+_RESOLUTION = 250  # points along each axis at which the model is evaluated
+_TINT = 0.18  # the opacity of a region
+
+_Entries = list[tuple[Any, str]]
+
+
+def _span(values: Array) -> Array:
+    room = 0.08 * np.ptp(values) or 0.5
+    return np.linspace(values.min() - room, values.max() + room, _RESOLUTION)
+
+
+def _dressed_as(X: Data) -> Callable[[Array], Data]:
+    """A model that was fitted on a data frame wants its column names again."""
+    if not hasattr(X, "columns"):
+        return lambda rows: rows
+    return lambda rows: type(X)(dict(zip(X.columns, rows.T, strict=True)))
+
+
+class _Plane:
+    """A grid over two features, and the curves and regions of values on it."""
+
+    def __init__(self, ax: Axes, points: Array) -> None:
+        self.ax = ax
+        self.mesh = np.meshgrid(_span(points[:, 0]), _span(points[:, 1]))
+        self.rows = np.column_stack([axis.ravel() for axis in self.mesh])
+
+    def curve(self, values: Array, level: float, **style: Any) -> None:
+        if values.min() < level < values.max():
+            self.ax.contour(*self.mesh, values.reshape(_RESOLUTION, -1), [level], **style)
+
+    def region(self, values: Array, ink: str) -> None:
+        """Tint and outline where the values are positive."""
+        if values.max() > 0:
+            square = values.reshape(_RESOLUTION, -1)
+            self.ax.contourf(*self.mesh, square, [0, values.max()], colors=[ink], alpha=_TINT)
+        self.curve(values, 0, colors=INK, linewidths=1.2, linestyles="solid")
+
+
+def _dots(ax: Axes, points: Array, index: int, ink: str) -> Any:
+    return ax.scatter(*points.T, s=16, color=ink, marker=marker(index), linewidths=0, zorder=3)
+
+
+def _key(ax: Axes, name: str, style: str) -> tuple[Any, str]:
+    return ax.plot([], [], color=INK, linestyle=style, linewidth=1)[0], name
+
+
+def _draw_classes(plane: _Plane, svm: Any, grid: Data, points: Array, y: Data) -> _Entries:
+    labels = label_indices(svm, y)
+    margins = class_margins(svm, grid)
+    winners = np.searchsorted(svm.classes_, svm.predict(grid))
+    entries = []
+    for index, name in enumerate(svm.classes_):
+        # The sizes place the edge between grid points; the prediction decides the side.
+        depth = np.abs(margins[:, index]).clip(min=1e-9)
+        plane.region(np.where(winners == index, depth, -depth), colour(index))
+        plane.curve(margins[:, index], 1, colors=colour(index), linewidths=1, linestyles="dashed")
+        entries.append((_dots(plane.ax, points[labels == index], index, colour(index)), str(name)))
+    if len(entries) > 2 * len(COLOURS):  # the legend would outgrow the plot
+        entries = []
+    return [*entries, _key(plane.ax, "boundary", "-"), _key(plane.ax, "margin", "--")]
+
+
+def _draw_outliers(plane: _Plane, svm: Any, grid: Data, points: Array, inside: Any) -> _Entries:
+    plane.region(svm.decision_function(grid), BLUE)
+    return [
+        (_dots(plane.ax, points[inside], 0, BLUE), "inlier"),
+        (_dots(plane.ax, points[~inside], 1, VERMILION), "outlier"),
+        _key(plane.ax, "boundary", "-"),
+    ]
+
+
+def _draw_surface(plane: _Plane, svm: Any, grid: Data, points: Array, y: Array) -> _Entries:
+    values = svm.predict(grid).reshape(_RESOLUTION, -1)
+    scale = {"vmin": min(values.min(), y.min()), "vmax": max(values.max(), y.max())}
+    surface = plane.ax.pcolormesh(*plane.mesh, values, cmap=COLOUR_MAP, rasterized=True, **scale)
+    plane.ax.figure.colorbar(surface, ax=plane.ax, label="Prediction, and target of each row")
+    plane.ax.scatter(
+        *points.T, c=y, s=16, cmap=COLOUR_MAP, edgecolors="white", linewidths=0.5, **scale
+    )
+    return []
+
+
+def _draw_tube(ax: Axes, svm: Any, line: Array, values: Array, points: Array) -> _Entries:
+    entries = [
+        (_dots(ax, points, 0, BLUE), "data"),
+        (ax.plot(line, values, color=INK, linewidth=1.2, zorder=4)[0], "prediction"),
+    ]
+    if epsilon := getattr(svm, "epsilon_", getattr(svm, "epsilon", 0.0)):
+        tube = ax.fill_between(line, values - epsilon, values + epsilon, color=BLUE, alpha=_TINT)
+        entries.append((tube, f"tube, ε = {epsilon:.3g}"))
+    return entries
+
+
+def _check_targets(svm: Any, points: Array, y: Data) -> Any:
+    if points.shape[1] != 2 and not (points.shape[1] == 1 and is_regressor(svm)):
+        raise ValueError(
+            f"decision_boundary needs two features, or one for a regressor, and X has "
+            f"{points.shape[1]}. Fit a model on two, or use plot.margins."
+        )
+    if not (is_classifier(svm) or is_regressor(svm)):
+        return None
+    if y is None:
+        raise ValueError(f"Drawing a {type(svm).__name__} needs the targets. Pass y.")
+    check_consistent_length(points, y)
+    return column_or_1d(y, dtype=np.float64 if is_regressor(svm) else None)
+
+
+def decision_boundary(model: Any, X: Data, y: Data = None, ax: Axes | None = None) -> Axes:
+    """Plot a model's regions and margins over its data, with the support vectors ringed.
+
+    A regressor of one feature is drawn with its tube, and one of two as a surface.
+
+    Parameters
+    ----------
+    model : estimator, pipeline or search
+        Fitted: a classifier, a regressor or a one-class model.
+    X : {array-like, sparse matrix} of shape (n_samples, 2) or (n_samples, 1)
+        As the model takes it. Support vectors are ringed if these are the training rows.
+    y : array-like of shape (n_samples,), default=None
+        Not needed for a one-class model.
+    ax : matplotlib.axes.Axes, default=None
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from fastsvm import SVC, plot
+    >>> X, y = [[0, 0], [1, 1], [0, 1], [1, 0]], [0, 0, 1, 1]
+    >>> plot.decision_boundary(SVC().fit(X, y), X, y).get_xlabel()
+    'Feature 0'
+    """
+    svm, seen = final_estimator(model, X)
+    points = check_matrix(X)
+    targets = _check_targets(svm, points, y)
+    points, dress = as_dense(points), _dressed_as(X)
+    names = list(getattr(X, "columns", [f"Feature {k}" for k in range(points.shape[1])]))
+    ax = axes_for(ax)
+    if points.shape[1] == 1:
+        line = _span(points[:, 0])
+        points = np.column_stack([points, targets])
+        names.append(getattr(y, "name", None) or "Target")
+        entries = _draw_tube(ax, svm, line, model.predict(dress(line[:, None])), points)
+    else:
+        plane = _Plane(ax, points)
+        _, grid = final_estimator(model, dress(plane.rows))
+        if is_classifier(svm):
+            entries = _draw_classes(plane, svm, grid, points, targets)
+        elif is_regressor(svm):
+            entries = _draw_surface(plane, svm, grid, points, targets)
+        else:
+            entries = _draw_outliers(plane, svm, grid, points, svm.predict(seen) > 0)
+    if (rows := support_rows(svm, seen)) is not None:
+        rings = ax.scatter(*points[rows].T, s=64, facecolors="none", edgecolors=INK, linewidths=0.6)
+        entries.append((rings, "support vector"))
+    ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]))
+    if entries:
+        legend(ax, entries, loc="best")
+    return ax

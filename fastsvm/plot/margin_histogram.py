@@ -1,0 +1,62 @@
+"""Where a classifier's rows lie against its margin."""
+
+from typing import Any
+
+import numpy as np
+
+from .._types import Data
+from ..analysis.margins import label_indices, margin_summary
+from ..analysis.wrappers import final_estimator
+from .style import COLOURS, INK, Axes, axes_for, colour, legend
+
+_BINS = 40
+
+
+def margins(model: Any, X: Data, y: Data, ax: Axes | None = None) -> Axes:
+    """Plot a histogram of the margins that :func:`fastsvm.margin_summary` finds, by class.
+
+    Parameters
+    ----------
+    model : classifier, pipeline or search
+        Fitted.
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+    y : array-like of shape (n_samples,)
+    ax : matplotlib.axes.Axes, default=None
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from fastsvm import SVC, plot
+    >>> X, y = [[-2.0], [-1.0], [1.0], [3.0]], [0, 0, 1, 1]
+    >>> plot.margins(SVC(kernel="linear").fit(X, y), X, y).get_title()
+    '0 misclassified, 0 inside, 2 on the margin, 2 outside'
+    """
+    summary = margin_summary(model, X, y)
+    svm, _ = final_estimator(model)
+    ax = axes_for(ax)
+    values, labels = summary["margins"], label_indices(svm, y)
+    groups = {str(name): values[labels == index] for index, name in enumerate(svm.classes_)}
+    if len(groups) > len(COLOURS):
+        groups = {"all classes": values}
+
+    # One bin is centred on 1, so that rounding does not split the rows on the margin.
+    low, high = min(values.min(), 0), max(values.max(), 1)
+    width = (high - low) / _BINS
+    centres = 1 + width * np.arange(np.floor((low - 1) / width), np.ceil((high - 1) / width) + 1)
+    edges = np.append(centres - width / 2, centres[-1] + width / 2)
+    entries, below = [], np.zeros(len(centres))
+    for index, (name, group) in enumerate(groups.items()):
+        counts = np.histogram(group, edges)[0]
+        entries.append((ax.bar(centres, counts, width, bottom=below, color=colour(index)), name))
+        below = below + counts
+    entries.append((ax.axvline(0, color=INK, linewidth=1.2), "boundary"))
+    entries.append((ax.axvline(1, color=INK, linewidth=1, linestyle="--"), "margin"))
+    ax.yaxis.get_major_locator().set_params(integer=True)
+    ax.set(xlabel="Margin, y·f(x)", ylabel="Rows", ylim=(0, 1.05 * below.max()))
+    title = "{misclassified} misclassified, {inside} inside, {on} on the margin, {outside} outside"
+    ax.set_title(title.format(**summary), fontsize="medium")
+    legend(ax, entries, loc="best")
+    return ax

@@ -1,0 +1,12 @@
+sources = [
+  '__init__.py',
+  'boundary.py',
+  'eigenvalues.py',
+  'history.py',
+  'margin_histogram.py',
+  'style.py',
+]
+py.install_sources(sources, subdir: 'fastsvm' / folder)
+foreach source : sources
+  package += fs.copyfile(source)
+endforeach
