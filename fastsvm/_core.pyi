@@ -77,6 +77,10 @@ def solve_duals(
     cache_bytes: float,
     shrinking: bool,
     execution: _Execution,
+    method: str = "block_smo",
     /,
 ) -> list[_Outcome]:
-    """Solve each DualProblem from its DualState, whose arrays are overwritten."""
+    """Solve each DualProblem from its DualState, whose arrays are overwritten.
+
+    The other methods, "platt" and "gradient", are for C-SVC only.
+    """

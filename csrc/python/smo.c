@@ -93,14 +93,17 @@ static PyObject *describe_all(const fsvm_solution *solutions, Py_ssize_t count)
 
 static PyObject *solve_duals(PyObject *module, PyObject *args)
 {
-    PyObject *data, *program, *problem_objects, *state_objects, *execution;
+    static const char *const methods[] = {
+        [FSVM_BLOCK_SMO] = "block_smo", [FSVM_PLATT] = "platt", [FSVM_ASCENT] = "gradient", NULL};
+    PyObject *data, *program, *problem_objects, *state_objects, *execution, *method = NULL;
     fsvm_smo_settings settings;
     long long max_iter;
-    if (!PyArg_ParseTuple(args, "OOO!O!dLdpO", &data, &program, &PyTuple_Type, &problem_objects,
+    if (!PyArg_ParseTuple(args, "OOO!O!dLdpO|O", &data, &program, &PyTuple_Type, &problem_objects,
                           &PyTuple_Type, &state_objects, &settings.tol, &max_iter,
-                          &settings.cache_bytes, &settings.shrinking, &execution))
+                          &settings.cache_bytes, &settings.shrinking, &execution, &method))
         return NULL;
     settings.max_iter = max_iter;
+    settings.method = method ? (fsvm_smo_method)fsvm_call_choice(method, methods) : FSVM_BLOCK_SMO;
     fsvm_call call = {0};
     fsvm_kernel kernel;
     fsvm_bindings_read_kernel(&call, program, &kernel);

@@ -61,11 +61,15 @@ typedef struct {
     fsvm_certificate certificate;
 } fsvm_solution;
 
+/* The last two are those of smo/textbook.h, and solve only C-SVC. */
+typedef enum { FSVM_BLOCK_SMO, FSVM_PLATT, FSVM_ASCENT } fsvm_smo_method;
+
 typedef struct {
     double tol;
     fsvm_index max_iter; /* negative for no limit */
     double cache_bytes;
     int shrinking;
+    fsvm_smo_method method;
 } fsvm_smo_settings;
 
 #endif

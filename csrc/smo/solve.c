@@ -3,6 +3,7 @@
 #include "smo/blocked.h"
 #include "smo/certificate.h"
 #include "smo/steering.h"
+#include "smo/textbook.h"
 #include "smo/whole.h"
 
 /* Threads gain little inside a problem smaller than this, and more from one problem each. */
@@ -19,14 +20,22 @@ typedef struct {
     fsvm_team team; /* of one problem */
 } batch;
 
+static fsvm_status run_method(fsvm_run *run)
+{
+    if (run->settings->method == FSVM_PLATT)
+        return fsvm_platt_solve(run);
+    if (run->settings->method == FSVM_ASCENT)
+        return fsvm_ascent_solve(run);
+    return run->x.size <= FSVM_WHOLE_SIZE ? fsvm_whole_solve(run) : fsvm_blocked_solve(run);
+}
+
 static void solve_task(void *context, fsvm_index k, int worker)
 {
     const batch *job = context;
     fsvm_solution *solution = &job->solutions[k];
     fsvm_run run =
         fsvm_run_start(job->points, &job->problems[k], &job->settings, job->team, solution);
-    solution->status =
-        run.x.size <= FSVM_WHOLE_SIZE ? fsvm_whole_solve(&run) : fsvm_blocked_solve(&run);
+    solution->status = run_method(&run);
     if (solution->status == FSVM_OK)
         solution->certificate = fsvm_certificate_of(run.problem, &run.x, solution->residual);
     solution->magnitude = run.magnitude;
@@ -39,6 +48,8 @@ static void solve_task(void *context, fsvm_index k, int worker)
  * not depend on the threads. */
 static fsvm_index cache_shares(const batch *job, fsvm_index count, fsvm_index largest)
 {
+    if (job->settings.method != FSVM_BLOCK_SMO) /* they store all of the matrix or none */
+        return 1;
     if (largest <= FSVM_WHOLE_SIZE || !fsvm_steering_wants_cache(job->points))
         return count;
     const double wanted = CACHED_SHARE * sizeof(float) * (double)largest * (double)largest;

@@ -1,6 +1,7 @@
 """Runs the block SMO solver, and reads solutions and reports off what it returns."""
 
 import math
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -13,7 +14,7 @@ from .._types import Array, Indices, Matrix, Report
 from ..kernels.algebra import Kernel
 from .formulations import DualProblem
 from .report import HISTORY_COLUMNS, HISTORY_LENGTH, make_report
-from .starts import DualState
+from .starts import DualState, cold_start
 
 if TYPE_CHECKING:
     from .._core import _Outcome
@@ -29,6 +30,7 @@ class Settings:
     cache_size: float = 200.0
     shrinking: bool = True
     history: bool = False
+    method: str = "block_smo"  # or, for C-SVC, "platt" or "gradient"
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def _objectives(problem: DualProblem, outcome: "_Outcome", scale: float) -> tupl
 
 
 def _read_solution(
-    problem: DualProblem, state: DualState, outcome: "_Outcome", scale: float
+    problem: DualProblem, state: DualState, outcome: "_Outcome", scale: float, method: str
 ) -> Solution:
     if problem.coupling == "norm_fixed":
         scale = _margin(outcome)
@@ -89,7 +91,7 @@ def _read_solution(
         box_violation=outcome["box_violation"] / scale,
         n_iter=outcome["n_iter"],
         stop_reason=outcome["stop_reason"],
-        solver="block_smo",
+        solver=method,
     )
     history = None
     if state.history is not None:
@@ -122,6 +124,19 @@ def _batches(
         yield batch
 
 
+def _require_separable(
+    X: Matrix, kernel: Kernel | None, problems: Iterable[DualProblem], settings: Settings, job: Job
+) -> None:
+    """Raise if a hard margin does not exist.
+
+    A textbook solver could take for ever to tell a narrow margin from none, so the block
+    solver is asked. Its solutions are thrown away.
+    """
+    hard = [(p, cold_start(p)) for p in problems if np.isinf(p.upper).any()]
+    with Job(job.n_jobs, job.deadline - time.monotonic()) as quietly:
+        list(solve(X, kernel, hard, Settings(cache_size=settings.cache_size), quietly))
+
+
 def solve(
     X: Matrix,
     kernel: Kernel | None,
@@ -136,6 +151,8 @@ def solve(
     """
     for batch in _batches(tasks):
         problems, states = zip(*batch, strict=True)
+        if settings.method != "block_smo":
+            _require_separable(X, kernel, problems, settings, job)
         for state in states if settings.history else ():
             state.history = np.empty((HISTORY_LENGTH, len(HISTORY_COLUMNS)))
         outcomes = _core.solve_duals(
@@ -148,10 +165,11 @@ def solve(
             settings.cache_size * 2.0**20,
             settings.shrinking,
             job.execution(),
+            settings.method,
         )
         job.models_done += len(batch)
         for problem, state, outcome in zip(problems, states, outcomes, strict=True):
-            yield _read_solution(problem, state, outcome, scale)
+            yield _read_solution(problem, state, outcome, scale, settings.method)
 
 
 def constant_solution(bias: float, settings: Settings) -> Solution:
@@ -164,7 +182,7 @@ def constant_solution(bias: float, settings: Settings) -> Solution:
         box_violation=0.0,
         n_iter=0,
         stop_reason="converged",
-        solver="block_smo",
+        solver=settings.method,
     )
     history = np.zeros((1, len(HISTORY_COLUMNS))) if settings.history else None
     nothing = np.empty(0)

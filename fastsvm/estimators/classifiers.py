@@ -1,11 +1,13 @@
 """Kernel support vector classifiers."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from .._parameters import POSITIVE_OR_INFINITE, SHARE, Rule, one_of
 from .._solvers.formulations import DualProblem, c_classification, nu_classification, row_bounds
+from .._solvers.smo import Settings
 from .._types import Array, Indices
 from .one_vs_one import OneVsOneSVM
 
@@ -139,6 +141,10 @@ class SVC(OneVsOneSVM):
         self.history = history
         self.check_psd = check_psd
         self.solver = solver
+
+    def _settings(self) -> Settings:
+        settings = super()._settings()
+        return settings if self.solver == "auto" else replace(settings, method=self.solver)
 
     def _box(self, weight: Array) -> Array:
         return row_bounds(self.C, weight)
