@@ -27,6 +27,7 @@ core_sources += files(
   'kernel/points.c',
   'kernel/predict.c',
   'kernel/tiler.c',
+  'kernel/widths.c',
   'smo/active.c',
   'smo/ascent.c',
   'smo/block.c',
@@ -48,6 +49,7 @@ binding_sources = files(
   'python/kernel.c',
   'python/module.c',
   'python/smo.c',
+  'python/widths.c',
 )
 
 # The loops use atomics from OpenMP 3.1.

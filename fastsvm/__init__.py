@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .kernels.diagnostics import gram_diagnostics as gram_diagnostics
     from .kernels.diagnostics import kernel_alignment as kernel_alignment
     from .kernels.diagnostics import project_psd as project_psd
+    from .kernels.gram_variance import gram_variance_gamma as gram_variance_gamma
 
 # Names load on first use, so that the command line can answer before scikit-learn is in.
 _HOMES = {
@@ -37,6 +38,7 @@ _HOMES = {
     "kernel_alignment": "kernels.diagnostics",
     "margin_summary": "analysis.margins",
     "project_psd": "kernels.diagnostics",
+    "gram_variance_gamma": "kernels.gram_variance",
 }
 __all__ = sorted(_HOMES)
 

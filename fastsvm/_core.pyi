@@ -67,6 +67,23 @@ def kernel_sums(
     outputs[g, l]. For a precomputed kernel, vectors lists columns of X.
     """
 
+def kernel_exponents(program: _Program, X: _Matrix, out: _Array, execution: _Execution, /) -> None:
+    """Fill out with log2 of the Gram matrix of a lone RBF or Laplacian kernel."""
+
+def exponentiate(exponents: _Array, ratio: float, out: _Array, execution: _Execution, /) -> None:
+    """Fill out with 2 ** (ratio * exponents): the Gram matrix at γ times a positive ratio."""
+
+def gram_sums(
+    program: _Program,
+    X: _Matrix,
+    weights: _Array,
+    ratios: _Array,
+    out: _Array,
+    execution: _Execution,
+    /,
+) -> None:
+    """Fill out with wᵀKw, for a lone RBF or Laplacian kernel at γ times each positive ratio."""
+
 def solve_duals(
     X: _Matrix,
     program: _Program,

@@ -85,3 +85,14 @@ def check_parameters(owner: str, rules: Mapping[str, Rule], values: Mapping[str,
                 f"The {name!r} parameter of {owner} must be {rule.description}. "
                 f"Got {values[name]!r} instead."
             )
+
+
+def check_grid(owner: str, name: str, values: Any, rule: Rule) -> list[Any]:
+    """The candidates for a parameter, in the order given, with numbers as plain floats."""
+    grid = np.asarray(values, dtype=object)
+    if grid.ndim != 1 or grid.size == 0 or not all(map(rule.accepts, grid)):
+        raise InvalidParameterError(
+            f"The {name!r} parameter of {owner} must be a list of one or more values, each "
+            f"{rule.description}. Got {values!r} instead."
+        )
+    return [str(value) if isinstance(value, str) else float(value) for value in grid]

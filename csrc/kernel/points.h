@@ -15,7 +15,8 @@ typedef struct {
     fsvm_rows rows[2]; /* by precision */
     int has_single;    /* whether rows[FSVM_SINGLE] exists */
     int values_fit_single;
-    int direct; /* whether distances come from differences */
+    int direct;   /* whether distances come from differences */
+    int unmapped; /* whether tiles hold a term's argument, such as log2 K, in place of its value */
 } fsvm_points;
 
 /* In double precision. FSVM_OVERFLOW if the kernel's values may not fit in it. */

@@ -230,6 +230,8 @@ static void apply_map(const position *at, fsvm_step step, void *values)
 {
     const fsvm_map_ops *map = at->columns->table->map;
     const fsvm_index count = at->tile.n_rows * at->tile.width;
+    if (at->columns->points->unmapped)
+        return;
     if (step.operation == FSVM_RBF || step.operation == FSVM_LAPLACIAN)
         map->exp2(values, count);
     else if (step.operation == FSVM_SIGMOID)

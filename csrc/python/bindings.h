@@ -8,6 +8,7 @@
 
 extern PyMethodDef fsvm_bindings_kernel[];
 extern PyMethodDef fsvm_bindings_smo[];
+extern PyMethodDef fsvm_bindings_widths[];
 
 /* From a sequence of (name, gamma, coef0, degree). */
 void fsvm_bindings_read_kernel(fsvm_call *call, PyObject *program, fsvm_kernel *kernel);

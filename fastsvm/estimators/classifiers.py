@@ -24,8 +24,9 @@ class SVC(OneVsOneSVM):
         :class:`Kernel`, or a function of two data sets that returns their matrix.
     degree : int, default=3
         Of the polynomial kernel.
-    gamma : {"scale", "auto"} or float, default="scale"
+    gamma : {"scale", "auto", "gram_variance"} or float, default="scale"
         "scale" is 1 / (n_features · variance of X), and "auto" is 1 / n_features.
+        "gram_variance" is what :func:`gram_variance_gamma` gives.
     coef0 : float, default=0.0
         The constant in the polynomial and sigmoid kernels.
     tol : float, default=1e-3

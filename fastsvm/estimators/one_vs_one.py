@@ -19,7 +19,7 @@ from .._types import Array, Data, Indices, Matrix
 from .._validation import as_dense, check_class_weight, check_labels, check_sample_weight
 from .calibration import couple, fit_sigmoid, held_out_decisions, stratified_folds
 from .kernel_base import KernelSVM
-from .pairs import class_pairs, count_votes, one_vs_rest_scores
+from .pairs import class_pairs, contested_pairs, lay_out, one_vs_rest_scores, winners
 
 # Values held at once while the pairs' decisions turn into classes or probabilities.
 _VALUES_PER_BATCH = 2**22
@@ -106,34 +106,14 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
             self._calibrate(data, solutions, sample_weight, job)
 
     def _contested_pairs(self) -> Iterator[tuple[int, Indices, Array]]:
-        """The number, rows and signs of each pair in which both classes have weight."""
-        weighted = self._bounds > 0
-        members = [
-            np.flatnonzero(weighted & (self._labels == label))
-            for label in range(len(self.classes_))
-        ]
-        for model, (i, j) in enumerate(class_pairs(len(members)).tolist()):
-            if len(members[i]) and len(members[j]):
-                signs = np.ones(len(members[i]) + len(members[j]))
-                signs[len(members[i]) :] = -1.0
-                yield model, np.concatenate([members[i], members[j]]), signs
+        return contested_pairs(self._labels, self._bounds, len(self.classes_))
 
     def _public_sign(self) -> float:
         return -1.0 if len(self.classes_) == 2 else 1.0
 
     def _keep_pairs(self, data: Matrix, solutions: list[Solution]) -> None:
         k = len(self.classes_)
-        coef = np.concatenate([solution.coef for solution in solutions])
-        rows = np.concatenate([solution.rows for solution in solutions])[coef != 0]
-        pairs = np.repeat(class_pairs(k), [len(s.rows) for s in solutions], axis=0)[coef != 0]
-        support = np.flatnonzero(np.bincount(rows, minlength=len(self._labels)))
-        support = support[np.argsort(self._labels[support], kind="stable")]
-        column = np.empty(len(self._labels), dtype=np.intp)
-        column[support] = np.arange(len(support))
-        line = np.where(self._labels[rows] == pairs[:, 0], pairs[:, 1] - 1, pairs[:, 0])
-        dual_coef = np.zeros((k - 1, len(support)))
-        dual_coef[line, column[rows]] = self._public_sign() * coef[coef != 0]
-
+        support, dual_coef = lay_out(solutions, self._labels, k, self._public_sign())
         self._keep_solutions(data, solutions, support, dual_coef)
         self.n_support_ = np.bincount(self._labels[support], minlength=k).astype(np.int32)
         self.intercept_ = self._public_sign() * np.array([s.bias for s in solutions])
@@ -224,14 +204,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         k = len(self.classes_)
-
-        def winners(pairs: Array) -> Any:
-            if k == 2:
-                return (pairs[:, 0] <= 0).astype(np.intp)
-            scores = one_vs_rest_scores(pairs, k) if self.break_ties else count_votes(pairs > 0, k)
-            return scores.argmax(axis=1)
-
-        return self.classes_[self._from_pairs(X, winners)]
+        return self.classes_[self._from_pairs(X, lambda pairs: winners(pairs, k, self.break_ties))]
 
     @available_if(_require_probability)  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Data) -> Array:

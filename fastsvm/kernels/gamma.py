@@ -6,8 +6,9 @@ from .. import _core
 from .._parameters import NON_NEGATIVE, one_of
 from .._runtime import Job
 from .._types import Array, Matrix
+from .gram_variance import CANDIDATES, most_varied_gamma
 
-GAMMA = one_of("scale", "auto") | NON_NEGATIVE
+GAMMA = one_of("scale", "auto", "gram_variance") | NON_NEGATIVE
 
 
 def resolve_gamma(gamma: str | float, X: Matrix, weight: Array | None, job: Job) -> float:
@@ -16,6 +17,8 @@ def resolve_gamma(gamma: str | float, X: Matrix, weight: Array | None, job: Job)
         return float(gamma)
     if gamma == "auto":
         return float(1 / X.shape[1])
+    if gamma == "gram_variance":
+        return most_varied_gamma(X, weight, CANDIDATES, job)
     relative = None if weight is None else weight / weight.max()
     variance = _core.variance(X, relative, job.execution())
     value = 1 / (X.shape[1] * variance) if variance else 1.0

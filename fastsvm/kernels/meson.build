@@ -3,6 +3,7 @@ sources = [
   'algebra.py',
   'diagnostics.py',
   'gamma.py',
+  'gram_variance.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder)
 foreach source : sources
