@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from .kernels.diagnostics import kernel_alignment as kernel_alignment
     from .kernels.diagnostics import project_psd as project_psd
     from .kernels.gram_variance import gram_variance_gamma as gram_variance_gamma
+    from .tuning.estimators import SVCCV as SVCCV
+    from .tuning.estimators import SVRCV as SVRCV
 
 # Names load on first use, so that the command line can answer before scikit-learn is in.
 _HOMES = {
@@ -32,13 +34,15 @@ _HOMES = {
     "NuSVR": "estimators.regressors",
     "OneClassSVM": "estimators.one_class",
     "SVC": "estimators.classifiers",
+    "SVCCV": "tuning.estimators",
     "SVR": "estimators.regressors",
+    "SVRCV": "tuning.estimators",
     "build_info": "_runtime",
     "gram_diagnostics": "kernels.diagnostics",
+    "gram_variance_gamma": "kernels.gram_variance",
     "kernel_alignment": "kernels.diagnostics",
     "margin_summary": "analysis.margins",
     "project_psd": "kernels.diagnostics",
-    "gram_variance_gamma": "kernels.gram_variance",
 }
 __all__ = sorted(_HOMES)
 

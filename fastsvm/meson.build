@@ -14,7 +14,7 @@ package = [
   ),
 ]
 
-folders = ['_solvers', 'analysis', 'cli', 'estimators', 'kernels', 'plot']
+folders = ['_solvers', 'analysis', 'cli', 'estimators', 'kernels', 'plot', 'tuning']
 
 sources = [
   '__init__.py',

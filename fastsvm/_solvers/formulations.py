@@ -58,15 +58,19 @@ def nu_classification(rows: Indices, signs: Array, weight: Array, nu: float) -> 
     )
 
 
-def _target_unit(y: Array, weight: Array) -> float:
-    """The spread of y, which a tolerance must be relative to if it is below 1."""
-    size = float(np.abs(y).max())
+def spread_of(y: Array, weight: Array) -> float:
+    """The weighted standard deviation, at any scale of y, and exactly 0 if y is constant."""
     if y.min() == y.max():
-        return min(size or 1.0, 1.0)
+        return 0.0
+    size = float(np.abs(y).max())
     scaled, share = y / size, weight / weight.max()
     mean = np.average(scaled, weights=share)
-    spread = size * math.sqrt(np.average((scaled - mean) ** 2, weights=share))
-    return min(spread or size, 1.0)
+    return size * math.sqrt(np.average((scaled - mean) ** 2, weights=share))
+
+
+def _target_unit(y: Array, weight: Array) -> float:
+    """The spread of y, which a tolerance must be relative to if it is below 1."""
+    return min(spread_of(y, weight) or float(np.abs(y).max()) or 1.0, 1.0)
 
 
 def epsilon_regression(

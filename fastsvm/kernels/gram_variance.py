@@ -9,7 +9,12 @@ from .._types import Array, Data, Matrix
 from .._validation import check_matrix, check_sample_weight
 from .algebra import Kernel
 
-CANDIDATES = 2.0 ** np.arange(-20, 11)
+
+def powers_of_two(first: int, last: int, step: int = 1) -> Array:
+    return np.array([2.0**power for power in range(first, last + 1, step)])
+
+
+CANDIDATES = powers_of_two(-20, 10)
 MOST_ROWS = 4000
 
 # A variance is a difference of two means, and says nothing below this.

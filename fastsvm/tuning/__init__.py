@@ -1,0 +1,1 @@
+"""Searches for C, ε and γ, and paths along C."""

@@ -1,0 +1,268 @@
+"""Support vector machines that choose their own C, ε and γ."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
+
+from .._types import Array, Data
+from .._validation import check_labels, check_sample_weight, check_targets
+from ..estimators.classifiers import SVC
+from ..estimators.regressors import SVR
+from ..kernels.gram_variance import CANDIDATES, powers_of_two
+from .scoring import HeldOutClassifier, HeldOutRegressor
+from .search import BaseSearch
+from .tasks import Classification, Regression
+
+
+def _has_probability(search: "SVCCV") -> bool:
+    return hasattr(search._model(), "predict_proba")
+
+
+class SVCCV(ClassifierMixin, BaseSearch):
+    """:class:`SVC` with C and γ chosen by cross-validation.
+
+    It finds what ``GridSearchCV`` would, without fitting each point from nothing: folds,
+    class pairs and values of C share a kernel, and each fit starts from its neighbour.
+
+    Parameters
+    ----------
+    Cs : array-like, default=None
+        The candidates for C, by default 2⁻⁵, 2⁻³ … 2¹⁵.
+    gammas : array-like, default=None
+        The candidates for γ, by default 2⁻¹⁵, 2⁻¹³ … 2³. A rule such as "scale" is worked
+        out on each fold's training rows. Unused if the kernel has no γ to set.
+    search : {"grid", "fast"}, default="grid"
+        "grid" tries every point. "fast" takes the candidate γ with the largest Gram
+        variance, cross-validates C, and then γ.
+    refine_gamma : bool, default=True
+        Whether the fast search ends by cross-validating γ.
+    cv : int, splitter or list of (train, test) indices, default=5
+        A number means that many stratified folds, unshuffled.
+    scoring : str or scorer, default=None
+        Applied once to the held-out predictions of all folds, pooled. None is accuracy.
+    cache_size : float, default=512
+        MiB for distances, the Gram matrix and cached kernel rows together. The search does
+        without whatever does not fit.
+    verbose : bool, default=False
+        Whether to show a progress bar over the whole search.
+    kernel, degree, coef0, tol, shrinking, max_iter, n_jobs
+        As for :class:`SVC`.
+    probability, class_weight, decision_function_shape, break_ties, random_state
+        As for :class:`SVC`.
+
+    Attributes
+    ----------
+    best_params_ : dict
+        The first best point: of the grid, or of the fast search's last stage.
+    best_score_ : float
+    best_index_ : int
+        Its row in ``cv_results_``.
+    best_estimator_ : SVC
+        Fitted at that point, on all rows.
+    cv_results_ : dict of columns
+        ``params``, ``param_C``, ``param_gamma``, ``score``, ``converged`` (in every fold),
+        ``n_iter`` (pair updates, over all folds) and ``stage``: "grid", or the parameter
+        that the fast search was varying.
+    n_splits_ : int
+    classes_ : ndarray
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fastsvm import SVCCV
+    >>> model = SVCCV().fit(*load_iris(return_X_y=True))
+    >>> len(model.cv_results_["score"]), model.best_score_ > 0.95
+    (110, True)
+    """
+
+    _estimator = SVC
+    score = BaseSearch.score  # not the mixin's, which knows nothing of `scoring`
+
+    def __init__(
+        self,
+        Cs: Data = None,
+        gammas: Data = None,
+        search: str = "grid",
+        cv: Any = 5,
+        scoring: Any = None,
+        *,
+        refine_gamma: bool = True,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        shrinking: bool = True,
+        cache_size: float = 512,
+        verbose: bool = False,
+        max_iter: int = -1,
+        probability: bool = False,
+        class_weight: Any = None,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.Cs = Cs
+        self.gammas = gammas
+        self.search = search
+        self.cv = cv
+        self.scoring = scoring
+        self.refine_gamma = refine_gamma
+        self.kernel = kernel
+        self.degree = degree
+        self.coef0 = coef0
+        self.tol = tol
+        self.shrinking = shrinking
+        self.cache_size = cache_size
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.probability = probability
+        self.class_weight = class_weight
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _task(self, X: Data, y: Data, sample_weight: Data) -> Classification:
+        classes, labels = check_labels(self, X, y)
+        weight = check_sample_weight(sample_weight, len(labels))
+        return Classification(classes, labels, weight, self.class_weight, self.random_state)
+
+    def _default_grid(self, task: Classification) -> dict[str, Array]:
+        return {"C": powers_of_two(-5, 15, 2), "gamma": powers_of_two(-15, 3, 2)}
+
+    def _stand_in(
+        self, decisions: Array, task: Classification, calibrate: Callable[[], Array]
+    ) -> HeldOutClassifier:
+        def probabilities() -> Array:
+            if not _has_probability(self):
+                raise ValueError(
+                    f"scoring={self.scoring!r} needs probabilities. Pass probability=True."
+                )
+            return calibrate()
+
+        return HeldOutClassifier(task.classes, decisions, self.break_ties, probabilities)
+
+    @property
+    def classes_(self) -> Any:
+        return self._best().classes_
+
+    def decision_function(self, X: Data) -> Array:
+        """The decision function of ``best_estimator_``."""
+        return np.asarray(self._best().decision_function(X))
+
+    @available_if(_has_probability)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Data) -> Array:
+        """The probability of each of ``classes_``. Needs ``probability=True``."""
+        return np.asarray(self._best().predict_proba(X))
+
+    @available_if(_has_probability)  # type: ignore[untyped-decorator]
+    def predict_log_proba(self, X: Data) -> Array:
+        """The logarithm of ``predict_proba``."""
+        return np.asarray(self._best().predict_log_proba(X))
+
+
+class SVRCV(RegressorMixin, BaseSearch):
+    """:class:`SVR` with C, ε and γ chosen by cross-validation.
+
+    The default grids scale with σ, the standard deviation of y, so the result does not
+    depend on its units. Candidates that you give are taken as they stand.
+
+    Parameters
+    ----------
+    Cs : array-like, default=None
+        The candidates for C, by default σ·(2⁻⁵, 2⁻⁴ … 2¹⁰).
+    epsilons : array-like, default=None
+        The candidates for ε, by default σ·(2⁻¹⁰, 2⁻⁹ … 2⁰).
+    gammas : array-like, default=None
+        The candidates for γ, by default 2⁻²⁰, 2⁻¹⁹ … 2¹⁰. Otherwise as for :class:`SVCCV`.
+    search : {"fast", "grid"}, default="fast"
+        "fast" is Kaneko and Funatsu's method. It starts from C = 3σ and the candidate γ
+        with the largest Gram variance, and cross-validates ε, then C, then γ: 58 points by
+        default. "grid" tries all 5,456.
+    refine_gamma : bool, default=True
+        Whether the fast search ends by cross-validating γ.
+    cv : int, splitter or list of (train, test) indices, default=5
+        A number means that many folds, unshuffled.
+    scoring : str or scorer, default=None
+        Applied once to the held-out predictions of all folds, pooled. None is r².
+    cache_size, verbose
+        As for :class:`SVCCV`.
+    kernel, degree, coef0, tol, shrinking, max_iter, n_jobs
+        As for :class:`SVC`.
+
+    Attributes
+    ----------
+    best_params_, best_score_, best_index_, best_estimator_, n_splits_
+        As for :class:`SVCCV`.
+    cv_results_ : dict of columns
+        As for :class:`SVCCV`, with ``param_epsilon`` too.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastsvm import SVRCV
+    >>> X = np.random.default_rng(0).uniform(-3, 3, (100, 1))
+    >>> model = SVRCV().fit(X, np.sin(X[:, 0]))
+    >>> len(model.cv_results_["score"]), model.predict([[1.0]]).round(2)
+    (58, array([0.84]))
+    """
+
+    _estimator = SVR
+    score = BaseSearch.score  # not the mixin's, which knows nothing of `scoring`
+
+    def __init__(
+        self,
+        Cs: Data = None,
+        epsilons: Data = None,
+        gammas: Data = None,
+        search: str = "fast",
+        refine_gamma: bool = True,
+        cv: Any = 5,
+        scoring: Any = None,
+        *,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        shrinking: bool = True,
+        cache_size: float = 512,
+        verbose: bool = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.Cs = Cs
+        self.epsilons = epsilons
+        self.gammas = gammas
+        self.search = search
+        self.refine_gamma = refine_gamma
+        self.cv = cv
+        self.scoring = scoring
+        self.kernel = kernel
+        self.degree = degree
+        self.coef0 = coef0
+        self.tol = tol
+        self.shrinking = shrinking
+        self.cache_size = cache_size
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.n_jobs = n_jobs
+
+    def _task(self, X: Data, y: Data, sample_weight: Data) -> Regression:
+        targets = check_targets(self, X, y)
+        return Regression(targets, check_sample_weight(sample_weight, len(targets)))
+
+    def _default_grid(self, task: Regression) -> dict[str, Array]:
+        return {
+            "C": task.sigma * powers_of_two(-5, 10),
+            "epsilon": task.sigma * powers_of_two(-10, 0),
+            "gamma": CANDIDATES,
+        }
+
+    def _stand_in(
+        self, decisions: Array, task: Regression, calibrate: Callable[[], Array]
+    ) -> HeldOutRegressor:
+        return HeldOutRegressor(decisions)

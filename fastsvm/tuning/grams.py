@@ -1,0 +1,88 @@
+"""The kernel at each γ of a search: a stored matrix where that pays and fits, else the rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from .. import _core
+from .._runtime import Job, require_memory
+from .._solvers.smo import Settings
+from .._types import Array, Matrix
+from ..kernels.algebra import Kernel
+
+# A model of nanoseconds an entry, the same on any machine. The first two are for computing
+# one on a tile, and the others for reading one from a matrix, and for putting it there.
+_TILE_COST, _TILE_COST_PER_FEATURE = 0.5, 0.03
+_READ_COST, _WRITE_COST = 1.2, 2.0
+
+
+@dataclass(frozen=True)
+class Gram:
+    """What the solver reads: rows and their kernel, or a matrix and None."""
+
+    data: Matrix
+    kernel: Kernel | None
+    settings: Settings
+
+
+def _storing_pays(X: Matrix, n_solves: int) -> bool:
+    """A warm-started solve visits about as many entries as the matrix has."""
+    depth = (X.nnz if sp.issparse(X) else np.count_nonzero(X)) / X.shape[0]
+    cost = _TILE_COST + _TILE_COST_PER_FEATURE * depth
+    return bool(n_solves * (cost - _READ_COST) > cost + _WRITE_COST)
+
+
+class Grams:
+    """Holds at most two matrices, within `cache_size`: the kernel in hand, and its exponents.
+
+    `widest` is the kernel at the largest γ to come, or None if X is a Gram matrix already.
+    """
+
+    def __init__(self, X: Matrix, widest: Kernel | None, settings: Settings, job: Job) -> None:
+        self.X, self._widest, self._settings, self._job = X, widest, settings, job
+        self._matrices_allowed = settings.cache_size * 2.0**20 // (8 * X.shape[0] ** 2)
+        self._values: Array | None = None
+        self._exponents: Array | None = None
+        self._stored: Kernel | None = None
+
+    def at(self, kernel: Kernel | None, n_solves: int) -> Gram:
+        """For this many solves to come. The next call may overwrite the matrix."""
+        if kernel is None:
+            return Gram(self.X, None, self._settings)
+        if kernel != self._stored:
+            if not (self._matrices_allowed and _storing_pays(self.X, n_solves)):
+                return Gram(self.X, kernel, self._what_is_left())
+            self._store(kernel)
+        return Gram(self._values, None, self._what_is_left())
+
+    def _what_is_left(self) -> Settings:
+        used = sum(part.nbytes for part in (self._values, self._exponents) if part is not None)
+        return replace(self._settings, cache_size=self._settings.cache_size - used / 2.0**20)
+
+    def _new_matrix(self, count: int) -> Array:
+        n = self.X.shape[0]
+        require_memory(count * n, n, "The search", "Lower cache_size, and it will do without.")
+        return np.empty((n, n))
+
+    def _ratio(self, kernel: Kernel) -> float:
+        """Its γ over that of the exponents, or 0 if they cannot serve it."""
+        assert self._widest is not None
+        (step, *others), widest = kernel.program, self._widest.program[0]
+        if others or step.name not in ("rbf", "laplacian") or self._matrices_allowed < 2:
+            return 0.0
+        return step.gamma / widest.gamma if 0 < step.gamma <= widest.gamma else 0.0
+
+    def _store(self, kernel: Kernel) -> None:
+        assert self._widest is not None
+        if self._values is None:
+            self._values = self._new_matrix(1)
+        ratio, execution = self._ratio(kernel), self._job.execution()
+        if ratio and self._exponents is None and kernel != self._widest:
+            self._exponents = self._new_matrix(2)
+            _core.kernel_exponents(self._widest.program, self.X, self._exponents, execution)
+        if ratio and self._exponents is not None:
+            _core.exponentiate(self._exponents, ratio, self._values, execution)
+        else:
+            _core.kernel_matrix(kernel.program, self.X, None, self._values, execution)
+        self._stored = kernel

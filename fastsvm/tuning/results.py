@@ -1,0 +1,67 @@
+"""The table of a search, its best point, and what there is to warn of."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .tasks import Point
+
+# A score that gains less than this share of itself in the last step has levelled off.
+_LEVEL = 5e-4
+_GRID_NAMES = {"C": "Cs", "epsilon": "epsilons", "gamma": "gammas"}
+
+
+@dataclass(frozen=True)
+class Trial:
+    point: Point
+    stage: str  # "grid", or the parameter that the fast search was varying
+    score: float
+    n_iter: int
+    converged: bool
+
+
+def first_best(trials: list[Trial]) -> Trial:
+    scored = [trial for trial in trials if not math.isnan(trial.score)]
+    if not scored:
+        raise ValueError(
+            f"The score is NaN at all {len(trials)} points. Choose a scoring that is defined "
+            "for these held-out rows."
+        )
+    return max(scored, key=lambda trial: trial.score)
+
+
+def tabulate(trials: list[Trial]) -> dict[str, Any]:
+    table: dict[str, Any] = {"params": [dict(trial.point) for trial in trials]}
+    for name in trials[0].point:
+        values = [trial.point[name] for trial in trials]
+        has_rules = any(isinstance(value, str) for value in values)
+        table[f"param_{name}"] = values if has_rules else np.array(values)
+    for column in ("score", "converged", "n_iter", "stage"):
+        table[column] = np.array([getattr(trial, column) for trial in trials])
+    return table
+
+
+def _edge_warning(name: str, best: Trial, line: list[Trial]) -> Iterator[str]:
+    scores = {t.point[name]: t.score for t in line if not isinstance(t.point[name], str)}
+    values, value = sorted(scores), best.point[name]
+    if len(values) < 2 or value == 0:  # nothing lies beyond 0
+        return
+    for (edge, neighbour), end in ((values[:2], "smallest"), (values[:-3:-1], "largest")):
+        if value == edge and best.score - scores[neighbour] > _LEVEL * abs(best.score):
+            yield (
+                f"The best {name}, {value:.6g}, is on the edge of the grid: it is the {end} "
+                f"tried, and the score is still rising there, from {scores[neighbour]:.5g} to "
+                f"{best.score:.5g}. Extend {_GRID_NAMES[name]}."
+            )
+
+
+def edge_warnings(trials: list[Trial]) -> Iterator[str]:
+    """Looks along each parameter, through the best point of the stage that varied it."""
+    for name in trials[0].point:
+        if stage := [trial for trial in trials if trial.stage in ("grid", name)]:
+            best = first_best(stage)
+            line = [t for t in stage if {**t.point, name: best.point[name]} == best.point]
+            yield from _edge_warning(name, best, line)

@@ -1,0 +1,63 @@
+"""Warm starts from one point of a grid to the next."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._solvers.formulations import DualProblem
+from .._solvers.smo import Solution
+from .._solvers.starts import DualState, cold_start, warm_start
+from .._types import Array
+from ..kernels.algebra import Kernel
+
+# Scaling a solution scales the rounding error of its products too. Once that has grown to this
+# share of the tolerance, they are computed afresh.
+_HARMLESS_ERROR = 1e-3
+_ROUNDING = 1e-15
+
+
+@dataclass(frozen=True)
+class Foothold:
+    """The solution of one binary model at one point."""
+
+    C: float
+    kernel: Kernel | None
+    coef: Array
+    products: Array
+    error: float  # of the products
+
+
+def _best_growth(problem: DualProblem, last: Foothold, ratio: float) -> float:
+    """In a wider box, β may stay or grow with it: whichever has the better objective."""
+    if ratio <= 1:
+        return ratio
+    linear = (problem.target * last.coef).sum() - problem.epsilon * np.abs(last.coef).sum()
+    quadratic = (last.coef * last.products).sum()
+    return ratio if 2 * linear > (ratio + 1) * quadratic else 1.0
+
+
+@dataclass(frozen=True)
+class Step:
+    """A problem on its way to the solver."""
+
+    problem: DualProblem
+    state: DualState
+    C: float
+    kernel: Kernel | None
+    error: float = 0.0
+
+    def arrive(self, solution: Solution) -> Foothold:
+        error = self.error + _ROUNDING * max(1.0, solution.magnitude * np.abs(solution.coef).max())
+        return Foothold(self.C, self.kernel, solution.coef, solution.products, error)
+
+
+def step_from(
+    last: Foothold | None, problem: DualProblem, C: float, kernel: Kernel | None, tol: float
+) -> Step:
+    if last is None:
+        return Step(problem, cold_start(problem), C, kernel)
+    growth = _best_growth(problem, last, C / last.C)
+    if kernel != last.kernel or growth * last.error > _HARMLESS_ERROR * tol:
+        return Step(problem, warm_start(problem, growth * last.coef), C, kernel)
+    state = warm_start(problem, growth * last.coef, growth * last.products)
+    return Step(problem, state, C, kernel, growth * last.error)
