@@ -33,6 +33,7 @@ core_sources += files(
   'smo/block.c',
   'smo/blocked.c',
   'smo/certificate.c',
+  'smo/crawl.c',
   'smo/direct.c',
   'smo/platt.c',
   'smo/run.c',

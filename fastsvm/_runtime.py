@@ -18,6 +18,7 @@ Execution: TypeAlias = tuple[int, float, Listener | None]
 
 # Below this, asking the system how much memory it has would cost more than trying.
 _MODEST_BYTES = 2**26
+_MODEST_CACHE = 256  # MiB
 
 # The jobs that are open in this process. Adding and discarding are atomic.
 _open_jobs: set[int] = set()
@@ -83,6 +84,11 @@ def _memory_limit() -> float:
         with suppress(ValueError, OSError):
             limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
     return min(limits)
+
+
+def affordable_mebibytes(wanted: float) -> float:
+    """A cache is an allowance: one larger than the machine must not fail the fit."""
+    return wanted if wanted <= _MODEST_CACHE else min(wanted, _memory_limit() / 2**20 / 2)
 
 
 def require_memory(n_rows: int, n_columns: int, what: str, remedy: str) -> None:

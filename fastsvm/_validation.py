@@ -33,10 +33,20 @@ def _canonical_csr(X: Any) -> Matrix:
     return X
 
 
+def _checked(X: Any) -> Any:
+    """The same matrix, once its indices are known to be in range."""
+    if X.format == "coo":
+        return sp.coo_array((X.data, (X.row, X.col)), shape=X.shape)
+    if X.format in ("csc", "bsr"):
+        X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
+        X.check_format(full_check=True)
+    return X
+
+
 def as_matrix(X: Any) -> Matrix:
     """An array or sparse matrix as C-ordered float64 or canonical CSR, values unchecked."""
     if sp.issparse(X):
-        return _canonical_csr(X.tocsr())
+        return _canonical_csr(_checked(X).tocsr())
     return np.ascontiguousarray(X, dtype=np.float64)
 
 
@@ -48,10 +58,17 @@ def _is_clean_array(X: Data) -> bool:
         return bool(np.isfinite(X.sum()))
 
 
+def _safe_to_convert(X: Data) -> Data:
+    """SciPy's conversions trust the indices, and its casts sort the original in place."""
+    if not (sp.issparse(X) and X.ndim == 2 and X.dtype.kind in "biuf"):
+        return X
+    return as_matrix(X)
+
+
 def check_matrix(X: Data, name: str = "X") -> Matrix:
     """Validate the data of a function."""
     if not _is_clean_array(X):
-        X = check_array(X, accept_sparse="csr", dtype=np.float64, input_name=name)
+        X = check_array(_safe_to_convert(X), accept_sparse="csr", dtype=np.float64, input_name=name)
     return as_matrix(X)
 
 
@@ -63,7 +80,9 @@ def check_features(estimator: Any, X: Data, *, reset: bool) -> Matrix:
         if X.shape[1] == estimator.n_features_in_:
             return as_matrix(X)
     return as_matrix(
-        validate_data(estimator, X, reset=reset, accept_sparse="csr", dtype=np.float64)
+        validate_data(
+            estimator, _safe_to_convert(X), reset=reset, accept_sparse="csr", dtype=np.float64
+        )
     )
 
 
@@ -119,7 +138,10 @@ def check_sample_weight(sample_weight: Data, n_rows: int) -> Array:
             "Invalid input - all samples have zero or negative weights. Sample weights "
             "must contain at least one non-zero number."
         )
-    return np.asarray(np.maximum(weight, 0.0))
+    weight = np.maximum(weight, 0.0)
+    if (weight / n_rows).sum() > np.finfo(float).max / n_rows:
+        raise ValueError("The sum of sample_weight would overflow float64. Scale it down.")
+    return np.asarray(weight)
 
 
 def check_class_weight(class_weight: Any, classes: Any, labels: Indices, weight: Array) -> Array:

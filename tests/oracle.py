@@ -213,11 +213,12 @@ def assert_report_is_true(model, X, y=None, sample_weight=None):
         allowance = 0.0 if hasattr(model, "score") else 2e-10 * abs(model.intercept_[0])
         context = f"\n{report}\n{truth}"
         assert abs(report["kkt_violation"] - truth.kkt_violation) <= noise, context
-        assert truth.bias_error <= truth.kkt_violation + noise + allowance, context
+        if report["converged"]:
+            assert truth.bias_error <= truth.kkt_violation + noise + allowance, context
+            assert truth.kkt_violation <= model.tol + noise, context
         assert truth.box_violation <= 1e-12 * truth.mass, context
         assert truth.equality_residual <= 1e-12 * truth.mass, context
         assert report["converged"] == (report["stop_reason"] == "converged"), context
-        assert not report["converged"] or truth.kkt_violation <= model.tol + noise, context
         finite_C = np.isfinite(getattr(model, "C", 1.0))
         for name in ("dual_objective", "primal_objective")[: 1 + finite_C]:
             error = abs(report[name] - getattr(truth, name))

@@ -200,7 +200,7 @@ int fsvm_call_end(fsvm_call *call, fsvm_status status)
     else if (status == FSVM_UNBOUNDED)
         PyErr_SetString(PyExc_ValueError,
                         "C=inf asks for a fit without errors, and this data has none with this "
-                        "kernel: it is not separable. Use a finite C.");
+                        "kernel: it is not separable within float64. Use a finite C.");
     return !PyErr_Occurred();
 }
 

@@ -34,7 +34,6 @@ static fsvm_index stride_for(fsvm_index size)
 
 void fsvm_block_init(fsvm_block *block, fsvm_index capacity, fsvm_arena *arena)
 {
-    *block = (fsvm_block){0};
     block->matrix = fsvm_arena_take(arena, capacity * stride_for(capacity), sizeof(double));
     block->diagonal = fsvm_arena_take(arena, padded(capacity), sizeof(double));
     for (int group = 0; group < 2; group++) {

@@ -18,8 +18,8 @@ typedef struct {
     void *diagonal, *rise[2], *fall[2];
 } fsvm_block;
 
-/* Makes room for a matrix of up to capacity <= FSVM_MAX_SWEEP variables, in either precision. The
- * caller provides x and residual. Failure is left in the arena. */
+/* Makes room for a matrix of up to capacity variables, in either precision: for pair updates, at
+ * most FSVM_MAX_SWEEP. Leaves x and residual to the caller. Failure is left in the arena. */
 void fsvm_block_init(fsvm_block *block, fsvm_index capacity, fsvm_arena *arena);
 
 /* The caller fills x.size rows of the matrix between these two. */
@@ -36,7 +36,9 @@ typedef struct {
 fsvm_pair_outcome fsvm_block_update_pairs(fsvm_block *block, double goal, fsvm_index limit);
 
 /* An active-set method, whose steps do not depend on the conditioning of the matrix. It needs
- * double precision, and keeps the residual up to date. */
-fsvm_status fsvm_block_solve_directly(fsvm_block *block, double goal, fsvm_monitor *monitor);
+ * double precision, and keeps the residual up to date. Takes at most limit steps, unless that is
+ * negative, and adds them to *steps. */
+fsvm_status fsvm_block_solve_directly(fsvm_block *block, double goal, fsvm_index limit,
+                                      fsvm_index *steps, fsvm_monitor *monitor);
 
 #endif

@@ -1,20 +1,26 @@
 #include "smo/blocked.h"
 
+#include "smo/crawl.h"
 #include "smo/selection.h"
 #include "smo/steering.h"
 #include "smo/verdict.h"
 
 enum {
     BLOCK_SIZE = 256,
-    LARGEST_BLOCK = 1024,
+    SAMPLE_SIZE = 16,      /* rows that show the size of the kernel's values before any block has */
     SHRINK_PERIOD = 4,     /* rounds; a look at the active rows costs a few kernel rows */
-    NOISE_PATIENCE = 10,   /* rounds without progress, once the violation may be rounding error */
+    NOISE_PATIENCE = 10,   /* rounds without progress, once the violation is rounding error */
+    DOUBT_PATIENCE = 100,  /* once it may be */
     STALL_PATIENCE = 5000, /* otherwise, and one more for each variable */
+    WIDE_PATIENCE = 20,    /* the same for wide blocks */
 };
 
 /* How far a round takes its block's violation down: further makes fewer rounds, but wastes updates
  * that the next block undoes. */
 static const double ROUND_REDUCTION = 0.1;
+
+/* A wide block can raise the violation, and is progress if it gains this share of the objective. */
+static const double WIDE_GAIN = 1e-3;
 
 /* A descent aims this far inside the tolerance, so that its errors seldom fail the verdict. */
 static const double DESCENT_GOAL = 0.9, BLOCK_GOAL = 0.4;
@@ -33,28 +39,29 @@ typedef struct {
     fsvm_verdict verdict;
     fsvm_extremes extremes;
 
-    int block_size;
+    fsvm_crawl crawl;
+    int block_size, wide, has_been_wide;
     fsvm_block block;
     fsvm_index *variables; /* of the block */
     double *lower, *upper, *changes;
 
     /* Of the descent in hand. */
-    double first_violation, best_violation;
-    fsvm_index rounds, idle_rounds;
+    double first_violation, best_violation, best_objective;
+    fsvm_index idle_rounds;
     double squared_movement;
-    int needs_double;
+    int needs_double, needs_wide;
 } workspace;
 
 static fsvm_status allocate(workspace *w)
 {
     fsvm_run *run = w->run;
     fsvm_arena *arena = &run->arena;
-    const int capacity = (int)fsvm_min(LARGEST_BLOCK, run->x.size);
+    const int capacity = w->crawl.widest;
     fsvm_active_init(&w->active, &run->x, arena);
-    fsvm_selection_init(&w->selection, run->x.size, LARGEST_BLOCK, arena);
-    fsvm_steering_init(&w->steering, run, &w->active, capacity);
+    fsvm_selection_init(&w->selection, run->x.size, capacity, arena);
+    FSVM_TRY(fsvm_steering_init(&w->steering, run, &w->active, capacity));
     fsvm_verdict_init(&w->verdict, run);
-    fsvm_block_init(&w->block, capacity, arena);
+    fsvm_block_init(&w->block, BLOCK_SIZE, arena);
     w->variables = fsvm_arena_take(arena, capacity, sizeof *w->variables);
     w->changes = fsvm_arena_take(arena, capacity, sizeof(double));
     w->block.residual = fsvm_arena_take(arena, capacity, sizeof(double));
@@ -63,6 +70,24 @@ static fsvm_status allocate(workspace *w)
     w->block.x.lower = w->lower = fsvm_arena_take(arena, capacity, sizeof(double));
     w->block.x.upper = w->upper = fsvm_arena_take(arena, capacity, sizeof(double));
     return arena->status;
+}
+
+/* A start may need no round at all, and its verdict must still know what rounding can explain. */
+static fsvm_status sample_kernel(workspace *w)
+{
+    fsvm_gram *gram = &w->steering.grams[FSVM_DOUBLE];
+    fsvm_index rows[SAMPLE_SIZE], count = 0;
+    for (fsvm_index i = 0; i < w->run->x.size && count < SAMPLE_SIZE; i++)
+        if (w->run->x.beta[i] != 0)
+            rows[count++] = w->run->problem->rows[i];
+    if (count == 0)
+        return FSVM_OK;
+    w->block.x.size = count;
+    fsvm_block_open(&w->block, gram->columns.table);
+    FSVM_TRY(fsvm_gram_square(gram, (fsvm_list){rows, count}, w->block.matrix, w->block.stride));
+    fsvm_block_close(&w->block);
+    fsvm_run_observe(w->run, &w->block);
+    return FSVM_OK;
 }
 
 static double violation(const workspace *w)
@@ -81,10 +106,23 @@ static void scan(workspace *w)
                                       w->run->points->simd);
 }
 
+static void choose_block(workspace *w)
+{
+    const fsvm_variables *x = &w->run->x;
+    const int wide_size = w->wide ? fsvm_crawl_wide_size(&w->crawl, x) : 0;
+    if (w->wide) {
+        w->block_size = wide_size > 0 ? wide_size : w->crawl.widest;
+        scan(w);
+    }
+    if (wide_size > 0)
+        fsvm_selection_choose_wide(&w->selection, &w->active, x, w->block_size);
+    else
+        fsvm_selection_choose(&w->selection, &w->active, x, w->block_size);
+}
+
 static fsvm_status load_block(workspace *w)
 {
     const fsvm_variables *x = &w->run->x;
-    fsvm_selection_choose(&w->selection, &w->active, x, w->block_size);
     FSVM_TRY(fsvm_steering_fill_block(&w->steering, w->selection.members, w->selection.count,
                                       w->variables, &w->block));
     fsvm_run_observe(w->run, &w->block);
@@ -108,9 +146,18 @@ static void catch_up_block_residual(workspace *w)
                                 (const double *)block->matrix + m * block->stride, block->x.size);
 }
 
+static fsvm_status solve_directly(workspace *w, double goal)
+{
+    fsvm_run *run = w->run;
+    return fsvm_block_solve_directly(&w->block, goal, fsvm_run_updates_left(run),
+                                     &run->solution->iterations, run->team.monitor);
+}
+
 static fsvm_status solve_block(workspace *w)
 {
     fsvm_run *run = w->run;
+    if (w->wide)
+        return solve_directly(w, fsvm_greater(BLOCK_GOAL * tolerance(w), fsvm_run_rounding(run)));
     const double goal = fsvm_greater(BLOCK_GOAL * tolerance(w), ROUND_REDUCTION * violation(w));
     const fsvm_pair_outcome outcome =
         fsvm_block_update_pairs(&w->block, goal, fsvm_run_updates_left(run));
@@ -122,7 +169,7 @@ static fsvm_status solve_block(workspace *w)
         return FSVM_OK;
     }
     catch_up_block_residual(w);
-    return fsvm_block_solve_directly(&w->block, goal, run->team.monitor);
+    return solve_directly(w, goal);
 }
 
 static double square(double value)
@@ -152,6 +199,7 @@ static fsvm_status apply_block(workspace *w)
         w->squared_movement +=
             square(after - w->verdict.beta[i]) - square(before - w->verdict.beta[i]);
         w->run->objective -= x->epsilon * (fabs(after) - fabs(before));
+        w->run->norm += fabs(after) - fabs(before);
         x->beta[i] = after;
         fsvm_active_refresh(&w->active, x, w->active.position[i]);
         w->variables[moved] = i;
@@ -168,7 +216,7 @@ static fsvm_status apply_block(workspace *w)
 
 static void shrink(workspace *w)
 {
-    if (!w->run->settings->shrinking || w->active.count <= w->block_size)
+    if (!w->run->settings->shrinking || w->wide || w->active.count <= w->block_size)
         return;
     const fsvm_index count = fsvm_active_sift(&w->active, &w->extremes);
     const double share = fsvm_steering_caches(&w->steering) ? SHRINK_CACHED_TO : SHRINK_TO;
@@ -187,25 +235,53 @@ static double steering_error(const workspace *w)
            fsvm_run_rounding(w->run);
 }
 
+static void count_idle_rounds(workspace *w)
+{
+    const double gain = w->run->objective - w->best_objective;
+    w->idle_rounds++;
+    if (violation(w) < 0.9 * w->best_violation ||
+        (w->wide && gain > WIDE_GAIN * fabs(w->best_objective))) {
+        w->best_violation = fsvm_lesser(violation(w), w->best_violation);
+        w->best_objective = w->run->objective;
+        w->idle_rounds = 0;
+    }
+}
+
+/* If the steering is at fault, or the size of the blocks, it also asks for better. */
+static int descent_is_stuck(workspace *w)
+{
+    fsvm_run *run = w->run;
+    const double now = violation(w);
+    const int is_noise = now <= steering_error(w),
+              may_be_noise = is_noise || now <= fsvm_run_noise(run);
+    if (w->wide && may_be_noise && w->idle_rounds > 0) {
+        /* Direct steps are long, and their own errors would be all that is left. */
+        w->wide = 0;
+        w->block_size = BLOCK_SIZE;
+        return 1;
+    }
+    if (may_be_noise && w->idle_rounds >= (is_noise ? NOISE_PATIENCE : DOUBT_PATIENCE))
+        return w->needs_double = 1;
+    if (!w->wide && !is_noise && fsvm_crawl_is_hopeless(&w->crawl, run, now))
+        return w->needs_wide = 1;
+    if (w->idle_rounds < (w->wide ? WIDE_PATIENCE : STALL_PATIENCE + run->x.size))
+        return 0;
+    w->needs_wide = !w->wide && fsvm_crawl_wide_size(&w->crawl, &run->x) > 0;
+    if (!w->needs_wide && !w->steering.rough)
+        run->solution->stop = FSVM_STALLED;
+    return w->needs_double = 1;
+}
+
 static int descent_is_over(workspace *w)
 {
     const double now = violation(w);
-    w->idle_rounds++;
-    if (now < 0.9 * w->best_violation) {
-        w->best_violation = now;
-        w->idle_rounds = 0;
-    }
+    count_idle_rounds(w);
     if (!(now > DESCENT_GOAL * tolerance(w)) || w->needs_double ||
         fsvm_run_limit(w->run) != FSVM_RUNNING)
         return 1;
     if (now <= steering_error(w) && now <= USEFUL_REDUCTION * w->first_violation)
         return 1;
-    const int lost_in_noise = now <= steering_error(w) && w->idle_rounds >= NOISE_PATIENCE;
-    const int stalled = w->idle_rounds >= STALL_PATIENCE + w->run->x.size;
-    w->needs_double = lost_in_noise || stalled;
-    if (stalled && !w->steering.rough)
-        w->run->solution->stop = FSVM_STALLED;
-    return w->needs_double;
+    return descent_is_stuck(w);
 }
 
 static fsvm_status descend(workspace *w)
@@ -216,11 +292,13 @@ static fsvm_status descend(workspace *w)
     w->first_violation = w->best_violation = violation(w);
     w->idle_rounds = 0;
     w->squared_movement = 0;
-    w->needs_double = 0;
+    w->best_objective = run->objective;
+    w->needs_double = w->needs_wide = 0;
     scan(w);
     for (fsvm_index round = 0;; round++) {
         if (round % SHRINK_PERIOD == 0)
             shrink(w);
+        choose_block(w);
         FSVM_TRY(load_block(w));
         FSVM_TRY(solve_block(w));
         FSVM_TRY(apply_block(w));
@@ -243,22 +321,39 @@ static int steering_failed(const workspace *w)
     return w->needs_double;
 }
 
+static fsvm_status adapt(workspace *w)
+{
+    if (w->needs_wide || steering_failed(w))
+        fsvm_steering_end_rough(&w->steering);
+    if (w->needs_wide && !w->has_been_wide)
+        fsvm_block_init(&w->block, w->crawl.widest, &w->run->arena);
+    if (w->needs_wide)
+        w->wide = w->has_been_wide = 1;
+    return w->run->arena.status;
+}
+
+static fsvm_status solve(workspace *w)
+{
+    fsvm_run *run = w->run;
+    FSVM_TRY(allocate(w));
+    FSVM_TRY(sample_kernel(w));
+    for (double last_tolerance = INFINITY;; last_tolerance = tolerance(w)) {
+        FSVM_TRY(
+            fsvm_verdict_update(&w->verdict, run, &w->steering.grams[FSVM_DOUBLE], last_tolerance));
+        FSVM_TRY(fsvm_run_judge(run, &w->extremes));
+        if (run->solution->stop != FSVM_RUNNING)
+            return FSVM_OK;
+        FSVM_TRY(adapt(w));
+        FSVM_TRY(descend(w));
+    }
+}
+
 fsvm_status fsvm_blocked_solve(fsvm_run *run)
 {
-    workspace w = {.run = run, .block_size = BLOCK_SIZE};
-    fsvm_solution *solution = run->solution;
-    FSVM_TRY(allocate(&w));
-    for (double last_tolerance = INFINITY;; last_tolerance = tolerance(&w)) {
-        FSVM_TRY(
-            fsvm_verdict_update(&w.verdict, run, &w.steering.grams[FSVM_DOUBLE], last_tolerance));
-        FSVM_TRY(fsvm_run_judge(run, &w.extremes));
-        if (solution->stop != FSVM_RUNNING)
-            break;
-        if (steering_failed(&w))
-            w.steering.rough = 0;
-        FSVM_TRY(descend(&w));
-    }
+    workspace w = {.run = run, .crawl = fsvm_crawl_start(run), .block_size = BLOCK_SIZE};
+    const fsvm_status status = solve(&w);
+    fsvm_steering_end_rough(&w.steering);
     for (int precision = FSVM_SINGLE; precision <= FSVM_DOUBLE; precision++)
-        solution->entries[precision] = w.steering.grams[precision].entries;
-    return FSVM_OK;
+        run->solution->entries[precision] = w.steering.grams[precision].entries;
+    return status;
 }

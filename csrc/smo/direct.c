@@ -12,7 +12,7 @@
 
 #include "smo/block.h"
 
-enum { STEPS_PER_VARIABLE = 20, POLL_PERIOD = 16, NONE = -1 };
+enum { STEPS_PER_VARIABLE = 20, POLL_PERIOD = 16, DEAR_BASIS = 256, NONE = -1 };
 
 typedef struct {
     int index, side;
@@ -23,11 +23,13 @@ typedef struct {
     const fsvm_sum_ops *sum;
     int n_groups, size;
     member anchor[2], *members;
-    double *factor;             /* lower triangular, with the block's stride */
+    double *factor;             /* lower triangular, each row with one place to spare */
     char *held_out;             /* of pricing: in the basis, or found to lead nowhere */
     double *forward, *coupling; /* L^-1 h and H^-1 h, for the column h of a newcomer */
     member *moving;
     double *velocity;
+    fsvm_index steps;
+    fsvm_monitor *monitor;
 } basis;
 
 static int group_of(const basis *b, int side)
@@ -47,7 +49,7 @@ static const double *matrix_row(const basis *b, int i)
 
 static double *factor_row(const basis *b, int k)
 {
-    return b->factor + k * b->block->stride;
+    return b->factor + (fsvm_index)k * (k + 3) / 2;
 }
 
 static double reduced_entry(const basis *b, member p, member q)
@@ -106,6 +108,8 @@ static void replace_anchor(basis *b, int group)
     b->anchor[group].index = NONE;
     b->size = 0;
     for (int k = 0; k < count; k++) {
+        if (k > DEAR_BASIS && fsvm_monitor_poll(b->monitor) != FSVM_OK)
+            return;
         const member m = b->members[k];
         if (b->anchor[group_of(b, m.side)].index == NONE) {
             b->anchor[group] = m;
@@ -265,41 +269,44 @@ static fsvm_status take_step(basis *b, candidate newcomer)
     return FSVM_OK;
 }
 
-static fsvm_status descend(basis *b, double goal, fsvm_monitor *monitor)
+static fsvm_status descend(basis *b, double goal, fsvm_index limit)
 {
     const fsvm_variables *x = &b->block->x;
     const int had_slack = x->slack > 0;
-    for (fsvm_index steps = 1; steps <= STEPS_PER_VARIABLE * x->size; steps++) {
+    while (b->steps != limit && b->steps < STEPS_PER_VARIABLE * x->size) {
         const candidate newcomer = worst_outsider(b);
         /* The violation spans an excess on either side of the level. */
         if (!(2 * newcomer.excess > goal) || had_slack != (x->slack > 0))
             break;
         FSVM_TRY(take_step(b, newcomer));
-        if (steps % POLL_PERIOD == 0) {
-            FSVM_TRY(fsvm_monitor_poll(monitor));
-            if (fsvm_monitor_stop_reason(monitor) != FSVM_RUNNING)
+        if (++b->steps % POLL_PERIOD == 0 || b->size > DEAR_BASIS) {
+            FSVM_TRY(fsvm_monitor_poll(b->monitor));
+            if (fsvm_monitor_stop_reason(b->monitor) != FSVM_RUNNING)
                 break;
         }
     }
     return FSVM_OK;
 }
 
-fsvm_status fsvm_block_solve_directly(fsvm_block *block, double goal, fsvm_monitor *monitor)
+fsvm_status fsvm_block_solve_directly(fsvm_block *block, double goal, fsvm_index limit,
+                                      fsvm_index *steps, fsvm_monitor *monitor)
 {
     const fsvm_index size = block->x.size;
     fsvm_arena arena = {0};
     basis b = {.block = block,
                .sum = block->table->sum,
                .n_groups = block->x.slack > 0 ? 1 : fsvm_variables_groups(&block->x),
-               .anchor = {{NONE, 0}, {NONE, 0}}};
+               .anchor = {{NONE, 0}, {NONE, 0}},
+               .monitor = monitor};
     b.members = fsvm_arena_take(&arena, size, sizeof *b.members);
-    b.factor = fsvm_arena_take(&arena, size * block->stride, sizeof *b.factor);
+    b.factor = fsvm_arena_take(&arena, size * (size + 3) / 2, sizeof *b.factor);
     b.held_out = fsvm_arena_take_zeroed(&arena, size, sizeof *b.held_out);
     b.forward = fsvm_arena_take(&arena, size, sizeof *b.forward);
     b.coupling = fsvm_arena_take(&arena, size, sizeof *b.coupling);
     b.moving = fsvm_arena_take(&arena, size, sizeof *b.moving);
     b.velocity = fsvm_arena_take(&arena, size, sizeof *b.velocity);
-    const fsvm_status status = arena.status == FSVM_OK ? descend(&b, goal, monitor) : arena.status;
+    const fsvm_status status = arena.status == FSVM_OK ? descend(&b, goal, limit) : arena.status;
+    *steps += b.steps;
     fsvm_arena_release(&arena);
     return status;
 }

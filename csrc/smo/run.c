@@ -38,8 +38,12 @@ double fsvm_run_tolerance(const fsvm_run *run, const fsvm_extremes *extremes)
         /* The multipliers lie between the extremes, so this margin is never too wide. */
         const double margin = fsvm_extremes_level(extremes, 1) - fsvm_extremes_level(extremes, 0);
         unit = (margin - fsvm_greater(fsvm_extremes_violation(extremes), 0)) / 2;
-        if (unit <= ROUNDING_MARGIN * fsvm_run_rounding(run))
+        const double noise = fsvm_run_noise(run);
+        if (unit <= noise)
             return -INFINITY;
+        /* The model is divided by its margin, so a wide one excuses what rounding leaves. */
+        if (unit > 1 && run->settings->tol < noise)
+            return fsvm_lesser(run->settings->tol * unit, noise);
     } else if (unit == 0) {
         /* What an evenly spread solution would score from each point's own entry alone. With a
          * kernel that is never negative the bias is at least this; with others it may be 0. */
@@ -53,6 +57,11 @@ double fsvm_run_rounding(const fsvm_run *run)
 {
     const double spread = run->norm / sqrt((double)run->x.size);
     return DBL_EPSILON * (run->magnitude * spread + run->largest_target);
+}
+
+double fsvm_run_noise(const fsvm_run *run)
+{
+    return ROUNDING_MARGIN * fsvm_run_rounding(run);
 }
 
 fsvm_index fsvm_run_updates_left(const fsvm_run *run)
@@ -100,7 +109,7 @@ static fsvm_stop lack_of_progress(fsvm_run *run, double violation)
         run->best_violation = violation;
         run->idle_verdicts = 0;
     }
-    const double rounding = ROUNDING_MARGIN * fsvm_run_rounding(run);
+    const double rounding = fsvm_run_noise(run);
     /* Residuals that tend to 0 together can go on shrinking far below their rounding error. */
     if (violation <= rounding &&
         (run->idle_verdicts >= ROUNDING_PATIENCE || violation <= DBL_EPSILON * rounding))

@@ -34,6 +34,9 @@ double fsvm_run_tolerance(const fsvm_run *run, const fsvm_extremes *extremes);
 /* The order of the rounding error of a residual that is computed afresh. */
 double fsvm_run_rounding(const fsvm_run *run);
 
+/* A violation below this may be nothing but such errors. */
+double fsvm_run_noise(const fsvm_run *run);
+
 /* Negative if there is no limit. */
 fsvm_index fsvm_run_updates_left(const fsvm_run *run);
 

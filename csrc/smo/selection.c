@@ -111,8 +111,8 @@ static void admit_worst(fsvm_selection *selection, const fsvm_active *active, do
             admit(selection, active->variable[position_of(selection, active, keys, bucket)]);
 }
 
-void fsvm_selection_choose(fsvm_selection *selection, const fsvm_active *active,
-                           const fsvm_variables *x, int size)
+static void fill_up(fsvm_selection *selection, const fsvm_active *active, const fsvm_variables *x,
+                    int size)
 {
     if (active->count <= size) {
         keep_newest_free(selection, active, x, 0);
@@ -120,10 +120,26 @@ void fsvm_selection_choose(fsvm_selection *selection, const fsvm_active *active,
             admit(selection, active->variable[at]);
         return;
     }
-    keep_newest_free(selection, active, x, size / 2);
     int lists_left = 2 * fsvm_variables_groups(x);
     for (int group = 0; group < fsvm_variables_groups(x); group++)
         for (int way = RISES; way <= FALLS; way++)
             admit_worst(selection, active, selection->keys[group][way],
                         (size - selection->count) / lists_left--);
+}
+
+void fsvm_selection_choose(fsvm_selection *selection, const fsvm_active *active,
+                           const fsvm_variables *x, int size)
+{
+    keep_newest_free(selection, active, x, size / 2);
+    fill_up(selection, active, x, size);
+}
+
+void fsvm_selection_choose_wide(fsvm_selection *selection, const fsvm_active *active,
+                                const fsvm_variables *x, int size)
+{
+    keep_newest_free(selection, active, x, 0);
+    for (fsvm_index at = 0; at < active->count; at++)
+        if (fsvm_variables_is_free(x, active->variable[at]))
+            admit(selection, active->variable[at]);
+    fill_up(selection, active, x, size);
 }

@@ -22,7 +22,8 @@ int fsvm_steering_wants_cache(const fsvm_points *points)
            fsvm_points_cost(points, rough_precision(points)) >= WORTH_CACHING;
 }
 
-void fsvm_steering_init(fsvm_steering *steering, fsvm_run *run, fsvm_active *active, int capacity)
+fsvm_status fsvm_steering_init(fsvm_steering *steering, fsvm_run *run, fsvm_active *active,
+                               int capacity)
 {
     const fsvm_points *points = run->points;
     fsvm_arena *arena = &run->arena;
@@ -33,12 +34,21 @@ void fsvm_steering_init(fsvm_steering *steering, fsvm_run *run, fsvm_active *act
         fsvm_gram_init(&steering->grams[precision], points, &points->rows[precision],
                        FSVM_MAX_COLUMNS, run->team, arena);
     if (steering->has_cache) {
-        fsvm_cache_init(&steering->cache, run->x.size, run->settings->cache_bytes, arena);
+        fsvm_cache_init(&steering->cache, run->x.size, run->settings->cache_bytes,
+                        &steering->cache_arena);
         steering->visits = fsvm_arena_take_zeroed(arena, run->x.size, 1);
     }
     steering->rows = fsvm_arena_take(arena, capacity, sizeof *steering->rows);
     steering->weights = fsvm_arena_take(arena, capacity, sizeof *steering->weights);
     steering->cached = fsvm_arena_take(arena, capacity, sizeof *steering->cached);
+    FSVM_TRY(steering->cache_arena.status);
+    return arena->status;
+}
+
+void fsvm_steering_end_rough(fsvm_steering *steering)
+{
+    steering->rough = 0;
+    fsvm_arena_release(&steering->cache_arena);
 }
 
 static fsvm_gram *current_gram(fsvm_steering *steering)

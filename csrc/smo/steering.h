@@ -15,6 +15,7 @@ typedef struct {
     int rough;
     int has_cache;
     fsvm_cache cache;
+    fsvm_arena cache_arena;
     unsigned char *visits; /* how often each variable has moved, up to a few */
     /* Scratch for one block. */
     fsvm_index *rows;
@@ -22,8 +23,12 @@ typedef struct {
     float **cached;
 } fsvm_steering;
 
-/* For blocks of up to capacity. Failure is left in the run's arena. */
-void fsvm_steering_init(fsvm_steering *steering, fsvm_run *run, fsvm_active *active, int capacity);
+/* For blocks of up to capacity. Call fsvm_steering_end_rough in the end, also after a failure. */
+fsvm_status fsvm_steering_init(fsvm_steering *steering, fsvm_run *run, fsvm_active *active,
+                               int capacity);
+
+/* Steers by exact values from now on, and gives back the cache's memory. */
+void fsvm_steering_end_rough(fsvm_steering *steering);
 
 /* Whether fits on these points would use a cache. */
 int fsvm_steering_wants_cache(const fsvm_points *points);

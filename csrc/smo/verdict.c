@@ -13,6 +13,15 @@ static void forget(fsvm_verdict *verdict, fsvm_run *run)
     verdict->drift = 0;
 }
 
+/* Going from a far larger point to this one would cancel, and leave the errors of the larger. */
+static int is_near(const double *known, const fsvm_variables *x)
+{
+    double excess = 0;
+    for (fsvm_index i = 0; i < x->size; i++)
+        excess += fabs(known[i]) - 4 * fabs(x->beta[i]);
+    return excess <= 0;
+}
+
 void fsvm_verdict_init(fsvm_verdict *verdict, fsvm_run *run)
 {
     const fsvm_index size = run->x.size;
@@ -24,7 +33,7 @@ void fsvm_verdict_init(fsvm_verdict *verdict, fsvm_run *run)
     verdict->sums = fsvm_arena_take(&run->arena, size, sizeof(double));
     if (run->arena.status != FSVM_OK)
         return;
-    if (run->solution->known_beta)
+    if (run->solution->known_beta && is_near(run->solution->known_beta, &run->x))
         memcpy(verdict->beta, run->solution->known_beta, (size_t)size * sizeof(double));
     else
         forget(verdict, run);

@@ -61,7 +61,8 @@ static fsvm_status descend(fsvm_run *run, fsvm_block *block)
         if (outcome.crawling) {
             refresh_residual(run, block);
             FSVM_TRY(fsvm_block_solve_directly(
-                block, fsvm_greater(tolerance / 2, fsvm_run_rounding(run)), run->team.monitor));
+                block, fsvm_greater(tolerance / 2, fsvm_run_rounding(run)),
+                fsvm_run_updates_left(run), &solution->iterations, run->team.monitor));
         }
     }
 }
@@ -87,8 +88,9 @@ static fsvm_status polish(fsvm_run *run, fsvm_block *block)
     double saved[POLISH_SIZE];
     memcpy(saved, block->x.beta, bytes);
 
+    fsvm_index uncounted = 0;
     const fsvm_status status =
-        fsvm_block_solve_directly(block, 64 * fsvm_run_rounding(run), run->team.monitor);
+        fsvm_block_solve_directly(block, fsvm_run_noise(run), -1, &uncounted, run->team.monitor);
     if (status != FSVM_OK && status != FSVM_UNBOUNDED)
         return status;
     sweep_dust(&block->x);

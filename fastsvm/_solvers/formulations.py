@@ -28,13 +28,22 @@ class DualProblem:
     bias_at_top: bool = False
 
 
+def scaled_weights(factor: float | Array, weight: Array) -> Array:
+    """The product, which is 0 just where either part is: never by underflow, nor NaN."""
+    counts = (weight > 0) & (factor > 0)
+    with np.errstate(over="ignore"):
+        product = np.multiply(factor, weight, out=np.zeros(len(weight)), where=counts)
+        if not np.isfinite(product.sum()) and np.isfinite(factor).all():
+            raise ValueError(
+                f"The weights times {np.max(factor)} (C or a class weight) would overflow "
+                "float64. Lower either."
+            )
+    return np.asarray(np.maximum(product, np.finfo(float).tiny, out=product, where=counts))
+
+
 def row_bounds(C: float, weight: Array) -> Array:
     """C times each weight. A row without weight has no room, even at C = ∞."""
-    with np.errstate(over="ignore"):
-        bound = np.multiply(float(C), weight, out=np.zeros(len(weight)), where=weight > 0)
-    if math.isfinite(C) and not np.isfinite(bound).all():
-        raise ValueError(f"C={C} times the weights would overflow float64. Lower either.")
-    return bound
+    return scaled_weights(float(C), weight)
 
 
 def c_classification(rows: Indices, signs: Array, bound: Array) -> DualProblem:

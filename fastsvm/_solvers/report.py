@@ -13,7 +13,8 @@ _ADVICE = {
     "callback": "A callback stopped the solver.",
     "rounding": "Solver reached the rounding error of float64 before tol={tol}. Raise "
     f"tol, or lower C. {_SCALE}",
-    "stalled": f"Solver stopped making progress before tol={{tol}}. Lower C. {_SCALE}",
+    "stalled": "Solver stopped making progress before tol={tol}. Lower C, or raise "
+    f"cache_size. {_SCALE}",
     "max_iter": f"Solver terminated early (max_iter={{max_iter}}).  {_SCALE}",
 }
 

@@ -76,12 +76,21 @@ def _objectives(problem: DualProblem, outcome: "_Outcome", scale: float) -> tupl
     return dual, math.inf
 
 
+def _gap_without_margin(problem: DualProblem, state: DualState, bias: float) -> float:
+    """A ν-SVC that stopped before it had a margin is judged as the C-SVC of its own box."""
+    shortfall = 1 - np.sign(problem.upper + problem.lower) * (bias - state.residual)
+    losses = (problem.upper - problem.lower) * np.maximum(shortfall, 0)
+    return float((losses - np.abs(state.beta) * shortfall).sum())
+
+
 def _read_solution(
     problem: DualProblem, state: DualState, outcome: "_Outcome", scale: float, method: str
 ) -> Solution:
     if problem.coupling == "norm_fixed":
         scale = _margin(outcome)
     dual, gap = _objectives(problem, outcome, scale)
+    if problem.coupling == "norm_fixed" and scale != -outcome["epsilon"]:
+        gap = _gap_without_margin(problem, state, outcome["bias"])
     up, down = problem.totals or (0.0, 0.0)
     report = make_report(
         dual=dual,

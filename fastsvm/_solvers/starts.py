@@ -57,6 +57,14 @@ def cold_start(problem: DualProblem) -> DualState:
     return DualState(feasible(problem, beta) if problem.totals else beta, np.empty(len(beta)))
 
 
+def best_growth(problem: DualProblem, beta: Array, products: Array, growth: float) -> float:
+    """Whether to grow a solution with its box, or to leave it: one with no errors is done."""
+    if growth <= 1 or problem.totals:
+        return growth
+    slope = float(problem.target @ beta - problem.epsilon * np.abs(beta).sum())
+    return growth if slope > float(beta @ products) * (growth + 1) / 2 else 1.0
+
+
 def warm_start(problem: DualProblem, beta: Array, products: Array | None = None) -> DualState:
     """Start near beta. If the products Kβ are known, they are not computed again."""
     # A rescaled solution misses the new bounds by rounding, and would count as free.

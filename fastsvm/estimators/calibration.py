@@ -1,11 +1,13 @@
 """Probabilities from decision values: a sigmoid for each pair, and their coupling."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
 import numpy as np
 from scipy.special import expit
+from sklearn.exceptions import ConvergenceWarning
 
 from .._runtime import Job
 from .._solvers.formulations import DualProblem
@@ -59,12 +61,22 @@ def held_out_decisions(
     tasks = (task for model in models for task in fold_tasks(*model, folds))
     settings = replace(settings, tol=max(settings.tol, _FOLD_TOL), history=False)
     solved = solve(data, kernel, tasks, settings, job)
+    cut_short = set()
     for problem, solution in models:
         decisions = solution.products + solution.bias
         for fold, part in enumerate(islice(solved, N_FOLDS)):
             held_out = folds[problem.rows] == fold
             decisions[held_out] = part.products[held_out] + part.bias
+            if solution.report["converged"]:  # or the fit has a warning of its own
+                cut_short |= {part.report["stop_reason"]} & {"max_iter", "max_time", "callback"}
         yield decisions
+    if cut_short:
+        warnings.warn(
+            f"The model converged, but {' and '.join(sorted(cut_short))} cut short the folds "
+            "behind predict_proba, so its probabilities may be off. Allow the fit more.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
 
 
 def fit_sigmoid(decisions: Array, positive: Array, weight: Array) -> tuple[float, float]:

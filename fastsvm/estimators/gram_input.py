@@ -53,4 +53,7 @@ def training_gram(K: Array) -> Array:
         "The kernel matrix is not symmetric. Fitting its symmetric part, (K + K.T) / 2.",
         stacklevel=2,
     )
-    return (K + K.T) / 2
+    require_memory(2 * len(K), len(K), "Making the kernel symmetric", "Pass a symmetric one.")
+    symmetric = K + K.T
+    symmetric /= 2
+    return symmetric

@@ -9,10 +9,10 @@ import scipy.sparse as sp
 
 from .. import _core
 from .._parameters import BOOLEAN, CALLABLE, DEGREE, FINITE, POSITIVE, Rule, integer, one_of
-from .._runtime import Job
+from .._runtime import Job, affordable_mebibytes
 from .._solvers.formulations import DualProblem
 from .._solvers.smo import Settings, Solution, solve
-from .._solvers.starts import DualState, cold_start, warm_start
+from .._solvers.starts import DualState, best_growth, cold_start, warm_start
 from .._types import Array, Data, Indices, Matrix
 from .._validation import as_dense, as_matrix, check_features, count_rows, sparse_output
 from ..kernels.algebra import PARAMETERS, Kernel
@@ -20,6 +20,7 @@ from ..kernels.diagnostics import require_psd
 from ..kernels.gamma import GAMMA, resolve_gamma
 from .base import BaseSVM
 from .gram_input import call_kernel, dense_gram, training_gram
+from .offsets import large_offsets, shifted
 from .pairs import pair_table
 
 LINEAR = Kernel("linear")
@@ -50,6 +51,8 @@ class KernelSVM(BaseSVM):
         "max_iter": integer(-1),
         "check_psd": BOOLEAN,
     }
+    # Whether the coefficients add up to 0, so that a linear model's weights ignore a shift of X.
+    _balanced: ClassVar[bool] = True
     kernel: Any
     degree: int
     gamma: str | float
@@ -86,9 +89,10 @@ class KernelSVM(BaseSVM):
     def _resolve_kernel(self, X: Data, sample_weight: Array, job: Job) -> Matrix:
         self.shape_fit_ = X.shape if hasattr(X, "shape") else (count_rows(X),)
         self._kernel, self.gamma_ = self.kernel, 0.0
-        self.__dict__.pop("_X_train", None)
+        for name in ("_X_train", "_shift"):
+            self.__dict__.pop(name, None)
         if isinstance(self.kernel, Kernel):
-            return X
+            return self._without_offsets(X)
         if callable(self.kernel):
             self._X_train = X
             return training_gram(call_kernel(self.kernel, X, X))
@@ -97,7 +101,15 @@ class KernelSVM(BaseSVM):
         if self.kernel != "linear":
             self.gamma_ = resolve_gamma(self.gamma, X, sample_weight, job)
         self._kernel = Kernel(self.kernel, self.gamma_, self.degree, self.coef0)
-        return X
+        return self._without_offsets(X)
+
+    def _without_offsets(self, X: Matrix) -> Matrix:
+        """`_keep_solutions` and `_keep_intercepts` put back what this takes off."""
+        shift = large_offsets(X) if self._balanced and self._kernel == LINEAR else None
+        if shift is None:
+            return X
+        self._shift = shift
+        return shifted(X, -shift)
 
     @property
     def _native_kernel(self) -> Kernel | None:
@@ -107,7 +119,7 @@ class KernelSVM(BaseSVM):
         return Settings(
             float(self.tol),
             int(self.max_iter),
-            float(self.cache_size),
+            affordable_mebibytes(float(self.cache_size)),
             bool(self.shrinking),
             bool(self.history),
         )
@@ -132,11 +144,12 @@ class KernelSVM(BaseSVM):
         beta[support] = coef
         old, new = earlier["bounds"][support].max(), self._bounds[support].max()
         growth = earlier["scales"][model] * (new / old if max(old, new) < np.inf else 1.0)
-        rows, products = (earlier["products"] or {}).get(model, (None, None))
-        known = rows is not None and np.array_equal(rows, problem.rows)
-        return warm_start(
-            problem, growth * beta[problem.rows], growth * products if known else None
-        )
+        beta = beta[problem.rows]
+        rows, own_coef, products = (earlier["products"] or {}).get(model, (None, None, None))
+        if not (np.array_equal(rows, problem.rows) and np.array_equal(own_coef, beta)):
+            return warm_start(problem, growth * beta)
+        growth = best_growth(problem, beta, products, growth)
+        return warm_start(problem, growth * beta, growth * products)
 
     def _solve(
         self,
@@ -161,6 +174,8 @@ class KernelSVM(BaseSVM):
     ) -> None:
         self.support_ = support.astype(np.int32)
         self.support_vectors_ = data[support] if self._native_kernel else np.empty((0, 0))
+        if "_shift" in vars(self):
+            self.support_vectors_ = shifted(self.support_vectors_, self._shift)
         self.dual_coef_ = dual_coef
         if sp.issparse(data):
             self.support_vectors_ = sparse_output(self.support_vectors_)
@@ -169,9 +184,16 @@ class KernelSVM(BaseSVM):
         self._scales = np.array([solution.scale for solution in solutions])
         self._products = None
         if self.warm_start:
-            self._products = {m: (s.rows, s.products) for m, s in enumerate(solutions)}
+            self._products = {m: (s.rows, s.coef, s.products) for m, s in enumerate(solutions)}
         self._keep_reports([s.report for s in solutions], [s.history for s in solutions])
         self.fit_status_ = int(not self.converged_)
+
+    def _keep_intercepts(self, intercepts: Array) -> None:
+        """Call last: only the weights that prediction will use cancel the shift exactly."""
+        shift = self.__dict__.pop("_shift", None)
+        self.intercept_ = (
+            intercepts if shift is None else intercepts - self._weight_vectors() @ shift
+        )
 
     def _keep_only_solution(self, data: Matrix, solution: Solution) -> None:
         is_support = solution.coef != 0
@@ -179,7 +201,7 @@ class KernelSVM(BaseSVM):
             data, [solution], solution.rows[is_support], solution.coef[None, is_support]
         )
         self.n_support_ = np.array([is_support.sum()], dtype=np.int32)
-        self.intercept_ = np.array([solution.bias])
+        self._keep_intercepts(np.array([solution.bias]))
         self.n_iter_: Any = solution.report["n_iter"]
 
     # The fitted model

@@ -5,6 +5,7 @@ sources = [
   'classifiers.py',
   'gram_input.py',
   'kernel_base.py',
+  'offsets.py',
   'one_class.py',
   'one_vs_one.py',
   'pairs.py',

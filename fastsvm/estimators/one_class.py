@@ -11,11 +11,14 @@ from .._solvers.formulations import one_class
 from .._solvers.smo import Solution
 from .._types import Array, Data, Indices
 from .._validation import check_sample_weight, count_rows
-from .kernel_base import KernelSVM
+from .kernel_base import LINEAR, KernelSVM
 
 # How far the offset sits below the boundary rows, relative to the scores. Prediction
-# rounds differently from training, and must still find those rows inside.
-_BOUNDARY_ALLOWANCE = 1e-10
+# rounds differently from training, and must still find those rows inside. Linear
+# scores round less, and an offset in X can leave them only their last digits to differ in.
+_BOUNDARY_ALLOWANCE, _LINEAR_ALLOWANCE = 1e-10, 1e-13
+# Scores can cancel to almost nothing, and this share of their terms is then still rounding.
+_CANCELLED = 1e-14
 
 
 class OneClassSVM(OutlierMixin, KernelSVM):
@@ -52,6 +55,7 @@ class OneClassSVM(OutlierMixin, KernelSVM):
     """
 
     _rules: ClassVar[dict[str, Rule]] = {**KernelSVM._rules, "nu": SHARE, "normalize": BOOLEAN}
+    _balanced = False
 
     def __init__(
         self,
@@ -108,9 +112,9 @@ class OneClassSVM(OutlierMixin, KernelSVM):
 
     def _keep_boundary(self, data: Data, solution: Solution) -> None:
         self._keep_only_solution(data, solution)
-        # Scores can cancel to almost nothing, and their rounding error then does not.
-        size = abs(solution.bias) + 1e-4 * solution.magnitude * self._total / solution.scale
-        self.intercept_ += _BOUNDARY_ALLOWANCE * size or np.finfo(float).tiny
+        share = _LINEAR_ALLOWANCE if self._native_kernel == LINEAR else _BOUNDARY_ALLOWANCE
+        cancelled = _CANCELLED * solution.magnitude * self._total / solution.scale
+        self.intercept_ += share * abs(solution.bias) + cancelled or np.finfo(float).tiny
 
     @property
     def offset_(self) -> Array:

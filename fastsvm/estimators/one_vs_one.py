@@ -13,10 +13,10 @@ from sklearn.utils.metaestimators import available_if
 
 from .._parameters import BOOLEAN, CLASS_WEIGHT, RANDOM_STATE, Rule, one_of
 from .._runtime import Job
-from .._solvers.formulations import DualProblem, c_classification
+from .._solvers.formulations import DualProblem, c_classification, scaled_weights
 from .._solvers.smo import Solution, constant_solution
 from .._types import Array, Data, Indices, Matrix
-from .._validation import as_dense, check_class_weight, check_labels, check_sample_weight
+from .._validation import as_dense, as_matrix, check_class_weight, check_labels, check_sample_weight
 from .calibration import couple, fit_sigmoid, held_out_decisions, stratified_folds
 from .kernel_base import KernelSVM
 from .pairs import class_pairs, contested_pairs, lay_out, one_vs_rest_scores, winners
@@ -82,7 +82,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         self.classes_, self._labels = classes, labels.astype(np.int32)
         self.class_pairs_ = classes[class_pairs(len(classes))]
         self.class_weight_ = check_class_weight(self.class_weight, classes, labels, sample_weight)
-        weight = sample_weight * self.class_weight_[labels]
+        weight = scaled_weights(self.class_weight_[labels], sample_weight)
         self._bounds = self._box(weight)
         data = self._set_kernel(X, sample_weight, job)
 
@@ -116,7 +116,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         support, dual_coef = lay_out(solutions, self._labels, k, self._public_sign())
         self._keep_solutions(data, solutions, support, dual_coef)
         self.n_support_ = np.bincount(self._labels[support], minlength=k).astype(np.int32)
-        self.intercept_ = self._public_sign() * np.array([s.bias for s in solutions])
+        self._keep_intercepts(self._public_sign() * np.array([s.bias for s in solutions]))
         counts = [min(s.report["n_iter"], 2**31 - 1) for s in solutions]
         self.n_iter_ = np.array(counts, dtype=np.int32)
 
@@ -154,7 +154,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         i, j = self._pair_of(model)
         starts = np.concatenate([[0], np.cumsum(self.n_support_)])
         first, second = slice(starts[i], starts[i + 1]), slice(starts[j], starts[j + 1])
-        lines = as_dense(self.dual_coef_[[j - 1, i]])
+        lines = as_dense(as_matrix(self.dual_coef_)[[j - 1, i]])
         return (
             np.concatenate([self.support_[first], self.support_[second]]),
             self._public_sign() * np.concatenate([lines[0, first], lines[1, second]]),

@@ -1,6 +1,7 @@
 """Kernel support vector regressors."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,6 +13,7 @@ from .._solvers.formulations import DualProblem, epsilon_regression, nu_regressi
 from .._types import Array, Data, Indices
 from .._validation import check_sample_weight, check_targets
 from .kernel_base import KernelSVM
+from .offsets import large_offsets
 
 
 class KernelRegressor(RegressorMixin, KernelSVM):
@@ -30,7 +32,12 @@ class KernelRegressor(RegressorMixin, KernelSVM):
         data = self._set_kernel(X, weight, job)
         rows = np.flatnonzero(weight)
         problem = self._dual_problem(rows, weight[rows])
+        offset = large_offsets(problem.target[:, None])
+        if offset is not None:
+            problem = replace(problem, target=problem.target - offset)
         (solution,) = self._solve(data, [(0, problem)], earlier, job)
+        if offset is not None:
+            solution = replace(solution, bias=solution.bias + offset[0])
         self._epsilon, self._budget = solution.epsilon, problem.budget
         self._keep_only_solution(data, solution)
 

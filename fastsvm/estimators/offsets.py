@@ -1,0 +1,36 @@
+"""Offsets that only the intercept sees, and that would drown the rest in rounding."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._types import Array, Matrix
+from .._validation import as_dense
+
+# A column whose range is below this share of its size is mostly offset. Its values are then
+# so close that taking one of them from the others is exact, and so is putting it back.
+_NARROW = 1 / 16
+
+
+def large_offsets(X: Matrix) -> Array | None:
+    """The offset of each column, or None if there is no large one."""
+    if sp.issparse(X):
+        first = X.indices[: X.indptr[1]]
+        columns = first[np.bincount(X.indices[np.isin(X.indices, first)])[first] == X.shape[0]]
+        if len(columns) == 0:
+            return None
+        values = as_dense(X[:, columns])
+    else:
+        columns, values = slice(None), X
+    half_range = values.max(axis=0) / 2 - values.min(axis=0) / 2
+    offsets = np.zeros(X.shape[1])
+    offsets[columns] = np.where(half_range < np.abs(values[0]) * _NARROW / 2, values[0], 0.0)
+    return offsets if offsets.any() else None
+
+
+def shifted(X: Matrix, offsets: Array) -> Matrix:
+    """X + offsets. If X is sparse, the columns that move must be stored in full."""
+    if not sp.issparse(X):
+        return X + offsets
+    X = X.copy()
+    X.data += offsets[X.indices]
+    return X
