@@ -144,7 +144,9 @@ def check_sample_weight(sample_weight: Data, n_rows: int) -> Array:
     return np.asarray(weight)
 
 
-def check_class_weight(class_weight: Any, classes: Any, labels: Indices, weight: Array) -> Array:
+def check_class_weight(
+    class_weight: Any, classes: Any, labels: Indices, weight: Array, one_class_note: str = ""
+) -> Array:
     """One weight a class. "balanced" counts a row as often as its weight says."""
     totals = np.bincount(labels, weight, len(classes))
     result = np.ones(len(classes))
@@ -165,6 +167,7 @@ def check_class_weight(class_weight: Any, classes: Any, labels: Indices, weight:
     if weighted < 2:
         raise ValueError(
             "Invalid input - all samples with positive weights belong to the same class."
+            + one_class_note
             if weighted
             else "Invalid input - all samples have zero or negative weights."
         )

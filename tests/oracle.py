@@ -208,6 +208,8 @@ def assert_report_is_true(model, X, y=None, sample_weight=None):
     """Hold the report, converged or not, to the audit. Returns the audits."""
     audits = audit(model, X, y, sample_weight)
     for report, truth in zip(model.optimization_report(), audits, strict=True):
+        if report["stop_reason"] == "no_margin":  # it claims nothing
+            continue
         # Kernel values have errors of their own, and one-class offsets a small allowance.
         noise = 1e3 * truth.rounding
         allowance = 0.0 if hasattr(model, "score") else 2e-10 * abs(model.intercept_[0])

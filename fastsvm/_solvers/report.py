@@ -10,6 +10,8 @@ HISTORY_LENGTH = 512
 _SCALE = "Consider pre-processing your data with StandardScaler or MinMaxScaler."
 _ADVICE = {
     "max_time": "Solver ran out of time (max_time={max_time}). Allow it more.",
+    "no_margin": "nu={nu} leaves no margin between some pairs of classes, which overlap by more "
+    "than it allows. Those pairs always vote for their heavier class. Raise nu.",
     "callback": "A callback stopped the solver.",
     "rounding": "Solver reached the rounding error of float64 before tol={tol}. Raise "
     f"tol, or lower C. {_SCALE}",

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -48,16 +48,28 @@ class Solution:
     history: Array | None
 
 
-def _margin(outcome: "_Outcome") -> float:
-    """What turns a ν-SVC into its equivalent C-SVC."""
-    margin = -outcome["epsilon"]
+def _has_no_margin(outcome: "_Outcome") -> bool:
     gave_up = outcome["stop_reason"] in ("rounding", "stalled")
-    if gave_up and not margin > max(outcome["violation"], 0):
-        raise ValueError(
-            "The dual coefficients or intercepts are not finite, because this nu leaves "
-            "no margin: the classes overlap by more than it allows. Raise nu."
-        )
-    return margin if margin > 0 else 1.0
+    return gave_up and not -outcome["epsilon"] > max(outcome["violation"], 0)
+
+
+def _abstention(problem: DualProblem, outcome: "_Outcome", settings: Settings) -> Solution:
+    """A ν-SVC whose optimum has w = 0. Rather than noise, it names the heavier class."""
+    constant = constant_solution(float(np.sign((problem.upper + problem.lower).sum())), settings)
+    report = make_report(
+        dual=0.0,
+        gap=math.inf,
+        kkt_violation=math.inf,
+        equality_residual=0.0,
+        box_violation=0.0,
+        n_iter=outcome["n_iter"],
+        stop_reason="no_margin",
+        solver=constant.report["solver"],
+    )
+    zeros = np.zeros(len(problem.rows))
+    return replace(
+        constant, rows=problem.rows, coef=zeros, products=zeros, scale=math.inf, report=report
+    )
 
 
 def _objectives(problem: DualProblem, outcome: "_Outcome", scale: float) -> tuple[float, float]:
@@ -87,9 +99,10 @@ def _read_solution(
     problem: DualProblem, state: DualState, outcome: "_Outcome", scale: float, method: str
 ) -> Solution:
     if problem.coupling == "norm_fixed":
-        scale = _margin(outcome)
+        # Dividing by the margin turns a ν-SVC into its equivalent C-SVC.
+        scale = -outcome["epsilon"] if outcome["epsilon"] < 0 else 1.0
     dual, gap = _objectives(problem, outcome, scale)
-    if problem.coupling == "norm_fixed" and scale != -outcome["epsilon"]:
+    if problem.coupling == "norm_fixed" and outcome["epsilon"] >= 0:
         gap = _gap_without_margin(problem, state, outcome["bias"])
     up, down = problem.totals or (0.0, 0.0)
     report = make_report(
@@ -178,7 +191,10 @@ def solve(
         )
         job.models_done += len(batch)
         for problem, state, outcome in zip(problems, states, outcomes, strict=True):
-            yield _read_solution(problem, state, outcome, scale, settings.method)
+            if problem.coupling == "norm_fixed" and _has_no_margin(outcome):
+                yield _abstention(problem, outcome, settings)
+            else:
+                yield _read_solution(problem, state, outcome, scale, settings.method)
 
 
 def constant_solution(bias: float, settings: Settings) -> Solution:

@@ -188,6 +188,7 @@ class NuSVC(OneVsOneSVM):
     """
 
     _rules: ClassVar[dict[str, Rule]] = {**OneVsOneSVM._rules, "nu": SHARE}
+    _one_class_note = " The specified nu is infeasible, as any other would be."
 
     def __init__(
         self,

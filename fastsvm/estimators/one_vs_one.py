@@ -47,6 +47,15 @@ def _without_zeros(solution: Solution) -> Solution:
     )
 
 
+def _require_a_margin(solutions: list[Solution], n_classes: int) -> None:
+    without = sum(solution.report["stop_reason"] == "no_margin" for solution in solutions)
+    if without == n_classes * (n_classes - 1) // 2:
+        raise ValueError(
+            "The dual coefficients or intercepts are not finite, because this nu leaves "
+            "no margin: the classes overlap by more than it allows. Raise nu."
+        )
+
+
 class OneVsOneSVM(ClassifierMixin, KernelSVM):
     """Each pair is solved with its first class positive.
 
@@ -61,6 +70,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         "break_ties": BOOLEAN,
         "random_state": RANDOM_STATE,
     }
+    _one_class_note: ClassVar[str] = ""
     class_weight: Any
     decision_function_shape: str
     break_ties: bool
@@ -81,7 +91,9 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         earlier = self._earlier_model(len(labels)) if same_classes else None
         self.classes_, self._labels = classes, labels.astype(np.int32)
         self.class_pairs_ = classes[class_pairs(len(classes))]
-        self.class_weight_ = check_class_weight(self.class_weight, classes, labels, sample_weight)
+        self.class_weight_ = check_class_weight(
+            self.class_weight, classes, labels, sample_weight, self._one_class_note
+        )
         weight = scaled_weights(self.class_weight_[labels], sample_weight)
         self._bounds = self._box(weight)
         data = self._set_kernel(X, sample_weight, job)
@@ -100,6 +112,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
             else constant_solution(float(present[i]) - float(present[j]), self._settings())
             for i, j in class_pairs(len(classes)).tolist()
         ]
+        _require_a_margin(solutions, int(present.sum()))
         self._keep_pairs(data, solutions)
         self.probA_, self.probB_ = np.empty(0), np.empty(0)
         if _wants_probability(self):

@@ -25,7 +25,8 @@ def resolve_gamma(gamma: str | float, X: Matrix, weight: Array | None, job: Job)
     if not 0 < value < math.inf or (variance == 0 and _varies(X, weight)):
         raise ValueError(
             "gamma='scale' is not finite: the variance of X would overflow or underflow "
-            "float64. Scale the data."
+            "float64. The dual coefficients or intercepts are not finite at such a scale: "
+            "rescale the data."
         )
     return float(value)
 
