@@ -1,0 +1,46 @@
+/* What the C tests share. A test program runs its checks, and returns check_summary(). */
+#ifndef FSVM_TESTS_CHECK_H
+#define FSVM_TESTS_CHECK_H
+
+#include <float.h>
+#include <math.h>
+
+#include "base/arena.h"
+#include "base/random.h"
+#include "data/matrix.h"
+#include "kernel/expression.h"
+
+#define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+
+#define CHECK(condition) check_that(!!(condition), #condition, __FILE__, __LINE__)
+#define CHECK_NEAR(value, expected, tolerance)                                                     \
+    check_near(value, expected, tolerance, #value, __FILE__, __LINE__)
+
+int check_that(int holds, const char *text, const char *file, int line);
+int check_near(double value, double expected, double tolerance, const char *text, const char *file,
+               int line);
+
+/* Names the case in hand, for the messages of the checks that fail. Takes printf's arguments. */
+void check_case(const char *format, ...);
+
+/* Releases the fixtures. The exit status: 0 if some checks ran and all held. */
+int check_summary(void);
+
+/* Every table that runs here, and then AVX-512's shapes in portable code. NULL past the end. */
+const fsvm_simd *check_simd(int index);
+
+/* Fixtures, each in a block of its own so that a sanitizer sees a step past its end. */
+
+void *check_take(fsvm_index count, size_t size);
+double check_uniform(void); /* on [-1, 1), from a fixed seed */
+fsvm_team check_team(int threads);
+
+/* A dense matrix with about this share of non-zeros, and the CSR form of one. */
+fsvm_matrix check_matrix(fsvm_index n_rows, fsvm_index n_columns, double density, double offset);
+fsvm_matrix check_csr(const fsvm_matrix *dense);
+
+/* The kernel between row i of x and row j of z, both dense, by the textbook and libm. */
+double check_kernel(const fsvm_kernel *kernel, const fsvm_matrix *x, fsvm_index i,
+                    const fsvm_matrix *z, fsvm_index j);
+
+#endif

@@ -1,0 +1,146 @@
+/* Whatever is built on tiles, against the textbook kernel: in every layout, table and precision. */
+#include "check.h"
+#include "kernel/gram.h"
+#include "kernel/predict.h"
+
+static const fsvm_kernel KERNELS[] = {
+    {1, {{FSVM_RBF, 0.3, 0, 0}}},
+    {1, {{FSVM_LAPLACIAN, 0.2, 0, 0}}},
+    {1, {{FSVM_LINEAR, 0, 0, 0}}},
+    {1, {{FSVM_POLY, 0.2, 1, 3}}},
+    {1, {{FSVM_SIGMOID, 0.4, -0.5, 0}}},
+    {6,
+     {{FSVM_RBF, 0.3, 0, 0},
+      {FSVM_POLY, 0.2, 1, 2},
+      {FSVM_MULTIPLY, 0, 0, 0},
+      {FSVM_LINEAR, 0, 0, 0},
+      {FSVM_SCALE, 0.1, 0, 0},
+      {FSVM_ADD, 0, 0, 0}}},
+};
+enum { DISTANCE_KERNELS = 2, NEW_ROWS = 53 };
+
+typedef struct {
+    const fsvm_kernel *kernel;
+    fsvm_matrix x, z;
+    double *square, *across, *weights; /* K(x, x), K(x, z), and two lines for the rows of x */
+} fixture;
+
+static double *textbook_matrix(const fsvm_kernel *kernel, const fsvm_matrix *x,
+                               const fsvm_matrix *z)
+{
+    double *values = check_take(x->n_rows * z->n_rows, sizeof *values);
+    for (fsvm_index e = 0; e < x->n_rows * z->n_rows; e++)
+        values[e] = check_kernel(kernel, x, e / z->n_rows, z, e % z->n_rows);
+    return values;
+}
+
+static void check_products(const fixture *f, fsvm_index n_columns, const double *sums,
+                           double tolerance)
+{
+    const fsvm_index n = f->x.n_rows;
+    for (fsvm_index i = 0; i < n; i++) {
+        double sum = 0;
+        for (fsvm_index j = 0; j < n_columns; j++)
+            sum += f->square[i * n + j] * f->weights[j];
+        CHECK_NEAR(sums[i], sum, tolerance * (double)n);
+    }
+}
+
+static void gram_matches(const fixture *f, const fsvm_points *points, fsvm_precision precision)
+{
+    const fsvm_index n = f->x.n_rows;
+    const double tolerance = precision == FSVM_DOUBLE ? 1e-12 : 1e-4;
+    const fsvm_list all = {NULL, n};
+    fsvm_arena arena = {0};
+    fsvm_gram gram;
+    fsvm_gram_init(&gram, points, &points->rows[precision], 40, check_team(2), &arena);
+    void *square = fsvm_arena_take(&arena, n * n, fsvm_real_size(precision));
+    double *sums = check_take(n, sizeof *sums);
+    float **keep = check_take(n, sizeof *keep);
+    keep[n - 1] = check_take(n, sizeof **keep);
+
+    CHECK(fsvm_gram_square(&gram, all, square, n) == FSVM_OK);
+    for (fsvm_index e = 0; e < n * n; e++)
+        CHECK_NEAR(fsvm_real_get(precision, square, e), f->square[e], tolerance);
+    CHECK(fsvm_gram_apply(&gram, all, all, f->weights, keep, sums) == FSVM_OK);
+    check_products(f, n, sums, tolerance);
+    for (fsvm_index i = 0; i < n; i++)
+        CHECK_NEAR(keep[n - 1][i], f->square[i * n + n - 1], 1e-4);
+    if (precision == FSVM_DOUBLE) {
+        sums = check_take(n, sizeof *sums);
+        CHECK(fsvm_gram_apply_leading(&gram, all, n - n / 4, f->weights, sums) == FSVM_OK);
+        check_products(f, n - n / 4, sums, tolerance);
+    }
+    fsvm_arena_release(&arena);
+}
+
+/* Three groups of vectors, as of three classes. */
+static void prediction_matches(const fixture *f, const fsvm_matrix *x, fsvm_matrix z,
+                               const fsvm_simd *simd)
+{
+    const fsvm_index n = x->n_rows, starts[] = {0, n / 3, n / 2, n};
+    const int32_t outputs[] = {0, 1, 0, 2, 1, 2};
+    const fsvm_expansion model = {f->kernel, x, NULL, n, 3, 2, 3, starts, f->weights, outputs};
+    double *sums = check_take(3 * z.n_rows, sizeof *sums);
+    CHECK(fsvm_predict_sums(&model, &z, simd, check_team(2), sums) == FSVM_OK);
+    for (fsvm_index j = 0; j < z.n_rows; j++) {
+        double expected[3] = {0};
+        for (fsvm_index i = 0; i < n; i++)
+            for (int line = 0; line < 2; line++)
+                expected[outputs[2 * ((i >= n / 3) + (i >= n / 2)) + line]] +=
+                    f->weights[line * n + i] * f->across[i * NEW_ROWS + j];
+        for (int output = 0; output < 3; output++)
+            CHECK_NEAR(sums[3 * j + output], expected[output], 1e-12 * (double)n);
+    }
+}
+
+static void everything_matches(const fixture *f, fsvm_matrix x, fsvm_matrix z,
+                               const fsvm_simd *simd)
+{
+    fsvm_arena arena = {0};
+    fsvm_points points;
+    CHECK(fsvm_points_prepare_both(&points, &x, f->kernel, simd, check_team(2), &arena) == FSVM_OK);
+    gram_matches(f, &points, FSVM_DOUBLE);
+    if (points.has_single)
+        gram_matches(f, &points, FSVM_SINGLE);
+
+    double *across = fsvm_arena_take(&arena, x.n_rows * NEW_ROWS, sizeof *across);
+    CHECK(fsvm_predict_pairwise(f->kernel, &x, &z, simd, check_team(2), across) == FSVM_OK);
+    for (fsvm_index e = 0; e < x.n_rows * NEW_ROWS; e++)
+        CHECK_NEAR(across[e], f->across[e], 1e-12);
+    prediction_matches(f, &x, z, simd);
+    prediction_matches(f, &x, fsvm_matrix_slice(&z, 0, 3), simd);
+    fsvm_arena_release(&arena);
+}
+
+static void test_shape(int n, int depth, double density, double offset)
+{
+    fixture f = {.x = check_matrix(n, depth, density, offset),
+                 .z = check_matrix(NEW_ROWS, depth, density, offset),
+                 .weights = (double *)check_matrix(2, n, 0.8, 0).values};
+    const fsvm_matrix xs[] = {f.x, check_csr(&f.x)}, zs[] = {f.z, check_csr(&f.z)};
+    for (int k = 0; k < (offset != 0 ? DISTANCE_KERNELS : COUNT(KERNELS)); k++) {
+        f.kernel = &KERNELS[k];
+        f.square = textbook_matrix(f.kernel, &f.x, &f.x);
+        f.across = textbook_matrix(f.kernel, &f.x, &f.z);
+        for (int s = 0; check_simd(s); s++) {
+            for (int form = 0; form < 2; form++) {
+                check_case("%d x %d, kernel %d, %s, form %d", n, depth, k, check_simd(s)->name,
+                           form);
+                everything_matches(&f, xs[form], zs[(form + k + s) % 2], check_simd(s));
+            }
+        }
+    }
+}
+
+int main(void)
+{
+    test_shape(1, 1, 1, 0);
+    test_shape(9, 3, 0, 0);
+    test_shape(129, 5, 1, 0);
+    test_shape(97, 20, 0.2, 0);
+    test_shape(49, 300, 0.01, 0);
+    test_shape(50, 4, 1, 1e9);   /* an offset */
+    test_shape(50, 2, 0.6, 1e6); /* far-apart clusters */
+    return check_summary();
+}
