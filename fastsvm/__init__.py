@@ -20,19 +20,26 @@ if TYPE_CHECKING:
     from .estimators.regressors import SVR as SVR
     from .estimators.regressors import NuSVR as NuSVR
     from .kernels.algebra import Kernel as Kernel
+    from .kernels.approximations import Nystroem as Nystroem
+    from .kernels.approximations import RBFSampler as RBFSampler
+    from .kernels.centring import KernelCenterer as KernelCenterer
     from .kernels.diagnostics import gram_diagnostics as gram_diagnostics
     from .kernels.diagnostics import kernel_alignment as kernel_alignment
     from .kernels.diagnostics import project_psd as project_psd
     from .kernels.gram_variance import gram_variance_gamma as gram_variance_gamma
+    from .kernels.pairwise import pairwise_kernel as pairwise_kernel
     from .tuning.estimators import SVCCV as SVCCV
     from .tuning.estimators import SVRCV as SVRCV
 
 # Names load on first use, so that the command line can answer before scikit-learn is in.
 _HOMES = {
     "Kernel": "kernels.algebra",
+    "KernelCenterer": "kernels.centring",
     "NuSVC": "estimators.classifiers",
     "NuSVR": "estimators.regressors",
+    "Nystroem": "kernels.approximations",
     "OneClassSVM": "estimators.one_class",
+    "RBFSampler": "kernels.approximations",
     "SVC": "estimators.classifiers",
     "SVCCV": "tuning.estimators",
     "SVR": "estimators.regressors",
@@ -42,6 +49,7 @@ _HOMES = {
     "gram_variance_gamma": "kernels.gram_variance",
     "kernel_alignment": "kernels.diagnostics",
     "margin_summary": "analysis.margins",
+    "pairwise_kernel": "kernels.pairwise",
     "project_psd": "kernels.diagnostics",
 }
 __all__ = sorted(_HOMES)

@@ -50,6 +50,22 @@ def kernel_matrix(
 ) -> None:
     """Fill out, (len(X), len(Y)). Y=None stands for X, and gives exact symmetry."""
 
+def kernel_gradients(
+    program: _Program,
+    vectors: _Matrix,
+    coefficients: _Array,
+    X: _Matrix,
+    out: _Array,
+    execution: _Execution,
+    /,
+) -> None:
+    """Fill out, of X's shape, with the gradient of Σ coefficient·K(vector, x) at each row."""
+
+def cosine_waves(
+    angles: _Array, phases: _Array, amplitude: float, execution: _Execution, /
+) -> bool:
+    """angles = amplitude·cos(angles + phases). False if some were too large for that."""
+
 def kernel_sums(
     program: _Program,
     vectors: _Matrix,

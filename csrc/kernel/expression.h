@@ -5,7 +5,7 @@
 
 #include "base/status.h"
 
-enum { FSVM_MAX_STEPS = 128, FSVM_MAX_STACK = 8 };
+enum { FSVM_MAX_STEPS = 128, FSVM_MAX_STACK = 32 };
 
 typedef enum {
     FSVM_LINEAR,    /* x.z */

@@ -138,15 +138,40 @@ fsvm_status fsvm_gram_block(fsvm_gram *gram, fsvm_list rows, fsvm_list columns, 
     return FSVM_OK;
 }
 
-static inline void mirror_lower_triangle(fsvm_precision precision, void *matrix, fsvm_index size,
-                                         fsvm_index stride)
+/* Writes what a tile has below the diagonal to its mirror image, while the tile is in the cache. */
+static inline void transpose_tile(fsvm_precision precision, const pass *job, const fsvm_tile *tile,
+                                  fsvm_index top, fsvm_index left)
 {
-    enum { BAND = 8 }; /* rows written together, so that a line of the cache is read once */
-    for (fsvm_index first = 0; first < size; first += BAND)
-        for (fsvm_index j = first + 1; j < size; j++)
-            for (fsvm_index i = first; i < fsvm_min(first + BAND, j); i++)
-                fsvm_real_set(precision, matrix, i * stride + j,
-                              fsvm_real_get(precision, matrix, j * stride + i));
+    const void *values = tile->values;
+    const fsvm_index n_rows = tile->n_rows, width = tile->width;
+    for (int j = 0, n_columns = real_columns(job, tile); j < n_columns; j++) {
+        void *out = fsvm_real_at(precision, job->out, (left + j) * job->stride + top);
+        for (fsvm_index i = fsvm_max(left + j + 1 - top, 0); i < n_rows; i++)
+            fsvm_real_set(precision, out, i, fsvm_real_get(precision, values, i * width + j));
+    }
+}
+
+static void store_symmetric_tile(void *context, const fsvm_tile *tile)
+{
+    const sweep *state = context;
+    const pass *job = state->pass;
+    const fsvm_precision precision = precision_of(job->gram);
+    const fsvm_index top = state->first_row + tile->first_row;
+    const fsvm_index left = job->first_column + tile->first_column;
+    const fsvm_index n_columns = real_columns(job, tile);
+    for (fsvm_index i = fsvm_max(left - top, 0); i < tile->n_rows; i++)
+        memcpy(fsvm_real_at(precision, job->out, (top + i) * job->stride + left),
+               fsvm_real_at(precision, tile->values, i * tile->width),
+               (size_t)fsvm_min(n_columns, top + i + 1 - left) * fsvm_real_size(precision));
+    if (precision == FSVM_DOUBLE)
+        transpose_tile(FSVM_DOUBLE, job, tile, top, left);
+    else
+        transpose_tile(FSVM_SINGLE, job, tile, top, left);
+}
+
+static void store_symmetric_task(void *job, fsvm_index task, int worker)
+{
+    sweep_task(job, task, worker, store_symmetric_tile);
 }
 
 fsvm_status fsvm_gram_square(fsvm_gram *gram, fsvm_list points, void *out, fsvm_index stride)
@@ -162,12 +187,8 @@ fsvm_status fsvm_gram_square(fsvm_gram *gram, fsvm_list points, void *out, fsvm_
     for (fsvm_index j = 0; j < points.count; j += step) {
         pack_columns(&job, points, j, step);
         job.first_row = j;
-        FSVM_TRY(run(&job, store_task));
+        FSVM_TRY(run(&job, store_symmetric_task));
     }
-    if (precision_of(gram) == FSVM_DOUBLE)
-        mirror_lower_triangle(FSVM_DOUBLE, out, points.count, stride);
-    else
-        mirror_lower_triangle(FSVM_SINGLE, out, points.count, stride);
     return FSVM_OK;
 }
 

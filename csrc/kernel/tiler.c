@@ -56,7 +56,7 @@ static fsvm_layout layout_of(const fsvm_columns *columns)
     return columns->points->rows[columns->table->precision].layout;
 }
 
-static int tile_rows(const fsvm_columns *columns)
+int fsvm_columns_tile_rows(const fsvm_columns *columns)
 {
     const fsvm_index row_bytes =
         columns->panel_width * (fsvm_index)fsvm_real_size(columns->table->precision);
@@ -153,9 +153,11 @@ void fsvm_tiler_init(fsvm_tiler *tiler, const fsvm_columns *columns, fsvm_arena 
 {
     const fsvm_kernel *kernel = columns->points->kernel;
     const size_t size = fsvm_real_size(columns->table->precision);
-    const fsvm_index tiles = 1 + N_BASES + fsvm_expression_stack(kernel);
+    const int stack = columns->points->unmapped ? kernel->n_steps : fsvm_expression_stack(kernel);
+    const fsvm_index tiles = 1 + N_BASES + stack;
     tiler->terms = fsvm_arena_take_zeroed(arena, (kernel->n_steps + 1) * FSVM_SWEEP_ROWS, size);
-    tiler->tiles = fsvm_arena_take(arena, tiles * tile_rows(columns) * columns->panel_width, size);
+    tiler->tiles = fsvm_arena_take(
+        arena, tiles * fsvm_columns_tile_rows(columns) * columns->panel_width, size);
     tiler->expanded = fsvm_arena_take(
         arena, needs_dense_rows(columns) ? FSVM_TILE_ROW_MULTIPLE * columns->source->depth : 0,
         size);
@@ -259,6 +261,8 @@ static const void *run_program(const position *at)
             table->map->affine(values, scratch_tile(at, (int)term.base), at->tile.n_rows,
                                at->tile.width, term.scale, own.row_term, own.column_term);
             apply_map(at, step, values);
+        } else if (points->unmapped) {
+            continue;
         } else if (step.operation == FSVM_SCALE) {
             table->map->scale(scratch_tile(at, top), step.gamma, count);
         } else if (step.operation == FSVM_ADD) {
@@ -269,7 +273,7 @@ static const void *run_program(const position *at)
             table->map->multiply(scratch_tile(at, top), scratch_tile(at, top + 1), count);
         }
     }
-    return scratch_tile(at, top);
+    return scratch_tile(at, N_BASES);
 }
 
 static const void *run_folded_term(const position *at)
@@ -308,7 +312,7 @@ void fsvm_tiler_sweep(fsvm_tiler *tiler, const fsvm_columns *columns, const fsvm
         tiler->rows[i] = fsvm_rows_get(rows, listed[i]);
     fill_terms(points, rows, listed, padded_count, 1, tiler->terms, FSVM_SWEEP_ROWS);
 
-    const int height = tile_rows(columns);
+    const int height = fsvm_columns_tile_rows(columns);
     position at = {.tiler = tiler, .columns = columns};
     for (int j = 0; j < columns->count; j += columns->panel_width) {
         for (int i = 0; i < count; i += height) {

@@ -31,6 +31,14 @@ typedef struct {
     int first_row, n_rows, first_column, width;
 } fsvm_tile;
 
+/* Where the points are unmapped, the terms of an expression are not combined. Each has a tile of
+ * its own, which the visitor may overwrite. */
+static inline void *fsvm_tile_argument(const fsvm_tile *tile, fsvm_precision precision, int term)
+{
+    const fsvm_index size = fsvm_round_up(tile->n_rows, FSVM_TILE_ROW_MULTIPLE) * tile->width;
+    return fsvm_real_at(precision, tile->values, term * size);
+}
+
 typedef void (*fsvm_tile_visitor)(void *context, const fsvm_tile *tile);
 
 /* One thread's scratch space. */
@@ -47,6 +55,9 @@ void fsvm_columns_init(fsvm_columns *columns, const fsvm_points *points, const f
 /* Packs the rows of the source listed in chosen or, if that is NULL, those from first on. */
 void fsvm_columns_pack(fsvm_columns *columns, const fsvm_index *chosen, fsvm_index first,
                        int count);
+
+/* The most rows that a tile of these columns has. */
+int fsvm_columns_tile_rows(const fsvm_columns *columns);
 
 void fsvm_tiler_init(fsvm_tiler *tiler, const fsvm_columns *columns, fsvm_arena *arena);
 

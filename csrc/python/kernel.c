@@ -1,5 +1,7 @@
 #include "python/bindings.h"
 
+#include "kernel/fourier.h"
+#include "kernel/gradient.h"
 #include "kernel/predict.h"
 
 void fsvm_bindings_read_kernel(fsvm_call *call, PyObject *program, fsvm_kernel *kernel)
@@ -126,9 +128,60 @@ static PyObject *kernel_matrix(PyObject *module, PyObject *args)
     return fsvm_call_close(&call, NULL);
 }
 
+static PyObject *kernel_gradients(PyObject *module, PyObject *args)
+{
+    PyObject *program, *support, *coefficients, *data, *out, *execution;
+    if (!PyArg_ParseTuple(args, "OOOOOO", &program, &support, &coefficients, &data, &out,
+                          &execution))
+        return NULL;
+    fsvm_call call = {0};
+    fsvm_kernel kernel;
+    fsvm_bindings_read_kernel(&call, program, &kernel);
+    fsvm_matrix vectors = fsvm_call_matrix(&call, support);
+    const fsvm_matrix x = fsvm_call_matrix(&call, data);
+    fsvm_call_require(kernel.n_steps > 0, "A precomputed kernel has no gradient.");
+    fsvm_call_require(vectors.n_columns == x.n_columns,
+                      "X and support_vectors_ differ in their number of features.");
+    const double *weights =
+        fsvm_call_input(&call, coefficients, "dual_coef_", NPY_DOUBLE, &vectors.n_rows);
+    fsvm_index entries = x.n_rows * x.n_columns;
+    double *values = fsvm_call_output(&call, out, "out", &entries);
+
+    if (fsvm_call_begin(&call, execution))
+        fsvm_call_end(&call, fsvm_gradient_sums(&kernel, &vectors, weights, &x, fsvm_call_simd,
+                                                call.team, values));
+    (void)module;
+    return fsvm_call_close(&call, NULL);
+}
+
+static PyObject *cosine_waves(PyObject *module, PyObject *args)
+{
+    PyObject *angle_array, *phase_array, *execution;
+    double amplitude;
+    if (!PyArg_ParseTuple(args, "OOdO", &angle_array, &phase_array, &amplitude, &execution))
+        return NULL;
+    fsvm_call call = {0};
+    fsvm_matrix shape = fsvm_call_matrix(&call, angle_array);
+    fsvm_index entries = shape.n_rows * shape.n_columns;
+    double *angles = fsvm_call_output(&call, angle_array, "angles", &entries);
+    const double *phases =
+        fsvm_call_input(&call, phase_array, "random_offset_", NPY_DOUBLE, &shape.n_columns);
+
+    fsvm_status status = FSVM_OK;
+    if (fsvm_call_begin(&call, execution)) {
+        status = fsvm_fourier_waves(angles, shape.n_rows, shape.n_columns, phases, amplitude,
+                                    fsvm_call_simd, call.team);
+        fsvm_call_end(&call, status == FSVM_OVERFLOW ? FSVM_OK : status);
+    }
+    (void)module;
+    return fsvm_call_close(&call, PyBool_FromLong(status == FSVM_OK));
+}
+
 PyMethodDef fsvm_bindings_kernel[] = {
     {"variance", variance, METH_VARARGS, "The weighted variance of all entries of a matrix."},
     {"kernel_sums", kernel_sums, METH_VARARGS, "Weighted sums of kernel values around vectors."},
     {"kernel_matrix", kernel_matrix, METH_VARARGS, "The kernel values between two sets of rows."},
+    {"kernel_gradients", kernel_gradients, METH_VARARGS, "The gradients of a sum of kernels."},
+    {"cosine_waves", cosine_waves, METH_VARARGS, "Turns angles into Fourier features, in place."},
     {NULL, NULL, 0, NULL},
 };

@@ -79,6 +79,47 @@ static void map_tanh(void *array, fsvm_index count)
     }
 }
 
+/* The Taylor series of sin(u) / u in u^2, highest power first. Up to pi/2 it errs by 1e-18. */
+static const double SINE_SERIES[] = {1 / 51090942171709440000.0,
+                                     -1 / 121645100408832000.0,
+                                     1 / 355687428096000.0,
+                                     -1 / 1307674368000.0,
+                                     1 / 6227020800.0,
+                                     -1 / 39916800.0,
+                                     1 / 362880.0,
+                                     -1 / 5040.0,
+                                     1 / 120.0,
+                                     -1 / 6.0,
+                                     1};
+static const double TURN = 6.283185307179586;
+
+/* With r the angle's distance from a whole number of turns, cos(r) = sin(pi/2 - r). */
+INLINE void cos_vectors(real *values, int count)
+{
+    vec u[INTERLEAVE], square[INTERLEAVE], series[INTERLEAVE];
+    UNROLLED_FOR (int v = 0; v < count; v++) {
+        const vec turns = load(values + v * LANES) * (real)(1 / TURN);
+        u[v] = (real)TURN * ((real)0.25 - magnitude(turns - ((turns + ROUNDER) - ROUNDER)));
+        square[v] = u[v] * u[v];
+        series[v] = splat((real)SINE_SERIES[0]);
+    }
+    UNROLLED_FOR (size_t term = 1; term < sizeof SINE_SERIES / sizeof *SINE_SERIES; term++)
+        UNROLLED_FOR (int v = 0; v < count; v++)
+            series[v] = series[v] * square[v] + (real)SINE_SERIES[term];
+    UNROLLED_FOR (int v = 0; v < count; v++)
+        store(values + v * LANES, series[v] * u[v]);
+}
+
+static void map_cos(void *array, fsvm_index count)
+{
+    real *values = array;
+    fsvm_index i = 0;
+    for (; i + INTERLEAVE * LANES <= count; i += INTERLEAVE * LANES)
+        cos_vectors(values + i, INTERLEAVE);
+    for (; i < count; i += LANES)
+        cos_vectors(values + i, 1);
+}
+
 INLINE void power_loop(real *values, fsvm_index count, int degree)
 {
     for (fsvm_index i = 0; i < count; i += LANES) {
@@ -94,7 +135,9 @@ INLINE void power_loop(real *values, fsvm_index count, int degree)
 
 static void map_power(void *values, fsvm_index count, int degree)
 {
-    if (degree == 2)
+    if (degree == 0)
+        power_loop(values, count, 0);
+    else if (degree == 2)
         power_loop(values, count, 2);
     else if (degree == 3)
         power_loop(values, count, 3);
@@ -132,6 +175,7 @@ static void map_affine(void *out, const void *tile, int n_rows, int width, doubl
 const fsvm_map_ops VARIANT(map) = {
     .exp2 = map_exp2,
     .tanh = map_tanh,
+    .cos = map_cos,
     .power = map_power,
     .multiply = map_multiply,
     .scale = map_scale,

@@ -64,6 +64,12 @@ static void map_tanh(void *array, fsvm_index count)
         *value = (real)tanh(*value);
 }
 
+static void map_cos(void *array, fsvm_index count)
+{
+    for (real *value = array; count-- > 0; value++)
+        *value = (real)cos(*value);
+}
+
 static void map_power(void *array, fsvm_index count, int degree)
 {
     for (real *value = array; count-- > 0; value++)
@@ -132,6 +138,37 @@ static void sum_routed(const void *tile, int n_rows, int width, fsvm_routes rout
                  (const real *)tile + i * width, width);
 }
 
+static void pull_sparse(fsvm_direction kind, const fsvm_operands *in, const void *weights,
+                        void *sums, void *met)
+{
+    const fsvm_index width = in->panel.width;
+    const int counts = met && kind != FSVM_ALONG_ROW;
+    for (int i = 0; i < in->n_rows; i++) {
+        const fsvm_row row = in->rows[i];
+        const real *weight = (const real *)weights + i * width;
+        for (fsvm_index e = 0; e < row.length; e++) {
+            const fsvm_index at = (row.features ? row.features[e] : e) * width;
+            for (fsvm_index j = 0; j < width; j++) {
+                const real x =
+                    kind == FSVM_ALONG_ROW ? 0 : ((const real *)in->panel.values)[at + j];
+                const real d = ((const real *)row.values)[e] - x;
+                ((real *)sums)[at + j] +=
+                    weight[j] * (kind == FSVM_ALONG_SIGN ? (real)((d > 0) - (d < 0)) : d);
+            }
+            if (counts)
+                axpy((real *)met + at, 1, weight, width);
+        }
+        if (counts)
+            axpy((real *)met + in->panel.depth * width, 1, weight, width);
+    }
+}
+
+static void pull_dense(fsvm_direction kind, const fsvm_operands *in, const void *weights,
+                       void *sums)
+{
+    pull_sparse(kind, in, weights, sums, NULL);
+}
+
 static int update(void *rise_array, void *fall_array, const void *row_i, const void *row_j,
                   double step, int count)
 {
@@ -183,9 +220,10 @@ static void buckets(const double *residual, const double *offset, double level, 
 
 const fsvm_tile_ops VARIANT(tile) = {dot_tile,           dot_tile,    squared_distance,
                                      manhattan_distance, PANEL_WIDTH, PANEL_WIDTH};
-const fsvm_map_ops VARIANT(map) = {map_exp2,     map_tanh,  map_power,
+const fsvm_map_ops VARIANT(map) = {map_exp2,     map_tanh,  map_cos,   map_power,
                                    map_multiply, map_scale, map_affine};
 const fsvm_sum_ops VARIANT(sum) = {sum_rows, fold, sum_columns, sum_routed, axpy, dot};
+const fsvm_pull_ops VARIANT(pull) = {pull_dense, pull_sparse};
 const fsvm_sweep_ops VARIANT(sweep) = {update, partner, buckets};
 
 const fsvm_table VARIANT(table) = {
@@ -194,5 +232,6 @@ const fsvm_table VARIANT(table) = {
     .tile = &VARIANT(tile),
     .map = &VARIANT(map),
     .sum = &VARIANT(sum),
+    .pull = &VARIANT(pull),
     .sweep = &VARIANT(sweep),
 };

@@ -67,6 +67,8 @@ typedef struct {
     /* 2^x for x up to about 0. What would be near underflow is 0, so no denormal arises. */
     void (*exp2)(void *values, fsvm_index count);
     void (*tanh)(void *values, fsvm_index count);
+    /* For |x| up to 2^52, or 2^23 in single precision. It errs by a few roundings of 1 + |x|. */
+    void (*cos)(void *values, fsvm_index count);
     void (*power)(void *values, fsvm_index count, int degree);
     void (*multiply)(void *values, const void *factors, fsvm_index count);
     void (*scale)(void *values, double factor, fsvm_index count);
@@ -88,6 +90,26 @@ typedef struct {
     void (*axpy)(void *y, double a, const void *x, fsvm_index count);
     double (*dot)(const void *x, const void *y, fsvm_index count);
 } fsvm_sum_ops;
+
+/* What a row z adds to the gradient at a point x: a multiple of z, of z - x or of sign(z - x). */
+typedef enum {
+    FSVM_ALONG_ROW,
+    FSVM_ALONG_DIFFERENCE,
+    FSVM_ALONG_SIGN,
+    FSVM_N_DIRECTIONS
+} fsvm_direction;
+
+/* Add weights[i][j] times that direction, for row i and point j, to column j of sums, which is laid
+ * out as the panel is. Any number of rows will do. */
+typedef struct {
+    void (*dense)(fsvm_direction kind, const fsvm_operands *operands, const void *weights,
+                  void *sums);
+    /* For the features that each row stores. The others count too, except along the row; so the
+     * weights are then also added to those features' lines of met, and to one more after the last.
+     */
+    void (*sparse)(fsvm_direction kind, const fsvm_operands *operands, const void *weights,
+                   void *sums, void *met);
+} fsvm_pull_ops;
 
 /* Searches over finite scores, of which there are a multiple of FSVM_MAX_LANES. They compare only
  * the leading bits, so they find a maximum to within 2^-11 (single) or 2^-28 (double) of itself. */
@@ -111,6 +133,7 @@ typedef struct {
     const fsvm_tile_ops *tile;
     const fsvm_map_ops *map;
     const fsvm_sum_ops *sum;
+    const fsvm_pull_ops *pull;
     const fsvm_sweep_ops *sweep;
 } fsvm_table;
 

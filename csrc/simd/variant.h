@@ -27,6 +27,7 @@ typedef int64_t real_bits;
 extern const fsvm_tile_ops VARIANT(tile);
 extern const fsvm_map_ops VARIANT(map);
 extern const fsvm_sum_ops VARIANT(sum);
+extern const fsvm_pull_ops VARIANT(pull);
 extern const fsvm_sweep_ops VARIANT(sweep);
 
 #endif

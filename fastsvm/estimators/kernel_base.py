@@ -15,15 +15,15 @@ from .._solvers.smo import Settings, Solution, solve
 from .._solvers.starts import DualState, best_growth, cold_start, warm_start
 from .._types import Array, Data, Indices, Matrix
 from .._validation import as_dense, as_matrix, check_features, count_rows, sparse_output
-from ..kernels.algebra import PARAMETERS, Kernel
+from ..kernels.algebra import LINEAR, PARAMETERS, Kernel
 from ..kernels.diagnostics import require_psd
+from ..kernels.expansion import ROUNDING, Expansion
 from ..kernels.gamma import GAMMA, resolve_gamma
 from .base import BaseSVM
+from .derivatives import Derivatives
 from .gram_input import call_kernel, dense_gram, training_gram
 from .offsets import large_offsets, shifted
 from .pairs import pair_table
-
-LINEAR = Kernel("linear")
 
 
 def _fingerprint(X: Matrix, kernel: Kernel | None) -> str:
@@ -33,7 +33,7 @@ def _fingerprint(X: Matrix, kernel: Kernel | None) -> str:
     return digest.hexdigest()
 
 
-class KernelSVM(BaseSVM):
+class KernelSVM(Derivatives, BaseSVM):
     """A subclass states its problems, and lays their solutions out as `dual_coef_`.
 
     Beside the public attributes, a fitted model has `_kernel` (a Kernel, a callable or
@@ -255,6 +255,40 @@ class KernelSVM(BaseSVM):
             coef.sort_indices()
         (coef.data if sp.issparse(coef) else coef).flags.writeable = False
         return coef
+
+    # Derivatives
+
+    def _orientation(self) -> float:
+        """What turns a column of `_decisions` into a function with the second class positive."""
+        return -1.0 if self._n_groups() > 2 else 1.0
+
+    def _expansion(self, model: int) -> Expansion:
+        self._check_model_index(model)
+        if (kernel := self._native_kernel) is None:
+            raise ValueError(
+                "A callable or precomputed kernel has no known derivatives. Fit with a "
+                "built-in kernel, or with an expression of fastsvm.Kernel."
+            )
+        coefficients, starts, table = self._layout()
+        coef = np.zeros(starts[-1])
+        for group, line in np.argwhere(table == model):
+            members = slice(starts[group], starts[group + 1])
+            coef[members] = self._orientation() * coefficients[line, members]
+        vectors = as_matrix(self.support_vectors_)
+        return Expansion(kernel, vectors if coef.all() else vectors[coef != 0], coef[coef != 0])
+
+    def _binary_decision(self, X: Data, model: int) -> Array:
+        return self._orientation() * self._decisions(X)[:, model]
+
+    def _squared_norm(self, model: int) -> float:
+        self._check_model_index(model)
+        if self._native_kernel:
+            return super()._squared_norm(model)
+        # The Gram matrix is gone, but the dual objective is −pᵀα − ½‖w‖².
+        problem = self._textbook_problem(model)
+        terms = problem["linear_term"] * problem["alpha"]
+        value = -2 * float(terms.sum() + self._reports[model]["dual_objective"])
+        return value if abs(value) > ROUNDING * np.abs(terms).sum() else 0.0
 
     # Prediction
 

@@ -3,6 +3,7 @@ sources = [
   'base.py',
   'calibration.py',
   'classifiers.py',
+  'derivatives.py',
   'gram_input.py',
   'kernel_base.py',
   'offsets.py',

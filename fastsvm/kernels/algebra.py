@@ -1,6 +1,7 @@
 """Kernels as values: built-in ones, and their sums, products and multiples."""
 
 import math
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,9 @@ _RULES = {
     "degree": DEGREE,
     "coef0": FINITE,
 }
+# What each operator adds to the height of the stack. A built-in kernel adds 1.
+_GROWTH = {"add": -1, "multiply": -1, "scale": 0}
+_STEP_RULES = {**_RULES, "name": one_of(*PARAMETERS, *_GROWTH)}
 
 
 class Step(NamedTuple):
@@ -37,12 +41,21 @@ class Step(NamedTuple):
     degree: int = 0
 
 
-def _stack_height(program: tuple[Step, ...]) -> int:
-    height = tallest = 0
+def _check_program(program: tuple[Step, ...]) -> None:
+    """Steps may come from a file, so nothing about them is taken on trust."""
+    terms = sum(step.name in PARAMETERS for step in program)
+    if terms > MOST_TERMS:
+        raise ValueError(
+            f"A kernel may have up to {MOST_TERMS} terms, and this one has {terms}. "
+            'Use fewer, or compute its matrix and pass kernel="precomputed".'
+        )
     for step in program:
-        height += (step.name in PARAMETERS) - (step.name in ("add", "multiply"))
-        tallest = max(tallest, height)
-    return tallest
+        check_parameters("Kernel", _STEP_RULES, step._asdict())
+    heights = list(accumulate(_GROWTH.get(step.name, 1) for step in program))
+    if not 0 < len(program) <= _core.MAX_KERNEL_STEPS or min(heights) < 1 or heights[-1] != 1:
+        raise ValueError(
+            "These steps are not a well-formed expression. Build kernels with Kernel, + and *."
+        )
 
 
 class Kernel:
@@ -102,12 +115,7 @@ class Kernel:
 
     def __setstate__(self, steps: Any) -> None:
         program = tuple(Step(*step) for step in steps)
-        terms = sum(step.name in PARAMETERS for step in program)
-        if terms > MOST_TERMS:
-            raise ValueError(
-                f"A kernel may have up to {MOST_TERMS} terms, and this one has {terms}. "
-                'Use fewer, or compute its matrix and pass kernel="precomputed".'
-            )
+        _check_program(program)
         object.__setattr__(self, "program", program)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -123,9 +131,7 @@ class Kernel:
         return hash(self.program)
 
     def _combined(self, other: "Kernel", operator: str) -> "Kernel":
-        # The taller operand goes first, which keeps the stack within log2(terms) + 1.
-        operands = sorted((self.program, other.program), key=_stack_height, reverse=True)
-        return Kernel.from_program((*operands[0], *operands[1], Step(operator)))
+        return Kernel.from_program((*self.program, *other.program, Step(operator)))
 
     def __add__(self, other: "Kernel") -> "Kernel":
         return self._combined(other, "add") if isinstance(other, Kernel) else NotImplemented
@@ -180,9 +186,25 @@ class Kernel:
             return kernel_matrix(self, check_matrix(X), others, job)
 
 
+LINEAR = Kernel("linear")
+
+
 def kernel_matrix(kernel: Kernel, X: Matrix, Y: Matrix | None, job: Job) -> Array:
+    if Y is not None and X.shape[1] != Y.shape[1]:
+        raise ValueError(
+            f"X has {X.shape[1]} features and Y has {Y.shape[1]}. Pass the same ones in both."
+        )
     shape = (X.shape[0], (X if Y is None else Y).shape[0])
     require_memory(*shape, "The kernel matrix", "Compute it for fewer rows at a time.")
     values = np.empty(shape)
     _core.kernel_matrix(kernel.program, X, Y, values, job.execution())
+    names = {step.name for step in kernel.program}
+    if Y is None and names == {"rbf"}:  # an expanded distance rounds, even from a row to itself
+        np.fill_diagonal(values, 1.0)
+    # The core has bounded the products among the rows of X only.
+    may_overflow = "scale" in names or (Y is not None and names & {"linear", "poly", "sigmoid"})
+    if may_overflow and not (math.isfinite(values.min()) and math.isfinite(values.max())):
+        raise ValueError(
+            "The kernel's values would overflow float64. Scale the data, or lower gamma or degree."
+        )
     return values

@@ -1,9 +1,14 @@
 sources = [
   '__init__.py',
   'algebra.py',
+  'approximations.py',
+  'centring.py',
   'diagnostics.py',
+  'expansion.py',
   'gamma.py',
   'gram_variance.py',
+  'hessian.py',
+  'pairwise.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder)
 foreach source : sources

@@ -1,0 +1,235 @@
+"""Explicit features whose dot products approximate a kernel, for a linear model to use."""
+
+import math
+import warnings
+from abc import ABCMeta, abstractmethod
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_random_state, gen_batches
+from sklearn.utils.validation import check_is_fitted
+
+from .. import _core
+from .._parameters import NONE, RANDOM_STATE, Rule, check_parameters, integer, number
+from .._runtime import Job, require_memory
+from .._types import Array, Data, Indices, Matrix
+from .._validation import check_features
+from .algebra import Kernel, kernel_matrix
+from .diagnostics import negativity_allowance
+from .gamma import GAMMA, resolve_gamma
+from .pairwise import KERNEL_RULES, resolve_kernel
+
+# Kernel values held at once. In smaller batches, OpenMP and BLAS threads get in each other's way.
+_BATCH_VALUES = 2**23
+_FEWER = "Lower n_components, or pass fewer rows at a time."
+
+Self = TypeVar("Self", bound="FeatureMap")
+
+
+class FeatureMap(
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, metaclass=ABCMeta
+):
+    """The checks around a subclass's `_fit`, which sets `n_features_out_`, and `_transform`."""
+
+    _rules: ClassVar[dict[str, Rule]] = {"n_components": integer(1), "random_state": RANDOM_STATE}
+    n_features_out_: int
+    random_state: Any
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_features_out_
+
+    @abstractmethod
+    def _fit(self, X: Matrix, random: np.random.RandomState, job: Job) -> None: ...
+
+    @abstractmethod
+    def _transform(self, X: Matrix, job: Job) -> Array: ...
+
+    def fit(self: Self, X: Data, y: Data = None) -> Self:
+        """Draw the map for X, which is dense or sparse. y is ignored."""
+        check_parameters(type(self).__name__, self._rules, vars(self))
+        with Job() as job:
+            X = check_features(self, X, reset=True)
+            self._fit(X, check_random_state(self.random_state), job)
+        return self
+
+    def transform(self, X: Data) -> Array:
+        """The float64 features of each row, of shape (n_samples, ``n_features_out_``)."""
+        check_is_fitted(self, "n_features_out_")
+        X = check_features(self, X, reset=False)
+        require_memory(X.shape[0], self.n_features_out_, type(self).__name__, _FEWER)
+        with Job() as job:
+            return self._transform(X, job)
+
+
+class RBFSampler(FeatureMap):
+    """Random Fourier features (Rahimi and Recht, 2007) for the RBF kernel.
+
+    The m features are √(2/m)·cos(XΩ + b), with Ω ~ N(0, 2γ) and b ~ U(0, 2π). Their dot
+    products are unbiased, and err by about 1/√m.
+
+    Parameters
+    ----------
+    gamma : str or float, default=1.0
+        As for :class:`SVC`.
+    n_components : int, default=100
+    random_state : int or RandomState, default=None
+        The same seed draws the same map as in scikit-learn.
+
+    Attributes
+    ----------
+    random_weights_ : ndarray of shape (n_features, n_components)
+    random_offset_ : ndarray of shape (n_components,)
+    gamma_ : float
+    n_features_out_ : int
+
+    Examples
+    --------
+    >>> from fastsvm import RBFSampler
+    >>> a, b = RBFSampler(n_components=50_000, random_state=0).fit_transform([[0.0], [1.0]])
+    >>> print(f"{a @ b:.1f}")  # exp(−1)
+    0.4
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {**FeatureMap._rules, "gamma": GAMMA}
+
+    def __init__(
+        self, gamma: str | float = 1.0, n_components: int = 100, random_state: Any = None
+    ) -> None:
+        self.gamma = gamma
+        self.n_components = n_components
+        self.random_state = random_state
+
+    def _fit(self, X: Matrix, random: np.random.RandomState, job: Job) -> None:
+        shape = X.shape[1], int(self.n_components)
+        require_memory(*shape, "RBFSampler", "Lower n_components, or use Nystroem.")
+        self.gamma_ = resolve_gamma(self.gamma, X, None, job)
+        self.random_weights_ = random.normal(scale=math.sqrt(2 * self.gamma_), size=shape)
+        self.random_offset_ = random.uniform(0, 2 * math.pi, size=shape[1])
+        self.n_features_out_ = shape[1]
+
+    def _transform(self, X: Matrix, job: Job) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            features = np.ascontiguousarray(X @ self.random_weights_)
+        amplitude = math.sqrt(2 / self.n_features_out_)
+        if not _core.cosine_waves(features, self.random_offset_, amplitude, job.execution()):
+            raise ValueError(
+                f"X is so large at gamma={self.gamma_:g} that the features' phases would "
+                "overflow the digits of float64. Scale the data, or lower gamma."
+            )
+        return features
+
+
+class Nystroem(FeatureMap):
+    """Features from the kernel values against a sample of landmark rows.
+
+    They are K(X, L)·U·Λ^(−½), where K(L, L) = UΛUᵀ (Williams and Seeger, 2001). Their dot
+    products are exact wherever one of the two rows is a landmark.
+
+    Parameters
+    ----------
+    kernel : {"linear", "poly", "rbf", "sigmoid", "laplacian"} or Kernel, default="rbf"
+        It must be positive semidefinite on the landmarks.
+    gamma : str or float, default=None
+        As for :class:`SVC`. None is 1 / n_features.
+    degree : int, default=3
+    coef0 : float, default=0.0
+    n_components : int, default=100
+        The number of landmarks.
+    eigenvalue_tol : float, default=1e-12
+        Directions whose eigenvalue is not above this share of the largest are dropped.
+    random_state : int or RandomState, default=None
+        The same seed draws the same landmarks as in scikit-learn.
+
+    Attributes
+    ----------
+    components_ : {ndarray, sparse matrix} of shape (n_landmarks, n_features)
+    component_indices_ : ndarray of shape (n_landmarks,)
+    eigenvalues_ : ndarray of shape (n_features_out_,)
+        Those that were kept, largest first.
+    projection_ : ndarray of shape (n_landmarks, n_features_out_)
+        U·Λ^(−½).
+    kernel_ : Kernel
+    n_features_out_ : int
+        At most ``n_components``.
+
+    Examples
+    --------
+    >>> from fastsvm import Nystroem
+    >>> a, b = Nystroem(gamma=1.0, n_components=2).fit_transform([[0.0], [1.0]])
+    >>> print(f"{a @ b:.4f}")  # exp(−1)
+    0.3679
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        **FeatureMap._rules,
+        **KERNEL_RULES,
+        "gamma": GAMMA | NONE,
+        "eigenvalue_tol": number(0.0, 1.0),
+    }
+
+    def __init__(
+        self,
+        kernel: Any = "rbf",
+        gamma: str | float | None = None,
+        degree: int = 3,
+        coef0: float = 0.0,
+        n_components: int = 100,
+        eigenvalue_tol: float = 1e-12,
+        random_state: Any = None,
+    ) -> None:
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.n_components = n_components
+        self.eigenvalue_tol = eigenvalue_tol
+        self.random_state = random_state
+
+    def _fit(self, X: Matrix, random: np.random.RandomState, job: Job) -> None:
+        if self.n_components > X.shape[0]:
+            warnings.warn(
+                f"n_components={self.n_components} exceeds the {X.shape[0]} rows, so all are "
+                "landmarks. An exact kernel model would cost no more.",
+                stacklevel=3,
+            )
+        gamma = "auto" if self.gamma is None else self.gamma
+        kernel = resolve_kernel(self.kernel, gamma, self.degree, self.coef0, X, job)
+        chosen = random.permutation(X.shape[0])[: self.n_components].copy()
+        require_memory(4 * len(chosen), len(chosen), "Nystroem", "Lower n_components.")
+        landmarks = X[chosen]
+        values, vectors = np.linalg.eigh(kernel_matrix(kernel, landmarks, None, job))
+        kept = self._kept_directions(np.asarray(values, dtype=np.float64), kernel)
+        self.kernel_, self.components_, self.component_indices_ = kernel, landmarks, chosen
+        self.eigenvalues_ = values[kept]
+        self.projection_ = vectors[:, kept] / np.sqrt(values[kept])
+        self.n_features_out_ = len(kept)
+
+    def _kept_directions(self, eigenvalues: Array, kernel: Kernel) -> Indices:
+        least, largest = eigenvalues[0], eigenvalues[-1]
+        allowance = max(negativity_allowance(eigenvalues), self.eigenvalue_tol * largest)
+        if least < -allowance and not kernel.is_psd:
+            raise ValueError(
+                f"{kernel} is indefinite on the landmarks, with a negative eigenvalue of "
+                f"{least:.3g}, so no features have it as their dot product. Use a positive "
+                'semidefinite kernel, such as "rbf".'
+            )
+        if largest <= 0:
+            raise ValueError(
+                f"{kernel} is zero on all the landmarks, which leaves no features. Use "
+                "another kernel, or more landmarks."
+            )
+        return np.flatnonzero(eigenvalues > self.eigenvalue_tol * largest)[::-1]
+
+    def _transform(self, X: Matrix, job: Job) -> Array:
+        features = np.empty((X.shape[0], self.n_features_out_))
+        for rows in gen_batches(X.shape[0], max(_BATCH_VALUES // len(self.projection_), 1)):
+            values = kernel_matrix(self.kernel_, X[rows], self.components_, job)
+            np.matmul(values, self.projection_, out=features[rows])
+        return features

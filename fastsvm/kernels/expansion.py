@@ -1,0 +1,101 @@
+"""A function in a kernel's feature space, f(x) = Σ coef·K(vector, x), and its calculus."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.utils.extmath import row_norms
+
+from .. import _core
+from .._runtime import Job, require_memory
+from .._types import Array, Matrix
+from .._validation import as_dense
+from .algebra import LINEAR, Kernel, kernel_matrix
+from .hessian import add_hessians
+
+_FEWER_ROWS = "Pass fewer rows at a time."
+# A sum that is within this many roundings of its terms' size may be nothing else.
+ROUNDING = 16 * float(np.finfo(float).eps)
+
+
+def _finite(values: Array) -> Array:
+    if not (np.isfinite(values.min()) and np.isfinite(values.max())):
+        raise ValueError("X is so large that the result would overflow float64. Scale the data.")
+    return values
+
+
+@dataclass(frozen=True)
+class Expansion:
+    kernel: Kernel
+    vectors: Matrix
+    coef: Array
+
+    def _weights(self) -> Array:
+        """A linear kernel's w."""
+        return np.asarray(self.vectors.T @ self.coef)
+
+    def values(self, X: Matrix, job: Job) -> Array:
+        if self.kernel == LINEAR:
+            return np.asarray(X @ self._weights())
+        sums = np.empty((X.shape[0], 1))
+        one_group, one_output = np.array([0, len(self.coef)]), np.zeros((1, 1), dtype=np.int32)
+        _core.kernel_sums(
+            self.kernel.program,
+            self.vectors,
+            self.coef,
+            one_group,
+            one_output,
+            X,
+            sums,
+            job.execution(),
+        )
+        return sums[:, 0]
+
+    def gradients(self, X: Matrix, job: Job) -> Array:
+        require_memory(X.shape[0], X.shape[1], "The gradient", _FEWER_ROWS)
+        if self.kernel == LINEAR:
+            return np.tile(self._weights(), (X.shape[0], 1))
+        out = np.empty(X.shape)
+        _core.kernel_gradients(
+            self.kernel.program, self.vectors, self.coef, X, out, job.execution()
+        )
+        return _finite(out)
+
+    def hessians(self, X: Matrix) -> Array:
+        if any(step.name == "laplacian" for step in self.kernel.program):
+            raise ValueError(
+                "The Laplacian kernel has no Hessian: it has a kink wherever a feature equals "
+                'that of a support vector. Use decision_gradient, or fit with kernel="rbf".'
+            )
+        n, d = X.shape
+        require_memory(n, d * d, "The Hessian", _FEWER_ROWS)
+        out = np.zeros((n, d, d))
+        if self.kernel != LINEAR:
+            with np.errstate(over="ignore", invalid="ignore"):
+                add_hessians(self.kernel, self.vectors, self.coef, X, out)
+        return _finite(out)
+
+    def magnitude(self, job: Job) -> float:
+        """The size of the kernel's values among the vectors: the longest one's own."""
+        if not len(self.coef):
+            return 0.0
+        longest = self.vectors[[int(np.argmax(row_norms(self.vectors)))]]
+        return abs(float(kernel_matrix(self.kernel, longest, None, job)[0, 0]))
+
+    def squared_norm(self, job: Job) -> float:
+        """‖w‖² in feature space, or 0 if it is only rounding error."""
+        if not len(self.coef):
+            return 0.0
+        mass, magnitude = float(np.abs(self.coef).sum()), self.magnitude(job)
+        if self.kernel == LINEAR:
+            value = float(np.square(self._weights()).sum())
+            noise = (ROUNDING * mass) ** 2 * magnitude
+        else:
+            value = float(self.coef @ self.values(self.vectors, job))
+            noise = ROUNDING * magnitude * mass * math.sqrt(self.coef @ self.coef)
+        return value if abs(value) > noise else 0.0
+
+
+def linear_expansion(weights: Matrix) -> Expansion:
+    """f(x) = w·x, for w as a matrix of one row."""
+    return Expansion(LINEAR, as_dense(weights), np.ones(1))
