@@ -242,38 +242,85 @@ static void apply_map(const position *at, fsvm_step step, void *values)
         map->power(values, count, step.degree);
 }
 
+/* A place on the program's stack. A multiple of the linear kernel is not written to its tile until
+ * that is needed, because one pass can add it to another term straight from the products. */
+typedef struct {
+    void *values;
+    int unwritten_step; /* or -1 */
+    double factor;
+} operand;
+
+static void write_term(const position *at, int s, void *values)
+{
+    const fsvm_points *points = at->columns->points;
+    const argument term = argument_of(points, points->kernel->steps[s]);
+    const fsvm_operands own = operands_at(at, s);
+    at->columns->table->map->affine(values, scratch_tile(at, (int)term.base), at->tile.n_rows,
+                                    at->tile.width, term.scale, own.row_term, own.column_term);
+    apply_map(at, points->kernel->steps[s], values);
+}
+
+static void *written(const position *at, operand *entry)
+{
+    if (entry->unwritten_step >= 0)
+        write_term(at, entry->unwritten_step, entry->values);
+    if (entry->factor != 1)
+        at->columns->table->map->scale(entry->values, entry->factor,
+                                       at->tile.n_rows * at->tile.width);
+    *entry = (operand){entry->values, -1, 1};
+    return entry->values;
+}
+
+static void add_operands(const position *at, operand *left, operand *right)
+{
+    const fsvm_table *table = at->columns->table;
+    const operand *linear = right->unwritten_step >= 0 ? right : left;
+    if (linear->unwritten_step < 0) {
+        table->sum->axpy(written(at, left), right->factor, right->values,
+                         at->tile.n_rows * at->tile.width);
+        return;
+    }
+    const fsvm_operands own = operands_at(at, linear->unwritten_step);
+    table->map->add_linear(left->values, written(at, linear == right ? left : right),
+                           scratch_tile(at, PRODUCT), at->tile.n_rows, at->tile.width,
+                           linear->factor, own.row_term, own.column_term);
+    *left = (operand){left->values, -1, 1};
+}
+
 static const void *run_program(const position *at)
 {
     const fsvm_points *points = at->columns->points;
-    const fsvm_table *table = at->columns->table;
-    const fsvm_index count = at->tile.n_rows * at->tile.width;
     const fsvm_operands bare = operands_at(at, points->kernel->n_steps);
-    int have_base[N_BASES] = {0}, top = N_BASES - 1;
+    operand stack[FSVM_MAX_STACK];
+    int have_base[N_BASES] = {0}, top = -1;
 
     for (int s = 0; s < points->kernel->n_steps; s++) {
         const fsvm_step step = points->kernel->steps[s];
         if (fsvm_expression_is_term(step)) {
-            const argument term = argument_of(points, step);
-            const fsvm_operands own = operands_at(at, s);
-            if (!have_base[term.base]++)
-                compute_base(at, term.base, &bare, scratch_tile(at, (int)term.base));
-            void *values = scratch_tile(at, ++top);
-            table->map->affine(values, scratch_tile(at, (int)term.base), at->tile.n_rows,
-                               at->tile.width, term.scale, own.row_term, own.column_term);
-            apply_map(at, step, values);
+            const base kind = argument_of(points, step).base;
+            if (!have_base[kind]++)
+                compute_base(at, kind, &bare, scratch_tile(at, (int)kind));
+            top++;
+            operand entry = {scratch_tile(at, N_BASES + top), s, 1};
+            if (step.operation != FSVM_LINEAR || points->unmapped)
+                written(at, &entry);
+            if (!points->unmapped)
+                stack[top] = entry;
         } else if (points->unmapped) {
             continue;
         } else if (step.operation == FSVM_SCALE) {
-            table->map->scale(scratch_tile(at, top), step.gamma, count);
+            stack[top].factor *= step.gamma;
         } else if (step.operation == FSVM_ADD) {
             top--;
-            table->sum->axpy(scratch_tile(at, top), 1, scratch_tile(at, top + 1), count);
+            add_operands(at, &stack[top], &stack[top + 1]);
         } else {
             top--;
-            table->map->multiply(scratch_tile(at, top), scratch_tile(at, top + 1), count);
+            at->columns->table->map->multiply(written(at, &stack[top]),
+                                              written(at, &stack[top + 1]),
+                                              at->tile.n_rows * at->tile.width);
         }
     }
-    return scratch_tile(at, N_BASES);
+    return points->unmapped ? scratch_tile(at, N_BASES) : written(at, &stack[0]);
 }
 
 static const void *run_folded_term(const position *at)

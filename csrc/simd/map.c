@@ -159,17 +159,51 @@ static void map_scale(void *array, double factor, fsvm_index count)
         store(values + i, load(values + i) * (real)factor);
 }
 
+typedef struct {
+    const real *tile, *row_term, *column_term, *addend;
+    int n_rows, width;
+    real scale;
+} affine_operands;
+
+enum { AFFINE_VECTORS = 3 }; /* the width of a dense panel */
+
+INLINE void affine_strip(real *out, affine_operands in, int adds, fsvm_index at, int vectors)
+{
+    vec column[AFFINE_VECTORS];
+    UNROLLED_FOR (int v = 0; v < vectors; v++)
+        column[v] = load(in.column_term + at + v * LANES);
+    for (int i = 0; i < in.n_rows; i++, at += in.width) {
+        const vec row = splat(in.row_term[i]);
+        UNROLLED_FOR (int v = 0; v < vectors; v++) {
+            const vec value = load(in.tile + at + v * LANES), term = row + column[v];
+            store(out + at + v * LANES,
+                  adds ? load(in.addend + at + v * LANES) + in.scale * (value + term)
+                       : in.scale * value + term);
+        }
+    }
+}
+
+INLINE void affine_loop(real *out, affine_operands in, int adds)
+{
+    int j = 0;
+    for (; j + AFFINE_VECTORS * LANES <= in.width; j += AFFINE_VECTORS * LANES)
+        affine_strip(out, in, adds, j, AFFINE_VECTORS);
+    for (; j < in.width; j += LANES)
+        affine_strip(out, in, adds, j, 1);
+}
+
 static void map_affine(void *out, const void *tile, int n_rows, int width, double scale,
                        const void *row_term, const void *column_term)
 {
-    for (int j = 0; j < width; j += LANES) {
-        const vec column = load((const real *)column_term + j);
-        for (fsvm_index i = 0; i < n_rows; i++) {
-            const vec term = ((const real *)row_term)[i] + column;
-            store((real *)out + i * width + j,
-                  (real)scale * load((const real *)tile + i * width + j) + term);
-        }
-    }
+    affine_loop(
+        out, (affine_operands){tile, row_term, column_term, NULL, n_rows, width, (real)scale}, 0);
+}
+
+static void map_add_linear(void *out, const void *addend, const void *tile, int n_rows, int width,
+                           double scale, const void *row_term, const void *column_term)
+{
+    affine_loop(
+        out, (affine_operands){tile, row_term, column_term, addend, n_rows, width, (real)scale}, 1);
 }
 
 const fsvm_map_ops VARIANT(map) = {
@@ -180,4 +214,5 @@ const fsvm_map_ops VARIANT(map) = {
     .multiply = map_multiply,
     .scale = map_scale,
     .affine = map_affine,
+    .add_linear = map_add_linear,
 };

@@ -98,6 +98,18 @@ static void map_affine(void *out, const void *tile, int n_rows, int width, doubl
                 (((const real *)row_term)[i] + ((const real *)column_term)[j]);
 }
 
+static void map_add_linear(void *out, const void *addend, const void *tile, int n_rows, int width,
+                           double scale, const void *row_term, const void *column_term)
+{
+    for (int i = 0, at = 0; i < n_rows; i++) {
+        for (int j = 0; j < width; j++, at++) {
+            const real term = ((const real *)row_term)[i] + ((const real *)column_term)[j];
+            ((real *)out)[at] =
+                ((const real *)addend)[at] + (real)scale * (((const real *)tile)[at] + term);
+        }
+    }
+}
+
 static void axpy(void *y, double a, const void *x, fsvm_index count)
 {
     for (fsvm_index i = 0; i < count; i++)
@@ -220,8 +232,8 @@ static void buckets(const double *residual, const double *offset, double level, 
 
 const fsvm_tile_ops VARIANT(tile) = {dot_tile,           dot_tile,    squared_distance,
                                      manhattan_distance, PANEL_WIDTH, PANEL_WIDTH};
-const fsvm_map_ops VARIANT(map) = {map_exp2,     map_tanh,  map_cos,   map_power,
-                                   map_multiply, map_scale, map_affine};
+const fsvm_map_ops VARIANT(map) = {map_exp2,     map_tanh,  map_cos,    map_power,
+                                   map_multiply, map_scale, map_affine, map_add_linear};
 const fsvm_sum_ops VARIANT(sum) = {sum_rows, fold, sum_columns, sum_routed, axpy, dot};
 const fsvm_pull_ops VARIANT(pull) = {pull_dense, pull_sparse};
 const fsvm_sweep_ops VARIANT(sweep) = {update, partner, buckets};

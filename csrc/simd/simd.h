@@ -75,6 +75,9 @@ typedef struct {
     /* out[i][j] = scale * tile[i][j] + row_term[i] + column_term[j] */
     void (*affine)(void *out, const void *tile, int n_rows, int width, double scale,
                    const void *row_term, const void *column_term);
+    /* out[i][j] = addend[i][j] + scale * (tile[i][j] + row_term[i] + column_term[j]) */
+    void (*add_linear)(void *out, const void *addend, const void *tile, int n_rows, int width,
+                       double scale, const void *row_term, const void *column_term);
 } fsvm_map_ops;
 
 typedef struct {
