@@ -13,6 +13,7 @@ if find_spec(f"{__name__}._core") is None:  # a checkout hides the installed pac
 
 if TYPE_CHECKING:
     from ._runtime import build_info as build_info
+    from .analysis.certificates import certify as certify
     from .analysis.margins import margin_summary as margin_summary
     from .estimators.classifiers import SVC as SVC
     from .estimators.classifiers import NuSVC as NuSVC
@@ -45,6 +46,7 @@ _HOMES = {
     "SVR": "estimators.regressors",
     "SVRCV": "tuning.estimators",
     "build_info": "_runtime",
+    "certify": "analysis.certificates",
     "gram_diagnostics": "kernels.diagnostics",
     "gram_variance_gamma": "kernels.gram_variance",
     "kernel_alignment": "kernels.diagnostics",

@@ -1,6 +1,9 @@
 sources = [
   '__init__.py',
+  'certificates.py',
+  'kernel_claims.py',
   'margins.py',
+  'optimality.py',
   'support.py',
   'wrappers.py',
 ]

@@ -54,7 +54,7 @@ class SVC(OneVsOneSVM):
         unless the kernel is one that cannot be.
     solver : {"auto", "platt", "gradient"}, default="auto"
         The last two are slow textbook methods for the same problem: Platt's SMO, and
-        projected gradient ascent.
+        projected gradient ascent, whose iterations are steps of all the variables.
     probability : bool, default=False
         Whether to fit ``predict_proba`` too, by Platt scaling on five folds.
     class_weight : dict or "balanced", default=None

@@ -275,7 +275,12 @@ class KernelSVM(Derivatives, BaseSVM):
             members = slice(starts[group], starts[group + 1])
             coef[members] = self._orientation() * coefficients[line, members]
         vectors = as_matrix(self.support_vectors_)
-        return Expansion(kernel, vectors if coef.all() else vectors[coef != 0], coef[coef != 0])
+        if not coef.all():
+            vectors, coef = vectors[coef != 0], coef[coef != 0]
+        if kernel != LINEAR:
+            return Expansion(kernel, vectors, coef)
+        weights = self._orientation() * as_dense(self._weight_vectors()[[model]])[0]
+        return Expansion(kernel, vectors, coef, weights)
 
     def _binary_decision(self, X: Data, model: int) -> Array:
         return self._orientation() * self._decisions(X)[:, model]

@@ -11,7 +11,8 @@ from .._solvers.formulations import one_class
 from .._solvers.smo import Solution
 from .._types import Array, Data, Indices
 from .._validation import check_sample_weight, count_rows
-from .kernel_base import LINEAR, KernelSVM
+from ..kernels.algebra import LINEAR
+from .kernel_base import KernelSVM
 
 # How far the offset sits below the boundary rows, relative to the scores. Prediction
 # rounds differently from training, and must still find those rows inside. Linear

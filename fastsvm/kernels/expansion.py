@@ -9,7 +9,6 @@ from sklearn.utils.extmath import row_norms
 from .. import _core
 from .._runtime import Job, require_memory
 from .._types import Array, Matrix
-from .._validation import as_dense
 from .algebra import LINEAR, Kernel, kernel_matrix
 from .hessian import add_hessians
 
@@ -29,14 +28,9 @@ class Expansion:
     kernel: Kernel
     vectors: Matrix
     coef: Array
-
-    def _weights(self) -> Array:
-        """A linear kernel's w."""
-        return np.asarray(self.vectors.T @ self.coef)
+    weights: Array | None = None  # for the linear kernel, w: that sum can lose digits
 
     def values(self, X: Matrix, job: Job) -> Array:
-        if self.kernel == LINEAR:
-            return np.asarray(X @ self._weights())
         sums = np.empty((X.shape[0], 1))
         one_group, one_output = np.array([0, len(self.coef)]), np.zeros((1, 1), dtype=np.int32)
         _core.kernel_sums(
@@ -53,8 +47,8 @@ class Expansion:
 
     def gradients(self, X: Matrix, job: Job) -> Array:
         require_memory(X.shape[0], X.shape[1], "The gradient", _FEWER_ROWS)
-        if self.kernel == LINEAR:
-            return np.tile(self._weights(), (X.shape[0], 1))
+        if self.weights is not None:
+            return np.tile(self.weights, (X.shape[0], 1))
         out = np.empty(X.shape)
         _core.kernel_gradients(
             self.kernel.program, self.vectors, self.coef, X, out, job.execution()
@@ -87,15 +81,10 @@ class Expansion:
         if not len(self.coef):
             return 0.0
         mass, magnitude = float(np.abs(self.coef).sum()), self.magnitude(job)
-        if self.kernel == LINEAR:
-            value = float(np.square(self._weights()).sum())
+        if self.weights is not None:
+            value = float(self.weights @ self.weights)
             noise = (ROUNDING * mass) ** 2 * magnitude
         else:
             value = float(self.coef @ self.values(self.vectors, job))
             noise = ROUNDING * magnitude * mass * math.sqrt(self.coef @ self.coef)
         return value if abs(value) > noise else 0.0
-
-
-def linear_expansion(weights: Matrix) -> Expansion:
-    """f(x) = w·x, for w as a matrix of one row."""
-    return Expansion(LINEAR, as_dense(weights), np.ones(1))

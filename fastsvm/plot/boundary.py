@@ -27,14 +27,16 @@ from .style import (
 )
 
 _RESOLUTION = 250  # points along each axis at which the model is evaluated
+_HEADROOM = 0.2  # above the data, for the legend, as a share of their range
 _TINT = 0.18  # the opacity of a region
 
 _Entries = list[tuple[Any, str]]
 
 
-def _span(values: Array) -> Array:
-    room = 0.08 * np.ptp(values) or 0.5
-    return np.linspace(values.min() - room, values.max() + room, _RESOLUTION)
+def _span(values: Array, headroom: float = 0.0) -> Array:
+    extent = np.ptp(values) or 1.0
+    low, high = values.min() - 0.08 * extent, values.max() + (0.08 + headroom) * extent
+    return np.linspace(low, high, _RESOLUTION)
 
 
 def _dressed_as(X: Data) -> Callable[[Array], Data]:
@@ -49,7 +51,7 @@ class _Plane:
 
     def __init__(self, ax: Axes, points: Array) -> None:
         self.ax = ax
-        self.mesh = np.meshgrid(_span(points[:, 0]), _span(points[:, 1]))
+        self.mesh = np.meshgrid(_span(points[:, 0]), _span(points[:, 1], _HEADROOM))
         self.rows = np.column_stack([axis.ravel() for axis in self.mesh])
 
     def curve(self, values: Array, level: float, **style: Any) -> None:
@@ -115,7 +117,7 @@ def _draw_tube(ax: Axes, svm: Any, line: Array, values: Array, points: Array) ->
     ]
     if epsilon := getattr(svm, "epsilon_", getattr(svm, "epsilon", 0.0)):
         tube = ax.fill_between(line, values - epsilon, values + epsilon, color=BLUE, alpha=_TINT)
-        entries.append((tube, f"tube, ε = {epsilon:.3g}"))
+        entries.append((tube, f"ε = {epsilon:.3g}"))
     return entries
 
 
@@ -170,6 +172,7 @@ def decision_boundary(model: Any, X: Data, y: Data = None, ax: Axes | None = Non
         points = np.column_stack([points, targets])
         names.append(getattr(y, "name", None) or "Target")
         entries = _draw_tube(ax, svm, line, model.predict(dress(line[:, None])), points)
+        ax.set_ylim(top=_span(np.array(ax.get_ylim()))[-1])
     else:
         plane = _Plane(ax, points)
         _, grid = final_estimator(model, dress(plane.rows))
@@ -184,5 +187,5 @@ def decision_boundary(model: Any, X: Data, y: Data = None, ax: Axes | None = Non
         entries.append((rings, "support vector"))
     ax.set(xlabel=literal(names[0]), ylabel=literal(names[1]))
     if entries:
-        legend(ax, entries, loc="best")
+        legend(ax, entries, loc="upper center", ncols=4, columnspacing=0.8, handlelength=1.2)
     return ax

@@ -32,7 +32,7 @@ def margins(model: Any, X: Data, y: Data, ax: Axes | None = None) -> Axes:
     >>> from fastsvm import SVC, plot
     >>> X, y = [[-2.0], [-1.0], [1.0], [3.0]], [0, 0, 1, 1]
     >>> plot.margins(SVC(kernel="linear").fit(X, y), X, y).get_title()
-    '0 misclassified, 0 inside, 2 on the margin, 2 outside'
+    '0 wrong, 0 inside, 2 on, 2 outside'
     """
     summary = margin_summary(model, X, y)
     svm, _ = final_estimator(model)
@@ -56,7 +56,7 @@ def margins(model: Any, X: Data, y: Data, ax: Axes | None = None) -> Axes:
     entries.append((ax.axvline(1, color=INK, linewidth=1, linestyle="--"), "margin"))
     ax.yaxis.get_major_locator().set_params(integer=True)
     ax.set(xlabel="Margin, y·f(x)", ylabel="Rows", ylim=(0, 1.05 * below.max()))
-    title = "{misclassified} misclassified, {inside} inside, {on} on the margin, {outside} outside"
-    ax.set_title(title.format(**summary), fontsize="medium")
+    title = "{misclassified} wrong, {inside} inside, {on} on, {outside} outside"
+    ax.set_title(title.format(**summary))
     legend(ax, entries, loc="best")
     return ax

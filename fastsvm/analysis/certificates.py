@@ -1,0 +1,96 @@
+"""Checks a fitted model's claim to be optimal, without taking its solver's word for it."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+from sklearn.utils.validation import check_consistent_length, check_is_fitted
+
+from .._runtime import Job
+from .._solvers.report import make_report
+from .._types import Array, Data, Report
+from .._validation import check_sample_weight, count_rows
+from .kernel_claims import KernelClaims
+from .optimality import Findings, examine
+from .wrappers import final_estimator
+
+# The share by which a recomputed measure may pass the tolerance that the solver's just met.
+_RECOMPUTATION = 1e-3
+
+
+def _report(findings: Findings, optimal: bool, told: Report) -> Report:
+    """The figures are recomputed. How the fit went can only be taken from what was told."""
+    refusal = "refuted" if told["stop_reason"] == "converged" else told["stop_reason"]
+    return make_report(
+        **asdict(findings),
+        n_iter=told["n_iter"],
+        stop_reason="converged" if optimal else refusal,
+        solver=told["solver"],
+    )
+
+
+def _told_by_scikit_learn(svm: Any) -> list[Report]:
+    reason = "max_iter" if svm.fit_status_ else "converged"
+    return [
+        {"n_iter": int(count), "stop_reason": reason, "solver": "libsvm"}
+        for count in np.ravel(svm.n_iter_)
+    ]
+
+
+def _certify_kernel_model(svm: Any, X: Data, y: Data, weight: Array) -> list[Report]:
+    with Job(getattr(svm, "n_jobs", None)) as job:
+        claims = KernelClaims(svm, X, weight, job)
+        stories = svm.optimization_report() if claims.ours else _told_by_scikit_learn(svm)
+        reports = []
+        for (claim, unit), told in zip(claims.read(y), stories, strict=True):
+            findings = examine(claim)
+            within = findings.kkt_violation <= svm.tol * unit * (1 + _RECOMPUTATION)
+            reports.append(_report(findings, within and findings.is_feasible(claim.beta), told))
+    return reports
+
+
+def certify(model: Any, X: Data, y: Data = None, sample_weight: Data = None) -> list[Report]:
+    """Recompute a model's optimisation report from its public attributes and its data.
+
+    Parameters
+    ----------
+    model : estimator, pipeline or search
+        A fitted SVM of fastsvm, or one of scikit-learn's five kernel SVMs. Its parameters
+        must still be those that it was fitted with.
+    X, y, sample_weight
+        What it was fitted on. A one-class model needs no y.
+
+    Returns
+    -------
+    list of dict
+        One for each binary model, with the keys of ``optimization_report()``.
+        ``converged`` says whether the point is feasible and meets the model's ``tol``. If
+        the model claims so wrongly, ``stop_reason`` is "refuted". The KKT violation also
+        covers the intercept, so an edited one shows.
+
+    Examples
+    --------
+    >>> from fastsvm import SVC, certify
+    >>> X, y = [[0.0], [1.0]], [0, 1]
+    >>> model = SVC(kernel="linear", C=10).fit(X, y)
+    >>> (report,) = certify(model, X, y)
+    >>> round(report["dual_objective"], 6), report["converged"]
+    (2.0, True)
+    >>> model.intercept_ += 0.5
+    >>> certify(model, X, y)[0]["stop_reason"]
+    'refuted'
+    """
+    svm, X = final_estimator(model, X)
+    check_is_fitted(svm)
+    if is_classifier(svm) or is_regressor(svm):
+        if y is None:
+            raise ValueError(f"Certifying a {type(svm).__name__} needs its targets. Pass y.")
+        check_consistent_length(X, y)
+    weight = check_sample_weight(sample_weight, count_rows(X))
+    if hasattr(svm, "support_") and hasattr(svm, "dual_coef_"):
+        return _certify_kernel_model(svm, X, y, weight)
+    raise ValueError(
+        f"This {type(svm).__name__} keeps no dual solution, which a certificate needs. "
+        "Fit one of fastsvm's SVC, SVR, LinearSVC and their relatives instead."
+    )

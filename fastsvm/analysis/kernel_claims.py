@@ -1,0 +1,138 @@
+"""Reads the problems of a kernel SVM, ours or scikit-learn's, off its public attributes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+
+from .._runtime import Job
+from .._solvers import formulations
+from .._solvers.formulations import DualProblem, c_classification, row_bounds
+from .._types import Array, Data, Indices
+from .._validation import as_dense, as_matrix, check_matrix, check_targets
+from ..estimators.gram_input import call_kernel
+from ..estimators.pairs import class_pairs
+from ..kernels.algebra import LINEAR, Kernel
+from ..kernels.expansion import Expansion
+from ..kernels.pairwise import resolve_kernel
+from .margins import label_indices
+from .optimality import Claim, is_free
+from .support import support_rows
+
+# A claim, and what the model's tol is multiplied by in its library's stopping rule.
+Judged = tuple[Claim, float]
+
+
+class KernelClaims:
+    """The binary models of a fitted estimator, on its training data."""
+
+    def __init__(self, svm: Any, X: Data, weight: Array, job: Job) -> None:
+        self.svm, self.weight, self.job = svm, weight, job
+        self.ours = hasattr(svm, "optimization_report")
+        self.kernel: Kernel | None = None
+        if callable(svm.kernel) and not isinstance(svm.kernel, Kernel):
+            self.data = call_kernel(svm.kernel, X, X)
+        else:
+            self.data = check_matrix(X)
+            if svm.kernel != "precomputed":
+                gamma = getattr(svm, "gamma_", svm.gamma)
+                self.kernel = resolve_kernel(
+                    svm.kernel, gamma, svm.degree, svm.coef0, self.data, job
+                )
+        support = support_rows(svm, X, weight)
+        if support is None:
+            raise ValueError(
+                f"X is not the data that this {type(svm).__name__} was fitted on, of shape "
+                f"{svm.shape_fit_}. Pass the same rows in the same order, and their sample_weight."
+            )
+        self.support, self.coefficients = support, as_dense(svm.dual_coef_)
+        self.planes = as_matrix(svm.coef_) if self.kernel == LINEAR else None
+
+    def _products(self, model: int, rows: Indices, beta: Array) -> tuple[Array, float]:
+        """Kβ and βᵀKβ."""
+        vectors, coef = rows[beta != 0], beta[beta != 0]
+        if self.planes is not None:
+            w = as_dense(self.planes[[model]])[0]
+            return self.data[rows] @ w, float(w @ w)
+        if self.kernel:
+            expansion = Expansion(self.kernel, self.data[vectors], coef)
+            products = expansion.values(self.data[rows], self.job)
+        else:  # the solvers see only the symmetric part
+            spread = np.bincount(vectors, coef, self.data.shape[0])
+            products = (self.data @ spread + self.data.T @ spread)[rows] / 2
+        return products, float(beta @ products)
+
+    def _claim(self, model: int, problem: DualProblem, beta: Array) -> Claim:
+        """beta has a value for every row of the data."""
+        products, squared_norm = self._products(model, problem.rows, beta[problem.rows])
+        bias = float(self.svm.intercept_[model])
+        errors = problem.target - products - bias
+        return Claim(problem, beta[problem.rows], errors, bias, squared_norm)
+
+    def _beta(self, coef: Array) -> Array:
+        return np.bincount(self.support, coef, len(self.weight)).astype(np.float64)
+
+    def _pairs(self, y: Data) -> Iterator[Judged]:
+        svm, labels = self.svm, label_indices(self.svm, y)
+        is_nu = "C" not in svm.get_params()
+        # scikit-learn's NuSVC ignores its class weights.
+        weight = self.weight * (svm.class_weight_[labels] if self.ours or not is_nu else 1.0)
+        owner = np.repeat(np.arange(len(svm.n_support_)), svm.n_support_)
+        if not np.array_equal(svm.classes_[labels[self.support]], svm.classes_[owner]):
+            raise ValueError("y does not match the model's support vectors. Pass the training y.")
+        for model, (i, j) in enumerate(class_pairs(len(svm.classes_))):
+            lines = self.coefficients
+            beta = self._beta((owner == i) * lines[j - 1] + (owner == j) * lines[i])
+            rows = np.flatnonzero((labels == i) | (labels == j))
+            signs = np.where(labels[rows] == (j if len(svm.classes_) == 2 else i), 1.0, -1.0)
+            # A ν-SVC is the C-SVC whose C makes Σα = νCΣw.
+            C = np.abs(beta).sum() / (svm.nu * weight[rows].sum() or 1.0) if is_nu else svm.C
+            problem = c_classification(rows, signs, row_bounds(C or 1.0, weight[rows]))
+            if is_nu and C:
+                problem = replace(problem, coupling="norm_fixed")
+            unit = C if is_nu and not self.ours else 1.0
+            yield self._claim(model, problem, beta), unit
+
+    def _regression(self, y: Data) -> Judged:
+        svm, beta = self.svm, self._beta(self.coefficients[0])
+        given = np.arange(len(beta)), check_targets(svm, beta, y), self.weight, svm.C
+        if "nu" not in svm.get_params():
+            claim = self._claim(0, formulations.epsilon_regression(*given, svm.epsilon), beta)
+        else:
+            claim = self._claim(0, formulations.nu_regression(*given, svm.nu), beta)
+            epsilon = svm.epsilon_ if self.ours else _tube_width(claim)
+            claim = replace(claim, problem=replace(claim.problem, epsilon=epsilon))
+        return claim, claim.problem.unit if self.ours else 1.0
+
+    def _boundary(self) -> Judged:
+        total = self.svm.nu * self.weight.sum() if getattr(self.svm, "normalize", False) else 1.0
+        rows = np.arange(len(self.weight))
+        problem = formulations.one_class(rows, self.weight / total, self.svm.nu)
+        claim = self._claim(0, problem, self._beta(self.coefficients[0]))
+        if not self.ours:
+            return claim, 1.0
+        # Our tol is relative to small scores: the offset, or if that cancels, a row's own share.
+        if self.kernel:
+            magnitude = Expansion(self.kernel, self.data, claim.beta).magnitude(self.job)
+        else:
+            magnitude = abs(self.data.diagonal()).max()
+        own_share = magnitude * claim.beta.sum() / np.count_nonzero(self.weight)
+        return claim, min(1 / total, max(abs(claim.bias), own_share))
+
+    def read(self, y: Data) -> Iterator[Judged]:
+        if is_classifier(self.svm):
+            yield from self._pairs(y)
+        else:
+            yield self._regression(y) if is_regressor(self.svm) else self._boundary()
+
+
+def _tube_width(claim: Claim) -> float:
+    """The ε of a ν-SVR that does not tell it: where its free vectors lie, or else the best."""
+    problem, sizes = claim.problem, np.abs(claim.errors)
+    if (free := is_free(problem, claim.beta)).any():
+        return max(float(np.mean((np.sign(claim.beta) * claim.errors)[free])), 0.0)
+    order = np.argsort(-sizes)
+    within = order[np.cumsum(problem.upper[order]) > problem.budget]
+    return float(sizes[within[0]]) if len(within) else 0.0
