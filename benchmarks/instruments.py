@@ -1,0 +1,109 @@
+"""Kernel matrices, gradients and feature maps: ``python -m benchmarks.instruments``.
+
+Each call is timed beside the one that its target refers to. The exit status is 1 if a
+target is missed.
+"""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import joblib
+import numpy as np
+from sklearn import kernel_approximation
+from sklearn.datasets import make_classification
+from sklearn.metrics.pairwise import rbf_kernel
+from threadpoolctl import threadpool_limits
+
+import fastsvm
+from fastsvm import SVC, Kernel, _core
+from fastsvm._solvers.formulations import c_classification
+from fastsvm._solvers.starts import cold_start
+
+from .__main__ import positive
+from .tables import markdown
+from .timing import PAUSE_SECONDS, Timer
+
+
+class Race(NamedTuple):
+    name: str
+    call: Callable[[], Any]
+    reference_name: str
+    reference: Callable[[], Any]
+    limit: float  # on the ratio of their times
+    by_result: bool = False  # whether each call returns the amount of work to divide its time by
+
+
+def entries_of_fit(kernel: Kernel, X: Any, y: Any, threads: int) -> int:
+    """Fit, and count the kernel values. One in float64 takes the lanes of two in float32."""
+    problem = c_classification(np.arange(len(y)), 2.0 * y - 1, np.ones(len(y)))
+    tasks = (problem,), (cold_start(problem),)
+    (done,) = _core.solve_duals(
+        X, kernel.program, *tasks, 1e-3, -1, 2e8, True, (threads, np.inf, None)
+    )
+    return done["single_entries"] + 2 * done["double_entries"]
+
+
+def races(rows: int, threads: int) -> Iterator[Race]:
+    X, y = make_classification(rows, 16, n_informative=8, random_state=0)
+    rbf = Kernel("rbf", gamma=1 / 16)
+    composed = rbf + 0.1 * Kernel("linear")
+    for name, others in (("X", None), ("X, Y", X[::-1].copy())):
+        ours = partial(fastsvm.pairwise_kernel, X, others, gamma=1 / 16)
+        theirs = partial(rbf_kernel, X, others, gamma=1 / 16)
+        yield Race(f"pairwise_kernel({name})", ours, "rbf_kernel", theirs, 0.5)
+
+    fit = partial(entries_of_fit, X=X, y=y, threads=threads)
+    name = "fit, rbf + 0.1 * linear, a kernel value"
+    yield Race(name, partial(fit, composed), "rbf", partial(fit, rbf), 1.5, by_result=True)
+
+    for name in ("RBFSampler", "Nystroem"):
+        options = {"gamma": 1 / 16, "n_components": max(rows // 10, 1), "random_state": 0}
+        ours, theirs = (
+            partial(getattr(library, name)(**options).fit_transform, X)
+            for library in (fastsvm, kernel_approximation)
+        )
+        yield Race(f"{name}.fit_transform", ours, "scikit-learn's", theirs, 1.0)
+
+    for depth in (4, 16, 256):
+        X, y = make_classification(rows, depth, flip_y=0.2, random_state=0)
+        for kernel in ("rbf", "poly", "laplacian"):
+            model = SVC(kernel=kernel).fit(X, y)
+            calls = partial(model.decision_gradient, X), partial(model.decision_function, X)
+            yield Race(f"gradient, {kernel}, d = {depth}", calls[0], "prediction", calls[1], 4.0)
+
+
+def measure(race: Race, threads: int, repeat: int) -> tuple[float, float]:
+    """The median seconds of both calls, taken in turns after a warm-up."""
+    timers = [Timer(call, PAUSE_SECONDS * (threads > 1)) for call in (race.call, race.reference)]
+    for timer in timers:
+        timer.run()
+    for _ in range(repeat):
+        for timer in timers:
+            timer.runs.append(timer.run())
+    ours, reference = (t.summary()["median"] / (t.result if race.by_result else 1) for t in timers)
+    return ours, reference
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks.instruments", description=__doc__)
+    parser.add_argument("--rows", type=positive, default=5000, help="default: %(default)s")
+    parser.add_argument("--repeat", type=positive, default=5, help="default: %(default)s")
+    parser.add_argument("--threads", type=positive, default=joblib.cpu_count())
+    args = parser.parse_args()
+    table = []
+    with threadpool_limits(args.threads):
+        for race in races(args.rows, args.threads):
+            print(race.name, file=sys.stderr)
+            ours, reference = measure(race, args.threads, args.repeat)
+            verdict = "yes" if ours <= race.limit * reference else "**no**"
+            figures = f"{reference:.3g}", f"{ours / reference:.2f}", f"{race.limit:g}"
+            table.append([race.name, f"{ours:.3g}", race.reference_name, *figures, verdict])
+    print(markdown(["Call", "Seconds", "Against", "Seconds", "Ratio", "Limit", "Within"], table))
+    return int(any(row[-1] != "yes" for row in table))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
