@@ -1,4 +1,5 @@
 /* Fails each allocation of a call in turn. The linker sends malloc and free here, by --wrap. */
+#include "kernel/gradient.h"
 #include "kernel/predict.h"
 #include "problems.h"
 
@@ -31,10 +32,12 @@ static fsvm_matrix x;
 static fsvm_dual problem;
 static const fsvm_kernel *kernel = &MIXED;
 static fsvm_index max_iter = 20;
+static fsvm_smo_method method;
 
 static fsvm_status solve(void)
 {
-    const fsvm_smo_settings settings = {.tol = 1e-3, .max_iter = max_iter, .cache_bytes = 1e6};
+    const fsvm_smo_settings settings = {
+        .tol = 1e-3, .max_iter = max_iter, .cache_bytes = 1e6, .method = method};
     fsvm_solution solution = problem_start(C_SVC, &problem);
     return fsvm_smo_solve(&x, kernel, &problem, &solution, 1, &settings, fsvm_simd_find(NULL),
                           check_team(1));
@@ -67,6 +70,13 @@ static fsvm_status pairwise(void)
                                  check_take(2 * x.n_rows, sizeof(double)));
 }
 
+static fsvm_status gradient(void)
+{
+    const fsvm_matrix z = fsvm_matrix_slice(&x, 0, 9);
+    return fsvm_gradient_sums(kernel, &x, problem.target, &z, fsvm_simd_find(NULL), check_team(1),
+                              check_take(9 * x.n_columns, sizeof(double)));
+}
+
 static fsvm_status variance(void)
 {
     double value;
@@ -94,7 +104,10 @@ static void test_shape(int n, int depth, double density)
     const fsvm_matrix dense = check_matrix(n, depth, density, 0);
     x = density < 1 ? check_csr(&dense) : dense;
     problem = problem_of(C_SVC, &dense, 1);
-    CHECK(fails_cleanly("solve", solve, 1) > 0);
+    for (method = FSVM_BLOCK_SMO; method <= (n < 100 ? FSVM_ASCENT : FSVM_BLOCK_SMO); method++)
+        CHECK(fails_cleanly("solve", solve, 1) > 0);
+    method = FSVM_BLOCK_SMO;
+    CHECK(fails_cleanly("gradient", gradient, 1) > 0);
     CHECK(fails_cleanly("predict_few", predict_few, 1) > 0);
     CHECK(fails_cleanly("predict_many", predict_many, 1) > 0);
     CHECK(fails_cleanly("pairwise", pairwise, 1) > 0);

@@ -113,7 +113,14 @@ static void arithmetic_maps_match_loops(int n_rows, int width)
     table->map->scale(y, 0.75, count);
     void *out = random_reals(count, 1), *rows = random_reals(n_rows, 1);
     table->map->affine(out, x, n_rows, width, -0.5, rows, z);
+    void *sum = copy_of(y, count), *waves = copy_of(out, count);
+    table->map->add_linear(sum, sum, x, n_rows, width, 0.25, rows, z);
+    table->map->scale(waves, 8, count);
+    table->map->cos(waves, count);
     for (int i = 0; i < count; i++) {
+        const double linear = get(x, i) + get(rows, i / width) + get(z, i % width);
+        CHECK_NEAR(get(sum, i), get(y, i) + linear / 4, 4 * epsilon);
+        CHECK_NEAR(get(waves, i), cos(8 * get(out, i)), 4 * epsilon * (1 + 8 * fabs(get(out, i))));
         CHECK_NEAR(get(y, i), 0.75 * get(x, i) * get(z, i), 4 * epsilon);
         CHECK_NEAR(get(out, i), get(rows, i / width) + get(z, i % width) - get(x, i) / 2,
                    4 * epsilon);

@@ -1,8 +1,5 @@
 """Gradients, Hessians and distances, against finite differences and closed forms."""
 
-import os
-import subprocess
-import sys
 import tracemalloc
 
 import numpy as np
@@ -14,7 +11,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_blobs
 from sklearn.exceptions import NotFittedError
 
-from fastsvm import SVC, SVR, Kernel, NuSVC, NuSVR, OneClassSVM, _core
+from fastsvm import SVC, SVR, Kernel, NuSVC, NuSVR, OneClassSVM
 
 rng = np.random.default_rng(0)
 X, NEW = rng.normal(size=(150, 5)), rng.normal(size=(41, 5))
@@ -117,19 +114,6 @@ def test_hessian_does_not_mind_an_offset_or_sparse_storage():
     near, far = (SVC(gamma=0.2).fit(sp.csr_array(points + shift), y) for shift in (0, 2**30))
     expected = near.decision_hessian(points)
     assert_close(far.decision_hessian(sp.csr_array(points + 2**30)), expected, 1e-9)
-
-
-@pytest.mark.parametrize("simd", [name for name in _core.available_simd() if name != _core.SIMD])
-def test_other_instruction_sets_agree(simd):
-    here = os.path.dirname(__file__)
-    tests = [f"{here}/test_{name}.py" for name in ("derivatives", "approximations")]
-    run = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", *tests, "-k", "every_layout or cosines"],
-        env={**os.environ, "FASTSVM_SIMD": simd},
-        capture_output=True,
-        text=True,
-    )
-    assert run.returncode == 0, run.stdout
 
 
 def test_memory_is_the_result_plus_blocks_and_threads_change_nothing():
