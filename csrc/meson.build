@@ -29,6 +29,7 @@ core_sources += files(
   'kernel/points.c',
   'kernel/predict.c',
   'kernel/slopes.c',
+  'kernel/stored.c',
   'kernel/tiler.c',
   'kernel/widths.c',
   'smo/active.c',

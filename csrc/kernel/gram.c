@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "kernel/stored.h"
+
 struct fsvm_gram_worker {
     fsvm_tiler tiler;
     void *partials;
@@ -42,6 +44,8 @@ void fsvm_gram_init(fsvm_gram *gram, const fsvm_points *points, const fsvm_rows 
     *gram = (fsvm_gram){.team = team, .cost = fsvm_points_cost(points, source->precision)};
     fsvm_columns_init(&gram->columns, points, source, capacity, arena);
     gram->weights = fsvm_arena_take(arena, gram->columns.capacity, size);
+    if (fsvm_points_are_precomputed(points))
+        gram->line = fsvm_arena_take(arena, source->count, sizeof *gram->line);
     gram->workers = fsvm_arena_take(arena, team.threads, sizeof *gram->workers);
     for (int w = 0; gram->workers && w < team.threads; w++) {
         fsvm_tiler_init(&gram->workers[w].tiler, &gram->columns, arena);
@@ -176,6 +180,8 @@ static void store_symmetric_task(void *job, fsvm_index task, int worker)
 
 fsvm_status fsvm_gram_square(fsvm_gram *gram, fsvm_list points, void *out, fsvm_index stride)
 {
+    if (gram->line)
+        return fsvm_stored_square(gram, points, out, stride);
     /* Narrower blocks follow the diagonal more closely, and each reads all the rows below it. */
     const fsvm_index narrow = fsvm_round_up(points.count / 6 + 1, gram->columns.panel_width);
     const fsvm_index step = fsvm_min(narrow, gram->columns.capacity);
@@ -255,6 +261,8 @@ static void sum_task(void *context, fsvm_index task, int worker)
 fsvm_status fsvm_gram_apply(fsvm_gram *gram, fsvm_list rows, fsvm_list columns,
                             const double *weights, float *const *keep, double *sums)
 {
+    if (gram->line && !keep)
+        return fsvm_stored_apply(gram, rows, columns, weights, sums);
     pass job = {.gram = gram,
                 .rows = rows,
                 .task_rows = task_rows_for(rows.count),

@@ -16,6 +16,7 @@ typedef struct {
     fsvm_columns columns;
     struct fsvm_gram_worker *workers;
     void *weights;
+    double *line;       /* a sum for each point, if the kernel is precomputed */
     double cost;        /* of one entry, in nanoseconds */
     fsvm_index entries; /* computed so far */
 } fsvm_gram;

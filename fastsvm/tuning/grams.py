@@ -14,7 +14,7 @@ from ..kernels.algebra import Kernel
 # A model of nanoseconds an entry, the same on any machine. The first two are for computing
 # one on a tile, and the others for reading one from a matrix, and for putting it there.
 _TILE_COST, _TILE_COST_PER_FEATURE = 0.5, 0.03
-_READ_COST, _WRITE_COST = 1.2, 2.0
+_READ_COST, _WRITE_COST = 1.0, 2.0
 
 
 @dataclass(frozen=True)
