@@ -189,6 +189,19 @@ static double take_step(const search *s, pair p)
     return step;
 }
 
+/* A direct solve costs a few updates for each variable, and more with the square of the free ones.
+ */
+static int is_crawling(const fsvm_block *block, fsvm_index updates)
+{
+    const fsvm_index size = block->x.size;
+    if (!block->hasty || updates % size != 0)
+        return updates >= CRAWL_UPDATES * size;
+    fsvm_index n_free = 0;
+    for (fsvm_index i = 0; i < size; i++)
+        n_free += fsvm_variables_is_free(&block->x, i);
+    return updates >= fsvm_min(2 * size + n_free * n_free / 8, CRAWL_UPDATES * size);
+}
+
 fsvm_pair_outcome fsvm_block_update_pairs(fsvm_block *block, double goal, fsvm_index limit)
 {
     fsvm_pair_outcome outcome = {0, 0};
@@ -197,10 +210,9 @@ fsvm_pair_outcome fsvm_block_update_pairs(fsvm_block *block, double goal, fsvm_i
         return outcome;
 
     const search s = start_search(block, &extremes);
-    const fsvm_index patience = CRAWL_UPDATES * block->x.size;
     pair p = next_pair(&s, (pair){0, 0, 0, 0}, 0);
     while (p.gap > 0 && (p.violation > goal || outcome.updates == 0) && outcome.updates != limit) {
-        const double step = outcome.updates < patience ? take_step(&s, p) : INFINITY;
+        const double step = is_crawling(block, outcome.updates) ? INFINITY : take_step(&s, p);
         if (!isfinite(step)) {
             outcome.crawling = 1;
             break;

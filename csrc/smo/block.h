@@ -15,6 +15,7 @@ typedef struct {
     void *matrix;
     fsvm_index stride;
     double magnitude, mean_diagonal; /* of the kernel values */
+    int hasty;                       /* whether a direct solve is worth trying early */
     void *diagonal, *rise[2], *fall[2];
 } fsvm_block;
 

@@ -7,6 +7,7 @@
 
 enum {
     BLOCK_SIZE = 256,
+    FEW_ROWS = 4096,       /* whose kernel values cost less than a crawling block does */
     SAMPLE_SIZE = 16,      /* rows that show the size of the kernel's values before any block has */
     SHRINK_PERIOD = 4,     /* rounds; a look at the active rows costs a few kernel rows */
     NOISE_PATIENCE = 10,   /* rounds without progress, once the violation is rounding error */
@@ -159,6 +160,8 @@ static fsvm_status solve_block(workspace *w)
     if (w->wide)
         return solve_directly(w, fsvm_greater(BLOCK_GOAL * tolerance(w), fsvm_run_rounding(run)));
     const double goal = fsvm_greater(BLOCK_GOAL * tolerance(w), ROUND_REDUCTION * violation(w));
+    /* A direct solve ends single precision, which a warm start on few rows can do without. */
+    w->block.hasty = run->solution->known_beta && w->active.count <= FEW_ROWS;
     const fsvm_pair_outcome outcome =
         fsvm_block_update_pairs(&w->block, goal, fsvm_run_updates_left(run));
     run->solution->iterations += outcome.updates;
