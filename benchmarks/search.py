@@ -1,0 +1,165 @@
+"""Searches beside scikit-learn's: ``python -m benchmarks.search --data DIR``."""
+
+import argparse
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import joblib
+import numpy as np
+from sklearn import svm
+from sklearn.datasets import make_classification
+from sklearn.metrics import r2_score
+from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from threadpoolctl import threadpool_limits
+
+import fastsvm
+
+from . import memory, tables
+from .__main__ import positive
+from .case import Case
+from .datasets import Data, Generated, Matrix, Stored, Vector
+from .libraries import FASTSVM, PEERS
+from .timing import time_in_turns
+
+PARTS = ("svmguide1", "logs", "logs-grid", "memory")
+HEADER = ("Case", "Search", "Points", "Seconds", "Speed-up", "Best", "CV score", "Test score")
+SKLEARN = PEERS["scikit-learn"]
+LOGS_TRAINING_ROWS = 1000
+# MiB for two matrices of the memory case's rows, for one, and for none.
+BUDGETS = (600, 300, 50)
+
+
+def powers(first: int, last: int, step: int = 1) -> list[float]:
+    return [2.0**power for power in range(first, last + 1, step)]
+
+
+def svmguide1(folder: Path | None) -> tuple[Data, None]:
+    X, y = Stored("svmguide1", "raw").load(folder)
+    return (MinMaxScaler((-1, 1)).fit_transform(X), y), None
+
+
+def logs(folder: Path | None) -> tuple[Data, Data]:
+    """Columns and target are standardised by the training rows alone."""
+    X, y = Stored("logs", "raw").load(folder)
+    train, test = slice(LOGS_TRAINING_ROWS), slice(LOGS_TRAINING_ROWS, None)
+    X = X[:, np.ptp(X[train], axis=0) > 0]
+    X = StandardScaler().fit(X[train]).transform(X)
+    y = (y - y[train].mean()) / y[train].std()
+    return (X[train], y[train]), (X[test], y[test])
+
+
+def grid_by_scikit_learn(X: Matrix, y: Vector, threads: int) -> Any:
+    grid = {"C": powers(-5, 15, 2), "gamma": powers(-15, 3, 2)}
+    return GridSearchCV(svm.SVC(), grid, n_jobs=threads).fit(X, y)
+
+
+def pooled_r2(point: dict[str, float], X: Matrix, y: Vector) -> float:
+    return float(r2_score(y, cross_val_predict(svm.SVR(**point), X, y)))
+
+
+@dataclass
+class FastResult:
+    best_params_: dict[str, float]
+    best_score_: float
+    cv_results_: dict[str, Any]
+    score: Callable[[Matrix, Vector], float]
+
+
+def fast_by_scikit_learn(X: Matrix, y: Vector, threads: int) -> FastResult:
+    """The same 58 points, for a standardised y."""
+    distances, gammas = euclidean_distances(X, squared=True), powers(-20, 10)
+    best = {"C": 3.0, "gamma": max(gammas, key=lambda gamma: np.exp(-gamma * distances).var())}
+    tried = []
+    for name, values in {"epsilon": powers(-10, 0), "C": powers(-5, 10), "gamma": gammas}.items():
+        line = [{**best, name: value} for value in values]
+        scores = joblib.Parallel(threads)(joblib.delayed(pooled_r2)(p, X, y) for p in line)
+        best = line[int(np.argmax(scores))]
+        tried += line
+    return FastResult(best, max(scores), {"params": tried}, svm.SVR(**best).fit(X, y).score)
+
+
+def row(case: str, name: str, result: Any, seconds: float, speedup: str, test: Any) -> list[str]:
+    best = sorted(result.best_params_.items())
+    return [
+        case,
+        name,
+        str(len(result.cv_results_["params"])),
+        f"{seconds:.3g}",
+        speedup,
+        ", ".join(f"{key}=2^{np.log2(value):.3g}" for key, value in best),
+        f"{result.best_score_:.4f}",
+        f"{result.score(*test):.4f}" if test else tables.MISSING,
+    ]
+
+
+def race(case: str, args: argparse.Namespace) -> list[list[str]]:
+    load, estimator, peer = {
+        "svmguide1": (svmguide1, fastsvm.SVCCV, grid_by_scikit_learn),
+        "logs": (logs, fastsvm.SVRCV, fast_by_scikit_learn),
+    }[case]
+    (X, y), test = load(args.data)
+    X, y = X[: args.rows], y[: args.rows]
+    calls = {
+        FASTSVM: partial(estimator(n_jobs=args.threads).fit, X, y),
+        SKLEARN: partial(peer, X, y, args.threads),
+    }
+    timers = time_in_turns(case, calls, args.threads, args.repeat)
+    ours, theirs = (timers[library].summary()["median"] for library in calls)
+    return [
+        row(case, FASTSVM.name, timers[FASTSVM].result, ours, f"{theirs / ours:.1f}x", test),
+        row(case, SKLEARN.name, timers[SKLEARN].result, theirs, "", test),
+    ]
+
+
+def full_grid(args: argparse.Namespace) -> list[str]:
+    (X, y), test = logs(args.data)
+    model = fastsvm.SVRCV(search="grid", n_jobs=args.threads, verbose=True)
+    start = time.perf_counter()
+    model.fit(X[: args.rows], y[: args.rows])
+    return row("logs", "fastsvm, full grid", model, time.perf_counter() - start, "", test)
+
+
+def memory_case(budget: int, rows: int | None) -> Case:
+    source = Generated(partial(make_classification, rows or 6000, 100, random_state=0))
+    params = {"Cs": [0.5, 2], "gammas": [0.003, 0.01], "cache_size": budget}
+    return Case(f"cache_size={budget}", "search", source, "SVCCV", params)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks.search", description=__doc__)
+    parser.add_argument("--data", type=Path, metavar="DIR", help="with logs.npz and svmguide1.npz")
+    parser.add_argument("--case", nargs="+", choices=PARTS, default=PARTS, help="default: all")
+    parser.add_argument("--repeat", type=positive, default=5, metavar="N")
+    parser.add_argument("--threads", type=positive, default=joblib.cpu_count(), metavar="N")
+    parser.add_argument("--rows", type=positive, metavar="N", help="fewer rows, for a trial run")
+    args = parser.parse_args()
+    try:
+        for case in args.case:
+            if case == "memory":
+                memory.check_platform()
+            else:
+                Stored(case.removesuffix("-grid"), "raw").check(args.data)
+    except ValueError as error:
+        parser.error(str(error))
+
+    with threadpool_limits(args.threads):
+        rows = [line for case in PARTS[:2] if case in args.case for line in race(case, args)]
+        rows += [full_grid(args)] if "logs-grid" in args.case else []
+    if rows:
+        print(tables.markdown(HEADER, rows), end="\n\n")
+    if "memory" not in args.case:
+        return 0
+    peaks = [memory.measure(memory_case(size, args.rows), None, args.threads) for size in BUDGETS]
+    print(tables.memory_table(peaks))
+    return 0 if all(peak["within_bound"] for peak in peaks) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
