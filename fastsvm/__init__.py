@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from .kernels.pairwise import pairwise_kernel as pairwise_kernel
     from .tuning.estimators import SVCCV as SVCCV
     from .tuning.estimators import SVRCV as SVRCV
+    from .tuning.path import regularization_path as regularization_path
 
 # Names load on first use, so that the command line can answer before scikit-learn is in.
 _HOMES = {
@@ -53,6 +54,7 @@ _HOMES = {
     "margin_summary": "analysis.margins",
     "pairwise_kernel": "kernels.pairwise",
     "project_psd": "kernels.diagnostics",
+    "regularization_path": "tuning.path",
 }
 __all__ = sorted(_HOMES)
 

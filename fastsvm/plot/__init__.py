@@ -7,10 +7,13 @@ from .boundary import decision_boundary
 from .eigenvalues import spectrum
 from .history import convergence
 from .margin_histogram import margins
+from .tuning import path, search
 
 __all__ = [
     "convergence",
     "decision_boundary",
     "margins",
+    "path",
+    "search",
     "spectrum",
 ]

@@ -5,6 +5,7 @@ sources = [
   'history.py',
   'margin_histogram.py',
   'style.py',
+  'tuning.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder)
 foreach source : sources

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .. import _core
-from .._runtime import Job, require_memory
+from .._runtime import Job
 from .._solvers.smo import Settings
 from .._types import Array, Matrix
 from ..kernels.algebra import Kernel
@@ -60,11 +60,6 @@ class Grams:
         used = sum(part.nbytes for part in (self._values, self._exponents) if part is not None)
         return replace(self._settings, cache_size=self._settings.cache_size - used / 2.0**20)
 
-    def _new_matrix(self, count: int) -> Array:
-        n = self.X.shape[0]
-        require_memory(count * n, n, "The search", "Lower cache_size, and it will do without.")
-        return np.empty((n, n))
-
     def _ratio(self, kernel: Kernel) -> float:
         """Its γ over that of the exponents, or 0 if they cannot serve it."""
         assert self._widest is not None
@@ -76,10 +71,10 @@ class Grams:
     def _store(self, kernel: Kernel) -> None:
         assert self._widest is not None
         if self._values is None:
-            self._values = self._new_matrix(1)
+            self._values = np.empty((self.X.shape[0],) * 2)
         ratio, execution = self._ratio(kernel), self._job.execution()
         if ratio and self._exponents is None and kernel != self._widest:
-            self._exponents = self._new_matrix(2)
+            self._exponents = np.empty_like(self._values)
             _core.kernel_exponents(self._widest.program, self.X, self._exponents, execution)
         if ratio and self._exponents is not None:
             _core.exponentiate(self._exponents, ratio, self._values, execution)

@@ -3,6 +3,7 @@ sources = [
   'estimators.py',
   'folds.py',
   'grams.py',
+  'path.py',
   'results.py',
   'scoring.py',
   'search.py',

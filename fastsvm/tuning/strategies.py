@@ -15,7 +15,7 @@ Grid: TypeAlias = dict[str, list[Any]]  # the candidates for each parameter
 Evaluate: TypeAlias = Callable[[Point, int], Trial]
 
 
-def _rising(values: list[Any]) -> list[Any]:
+def rising(values: list[Any]) -> list[Any]:
     """Each value once: numbers in order, and then the names of rules."""
     return sorted(set(values), key=lambda value: (isinstance(value, str), value))
 
@@ -29,7 +29,7 @@ def _to_and_fro(Cs: list[float], epsilons: list[Any]) -> Iterator[tuple[float, A
 
 def _walk(grid: Grid, stage: str, validator: Validator, evaluate: Evaluate) -> list[Trial]:
     """Every point of the grid, listed with the last parameter varying fastest."""
-    Cs, epsilons, gammas = (_rising(grid.get(name, [None])) for name in ("C", "epsilon", "gamma"))
+    Cs, epsilons, gammas = (rising(grid.get(name, [None])) for name in ("C", "epsilon", "gamma"))
     trials = {}
     for gamma in gammas:
         for count, (C, epsilon) in enumerate(_to_and_fro(Cs, epsilons)):

@@ -11,7 +11,13 @@ from sklearn.utils import check_random_state
 
 from .. import _core
 from .._runtime import Job
-from .._solvers.formulations import DualProblem, c_classification, row_bounds, spread_of
+from .._solvers.formulations import (
+    DualProblem,
+    c_classification,
+    row_bounds,
+    scaled_weights,
+    spread_of,
+)
 from .._solvers.smo import Solution, constant_solution
 from .._types import Array, Indices
 from .._validation import check_class_weight
@@ -63,15 +69,13 @@ class Classification:
     def __init__(
         self, classes: Any, labels: Indices, weight: Array, class_weight: Any, random_state: Any
     ) -> None:
-        check_class_weight(class_weight, classes, labels, weight)
         self.classes, self.labels, self.weight = classes, labels, weight
         self.y = classes[labels]
-        self._class_weight, self._random_state = class_weight, random_state
+        self._random_state = random_state
         self._pairs = class_pairs(len(classes)).tolist()
         self._contested = list(contested_pairs(labels, weight, len(classes)))
-        self._fixed_weights = None
-        if not isinstance(class_weight, str):
-            self._fixed_weights = check_class_weight(class_weight, classes, labels, weight)[labels]
+        by_class = check_class_weight(class_weight, classes, labels, weight)
+        self._fixed_weights = None if isinstance(class_weight, str) else by_class[labels]
 
     def _present(self, weight: Array) -> Any:
         return np.bincount(self.labels, weight, len(self.classes)) > 0
@@ -80,7 +84,7 @@ class Classification:
         """Sample weight times class weight. "balanced" counts the fold's training rows alone."""
         weight = fold.training_weight(self.weight)
         if self._fixed_weights is not None:
-            return weight * self._fixed_weights
+            return scaled_weights(self._fixed_weights, weight)
         if self._present(weight).sum() > 1:
             weight *= check_class_weight("balanced", self.classes, self.labels, weight)[self.labels]
         return weight

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._solvers.formulations import DualProblem
 from .._solvers.smo import Solution
-from .._solvers.starts import DualState, cold_start, warm_start
+from .._solvers.starts import DualState, best_growth, cold_start, warm_start
 from .._types import Array
 from ..kernels.algebra import Kernel
 
@@ -14,6 +14,10 @@ from ..kernels.algebra import Kernel
 # share of the tolerance, they are computed afresh.
 _HARMLESS_ERROR = 1e-3
 _ROUNDING = 1e-15
+
+# A variable that is left behind by its bound costs a kernel row to bring back. Where this share of
+# the support is at a bound, that outweighs what the objective says.
+_BOUND_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -25,15 +29,6 @@ class Foothold:
     coef: Array
     products: Array
     error: float  # of the products
-
-
-def _best_growth(problem: DualProblem, last: Foothold, ratio: float) -> float:
-    """In a wider box, β may stay or grow with it: whichever has the better objective."""
-    if ratio <= 1:
-        return ratio
-    linear = (problem.target * last.coef).sum() - problem.epsilon * np.abs(last.coef).sum()
-    quadratic = (last.coef * last.products).sum()
-    return ratio if 2 * linear > (ratio + 1) * quadratic else 1.0
 
 
 @dataclass(frozen=True)
@@ -51,12 +46,23 @@ class Step:
         return Foothold(self.C, self.kernel, solution.coef, solution.products, error)
 
 
+def _growth(problem: DualProblem, last: Foothold, ratio: float) -> float:
+    """What to multiply the last solution by, now that its box is `ratio` times as wide."""
+    if ratio <= 1:
+        return ratio
+    bound = np.maximum(problem.upper, -problem.lower)
+    at_bound = np.count_nonzero(np.abs(last.coef) * (ratio * (1 + 10 * _ROUNDING)) > bound)
+    if at_bound > _BOUND_SHARE * np.count_nonzero(last.coef):
+        return ratio
+    return best_growth(problem, last.coef, last.products, ratio)
+
+
 def step_from(
     last: Foothold | None, problem: DualProblem, C: float, kernel: Kernel | None, tol: float
 ) -> Step:
     if last is None:
         return Step(problem, cold_start(problem), C, kernel)
-    growth = _best_growth(problem, last, C / last.C)
+    growth = _growth(problem, last, C / last.C)
     if kernel != last.kernel or growth * last.error > _HARMLESS_ERROR * tol:
         return Step(problem, warm_start(problem, growth * last.coef), C, kernel)
     state = warm_start(problem, growth * last.coef, growth * last.products)

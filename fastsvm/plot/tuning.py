@@ -1,0 +1,184 @@
+"""The scores of a search, and the models along a path."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
+
+from ..tuning.strategies import rising
+from .style import (
+    BLUE,
+    COLOUR_MAP,
+    INK,
+    ORANGE,
+    VERMILION,
+    Axes,
+    axes_for,
+    colour,
+    legend,
+    literal,
+    marker,
+)
+
+_SYMBOLS = {"C": "C", "epsilon": "ε", "gamma": "γ"}
+_MOST_TICKS, _FEW_CELLS = 11, 25
+_BEST = {"marker": "*", "markersize": 15, "color": "white", "markeredgecolor": INK}
+_FAILED = {"marker": "x", "markersize": 8, "color": VERMILION}
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else f"{value:.3g}"
+
+
+def _score_name(model: Any) -> str:
+    if model.scoring is None:
+        return "accuracy" if is_classifier(model) else "r²"
+    return literal(model.scoring) if isinstance(model.scoring, str) else "score"
+
+
+def _mark(ax: Axes, x: Any, y: Any, look: dict[str, Any], text: str) -> list[tuple[Any, str]]:
+    return [(ax.plot(x, y, linestyle="none", zorder=3, **look)[0], text)] if len(x) else []
+
+
+def _label_cells(axis: Any, name: str, values: list[Any]) -> None:
+    places = range(0, len(values), -(-len(values) // _MOST_TICKS))
+    axis.set_ticks(places, [_text(values[place]) for place in places])
+    axis.set_label_text(_SYMBOLS[name])
+
+
+def _heat_map(ax: Axes, model: Any, up: str, across: str) -> None:
+    """A third parameter is held at its best value."""
+    results, best = model.cv_results_, model.best_params_
+    rows, columns = (rising(results[f"param_{name}"]) for name in (up, across))
+    scores, failed = np.full((len(rows), len(columns)), np.nan), []
+    for point, score, converged in zip(
+        results["params"], results["score"], results["converged"], strict=True
+    ):
+        if {**point, up: best[up], across: best[across]} == best:
+            cell = rows.index(point[up]), columns.index(point[across])
+            scores[cell] = score
+            failed += [] if converged else [cell]
+    # The worst points are often so bad that they would take all the colours.
+    floor = np.nanmedian(scores) if scores.size > _FEW_CELLS else None
+    image = ax.imshow(scores, cmap=COLOUR_MAP, vmin=floor, origin="lower", aspect="auto")
+    extend = "neither" if floor is None else "min"
+    ax.figure.colorbar(image, ax=ax, extend=extend, label=f"Held-out {_score_name(model)}")
+    _label_cells(ax.yaxis, up, rows)
+    _label_cells(ax.xaxis, across, columns)
+    ax.tick_params(axis="x", labelrotation=45)
+    _mark(ax, [columns.index(best[across])], [rows.index(best[up])], _BEST, "best")
+    if failed:
+        ys, xs = zip(*failed, strict=True)
+        legend(ax, _mark(ax, xs, ys, _FAILED, "not converged"), loc="best")
+
+
+def _curves(ax: Axes, model: Any, stages: dict[str, Any]) -> None:
+    """`stages` has the rows of the results in which each parameter varies."""
+    results = model.cv_results_
+    places, entries = np.full(len(results["score"]), np.nan), []
+    for index, (name, rows) in enumerate(stages.items()):
+        values = {row: results["params"][row][name] for row in rows}
+        rows = sorted(
+            (row for row in rows if not isinstance(values[row], str)), key=values.__getitem__
+        )
+        places[rows] = [values[row] for row in rows]
+        look = {"color": colour(index), "marker": marker(index), "markersize": 4}
+        entries.append((ax.plot(places[rows], results["score"][rows], **look)[0], _SYMBOLS[name]))
+    failed = ~results["converged"]
+    entries += _mark(ax, places[[model.best_index_]], [model.best_score_], _BEST, "best")
+    entries += _mark(ax, places[failed], results["score"][failed], _FAILED, "not converged")
+    if (places == 0).any():
+        ax.set_xscale("symlog", base=2, linthresh=places[places > 0].min(initial=1))
+    else:
+        ax.set_xscale("log", base=2)
+    ax.set(xlabel=", ".join(_SYMBOLS[name] for name in stages))
+    ax.set(ylabel=f"Held-out {_score_name(model)}")
+    legend(ax, entries, loc="best")
+
+
+def search(model: Any, ax: Axes | None = None) -> Axes:
+    """Plot the held-out scores of a search: a heat map of a grid, or a curve for each stage.
+
+    A grid of C, ε and γ is shown at its best ε, and a grid of one parameter as a curve.
+
+    Parameters
+    ----------
+    model : SVCCV, SVRCV or a pipeline that ends in one
+        Fitted.
+    ax : matplotlib.axes.Axes, default=None
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from fastsvm import SVCCV, plot
+    >>> plot.search(SVCCV().fit(*load_iris(return_X_y=True))).get_xlabel()
+    'γ'
+    """
+    while isinstance(model, Pipeline):
+        model = model[-1]
+    results = getattr(model, "cv_results_", {})
+    if "stage" not in results:
+        raise ValueError(f"plot.search needs a fitted SVCCV or SVRCV. Got {model!r} instead.")
+    ax, stage = axes_for(ax), results["stage"]
+    names = [name for name in ("C", "gamma", "epsilon") if name in model.best_params_]
+    varied = [name for name in names if len(set(results[f"param_{name}"])) > 1]
+    if stage[0] != "grid":
+        _curves(ax, model, {name: np.flatnonzero(stage == name) for name in dict.fromkeys(stage)})
+    elif len(varied) > 1:
+        _heat_map(ax, model, *varied[:2])
+    else:
+        _curves(ax, model, {(varied or names)[0]: range(len(stage))})
+    chosen = (f"{_SYMBOLS[name]} = {_text(value)}" for name, value in model.best_params_.items())
+    ax.set_title(f"{model.best_score_:.4g} at {', '.join(chosen)}", fontsize="medium")
+    return ax
+
+
+def _model_size(model: Any) -> tuple[int, str]:
+    if hasattr(model, "support_"):
+        return len(model.support_), "Support vectors"
+    return int((model.coef_ != 0).sum()), "Non-zero weights"
+
+
+def path(points: list[dict[str, Any]], ax: Axes | None = None) -> Axes:
+    """Plot the training score against C and, on a second axis, the size of the model.
+
+    Parameters
+    ----------
+    points : list of dict
+        From :func:`fastsvm.regularization_path`. C = ∞ has no place, and is left out.
+    ax : matplotlib.axes.Axes, default=None
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from fastsvm import SVC, plot, regularization_path
+    >>> points = regularization_path(SVC(), [[0.0], [1.0], [2.0], [3.0]], [0, 1, 0, 1])
+    >>> plot.path(points).get_xlabel()
+    'C'
+    """
+    points = sorted((p for p in points if np.isfinite(p["C"])), key=lambda point: point["C"])
+    if not points:
+        raise ValueError("plot.path needs a point with a finite C, from regularization_path.")
+    ax = axes_for(ax)
+    Cs, scores = (np.array([point[key] for point in points]) for key in ("C", "training_score"))
+    sizes, names = zip(*(_model_size(point["estimator"]) for point in points), strict=True)
+    failed = np.array([not point["estimator"].converged_ for point in points])
+    second = ax.twinx()
+    entries = [
+        (ax.plot(Cs, scores, color=BLUE, marker="o")[0], "training score"),
+        (second.plot(Cs, sizes, color=ORANGE, marker="s", linestyle="--")[0], names[0].lower()),
+        *_mark(ax, Cs[failed], scores[failed], _FAILED, "not converged"),
+    ]
+    ax.set(xscale="log", xlabel="C", ylabel="Training score")
+    second.set(ylabel=names[0], ylim=(0, None))
+    second.yaxis.get_major_locator().set_params(integer=True)
+    legend(second, entries, loc="center right")
+    return ax

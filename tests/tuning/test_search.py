@@ -1,0 +1,207 @@
+import os
+import pickle
+import signal
+import threading
+import tracemalloc
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+from held_out import classes, cold, targets, weights
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import metrics
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.model_selection import KFold, LeaveOneOut, ParameterGrid, cross_val_predict
+
+from fastsvm import SVC, SVCCV, SVR, SVRCV, gram_variance_gamma
+
+pytestmark = pytest.mark.filterwarnings("ignore:The best .* is on the edge")
+
+
+def test_a_grid_is_listed_as_given_and_the_first_best_point_wins():
+    X, y = np.repeat([[0.0], [5.0]], 10, axis=0), np.repeat(["a", "b"], 10)
+    grid = {"C": [10, 1, 100], "gamma": [0.5, 0.1]}
+    model = SVCCV(*grid.values()).fit(X, y)
+    assert model.cv_results_["params"] == list(ParameterGrid(grid))
+    assert (model.best_params_, model.best_score_) == ({"C": 10, "gamma": 0.5}, 1)
+
+
+def test_the_search_predicts_like_a_plain_fit_of_its_best_point():
+    X, y = classes()
+    common = {"probability": True, "random_state": 0, "class_weight": "balanced"}
+    model = pickle.loads(pickle.dumps(SVCCV(search="fast", **common).fit(X, y, weights(90))))
+    plain = SVC(**model.best_params_, **common).fit(X, y, weights(90))
+    assert len(model.cv_results_["score"]) == 21
+    for method in ("predict", "decision_function", "predict_proba", "predict_log_proba"):
+        assert_array_equal(getattr(model, method)(X), getattr(plain, method)(X))
+    assert not hasattr(SVCCV(), "predict_proba")
+
+
+@pytest.mark.parametrize(("refine_gamma", "count"), [(True, 58), (False, 27)])
+def test_the_fast_search_is_kaneko_and_funatsus(refine_gamma, count):
+    X, y = targets(50)
+    sigma = y.std()
+    stages = [("epsilon", sigma, -10, 0), ("C", sigma, -5, 10), ("gamma", 1, -20, 10)]
+    point, scores = {"C": 3 * sigma, "gamma": gram_variance_gamma(X)}, []
+    for name, unit, first, last in stages[: 2 + refine_gamma]:
+        line = [{**point, name: unit * 2.0**power} for power in range(first, last + 1)]
+        found = [metrics.r2_score(y, cold(SVR(**p), X, y, KFold(3).split(X))) for p in line]
+        point, scores = line[np.argmax(found)], scores + found
+    model = SVRCV(refine_gamma=refine_gamma, cv=3).fit(X, y)
+    assert len(scores) == count
+    assert_allclose(model.cv_results_["score"], scores, atol=1e-6)
+    assert model.best_params_ == pytest.approx(point)
+    assert model.cv_results_["params"][model.best_index_] == model.best_params_
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1e-7, 0), (1e5, 0), (1, 1e6)])
+def test_the_units_of_y_do_not_matter(scale, shift):
+    X, y = targets(300)
+    plain, other = (SVRCV(gammas=[0.05, 0.2], cv=2).fit(X, t) for t in (y, scale * y + shift))
+    assert_allclose(other.cv_results_["score"], plain.cv_results_["score"], atol=2e-4)
+    assert other.best_index_ == plain.best_index_
+    assert_allclose((other.predict(X) - shift) / scale, plain.predict(X), atol=1e-2)
+
+
+@pytest.mark.parametrize(
+    ("scoring", "metric", "method"),
+    [
+        (None, metrics.accuracy_score, "predict"),
+        ("f1", metrics.f1_score, "predict"),
+        ("roc_auc", metrics.roc_auc_score, "decision_function"),
+        ("neg_log_loss", lambda *a, **k: -metrics.log_loss(*a, **k), "predict_proba"),
+    ],
+)
+def test_a_score_is_that_of_the_pooled_weighted_predictions(scoring, metric, method):
+    (X, y), weight = classes(k=2), weights(90)
+    common = {"probability": True, "random_state": 0}
+    model = SVCCV([2], [0.2], cv=KFold(4), scoring=scoring, **common).fit(X, y, weight)
+    plain = SVC(C=2, gamma=0.2, **common)
+    outputs = cold(plain, X, y, KFold(4).split(X), method, weight)
+    assert model.best_score_ == pytest.approx(metric(y, outputs, sample_weight=weight))
+    assert model.score(X, y) == pytest.approx(
+        metric(y, getattr(plain.fit(X, y, weight), method)(X))
+    )
+
+
+def test_rows_without_weight_count_nowhere():
+    X, y = targets()
+    weight = weights(90) * (np.arange(90) % 3 > 0)
+    model = SVRCV(cv=3).fit(X, np.where(weight > 0, y, 1e9), weight)
+    expected = SVRCV(cv=3).fit(X[weight > 0], y[weight > 0], weight[weight > 0])
+    assert_allclose(model.cv_results_["score"], expected.cv_results_["score"], atol=1e-6)
+
+
+def test_warm_starts_save_pair_updates():
+    X, y = classes(700, 2)
+    Cs = 2.0 ** np.arange(-8, 1)
+
+    def pair_updates(Cs):
+        return SVCCV(Cs, [0.03], cv=2).fit(X, y).cv_results_["n_iter"].sum()
+
+    assert pair_updates(Cs) < sum(pair_updates([C]) for C in Cs) / 2
+
+
+@pytest.mark.parametrize(("cache_size", "matrices"), [(40, 2), (20, 1), (10, 0)])
+def test_matrices_stay_within_the_budget(cache_size, matrices):
+    X, y = classes(1400, 2, 60)
+    tracemalloc.start()
+    SVCCV([0.5, 1], [0.003, 0.01], cv=3, cache_size=cache_size).fit(X, y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak // (8 * 1400**2) == matrices
+
+
+def edge_warnings(model, X, y):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model.fit(X, y)
+    return [str(warning.message) for warning in caught]
+
+
+@pytest.mark.parametrize("search", ["grid", "fast"])
+def test_a_best_value_on_a_rising_edge_is_warned_of(search):
+    X, y = targets()
+    first, second = edge_warnings(SVRCV([0.01, 0.1], [0.1], [20, 3], search), X, y)
+    assert all(words in first for words in ("best C, 0.1,", "largest", "Extend Cs"))
+    assert all(words in second for words in ("best gamma, 3,", "smallest", "Extend gammas"))
+
+
+def test_a_level_edge_and_an_epsilon_of_zero_are_not():
+    X, y = targets()
+    assert edge_warnings(SVRCV([1e3, 1e4], [0, 1], [1], "grid"), X, y) == []
+
+
+@pytest.mark.parametrize("cv", [3, LeaveOneOut()])
+def test_points_that_did_not_converge_are_marked(cv):
+    X, y = targets(60)
+    with pytest.warns(ConvergenceWarning) as caught:
+        model = SVRCV([10], [100, 0.01], [1], "grid", cv=cv, max_iter=3).fit(X, y)
+    assert model.cv_results_["converged"].tolist() == [True, False]
+    assert any("1 of 2 points" in str(warning.message) for warning in caught)
+
+
+def test_the_progress_bar_counts_the_points_of_all_stages(capsys):
+    SVRCV(verbose=True, cv=2).fit(*targets(30))
+    assert "58/58" in capsys.readouterr().err
+
+
+def test_ctrl_c_stops_the_search_and_leaves_no_model():
+    model, timer = SVRCV(search="grid"), threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])
+    X, y = targets(3000)
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+
+
+def test_a_constant_y_is_predicted_exactly():
+    X, _ = targets(30)
+    model = SVRCV().fit(X, np.full(30, 0.7))
+    assert model.best_score_ == 1
+    assert_allclose(model.predict(X), 0.7, rtol=1e-12)
+
+
+@pytest.mark.filterwarnings("ignore:The least populated class")
+def test_a_class_may_have_fewer_rows_than_folds():
+    X, y = classes()
+    y[0] = 7
+    expected = metrics.accuracy_score(y, cross_val_predict(SVC(C=3, gamma=0.2), X, y))
+    assert SVCCV([3], [0.2]).fit(X, y).best_score_ == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"Cs": []}, "'Cs' parameter of SVCCV must be a list of one or more"),
+        ({"Cs": [1, 0]}, "'Cs'"),
+        ({"Cs": 10}, "'Cs'"),
+        ({"gammas": ["wide"]}, "'gammas'"),
+        ({"search": "random"}, "'search'"),
+        ({"scoring": "acuracy"}, "'scoring'"),
+        ({"scoring": "neg_log_loss"}, "Pass probability=True"),
+        ({"scoring": lambda *_: np.nan, "Cs": [1]}, "NaN at all 10 points"),
+        ({"kernel": "round"}, "'kernel' parameter of SVCCV"),
+        ({"cv": 1}, "'cv'"),
+        ({"cv": 80}, "n_splits=80 cannot be greater"),
+        ({"cv": []}, "holds out no row"),
+        ({"cv": [([], [0])]}, "Fold 0 has no training row"),
+        ({"cv": [([0, 1], [90])]}, "indices or masks of the 90 rows"),
+    ],
+)
+def test_bad_parameters_are_refused(parameters, message):
+    with pytest.raises(ValueError, match=message):
+        SVCCV(**parameters).fit(*classes())
+
+
+@pytest.mark.skipif("FASTSVM_DATA" not in os.environ, reason="needs the data folder")
+def test_the_solubility_search_picks_what_cold_fits_pick():
+    with np.load(Path(os.environ["FASTSVM_DATA"], "logs.npz")) as file:
+        rows = np.random.default_rng(0).permutation(1290)[:1000]
+        X, y = file["X"][rows].astype(float), file["y"][rows]
+    X = X[:, np.ptp(X, axis=0) > 0]
+    model = SVRCV().fit((X - X.mean(axis=0)) / X.std(axis=0), y / y.std())
+    assert model.cv_results_["param_gamma"][0] == 2**-8
+    assert model.best_params_ == pytest.approx({"C": 2, "epsilon": 2**-4, "gamma": 2**-9})

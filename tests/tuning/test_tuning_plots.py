@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from held_out import classes, targets
+from numpy.testing import assert_array_equal
+from sklearn.pipeline import make_pipeline
+
+from fastsvm import SVC, SVCCV, SVRCV, plot, regularization_path
+
+Figure = pytest.importorskip("matplotlib.figure").Figure
+pytestmark = pytest.mark.filterwarnings("ignore:The best .* is on the edge")
+
+
+def drawn(function, subject):
+    ax = Figure().subplots()
+    assert function(subject, ax=ax) is ax
+    ax.figure.draw_without_rendering()
+    return ax
+
+
+def test_a_grid_is_a_heat_map_at_the_best_epsilon_with_rising_axes():
+    model = SVRCV([4, 1], [2, 0.1], [0.01, 0.1, "scale"], "grid").fit(*targets())
+    scores = model.cv_results_["score"].reshape(2, 2, 3)[::-1, 1]
+    ax = drawn(plot.search, model)
+    assert_array_equal(ax.images[0].get_array(), scores)
+    assert_array_equal(ax.lines[0].get_xydata()[0, ::-1], np.argwhere(scores == scores.max())[0])
+
+
+def test_the_fast_search_has_a_curve_for_each_stage():
+    model = make_pipeline(SVRCV([1, 4], [0, 0.1, 1], [0.01, 0.1])).fit(*targets())
+    curves = drawn(plot.search, model).lines[:3]
+    assert [list(curve.get_xdata()) for curve in curves] == [[0, 0.1, 1], [1, 4], [0.01, 0.1]]
+    scores = np.concatenate([curve.get_ydata() for curve in curves])
+    assert_array_equal(scores, model[-1].cv_results_["score"])
+
+
+def test_a_grid_of_one_parameter_is_a_curve():
+    model = SVCCV([10, 0.01], kernel="linear").fit(*classes())
+    curve = drawn(plot.search, model).lines[0]
+    assert_array_equal(curve.get_ydata(), model.cv_results_["score"][::-1])
+
+
+def test_a_path_shows_scores_and_support_vectors():
+    points = regularization_path(SVC(), *classes(), [10, 0.1])[::-1]
+    scores, sizes = (ax.lines[0].get_ydata() for ax in drawn(plot.path, points[::-1]).figure.axes)
+    assert list(scores) == [point["training_score"] for point in points]
+    assert list(sizes) == [point["estimator"].n_support_.sum() for point in points]
+
+
+@pytest.mark.parametrize(("function", "subject"), [(plot.search, SVCCV()), (plot.path, [])])
+def test_there_must_be_something_to_show(function, subject):
+    with pytest.raises(ValueError, match="needs a"):
+        function(subject)
