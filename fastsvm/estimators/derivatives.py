@@ -11,8 +11,6 @@ from ..kernels.expansion import Expansion
 class Derivatives(metaclass=ABCMeta):
     """A subclass gives each binary model as an expansion, without its intercept."""
 
-    n_jobs: int | None
-
     @abstractmethod
     def _check_new_data(self, X: Data) -> Data: ...
 
@@ -22,10 +20,10 @@ class Derivatives(metaclass=ABCMeta):
 
     @abstractmethod
     def _binary_decision(self, X: Data, model: int) -> Array:
-        """f, with its intercept, for rows that `_check_new_data` has passed."""
+        """f, with its intercept, for rows as the user gave them."""
 
     def _squared_norm(self, model: int) -> float:
-        with Job(self.n_jobs) as job:
+        with Job(getattr(self, "n_jobs", None)) as job:
             return self._expansion(model).squared_norm(job)
 
     def decision_gradient(self, X: Data, model: int = 0) -> Array:
@@ -54,7 +52,7 @@ class Derivatives(metaclass=ABCMeta):
         array([[2.]])
         """
         expansion = self._expansion(model)
-        with Job(self.n_jobs) as job:
+        with Job(getattr(self, "n_jobs", None)) as job:
             return expansion.gradients(self._check_new_data(X), job)
 
     def decision_hessian(self, X: Data, model: int = 0) -> Array:
@@ -114,4 +112,4 @@ class Derivatives(metaclass=ABCMeta):
                 "The norm of w is zero: the model is a constant, with no boundary to measure "
                 "from. Raise C, lower epsilon, or use features that tell the rows apart."
             )
-        return self._binary_decision(self._check_new_data(X), model) / math.sqrt(squared_norm)
+        return self._binary_decision(X, model) / math.sqrt(squared_norm)

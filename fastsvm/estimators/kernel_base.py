@@ -283,7 +283,7 @@ class KernelSVM(Derivatives, BaseSVM):
         return Expansion(kernel, vectors, coef, weights)
 
     def _binary_decision(self, X: Data, model: int) -> Array:
-        return self._orientation() * self._decisions(X)[:, model]
+        return self._orientation() * self._decisions(self._check_new_data(X))[:, model]
 
     def _squared_norm(self, model: int) -> float:
         self._check_model_index(model)
