@@ -52,16 +52,15 @@ class KernelClaims:
 
     def _products(self, model: int, rows: Indices, beta: Array) -> tuple[Array, float]:
         """Kβ and βᵀKβ."""
-        vectors, coef = rows[beta != 0], beta[beta != 0]
         if self.planes is not None:
             w = as_dense(self.planes[[model]])[0]
             return self.data[rows] @ w, float(w @ w)
         if self.kernel:
-            expansion = Expansion(self.kernel, self.data[vectors], coef)
+            expansion = Expansion(self.kernel, self.data[rows[beta != 0]], beta[beta != 0])
             products = expansion.values(self.data[rows], self.job)
         else:  # the solvers see only the symmetric part
-            spread = np.bincount(vectors, coef, self.data.shape[0])
-            products = (self.data @ spread + self.data.T @ spread)[rows] / 2
+            K = self.data if len(rows) == len(self.weight) else self.data[np.ix_(rows, rows)]
+            products = (K @ beta + K.T @ beta) / 2
         return products, float(beta @ products)
 
     def _claim(self, model: int, problem: DualProblem, beta: Array) -> Claim:
