@@ -13,7 +13,7 @@ enum {
     NOISE_PATIENCE = 10,   /* rounds without progress, once the violation is rounding error */
     DOUBT_PATIENCE = 100,  /* once it may be */
     STALL_PATIENCE = 5000, /* otherwise, and one more for each variable */
-    WIDE_PATIENCE = 20,    /* the same for wide blocks */
+    WIDE_PATIENCE = 50,    /* the same for wide blocks */
 };
 
 /* How far a round takes its block's violation down: further makes fewer rounds, but wastes updates
@@ -107,23 +107,11 @@ static void scan(workspace *w)
                                       w->run->points->simd);
 }
 
-static void choose_block(workspace *w)
-{
-    const fsvm_variables *x = &w->run->x;
-    const int wide_size = w->wide ? fsvm_crawl_wide_size(&w->crawl, x) : 0;
-    if (w->wide) {
-        w->block_size = wide_size > 0 ? wide_size : w->crawl.widest;
-        scan(w);
-    }
-    if (wide_size > 0)
-        fsvm_selection_choose_wide(&w->selection, &w->active, x, w->block_size);
-    else
-        fsvm_selection_choose(&w->selection, &w->active, x, w->block_size);
-}
-
 static fsvm_status load_block(workspace *w)
 {
     const fsvm_variables *x = &w->run->x;
+    (w->wide ? fsvm_selection_choose_wide : fsvm_selection_choose)(&w->selection, &w->active, x,
+                                                                   w->block_size);
     FSVM_TRY(fsvm_steering_fill_block(&w->steering, w->selection.members, w->selection.count,
                                       w->variables, &w->block));
     fsvm_run_observe(w->run, &w->block);
@@ -250,29 +238,41 @@ static void count_idle_rounds(workspace *w)
     }
 }
 
+/* Returns whether the next block is still wide. */
+static int resize_block(workspace *w, int wide_size)
+{
+    w->wide = wide_size > 0;
+    w->block_size = w->wide ? wide_size : BLOCK_SIZE;
+    return w->wide;
+}
+
+static int wide_descent_is_stuck(workspace *w)
+{
+    /* Direct steps are long, so near the end their own errors would be all that is left. */
+    const int done = violation(w) <= fsvm_greater(steering_error(w), fsvm_run_noise(w->run)) &&
+                     w->idle_rounds > 0;
+    if (!resize_block(w, done ? 0 : fsvm_crawl_next_size(&w->crawl, &w->run->x)))
+        return 1;
+    if (w->idle_rounds >= WIDE_PATIENCE)
+        w->run->solution->stop = FSVM_STALLED;
+    scan(w);
+    return w->idle_rounds >= WIDE_PATIENCE;
+}
+
 /* If the steering is at fault, or the size of the blocks, it also asks for better. */
 static int descent_is_stuck(workspace *w)
 {
     fsvm_run *run = w->run;
     const double now = violation(w);
-    const int is_noise = now <= steering_error(w),
-              may_be_noise = is_noise || now <= fsvm_run_noise(run);
-    if (w->wide && may_be_noise && w->idle_rounds > 0) {
-        /* Direct steps are long, and their own errors would be all that is left. */
-        w->wide = 0;
-        w->block_size = BLOCK_SIZE;
-        return 1;
-    }
-    if (may_be_noise && w->idle_rounds >= (is_noise ? NOISE_PATIENCE : DOUBT_PATIENCE))
+    if (now <= steering_error(w))
+        return w->needs_double = w->idle_rounds >= NOISE_PATIENCE;
+    if (now <= fsvm_run_noise(run) && w->idle_rounds >= DOUBT_PATIENCE)
         return w->needs_double = 1;
-    if (!w->wide && !is_noise && fsvm_crawl_is_hopeless(&w->crawl, run, now))
-        return w->needs_wide = 1;
-    if (w->idle_rounds < (w->wide ? WIDE_PATIENCE : STALL_PATIENCE + run->x.size))
-        return 0;
-    w->needs_wide = !w->wide && fsvm_crawl_wide_size(&w->crawl, &run->x) > 0;
-    if (!w->needs_wide && !w->steering.rough)
+    const int stalled = w->idle_rounds >= STALL_PATIENCE + run->x.size;
+    w->needs_wide = fsvm_crawl_is_hopeless(&w->crawl, run, now, stalled);
+    if (stalled && !w->needs_wide && !w->steering.rough)
         run->solution->stop = FSVM_STALLED;
-    return w->needs_double = 1;
+    return w->needs_double = stalled || w->needs_wide;
 }
 
 static int descent_is_over(workspace *w)
@@ -282,9 +282,9 @@ static int descent_is_over(workspace *w)
     if (!(now > DESCENT_GOAL * tolerance(w)) || w->needs_double ||
         fsvm_run_limit(w->run) != FSVM_RUNNING)
         return 1;
-    if (now <= steering_error(w) && now <= USEFUL_REDUCTION * w->first_violation)
+    if (!w->wide && now <= steering_error(w) && now <= USEFUL_REDUCTION * w->first_violation)
         return 1;
-    return descent_is_stuck(w);
+    return w->wide ? wide_descent_is_stuck(w) : descent_is_stuck(w);
 }
 
 static fsvm_status descend(workspace *w)
@@ -301,7 +301,6 @@ static fsvm_status descend(workspace *w)
     for (fsvm_index round = 0;; round++) {
         if (round % SHRINK_PERIOD == 0)
             shrink(w);
-        choose_block(w);
         FSVM_TRY(load_block(w));
         FSVM_TRY(solve_block(w));
         FSVM_TRY(apply_block(w));
@@ -326,12 +325,13 @@ static int steering_failed(const workspace *w)
 
 static fsvm_status adapt(workspace *w)
 {
-    if (w->needs_wide || steering_failed(w))
+    if (steering_failed(w))
         fsvm_steering_end_rough(&w->steering);
-    if (w->needs_wide && !w->has_been_wide)
+    if (!w->needs_wide)
+        return FSVM_OK;
+    if (!w->has_been_wide)
         fsvm_block_init(&w->block, w->crawl.widest, &w->run->arena);
-    if (w->needs_wide)
-        w->wide = w->has_been_wide = 1;
+    w->has_been_wide = resize_block(w, fsvm_crawl_next_size(&w->crawl, &w->run->x));
     return w->run->arena.status;
 }
 

@@ -9,6 +9,8 @@ enum { RISES, FALLS };
 /* With this many buckets for each place in the block, few of the worst violators share one. */
 enum { BUCKETS_PER_PLACE = 2 };
 
+enum { LEAST_VIOLATORS = 64 }; /* in a wide block */
+
 void fsvm_selection_init(fsvm_selection *selection, fsvm_index n_variables, int capacity,
                          fsvm_arena *arena)
 {
@@ -138,7 +140,7 @@ void fsvm_selection_choose_wide(fsvm_selection *selection, const fsvm_active *ac
                                 const fsvm_variables *x, int size)
 {
     keep_newest_free(selection, active, x, 0);
-    for (fsvm_index at = 0; at < active->count; at++)
+    for (fsvm_index at = 0; at < active->count && selection->count < size - LEAST_VIOLATORS; at++)
         if (fsvm_variables_is_free(x, active->variable[at]))
             admit(selection, active->variable[at]);
     fill_up(selection, active, x, size);

@@ -30,7 +30,7 @@ fsvm_extremes fsvm_selection_scan(fsvm_selection *selection, const fsvm_active *
 void fsvm_selection_choose(fsvm_selection *selection, const fsvm_active *active,
                            const fsvm_variables *x, int size);
 
-/* The same, with every free variable. They must leave room for a few others. */
+/* The same, with every free variable, or as many as leave room for a few others. */
 void fsvm_selection_choose_wide(fsvm_selection *selection, const fsvm_active *active,
                                 const fsvm_variables *x, int size);
 

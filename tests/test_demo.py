@@ -1,0 +1,14 @@
+import re
+
+from fastsvm.cli import main
+
+
+def test_the_demo_certifies_three_models_that_score_as_scikit_learns(capsys):
+    assert main(["demo"]) == 0
+    text = capsys.readouterr().out
+    assert text.count("certificate: converged") == 3
+    ours, theirs = (
+        re.findall(rf"^  {name} +(\S+)", text, re.M) for name in ("fastsvm", "scikit-learn")
+    )
+    assert len(ours) == 3
+    assert all(abs(float(a) - float(b)) < 0.005 for a, b in zip(ours, theirs, strict=True))
