@@ -61,8 +61,8 @@ def best_growth(problem: DualProblem, beta: Array, products: Array, growth: floa
     """Whether to grow a solution with its box, or to leave it: one with no errors is done."""
     if growth <= 1 or problem.totals:
         return growth
-    slope = float(problem.target @ beta - problem.epsilon * np.abs(beta).sum())
-    return growth if slope > float(beta @ products) * (growth + 1) / 2 else 1.0
+    slope = float((problem.target * beta).sum() - problem.epsilon * np.abs(beta).sum())
+    return growth if slope > float((beta * products).sum()) * (growth + 1) / 2 else 1.0
 
 
 def warm_start(problem: DualProblem, beta: Array, products: Array | None = None) -> DualState:

@@ -18,25 +18,30 @@ from sklearn.model_selection import GridSearchCV, cross_val_score, cross_validat
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastsvm import SVC, NuSVC, NuSVR
 
+EQUIVALENCE = [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")]
+
 
 def expected_failures(estimator):
-    """Their weights leave nu=0.5 without a solution. The last two have one up to nu=6/17."""
-    checks = ["check_class_weight_classifiers"] * isinstance(estimator, NuSVC)
-    if checks and estimator.nu > 6 / 17:
-        checks += [f"check_sample_weight_equivalence_on_{x}_data" for x in ("dense", "sparse")]
-    return dict.fromkeys(checks, "nu is infeasible")
+    infeasible = ["check_class_weight_classifiers", *EQUIVALENCE] * isinstance(estimator, NuSVC)
+    return dict.fromkeys(infeasible, "nu=0.5 has no solution at its class totals")
 
 
 @parametrize_with_checks(
-    [*(estimator() for estimator in ESTIMATORS), NuSVC(nu=0.3)],
-    expected_failed_checks=expected_failures,
+    [estimator() for estimator in ESTIMATORS], expected_failed_checks=expected_failures
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("name", EQUIVALENCE)
+def test_nu_svc_passes_the_weight_checks_at_a_feasible_nu(name):
+    """Two of their classes total 3 and 14, with or without weights, so nu can be 6/17."""
+    getattr(estimator_checks, name)("NuSVC", NuSVC(nu=0.35))
 
 
 @every_estimator
