@@ -26,7 +26,8 @@ typedef struct {
 void fsvm_gram_init(fsvm_gram *gram, const fsvm_points *points, const fsvm_rows *source,
                     fsvm_index capacity, fsvm_team team, fsvm_arena *arena);
 
-/* out[i * stride + j] = K(rows[i], columns[j]), in the workspace's precision. */
+/* out[i * stride + j] = K(rows[i], columns[j]), in the workspace's precision. That must be double
+ * if the kernel is precomputed. */
 fsvm_status fsvm_gram_block(fsvm_gram *gram, fsvm_list rows, fsvm_list columns, void *out,
                             fsvm_index stride);
 

@@ -45,12 +45,27 @@ static int rows_fit_single(const fsvm_kernel *kernel, const fsvm_rows *rows, dou
            in_single_range(sqrt(rows->largest_squared_norm)) && in_single_range(sqrt(product));
 }
 
+/* There is no copy: kernel/stored.c narrows the values as it reads them. */
+static void offer_single_blocks(fsvm_points *points)
+{
+    const fsvm_rows *matrix = &points->rows[FSVM_DOUBLE];
+    double largest = 0;
+    for (fsvm_index i = 0; i < fsvm_min(matrix->count, matrix->depth); i++)
+        largest = fsvm_greater(largest, fabs(((const double *)fsvm_rows_get(matrix, i).values)[i]));
+    points->has_single = in_single_range(largest);
+    points->rows[FSVM_SINGLE] =
+        (fsvm_rows){.precision = FSVM_SINGLE, .count = matrix->count, .depth = matrix->depth};
+}
+
 static fsvm_status prepare(fsvm_points *points, const fsvm_matrix *matrix, int wants_single,
                            fsvm_team team, fsvm_arena *arena)
 {
     const fsvm_kernel *kernel = points->kernel;
-    if (fsvm_points_are_precomputed(points))
+    if (fsvm_points_are_precomputed(points)) {
+        if (wants_single)
+            offer_single_blocks(points);
         return FSVM_OK;
+    }
     const int laplacian = fsvm_expression_uses(kernel, FSVM_LAPLACIAN);
     const int products = fsvm_expression_uses_products(kernel);
     fsvm_rows_recipe recipe = {.needs_centre_share = products};

@@ -6,9 +6,9 @@
 #include "kernel/gram.h"
 
 /* As fsvm_gram_square. */
-fsvm_status fsvm_stored_square(fsvm_gram *gram, fsvm_list points, double *out, fsvm_index stride);
+fsvm_status fsvm_stored_square(fsvm_gram *gram, fsvm_list points, void *out, fsvm_index stride);
 
-/* As fsvm_gram_apply, keeping nothing. */
+/* As fsvm_gram_apply, keeping nothing, and in double precision whatever the workspace's. */
 fsvm_status fsvm_stored_apply(fsvm_gram *gram, fsvm_list rows, fsvm_list columns,
                               const double *weights, double *sums);
 
