@@ -42,7 +42,8 @@ class SVCCV(ClassifierMixin, BaseSearch):
     cv : int, splitter or list of (train, test) indices, default=5
         A number means that many stratified folds, unshuffled.
     scoring : str or scorer, default=None
-        Applied once to the held-out predictions of all folds, pooled. None is accuracy.
+        Applied once to the held-out predictions of all folds, pooled. None is accuracy,
+        in which a dict of ``class_weight`` weights the rows, as it does in the fits.
     cache_size : float, default=512
         MiB for distances, the Gram matrix and cached kernel rows together. The search does
         without whatever does not fit.

@@ -226,8 +226,9 @@ class BaseSearch(BaseEstimator, metaclass=ABCMeta):
             return np.concatenate([task.probabilities(*fold, job) for fold in solved])
 
         stand_in = self._stand_in(np.concatenate(parts), task, calibrate)
-        weight = None if (task.weight[pooled] == 1).all() else task.weight[pooled]
-        score = apply_scorer(self.scoring, stand_in, np.arange(len(pooled)), task.y[pooled], weight)
+        weight = (task.costs if self.scoring is None else task.weight)[pooled]
+        places, weights = np.arange(len(pooled)), None if (weight == 1).all() else weight
+        score = apply_scorer(self.scoring, stand_in, places, task.y[pooled], weights)
         return Trial(point, self.search, score, n_iter, converged)
 
     def _best(self) -> Any:

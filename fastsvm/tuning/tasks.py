@@ -23,7 +23,7 @@ from .._types import Array, Indices
 from .._validation import check_class_weight
 from ..estimators.calibration import couple, fit_sigmoid, held_out_decisions, stratified_folds
 from ..estimators.pairs import class_pairs, contested_pairs, lay_out, pair_table
-from .folds import Fold
+from .folds import WHOLE, Fold
 from .grams import Gram
 
 Point: TypeAlias = dict[str, Any]  # C, and epsilon and gamma where the model has them
@@ -44,7 +44,7 @@ class Regression:
     """Solved in a unit taken from y, so that the tolerance means the same in any units."""
 
     def __init__(self, y: Array, weight: Array) -> None:
-        self.y, self.weight = y, weight
+        self.y, self.weight, self.costs = y, weight, weight
         self._rows = np.flatnonzero(weight)
         targets = y[self._rows]
         self.sigma = spread_of(targets, weight[self._rows]) or 1.0
@@ -76,6 +76,8 @@ class Classification:
         self._contested = list(contested_pairs(labels, weight, len(classes)))
         by_class = check_class_weight(class_weight, classes, labels, weight)
         self._fixed_weights = None if isinstance(class_weight, str) else by_class[labels]
+        # Stated class weights price errors. A score without them would pick a C that undoes them.
+        self.costs = weight if self._fixed_weights is None else self._fold_weight(WHOLE)
 
     def _present(self, weight: Array) -> Any:
         return np.bincount(self.labels, weight, len(self.classes)) > 0

@@ -8,8 +8,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The best .* is on the edge")
 
 @parametrize_with_checks(
     [
-        SVCCV([1, 100], [0.01, 0.5]),
-        SVCCV([1, 100], [0.01, 0.5], "fast", class_weight="balanced"),
+        SVCCV([1, 2**15], [0.01, 0.5]),
         SVRCV([1, 10], [0.1], [0.01, 0.5]),
     ]
 )

@@ -85,6 +85,14 @@ def test_a_score_is_that_of_the_pooled_weighted_predictions(scoring, metric, met
     )
 
 
+@pytest.mark.parametrize(("scoring", "cost"), [(None, 9), ("accuracy", 1)])
+def test_stated_class_weights_price_errors_in_the_default_score(scoring, cost):
+    X, y = classes(k=2)
+    model = SVCCV([2], [0.2], scoring=scoring, class_weight={0: 9}).fit(X, y)
+    right = cross_val_predict(SVC(C=2, gamma=0.2, class_weight={0: 9}), X, y) == y
+    assert model.best_score_ == pytest.approx(np.average(right, weights=np.where(y, 1, cost)))
+
+
 def test_rows_without_weight_count_nowhere():
     X, y = targets()
     weight = weights(90) * (np.arange(90) % 3 > 0)

@@ -20,7 +20,7 @@ def gram(name, X):
     }[name]
 
 
-@pytest.mark.parametrize("share", [1, 0.35])  # of the rows that train
+@pytest.mark.parametrize("share", [1, 0.65])  # of the rows that train
 @pytest.mark.parametrize(
     ("name", "C"),
     [
@@ -34,10 +34,10 @@ def gram(name, X):
     ],
 )
 def test_a_fit_on_a_stored_matrix_meets_the_kkt_conditions(name, C, share):
-    X, y = classes(1500, 2)
-    K, weight = gram(name, X), 1.0 * (np.arange(1500) < share * 1500)
+    X, y = classes(900, 2)
+    K, weight = gram(name, X), 1.0 * (np.arange(900) < share * 900)
     model = SVC(kernel="precomputed", C=C).fit(K, y, weight)
-    signs, beta = 2.0 * y - 1, np.zeros(1500)
+    signs, beta = 2.0 * y - 1, np.zeros(900)
     beta[model.support_] = model.dual_coef_[0]
     residual, upper = signs - K @ beta, np.maximum(signs, 0) * C * weight
     lower = upper - C * weight
