@@ -17,8 +17,10 @@ core_sources = files(
 )
 subdir('simd')
 core_sources += files(
+  'data/cholesky.c',
   'data/inverted.c',
   'data/matrix.c',
+  'data/moments.c',
   'data/panel.c',
   'data/rows.c',
   'kernel/cache.c',
@@ -48,10 +50,24 @@ core_sources += files(
   'smo/variables.c',
   'smo/verdict.c',
   'smo/whole.c',
+  'linear/design.c',
+  'linear/dual_cd.c',
+  'linear/interior_point.c',
+  'linear/joint.c',
+  'linear/joint_newton.c',
+  'linear/l1.c',
+  'linear/newton.c',
+  'linear/pegasos.c',
+  'linear/referee.c',
+  'linear/row_factor.c',
+  'linear/solve.c',
+  'linear/state.c',
+  'linear/system.c',
 )
 binding_sources = files(
   'python/call.c',
   'python/kernel.c',
+  'python/linear.c',
   'python/module.c',
   'python/smo.c',
   'python/widths.c',

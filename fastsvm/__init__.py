@@ -17,7 +17,11 @@ if TYPE_CHECKING:
     from .analysis.margins import margin_summary as margin_summary
     from .estimators.classifiers import SVC as SVC
     from .estimators.classifiers import NuSVC as NuSVC
+    from .estimators.linear_classifier import LinearSVC as LinearSVC
+    from .estimators.linear_classifier import l1_min_c as l1_min_c
+    from .estimators.linear_regressor import LinearSVR as LinearSVR
     from .estimators.one_class import OneClassSVM as OneClassSVM
+    from .estimators.pegasos import PegasosSVC as PegasosSVC
     from .estimators.regressors import SVR as SVR
     from .estimators.regressors import NuSVR as NuSVR
     from .kernels.algebra import Kernel as Kernel
@@ -37,10 +41,13 @@ if TYPE_CHECKING:
 _HOMES = {
     "Kernel": "kernels.algebra",
     "KernelCenterer": "kernels.centring",
+    "LinearSVC": "estimators.linear_classifier",
+    "LinearSVR": "estimators.linear_regressor",
     "NuSVC": "estimators.classifiers",
     "NuSVR": "estimators.regressors",
     "Nystroem": "kernels.approximations",
     "OneClassSVM": "estimators.one_class",
+    "PegasosSVC": "estimators.pegasos",
     "RBFSampler": "kernels.approximations",
     "SVC": "estimators.classifiers",
     "SVCCV": "tuning.estimators",
@@ -51,6 +58,7 @@ _HOMES = {
     "gram_diagnostics": "kernels.diagnostics",
     "gram_variance_gamma": "kernels.gram_variance",
     "kernel_alignment": "kernels.diagnostics",
+    "l1_min_c": "estimators.linear_classifier",
     "margin_summary": "analysis.margins",
     "pairwise_kernel": "kernels.pairwise",
     "project_psd": "kernels.diagnostics",

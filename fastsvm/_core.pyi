@@ -42,6 +42,55 @@ class _Outcome(TypedDict):
     double_entries: int
     checkpoints: int
 
+class _LinearOutcome(TypedDict):
+    """The fields of fsvm_linear_solution and its certificate, in csrc/linear/problem.h."""
+
+    primal: float
+    gap: float
+    violation: float
+    equality_residual: float
+    method: str
+    stop_reason: str
+    n_iter: int
+    checkpoints: int
+
+def solve_linear(
+    X: _Matrix,
+    problems: tuple[Any, ...],
+    states: tuple[Any, ...],
+    settings: Any,
+    execution: _Execution,
+    /,
+) -> list[_LinearOutcome]:
+    """Solve each LinearProblem from its LinearState. For the L1 penalty X is transposed."""
+
+def solve_joint(
+    X: _Matrix,
+    labels: NDArray[np.integer[Any]],
+    n_classes: int,
+    cost: _Array,
+    intercept_scale: float,
+    state: Any,
+    settings: Any,
+    execution: _Execution,
+    /,
+) -> _LinearOutcome: ...
+def pegasos_epoch(
+    X: _Matrix,
+    order: NDArray[np.integer[Any]],
+    labels: NDArray[np.integer[Any]],
+    weights: _Array,
+    models: tuple[int, int, _Array, _Array],
+    rule: tuple[float, float, float, int, bool],
+    execution: _Execution,
+    /,
+) -> None:
+    """Step through the rows in order, as csrc/linear/pegasos.h describes.
+
+    models is (n_models, first_class, sums, lags), and rule is (alpha, delay, steps_done,
+    batch_size, fit_intercept).
+    """
+
 def allowed_threads() -> int: ...
 def available_simd() -> list[str]: ...
 def variance(X: _Matrix, weights: _Array | None, execution: _Execution, /) -> float: ...

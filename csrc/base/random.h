@@ -32,4 +32,13 @@ static inline fsvm_index fsvm_random_below(fsvm_random *random, fsvm_index count
     return (fsvm_index)(((fsvm_random_next(random) >> 32) * (uint64_t)count) >> 32);
 }
 
+static inline void fsvm_random_shuffle(fsvm_random *random, fsvm_index *items, fsvm_index count)
+{
+    for (fsvm_index at = count - 1; at > 0; at--) {
+        const fsvm_index other = fsvm_random_below(random, at + 1), item = items[at];
+        items[at] = items[other];
+        items[other] = item;
+    }
+}
+
 #endif

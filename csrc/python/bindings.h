@@ -7,6 +7,7 @@
 #include "kernel/expression.h"
 
 extern PyMethodDef fsvm_bindings_kernel[];
+extern PyMethodDef fsvm_bindings_linear[];
 extern PyMethodDef fsvm_bindings_smo[];
 extern PyMethodDef fsvm_bindings_widths[];
 

@@ -71,6 +71,13 @@ const void *fsvm_call_input(fsvm_call *call, PyObject *object, const char *name,
     return data_of(as_array(call, object, type), name, length);
 }
 
+const double *fsvm_call_vector(fsvm_call *call, PyObject *object, const char *name,
+                               fsvm_index length)
+{
+    return fsvm_call_input(call, fsvm_call_attribute(call, object, name), name, NPY_DOUBLE,
+                           &length);
+}
+
 double *fsvm_call_output(fsvm_call *call, PyObject *object, const char *name, fsvm_index *length)
 {
     PyArrayObject *array = as_array(call, object, NPY_DOUBLE);
@@ -213,6 +220,20 @@ PyObject *fsvm_call_close(fsvm_call *call, PyObject *result)
         return NULL;
     }
     return result ? result : Py_NewRef(Py_None);
+}
+
+PyObject *fsvm_call_list(PyObject *(*describe)(const void *items, Py_ssize_t index),
+                         const void *items, Py_ssize_t count)
+{
+    PyObject *list = PyList_New(count);
+    for (Py_ssize_t k = 0; list && k < count; k++) {
+        PyObject *item = describe(items, k);
+        if (item)
+            PyList_SET_ITEM(list, k, item);
+        else
+            Py_CLEAR(list);
+    }
+    return list;
 }
 
 const char *fsvm_call_stop_name(fsvm_stop stop)

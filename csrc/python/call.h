@@ -52,6 +52,10 @@ int fsvm_call_require(int condition, const char *message);
 const void *fsvm_call_input(fsvm_call *call, PyObject *object, const char *name, int type,
                             fsvm_index *length);
 
+/* The same for an attribute of float64 values. */
+const double *fsvm_call_vector(fsvm_call *call, PyObject *object, const char *name,
+                               fsvm_index length);
+
 /* The same for an array of float64 to write to, which is never copied. */
 double *fsvm_call_output(fsvm_call *call, PyObject *object, const char *name, fsvm_index *length);
 
@@ -74,6 +78,10 @@ int fsvm_call_end(fsvm_call *call, fsvm_status status);
 
 /* Releases everything. Returns the result, or NULL if an error is set; None if neither. */
 PyObject *fsvm_call_close(fsvm_call *call, PyObject *result);
+
+/* A list of what describe makes of each item. */
+PyObject *fsvm_call_list(PyObject *(*describe)(const void *items, Py_ssize_t index),
+                         const void *items, Py_ssize_t count);
 
 const char *fsvm_call_stop_name(fsvm_stop stop);
 

@@ -40,6 +40,7 @@ static int choose_simd(void)
 static int populate(PyObject *module)
 {
     if (choose_simd() < 0 || PyModule_AddFunctions(module, fsvm_bindings_kernel) < 0 ||
+        PyModule_AddFunctions(module, fsvm_bindings_linear) < 0 ||
         PyModule_AddFunctions(module, fsvm_bindings_smo) < 0 ||
         PyModule_AddFunctions(module, fsvm_bindings_widths) < 0 ||
         PyModule_AddStringConstant(module, "SIMD", fsvm_call_simd->name) < 0 ||

@@ -2,13 +2,6 @@
 
 #include "smo/solve.h"
 
-static const double *vector_of(fsvm_call *call, PyObject *object, const char *name,
-                               fsvm_index length)
-{
-    return fsvm_call_input(call, fsvm_call_attribute(call, object, name), name, NPY_DOUBLE,
-                           &length);
-}
-
 /* last_user has a place for each row of the data, and mark is new to it. */
 static fsvm_dual read_problem(fsvm_call *call, PyObject *object, fsvm_index n_rows,
                               fsvm_index *last_user, fsvm_index mark)
@@ -20,9 +13,9 @@ static fsvm_dual read_problem(fsvm_call *call, PyObject *object, fsvm_index n_ro
     fsvm_dual problem = {.size = FSVM_ANY_LENGTH};
     problem.rows = fsvm_call_indices(call, fsvm_call_attribute(call, object, "rows"), "rows",
                                      &problem.size, n_rows);
-    problem.target = vector_of(call, object, "target", problem.size);
-    problem.lower = vector_of(call, object, "lower", problem.size);
-    problem.upper = vector_of(call, object, "upper", problem.size);
+    problem.target = fsvm_call_vector(call, object, "target", problem.size);
+    problem.lower = fsvm_call_vector(call, object, "lower", problem.size);
+    problem.upper = fsvm_call_vector(call, object, "upper", problem.size);
     problem.epsilon = fsvm_call_number(call, object, "epsilon");
     problem.budget = fsvm_call_number(call, object, "budget");
     problem.unit = fsvm_call_number(call, object, "unit");
@@ -50,7 +43,7 @@ static fsvm_solution read_solution(fsvm_call *call, PyObject *object, const fsvm
     solution.residual =
         fsvm_call_output(call, fsvm_call_attribute(call, object, "residual"), "residual", &size);
     if (fsvm_call_attribute(call, object, "known_beta") != Py_None)
-        solution.known_beta = vector_of(call, object, "known_beta", size);
+        solution.known_beta = fsvm_call_vector(call, object, "known_beta", size);
     solution.history = fsvm_call_history(call, fsvm_call_attribute(call, object, "history"));
     if (PyErr_Occurred())
         return solution;
@@ -63,8 +56,9 @@ static fsvm_solution read_solution(fsvm_call *call, PyObject *object, const fsvm
     return solution;
 }
 
-static PyObject *describe(const fsvm_solution *solution)
+static PyObject *describe(const void *solutions, Py_ssize_t k)
 {
+    const fsvm_solution *solution = (const fsvm_solution *)solutions + k;
     const fsvm_certificate *c = &solution->certificate;
     return Py_BuildValue(
         "{sd sd sd sd sd sd sd sd sd sd sd ss sL sL sL sL sL sL}", "bias", c->bias, "epsilon",
@@ -76,19 +70,6 @@ static PyObject *describe(const fsvm_solution *solution)
         (long long)solution->entries[FSVM_SINGLE], "double_entries",
         (long long)solution->entries[FSVM_DOUBLE], "checkpoints",
         (long long)solution->history.count);
-}
-
-static PyObject *describe_all(const fsvm_solution *solutions, Py_ssize_t count)
-{
-    PyObject *list = PyList_New(count);
-    for (Py_ssize_t k = 0; list && k < count; k++) {
-        PyObject *outcome = describe(&solutions[k]);
-        if (outcome)
-            PyList_SET_ITEM(list, k, outcome);
-        else
-            Py_CLEAR(list);
-    }
-    return list;
 }
 
 static PyObject *solve_duals(PyObject *module, PyObject *args)
@@ -126,7 +107,7 @@ static PyObject *solve_duals(PyObject *module, PyObject *args)
                      fsvm_call_end(&call, fsvm_smo_solve(&x, &kernel, problems, solutions, count,
                                                          &settings, fsvm_call_simd, call.team));
     (void)module;
-    return fsvm_call_close(&call, done ? describe_all(solutions, count) : NULL);
+    return fsvm_call_close(&call, done ? fsvm_call_list(describe, solutions, count) : NULL);
 }
 
 PyMethodDef fsvm_bindings_smo[] = {

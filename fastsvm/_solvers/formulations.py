@@ -77,7 +77,7 @@ def spread_of(y: Array, weight: Array) -> float:
     return size * math.sqrt(np.average((scaled - mean) ** 2, weights=share))
 
 
-def _target_unit(y: Array, weight: Array) -> float:
+def target_unit(y: Array, weight: Array) -> float:
     """The spread of y, which a tolerance must be relative to if it is below 1."""
     return min(spread_of(y, weight) or float(np.abs(y).max()) or 1.0, 1.0)
 
@@ -86,7 +86,7 @@ def epsilon_regression(
     rows: Indices, y: Array, weight: Array, C: float, epsilon: float
 ) -> DualProblem:
     bound = row_bounds(C, weight)
-    return DualProblem(rows, y, -bound, bound, epsilon, unit=_target_unit(y, weight))
+    return DualProblem(rows, y, -bound, bound, epsilon, unit=target_unit(y, weight))
 
 
 def nu_regression(rows: Indices, y: Array, weight: Array, C: float, nu: float) -> DualProblem:
@@ -98,7 +98,7 @@ def nu_regression(rows: Indices, y: Array, weight: Array, C: float, nu: float) -
         bound,
         coupling="norm_bounded",
         budget=C * nu * float(weight.sum()),
-        unit=_target_unit(y, weight),
+        unit=target_unit(y, weight),
     )
 
 

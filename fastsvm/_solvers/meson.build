@@ -1,7 +1,10 @@
 sources = [
   '__init__.py',
+  'batches.py',
   'formulations.py',
+  'linear.py',
   'report.py',
+  'routing.py',
   'smo.py',
   'starts.py',
 ]

@@ -12,15 +12,13 @@ from .. import _core
 from .._runtime import Job
 from .._types import Array, Indices, Matrix, Report
 from ..kernels.algebra import Kernel
+from .batches import batches
 from .formulations import DualProblem
 from .report import HISTORY_COLUMNS, HISTORY_LENGTH, make_report
 from .starts import DualState, cold_start
 
 if TYPE_CHECKING:
     from .._core import _Outcome
-
-# Variables in one call to the core. Many classes make many pairs, at 60 bytes a variable.
-_BATCH_VARIABLES = 2**19
 
 
 @dataclass(frozen=True)
@@ -46,6 +44,7 @@ class Solution:
     magnitude: float  # the largest kernel value seen
     report: Report
     history: Array | None
+    weights: Array | None = None  # Σ coef·x, from a solver that has it to more digits than the sum
 
 
 def _has_no_margin(outcome: "_Outcome") -> bool:
@@ -132,20 +131,6 @@ def _read_solution(
     )
 
 
-def _batches(
-    tasks: Iterable[tuple[DualProblem, DualState]],
-) -> Iterator[list[tuple[DualProblem, DualState]]]:
-    batch, variables = [], 0
-    for problem, state in tasks:
-        batch.append((problem, state))
-        variables += len(problem.rows)
-        if variables >= _BATCH_VARIABLES:
-            yield batch
-            batch, variables = [], 0
-    if batch:
-        yield batch
-
-
 def _require_separable(
     X: Matrix, kernel: Kernel | None, problems: Iterable[DualProblem], settings: Settings, job: Job
 ) -> None:
@@ -171,7 +156,7 @@ def solve(
 
     `scale` divides the solutions of problems with no targets, whose scale is a convention.
     """
-    for batch in _batches(tasks):
+    for batch in batches(tasks):
         problems, states = zip(*batch, strict=True)
         if settings.method != "block_smo":
             _require_separable(X, kernel, problems, settings, job)

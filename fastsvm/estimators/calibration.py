@@ -11,7 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._runtime import Job
 from .._solvers.formulations import DualProblem
-from .._solvers.smo import Settings, Solution, solve
+from .._solvers.routing import solve
+from .._solvers.smo import Settings, Solution
 from .._solvers.starts import DualState, warm_start
 from .._types import Array, Indices, Matrix
 from ..kernels.algebra import Kernel

@@ -1,6 +1,7 @@
 """What the five kernel estimators share: the kernel, the stored expansion, prediction."""
 
 import hashlib
+import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
@@ -11,7 +12,8 @@ from .. import _core
 from .._parameters import BOOLEAN, CALLABLE, DEGREE, FINITE, POSITIVE, Rule, integer, one_of
 from .._runtime import Job, affordable_mebibytes
 from .._solvers.formulations import DualProblem
-from .._solvers.smo import Settings, Solution, solve
+from .._solvers.routing import solve
+from .._solvers.smo import Settings, Solution
 from .._solvers.starts import DualState, best_growth, cold_start, warm_start
 from .._types import Array, Data, Indices, Matrix
 from .._validation import as_dense, as_matrix, check_features, count_rows, sparse_output
@@ -25,12 +27,23 @@ from .gram_input import call_kernel, dense_gram, training_gram
 from .offsets import large_offsets, shifted
 from .pairs import pair_table
 
+# Up to this many features, a model keeps the w that a linear solver found.
+_MOST_KEPT_FEATURES = 4096
+
 
 def _fingerprint(X: Matrix, kernel: Kernel | None) -> str:
     digest = hashlib.sha256(f"{kernel!r}{X.shape}".encode())
     for part in (X.data, X.indices, X.indptr) if sp.issparse(X) else (X,):
         digest.update(np.ascontiguousarray(part).data)
     return digest.hexdigest()
+
+
+def _checksum(*matrices: Matrix) -> int:
+    total = 0
+    for matrix in matrices:
+        values = matrix.data if sp.issparse(matrix) else matrix
+        total = zlib.crc32(np.ascontiguousarray(values, dtype="<f8").data, total)
+    return total
 
 
 class KernelSVM(Derivatives, BaseSVM):
@@ -187,6 +200,14 @@ class KernelSVM(Derivatives, BaseSVM):
             self._products = {m: (s.rows, s.coef, s.products) for m, s in enumerate(solutions)}
         self._keep_reports([s.report for s in solutions], [s.history for s in solutions])
         self.fit_status_ = int(not self.converged_)
+        known = {m: s.weights for m, s in enumerate(solutions) if s.weights is not None}
+        self._primal = None
+        if known and data.shape[1] <= _MOST_KEPT_FEATURES:
+            self._primal = {
+                "models": np.array(list(known)),
+                "weights": self._public_sign() * np.array(list(known.values())),
+                "checksum": _checksum(self.dual_coef_, self.support_vectors_),
+            }
 
     def _keep_intercepts(self, intercepts: Array) -> None:
         """Call last: only the weights that prediction will use cancel the shift exactly."""
@@ -216,6 +237,10 @@ class KernelSVM(Derivatives, BaseSVM):
         beta[support] = coef
         return beta
 
+    def _public_sign(self) -> float:
+        """What the solver's coefficients are multiplied by in `dual_coef_`."""
+        return 1.0
+
     def _n_groups(self) -> int:
         return 1
 
@@ -242,7 +267,14 @@ class KernelSVM(Derivatives, BaseSVM):
             (coefficients.ravel(), (models.ravel(), columns.ravel())),
             shape=(table.max() + 1, starts[-1]),
         )
-        return by_model @ vectors
+        weights = by_model @ vectors
+        # On unscaled data that sum cancels, so the solver's own w stands unless it is edited.
+        primal = vars(self).get("_primal")
+        if primal and primal["checksum"] == _checksum(self.dual_coef_, vectors):
+            weights = as_dense(weights)
+            weights[primal["models"]] = primal["weights"]
+            return sp.csr_array(weights) if sp.issparse(vectors) else weights
+        return weights
 
     @property
     def coef_(self) -> Any:

@@ -1,0 +1,111 @@
+/* Left-looking, a panel of columns at a time, so that nearly all the work is in the dot tile. */
+#include "data/cholesky.h"
+
+#include <float.h>
+#include <math.h>
+
+enum { WIDEST_PANEL = 3 * FSVM_MAX_LANES / 2, BAND = 64 };
+
+static const double LEAST_PIVOT = 64 * DBL_EPSILON;
+static const double ZEROS[BAND];
+
+typedef struct {
+    const fsvm_cholesky *cholesky;
+    fsvm_index first; /* column */
+    int width;
+    double least[WIDEST_PANEL], inverse[WIDEST_PANEL]; /* of the panel's pivots */
+} step;
+
+static int panel_width(const fsvm_cholesky *cholesky)
+{
+    return (int)fsvm_min(cholesky->table->tile->dense_width, WIDEST_PANEL);
+}
+
+void fsvm_cholesky_init(fsvm_cholesky *cholesky, fsvm_index size, const fsvm_simd *simd,
+                        fsvm_arena *arena)
+{
+    *cholesky = (fsvm_cholesky){.table = simd->table[FSVM_DOUBLE], .size = size};
+    cholesky->matrix = fsvm_arena_take(arena, size * size, sizeof(double));
+    cholesky->panel = fsvm_arena_take(arena, size * WIDEST_PANEL, sizeof(double));
+}
+
+static double *row_of(const fsvm_cholesky *cholesky, fsvm_index i)
+{
+    return cholesky->matrix + fsvm_min(i, cholesky->size - 1) * cholesky->size;
+}
+
+/* Finishes the panel's entries of one row, given the products of the columns to their left. */
+static void finish_row(step *at, fsvm_index i, const double *products)
+{
+    double *row = row_of(at->cholesky, i) + at->first;
+    for (int j = 0; j < at->width && at->first + j <= i; j++) {
+        const double *above = row_of(at->cholesky, at->first + j) + at->first;
+        double value = row[j] - products[j];
+        for (int k = 0; k < j; k++)
+            value -= row[k] * above[k];
+        if (at->first + j < i) {
+            row[j] = value * at->inverse[j];
+        } else {
+            /* A negative pivot shows how large the rounding has become. */
+            row[j] = sqrt(fsvm_greater(at->least[j], fabs(value)));
+            at->inverse[j] = 1 / row[j];
+        }
+    }
+}
+
+static void finish_rows(step *at, fsvm_index first, int count)
+{
+    const fsvm_cholesky *cholesky = at->cholesky;
+    const int padded = (int)fsvm_round_up(count, FSVM_TILE_ROW_MULTIPLE);
+    fsvm_row rows[BAND];
+    double tile[BAND * WIDEST_PANEL];
+    for (int i = 0; i < padded; i++)
+        rows[i] = (fsvm_row){row_of(cholesky, first + fsvm_min(i, count - 1)), NULL, at->first};
+    const fsvm_operands operands = {
+        rows, padded, {cholesky->panel, at->first, panel_width(cholesky)}, ZEROS, ZEROS};
+    cholesky->table->tile->dense_dot(&operands, tile);
+    for (int i = 0; i < count; i++)
+        finish_row(at, first + i, tile + i * operands.panel.width);
+}
+
+static void band_task(void *context, fsvm_index task, int worker)
+{
+    step *at = context;
+    const fsvm_index first = at->first + at->width + task * BAND;
+    finish_rows(at, first, (int)fsvm_min(BAND, at->cholesky->size - first));
+    (void)worker;
+}
+
+fsvm_status fsvm_cholesky_factor(const fsvm_cholesky *cholesky, fsvm_team team)
+{
+    const int width = panel_width(cholesky);
+    for (fsvm_index first = 0; first < cholesky->size; first += width) {
+        step at = {cholesky, first, (int)fsvm_min(width, cholesky->size - first), {0}, {0}};
+        for (int j = 0; j < width; j++) {
+            const double *row = row_of(cholesky, first + j);
+            for (fsvm_index k = 0; k < first; k++)
+                cholesky->panel[k * width + j] = row[k];
+            if (j < at.width)
+                at.least[j] = fsvm_greater(LEAST_PIVOT * row[first + j], DBL_MIN);
+        }
+        finish_rows(&at, first, at.width);
+        const fsvm_index below = cholesky->size - first - at.width;
+        FSVM_TRY(fsvm_threads_run(fsvm_threads_for(team, 0.05 * (double)(below * first * width)),
+                                  fsvm_chunks(below, BAND), band_task, &at));
+    }
+    return FSVM_OK;
+}
+
+void fsvm_cholesky_solve(const fsvm_cholesky *cholesky, double *vector)
+{
+    const fsvm_sum_ops *sum = cholesky->table->sum;
+    for (fsvm_index i = 0; i < cholesky->size; i++) {
+        const double *row = row_of(cholesky, i);
+        vector[i] = (vector[i] - sum->dot(row, vector, i)) / row[i];
+    }
+    for (fsvm_index i = cholesky->size - 1; i >= 0; i--) {
+        const double *row = row_of(cholesky, i);
+        vector[i] /= row[i];
+        sum->axpy(vector, -vector[i], row, i);
+    }
+}

@@ -1,0 +1,27 @@
+/* The Cholesky factor of a row-major symmetric matrix, of which only the lower triangle is used. */
+#ifndef FSVM_DATA_CHOLESKY_H
+#define FSVM_DATA_CHOLESKY_H
+
+#include "base/arena.h"
+#include "base/threads.h"
+#include "simd/simd.h"
+
+typedef struct {
+    const fsvm_table *table;
+    fsvm_index size;
+    double *matrix; /* size x size: the caller fills it, and factoring overwrites it */
+    double *panel;
+} fsvm_cholesky;
+
+/* The caller may lower size afterwards. Failure is left in the arena. */
+void fsvm_cholesky_init(fsvm_cholesky *cholesky, fsvm_index size, const fsvm_simd *simd,
+                        fsvm_arena *arena);
+
+/* A pivot that is lost in the rounding of its diagonal entry is raised above that rounding. So any
+ * semidefinite matrix has a factor, and solves are damped only where it holds no information. */
+fsvm_status fsvm_cholesky_factor(const fsvm_cholesky *cholesky, fsvm_team team);
+
+/* Replaces the vector by the matrix's inverse times it. */
+void fsvm_cholesky_solve(const fsvm_cholesky *cholesky, double *vector);
+
+#endif

@@ -1,0 +1,228 @@
+#include "linear/design.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    SAMPLE = 32,
+    TALL = 4 /* rows for each feature */,
+    CACHE_LINE_VALUES = 8,
+    SLICE_WORK = 1 << 15 /* nanoseconds */
+};
+
+/* A column this many of its own spreads from 0 costs the normal equations four digits. */
+static const double FAR_OFFSET = 100;
+
+/* Sums of squares over many rows, times C, must still fit. */
+static const double LARGEST_SQUARED_NORM = 1e250;
+
+/* Centring takes a copy of the data, so it must earn it. */
+static int centring_pays(const fsvm_matrix *matrix, const double *centre, fsvm_arena *arena)
+{
+    const fsvm_index depth = matrix->n_columns;
+    double *spread = fsvm_arena_take_zeroed(arena, 2 * depth, sizeof *spread);
+    if (!spread)
+        return 0;
+    fsvm_index before = 0, after = 0;
+    for (fsvm_index s = 0; s < SAMPLE; s++) {
+        const double *row =
+            fsvm_matrix_dense_row(matrix, s * matrix->n_rows / SAMPLE, spread + depth);
+        for (fsvm_index k = 0; k < depth; k++) {
+            before += row[k] != 0;
+            after += row[k] != centre[k];
+            spread[k] += fabs(row[k] - centre[k]) / SAMPLE;
+        }
+    }
+    int far = 0;
+    for (fsvm_index k = 0; k < depth; k++)
+        far |= fabs(centre[k]) > FAR_OFFSET * (spread[k] > 0 ? spread[k] : 1);
+    return far || (3 * after < SAMPLE * depth && 3 * after < 2 * before);
+}
+
+/* Very sparse rows have no centre yet, but a column with no zeros, such as a time, can be centred
+ * at no cost in sparsity. */
+static fsvm_status centre_full_columns(fsvm_rows *rows, const fsvm_sum_ops *sum, fsvm_arena *arena)
+{
+    const double *raw = rows->values;
+    const fsvm_row first = fsvm_rows_get(rows, 0);
+    double *centre = NULL;
+    for (fsvm_index e = 0; e < first.length; e++) {
+        fsvm_index near = 0;
+        for (fsvm_index i = 0; near == i && i < rows->count && fabs(raw[e]) > FAR_OFFSET; i++) {
+            const fsvm_row row = fsvm_rows_get(rows, i);
+            for (fsvm_index at = 0; at < row.length; at++)
+                near += row.features[at] == first.features[e] &&
+                        fabs(((const double *)row.values)[at] - raw[e]) < fabs(raw[e]) / 2;
+        }
+        if (near == rows->count && !centre)
+            centre = fsvm_arena_take_zeroed(arena, rows->depth, sizeof *centre);
+        if (near == rows->count && centre)
+            centre[first.features[e]] = raw[e];
+    }
+    if (!centre)
+        return arena->status;
+
+    double *values = fsvm_arena_take(arena, rows->stored, sizeof *values);
+    double *norms = fsvm_arena_take(arena, rows->count, sizeof *norms);
+    double *shares = fsvm_arena_take(arena, rows->count, sizeof *shares);
+    FSVM_TRY(arena->status);
+    for (fsvm_index e = 0; e < rows->stored; e++)
+        values[e] = raw[e] - centre[rows->features[e]];
+    rows->values = values;
+    rows->centre = centre;
+    rows->squared_norm = norms;
+    rows->centre_share = shares;
+    rows->largest_squared_norm = 0;
+    const double half_square = sum->dot(centre, centre, rows->depth) / 2;
+    for (fsvm_index i = 0; i < rows->count; i++) {
+        const fsvm_row row = fsvm_rows_get(rows, i);
+        norms[i] = sum->dot(row.values, row.values, row.length);
+        shares[i] = fsvm_row_dot(sum, row, centre) + half_square;
+        rows->largest_squared_norm = fsvm_greater(rows->largest_squared_norm, norms[i]);
+    }
+    return FSVM_OK;
+}
+
+fsvm_status fsvm_design_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, const fsvm_simd *simd,
+                                fsvm_team team, fsvm_arena *arena)
+{
+    fsvm_rows_recipe recipe = {.centre = fsvm_rows_find_centre(matrix, arena),
+                               .needs_centre_share = 1};
+    if (recipe.centre && !centring_pays(matrix, recipe.centre, arena))
+        recipe.centre = NULL;
+    FSVM_TRY(fsvm_rows_prepare(rows, matrix, recipe, simd, team, arena));
+    const fsvm_sum_ops *sum = simd->table[FSVM_DOUBLE]->sum;
+    if (rows->layout == FSVM_WIDE && !rows->centre)
+        FSVM_TRY(centre_full_columns(rows, sum, arena));
+    const double centre_square =
+        rows->centre ? sum->dot(rows->centre, rows->centre, rows->depth) : 0;
+    return rows->largest_squared_norm + centre_square < LARGEST_SQUARED_NORM ? FSVM_OK
+                                                                             : FSVM_OVERFLOW;
+}
+
+double fsvm_design_cost(const fsvm_design *design)
+{
+    const fsvm_rows *rows = design->rows;
+    const double length = (double)rows->stored / (double)fsvm_max(rows->count, 1);
+    return (double)design->count * (4 + (rows->layout == FSVM_DENSE ? 0.2 : 0.7) * length);
+}
+
+double fsvm_design_gentle_width(const fsvm_design *design, const double *cost)
+{
+    const double gentle_stiffness = 1e3;
+    double stiffness = 0;
+    for (fsvm_index i = 0; design->count < TALL * design->depth && i < design->count; i++)
+        stiffness += cost[i] * design->rows->squared_norm[design->chosen[i]];
+    return stiffness / (double)design->count / gentle_stiffness;
+}
+
+static int slices_for(const fsvm_design *design, int most)
+{
+    const double worthwhile = fsvm_design_cost(design) / (double)(SLICE_WORK + 4 * design->depth);
+    int slices = 1;
+    while (2 * slices <= most && 2 * slices <= worthwhile)
+        slices *= 2;
+    return slices;
+}
+
+/* Two slices' sums never share a line of the cache. */
+static fsvm_index partial_stride(const fsvm_design *design)
+{
+    return fsvm_round_up(design->depth + 1, CACHE_LINE_VALUES) + CACHE_LINE_VALUES;
+}
+
+fsvm_design fsvm_design_of(const fsvm_rows *rows, const fsvm_index *chosen, fsvm_index count,
+                           const fsvm_simd *simd, fsvm_team team, fsvm_arena *arena)
+{
+    fsvm_design design = {
+        rows, simd, simd->table[FSVM_DOUBLE]->sum, chosen, count, rows->depth, team, 1, NULL};
+    design.slices = slices_for(&design, FSVM_MOST_SLICES);
+    design.partials =
+        fsvm_arena_take(arena, design.slices * partial_stride(&design), sizeof(double));
+    return design;
+}
+
+fsvm_design fsvm_design_part(const fsvm_design *design, const fsvm_index *chosen, fsvm_index count)
+{
+    fsvm_design part = *design;
+    part.chosen = chosen;
+    part.count = count;
+    part.slices = slices_for(&part, design->slices);
+    return part;
+}
+
+typedef struct {
+    const fsvm_design *design;
+    fsvm_slice_task task;
+    void *context;
+    int has_total;
+} pass;
+
+static void slice_task(void *context, fsvm_index index, int worker)
+{
+    const pass *job = context;
+    const fsvm_design *design = job->design;
+    fsvm_slice slice = {(int)index, design->count * index / design->slices,
+                        design->count * (index + 1) / design->slices, NULL};
+    if (job->has_total)
+        slice.sum = memset(design->partials + index * partial_stride(design), 0,
+                           (size_t)(design->depth + 1) * sizeof(double));
+    job->task(job->context, slice);
+    (void)worker;
+}
+
+fsvm_status fsvm_design_pass(const fsvm_design *design, fsvm_slice_task task, void *context,
+                             double *total)
+{
+    pass job = {design, task, context, total != NULL};
+    FSVM_TRY(fsvm_threads_run(design->team, design->slices, slice_task, &job));
+    for (int slice = 0; total && slice < design->slices; slice++)
+        design->sum->axpy(total, 1, design->partials + slice * partial_stride(design),
+                          design->depth + 1);
+    return FSVM_OK;
+}
+
+typedef struct {
+    const fsvm_design *design;
+    const double *factors;
+} combination;
+
+static void combine_slice(void *context, fsvm_slice slice)
+{
+    const combination *job = context;
+    for (fsvm_index i = slice.first; i < slice.end; i++)
+        if (job->factors[i] != 0)
+            fsvm_design_add(job->design, i, job->factors[i], slice.sum);
+}
+
+static void combine_squares_slice(void *context, fsvm_slice slice)
+{
+    const combination *job = context;
+    const fsvm_design *design = job->design;
+    for (fsvm_index i = slice.first; i < slice.end; i++) {
+        const fsvm_row row = fsvm_rows_get(design->rows, design->chosen[i]);
+        const double *values = row.values, factor = job->factors ? job->factors[i] : 1;
+        for (fsvm_index e = 0; factor != 0 && e < row.length; e++)
+            slice.sum[row.features ? row.features[e] : e] += factor * values[e] * values[e];
+        slice.sum[design->depth] += factor;
+    }
+}
+
+static fsvm_status combine(const fsvm_design *design, fsvm_slice_task task, const double *factors,
+                           double *out)
+{
+    combination job = {design, factors};
+    memset(out, 0, (size_t)(design->depth + 1) * sizeof *out);
+    return fsvm_design_pass(design, task, &job, out);
+}
+
+fsvm_status fsvm_design_combine(const fsvm_design *design, const double *factors, double *out)
+{
+    return combine(design, combine_slice, factors, out);
+}
+
+fsvm_status fsvm_design_combine_squares(const fsvm_design *design, const double *factors,
+                                        double *out)
+{
+    return combine(design, combine_squares_slice, factors, out);
+}

@@ -1,0 +1,125 @@
+/* The data of linear problems, and its products with vectors.
+ *
+ * Rows are held less a centre c wherever that makes them sparse or removes a large offset, and have
+ * a constant 1 as their last feature. So a vector has depth + 1 entries, and as a model its last is
+ * the centred intercept b + c.w. */
+#ifndef FSVM_LINEAR_DESIGN_H
+#define FSVM_LINEAR_DESIGN_H
+
+#include "data/rows.h"
+
+enum { FSVM_MOST_SLICES = 16 };
+
+/* Some of the rows. They are cut into slices by their number alone, and the slices' sums are added
+ * in order, so the threads leave no trace in a result. */
+typedef struct {
+    const fsvm_rows *rows;
+    const fsvm_simd *simd;
+    const fsvm_sum_ops *sum;
+    const fsvm_index *chosen;
+    fsvm_index count, depth;
+    fsvm_team team;
+    int slices;
+    double *partials;
+} fsvm_design;
+
+/* FSVM_OVERFLOW if squares of the values do not fit in double precision. */
+fsvm_status fsvm_design_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, const fsvm_simd *simd,
+                                fsvm_team team, fsvm_arena *arena);
+
+/* Failure is left in the arena. */
+fsvm_design fsvm_design_of(const fsvm_rows *rows, const fsvm_index *chosen, fsvm_index count,
+                           const fsvm_simd *simd, fsvm_team team, fsvm_arena *arena);
+
+/* No more rows than the design has, sharing its scratch space. */
+fsvm_design fsvm_design_part(const fsvm_design *design, const fsvm_index *chosen, fsvm_index count);
+
+/* A rough time for one product with all the rows, in nanoseconds. */
+double fsvm_design_cost(const fsvm_design *design);
+
+/* The least width for the first round of an augmented Lagrangian. With few rows for each feature
+ * the data can be fitted exactly, and then the shares stay tiny however large the costs are: rows
+ * must not start out so stiff that their rounding swamps such shares. 0 for tall data. */
+double fsvm_design_gentle_width(const fsvm_design *design, const double *cost);
+
+typedef struct {
+    int index;
+    fsvm_index first, end;
+    double *sum; /* a vector that starts at 0, if the pass has a total */
+} fsvm_slice;
+
+typedef void (*fsvm_slice_task)(void *context, fsvm_slice slice);
+
+/* Runs the task on every slice. Unless total is NULL, the slices' sums are added to it. */
+fsvm_status fsvm_design_pass(const fsvm_design *design, fsvm_slice_task task, void *context,
+                             double *total);
+
+/* out = the sum of factors[i] times row i. */
+fsvm_status fsvm_design_combine(const fsvm_design *design, const double *factors, double *out);
+
+/* The same with every entry squared. With no factors, they are all 1. */
+fsvm_status fsvm_design_combine_squares(const fsvm_design *design, const double *factors,
+                                        double *out);
+
+/* c.vector, over the features. */
+static inline double fsvm_design_centre_dot(const fsvm_design *design, const double *vector)
+{
+    return design->rows->centre ? design->sum->dot(design->rows->centre, vector, design->depth) : 0;
+}
+
+static inline double fsvm_design_centre(const fsvm_design *design, fsvm_index feature)
+{
+    return design->rows->centre ? design->rows->centre[feature] : 0;
+}
+
+/* Rows this short are not worth a call through the table. */
+enum { FSVM_SHORT_ROW = 8 };
+
+static inline double fsvm_row_dot(const fsvm_sum_ops *sum, fsvm_row row, const double *vector)
+{
+    const double *values = row.values;
+    double even = 0, odd = 0;
+    if (!row.features) {
+        if (row.length > FSVM_SHORT_ROW)
+            return sum->dot(values, vector, row.length);
+        for (fsvm_index e = 0; e < row.length; e++)
+            even += values[e] * vector[e];
+        return even;
+    }
+    fsvm_index e = 0;
+    for (; e + 2 <= row.length; e += 2) {
+        even += values[e] * vector[row.features[e]];
+        odd += values[e + 1] * vector[row.features[e + 1]];
+    }
+    return (e < row.length ? even + values[e] * vector[row.features[e]] : even) + odd;
+}
+
+static inline void fsvm_row_add(const fsvm_sum_ops *sum, fsvm_row row, double factor,
+                                double *vector)
+{
+    const double *values = row.values;
+    if (row.features) {
+        for (fsvm_index e = 0; e < row.length; e++)
+            vector[row.features[e]] += factor * values[e];
+    } else if (row.length > FSVM_SHORT_ROW) {
+        sum->axpy(vector, factor, values, row.length);
+    } else {
+        for (fsvm_index e = 0; e < row.length; e++)
+            vector[e] += factor * values[e];
+    }
+}
+
+static inline double fsvm_design_dot(const fsvm_design *design, fsvm_index i, const double *vector)
+{
+    return fsvm_row_dot(design->sum, fsvm_rows_get(design->rows, design->chosen[i]), vector) +
+           vector[design->depth];
+}
+
+static inline void fsvm_design_add(const fsvm_design *design, fsvm_index i, double factor,
+                                   double *vector)
+{
+    fsvm_row_add(design->sum, fsvm_rows_get(design->rows, design->chosen[i]), factor, vector);
+    vector[design->depth] += factor;
+}
+
+#endif

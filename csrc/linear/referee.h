@@ -1,0 +1,39 @@
+/* Decides when a linear solver has finished, and keeps its record. */
+#ifndef FSVM_LINEAR_REFEREE_H
+#define FSVM_LINEAR_REFEREE_H
+
+#include "base/monitor.h"
+#include "linear/problem.h"
+
+typedef struct {
+    fsvm_linear_settings settings;
+    fsvm_linear_solution *solution;
+    fsvm_monitor *monitor;
+    double measure, best_measure; /* what is held to tol */
+    double best_primal;
+    int idle_verdicts; /* since the best */
+} fsvm_referee;
+
+fsvm_referee fsvm_referee_start(const fsvm_linear_settings *settings,
+                                fsvm_linear_solution *solution, fsvm_monitor *monitor);
+
+/* Hands the solution to another method, which starts with a clean record. */
+void fsvm_referee_resume(fsvm_referee *referee, fsvm_linear_method method);
+
+/* FSVM_RUNNING, or the limit of iterations or of time that has been reached. */
+fsvm_stop fsvm_referee_limit(const fsvm_referee *referee);
+
+/* Of the solution's certificate. */
+double fsvm_referee_relative_gap(const fsvm_referee *referee);
+
+/* Records the solution's new certificate and sets its stop. A solver has stalled after `patience`
+ * verdicts without a clearly better measure or objective. */
+fsvm_status fsvm_referee_rule(fsvm_referee *referee, double measure, fsvm_index active_rows,
+                              int patience);
+
+static inline int fsvm_referee_is_stuck(const fsvm_referee *referee)
+{
+    return referee->solution->stop == FSVM_STALLED || referee->solution->stop == FSVM_ROUNDING;
+}
+
+#endif
