@@ -15,6 +15,8 @@ enum {
     TYPICAL_STEPS = 60,
 };
 
+static const double POLISHED = 1e-11;
+
 void fsvm_joint_decide(const fsvm_joint *joint, fsvm_index i, const double *w, double *out)
 {
     const fsvm_row row = fsvm_rows_get(joint->design.rows, i);
@@ -275,6 +277,10 @@ static fsvm_status solve(fsvm_joint *joint, fsvm_arena *arena)
         const double scale = joint->problem->intercept_scale;
         joint->w[k * joint->length + depth] *= scale > 0 ? 1 / scale : 0;
     }
+    const double tol = joint->referee.settings.tol;
+    const fsvm_rows *rows = joint->design.rows;
+    if (fsvm_referee_is_small(n_classes * rows->count, (double)rows->stored / (double)rows->count))
+        joint->referee.settings.tol = fsvm_lesser(tol, POLISHED);
     fsvm_referee_resume(&joint->referee, FSVM_DUAL_CD);
     FSVM_TRY(fsvm_joint_judge(joint, PATIENCE));
     const fsvm_index most_passes = passes_before_newton(joint);
@@ -284,8 +290,10 @@ static fsvm_status solve(fsvm_joint *joint, fsvm_arena *arena)
         FSVM_TRY(fsvm_joint_newton(joint, arena));
     }
     const fsvm_stop stop = solution->stop;
-    if (stop != FSVM_CONVERGED && solution->certificate.primal > 1.01 * joint->best_primal) {
-        copy_point(joint, joint->w, joint->blame, joint->best_w, joint->best_blame);
+    joint->referee.settings.tol = tol;
+    if (stop != FSVM_CONVERGED) {
+        if (solution->certificate.primal > 1.01 * joint->best_primal)
+            copy_point(joint, joint->w, joint->blame, joint->best_w, joint->best_blame);
         FSVM_TRY(fsvm_joint_judge(joint, PATIENCE));
         solution->stop = solution->stop == FSVM_CONVERGED ? FSVM_CONVERGED : stop;
     }

@@ -8,6 +8,7 @@
 
 enum {
     PATIENCE = 30,
+    POLISH_STEPS = 12,
     MOST_SWEEPS = 200,
     MOST_DIRECT = 2048, /* non-zeros that are solved for together */
     MOST_DROPS = 8,     /* factorisations in one direct step */
@@ -15,6 +16,8 @@ enum {
 
 /* How far each model's violation is taken down, and Armijo's share of the promised fall. */
 static const double MODEL_REDUCTION = 0.05, SUFFICIENT_FALL = 0.01;
+
+static const double POLISHED = 1e-13;
 
 /* Far below the penalty that makes w zero, a model's support is much too large to start from. */
 static const double FIRST_EXCESS = 30, PATH_STEP = 3;
@@ -306,6 +309,12 @@ static double advance(workspace *w)
     return length;
 }
 
+static int can_polish(const fsvm_referee *referee)
+{
+    return referee->solution->stop == FSVM_CONVERGED && referee->measure > POLISHED &&
+           fsvm_referee_limit(referee) == FSVM_RUNNING;
+}
+
 fsvm_status fsvm_l1_solve(const fsvm_rows *columns, const fsvm_linear_problem *problem,
                           fsvm_referee *referee, const fsvm_simd *simd, fsvm_team team,
                           fsvm_arena *arena)
@@ -341,7 +350,9 @@ fsvm_status fsvm_l1_solve(const fsvm_rows *columns, const fsvm_linear_problem *p
     }
     FSVM_TRY(judge(&w));
     w.boost = fsvm_greater(1, w.excess / FIRST_EXCESS);
-    while (solution->stop == FSVM_RUNNING) {
+    const double length_of_row = (double)columns->stored / (double)problem->size;
+    int spare_steps = fsvm_referee_is_small(problem->size, length_of_row) ? POLISH_STEPS : 0;
+    while (solution->stop == FSVM_RUNNING || (can_polish(referee) && spare_steps-- > 0)) {
         FSVM_TRY(minimise_model(&w));
         const double length = advance(&w);
         solution->iterations++;

@@ -31,6 +31,12 @@ double fsvm_referee_relative_gap(const fsvm_referee *referee);
 fsvm_status fsvm_referee_rule(fsvm_referee *referee, double measure, fsvm_index active_rows,
                               int patience);
 
+/* With this little data, going on from tol to the exact optimum costs next to nothing. */
+static inline int fsvm_referee_is_small(fsvm_index n_rows, double values_per_row)
+{
+    return (double)n_rows * (values_per_row + 16) <= 1 << 16;
+}
+
 static inline int fsvm_referee_is_stuck(const fsvm_referee *referee)
 {
     return referee->solution->stop == FSVM_STALLED || referee->solution->stop == FSVM_ROUNDING;

@@ -13,9 +13,8 @@ enum {
 
     FACTORED_SIZE = 2048, /* the most features or rows for which a factor is chosen unasked */
     CHEAPLY_FACTORED_SIZE = 400,
-    MOST_PASSES = 150,       /* of coordinate descent, before Newton's method takes over */
-    MOST_STEPS = 300,        /* of Newton's method, before the interior point takes over */
-    POLISH_VALUES = 1 << 16, /* up to this much data, an exact finish costs next to nothing */
+    MOST_PASSES = 150, /* of coordinate descent, before Newton's method takes over */
+    MOST_STEPS = 300,  /* of Newton's method, before the interior point takes over */
     POLISH_STEPS = 100,
     PARALLEL_FACTOR_BYTES = 64 << 20,
 };
@@ -122,8 +121,7 @@ static fsvm_status polish(fsvm_state *state)
 static int is_small(const fsvm_state *state)
 {
     const fsvm_rows *rows = state->design.rows;
-    return (double)state->problem->size * ((double)rows->stored / (double)rows->count + 16) <=
-           POLISH_VALUES;
+    return fsvm_referee_is_small(state->problem->size, (double)rows->stored / (double)rows->count);
 }
 
 static fsvm_status solve(fsvm_state *state)

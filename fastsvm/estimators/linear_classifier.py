@@ -167,7 +167,8 @@ class LinearSVC(HyperplaneClassifier, LinearSVM):
         return vars(self).get("_weightless")
 
     def _signs(self, model: int) -> Array:
-        return (self._labels == model + (len(self.classes_) == 2)) * 2.0 - 1.0
+        positive = 1 if len(self.classes_) == 2 else model
+        return np.asarray(np.equal(self._labels, positive) * 2.0 - 1.0)
 
     def _fit_each_class(self, X: Matrix, earlier: LinearSVM | None, job: Job) -> Array:
         count = 1 if len(self.classes_) == 2 else len(self.classes_)

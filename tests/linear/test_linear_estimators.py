@@ -1,0 +1,183 @@
+"""The linear estimators' surface: several classes, the L1 penalty, Crammer-Singer, routing."""
+
+import pickle
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import sklearn.svm
+from linear_oracle import assert_certified, optimum, primal, sample
+from numpy.testing import assert_allclose, assert_array_equal
+from oracle import assert_optimal
+from sklearn.datasets import load_iris, load_wine
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.estimator_checks import check_estimator
+
+from fastsvm import SVC, SVR, LinearSVC, LinearSVR, l1_min_c
+
+JOINT = {"multi_class": "crammer_singer"}
+FORMS = [{}, {"loss": "hinge"}, {"penalty": "l1"}, JOINT]
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+@pytest.mark.parametrize("model", [LinearSVC(), LinearSVR()], ids=repr)
+def test_scikit_learn_conventions(model):
+    check_estimator(model)
+
+
+def test_each_class_is_certified_against_the_rest():
+    X, y = load_wine(return_X_y=True)
+    model = LinearSVC(loss="hinge", class_weight={1: 3.0}).fit(X, y)
+    for label in range(3):
+        assert_certified(model, X, y == label, np.where(y == 1, 3.0, 1.0), index=label)
+
+
+@pytest.mark.parametrize("form", FORMS, ids=str)
+def test_coefficients_are_scikit_learns(form):
+    X, y = load_iris(return_X_y=True)
+    X = X - X.mean(axis=0)
+    theirs = sklearn.svm.LinearSVC(tol=1e-9, max_iter=10**6, random_state=0, **form).fit(X, y)
+    assert_allclose(
+        LinearSVC(**form).fit(X, y).decision_function(X), theirs.decision_function(X), atol=1e-4
+    )
+
+
+@pytest.mark.parametrize("form", FORMS, ids=str)
+def test_weights_are_copies_and_a_weightless_class_is_never_predicted(form):
+    X, y = sample(90, 3)
+    y = np.digitize(y, [-0.5, 0.3, 1.0])
+    counts = np.random.default_rng(0).integers(0, 4, 90) * (y != 1)
+    weighted = LinearSVC(**form).fit(X, y, counts)
+    repeated = LinearSVC(**form).fit(X.repeat(counts, axis=0), y.repeat(counts))
+    assert_allclose(weighted.coef_[[0, 2, 3]], repeated.coef_, atol=1e-5)
+    assert_array_equal(weighted.predict(100 * X), repeated.predict(100 * X))
+
+
+@pytest.mark.parametrize("scales", [[1, 1, 1, 1], [1e-2, 1, 1e2, 1e4]], ids=str)
+@pytest.mark.parametrize(
+    "intercept", [{}, {"fit_intercept": False}, {"penalize_intercept": False}], ids=str
+)
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
+def test_l1_gap_brackets_the_optimum_of_slsqp(scales, intercept, container):
+    X, y = sample(40, 4)
+    X, y = (X + 1) * scales, y > 0
+    model = LinearSVC(penalty="l1", C=0.2, **intercept).fit(container(X), y)
+    best = optimum(model, X, y)
+    assert_allclose(primal(model, X, y), best, rtol=1e-7)
+    with pytest.warns(ConvergenceWarning):
+        (early,) = model.set_params(max_iter=1, tol=1e-12).fit(X, y).optimization_report()
+    assert 0 < early["dual_objective"] < best < early["primal_objective"]
+    assert_allclose(early["primal_objective"], primal(model, X, y))
+
+
+def test_l1_min_c_is_where_the_first_weight_appears():
+    X, y = load_iris(return_X_y=True)
+    least = l1_min_c(X, y)
+    assert not LinearSVC(penalty="l1", C=least * 0.9999).fit(X, y).coef_.any()
+    assert LinearSVC(penalty="l1", C=least * 1.0001).fit(X, y).coef_.any()
+    assert_allclose(l1_min_c(X, y, loss="log"), 4 * least)
+
+
+def joint_primal(model, X, y):
+    scores = X @ model.coef_.T + model.intercept_
+    own = scores[np.arange(len(y)), y]
+    loss = (scores + (np.arange(scores.shape[1]) != y[:, None])).max(axis=1) - own
+    return ((model.coef_**2).sum() + (model.intercept_**2).sum()) / 2 + model.C * loss.sum()
+
+
+@pytest.mark.parametrize("scale", [1.0, 1e4])
+def test_two_joint_classes_are_a_hinge_at_twice_the_cost(scale):
+    # The two weight vectors are ∓w/2, so the penalty is ‖w‖²/4.
+    X, y = sample(2000, 5)
+    X, y = X * [1, 1, 1, 1, scale], y > 0
+    joint = LinearSVC(tol=1e-8, **JOINT).fit(X, y)
+    hinge = LinearSVC(loss="hinge", C=2, tol=1e-10).fit(X, y)
+    (report,), best = joint.optimization_report(), primal(hinge, X, y) / 2
+    assert_allclose([report["dual_objective"], report["primal_objective"]], best, rtol=2e-8)
+    assert_allclose(joint.decision_function(X), hinge.decision_function(X), atol=1e-2)
+
+
+def test_joint_classes_converge_on_unscaled_data():
+    X, y = load_wine(return_X_y=True)
+    model = LinearSVC(**JOINT).fit(X, y)
+    best = joint_primal(model, X, y)
+    assert_allclose(model.optimization_report()[0]["primal_objective"], best)
+    with pytest.warns(ConvergenceWarning):
+        (early,) = model.set_params(max_iter=5).fit(X, y).optimization_report()
+    assert early["dual_objective"] < best < early["primal_objective"]
+    assert_allclose(early["primal_objective"], joint_primal(model, X, y))
+
+
+@pytest.mark.parametrize("form", [{"penalty": "l1"}, JOINT], ids=str)
+def test_other_forms_start_warm_and_have_no_box_problem(form):
+    X, y = load_iris(return_X_y=True)
+    warm = LinearSVC(warm_start=True, **form).fit(X[::2], y[::2]).set_params(C=2).fit(X, y)
+    assert_allclose(warm.coef_, LinearSVC(C=2, **form).fit(X, y).coef_, atol=1e-4)
+    with pytest.raises(ValueError, match="not of that form"):
+        warm.dual_problem()
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"penalty": "l1", "loss": "hinge"}, "Unsupported set of arguments"),
+        ({"penalty": "l1", "dual": True}, "when dual=True"),
+        ({"loss": "hinge", "dual": False}, "when dual=False"),
+        ({"penalty": "l1", "solver": "newton"}, 'Use solver="auto"'),
+        ({"penalize_intercept": False, **JOINT}, "large intercept_scaling"),
+        ({"C": np.inf}, "'C' parameter of LinearSVC"),
+    ],
+)
+def test_impossible_settings_are_refused(parameters, message):
+    with pytest.raises(ValueError, match=message):
+        LinearSVC(**parameters).fit([[0.0], [1.0]], [0, 1])
+
+
+def test_the_interior_point_refuses_a_matrix_that_cannot_fit():
+    X = sp.eye(5000, 10**7, format="csr")
+    with pytest.raises(MemoryError, match="GiB"):
+        LinearSVC(solver="interior_point").fit(X, np.arange(5000) % 2)
+
+
+def test_prediction_follows_sparse_and_edited_coefficients():
+    X, y = load_iris(return_X_y=True)
+    model = LinearSVC(penalty="l1", C=0.01).fit(X, y)
+    expected = X @ model.coef_.T + model.intercept_
+    assert sp.issparse(model.sparsify().coef_)
+    assert_allclose(model.decision_function(sp.csr_array(X)), expected)
+    model.densify().coef_ *= 2
+    assert_allclose(model.decision_function(X), 2 * expected - model.intercept_)
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_matrix])
+@pytest.mark.parametrize("task", ["two classes", "three classes", "regression"])
+def test_a_linear_kernel_on_tall_data_gives_the_exact_dual(task, container):
+    X, y = sample(1000, 5)
+    weight = np.random.default_rng(0).integers(1, 3, 1000)
+    model = (
+        SVR(kernel="linear", tol=1e-7) if task == "regression" else SVC(kernel="linear", tol=1e-7)
+    )
+    y = {"two classes": y > 0, "three classes": np.digitize(y, [-0.2, 0.8])}.get(task, y)
+    model.fit(container(X), y, weight)
+    assert {report["solver"] for report in model.optimization_report()} == {"newton"}
+    assert_optimal(model, X, y, weight)
+    theirs = getattr(sklearn.svm, type(model).__name__)(kernel="linear", tol=1e-7).fit(X, y, weight)
+    assert_array_equal(model.support_, theirs.support_)
+    assert_allclose(sp.csr_array(model.coef_).toarray(), theirs.coef_, atol=1e-4)
+
+
+@pytest.mark.parametrize("n", [60, 2000])
+def test_a_linear_kernel_keeps_features_that_the_gram_matrix_would_lose(n):
+    X, y = sample(n, 3, noise=1)
+    X, y = X * [1, 1e4, 1e9], y > 0
+    model = pickle.loads(pickle.dumps(SVC(kernel="linear").fit(X, y)))
+    primal_model = LinearSVC(loss="hinge", penalize_intercept=False, tol=1e-10).fit(X, y)
+    assert_allclose(model.decision_function(X), primal_model.decision_function(X), atol=1e-2)
+
+
+def test_edited_dual_coefficients_outrank_the_solvers_weights():
+    X, y = sample(1000, 3)
+    model = SVR(kernel="linear").fit(X, y)
+    before = model.coef_
+    model.dual_coef_ *= 2
+    assert_allclose(model.coef_, 2 * before, atol=1e-3)
