@@ -4,10 +4,23 @@ from held_out import classes, targets, weights
 from numpy.testing import assert_allclose
 from sklearn.base import clone, is_classifier
 
-from fastsvm import SVC, SVR, NuSVC, NuSVR, regularization_path
+from fastsvm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, regularization_path
 
 
-@pytest.mark.parametrize("estimator", [SVC(), SVR(), NuSVR()], ids=repr)
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        SVC(),
+        SVR(),
+        NuSVR(),
+        LinearSVC(),
+        LinearSVC(loss="hinge"),
+        LinearSVC("l1"),
+        LinearSVC(multi_class="crammer_singer"),
+        LinearSVR(),
+    ],
+    ids=repr,
+)
 def test_each_point_is_a_cold_fit_in_the_order_given(estimator):
     X, y = classes() if is_classifier(estimator) else targets()
     Cs, weight = [3, 0.1, 20, 3], weights(90)

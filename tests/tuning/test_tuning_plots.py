@@ -4,7 +4,7 @@ from held_out import classes, targets
 from numpy.testing import assert_array_equal
 from sklearn.pipeline import make_pipeline
 
-from fastsvm import SVC, SVCCV, SVRCV, plot, regularization_path
+from fastsvm import SVC, SVCCV, SVRCV, LinearSVC, plot, regularization_path
 
 Figure = pytest.importorskip("matplotlib.figure").Figure
 pytestmark = pytest.mark.filterwarnings("ignore:The best .* is on the edge")
@@ -44,6 +44,11 @@ def test_a_path_shows_scores_and_support_vectors():
     scores, sizes = (ax.lines[0].get_ydata() for ax in drawn(plot.path, points[::-1]).figure.axes)
     assert list(scores) == [point["training_score"] for point in points]
     assert list(sizes) == [point["estimator"].n_support_.sum() for point in points]
+
+
+def test_a_linear_path_shows_the_weights_in_use():
+    points = regularization_path(LinearSVC("l1"), *classes(k=2), [1e-4, 100])
+    assert list(drawn(plot.path, points).figure.axes[1].lines[0].get_ydata()) == [0, 4]
 
 
 @pytest.mark.parametrize(("function", "subject"), [(plot.search, SVCCV()), (plot.path, [])])
