@@ -14,7 +14,7 @@ package = [
   ),
 ]
 
-folders = ['_solvers', 'analysis', 'cli', 'estimators', 'kernels', 'plot', 'tuning']
+folders = ['_solvers', 'analysis', 'cli', 'estimators', 'io', 'kernels', 'plot', 'tuning']
 
 sources = [
   '__init__.py',
@@ -22,6 +22,7 @@ sources = [
   '_core.pyi',
   '_parameters.py',
   '_runtime.py',
+  '_state.py',
   '_types.py',
   '_validation.py',
   'py.typed',

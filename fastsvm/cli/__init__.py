@@ -1,22 +1,60 @@
 """The ``fastsvm`` command."""
 
-import argparse
+import io
+import os
+import re
+import sys
+import warnings
+from argparse import Namespace
 from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
 
-from .. import __version__
+from .arguments import parse
+
+# Each is imported only when it runs: scikit-learn is slow to load, and --help needs none.
+_COMMANDS = {"demo": "demo", "train": "train", "predict": "predict", "inspect": "describe"}
+_EXTRAS = {"pandas": "cli", "chardet": "cli", "matplotlib": "plot"}
+# As a shell reports a program that SIGINT or SIGPIPE ended.
+_INTERRUPTED, _BROKEN_PIPE = 130, 141
+
+
+def _show_warning(message: Any, *details: Any, **more: Any) -> None:
+    # A search names the parameter that holds its grid, and here each is an option.
+    message = re.sub(r"Extend (C|gamma|epsilon)s\.", r"Try a --\1 beyond it.", str(message))
+    print(f"fastsvm: warning: {message}", file=sys.stderr)
+
+
+def _run(options: Namespace) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack a label's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.showwarning = _show_warning
+        warnings.simplefilter("default", UserWarning)
+        import_module(f"{__name__}.{_COMMANDS[options.command]}").run(options)
+    sys.stdout.flush()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(
-        prog="fastsvm",
-        description="Support vector machines that are fast, exact and certified.",
-    )
-    parser.add_argument("--version", action="version", version=f"fastsvm {__version__}")
-    commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("demo", help="train on real data, beside scikit-learn")
-    parser.parse_args(arguments)
-
-    from .demo import run_demo  # scikit-learn is slow to import, and --help needs none
-
-    run_demo()
-    return 0
+    """Run the command. The status is 0, or 1 for bad input, or 2 for bad usage."""
+    options = parse(arguments)
+    try:
+        _run(options)
+    except KeyboardInterrupt:
+        print("fastsvm: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:  # the reader has seen enough, so the last flush must not complain
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _BROKEN_PIPE
+    except ModuleNotFoundError as error:
+        if error.name not in _EXTRAS:
+            raise
+        problem = f'this needs {error.name}. Run: pip install "fastsvm[{_EXTRAS[error.name]}]"'
+    except OSError as error:
+        problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except (ValueError, MemoryError) as error:
+        problem = str(error) or "there is not enough memory. Try fewer rows or columns."
+    else:
+        return 0
+    print(f"fastsvm: error: {problem}", file=sys.stderr)
+    return 1

@@ -2,6 +2,7 @@
 
 import statistics
 import time
+from argparse import Namespace
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -99,7 +100,7 @@ def _show(task: Task) -> None:
     )
 
 
-def run_demo() -> None:
+def run(options: Namespace) -> None:
     info = build_info()
     print(
         f"fastsvm {__version__} (simd: {info['simd']}, threads: {info['threads']}) beside "

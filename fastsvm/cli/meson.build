@@ -1,6 +1,20 @@
 sources = [
   '__init__.py',
+  'arguments.py',
+  'cells.py',
   'demo.py',
+  'describe.py',
+  'layout.py',
+  'new_data.py',
+  'output.py',
+  'picture.py',
+  'predict.py',
+  'roles.py',
+  'source.py',
+  'sparse.py',
+  'table.py',
+  'train.py',
+  'training_data.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder)
 foreach source : sources

@@ -23,6 +23,7 @@ from .._parameters import (
 )
 from .._runtime import Job
 from .._solvers.report import explain_early_stop
+from .._state import Versioned
 from .._types import Array, Data, Report
 from .progress import CallbackSupportMixin, watch, with_callbacks
 
@@ -41,7 +42,7 @@ def all_or_nothing(estimator: Any) -> Iterator[None]:
         raise
 
 
-class BaseSVM(CallbackSupportMixin, BaseEstimator, metaclass=ABCMeta):
+class BaseSVM(Versioned, CallbackSupportMixin, BaseEstimator, metaclass=ABCMeta):
     """A subclass states its `_rules` and implements `_fit`, which ends in `_keep_reports`."""
 
     _rules: ClassVar[dict[str, Rule]] = {
@@ -95,6 +96,7 @@ class BaseSVM(CallbackSupportMixin, BaseEstimator, metaclass=ABCMeta):
 
     def _keep_reports(self, reports: list[Report], histories: list[Array | None]) -> None:
         self._reports = reports
+        self.__dict__.pop("_imported", None)
         self.converged_ = all(report["converged"] for report in reports)
         self.__dict__.pop("optimization_history_", None)
         if self.history:
@@ -109,6 +111,15 @@ class BaseSVM(CallbackSupportMixin, BaseEstimator, metaclass=ABCMeta):
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():  # scikit-learn's check is slow to say yes
             check_is_fitted(self)
+
+    def _check_trained_here(self, method: str) -> None:
+        """A model from `fastsvm.io`'s converters can predict, and knows nothing of its fit."""
+        self._check_fitted()
+        if imported := vars(self).get("_imported"):
+            raise ValueError(
+                f"{method} needs the record of a fit, and this {type(self).__name__} was "
+                f"imported from {imported['source']}. Fit it again with fastsvm."
+            )
 
     def _check_model_index(self, model: int) -> None:
         self._check_fitted()
@@ -130,7 +141,7 @@ class BaseSVM(CallbackSupportMixin, BaseEstimator, metaclass=ABCMeta):
             ``stop_reason`` and ``solver``. The optimum lies between the two objectives,
             provided that the kernel is positive semidefinite.
         """
-        self._check_fitted()
+        self._check_trained_here("optimization_report")
         return [dict(report) for report in self._reports]
 
     @abstractmethod
@@ -156,5 +167,6 @@ class BaseSVM(CallbackSupportMixin, BaseEstimator, metaclass=ABCMeta):
             to Q. ν models add ``nu_rhs``, the sum of α: for NuSVR an upper limit on it.
             NuSVC gives its equivalent C-SVC.
         """
+        self._check_trained_here("dual_problem")
         self._check_model_index(model)
         return self._textbook_problem(model)

@@ -139,7 +139,7 @@ class KernelSVM(Derivatives, BaseSVM):
 
     def _earlier_model(self, n_rows: int) -> dict[str, Any] | None:
         """What a warm start needs of the last fit. Call before any of it is replaced."""
-        if not (self.warm_start and self.__sklearn_is_fitted__()) or len(self._bounds) > n_rows:
+        if not (self.warm_start and "_bounds" in vars(self)) or len(self._bounds) > n_rows:
             return None
         return {
             "coefs": [self._signed_coef(model) for model in range(len(self._reports))],

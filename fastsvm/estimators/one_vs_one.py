@@ -19,7 +19,14 @@ from .._types import Array, Data, Indices, Matrix
 from .._validation import as_dense, as_matrix, check_class_weight, check_labels, check_sample_weight
 from .calibration import couple, fit_sigmoid, held_out_decisions, stratified_folds
 from .kernel_base import KernelSVM
-from .pairs import class_pairs, contested_pairs, lay_out, one_vs_rest_scores, winners
+from .pairs import (
+    class_pairs,
+    contested_pairs,
+    lay_out,
+    one_vs_rest_scores,
+    ranked_winners,
+    winners,
+)
 
 # Values held at once while the pairs' decisions turn into classes or probabilities.
 _VALUES_PER_BATCH = 2**22
@@ -154,6 +161,12 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
                 values, problem.target, sample_weight[problem.rows]
             )
 
+    def _present_classes(self) -> Indices:
+        """Those that had weight in the fit."""
+        if "_imported" in vars(self):
+            return np.arange(len(self.classes_))
+        return np.flatnonzero(np.bincount(self._labels, self._bounds > 0))
+
     def _n_groups(self) -> int:
         return len(self.classes_)
 
@@ -217,6 +230,9 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         k = len(self.classes_)
+        order = vars(self).get("_imported", {}).get("class_order")
+        if order and not (self.break_ties and k > 2):
+            return self.classes_[self._from_pairs(X, lambda pairs: ranked_winners(pairs, order))]
         return self.classes_[self._from_pairs(X, lambda pairs: winners(pairs, k, self.break_ties))]
 
     @available_if(_require_probability)  # type: ignore[untyped-decorator]
@@ -231,7 +247,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
             )
-        present = np.flatnonzero(np.bincount(self._labels, self._bounds > 0))
+        present = self._present_classes()
         k = len(self.classes_)
         return np.asarray(
             self._from_pairs(X, lambda pairs: couple(pairs, self.probA_, self.probB_, present, k))

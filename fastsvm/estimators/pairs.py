@@ -83,3 +83,10 @@ def winners(decisions: Array, n_classes: int, break_ties: bool) -> Indices:
     if break_ties:
         return np.asarray(one_vs_rest_scores(decisions, n_classes).argmax(axis=1))
     return np.asarray(count_votes(decisions > 0, n_classes).argmax(axis=1))
+
+
+def ranked_winners(decisions: Array, order: list[int]) -> Indices:
+    """The winners if the classes stood in this order, as in a LIBSVM file. Only ties differ."""
+    first, second = np.argsort(order)[class_pairs(len(order))].T
+    votes = count_votes(np.where(first < second, decisions > 0, decisions >= 0), len(order))
+    return np.asarray(np.take(order, votes[:, order].argmax(axis=1)))

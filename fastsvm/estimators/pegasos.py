@@ -1,6 +1,6 @@
 """A linear SVM for data that streams past in chunks."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,25 +10,24 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from .. import _core
-from .._parameters import BOOLEAN, CLASS_WEIGHT, POSITIVE, RANDOM_STATE, check_parameters, integer
+from .._parameters import (
+    BOOLEAN,
+    CLASS_WEIGHT,
+    POSITIVE,
+    RANDOM_STATE,
+    Rule,
+    check_parameters,
+    integer,
+)
 from .._runtime import Job
+from .._state import Versioned
 from .._types import Array, Data, Indices, Matrix
 from .._validation import check_class_weight, check_features, check_labels, check_sample_weight
 from .base import all_or_nothing
 from .hyperplanes import HyperplaneClassifier
 
-_RULES = {
-    "alpha": POSITIVE,
-    "max_iter": integer(1),
-    "batch_size": integer(1, 2**31 - 1),
-    "average": BOOLEAN,
-    "fit_intercept": BOOLEAN,
-    "class_weight": CLASS_WEIGHT,
-    "random_state": RANDOM_STATE,
-}
 
-
-class PegasosSVC(HyperplaneClassifier, BaseEstimator):
+class PegasosSVC(Versioned, HyperplaneClassifier, BaseEstimator):
     """A linear SVM by stochastic subgradient steps, with ``partial_fit`` for streams.
 
     It minimises (alpha/2)‖w‖² + mean hinge loss, with a free intercept, one class against the
@@ -70,6 +69,16 @@ class PegasosSVC(HyperplaneClassifier, BaseEstimator):
     ['yes']
     """
 
+    _rules: ClassVar[dict[str, Rule]] = {
+        "alpha": POSITIVE,
+        "max_iter": integer(1),
+        "batch_size": integer(1, 2**31 - 1),
+        "average": BOOLEAN,
+        "fit_intercept": BOOLEAN,
+        "class_weight": CLASS_WEIGHT,
+        "random_state": RANDOM_STATE,
+    }
+
     def __init__(
         self,
         alpha: float = 1e-4,
@@ -95,7 +104,7 @@ class PegasosSVC(HyperplaneClassifier, BaseEstimator):
 
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> "PegasosSVC":
         """Start afresh, and make ``max_iter`` passes over the data."""
-        check_parameters("PegasosSVC", _RULES, self.__dict__)
+        check_parameters("PegasosSVC", self._rules, self.__dict__)
         with all_or_nothing(self):
             X = check_features(self, X, reset=True)
             classes, labels = check_labels(self, X, y)
@@ -109,7 +118,7 @@ class PegasosSVC(HyperplaneClassifier, BaseEstimator):
         self, X: Data, y: Data, classes: Data = None, sample_weight: Data = None
     ) -> "PegasosSVC":
         """Make one pass over a chunk. The first call must list all the ``classes``."""
-        check_parameters("PegasosSVC", _RULES, self.__dict__)
+        check_parameters("PegasosSVC", self._rules, self.__dict__)
         if isinstance(self.class_weight, str):
             raise ValueError(
                 'class_weight="balanced" is not supported for partial_fit, as a chunk hides '

@@ -9,6 +9,7 @@ import numpy as np
 from .. import _core
 from .._parameters import DEGREE, FINITE, NON_NEGATIVE, check_parameters, is_number, one_of
 from .._runtime import Job, require_memory
+from .._state import PublicName
 from .._types import Array, Data, Matrix
 from .._validation import check_matrix
 
@@ -58,7 +59,7 @@ def _check_program(program: tuple[Step, ...]) -> None:
         )
 
 
-class Kernel:
+class Kernel(PublicName):
     """A kernel function. ``+``, ``*`` and multiplication by a number build new ones.
 
     Kernels are immutable. They run in C a tile at a time, so a fit with one needs no

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from .. import _core
 from .._parameters import NONE, RANDOM_STATE, Rule, check_parameters, integer, number
 from .._runtime import Job, require_memory
+from .._state import Versioned
 from .._types import Array, Data, Indices, Matrix
 from .._validation import check_features
 from .algebra import Kernel, kernel_matrix
@@ -28,7 +29,7 @@ Self = TypeVar("Self", bound="FeatureMap")
 
 
 class FeatureMap(
-    ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, metaclass=ABCMeta
+    Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, metaclass=ABCMeta
 ):
     """The checks around a subclass's `_fit`, which sets `n_features_out_`, and `_transform`."""
 

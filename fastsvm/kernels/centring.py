@@ -5,12 +5,13 @@ from typing import Any
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._state import Versioned
 from .._types import Array, Data
 from .._validation import as_dense, check_features
 from .diagnostics import check_gram
 
 
-class KernelCenterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class KernelCenterer(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """Centres a training Gram matrix in feature space, and test matrices by the same mean.
 
     Attributes

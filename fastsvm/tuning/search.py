@@ -26,6 +26,7 @@ from .._parameters import (
     one_of,
 )
 from .._runtime import Job
+from .._state import Versioned
 from .._types import Array, Data, Matrix
 from ..estimators.base import all_or_nothing
 from ..estimators.kernel_base import KernelSVM
@@ -74,7 +75,7 @@ def _progress(name: str, total: int, shown: bool) -> Iterator[Callable[[Trial], 
         yield advance
 
 
-class BaseSearch(BaseEstimator, metaclass=ABCMeta):
+class BaseSearch(Versioned, BaseEstimator, metaclass=ABCMeta):
     """A subclass names its `_estimator`, and states its task and its default grid.
 
     Every parameter that it shares with the estimator is passed on, and checked by that one's rule.

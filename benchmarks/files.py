@@ -1,0 +1,106 @@
+"""The command line's reach: ``python -m benchmarks.files``.
+
+It times `fastsvm train`'s reading of a CSV file beside pandas alone, and `fastsvm --help`
+beside importing scikit-learn, and measures `fastsvm predict`'s peak memory on two sizes of
+file (Linux only). The exit status is 1 if a figure is over its bound.
+"""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from fastsvm import cli
+from fastsvm.cli.arguments import parse
+from fastsvm.cli.source import opened
+from fastsvm.cli.training_data import read_training_data
+
+from . import memory
+
+COLUMNS = 20
+
+
+def write_table(path: Path, n_rows: int, kind: str) -> str:
+    X = np.random.default_rng(0).standard_normal((n_rows, COLUMNS - 1)).round(4)
+    table = pd.DataFrame(X).add_prefix("x")
+    if kind == "mixed":
+        table["x1"] = np.where(X[:, 1] > 0, "north", "south")
+    table["y"] = X[:, 0] + X[:, 2] if kind == "regression" else np.where(X[:, 0] > 0, "yes", "no")
+    table.to_csv(path, index=kind == "mixed", float_format="%.4f")
+    return str(path)
+
+
+def read_as_train_does(path: str) -> None:
+    with opened(path, None) as source:
+        read_training_data(source, parse(["train", path]))
+
+
+def median_seconds(calls: list[Callable[[], object]], repeat: int) -> list[float]:
+    """In turns, after a warm-up."""
+    seconds: list[list[float]] = [[] for _ in calls]
+    for _ in range(repeat + 1):
+        for call, times in zip(calls, seconds, strict=True):
+            start = time.perf_counter()
+            call()
+            times.append(time.perf_counter() - start)
+    return [statistics.median(times[1:]) for times in seconds]
+
+
+def _peak_here(arguments: list[str]) -> float:
+    sys.stdout = sys.stderr
+    assert cli.main(arguments) == 0
+    return memory.peak_bytes() / memory.MIB
+
+
+def peak_mebibytes(*arguments: str) -> float:
+    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as child:
+        return child.submit(_peak_here, list(arguments)).result()
+
+
+def measure(folder: Path, n_rows: int, repeat: int) -> list[tuple[str, float, float, float]]:
+    """For each target: its name, our figure, the reference, and the largest ratio allowed."""
+    figures = []
+    for kind in ("regression", "mixed", "classification"):
+        path = write_table(folder / "whole.csv", n_rows, kind)
+        calls = [partial(read_as_train_does, path), partial(pd.read_csv, path)]
+        figures.append((f"read, {kind}, against pandas (s)", *median_seconds(calls, repeat), 2.0))
+
+    start = partial(subprocess.run, check=True, capture_output=True, cwd=folder)
+    commands = ["-m", "fastsvm", "--help"], ["-c", "import sklearn"]
+    calls = [partial(start, [sys.executable, *command]) for command in commands]
+    figures.append(("--help, against importing sklearn (s)", *median_seconds(calls, repeat), 1.0))
+
+    model, output = str(folder / "model"), str(folder / "out.csv")
+    peak_mebibytes("train", write_table(folder / "few.csv", 200, kind), "-o", model)
+    quarter = write_table(folder / "quarter.csv", n_rows // 4, kind)
+    peaks = [peak_mebibytes("predict", model, data, "-o", output) for data in (path, quarter)]
+    figures.append(("predict's peak, against a quarter of the rows (MiB)", *peaks, 1.2))
+    return figures
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks.files", description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000, help="default: %(default)s")
+    parser.add_argument("--repeat", type=int, default=3, help="default: %(default)s")
+    args = parser.parse_args()
+    memory.check_platform()
+    with tempfile.TemporaryDirectory() as folder:
+        figures = measure(Path(folder), args.rows, args.repeat)
+    print("| | fastsvm | reference | ratio | bound |\n|---|--:|--:|--:|--:|")
+    for name, ours, theirs, bound in figures:
+        print(f"| {name} | {ours:.3g} | {theirs:.3g} | {ours / theirs:.2f} | {bound} |")
+    return int(any(ours > bound * theirs for _, ours, theirs, bound in figures))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,241 @@
+"""A model's state as a versioned tree of plain values, for pickles and model files alike.
+
+The tree names no class of NumPy, SciPy or fastsvm, so it outlives their private modules.
+A node is None, a bool, an int, a finite float, a string, a list, or `{tag: content}`.
+"""
+
+import copy
+import inspect
+import math
+import re
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, SupportsIndex
+
+import numpy as np
+import scipy.sparse as sp
+
+# Raise it whenever a model's state changes: docs/model-files.md says what else to do.
+FORMAT_VERSION = 1
+# For each older version, the step that edits a named class's state into that of the next.
+UPGRADES: dict[int, Callable[[str, dict[str, Any]], None]] = {}
+
+_PUBLIC_MODULES = ("fastsvm", "fastsvm.io")
+_DTYPE = re.compile(r"[<>|](b1|[iu][1248]|f[248]|[US][1-9]\d{0,7}|[Mm]8\[\w+\])")
+_SPARSE = {"csr_matrix": sp.csr_matrix, "csr_array": sp.csr_array}
+
+
+class ModelFileError(ValueError):
+    """A stored model is damaged, was edited, or comes from a newer release."""
+
+
+def check_version(version: Any) -> None:
+    if type(version) is not int or version < 1:
+        raise ModelFileError(f"its format version is {version!r}, which no release has written")
+    if version > FORMAT_VERSION:
+        raise ModelFileError(
+            f"the model is stored in format version {version}, and this release of fastsvm "
+            f"reads up to {FORMAT_VERSION}: run `pip install --upgrade fastsvm`"
+        )
+
+
+def upgraded(name: str, state: dict[str, Any], version: int) -> dict[str, Any]:
+    for older in range(version, FORMAT_VERSION):
+        UPGRADES[older](name, state)
+    return state
+
+
+class Codec:
+    """Turns values into nodes and back. As it stands it serves pickles, which can hold
+    bytes and any other object. A model file overrides how those two are kept."""
+
+    def encode(self, value: Any) -> Any:
+        kind = type(value)
+        if value is None or kind in (bool, int, str):
+            return value
+        if kind is float:
+            return value if math.isfinite(value) else {"float": str(value)}
+        if kind is list:
+            return [self.encode(item) for item in value]
+        if kind is tuple:
+            return {"tuple": self.encode(list(value))}
+        if kind is dict and all(type(key) is str for key in value):
+            return {"dict": {key: self.encode(item) for key, item in value.items()}}
+        if kind is dict:
+            return {"items": [self.encode(list(pair)) for pair in value.items()]}
+        if kind is range:
+            return {"range": [value.start, value.stop, value.step]}
+        if kind.__module__.startswith("sklearn.") and _splitter(kind.__name__) is kind:
+            held = {**vars(value), **vars(value).get("cvargs", {})}
+            arguments = {key: held[key] for key in inspect.signature(kind).parameters}
+            return {"splitter": [kind.__name__, self.encode(arguments)]}
+        return self._encode_numerical(value) or self.encode_other(value)
+
+    def _encode_numerical(self, value: Any) -> Any:
+        kind = type(value)
+        if kind in (np.ndarray, np.memmap) and value.dtype == object:
+            return {"objects": [list(value.shape), self.encode(value.ravel().tolist())]}
+        if kind in (np.ndarray, np.memmap) and _DTYPE.fullmatch(value.dtype.str):
+            # Products round differently in the two layouts.
+            order = "F" if np.isfortran(value) else "C"
+            data = self.store(value.tobytes(order))
+            return {"array": [value.dtype.str, list(value.shape), order, data]}
+        if isinstance(value, np.generic) and _DTYPE.fullmatch(value.dtype.str):
+            return {"scalar": self.encode(np.array(value))}
+        if kind in _SPARSE.values():
+            parts = [value.data, value.indices, value.indptr]
+            return {kind.__name__: [[int(size) for size in value.shape], *self.encode(parts)]}
+        if kind is np.random.RandomState:
+            state = value.get_state(legacy=False)
+            return {"random": self.encode(state)} if state["bit_generator"] == "MT19937" else None
+        return None
+
+    def decode(self, node: Any) -> Any:
+        if type(node) is list:
+            return [self.decode(item) for item in node]
+        if type(node) is not dict:
+            return node
+        ((tag, content),) = node.items()
+        match tag:
+            case "float":
+                return float(content)
+            case "tuple":
+                return tuple(self.decode(content))
+            case "dict":
+                return {key: self.decode(item) for key, item in content.items()}
+            case "items":
+                return dict(self.decode(content))
+            case "range":
+                return range(*content)
+            case "objects":
+                items = self.decode(content[1])
+                return np.fromiter(items, dtype=object, count=len(items)).reshape(content[0])
+            case "array":
+                return self._decode_array(*content)
+            case "scalar":
+                return self.decode(content).reshape(())[()]
+            case "csr_matrix" | "csr_array":
+                return _sparse_matrix(tag, *self.decode(content))
+            case "random":
+                return _random_state(self.decode(content))
+            case "splitter":
+                return _splitter(content[0])(**self.decode(content[1]))
+        return self.decode_other(tag, content)
+
+    def _decode_array(self, code: str, shape: list[int], order: Any, token: Any) -> Any:
+        if not _DTYPE.fullmatch(code):
+            raise ModelFileError(f"an array has the unknown type {code!r}")
+        dtype, data = np.dtype(code), self.fetch(token)
+        whole = all(type(size) is int and size >= 0 for size in shape)
+        if not whole or math.prod(shape) * dtype.itemsize != len(data):
+            raise ModelFileError(f"an array claims the shape {shape}, and has {len(data):,} bytes")
+        if dtype.kind == "U" and (np.frombuffer(data, f"{code[0]}u4") > 0x10FFFF).any():
+            raise ModelFileError("an array of text is not Unicode")
+        return (
+            np.frombuffer(data, dtype).astype(dtype.newbyteorder("=")).reshape(shape, order=order)
+        )
+
+    def store(self, data: bytes) -> Any:
+        return data
+
+    def fetch(self, token: Any) -> Any:
+        return token
+
+    def encode_other(self, value: Any) -> Any:
+        return {"object": value}
+
+    def decode_other(self, tag: str, content: Any) -> Any:
+        return content
+
+
+def _splitter(name: str) -> Any:
+    """One of scikit-learn's cross-validation splitters, or None."""
+    if not name.endswith(("Fold", "Out", "Split")):
+        return None
+    return getattr(import_module("sklearn.model_selection"), name, None)
+
+
+def _sparse_matrix(kind: str, shape: list[int], data: Any, indices: Any, starts: Any) -> Any:
+    if not indices.dtype.kind == starts.dtype.kind == "i" or (np.diff(starts) < 0).any():
+        raise ModelFileError("a sparse matrix has impossible indices")
+    matrix = _SPARSE[kind]((data, indices, starts), shape=tuple(shape))
+    matrix.check_format(full_check=True)
+    return matrix
+
+
+def _random_state(state: dict[str, Any]) -> np.random.RandomState:
+    # NumPy takes the position on trust, and reads its key there.
+    if not 0 <= state["state"]["pos"] <= 624:
+        raise ModelFileError("a random generator is at an impossible position")
+    random = np.random.RandomState(0)
+    random.set_state(state)
+    return random
+
+
+def public_class(name: str) -> Any:
+    """The class that is exported under this name, or None."""
+    for module in map(import_module, _PUBLIC_MODULES):
+        if name in module.__all__:
+            return getattr(module, name)
+    return None
+
+
+def public_name(model: Any) -> str:
+    """That of its class, or of the exported class that a user derived it from."""
+    kinds: tuple[type, ...] = type(model).__mro__
+    return str(next((k for k in kinds if public_class(k.__name__) is k), kinds[0]).__name__)
+
+
+def unpickle(name: str, version: int) -> Any:
+    """The empty object that a pickle goes on to fill. Only pickles need to call this.
+
+    Examples
+    --------
+    >>> from fastsvm.io import unpickle
+    >>> type(unpickle("SVC", 1)).__name__
+    'SVC'
+    """
+    check_version(version)
+    kind = public_class(name)
+    if kind is None:
+        raise ModelFileError(f"this release has no {name}: run `pip install --upgrade fastsvm`")
+    return kind.__new__(kind)
+
+
+unpickle.__module__ = "fastsvm.io"
+
+
+class PublicName:
+    """Pickles an object by its exported name, so that the module that defines it can move."""
+
+    __slots__ = ()
+    __getstate__: Callable[[], Any]
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        name = type(self).__name__
+        if public_class(name) is not type(self):  # a user's subclass
+            return super().__reduce_ex__(protocol)
+        return unpickle, (name, FORMAT_VERSION), self.__getstate__()
+
+
+class Versioned(PublicName):
+    """Gives an estimator its versioned pickles. It goes before scikit-learn's BaseEstimator."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"version": FORMAT_VERSION, "state": Codec().encode(vars(self))}
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        check_version(stored["version"])
+        state = Codec().decode(stored["state"])
+        vars(self).update(upgraded(public_name(self), state, stored["version"]))
+
+    def __copy__(self) -> Any:
+        """Copies skip the tree, which would lose track of the arrays that are shared."""
+        twin = type(self).__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
+        twin = memo[id(self)] = type(self).__new__(type(self))
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin

@@ -1,0 +1,194 @@
+"""The command's options and help. It imports nothing slow."""
+
+import codecs
+import math
+from argparse import (
+    ArgumentParser,
+    ArgumentTypeError,
+    BooleanOptionalAction,
+    Namespace,
+    RawDescriptionHelpFormatter,
+)
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .. import __version__
+
+_EXAMPLES = {
+    "fastsvm": """\
+  fastsvm demo
+  fastsvm train flowers.csv --cv 5 -o flowers.fsvm
+  fastsvm predict flowers.fsvm new.csv -o species.csv
+  fastsvm inspect flowers.fsvm""",
+    "train": """\
+  fastsvm train sonar.csv                       the label is the last column
+  fastsvm train wine.csv --target quality --task regress --tune --cv 5
+  fastsvm train survey.csv --missing median --ignore comment --plot fit.png
+  fastsvm train sensors.csv --task outliers --nu 0.01
+  fastsvm train heart_scale --no-scale --C 2 --gamma 0.125""",
+    "predict": """\
+  fastsvm predict model.fsvm new.csv > predictions.csv
+  fastsvm predict model.fsvm test.csv -o predictions.csv --probability
+  fastsvm predict heart_scale.model heart_scale --json""",
+    "inspect": """\
+  fastsvm inspect model.fsvm
+  fastsvm inspect heart_scale.model --json""",
+}
+_DATA = "a CSV, TSV or LIBSVM file, or - for standard input"
+_MODEL = "a model file of fastsvm or LIBSVM"
+
+
+def _value(convert: Callable[[str], Any], test: Callable[[Any], Any], expected: str) -> Any:
+    def checked(text: str) -> Any:
+        try:
+            if test(value := convert(text)):
+                return value
+        except (ValueError, LookupError):
+            pass
+        raise ArgumentTypeError(f"must be {expected}, not {text!r}")
+
+    return checked
+
+
+def _whole(least: int) -> Any:
+    return _value(int, lambda value: least <= value < 2**31, f"a whole number from {least}")
+
+
+_POSITIVE = _value(float, lambda value: value > 0, "a number above 0")
+_NON_NEGATIVE = _value(float, lambda value: 0 <= value < math.inf, "a number from 0")
+_GAMMA = _value(
+    lambda text: text if text in ("scale", "auto", "gram_variance") else float(text),
+    lambda value: isinstance(value, str) or 0 <= value < math.inf,
+    "scale, auto, gram_variance or a number from 0",
+)
+_DELIMITER = _value(
+    lambda text: {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text),
+    lambda value: len(value) == 1 and value.isascii() and value not in '"\r\n',
+    "one character, tab or space",
+)
+_ENCODING = _value(
+    lambda text: codecs.lookup(text).name,
+    lambda name: "a".encode(name),
+    "an encoding such as utf-8 or cp1251",
+)
+
+
+def _add_reading(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("how DATA is written (worked out unless given)").add_argument
+    add("--header", action=BooleanOptionalAction, help="whether the columns have names")
+    add("--delimiter", type=_DELIMITER, metavar="CHAR", help="a character, tab or space")
+    add("--decimal", choices=".,", metavar="MARK", help="the decimal mark: a point or a comma")
+    add("--encoding", type=_ENCODING, metavar="NAME", help="if not Unicode or Windows-1252")
+    add("--zero-based", action="store_true", help="LIBSVM data counts its features from 0")
+
+
+def _add_columns(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("columns, by name or by position from 1").add_argument
+    repeated: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
+    add("--target", metavar="COLUMN", help="what to predict (default: the last)")
+    add("--ignore", **repeated, help="leave it out; repeat for more")
+    add("--text", **repeated, help="take its cells as words, even 12 or NA")
+    add("--keep", **repeated, help="use it, though it looks like row names")
+    add("--no-scale", dest="scale", action="store_false", help="do not standardise")
+    add(
+        "--missing",
+        choices=["error", "drop", "median"],
+        default="error",
+        help="stop at a missing value (default), drop its row, or fill it in",
+    )
+
+
+def _add_model(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("the model").add_argument
+    kernels = ["rbf", "linear", "poly", "sigmoid", "laplacian"]
+    add("--task", choices=["classify", "regress", "outliers"], help="default: by the target")
+    add("--kernel", choices=kernels, default="rbf", help="default: rbf")
+    add("--C", "-C", type=_POSITIVE, help="the price of an error (default: 1)")
+    add("--gamma", type=_GAMMA, help="a number, auto, gram_variance or scale (default)")
+    add("--degree", type=_whole(0), help="of the poly kernel (default: 3)")
+    add(
+        "--coef0",
+        type=_value(float, math.isfinite, "a number"),
+        help="of the poly and sigmoid kernels (default: 0)",
+    )
+    add("--epsilon", type=_NON_NEGATIVE, help="free error in the scaled target (default: 0.1)")
+    add(
+        "--nu",
+        type=_value(float, lambda value: 0 < value <= 1, "above 0 and at most 1"),
+        help="the largest share of outliers (default: 0.05)",
+    )
+    add("--balanced", action="store_true", help="give every class the same total weight")
+    add(
+        "--no-probability",
+        dest="probability",
+        action="store_false",
+        help="train faster, and do without `predict --probability`",
+    )
+    add("--tune", action="store_true", help="search for C, gamma and epsilon, unless given")
+    add("--search", choices=["fast", "grid"], help="of --tune (default: fast for regression)")
+    add("--cv", type=_whole(2), metavar="K", help="also score by K-fold cross-validation")
+    add("--seed", type=_whole(0), default=0, help="shuffles the folds (default: 0)")
+
+
+def _add_train(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", metavar="DATA", help=_DATA)
+    add("-o", "--output", metavar="MODEL", help="default: a new file, DATA's name with .fsvm")
+    add("--plot", metavar="FILE", help="save a picture of the fit, as .png, .svg or .pdf")
+    add("--threads", type=_whole(1), metavar="N", help="default: all")
+    _add_columns(parser)
+    _add_model(parser)
+    _add_reading(parser)
+
+
+def _add_predict(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help=_MODEL)
+    add("data", metavar="DATA", help=_DATA)
+    add("-o", "--output", metavar="FILE", help="default: standard output")
+    add("--probability", action="store_true", help="add a header, and each class's probability")
+    add(
+        "--missing",
+        choices=["error", "drop", "median"],
+        help="stop at a missing value, leave its row's prediction empty, or fill it in "
+        "(default: as in training)",
+    )
+    _add_reading(parser)
+
+
+def _add_inspect(parser: ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help=_MODEL)
+
+
+def _style(name: str) -> dict[str, Any]:
+    return {
+        "epilog": f"examples:\n{_EXAMPLES[name]}",
+        "formatter_class": RawDescriptionHelpFormatter,
+        "allow_abbrev": False,
+    }
+
+
+def parse(arguments: Sequence[str] | None) -> Namespace:
+    parser = ArgumentParser(
+        prog="fastsvm",
+        description="Support vector machines that are fast, exact and certified.",
+        **_style("fastsvm"),
+    )
+    parser.add_argument("--version", action="version", version=f"fastsvm {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    commands.add_parser("demo", help="train on real data, beside scikit-learn")
+    for name, add_options, purpose, usage in (
+        ("train", _add_train, "fit a model to a file, and save it", "DATA [options]"),
+        ("predict", _add_predict, "predict each row of a file", "MODEL DATA [options]"),
+        ("inspect", _add_inspect, "describe a model file", "MODEL [--json]"),
+    ):
+        command = commands.add_parser(
+            name,
+            help=purpose,
+            description=f"{purpose.capitalize()}.",
+            usage=f"%(prog)s {usage}",
+            **_style(name),
+        )
+        command.add_argument("--json", action="store_true", help="print one JSON object")
+        add_options(command)
+    return parser.parse_args(arguments)

@@ -1,0 +1,163 @@
+"""What a cell's text stands for: a number as people write one, a word, or nothing."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._types import Array
+
+_MISSING = ("", "?", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n")
+# As words, "-" and "none" are answers, and "Na" is sodium.
+MISSING_WORDS = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
+_TO_ASCII = {ord("−"): ord("-"), **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}}
+_WITH_UNIT = re.compile(r"\W{0,3}\d[\d,]*[.,]\d+\s?\D{0,6}")
+_CURRENCY = re.compile(r"^([-+]?)[$€£¥₹]\s?|\s?[$€£¥₹]$")
+
+
+def tidy(text: str) -> str:
+    """Without stray spaces, and with each accented letter in one form."""
+    return unicodedata.normalize("NFC", " ".join(text.split()).strip("\u200b\ufeff"))
+
+
+def fold(text: str) -> str:
+    """A name or word without the differences that typing brings."""
+    plain = unicodedata.normalize("NFKC", text).casefold().replace("_", " ")
+    return "".join(plain.split()).removesuffix(".")
+
+
+def is_missing(text: str) -> bool:
+    return text.strip().lower() in _MISSING
+
+
+@cache
+def _number_pattern(decimal: str) -> re.Pattern[str]:
+    other = "," if decimal == "." else "."
+    grouped = rf"[1-9]\d{{0,2}}(?:[{other}'’\s]\d{{3}})+"
+    fraction = rf"[{decimal}]\d*"
+    return re.compile(
+        rf"([-+]?)({grouped}|\d+|(?=[{decimal}]\d))({fraction})?([eE][-+]?\d+)?\s?(%?)"
+    )
+
+
+def parse_number(text: str, decimal: str) -> float | None:
+    """A number, perhaps with grouped thousands, a currency or a per cent sign."""
+    text = text.strip().translate(_TO_ASCII)
+    if text.startswith("(") and text.endswith(")"):  # an accountant's minus
+        text = f"-{text[1:-1]}"
+    elif text.endswith("-"):  # and a ledger's
+        text = f"-{text[:-1]}"
+    match = _number_pattern(decimal).fullmatch(_CURRENCY.sub(r"\1", text))
+    if match is None:
+        return None
+    sign, whole, fraction, exponent, percent = match.groups("")
+    digits = "".join(filter(str.isdigit, whole))
+    return float(f"{sign}0{digits}.{fraction[1:]}{exponent}") / (100 if percent else 1)
+
+
+def is_number(text: str) -> bool:
+    return parse_number(text, ".") is not None or parse_number(text, ",") is not None
+
+
+def refusal(cells: Any, bad: Any, problem: str) -> ValueError:
+    """Names the first bad cell. A column's index holds its rows' numbers in the file."""
+    places = np.flatnonzero(bad)
+    text = cells.iloc[places[0]]
+    shown = "the empty cell" if pd.isna(text) else repr(str(text).strip()[:40])
+    return ValueError(f"row {cells.index[places[0]]}, column {cells.name!r}: {shown} {problem}")
+
+
+def _distinct(cells: Any, decimal: str = ".") -> tuple[Any, list[str]]:
+    """Each cell's place in a list of the distinct texts, which ends with the empty one."""
+    codes, texts = pd.factorize(cells)
+    texts = [t if type(t) is str else str(t).replace(".", decimal) for t in texts.tolist()]
+    return codes, [*texts, ""]
+
+
+def _parse_all(texts: list[str], decimal: str) -> Array:
+    """NaN for a missing value, and infinity for a text that is not a number."""
+    plain = texts if decimal == "." else [t.replace(".", "!").replace(",", ".") for t in texts]
+    values = np.array(pd.to_numeric(np.array(plain, dtype=object), errors="coerce"), dtype=float)
+    for place in np.flatnonzero(np.isnan(values)):
+        if not is_missing(texts[place]):
+            value = parse_number(texts[place], decimal)
+            values[place] = np.inf if value is None else value
+    return values
+
+
+def _may_be_decimals(texts: list[str], decimal: str) -> Any:
+    """Among 0.5 and 2.25, a lone 1,234 is as likely a slip as a thousand."""
+    other = "," if decimal == "." else "."
+    unsure = np.array([other in text for text in texts])
+    marked = [text for text in texts if decimal in text]
+    if not marked or any(other in text for text in marked):
+        return np.zeros(len(texts), dtype=bool)
+    unsure[unsure] = [
+        None not in (parse_number(texts[place], "."), parse_number(texts[place], ","))
+        for place in np.flatnonzero(unsure)
+    ]
+    return unsure
+
+
+def _is_quantity(text: str) -> bool:
+    return is_number(text) or _WITH_UNIT.fullmatch(text) is not None
+
+
+def is_mostly_numbers(cells: Any) -> bool:
+    """Measurements such as "3.5 kg" count too, so that they never pass for categories."""
+    codes, texts = _distinct(cells)
+    counts = np.bincount(codes % len(texts), minlength=len(texts))
+    numeric = np.array([not text[:1].isalpha() for text in texts])
+    numeric[numeric] = [_is_quantity(texts[place]) for place in np.flatnonzero(numeric)]
+    filled = np.array([not is_missing(text) for text in texts])
+    return bool(counts[numeric].sum() >= max(counts[filled].sum() / 2, 1))
+
+
+def to_numbers(cells: Any, decimal: str, advice: str = "Correct it.") -> Any:
+    """A column as floats, with NaN where a value is missing. Any other text is an error."""
+    if cells.dtype.kind in "iuf":
+        values = cells.to_numpy(dtype=float)
+    else:
+        codes, texts = _distinct(cells, decimal)
+        values = _parse_all(texts, decimal)[codes]
+        if (unsure := _may_be_decimals(texts, decimal)).any():
+            raise refusal(cells, unsure[codes], "may have decimals or thousands. Rewrite it.")
+    if (bad := np.isinf(values)).any():
+        other = "," if decimal == "." else "."
+        if parse_number(str(cells.iloc[bad.argmax()]), other) not in (None, np.inf, -np.inf):
+            advice = f"Its decimal mark is not {decimal!r}: correct it, or pass --decimal {other}"
+        raise refusal(cells, bad, f"is not a number, in a column of numbers. {advice}")
+    return pd.Series(values, index=cells.index, name=cells.name, copy=False)
+
+
+def to_words(cells: Any, literal: bool = False, known: Sequence[str] = ()) -> Any:
+    """A column as categories, spelt as the `known` ones where only the typing differs.
+
+    If `literal`, every difference counts, and "NA" and its like are words too.
+    """
+    codes, texts = _distinct(cells)
+    missing = ("",) if literal else MISSING_WORDS
+    words = [None if (word := tidy(text)) in missing else word for text in texts]
+    if known and not literal:
+        exact, counts = set(known), Counter(map(fold, known))
+        alike = {fold(word): word for word in known if counts[fold(word)] == 1}
+        words = [w if w is None or w in exact else alike.get(fold(w), w) for w in words]
+    places, distinct = pd.factorize(np.array(words, dtype=object))
+    return pd.Series(
+        pd.Categorical.from_codes(places[codes], distinct), index=cells.index, name=cells.name
+    )
+
+
+def second_spelling(words: Any) -> ValueError | None:
+    """The complaint about a word that differs from a commoner one only as typing does."""
+    commonest: dict[str, str] = {}
+    for word in words.value_counts().index:
+        if (usual := commonest.setdefault(fold(word), word)) != word:
+            advice = f"Spell them alike, or pass --text {words.name!r} if they do differ."
+            return refusal(words, words == word, f"looks like {usual!r}. {advice}")
+    return None

@@ -1,0 +1,131 @@
+"""``fastsvm inspect``, and the account of a model that ``train`` gives too."""
+
+import codecs
+from argparse import Namespace
+from collections.abc import Iterator
+from typing import Any
+
+from sklearn.base import is_classifier, is_outlier_detector, is_regressor
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from ..analysis.wrappers import final_estimator
+from ..io import TableModel, load, load_libsvm
+from .output import as_json, counted, listed, print_lines
+
+SCORE_NAMES = {"classify": "accuracy", "regress": "r2", "outliers": "inliers"}
+
+
+def read_model(path: str, zero_based: bool = False) -> Any:
+    with open(path, "rb") as stream:
+        start = stream.read(16).removeprefix(codecs.BOM_UTF8)
+    is_text = start.startswith((b"svm_type", b"solver_type"))
+    model = load_libsvm(path, zero_based=zero_based) if is_text else load(path)
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        raise ValueError(f"{path} holds a {model!r} that was saved before any fit.") from None
+    return model
+
+
+def svm_of(model: Any) -> Any:
+    return final_estimator(model.estimator_ if isinstance(model, TableModel) else model)[0]
+
+
+def task_of(model: Any) -> str:
+    if is_classifier(model):
+        return "classify"
+    if is_regressor(model):
+        return "regress"
+    return "outliers" if is_outlier_detector(model) else "transform"
+
+
+def spelt_classes(model: Any) -> list[str]:
+    spellings = vars(model).get("_origin", {}).get("spellings", {})
+    return [spellings.get(label, str(label)) for label in model.classes_.tolist()]
+
+
+def _certificate(svm: Any) -> dict[str, Any]:
+    if getattr(svm, "converged_", None) is None:
+        return {"converged": None}
+    reports = svm.optimization_report()
+    measures = ("kkt_violation", "relative_duality_gap")
+    worst = {measure: max(report[measure] for report in reports) for measure in measures}
+    return {"converged": bool(svm.converged_), **worst}
+
+
+def model_facts(model: Any) -> dict[str, Any]:
+    svm, origin = svm_of(model), vars(model).get("_origin", {})
+    source = vars(svm).get("_imported", {}).get("source")
+    # LIBSVM's file records the kernel, and nothing of the training.
+    names = () if source == "LIBSVM" else ("C", "epsilon", "nu", "alpha", "n_components")
+    facts = {
+        "task": task_of(model),
+        "estimator": type(svm).__name__,
+        "kernel": str(svm._kernel) if "_kernel" in vars(svm) else None,
+        "parameters": {name: vars(svm)[name] for name in names if name in vars(svm)},
+        "imported_from": source,
+        "target": origin.get("target"),
+        "n_features": model.n_features_in_,
+        "features": list(getattr(model, "feature_names_in_", ())) or None,
+        "categories": getattr(model, "categories_", {}),
+        "scaled": getattr(model, "scale", False),
+        "n_support": len(svm.support_) if hasattr(svm, "support_") else None,
+        **_certificate(svm),
+    }
+    if is_classifier(model):
+        facts |= {"classes": spelt_classes(model), "probability": hasattr(svm, "predict_proba")}
+    if isinstance(model, TableModel) and hasattr(model.estimator_, "best_params_"):
+        facts["tuned"] = model.estimator_.best_params_
+    return facts
+
+
+def _settings(values: dict[str, Any]) -> str:
+    return ", ".join(
+        f"{name}={value:.6g}" if isinstance(value, float) else f"{name}={value}"
+        for name, value in values.items()
+    )
+
+
+def _features(facts: dict[str, Any]) -> str:
+    texts = [f"{name} ({len(values):,})" for name, values in facts["categories"].items()]
+    numeric = facts["n_features"] - len(texts)
+    parts = [f"{numeric:,} numeric" + ", standardised" * facts["scaled"]] * (numeric > 0)
+    return "; ".join(parts + [f"{len(texts):,} one-hot encoded: {listed(texts)}"] * bool(texts))
+
+
+def fact_lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    classes = facts.get("classes")
+    yield (
+        "task",
+        facts["task"] + (f", {len(classes)} classes: {listed(classes)}" if classes else ""),
+    )
+    if target := facts["target"]:
+        yield "target", f"column {target}" if target.isdecimal() else target
+    yield "features", _features(facts)
+    parts = [facts["estimator"], _settings(facts["parameters"]), facts["kernel"]]
+    parts += ["with probabilities"] * facts.get("probability", False)
+    yield "model", ", ".join(filter(None, parts))
+    if "tuned" in facts:
+        yield "tuned", _settings(facts["tuned"])
+    if facts["n_support"] is not None:
+        yield "support vectors", f"{facts['n_support']:,}"
+    if facts["imported_from"]:
+        yield "certificate", f"none: the model was trained by {facts['imported_from']}"
+    elif facts["converged"] is not None:
+        yield (
+            "certificate",
+            f"{'converged' if facts['converged'] else 'NOT converged'}, KKT violation "
+            f"{facts['kkt_violation']:.1e}, relative duality gap "
+            f"{facts['relative_duality_gap']:.1e}",
+        )
+
+
+def run(options: Namespace) -> None:
+    facts = model_facts(read_model(options.model))
+    if options.json:
+        print(as_json(facts))
+        return
+    names = facts["features"] or ()
+    columns = [("columns", f"{counted(len(names), 'feature')}: {listed(names)}")] * bool(names)
+    print_lines([*fact_lines(facts), *columns])

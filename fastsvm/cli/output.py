@@ -1,0 +1,64 @@
+"""What the commands print, and the care they take over the files they write."""
+
+import json
+import math
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tqdm import tqdm
+
+_MOST_LISTED = 8
+
+
+def listed(items: Sequence[Any]) -> str:
+    more = len(items) - _MOST_LISTED
+    return ", ".join(map(str, items[:_MOST_LISTED])) + f" and {more:,} more" * (more > 0)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def score_text(name: str, value: float) -> str:
+    return f"{value:.4f}" if name == "r2" else f"{value:.2%}"
+
+
+def print_lines(lines: Iterable[tuple[str, str]], file: Any = None) -> None:
+    """Aligned headings and texts. A name from a file cannot steer the terminal."""
+    lines = list(lines)
+    width = max(len(heading) for heading, _ in lines)
+    for heading, text in lines:
+        shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+        print(f"{heading:{width}}  {shown}", file=file)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist())
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value
+
+
+def as_json(value: Any) -> str:
+    """Strict JSON: NaN is null, and what JSON has no word for is a string."""
+    return json.dumps(_plain(value), default=str)
+
+
+def progress(name: str, unit: str, **options: Any) -> Any:
+    """A bar that shows only on a terminal, and only once the work has taken a second."""
+    return tqdm(
+        desc=name, unit=unit, file=sys.stderr, disable=None, delay=1, leave=False, **options
+    )
+
+
+def refuse_overwriting(output: str | None, *others: str | None) -> None:
+    for other in others:
+        if output and other and os.path.realpath(output) == os.path.realpath(other):
+            raise ValueError(f"writing to {output} would overwrite {other}. Choose another name.")

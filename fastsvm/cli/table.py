@@ -1,0 +1,109 @@
+"""Reads a table's rows with pandas, a chunk at a time."""
+
+import re
+import warnings
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from .layout import Layout, records
+from .source import Source
+
+# Cells in a chunk: enough to hide the cost of a call, and a few dozen MiB at most.
+CHUNK_CELLS = 2**19
+
+
+def _ragged(number: int, cells: str, layout: Layout) -> ValueError:
+    return ValueError(
+        f"row {number} has {cells} of the table's {len(layout.names)} columns. "
+        "Correct the row, and put quotes around any cell that holds the delimiter."
+    )
+
+
+def _parsed(source: Source, layout: Layout, as_text: Collection[str], whole: bool) -> Iterator[Any]:
+    width = len(layout.names)
+    read = partial(
+        pd.read_csv,
+        source.path.resolve(),
+        compression=None,
+        encoding=source.encoding,
+        sep=r"\s+" if layout.delimiter == " " else layout.delimiter,
+        decimal=layout.decimal,
+        skiprows=layout.n_skipped,
+        header=None,
+        # pandas cuts a chunk's first row to size in silence. A spare column shows it.
+        names=range(width + 1),
+        index_col=False,
+        dtype={layout.places[name]: str for name in as_text},
+        keep_default_na=False,
+        na_values=[""],
+        skipinitialspace=True,
+        skip_blank_lines=False,  # so that rows keep their numbers
+    )
+    if whole:  # which pandas can do on several threads
+        yield _quietly(read)
+        return
+    with read(chunksize=max(CHUNK_CELLS // width, 100)) as reader:
+        while (chunk := _quietly(partial(next, reader, None))) is not None:
+            yield chunk
+
+
+def _quietly(read: Callable[[], Any]) -> Any:
+    """Long rows and columns of mixed types are reported later, with the cell at fault."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", pd.errors.ParserWarning)
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        return read()
+
+
+def _explained(error: Exception, layout: Layout) -> ValueError:
+    if found := re.search(r"in line (\d+), saw (\d+)", str(error)):
+        return _ragged(int(found[1]), f"{found[2]} cells in place", layout)
+    if found := re.search(r"EOF inside string starting at row (\d+)", str(error)):
+        number = int(found[1]) + 1
+        return ValueError(f"row {number} opens a quote that is never closed. Close or remove it.")
+    return ValueError(f"this is not a table that can be read: {error}")
+
+
+def _without_empty_rows(chunk: Any) -> Any:
+    empty = chunk.index
+    for name in sorted(chunk, key=lambda name: chunk[name].dtype.kind not in "iuf"):
+        cells = chunk[name] if len(empty) == len(chunk) else chunk[name][empty]
+        empty = empty[cells.isna() if cells.dtype.kind in "iuf" else _is_blank(cells)]
+        if empty.empty:
+            return chunk
+    return chunk.drop(empty)
+
+
+def _is_blank(cells: Any) -> Any:
+    return cells.isna() | cells.astype(str).str.isspace()
+
+
+def read_chunks(
+    source: Source, layout: Layout, as_text: Collection[str], whole: bool = False
+) -> Iterator[Any]:
+    """Data frames, indexed by the rows' numbers in the file, with NaN for an empty cell.
+
+    A column is numeric if pandas found it so, and otherwise holds text, perhaps among numbers.
+    """
+    width, last = len(layout.names), layout.names.index(layout.used_names[-1])
+    with source.open() as stream:
+        # pandas pads a short row. Only a row that ends in a gap can be one, so only up to
+        # such a row is the file read a second time.
+        lengths = enumerate(map(len, records(stream, layout.delimiter)), 1)
+        try:
+            for chunk in _parsed(source, layout, as_text, whole):
+                chunk.index += layout.n_skipped + 1
+                chunk = _without_empty_rows(chunk)
+                if len(spare := chunk.pop(width).dropna()) and not _is_blank(spare).all():
+                    raise _ragged(_is_blank(spare).idxmin(), "more cells than those", layout)
+                for number in chunk.index[chunk[last].isna()]:
+                    length = next(length for row, length in lengths if row == number)
+                    if length <= last:
+                        raise _ragged(number, f"only {length}", layout)
+                if len(chunk):
+                    yield chunk.set_axis(layout.names, axis=1)
+        except pd.errors.ParserError as error:
+            raise _explained(error, layout) from None

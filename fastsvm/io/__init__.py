@@ -1,0 +1,23 @@
+"""Model files, and exchange with LIBSVM, scikit-learn and ONNX."""
+
+from .._state import FORMAT_VERSION, ModelFileError, unpickle
+from .archive import load, save
+from .libsvm_reader import load_libsvm
+from .libsvm_writer import save_libsvm
+from .onnx import to_onnx
+from .scikit_learn import from_sklearn, to_sklearn
+from .table_model import TableModel
+
+__all__ = [
+    "FORMAT_VERSION",
+    "ModelFileError",
+    "TableModel",
+    "from_sklearn",
+    "load",
+    "load_libsvm",
+    "save",
+    "save_libsvm",
+    "to_onnx",
+    "to_sklearn",
+    "unpickle",
+]

@@ -1,0 +1,191 @@
+"""The model file: an uncompressed ZIP archive of JSON, raw arrays and their digest."""
+
+import hashlib
+import json
+import os
+import zipfile
+from collections.abc import Iterable
+from typing import Any, BinaryIO
+
+from .. import __version__
+from .._state import FORMAT_VERSION, Codec, ModelFileError, check_version, public_class, upgraded
+from ..kernels.algebra import Kernel
+from .atomic import FilePath, replacing
+from .fields import check_kernel
+from .schema import SCHEMAS, check_state
+
+MAGIC = b"PK\x03\x04"
+_MANIFEST, _DIGEST = "model.json", "sha256"
+# These tie a model to the program that is running, and are no part of what it has learnt.
+_TRANSIENT = ("_skl_callbacks", "_parent_callback_ctx", "_metadata_request")
+# What Python and its libraries raise when they are handed a tree of the wrong form.
+_MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+
+
+class _FileCodec(Codec):
+    """Keeps bytes as members of the archive, and of other objects only those it knows."""
+
+    def __init__(self, members: dict[str, bytes], version: int = FORMAT_VERSION) -> None:
+        self.members, self.version = members, version
+
+    def store(self, data: bytes) -> str:
+        name = f"arrays/{len(self.members)}"
+        self.members[name] = data
+        return name
+
+    def fetch(self, token: Any) -> bytes:
+        if token not in self.members:
+            raise ModelFileError(f"the array {token!r} is missing")
+        return self.members.pop(token)  # once each, so that a model is no larger than its file
+
+    def encode_other(self, value: Any) -> Any:
+        kind, name = type(value), type(value).__name__
+        if kind is Kernel:
+            return {"kernel": [list(step) for step in value.program]}
+        if name in SCHEMAS and public_class(name) is kind:
+            state = {key: item for key, item in vars(value).items() if key not in _TRANSIENT}
+            nodes = {key: self.encode(item) for key, item in state.items()}
+            check_state(kind, state)
+            return {"model": {"class": name, "state": nodes}}
+        if callable(value):
+            raise ValueError(
+                f"it holds the callable {getattr(value, '__name__', name)}, which is code, and "
+                "a model file holds only data. For a callable kernel, use a fastsvm.Kernel "
+                'expression or kernel="precomputed". Otherwise, pickle the model'
+            )
+        raise ValueError(
+            f"a model file holds fastsvm's own estimators and plain data, and not a "
+            f"{kind.__module__}.{name}. Save the fastsvm estimator by itself, or use pickle"
+        )
+
+    def decode_other(self, tag: str, content: Any) -> Any:
+        if tag == "kernel":
+            return check_kernel(content)
+        if tag != "model":
+            raise ModelFileError(f"it holds a value of the unknown kind {tag!r}")
+        if content["class"] not in SCHEMAS:
+            raise ModelFileError(f"it holds a model of the unknown class {content['class']!r}")
+        kind = public_class(content["class"])
+        state = {key: self.decode(node) for key, node in content["state"].items()}
+        check_state(kind, upgraded(kind.__name__, state, self.version))
+        model = kind.__new__(kind)
+        vars(model).update(state)
+        return model
+
+
+def _digest(members: Iterable[bytes]) -> bytes:
+    digest = hashlib.sha256()
+    for data in members:
+        digest.update(data)
+    return digest.hexdigest().encode()
+
+
+def write_model(model: Any, stream: BinaryIO) -> None:
+    codec = _FileCodec({})
+    try:
+        node = codec.encode_other(model)
+        if "model" not in node:
+            raise ValueError("it is not an estimator")
+    except ValueError as error:
+        reason = str(error).rstrip(".")
+        raise ValueError(f"This {type(model).__name__} cannot be saved: {reason}.") from None
+    manifest = {"format": "fastsvm", "version": FORMAT_VERSION, "written_by": __version__, **node}
+    members = {_MANIFEST: json.dumps(manifest, allow_nan=False).encode(), **codec.members}
+    members[_DIGEST] = _digest(members.values())
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, data in members.items():
+            archive.writestr(zipfile.ZipInfo(name), data)  # undated, so equal models, equal files
+
+
+def save(model: Any, path: FilePath) -> None:
+    """Write an estimator or transformer to a file of arrays and JSON.
+
+    The file appears whole or not at all. A kernel model holds its support vectors, which
+    are rows of the training data, so share it as you would share those.
+
+    Parameters
+    ----------
+    model : estimator
+        Any of fastsvm's, unless its kernel is a callable.
+    path : str or path-like
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> from fastsvm import SVC
+    >>> from fastsvm.io import load, save
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save(SVC().fit([[0.0], [1.0]], ["no", "yes"]), f"{folder}/model.fsvm")
+    ...     load(f"{folder}/model.fsvm").predict([[0.9]]).tolist()
+    ['yes']
+    """
+    with replacing(path) as stream:
+        write_model(model, stream)
+
+
+def _read_members(stream: BinaryIO) -> dict[str, bytes]:
+    if (start := stream.read(8))[:4] != MAGIC:
+        if start == b"svm_type":
+            raise ModelFileError("it is a LIBSVM model, which load_libsvm reads")
+        pickled = " (it looks like a pickle)" * start.startswith(b"\x80")
+        raise ModelFileError(f"it is not a fastsvm model file{pickled}" if start else "it is empty")
+    size = stream.seek(0, os.SEEK_END)
+    try:
+        with zipfile.ZipFile(stream) as archive:
+            entries = archive.infolist()
+            if _MANIFEST not in archive.namelist():
+                raise ModelFileError(f"it is not a fastsvm model file, as it has no {_MANIFEST}")
+            if any(entry.compress_type != zipfile.ZIP_STORED for entry in entries):
+                raise ModelFileError("it was repacked with compression, which save never uses")
+            claimed = sum(max(entry.file_size, entry.compress_size) for entry in entries)
+            if claimed > size:
+                raise ModelFileError(f"it claims to hold {claimed:,} bytes, and has {size:,}")
+            return {entry.filename: archive.read(entry) for entry in entries}
+    except ModelFileError:
+        raise
+    except (zipfile.BadZipFile, EOFError, OSError, RuntimeError, *_MALFORMED) as error:
+        raise ModelFileError(f"it is truncated or damaged ({error})") from None
+
+
+def _read_model(members: dict[str, bytes]) -> Any:
+    manifest = json.loads(members[_MANIFEST])
+    if manifest["format"] != "fastsvm":
+        raise ModelFileError("it is not a fastsvm model file")
+    check_version(manifest["version"])
+    if members.pop(_DIGEST, None) != _digest(members.values()):
+        raise ModelFileError("it was edited after it was saved, as its SHA-256 digest shows")
+    return _FileCodec(members, manifest["version"]).decode_other("model", manifest["model"])
+
+
+def load(path: FilePath) -> Any:
+    """Read a model that :func:`save` wrote, in this release or an earlier one.
+
+    No code in the file is run, and the model's state is checked before it is used.
+
+    Parameters
+    ----------
+    path : str or path-like
+
+    Returns
+    -------
+    estimator
+
+    Raises
+    ------
+    ModelFileError
+        If the file is truncated, was edited, or comes from a newer release.
+
+    Examples
+    --------
+    >>> from fastsvm.io import load
+    >>> load("model.fsvm")  # doctest: +SKIP
+    SVC()
+    """
+    try:
+        with open(path, "rb") as stream:
+            return _read_model(_read_members(stream))
+    except ModelFileError as error:
+        reason = str(error)
+    except _MALFORMED as error:
+        reason = f"its contents are malformed ({type(error).__name__}: {error})"
+    raise ModelFileError(f"{os.fspath(path)} cannot be loaded: {reason.rstrip('.')}.")

@@ -1,0 +1,153 @@
+"""A file as people save it gives the numbers that were typed, or names the cell that is wrong."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from command_line import (
+    CITY,
+    HEADER,
+    LABEL,
+    ROWS,
+    X,
+    as_text,
+    complaint,
+    facts,
+    in_a_scratch_folder,  # noqa: F401
+    run,
+    train,
+    write,
+)
+
+from fastsvm.cli.cells import parse_number, to_numbers
+from fastsvm.io import load
+
+TABLE = [HEADER, *ROWS]
+CLEAN = as_text(TABLE)
+GROUPED = [HEADER, *([f"{float(row[0]):,.2f}", *row[1:]] for row in ROWS)]
+FORMS = {
+    "clean": CLEAN,
+    "decimal commas": as_text(TABLE, ";").replace(".", ","),
+    "the same, no header": as_text(ROWS, ";").replace(".", ","),
+    "quoted decimal commas": as_text([[f'"{c}"'.replace(".", ",") for c in r] for r in TABLE]),
+    "grouped thousands": as_text(GROUPED, "\t"),
+    "grouped by points": as_text(GROUPED, ";").translate(str.maketrans(".,", ",.")),
+    "bars": as_text(TABLE, "|"),
+    "aligned": as_text([[f'"{c}"' if " " in c else c for c in row] for row in TABLE], "   "),
+    "BOM": CLEAN.encode("utf-8-sig"),
+    "UTF-16": as_text(TABLE, "\t").replace("\n", "\r\n").encode("utf-16"),
+    "Windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old Mac": CLEAN.replace("\n", "\r"),
+    "no last line break": CLEAN.rstrip(),
+    "title": "Trial 7; second run\nExported,2024\n\n" + CLEAN,
+    "padded title": "Trial,,,,\n,,,,\n" + CLEAN,
+    "title, no header": "Trial\n" + as_text(ROWS),
+    "Excel's hint": "sep=;\n" + as_text(TABLE, ";"),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n\n , ,,,\n", 9) + ",,,,\n  \n",
+    "empty columns": as_text([["", *row, "", ""] for row in TABLE]),
+    "trailing delimiter": as_text([HEADER, *([*row, ""] for row in ROWS)]),
+    "index": as_text([[at - 1 if at else "", *row] for at, row in enumerate(TABLE)]),
+    "R's row names": as_text([HEADER, *([f'"{at}"', *row] for at, row in enumerate(ROWS, 1))]),
+    "stray spaces": as_text([[f" {cell}\xa0" for cell in row] for row in TABLE]),
+    "numbers as names": as_text([[400, 410, 420, "city", "verdict"], *ROWS]),
+    "pandas' names": as_text([range(5), *ROWS]),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_model_and_predictions(form):
+    said = train(FORMS[form], "--no-probability")
+    model = load("model")
+    assert (said["n_samples"], said["classes"]) == (60, sorted(set(LABEL)))
+    assert list(said["categories"].values()) == [sorted(set(CITY))]
+    np.testing.assert_allclose([model.centre_, model.scale_], [X.mean(0), X.std(0)], rtol=1e-12)
+    predicted = facts("predict", "model", "data.csv")
+    assert (
+        predicted["score"] == said["training_score"] == np.mean(predicted["predictions"] == LABEL)
+    )
+
+
+def edited(row, column, text, rows=ROWS * 5):
+    cells = [list(each) for each in [HEADER, *rows]]
+    cells[row - 1][column] = text
+    return as_text(cells)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (edited(2, 0, "n.d."), "row 2, column 'mass': 'n.d.' is not a number"),
+        (edited(290, 1, "1O"), "row 290, column 'tilt': '1O' is not a number"),
+        ("Title\n\n" + edited(7, 1, "inf"), "row 9, column 'tilt': 'inf' is not a number"),
+        (edited(2, 0, "x").partition("\n")[2], "row 1, column '1': 'x' is not a number"),
+        (edited(9, 1, '"1,5"'), "Its decimal mark is not '.'"),
+        (edited(9, 1, '"1,234"'), "row 9, column 'tilt': '1,234' may have decimals or thousands"),
+        (edited(9, 4, "Bad."), "row 9, column 'verdict': 'Bad.' looks like 'bad'"),
+        (edited(9, 4, "bad,1"), "row 9 has more cells"),
+        ("T\n\n" + edited(102, 4, "bad,1,2"), "row 104 has 7 cells"),
+        (edited(150, 4, "bad,1,2"), "row 150 has 7 cells"),
+        (edited(9, 3, '"York'), "row 9 opens a quote"),
+        (CLEAN + "1,2\n", "row 62 has only 2 of the table's 5 columns"),
+        (as_text([[f"{row[0]} g", *row[1:]] for row in ROWS]), " g' is not a number"),
+        ("who,x,y\n" + "a,1,2\nb,2,3\nc,3,4\nTotal,6,9\n", "row 5, column 'who': 'Total' sums"),
+        ("x;y\n1,234;a\n2,345;b\n", "row 2: '1,234' may have decimals or thousands"),
+        ("x,y\n1,1\n2,1\n3,2\n4,two\n", "row 5, column 'y': 'two' is not a number"),
+        ("x,y\n1,a\n2,a\n", "every row has the same label"),
+        ("x,y\n1e300,a\n-1e300,b\n", "too large to standardise"),
+        ("x\n1\n2\n", "no column is left"),
+        ("", "holds no data"),
+        (" \n,,\n", "holds no data"),
+        ("x,y\n", "no rows of data"),
+        (b"PK\x03\x04" + bytes(range(256)) * 4, "not a text file"),
+        ("1 1:1\n2 2:x\n", "line 2: expected `label index:value"),
+        ("1 1:1\n2 2:nan\n", "line 2: a value is NaN"),
+    ],
+    ids=lambda value: value[:40] if "\n" not in str(value) and isinstance(value, str) else "",
+)
+def test_a_fault_in_the_file_is_named(content, message):
+    said = complaint("train", write(content), "--missing", "median")
+    assert message in said
+
+
+def test_numbers_stay_right_where_pandas_read_a_part_of_their_column_as_text():
+    mixed = pd.Series([1.234, "2,5", "NA", 3, 1e-7], dtype=object)
+    np.testing.assert_array_equal(to_numbers(mixed, ","), [1.234, 2.5, np.nan, 3, 1e-7])
+
+
+def test_a_column_of_numbers_is_not_taken_for_text_by_its_first_rows():
+    rows = [["" if at < 210 else row[0], *row[1:]] for at, row in enumerate(ROWS * 5)]
+    assert list(train([HEADER, *rows], "--missing", "drop")["categories"]) == ["city"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_an_accent_in_the_last_row_is_read(encoding):
+    content = ("1.5,a\n2.5,b\n" + "\n" * 20_000 + "3.5,crème\n3.6,crème\n").encode(encoding)
+    assert train(content)["classes"] == ["a", "b", "crème"]
+
+
+def test_options_overrule_the_guesses():
+    content = "1;2\n1,234;да\n2,345;нет\n".encode("cp1251")
+    said = train(content, "--header", "--decimal", ",", "--encoding", "cp1251")
+    assert (said["classes"], said["n_samples"]) == (["да", "нет"], 2)
+    assert load("model").centre_ == pytest.approx([1.7895])
+    said = train("zip:region\n10:NA\n20:EU\n", "--delimiter", ":", "--text", 1, "--text", 2)
+    assert (said["categories"], said["classes"]) == ({"zip": ["10", "20"]}, ["EU", "NA"])
+
+
+def test_a_second_spelling_in_a_feature_draws_a_warning():
+    result = run("train", write(edited(9, 3, "YORK", ROWS)))
+    assert result.status == 0
+    assert "warning: row 9, column 'city': 'YORK' looks like 'York'" in result.err
+
+
+@pytest.mark.parametrize(
+    ("text", "decimal", "value"),
+    [
+        *[("1,234.5", ".", 1234.5), ("1 234,5", ",", 1234.5), ("1'234'567", ".", 1234567)],
+        *[("-$5.50", ".", -5.5), ("5,5 €", ",", 5.5), ("12.5%", ".", 0.125), ("−.5", ".", -0.5)],
+        *[("(3)", ".", -3), ("3-", ".", -3), ("５．１", ".", 5.1), ("1,5E3", ",", 1500)],
+        *[("1,5", ".", None), ("0,123", ".", None), ("1.2.3", ",", None), ("2²", ".", None)],
+        *[("", ".", None), ("%", ".", None), ("2024-01-05", ".", None), ("1.5.2024", ",", None)],
+    ],
+)
+def test_numbers_as_people_write_them(text, decimal, value):
+    assert parse_number(text, decimal) == value

@@ -1,0 +1,222 @@
+"""`save`, `load` and pickles give a model back whole, now and from every earlier version."""
+
+import copy
+import json
+import os
+import pickle
+import pickletools
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, clone
+from sklearn.model_selection import LeaveOneOut, RepeatedStratifiedKFold
+from sklearn.pipeline import make_pipeline
+from stored.write_fixtures import HERE, TARGET, THREE, TWO, X, answers
+from stored_models import CURRENT, NAMES, fresh, unpack
+
+import fastsvm as fs
+from fastsvm import _state, io
+
+STORED = sorted([*HERE.glob("v*/*.fsvm"), *HERE.glob("v*/*.pickle")])
+
+
+@pytest.fixture
+def through_a_file(tmp_path):
+    def trip(model):
+        io.save(model, tmp_path / "model")
+        return io.load(tmp_path / "model")
+
+    return trip
+
+
+def through_a_pickle(model):
+    return pickle.loads(pickle.dumps(model))
+
+
+def assert_same(ours, theirs):
+    assert type(ours) is type(theirs)
+    if isinstance(ours, dict):
+        assert ours.keys() == theirs.keys()
+        assert_same([ours[key] for key in ours], [theirs[key] for key in ours])
+    elif isinstance(ours, list | tuple):
+        for pair in zip(ours, theirs, strict=True):
+            assert_same(*pair)
+    elif hasattr(ours, "toarray"):
+        assert_same(ours.toarray(), theirs.toarray())
+    elif isinstance(ours, np.ndarray):
+        np.testing.assert_array_equal(ours, theirs)
+        assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
+        assert theirs.flags.writeable
+    elif hasattr(ours, "__dict__"):
+        assert_same(vars(ours), vars(theirs))
+    else:
+        np.testing.assert_equal(ours, theirs)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_model_comes_back_bit_for_bit(name, through_a_file):
+    for trip in (through_a_file, through_a_pickle, copy.deepcopy):
+        twin = trip(fresh(name))
+        assert_same(fresh(name), twin)
+        assert answers(twin, name) == answers(fresh(name), name)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_model_can_be_stored_before_its_fit(name, through_a_file):
+    model = clone(fresh(name))
+    assert_same(model, through_a_file(model))
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_every_stored_model_still_opens_whole(path, through_a_file):
+    model = io.load(path) if path.suffix == ".fsvm" else pickle.loads(path.read_bytes())
+    said = answers(through_a_file(model), path.stem)  # `save` checks it against today's schema
+    for key, expected in json.loads(path.with_suffix(".json").read_text()).items():
+        if np.asarray(expected).dtype.kind == "f":  # instruction sets round differently
+            np.testing.assert_allclose(said[key], expected, rtol=1e-10, atol=1e-10)
+        else:
+            assert said[key] == expected
+
+
+def state_keys(node, prefix=""):
+    """The attributes of a stored model, and of the models and records inside it."""
+    if isinstance(node, list):
+        return {key for item in node for key in state_keys(item, prefix)}
+    if not isinstance(node, dict):
+        return set()
+    inner = node["model"]["state"] if "model" in node else node.get("dict", {})
+    return {
+        found
+        for key, item in inner.items()
+        for found in {prefix + key, *state_keys(item, f"{prefix}{key}.")}
+    }
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_state_gains_or_loses_a_key_only_with_a_new_format_version(name, tmp_path):
+    io.save(fresh(name), tmp_path / "model")
+    now, stored = (state_keys(unpack(p)[0]) for p in (tmp_path / "model", CURRENT / f"{name}.fsvm"))
+    assert now == stored, 'Follow "Changing the format" in docs/model-files.md.'
+
+
+def test_every_public_estimator_has_a_fixture():
+    public = [getattr(module, name) for module in (fs, io) for name in module.__all__]
+    estimators = {k for k in public if isinstance(k, type) and issubclass(k, BaseEstimator)}
+    assert estimators == {type(fresh(name)) for name in NAMES}
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_pickles_name_only_public_modules(name):
+    operations = pickletools.genops(pickle.dumps(fresh(name), protocol=3))
+    named = {argument for code, argument, _ in operations if code.name == "GLOBAL"}
+    assert named == {"fastsvm.io unpickle"}
+
+
+def test_a_newer_pickle_asks_for_an_upgrade():
+    state = fs.SVC().__getstate__() | {"version": io.FORMAT_VERSION + 1}
+    with pytest.raises(io.ModelFileError, match="upgrade fastsvm"):
+        fs.SVC().__setstate__(state)
+    with pytest.raises(io.ModelFileError, match="upgrade fastsvm"):
+        io.unpickle("Kernel", io.FORMAT_VERSION + 1)
+
+
+def test_old_files_and_pickles_pass_through_the_upgrades(monkeypatch):
+    def upgrade(name, state):
+        state["cache_size"] = len(name)
+
+    monkeypatch.setitem(_state.UPGRADES, io.FORMAT_VERSION, upgrade)
+    monkeypatch.setattr(_state, "FORMAT_VERSION", io.FORMAT_VERSION + 1)
+    pickled = pickle.loads((CURRENT / "svc-cv.pickle").read_bytes())
+    for model in (pickled, io.load(CURRENT / "svc-cv.fsvm")):
+        assert (model.cache_size, model.best_estimator_.cache_size) == (5, 3)
+
+
+class Subclass(fs.SVC):
+    pass
+
+
+def dot(A, B):
+    return np.asarray(A) @ np.asarray(B).T
+
+
+def test_pickles_keep_subclasses_callables_and_extra_attributes():
+    model = Subclass(kernel=dot).fit(X, TWO)
+    model.note = {"tags": {"a", "b"}}
+    twin = through_a_pickle(model)
+    assert (type(twin), twin.kernel, twin.note) == (Subclass, dot, model.note)
+    np.testing.assert_array_equal(twin.decision_function(X), model.decision_function(X))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        TWO.astype(object),
+        TWO == "yes",
+        THREE.astype(np.uint8),
+        THREE.astype(np.float32),
+        np.array(["é", "猫", ""])[THREE],
+        np.datetime64("2020-01-01") + THREE,
+        pd.Series(TWO, dtype="category"),
+    ],
+    ids=lambda labels: str(labels.dtype),
+)
+def test_labels_keep_their_type(labels, through_a_file):
+    model = fs.SVC().fit(X, labels)
+    assert_same(model.predict(X), through_a_file(model).predict(X))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        fs.SVC(C=np.inf, gamma=np.float32(2), class_weight={np.int64(1): 2.0}),
+        fs.SVC(probability=True, random_state=np.random.RandomState(5)),
+        fs.SVCCV(range(1, 3), ("scale",), cv=RepeatedStratifiedKFold(n_splits=2, random_state=1)),
+        fs.SVCCV(np.array([1.0]), [1.0], cv=LeaveOneOut()),
+        fs.SVCCV([1.0], [1.0], cv=[(np.arange(16), np.arange(16, 24))]),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The best")
+def test_parameters_survive_to_fit_the_same_again(model, through_a_file):
+    twin = through_a_file(model.fit(X, THREE))
+    method = "predict_proba" if hasattr(model, "predict_proba") else "decision_function"
+    assert_same(*(getattr(each.fit(X, THREE), method)(X) for each in (model, twin)))
+
+
+def test_a_loaded_model_resumes_warm(through_a_file):
+    model = fs.SVR(warm_start=True).fit(X, TARGET)
+    assert model.n_iter_ > 0
+    assert through_a_file(model).fit(X, TARGET).n_iter_ == 0
+
+
+def _with_a_note():
+    model = fs.SVC().fit(X, TWO)
+    model.note = 1
+    return model
+
+
+@pytest.mark.parametrize(
+    ("make", "reason"),
+    [
+        (lambda: fs.SVC(kernel=dot).fit(X, TWO), "callable dot, which is code"),
+        (lambda: make_pipeline(fs.SVC()), "not a sklearn.pipeline.Pipeline"),
+        (Subclass, "Subclass"),
+        (_with_a_note, "no attribute note"),
+        (lambda: fs.SVC(C=-1), "'C' parameter"),
+    ],
+)
+def test_a_refused_model_leaves_the_old_file(make, reason, tmp_path):
+    (tmp_path / "model").write_text("old")
+    with pytest.raises(ValueError, match=reason):
+        io.save(make(), tmp_path / "model")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="permissions and links")
+def test_saving_keeps_a_private_file_private_and_a_link_a_link(tmp_path):
+    (tmp_path / "model").touch(0o600)
+    (tmp_path / "link").symlink_to("model")
+    io.save(fresh("svc"), tmp_path / "link")
+    assert (tmp_path / "link").is_symlink()
+    assert (tmp_path / "model").stat().st_mode & 0o777 == 0o600
+    assert_same(fresh("svc"), io.load(tmp_path / "model"))
