@@ -14,8 +14,10 @@ _NARROW = 1 / 16
 def large_offsets(X: Matrix) -> Array | None:
     """The offset of each column, or None if there is no large one."""
     if sp.issparse(X):
-        first = X.indices[: X.indptr[1]]
-        columns = first[np.bincount(X.indices[np.isin(X.indices, first)])[first] == X.shape[0]]
+        shortest = np.diff(X.indptr).argmin()
+        shared = X.indices[X.indptr[shortest] : X.indptr[shortest + 1]]
+        columns, counts = np.unique(X.indices[np.isin(X.indices, shared)], return_counts=True)
+        columns = columns[counts == X.shape[0]]
         if len(columns) == 0:
             return None
         values = as_dense(X[:, columns])

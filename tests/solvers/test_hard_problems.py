@@ -171,6 +171,12 @@ def test_at_most_a_share_nu_is_flagged(nu, kernel, n):
     assert_allclose(normal.score_samples(X) * nu * n, plain.score_samples(X), atol=1e-9)
 
 
+def test_tol_holds_after_normalising_scales_a_solution_up():
+    X, weight = blobs(BLOCKED)[0], np.full(BLOCKED, 1e-2 / BLOCKED)
+    model = OneClassSVM(kernel="poly", gamma=1.0, coef0=3, normalize=True, nu=0.1)
+    oracle.assert_optimal(model.fit(X, sample_weight=weight), X, None, weight)
+
+
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
 def test_a_model_without_support_vectors_predicts_a_constant(form):
     X, y = task(SVR, BLOCKED)
