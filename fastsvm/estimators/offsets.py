@@ -22,7 +22,7 @@ def large_offsets(X: Matrix) -> Array | None:
             return None
         values = as_dense(X[:, columns])
     else:
-        columns, values = slice(None), X
+        columns, values = np.arange(X.shape[1]), X
     half_range = values.max(axis=0) / 2 - values.min(axis=0) / 2
     offsets = np.zeros(X.shape[1])
     offsets[columns] = np.where(half_range < np.abs(values[0]) * _NARROW / 2, values[0], 0.0)
