@@ -11,7 +11,9 @@ from .._runtime import Job
 from .._solvers.report import make_report
 from .._types import Array, Data, Report
 from .._validation import check_sample_weight, count_rows
+from ..estimators.linear_base import LinearSVM, recompute_reports
 from .kernel_claims import KernelClaims
+from .linear_optimality import examine_linear
 from .optimality import Findings, examine
 from .wrappers import final_estimator
 
@@ -48,6 +50,31 @@ def _certify_kernel_model(svm: Any, X: Data, y: Data, weight: Array) -> list[Rep
             within = findings.kkt_violation <= svm.tol * unit * (1 + _RECOMPUTATION)
             reports.append(_report(findings, within and findings.is_feasible(claim.beta), told))
     return reports
+
+
+def _certify_linear_model(svm: LinearSVM, X: Data, y: Data, weight: Array) -> list[Report]:
+    if len(weight) != len(svm._bounds):
+        raise ValueError(
+            f"X is not the data that this {type(svm).__name__} was fitted on, which had "
+            f"{len(svm._bounds)} rows. Pass the same rows in the same order."
+        )
+    if svm._form["penalty"] == "l2" and not svm._form["joint"]:
+        examined = [(f, f.is_feasible(beta)) for f, beta in examine_linear(svm, X, y, weight)]
+    else:  # dual_problem() cannot describe these, so the core judges the model as a start
+        names = (
+            "dual_objective",
+            "duality_gap",
+            "kkt_violation",
+            "equality_residual",
+            "box_violation",
+        )
+        recomputed = recompute_reports(svm, X, y, weight)
+        examined = [(Findings(*(report[name] for name in names)), True) for report in recomputed]
+    limit = svm.tol * (1 + _RECOMPUTATION)
+    return [
+        _report(found, feasible and found.gap <= limit * (found.dual + found.gap), told)
+        for (found, feasible), told in zip(examined, svm.optimization_report(), strict=True)
+    ]
 
 
 def certify(model: Any, X: Data, y: Data = None, sample_weight: Data = None) -> list[Report]:
@@ -88,6 +115,8 @@ def certify(model: Any, X: Data, y: Data = None, sample_weight: Data = None) -> 
             raise ValueError(f"Certifying a {type(svm).__name__} needs its targets. Pass y.")
         check_consistent_length(X, y)
     weight = check_sample_weight(sample_weight, count_rows(X))
+    if isinstance(svm, LinearSVM) and not svm._is_imported():
+        return _certify_linear_model(svm, X, y, weight)
     if hasattr(svm, "support_") and hasattr(svm, "dual_coef_"):
         return _certify_kernel_model(svm, X, y, weight)
     raise ValueError(

@@ -2,6 +2,7 @@ sources = [
   '__init__.py',
   'certificates.py',
   'kernel_claims.py',
+  'linear_optimality.py',
   'margins.py',
   'optimality.py',
   'support.py',

@@ -42,6 +42,14 @@ def all_or_nothing(estimator: Any) -> Iterator[None]:
         raise
 
 
+def check_model_index(model: int, count: int) -> None:
+    if not (isinstance(model, Integral) and 0 <= model < count):
+        raise ValueError(
+            f"model must be an int from 0 to {count - 1}, one for each binary model. "
+            f"Got {model!r} instead."
+        )
+
+
 class BaseSVM(Versioned, CallbackSupportMixin, BaseEstimator, metaclass=ABCMeta):
     """A subclass states its `_rules` and implements `_fit`, which ends in `_keep_reports`."""
 
@@ -123,11 +131,7 @@ class BaseSVM(Versioned, CallbackSupportMixin, BaseEstimator, metaclass=ABCMeta)
 
     def _check_model_index(self, model: int) -> None:
         self._check_fitted()
-        if not (isinstance(model, Integral) and 0 <= model < len(self._reports)):
-            raise ValueError(
-                f"model must be an int from 0 to {len(self._reports) - 1}, one for each "
-                f"binary model. Got {model!r} instead."
-            )
+        check_model_index(model, len(self._reports))
 
     def optimization_report(self) -> list[Report]:
         """How far from optimal the fit ended.

@@ -14,9 +14,10 @@ from .._solvers.linear import LinearSettings, LinearSolution, LinearState
 from .._types import Array, Data, Report
 from .._validation import as_dense
 from .base import BaseSVM
+from .hyperplane_derivatives import HyperplaneDerivatives
 
 
-class LinearSVM(BaseSVM):
+class LinearSVM(HyperplaneDerivatives, BaseSVM):
     """Beside the public attributes, a fitted model has:
 
     `_form`, the penalty, loss and intercept that were fitted; `_bounds`, each row's C times its

@@ -5,6 +5,7 @@ sources = [
   'classifiers.py',
   'derivatives.py',
   'gram_input.py',
+  'hyperplane_derivatives.py',
   'hyperplanes.py',
   'kernel_base.py',
   'linear_base.py',

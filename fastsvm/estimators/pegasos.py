@@ -24,10 +24,11 @@ from .._state import Versioned
 from .._types import Array, Data, Indices, Matrix
 from .._validation import check_class_weight, check_features, check_labels, check_sample_weight
 from .base import all_or_nothing
+from .hyperplane_derivatives import HyperplaneDerivatives
 from .hyperplanes import HyperplaneClassifier
 
 
-class PegasosSVC(Versioned, HyperplaneClassifier, BaseEstimator):
+class PegasosSVC(Versioned, HyperplaneDerivatives, HyperplaneClassifier, BaseEstimator):
     """A linear SVM by stochastic subgradient steps, with ``partial_fit`` for streams.
 
     It minimises (alpha/2)‖w‖² + mean hinge loss, with a free intercept, one class against the

@@ -1,0 +1,116 @@
+"""The duality gap of a linear SVM with a squared penalty, from `coef_` and `dual_problem()`.
+
+With errors e = t − Xw − b, any w and any feasible β bracket the optimum, and
+
+    primal − dual = ½‖w − Xᵀβ‖² + Σ (C·loss(e) − βe + ε|β| + β²/4C),
+
+where the last term is for squared losses only. A penalised intercept is one more feature.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from .._solvers.formulations import row_bounds
+from .._types import Array, Data, Matrix
+from .._validation import as_dense, check_class_weight, check_features, check_targets
+from .margins import label_indices
+from .optimality import Findings
+
+# What a sum may be off by, relative to its terms. On unscaled data, or with a large C, that
+# alone can outweigh the objective, so the model is held only to data that differ by as much.
+_ROUNDING = 1024 * float(np.finfo(float).eps)
+
+
+@dataclass(frozen=True)
+class _Loss:
+    """Of the rows that have weight."""
+
+    target: Array
+    cost: Array
+    epsilon: float
+    one_sided: bool
+    squared: bool
+
+    def box(self) -> tuple[Array, Array]:
+        size = np.full(len(self.cost), math.inf) if self.squared else self.cost
+        if not self.one_sided:
+            return -size, size
+        return np.where(self.target < 0, -size, 0.0), np.where(self.target > 0, size, 0.0)
+
+    def values(self, errors: Array) -> Array:
+        reach = self.target * errors if self.one_sided else np.abs(errors)
+        return np.asarray(self.cost * np.maximum(reach - self.epsilon, 0) ** (1 + self.squared))
+
+    def conjugates(self, beta: Array) -> Array:
+        return self.epsilon * np.abs(beta) + self.squared * beta * beta / (4 * self.cost)
+
+    def scores(self, errors: Array, beta: Array) -> tuple[Array, Array]:
+        """The dual's slope where each variable rises, and where it falls."""
+        lower, upper = self.box()
+        slope = errors - self.squared * beta / (2 * self.cost)
+        rises = slope - np.where(beta < 0, -self.epsilon, self.epsilon)
+        falls = slope - np.where(beta > 0, self.epsilon, -self.epsilon)
+        return np.where(beta < upper, rises, -math.inf), np.where(beta > lower, falls, math.inf)
+
+
+def _mismatch(X: Matrix, beta: Array, w: Array, bias: float, scale: float) -> float:
+    """‖w − Xᵀβ‖², beyond what rounding explains."""
+    distance, play = w - X.T @ beta, abs(X).T @ np.abs(beta)
+    if 0 < scale < math.inf:
+        distance = np.append(distance, bias / scale - scale * beta.sum())
+        play = np.append(play, scale * np.abs(beta).sum())
+    return float(np.square(np.maximum(np.abs(distance) - _ROUNDING * play, 0)).sum())
+
+
+def _examine(X: Matrix, loss: _Loss, beta: Array, w: Array, bias: float, scale: float) -> Findings:
+    errors = loss.target - X @ w - bias
+    rises, falls = loss.scores(errors, beta)
+    play = _ROUNDING * ((abs(X) @ np.abs(w)).max() + np.abs(loss.target).max() + abs(bias))
+    errors -= np.clip(np.maximum(rises, 0) + np.minimum(falls, 0), -play, play)
+    losses = loss.values(errors)
+    primal = float(w @ w + (bias / scale if scale else 0) ** 2) / 2 + float(losses.sum())
+    rows_gap = max(float((losses - beta * errors + loss.conjugates(beta)).sum()), 0.0)
+    gap = rows_gap + _mismatch(X, beta, w, bias, scale) / 2
+    free = scale == math.inf
+    violation = rises.max() - falls.min() if free else max(rises.max(), -falls.min())
+    lower, upper = loss.box()
+    return Findings(
+        dual=primal - gap,
+        gap=gap,
+        kkt_violation=max(float(violation), 0.0),
+        equality_residual=abs(float(beta.sum())) if free else 0.0,
+        box_violation=float(np.maximum(beta - upper, lower - beta).max(initial=0)),
+    )
+
+
+def _targets_and_weights(svm: Any, X: Matrix, y: Data, weight: Array) -> tuple[Any, Array]:
+    if not is_classifier(svm):
+        return [check_targets(svm, X, y)], weight
+    labels, classes = label_indices(svm, y), svm.classes_
+    positives = [1] if len(classes) == 2 else range(len(classes))
+    weight = weight * check_class_weight(svm.class_weight, classes, labels, weight)[labels]
+    return (np.where(labels == label, 1.0, -1.0) for label in positives), weight
+
+
+def examine_linear(svm: Any, X: Data, y: Data, weight: Array) -> Iterator[tuple[Findings, Array]]:
+    """The findings on each binary model, and its β."""
+    X = check_features(svm, X, reset=False)
+    targets, weight = _targets_and_weights(svm, X, y, weight)
+    kept, cost = weight > 0, row_bounds(svm.C, weight)
+    X = X if kept.all() else X[kept]
+    planes = np.atleast_2d(as_dense(svm.coef_))
+    biases = np.broadcast_to(svm.intercept_, len(planes))
+    scale = svm.intercept_scaling if svm.penalize_intercept else math.inf
+    form = getattr(svm, "epsilon", 0.0), is_classifier(svm), svm.loss.startswith("squared")
+    for model, target in enumerate(targets):
+        dual = svm.dual_problem(model)
+        signed = np.bincount(dual["indices"], dual["signs"] * dual["alpha"], len(kept))
+        beta = signed[kept].astype(np.float64)
+        loss = _Loss(target[kept], cost[kept], *form)
+        plane = planes[model], float(biases[model]), scale if svm.fit_intercept else 0.0
+        yield _examine(X, loss, beta, *plane), beta
