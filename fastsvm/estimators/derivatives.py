@@ -22,7 +22,8 @@ class Derivatives(metaclass=ABCMeta):
     def _binary_decision(self, X: Data, model: int) -> Array:
         """f, with its intercept, for rows as the user gave them."""
 
-    def _squared_norm(self, model: int) -> float:
+    def _squared_norm(self, X: Data, model: int) -> float:
+        """‖w‖², or 0 if it is only rounding error. X may help to tell."""
         with Job(getattr(self, "n_jobs", None)) as job:
             return self._expansion(model).squared_norm(job)
 
@@ -101,7 +102,7 @@ class Derivatives(metaclass=ABCMeta):
         >>> model.rkhs_distance([[0.0], [3.0]]).round(6)
         array([-0.5,  2.5])
         """
-        squared_norm = self._squared_norm(model)
+        squared_norm = self._squared_norm(X, model)
         if squared_norm < 0:
             raise ValueError(
                 f"The squared norm of w is {squared_norm:.3g}: the kernel is indefinite, so it "

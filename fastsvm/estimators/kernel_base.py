@@ -317,10 +317,10 @@ class KernelSVM(Derivatives, BaseSVM):
     def _binary_decision(self, X: Data, model: int) -> Array:
         return self._orientation() * self._decisions(self._check_new_data(X))[:, model]
 
-    def _squared_norm(self, model: int) -> float:
+    def _squared_norm(self, X: Data, model: int) -> float:
         self._check_model_index(model)
         if self._native_kernel:
-            return super()._squared_norm(model)
+            return super()._squared_norm(X, model)
         # The Gram matrix is gone, but the dual objective is −pᵀα − ½‖w‖².
         problem = self._textbook_problem(model)
         terms = problem["linear_term"] * problem["alpha"]

@@ -43,6 +43,17 @@ def test_derivatives_are_those_of_the_hyperplane(estimator):
 def test_a_flat_hyperplane_has_no_distances():
     with pytest.raises(ValueError, match="norm of w is zero"):
         LinearSVC(penalty="l1", C=1e-6).fit(X, y).rkhs_distance(X)
+    for loss in ("hinge", "squared_hinge"):  # here w is 0 but for rounding
+        torn = LinearSVC(loss=loss).fit(np.vstack([X, X]), np.concatenate([y == 0, y != 0]))
+        with pytest.raises(ValueError, match="norm of w is zero"):
+            torn.rkhs_distance(X)
+
+
+@pytest.mark.parametrize(("x_scale", "y_scale"), [(1e9, 1), (1e-12, 1), (1, 1e-13)])
+def test_a_small_hyperplane_is_not_a_flat_one(x_scale, y_scale):
+    model = LinearSVR(loss="squared_epsilon_insensitive").fit(x_scale * X, y_scale * y)
+    expected = model.predict(x_scale * X) / np.linalg.norm(model.coef_)
+    np.testing.assert_allclose(model.rkhs_distance(x_scale * X), expected)
 
 
 @pytest.mark.parametrize("estimator", CERTIFIABLE, ids=repr)
