@@ -15,6 +15,7 @@ from ..estimators.linear_base import LinearSVM, recompute_reports
 from .kernel_claims import KernelClaims
 from .linear_optimality import examine_linear
 from .optimality import Findings, examine
+from .support import is_fitted_by_us
 from .wrappers import final_estimator
 
 # The share by which a recomputed measure may pass the tolerance that the solver's just met.
@@ -33,7 +34,8 @@ def _report(findings: Findings, optimal: bool, told: Report) -> Report:
 
 
 def _told_by_scikit_learn(svm: Any) -> list[Report]:
-    reason = "max_iter" if svm.fit_status_ else "converged"
+    """A converted model no longer knows why its fit ended."""
+    reason = "max_iter" if getattr(svm, "fit_status_", 0) else "converged"
     return [
         {"n_iter": int(count), "stop_reason": reason, "solver": "libsvm"}
         for count in np.ravel(svm.n_iter_)
@@ -115,7 +117,9 @@ def certify(model: Any, X: Data, y: Data = None, sample_weight: Data = None) -> 
             raise ValueError(f"Certifying a {type(svm).__name__} needs its targets. Pass y.")
         check_consistent_length(X, y)
     weight = check_sample_weight(sample_weight, count_rows(X))
-    if isinstance(svm, LinearSVM) and not svm._is_imported():
+    if vars(svm).get("_imported", {}).get("source", "scikit-learn") != "scikit-learn":
+        svm._check_trained_here("certify")  # a LIBSVM file holds neither C nor the support rows
+    if isinstance(svm, LinearSVM) and is_fitted_by_us(svm):
         return _certify_linear_model(svm, X, y, weight)
     if hasattr(svm, "support_") and hasattr(svm, "dual_coef_"):
         return _certify_kernel_model(svm, X, y, weight)

@@ -19,7 +19,7 @@ from ..kernels.expansion import Expansion
 from ..kernels.pairwise import resolve_kernel
 from .margins import label_indices
 from .optimality import Claim, is_free
-from .support import support_rows
+from .support import is_fitted_by_us, support_rows
 
 # A claim, and what the model's tol is multiplied by in its library's stopping rule.
 Judged = tuple[Claim, float]
@@ -30,7 +30,7 @@ class KernelClaims:
 
     def __init__(self, svm: Any, X: Data, weight: Array, job: Job) -> None:
         self.svm, self.weight, self.job = svm, weight, job
-        self.ours = hasattr(svm, "optimization_report")
+        self.ours = is_fitted_by_us(svm)
         self.kernel: Kernel | None = None
         if callable(svm.kernel) and not isinstance(svm.kernel, Kernel):
             self.data = call_kernel(svm.kernel, X, X)

@@ -12,12 +12,17 @@ from .._validation import as_matrix, check_matrix, count_rows
 _SAME = 1e-6
 
 
+def is_fitted_by_us(svm: Any) -> bool:
+    """False for scikit-learn's models, and for those that `fastsvm.io` has converted."""
+    return hasattr(svm, "optimization_report") and "_imported" not in vars(svm)
+
+
 def support_rows(svm: Any, X: Data, weight: Array | None = None) -> Indices | None:
     """The row of X that each support vector is, or None if X is not the training data."""
     if not hasattr(svm, "support_") or count_rows(X) != svm.shape_fit_[0]:
         return None
     rows: Indices = np.asarray(svm.support_)
-    if weight is not None and not hasattr(svm, "optimization_report"):
+    if weight is not None and not is_fitted_by_us(svm):
         kept = np.flatnonzero(weight)  # scikit-learn numbers only the rows that have weight
         if (rows < len(kept)).all() and _are_support_vectors(svm, X, kept[rows]):
             return np.take(kept, rows)

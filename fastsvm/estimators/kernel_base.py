@@ -321,6 +321,7 @@ class KernelSVM(Derivatives, BaseSVM):
         self._check_model_index(model)
         if self._native_kernel:
             return super()._squared_norm(X, model)
+        self._check_trained_here("rkhs_distance with a precomputed kernel")
         # The Gram matrix is gone, but the dual objective is −pᵀα − ½‖w‖².
         problem = self._textbook_problem(model)
         terms = problem["linear_term"] * problem["alpha"]

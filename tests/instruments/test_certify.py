@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fastsvm
-from fastsvm import SVC, SVR, Kernel, NuSVC, NuSVR, OneClassSVM, certify
+from fastsvm import SVC, SVR, Kernel, NuSVC, NuSVR, OneClassSVM, certify, io
 
 rng = np.random.default_rng(0)
 X = rng.normal(1.0, size=(330, 4))
@@ -108,6 +108,21 @@ def test_an_edited_model_is_refuted(estimator, attribute):
     setattr(model, attribute, 1.2 * values + (0.1 if attribute == "intercept_" else 0))
     (report,) = certify(model, X, y > 0)
     assert (report["converged"], report["stop_reason"]) == (False, "refuted")
+
+
+@pytest.mark.parametrize(
+    "theirs", [svm.SVC(class_weight={0: 2}), svm.NuSVC(), svm.NuSVR(), svm.OneClassSVM()], ids=repr
+)
+def test_a_converted_model_has_its_originals_certificate(theirs):
+    theirs = clone(theirs).fit(X, y, WEIGHT)
+    converted = io.from_sklearn(theirs)
+    assert_same_reports(certify(converted, X, y, WEIGHT), certify(theirs, X, y, WEIGHT))
+
+
+def test_a_libsvm_file_holds_too_little(tmp_path):
+    io.save_libsvm(SVC().fit(X, y), tmp_path / "model")
+    with pytest.raises(ValueError, match="certify needs the record of a fit"):
+        certify(io.load_libsvm(tmp_path / "model"), X, y)
 
 
 def test_other_data_is_refused():
