@@ -165,10 +165,10 @@ class PegasosSVC(Versioned, HyperplaneDerivatives, HyperplaneClassifier, BaseEst
     def _weightless_classes(self) -> Any:
         return self._class_totals == 0 if self._class_totals.any() else None
 
-    def _first_delay(self, X: Matrix, rows: Indices) -> float:
+    def _first_delay(self, X: Matrix, rows: Indices, pull: Array) -> float:
         """Such that the first step moves a typical row's own decision value by about 1."""
         squares = X.multiply(X).sum(axis=1) if sp.issparse(X) else np.einsum("ij,ij->i", X, X)
-        return float((squares[rows].mean() + self.fit_intercept) / self._alpha + 1)
+        return float(((squares + self.fit_intercept) * pull)[rows].mean() / self._alpha + 1)
 
     def _learn(
         self, X: Matrix, labels: Indices, weight: Array, by_class: Array, passes: int
@@ -179,10 +179,10 @@ class PegasosSVC(Versioned, HyperplaneDerivatives, HyperplaneClassifier, BaseEst
                 "step so far depends on it: set it back, or start again with fit or a clone."
             )
         rows = np.flatnonzero(weight)
-        self._delay = self._delay or self._first_delay(X, rows)
         self._total_weight += float(weight.sum())
         self._total_rows += len(rows)
         pull = weight * by_class[labels] * (self._total_rows / self._total_weight)
+        self._delay = self._delay or self._first_delay(X, rows, pull)
         self._class_totals = self._class_totals + np.bincount(labels, pull, len(self.classes_))
         self._sums, self._lags = self._sums.copy(), self._lags.copy()
         models = (len(self._sums), int(len(self.classes_) == 2), self._sums, self._lags)

@@ -41,3 +41,25 @@ fsvm_solution problem_start(formulation kind, const fsvm_dual *problem)
     }
     return start;
 }
+
+fsvm_linear_problem linear_problem_of(const fsvm_matrix *dense, int squared)
+{
+    const fsvm_dual dual = problem_of(C_SVC, dense, 1);
+    double *cost = check_take(dual.size, sizeof *cost);
+    for (fsvm_index i = 0; i < dual.size; i++)
+        cost[i] = dual.upper[i] - dual.lower[i];
+    return (fsvm_linear_problem){dual.size, dual.rows, dual.target, cost, 0, 1, 1, squared, 1};
+}
+
+static double *zeros(fsvm_index count)
+{
+    double *values = check_take(count, sizeof *values);
+    for (fsvm_index i = 0; i < count; i++)
+        values[i] = 0;
+    return values;
+}
+
+fsvm_linear_solution linear_problem_start(fsvm_index n_weights, fsvm_index n_duals)
+{
+    return (fsvm_linear_solution){.w = zeros(n_weights), .beta = zeros(n_duals)};
+}

@@ -1,6 +1,8 @@
 /* Fails each allocation of a call in turn. The linker sends malloc and free here, by --wrap. */
 #include "kernel/gradient.h"
 #include "kernel/predict.h"
+#include "linear/joint.h"
+#include "linear/solve.h"
 #include "problems.h"
 
 void *__real_malloc(size_t bytes);
@@ -83,6 +85,29 @@ static fsvm_status variance(void)
     return fsvm_matrix_variance(&x, NULL, check_team(1), &value);
 }
 
+static fsvm_linear_problem linear_problem;
+static fsvm_linear_settings linear_settings = {.tol = 1e-4, .max_iter = 100};
+
+static fsvm_status solve_linear(void)
+{
+    const int transposed = linear_settings.method == FSVM_PROXIMAL_NEWTON;
+    fsvm_linear_solution solution =
+        linear_problem_start((transposed ? x.n_rows : x.n_columns) + 1, linear_problem.size);
+    return fsvm_linear_solve(&x, &linear_problem, &solution, 1, &linear_settings,
+                             fsvm_simd_find(NULL), check_team(1));
+}
+
+static fsvm_status solve_joint(void)
+{
+    fsvm_index *labels = check_take(x.n_rows, sizeof *labels);
+    for (fsvm_index i = 0; i < x.n_rows; i++)
+        labels[i] = i % 3;
+    const fsvm_joint_problem joint = {3, labels, linear_problem.cost, 1};
+    fsvm_linear_solution solution = linear_problem_start(3 * (x.n_columns + 1), 3 * x.n_rows);
+    return fsvm_joint_solve(&x, &joint, &solution, &linear_settings, fsvm_simd_find(NULL),
+                            check_team(1));
+}
+
 /* Returns the number of allocations. Only every stride-th fails, after the first hundred. */
 static long fails_cleanly(const char *name, fsvm_status (*call)(void), long stride)
 {
@@ -124,8 +149,24 @@ static void test_crawl(int n)
     CHECK(fails_cleanly("crawl", solve, 5) > 0);
 }
 
+/* The L1 solver reads its matrix transposed, so it gets a square one. */
+static void test_linear(int n, int depth, double density, double offset)
+{
+    x = check_matrix(n, depth, density, offset);
+    linear_problem = linear_problem_of(&x, 1);
+    const int last = n == depth ? FSVM_PROXIMAL_NEWTON : FSVM_INTERIOR_POINT;
+    for (int index = FSVM_AUTOMATIC; index <= last; index++) {
+        linear_settings.method = (fsvm_linear_method)index;
+        CHECK(fails_cleanly("linear", solve_linear, 1) > 0);
+    }
+    if (depth < 100)
+        CHECK(fails_cleanly("joint", solve_joint, 1) > 0);
+}
+
 int main(void)
 {
+    test_linear(12, 12, 1, 1e3);
+    test_linear(20, 450, 0.02, 0);
     test_shape(12, 3, 1);
     test_shape(520, 40, 1);
     test_shape(520, 20, 0.2);
