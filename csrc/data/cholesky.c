@@ -6,7 +6,6 @@
 
 enum { WIDEST_PANEL = 3 * FSVM_MAX_LANES / 2, BAND = 64 };
 
-static const double LEAST_PIVOT = 64 * DBL_EPSILON;
 static const double ZEROS[BAND];
 
 typedef struct {
@@ -79,14 +78,17 @@ static void band_task(void *context, fsvm_index task, int worker)
 fsvm_status fsvm_cholesky_factor(const fsvm_cholesky *cholesky, fsvm_team team)
 {
     const int width = panel_width(cholesky);
+    const double ridge = (32 + (double)cholesky->size) * DBL_EPSILON;
     for (fsvm_index first = 0; first < cholesky->size; first += width) {
         step at = {cholesky, first, (int)fsvm_min(width, cholesky->size - first), {0}, {0}};
         for (int j = 0; j < width; j++) {
-            const double *row = row_of(cholesky, first + j);
+            double *row = row_of(cholesky, first + j);
             for (fsvm_index k = 0; k < first; k++)
                 cholesky->panel[k * width + j] = row[k];
-            if (j < at.width)
-                at.least[j] = fsvm_greater(LEAST_PIVOT * row[first + j], DBL_MIN);
+            if (j < at.width) {
+                at.least[j] = fsvm_greater(ridge * row[first + j], DBL_MIN);
+                row[first + j] += at.least[j];
+            }
         }
         finish_rows(&at, first, at.width);
         const fsvm_index below = cholesky->size - first - at.width;

@@ -17,7 +17,7 @@ typedef struct {
 void fsvm_cholesky_init(fsvm_cholesky *cholesky, fsvm_index size, const fsvm_simd *simd,
                         fsvm_arena *arena);
 
-/* A pivot that is lost in the rounding of its diagonal entry is raised above that rounding. So any
+/* Each diagonal entry is first raised by the rounding that elimination can leave in it. So any
  * semidefinite matrix has a factor, and solves are damped only where it holds no information. */
 fsvm_status fsvm_cholesky_factor(const fsvm_cholesky *cholesky, fsvm_team team);
 
