@@ -167,7 +167,7 @@ def solve(
             kernel.program if kernel else (),
             problems,
             states,
-            settings.tol * min(scale, 1.0),  # so that it holds after the division too
+            settings.tol,
             min(settings.max_iter, 2**62),
             settings.cache_size * 2.0**20,
             settings.shrinking,

@@ -102,6 +102,9 @@ class OneClassSVM(OutlierMixin, KernelSVM):
     def _fit(self, X: Data, y: Data, sample_weight: Data, job: Job) -> None:
         X = self._check_training_data(X)
         weight = check_sample_weight(sample_weight, count_rows(X))
+        if self.normalize:
+            # A total below 1 would scale the violation up past tol. This rescaling is exact.
+            weight = np.ldexp(weight, max(1 - np.frexp(self.nu * weight.sum())[1], 0))
         earlier = self._earlier_model(len(weight))
         self._bounds, self._total = weight, self.nu * float(weight.sum())
         data = self._set_kernel(X, weight, job)
