@@ -150,7 +150,7 @@ class KernelSVM(Derivatives, BaseSVM):
 
     def _start(self, problem: DualProblem, model: int, earlier: dict[str, Any] | None) -> DualState:
         """Variables at a bound tend to stay there, so the old ones grow with the box."""
-        if earlier is None or len(earlier["coefs"][model][0]) == 0:
+        if earlier is None or not earlier["coefs"][model][1].any():
             return cold_start(problem)
         support, coef = earlier["coefs"][model]
         beta = np.zeros(len(self._bounds))

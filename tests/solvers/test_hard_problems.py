@@ -91,12 +91,13 @@ def test_a_nu_without_a_margin_is_refused(n):
 def test_one_pair_without_a_margin_votes_for_its_heavier_class():
     X, y = blobs(120, classes=3)
     X[y == 2] += 20
-    model = NuSVC(kernel="linear", nu=0.1, probability=True, history=True)
+    model = NuSVC(kernel="linear", nu=0.1, probability=True, history=True, warm_start=True)
     with pytest.warns(ConvergenceWarning, match="no margin.*1 of 3"):
         model.fit(X, y, sample_weight=1 + (y == 1))
     oracle.assert_report_is_true(model, X, y, 1 + (y == 1))
     assert_array_equal(model.predict(X), np.maximum(y, 1))
     assert_array_equal(model.predict_proba(X).argmax(axis=1), np.maximum(y, 1))
+    oracle.assert_optimal(model.set_params(nu=0.8).fit(X, y), X, y)
 
 
 @pytest.mark.parametrize("estimator", [SVC, SVR, NuSVR, OneClassSVM])
