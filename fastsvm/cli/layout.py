@@ -103,9 +103,10 @@ def _count_titles(rows: list[Row]) -> int:
         above_words = not any(map(is_number, following))
         if is_number(cells[0]) or (len(row) == width == 2 and not row[0]):
             return count
-        if any(map(is_number, cells)) and len(row) >= width and not above_words:
+        if len(cells) > 1 and len(row) >= width and not above_words:
             return count
-        if not (2 * len(cells) <= filled or (len(row) != width and above_words)):
+        is_note = len(row) != width or row[0].startswith("# ")
+        if not (2 * len(cells) <= filled or (is_note and above_words)):
             return count
     return len(rows) - 1
 
@@ -121,7 +122,8 @@ def _is_header(first: Row, body: list[Row], names: Collection[str], words: Colle
     if any(cell in names and not is_number(cell) for cell in named):
         return True
     if len(named) > 2 and named == [str(place) for place in range(len(named))]:
-        return True
+        # pandas' names, unless a short row of whole numbers may have come out so by chance.
+        return len(named) > 5 or not all(cell.isdecimal() for row in body for cell in row)
     if names and sum(cell in names for cell in named) > max(len(names) / 2, 2):
         return True
     if not body:

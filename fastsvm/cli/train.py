@@ -74,7 +74,7 @@ def _estimator(data: TrainingData, options: Namespace) -> Any:
         return (SVC if data.task == "classify" else SVR)(**given)
     for name in given.keys() & {"C", "gamma", "epsilon"}:
         given[f"{name}s"] = [given.pop(name)]
-    folds = _folds(data, _TUNING_FOLDS, options.seed)
+    folds = _folds(data, min(_TUNING_FOLDS, max(data.X.shape[0] // 2, 2)), options.seed)
     return (SVCCV if data.task == "classify" else SVRCV)(cv=folds, **given)
 
 

@@ -86,6 +86,8 @@ def refuse_gaps(columns: list[Any], advice: str) -> None:
 
 
 def _complete_rows(features: list[Any], target: Any, missing: str) -> Any:
+    if empty := [cells.name for cells in features if cells.hasnans and cells.isna().all()]:
+        raise ValueError(f"column {empty[0]!r} has no values. Pass --ignore {empty[0]!r}.")
     targets = [] if target is None else [target]
     if missing == "error":
         refuse_gaps(

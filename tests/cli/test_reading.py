@@ -41,6 +41,7 @@ FORMS = {
     "title": "Trial 7; second run\nExported,2024\n\n" + CLEAN,
     "padded title": "Trial,,,,\n,,,,\n" + CLEAN,
     "title, no header": "Trial\n" + as_text(ROWS),
+    "comments": "# a, b, c, d, e\n# more\n" + CLEAN,
     "Excel's hint": "sep=;\n" + as_text(TABLE, ";"),
     "empty rows": "\n" + CLEAN.replace("\n", "\n\n , ,,,\n", 9) + ",,,,\n  \n",
     "empty columns": as_text([["", *row, "", ""] for row in TABLE]),
@@ -93,6 +94,7 @@ def edited(row, column, text, rows=ROWS * 5):
         ("x,y\n1,1\n2,1\n3,2\n4,two\n", "row 5, column 'y': 'two' is not a number"),
         ("x,y\n1,a\n2,a\n", "every row has the same label"),
         ("x,y\n1e300,a\n-1e300,b\n", "too large to standardise"),
+        ("x,z,y\n1,,a\n2,,b\n", "column 'z' has no values"),
         ("x\n1\n2\n", "no column is left"),
         ("", "holds no data"),
         (" \n,,\n", "holds no data"),
@@ -122,6 +124,14 @@ def test_a_column_of_numbers_is_not_taken_for_text_by_its_first_rows():
 def test_an_accent_in_the_last_row_is_read(encoding):
     content = ("1.5,a\n2.5,b\n" + "\n" * 20_000 + "3.5,crème\n3.6,crème\n").encode(encoding)
     assert train(content)["classes"] == ["a", "b", "crème"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["0,1,2\n5,1,1\n3,0,2\n4,4,1\n", "cat,,,,,a\ndog,1,2,3,4,a\ncat,2,1,3,4,b\ndog,1,1,1,1,b\n"],
+)
+def test_an_odd_first_row_is_still_data(content):
+    assert train(content, "--missing", "median")["n_samples"] == 4
 
 
 def test_options_overrule_the_guesses():
