@@ -61,6 +61,8 @@ def parse_number(text: str, decimal: str) -> float | None:
 
 
 def is_number(text: str) -> bool:
+    if text.removeprefix("-").replace(".", "", 1).isdecimal():  # most are, and this is quick
+        return True
     return parse_number(text, ".") is not None or parse_number(text, ",") is not None
 
 

@@ -17,6 +17,7 @@ Row: TypeAlias = list[str]
 # In order of preference: commas also occur inside the numbers of a table split by the others.
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _SAMPLE_ROWS = 200
+_ENOUGH_VOTES = 200  # for a decimal mark
 
 
 @dataclass(frozen=True)
@@ -152,6 +153,8 @@ def _decimal_mark(rows: list[tuple[int, Row]], delimiter: str) -> str:
     votes: Counter[str] = Counter()
     unsure = None
     for above, row in rows:
+        if votes.total() >= _ENOUGH_VOTES:
+            break
         for cell in filter(re.compile("[.,]").search, row):
             marks = [mark for mark in ".," if parse_number(cell, mark) is not None]
             if len(marks) == 1:

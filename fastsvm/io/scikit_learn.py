@@ -187,7 +187,8 @@ def _import_kernel_svm(source: Any, model: Any) -> None:
         source.n_features_in_,
         as_matrix(source.support_vectors_),
         source.support_,
-        source.n_support_,
+        # scikit-learn 1.6 miscounts the vectors of a sparse model that has no classes.
+        source.n_support_ if hasattr(source, "classes_") else np.array([len(source.support_)]),
         as_dense(source._dual_coef_),
         source._intercept_,
         getattr(source, "classes_", None),
