@@ -89,7 +89,7 @@ __version__: str = import_module(f"{__name__}._core").VERSION
 if not TYPE_CHECKING:  # a type checker would take any misspelt name for a lazy one
 
     def __getattr__(name: str) -> Any:
-        if name == "plot":
+        if name in ("distributed", "plot"):
             return import_module(f"{__name__}.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -164,5 +164,6 @@ def solve_duals(
 ) -> list[_Outcome]:
     """Solve each DualProblem from its DualState, whose arrays are overwritten.
 
-    The other methods, "platt" and "gradient", are for C-SVC only.
+    The other methods, "platt" and "gradient", are for C-SVC only. "judge" only certifies each
+    start by its residual, and reads no value of X.
     """

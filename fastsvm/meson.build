@@ -14,7 +14,7 @@ package = [
   ),
 ]
 
-folders = ['_solvers', 'analysis', 'cli', 'estimators', 'io', 'kernels', 'plot', 'tuning']
+folders = ['_solvers', 'analysis', 'cli', 'distributed', 'estimators', 'io', 'kernels', 'plot', 'tuning']
 
 sources = [
   '__init__.py',

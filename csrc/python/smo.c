@@ -74,8 +74,11 @@ static PyObject *describe(const void *solutions, Py_ssize_t k)
 
 static PyObject *solve_duals(PyObject *module, PyObject *args)
 {
-    static const char *const methods[] = {
-        [FSVM_BLOCK_SMO] = "block_smo", [FSVM_PLATT] = "platt", [FSVM_ASCENT] = "gradient", NULL};
+    static const char *const methods[] = {[FSVM_BLOCK_SMO] = "block_smo",
+                                          [FSVM_PLATT] = "platt",
+                                          [FSVM_ASCENT] = "gradient",
+                                          [FSVM_JUDGE] = "judge",
+                                          NULL};
     PyObject *data, *program, *problem_objects, *state_objects, *execution, *method = NULL;
     fsvm_smo_settings settings;
     long long max_iter;

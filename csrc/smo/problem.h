@@ -61,8 +61,9 @@ typedef struct {
     fsvm_certificate certificate;
 } fsvm_solution;
 
-/* The last two are those of smo/textbook.h, and solve only C-SVC. */
-typedef enum { FSVM_BLOCK_SMO, FSVM_PLATT, FSVM_ASCENT } fsvm_smo_method;
+/* The middle two are those of smo/textbook.h, and solve only C-SVC. The last takes no step and
+ * reads no point: it certifies the start by the residual that comes in. */
+typedef enum { FSVM_BLOCK_SMO, FSVM_PLATT, FSVM_ASCENT, FSVM_JUDGE } fsvm_smo_method;
 
 typedef struct {
     double tol;

@@ -22,6 +22,9 @@ typedef struct {
 
 static fsvm_status run_method(fsvm_run *run)
 {
+    fsvm_extremes extremes;
+    if (run->settings->method == FSVM_JUDGE)
+        return fsvm_run_judge(run, &extremes);
     if (run->settings->method == FSVM_PLATT)
         return fsvm_platt_solve(run);
     if (run->settings->method == FSVM_ASCENT)

@@ -11,7 +11,7 @@ import numpy as np
 from .. import _core
 from .._runtime import Job
 from .._types import Array, Indices, Matrix, Report
-from ..kernels.algebra import Kernel
+from ..kernels.algebra import LINEAR, Kernel
 from .batches import batches
 from .formulations import DualProblem
 from .report import HISTORY_COLUMNS, HISTORY_LENGTH, make_report
@@ -180,6 +180,27 @@ def solve(
                 yield _abstention(problem, outcome, settings)
             else:
                 yield _read_solution(problem, state, outcome, scale, settings.method)
+
+
+def judge(
+    problem: DualProblem, state: DualState, settings: Settings, job: Job, scale: float = 1.0
+) -> Solution:
+    """The solution that a point with a known residual stands for. It needs no data."""
+    n = len(problem.rows)
+    unnumbered = replace(problem, rows=np.arange(n))
+    (outcome,) = _core.solve_duals(
+        np.zeros((n, 1)),
+        LINEAR.program,
+        (unnumbered,),
+        (state,),
+        settings.tol,
+        0,
+        0.0,
+        False,
+        job.execution(),
+        "judge",
+    )
+    return _read_solution(problem, state, outcome, scale, settings.method)
 
 
 def constant_solution(bias: float, settings: Settings) -> Solution:

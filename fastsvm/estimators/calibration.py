@@ -1,7 +1,7 @@
 """Probabilities from decision values: a sigmoid for each pair, and their coupling."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 
@@ -11,11 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._runtime import Job
 from .._solvers.formulations import DualProblem
-from .._solvers.routing import solve
+from .._solvers.routing import Task
 from .._solvers.smo import Settings, Solution
 from .._solvers.starts import DualState, warm_start
-from .._types import Array, Indices, Matrix
-from ..kernels.algebra import Kernel
+from .._types import Array, Indices
 from .pairs import class_pairs
 
 N_FOLDS = 5
@@ -51,8 +50,7 @@ def fold_tasks(
 
 
 def held_out_decisions(
-    data: Matrix,
-    kernel: Kernel | None,
+    solve: Callable[[Iterable[Task], Settings, Job], Iterator[Solution]],
     models: list[tuple[DualProblem, Solution]],
     folds: Indices,
     settings: Settings,
@@ -61,7 +59,7 @@ def held_out_decisions(
     """For each C-SVC, every row's decision value from the fold that did not train on it."""
     tasks = (task for model in models for task in fold_tasks(*model, folds))
     settings = replace(settings, tol=max(settings.tol, _FOLD_TOL), history=False)
-    solved = solve(data, kernel, tasks, settings, job)
+    solved = solve(tasks, settings, job)
     cut_short = set()
     for problem, solution in models:
         decisions = solution.products + solution.bias

@@ -12,7 +12,7 @@ from .. import _core
 from .._parameters import BOOLEAN, CALLABLE, DEGREE, FINITE, POSITIVE, Rule, integer, one_of
 from .._runtime import Job, affordable_mebibytes
 from .._solvers.formulations import DualProblem
-from .._solvers.routing import solve
+from .._solvers.routing import Task, solve
 from .._solvers.smo import Settings, Solution
 from .._solvers.starts import DualState, best_growth, cold_start, warm_start
 from .._types import Array, Data, Indices, Matrix
@@ -112,9 +112,12 @@ class KernelSVM(Derivatives, BaseSVM):
         if self.kernel == "precomputed":
             return training_gram(dense_gram(X))
         if self.kernel != "linear":
-            self.gamma_ = resolve_gamma(self.gamma, X, sample_weight, job)
+            self.gamma_ = self._resolve_gamma(X, sample_weight, job)
         self._kernel = Kernel(self.kernel, self.gamma_, self.degree, self.coef0)
         return self._without_offsets(X)
+
+    def _resolve_gamma(self, X: Matrix, sample_weight: Array, job: Job) -> float:
+        return resolve_gamma(self.gamma, X, sample_weight, job)
 
     def _without_offsets(self, X: Matrix) -> Matrix:
         """`_keep_solutions` and `_keep_intercepts` put back what this takes off."""
@@ -164,6 +167,9 @@ class KernelSVM(Derivatives, BaseSVM):
         growth = best_growth(problem, beta, products, growth)
         return warm_start(problem, growth * beta, growth * products)
 
+    def _fingerprint_of(self, data: Matrix) -> str:
+        return _fingerprint(data, self._native_kernel)
+
     def _solve(
         self,
         data: Matrix,
@@ -173,14 +179,18 @@ class KernelSVM(Derivatives, BaseSVM):
         scale: float = 1.0,
     ) -> Iterator[Solution]:
         """Solve the numbered binary models. They come back in the same order."""
-        kernel = self._native_kernel
         # On the same data and kernel, the next warm start needs no pass over the kernel.
-        fingerprint = _fingerprint(data, kernel) if self.warm_start else None
+        fingerprint = self._fingerprint_of(data) if self.warm_start else None
         if earlier and vars(self).get("_fingerprint") != fingerprint:
             earlier = {**earlier, "products": None}
         self._fingerprint = fingerprint
         tasks = ((problem, self._start(problem, model, earlier)) for model, problem in problems)
-        return solve(data, kernel, tasks, self._settings(), job, scale)
+        return self._solve_tasks(data, tasks, self._settings(), job, scale)
+
+    def _solve_tasks(
+        self, data: Matrix, tasks: Iterable[Task], settings: Settings, job: Job, scale: float = 1.0
+    ) -> Iterator[Solution]:
+        return solve(data, self._native_kernel, tasks, settings, job, scale)
 
     def _keep_solutions(
         self, data: Matrix, solutions: list[Solution], support: Indices, dual_coef: Array
@@ -190,7 +200,7 @@ class KernelSVM(Derivatives, BaseSVM):
         if "_shift" in vars(self):
             self.support_vectors_ = shifted(self.support_vectors_, self._shift)
         self.dual_coef_ = dual_coef
-        if sp.issparse(data):
+        if sp.issparse(self.support_vectors_):
             self.support_vectors_ = sparse_output(self.support_vectors_)
             self.dual_coef_ = sparse_output(np.ones(dual_coef.shape))  # zeros stay stored
             self.dual_coef_.data[:] = dual_coef.ravel()

@@ -10,9 +10,15 @@ from sklearn.utils import check_random_state
 
 from .._parameters import BOOLEAN, POSITIVE, RANDOM_STATE, Rule, integer, one_of
 from .._runtime import Job
-from .._solvers.linear import LinearSettings, LinearSolution, LinearState
-from .._types import Array, Data, Report
-from .._validation import as_dense
+from .._solvers.linear import (
+    LinearProblem,
+    LinearSettings,
+    LinearSolution,
+    LinearState,
+    solve_linear,
+)
+from .._types import Array, Data, Matrix, Report
+from .._validation import as_dense, check_features
 from .base import BaseSVM
 from .hyperplane_derivatives import HyperplaneDerivatives
 
@@ -120,6 +126,14 @@ class LinearSVM(HyperplaneDerivatives, BaseSVM):
             LinearState(w, earlier._beta(model, size) / old * self._bounds)
             for model, w in enumerate(earlier._hyperplanes())
         )
+
+    def _check_training_data(self, X: Data) -> Matrix:
+        return check_features(self, X, reset=True)
+
+    def _solve(
+        self, X: Matrix, tasks: Iterable[tuple[LinearProblem, LinearState]], job: Job
+    ) -> Iterable[LinearSolution]:
+        return solve_linear(X, tasks, self._settings(), job)
 
     def _keep_solutions(self, solutions: Iterable[LinearSolution]) -> Array:
         """Returns the hyperplanes, for the subclass to lay out."""

@@ -8,11 +8,10 @@ import numpy as np
 from .._parameters import BOOLEAN, CLASS_WEIGHT, POSITIVE, Rule, check_parameters, one_of
 from .._runtime import Job
 from .._solvers.formulations import row_bounds
-from .._solvers.linear import LinearProblem, LinearState, solve_joint, solve_linear
+from .._solvers.linear import LinearProblem, LinearState, solve_joint
 from .._types import Array, Data, Matrix
 from .._validation import (
     check_class_weight,
-    check_features,
     check_labels,
     check_matrix,
     check_sample_weight,
@@ -149,7 +148,7 @@ class LinearSVC(HyperplaneClassifier, LinearSVM):
 
     def _fit(self, X: Data, y: Data, sample_weight: Data, job: Job) -> None:
         form = self._checked_form()
-        X = check_features(self, X, reset=True)
+        X = self._check_training_data(X)
         classes, labels = check_labels(self, X, y)
         weight = check_sample_weight(sample_weight, len(labels))
         weight *= check_class_weight(self.class_weight, classes, labels, weight)[labels]
@@ -178,7 +177,7 @@ class LinearSVC(HyperplaneClassifier, LinearSVM):
             (LinearProblem(rows, self._signs(model), self._bounds, True, squared, scale), start)
             for model, start in enumerate(self._starts(earlier, count))
         )
-        return self._keep_solutions(solve_linear(X, tasks, self._settings(), job))
+        return self._keep_solutions(self._solve(X, tasks, job))
 
     def _fit_jointly(self, X: Matrix, earlier: LinearSVM | None, job: Job) -> Array:
         """A class without weight takes no part: blaming it would change the others' losses."""

@@ -8,9 +8,9 @@ from sklearn.base import RegressorMixin
 from .._parameters import NON_NEGATIVE, Rule, one_of
 from .._runtime import Job
 from .._solvers.formulations import row_bounds, target_unit
-from .._solvers.linear import LinearProblem, solve_linear
+from .._solvers.linear import LinearProblem
 from .._types import Array, Data
-from .._validation import check_features, check_sample_weight, check_targets
+from .._validation import check_sample_weight, check_targets
 from .hyperplanes import linear_decisions
 from .linear_base import LinearSVM
 
@@ -89,7 +89,7 @@ class LinearSVR(RegressorMixin, LinearSVM):
     def _fit(self, X: Data, y: Data, sample_weight: Data, job: Job) -> None:
         squared, scale = self.loss != "epsilon_insensitive", self._intercept_scale()
         self._check_dual("l2", squared)
-        X = check_features(self, X, reset=True)
+        X = self._check_training_data(X)
         y = check_targets(self, X, y)
         weight = check_sample_weight(sample_weight, len(y))
         epsilon = float(self.epsilon)
@@ -103,7 +103,7 @@ class LinearSVR(RegressorMixin, LinearSVM):
             np.arange(len(y)), y, self._bounds, False, squared, scale, epsilon, unit
         )
         tasks = [(problem, start) for start in self._starts(earlier, 1)]
-        (plane,) = self._keep_solutions(solve_linear(X, tasks, self._settings(), job))
+        (plane,) = self._keep_solutions(self._solve(X, tasks, job))
         self.coef_ = plane[:-1].copy()
         self._keep_intercept(plane[-1:])
 

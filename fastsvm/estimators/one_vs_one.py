@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -153,7 +154,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
             for model, rows, signs in self._contested_pairs()
         }
         decisions = held_out_decisions(
-            data, self._native_kernel, list(models.values()), folds, self._settings(), job
+            partial(self._solve_tasks, data), list(models.values()), folds, self._settings(), job
         )
         self.probA_, self.probB_ = np.zeros(len(solutions)), np.zeros(len(solutions))
         for (model, (problem, _)), values in zip(models.items(), decisions, strict=True):

@@ -4,6 +4,7 @@ Every fold has the same rows in each binary model. Those it holds out are fixed 
 """
 
 import copy
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +19,7 @@ from .._solvers.formulations import (
     scaled_weights,
     spread_of,
 )
+from .._solvers.routing import solve
 from .._solvers.smo import Solution, constant_solution
 from .._types import Array, Indices
 from .._validation import check_class_weight
@@ -138,7 +140,7 @@ class Classification:
         random = check_random_state(copy.deepcopy(self._random_state))
         inner = stratified_folds(self.labels, weight, random)
         held_out = held_out_decisions(
-            gram.data, gram.kernel, list(models.values()), inner, gram.settings, job
+            partial(solve, gram.data, gram.kernel), list(models.values()), inner, gram.settings, job
         )
         slopes, offsets = np.zeros((2, len(self._pairs)))
         for (model, (problem, _)), values in zip(models.items(), held_out, strict=True):

@@ -1,0 +1,110 @@
+"""The entry to a distributed fit: what it accepts, and how the data gets to the workers."""
+
+from functools import partial
+from typing import Any, TypeVar
+
+from .._parameters import check_parameters
+from .._types import Data
+from .._validation import check_features
+from ..estimators.base import all_or_nothing
+from ..estimators.classifiers import SVC
+from ..estimators.linear_classifier import LinearSVC
+from ..estimators.linear_regressor import LinearSVR
+from ..estimators.one_class import OneClassSVM
+from ..estimators.regressors import SVR
+from ..kernels.algebra import Kernel
+from . import chunks
+from .engine import Engine, Traffic, task
+from .inputs import Column, blank_row, feature_chunks
+from .sharded import sharded_view
+from .shards import Shards
+
+Estimator = TypeVar("Estimator")
+
+_SUPPORTED = (LinearSVC, LinearSVR, SVC, SVR, OneClassSVM)
+# Settings whose methods need all rows in one place, and what serves in their stead.
+_LOCAL_ONLY = {
+    ("kernel", "precomputed"): "a built-in kernel",
+    ("gamma", "gram_variance"): "gram_variance_gamma on a sample",
+    ("check_psd", True): "gram_diagnostics on a sample",
+    ("solver", "platt"): 'solver="auto"',
+    ("solver", "gradient"): 'solver="auto"',
+    ("penalty", "l1"): 'penalty="l2"',
+    ("multi_class", "crammer_singer"): 'multi_class="ovr"',
+}
+
+
+def _check_estimator(estimator: Any) -> None:
+    kind = type(estimator)
+    if not isinstance(estimator, _SUPPORTED):
+        names = ", ".join(supported.__name__ for supported in _SUPPORTED)
+        raise TypeError(
+            f"{kind.__module__}.{kind.__name__} is not supported by a distributed fit. Use one "
+            f"of fastsvm's {names}."
+        )
+    settings = vars(estimator)
+    check_parameters(kind.__name__, estimator._rules, settings)
+    for (name, value), remedy in _LOCAL_ONLY.items():
+        if settings.get(name) == value:
+            raise ValueError(
+                f"{name}={value!r} is not supported by a distributed fit. Use {remedy}."
+            )
+    kernel = settings.get("kernel")
+    if callable(kernel) and not isinstance(kernel, Kernel):
+        raise ValueError(
+            "A callable kernel is not supported by a distributed fit, as its model keeps all of "
+            "X. Use a built-in kernel, or an expression of fastsvm.Kernel."
+        )
+
+
+def fit_and_count(
+    estimator: Any, X: Data, y: Data = None, sample_weight: Data = None, client: Any = None
+) -> Traffic:
+    """As `fit`, but it returns what the fit cost."""
+    _check_estimator(estimator)
+    rows = [task(partial(chunks.checked, at), chunk) for at, chunk in enumerate(feature_chunks(X))]
+    targets = Column("y", None if isinstance(estimator, OneClassSVM) else y)
+    weights = Column("sample_weight", sample_weight)
+    with Engine(client) as engine, all_or_nothing(estimator):
+        # Together, so that what they have in common is computed once.
+        kept = iter(engine.keep(rows + targets.chunks + weights.chunks))
+        rows, targets.chunks, weights.chunks = (
+            [next(kept) for _ in part] for part in (rows, targets.chunks, weights.chunks)
+        )
+        shards = Shards(engine, rows)
+        check_features(estimator, blank_row(X, shards.shape[1]), reset=True)
+        columns = (column.gather(engine, X, shards.sizes) for column in (targets, weights))
+        sharded_view(estimator).fit(shards, *columns)
+    return engine.traffic
+
+
+def fit(
+    estimator: Estimator, X: Data, y: Data = None, sample_weight: Data = None, client: Any = None
+) -> Estimator:
+    """Fit on data that Dask holds, to the same certified optimum as ``estimator.fit``.
+
+    Parameters
+    ----------
+    estimator : LinearSVC, LinearSVR, SVC, SVR or OneClassSVM
+    X : Dask array or DataFrame of shape (n_samples, n_features)
+        Chunks may be dense or sparse, uneven, empty or of unknown size.
+    y, sample_weight : Dask array, Dask Series or array-like of shape (n_samples,), default=None
+        Matched with the rows of X by position.
+    client : distributed.Client, default=None
+        By default the current client, or else Dask's local scheduler.
+
+    Returns
+    -------
+    estimator
+        The one given, fitted. It needs no cluster, and its report covers all rows.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from fastsvm import SVC, distributed
+    >>> X = da.random.default_rng(0).normal(size=(1000, 2), chunks=(250, 2))
+    >>> distributed.fit(SVC(), X, X[:, 0] > X[:, 1]).predict([[1.0, -1.0]])
+    array([ True])
+    """
+    fit_and_count(estimator, X, y, sample_weight, client)
+    return estimator

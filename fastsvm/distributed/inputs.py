@@ -1,0 +1,75 @@
+"""Reads Dask arrays and data frames as lists of lazy chunks of rows."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .._types import Data
+from .engine import Engine, require_dask, task
+
+
+def is_lazy(data: Data) -> bool:
+    return bool(require_dask().is_dask_collection(data))
+
+
+def _row_chunks(data: Data) -> list[Any]:
+    if hasattr(data, "chunks"):
+        return list(data.rechunk(dict.fromkeys(range(1, data.ndim), -1)).to_delayed().ravel())
+    return list(data.to_delayed())
+
+
+def feature_chunks(X: Data) -> list[Any]:
+    if not (is_lazy(X) and hasattr(X, "ndim")):
+        raise TypeError(
+            f"X must be a Dask array or DataFrame, and is a {type(X).__name__}. For data in "
+            "memory, call the estimator's own methods."
+        )
+    if X.ndim != 2:
+        raise ValueError(f"X must have 2 dimensions, and has {X.ndim}. Reshape it.")
+    return _row_chunks(X)
+
+
+def known_sizes(data: Data) -> list[float]:
+    """The rows of each chunk, or NaN where only computing would tell."""
+    return list(data.chunks[0]) if hasattr(data, "chunks") else [math.nan] * data.npartitions
+
+
+def blank_row(X: Data, n_features: int) -> Data:
+    """A row of zeros with the columns of X, for an estimator to record or compare."""
+    row = np.zeros((1, n_features))
+    if not hasattr(X, "columns"):
+        return row
+    import pandas as pd
+
+    return pd.DataFrame(row, columns=X.columns)
+
+
+class Column:
+    """y or the weights. They are a number a row, so the driver takes them whole."""
+
+    def __init__(self, name: str, values: Data) -> None:
+        self.name, self.values = name, values
+        # Tasks of our own, so that cancelling them leaves what the user has persisted.
+        lazy = _row_chunks(values) if is_lazy(values) else []
+        self.chunks = [task(np.asarray, chunk) for chunk in lazy]
+
+    def gather(self, engine: Engine, X: Data, sizes: list[int]) -> Data:
+        if not self.chunks:
+            return self.values
+        parts = engine.run(self.chunks)
+        own = [len(part) for part in parts]
+        if sum(own) != sum(sizes):
+            raise ValueError(
+                f"X and {self.name} are misaligned: X has {sum(sizes):,} rows, and {self.name} "
+                f"has {sum(own):,}."
+            )
+        # Chunks of unknown size come from a filter, which must have been the same for both.
+        filtered = all(np.isnan(known_sizes(data)).any() for data in (X, self.values))
+        if filtered and len(own) == len(sizes) and own != sizes:
+            at = int(np.flatnonzero(np.not_equal(own, sizes))[0])
+            raise ValueError(
+                f"X and {self.name} are misaligned: chunk {at} has {sizes[at]:,} rows in X, and "
+                f"{own[at]:,} in {self.name}. Filter and partition both alike."
+            )
+        return np.concatenate([part for part in parts if len(part)])

@@ -1,0 +1,177 @@
+"""Three ways to improve a linear model by one round. Each also gives a lower bound.
+
+Rows that the driver does not take are dropped or pooled. Either can only lower the optimum, and
+a smaller problem's dual variables are feasible for the whole one, with the same objective.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import pinvh
+
+from .._solvers.linear import LinearProblem, LinearSolution, LinearState
+from .._types import Array, Indices, Matrix
+from .planes import Plane, best_between, on_rows, penalties, reach, slopes, with_best_intercept
+from .selection import MOST_VALUES, block_size, entrants, highest
+from .shards import Shards
+
+Solver: TypeAlias = Callable[[Matrix, LinearProblem, LinearState], LinearSolution]
+
+# A row's sides of the last 12 planes, as digits. Rows that any of them parted stay apart.
+_HISTORIES = 3**12
+
+
+@dataclass(frozen=True)
+class Step:
+    planes: list[Plane]  # to choose from, the likeliest to match β first
+    beta: Array
+    dual: float
+    solver: str
+
+
+def band_size(X: Shards) -> int:
+    """The size at which a pilot's error matches a band's width (Portnoy and Koenker, 1997)."""
+    n, d = X.shape
+    return int(min(2 * (n * n * d) ** (1 / 3), MOST_VALUES / X.row_length, n / 4))
+
+
+def pilot(X: Shards, problem: LinearProblem, solve: Solver) -> tuple[Array, Array]:
+    """A fit on a weighted sample, and that sample's mean. A rare class gets its half."""
+    chance = problem.cost / problem.cost.sum()
+    if problem.one_sided:
+        positive = (problem.target > 0).astype(np.intp)
+        chance = chance / np.maximum(2 * np.bincount(positive, chance), 1e-300)[positive]
+    chance = np.minimum(chance * band_size(X), 1.0)
+    rows = np.flatnonzero(np.random.default_rng(0).random(len(X)) < chance)
+    sample = X[rows]
+    part = on_rows(problem, problem.target[rows], problem.cost[rows] / chance[rows])
+    start = LinearState(np.zeros(X.shape[1] + 1), np.zeros(len(rows)))
+    return solve(sample, part, start).w, np.asarray(sample.mean(axis=0)).ravel()
+
+
+def working_set_steps(
+    X: Shards, problem: LinearProblem, start: LinearState, solve: Solver
+) -> Iterator[Step]:
+    """For wide data: solve on the support vectors and a block of violators."""
+    plane, beta = Plane.of(X, problem, start.w), start.beta
+    random = np.random.default_rng(0)
+    while True:
+        held = beta != 0
+        excess = np.where(~held & (problem.cost > 0), reach(problem, plane.errors), -np.inf)
+        upward = (problem.target if problem.one_sided else plane.errors) > 0
+        rise, fall = np.where(upward, excess, -np.inf), np.where(upward, -np.inf, excess)
+        held[entrants(rise, fall, block_size(X, len(X), held.sum()), random)] = True
+        rows = np.flatnonzero(held)
+        part = on_rows(problem, problem.target[rows], problem.cost[rows])
+        block = solve(X[rows], part, LinearState(plane.w.copy(), beta[rows]))
+        plane, beta = Plane.of(X, problem, block.w), np.zeros(len(X))
+        beta[rows] = block.beta
+        yield Step([plane], beta, block.report["dual_objective"], block.report["solver"])
+
+
+def _numbered(keys: NDArray[Any]) -> Indices:
+    return np.searchsorted(np.unique(keys), keys).astype(np.int32)
+
+
+def _nearest_the_kink(problem: LinearProblem, plane: Plane, count: int) -> Indices:
+    nearness = -np.abs(reach(problem, plane.errors))
+    nearness[problem.cost == 0] = -np.inf
+    return np.sort(highest(nearness, count))
+
+
+def _pools(problem: LinearProblem, beta: Array, sides: Indices) -> Indices:
+    """Rows share a pool if they agree in their class, their sides and their β / cost."""
+    keys = _numbered(_shares(beta, problem.cost)).astype(np.int64)
+    keys *= 2
+    keys += problem.target > 0 if problem.one_sided else 0
+    keys *= _HISTORIES
+    keys += sides
+    return _numbered(keys)
+
+
+def _shares(beta: Array, cost: Array) -> Array:
+    """In single precision, so that the rounding of β does not part the rows of a pool."""
+    shares = np.zeros(len(cost), dtype=np.float32)
+    return np.asarray(np.divide(beta, cost, out=shares, where=cost > 0))
+
+
+def _solve_pooled(
+    X: Shards, problem: LinearProblem, w: Array, rows: Indices, pools: Indices, solve: Solver
+) -> tuple[LinearSolution, Array]:
+    """Solve on some rows and the mean of each pool of the others. Also gives β for all rows."""
+    weight = problem.cost.copy()
+    weight[rows] = 0.0
+    totals = np.bincount(pools, weight)
+    weight /= np.where(totals > 0, totals, 1.0)[pools]
+    # Pools whose rows all come singly, or have no cost, are left out.
+    filled = np.flatnonzero(totals)
+    pools = np.searchsorted(filled[:-1], np.arange(len(totals))).astype(np.int32)[pools]
+    totals = totals[filled] if len(filled) else totals[:1]
+    means = np.bincount(pools, weight * problem.target)
+    target = np.append(problem.target[rows], np.copysign(1, means) if problem.one_sided else means)
+    part = on_rows(problem, target, np.append(problem.cost[rows], totals).astype(np.float64))
+    data = X.take_and_pool(rows, pools, weight, len(totals))
+    block = solve(data, part, LinearState(w.copy(), np.zeros(len(target))))
+    beta = (block.beta[len(rows) :] / np.where(totals > 0, totals, 1.0))[pools]
+    beta *= problem.cost
+    beta[rows] = block.beta[: len(rows)]
+    return block, beta
+
+
+def pooled_steps(X: Shards, problem: LinearProblem, w: Array, solve: Solver) -> Iterator[Step]:
+    """For tall data and a loss with a kink, which is linear on either side of it.
+
+    A mean row then stands exactly for rows that are all on one side. Rows near the kink come
+    singly. A pool never mixes different shares of the last β, so the bound can only rise.
+    """
+    planes = [Plane.of(X, problem, w)]
+    beta, sides = np.zeros(len(X)), np.zeros(len(X), dtype=np.int32)
+    while True:
+        for plane in planes:
+            side = np.sign(slopes(problem, plane.errors)).astype(np.int8) + 1
+            sides = (3 * sides + side) % _HISTORIES
+        best = planes[-1]
+        rows = _nearest_the_kink(problem, best, band_size(X))
+        block, beta = _solve_pooled(X, problem, best.w, rows, _pools(problem, beta, sides), solve)
+        trial = Plane.of(X, problem, block.w)
+        best = best_between(problem, best, trial)
+        planes = [trial] if best is trial else [trial, best]
+        yield Step(planes, beta, block.report["dual_objective"], block.report["solver"])
+
+
+def _newton_direction(hessian: Array, gradient: Array) -> Array:
+    scale = np.sqrt(hessian.diagonal())
+    scale[scale == 0] = 1.0
+    return np.asarray(-(pinvh(hessian / scale / scale[:, None]) @ (gradient / scale)) / scale)
+
+
+def newton_steps(X: Shards, problem: LinearProblem, w: Array, centre: Array) -> Iterator[Step]:
+    """For tall data and a squared loss: Newton's method, on the workers' sums.
+
+    They are taken about a centre, as an offset would drown the curvature in rounding.
+    """
+    plane, penalty = Plane.of(X, problem, w), penalties(problem, len(w))
+    if X.sparse or not problem.intercept_scale:
+        centre = np.zeros(len(centre))
+    uncentre = np.eye(len(w))
+    uncentre[-1, :-1] = -centre
+    free = problem.intercept_scale == np.inf
+    moving = slice(None if problem.intercept_scale else -1)
+    while True:
+        plane = with_best_intercept(problem, plane) if free else plane
+        beta = slopes(problem, plane.errors)
+        pull, hessian = X.newton_sums(beta, 2 * problem.cost * (beta != 0), centre)
+        implied = pull[:-1] + (0.0 if free else pull[-1] * centre)
+        bias_term = 0.0 if free else pull[-1] * problem.intercept_scale
+        gains = beta @ problem.target - np.abs(beta) @ (
+            problem.epsilon + reach(problem, plane.errors) / 2
+        )
+        yield Step([plane], beta, gains - (implied @ implied + bias_term**2) / 2, "newton")
+
+        gradient = uncentre.T @ (penalty * plane.w) - pull
+        hessian += (uncentre.T * penalty) @ uncentre
+        step = uncentre[:, moving] @ _newton_direction(hessian[moving, moving], gradient[moving])
+        plane = best_between(problem, plane, Plane.of(X, problem, plane.w + step))

@@ -1,0 +1,20 @@
+sources = [
+  '__init__.py',
+  'chunks.py',
+  'engine.py',
+  'fitting.py',
+  'inputs.py',
+  'kernel_rounds.py',
+  'linear_rounds.py',
+  'linear_steps.py',
+  'planes.py',
+  'prediction.py',
+  'rounds.py',
+  'selection.py',
+  'sharded.py',
+  'shards.py',
+]
+py.install_sources(sources, subdir: 'fastsvm' / folder)
+foreach source : sources
+  package += fs.copyfile(source)
+endforeach

@@ -1,0 +1,58 @@
+"""The course of one model's rounds: its checkpoints, its listener and when it must stop."""
+
+import math
+import time
+from typing import Any
+
+import numpy as np
+
+from .._runtime import Job
+from .._solvers.report import HISTORY_LENGTH
+from .._types import Array, Report
+
+# Rounds that improve neither the violation nor an objective, before giving up.
+_PATIENCE = 8
+# An objective that changes by less than this share has not improved.
+_ROUNDING = 1e-13
+
+
+class Rounds:
+    def __init__(self, job: Job, max_iter: int) -> None:
+        self._job, self._max_iter = job, max_iter
+        self._start = time.monotonic()
+        self._checkpoints: list[tuple[float, ...]] = []
+        self._best = np.full(3, math.inf)
+        self._idle = 0
+        self.n_iter = 0
+        self.stop_reason: str | None = None
+
+    def close(self, report: Report, violation: float, active_rows: int, converged: bool) -> None:
+        """Record a round by its report over all rows, and decide whether it was the last."""
+        dual, job = report["dual_objective"], self._job
+        seconds = time.monotonic() - self._start
+        self._checkpoints.append((self.n_iter, dual, violation, active_rows, seconds))
+        marks = np.array([violation, report["primal_objective"], -dual])
+        improved = (marks < self._best - _ROUNDING * np.abs(marks.clip(max=1e300))).any()
+        self._idle = 0 if improved else self._idle + 1
+        self._best = np.minimum(self._best, marks)
+        reasons = {
+            "converged": converged,
+            "callback": job.listener and job.listener(job.models_done, self.n_iter, violation),
+            "max_iter": 0 <= self._max_iter <= self.n_iter,
+            "max_time": time.monotonic() >= job.deadline,
+            "stalled": self._idle >= _PATIENCE,
+        }
+        self.stop_reason = next((reason for reason, holds in reasons.items() if holds), None)
+
+    def ending(self) -> dict[str, Any]:
+        """The entries of a report that tell of the whole course."""
+        converged = self.stop_reason == "converged"
+        return {"converged": converged, "n_iter": self.n_iter, "stop_reason": self.stop_reason}
+
+    def history(self, wanted: bool) -> Array | None:
+        return np.array(self._checkpoints[-HISTORY_LENGTH:]) if wanted else None
+
+
+def unwatched(job: Job) -> Job:
+    """For a solver's call within a round, whose progress is not that of the whole fit."""
+    return Job(job.n_jobs, job.deadline - time.monotonic())

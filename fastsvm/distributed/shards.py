@@ -1,0 +1,124 @@
+"""A matrix whose rows lie on the workers, and the passes that the driver can make over it."""
+
+from collections.abc import Iterator
+from functools import reduce
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._types import Array, Indices, Matrix
+from .._validation import as_dense, as_matrix
+from ..estimators.offsets import shifted
+from ..kernels.algebra import Kernel
+from . import chunks
+from .engine import Engine, parcel, task
+
+
+class Shards:
+    """It has a shape and gives rows by number, which is all that an estimator asks of its data.
+
+    The rows last fetched stay on the driver, so only new ones travel.
+    """
+
+    def __init__(self, engine: Engine, lazy_chunks: list[Any]) -> None:
+        self.engine, self.traffic = engine, engine.traffic
+        outlines = engine.sweep(chunks.outline, [(chunk, None) for chunk in lazy_chunks])
+        self.sizes = [outline.rows for outline in outlines]
+        self._chunks = [chunk for chunk, size in zip(lazy_chunks, self.sizes, strict=True) if size]
+        outlines = [outline for outline in outlines if outline.rows]
+        widths = sorted({outline.columns for outline in outlines})
+        if not outlines:
+            raise ValueError("X has no rows: all of its chunks are empty.")
+        if len(widths) > 1:
+            raise ValueError(f"The chunks of X must have the same columns, and have {widths}.")
+        self._edges = np.cumsum([0] + [outline.rows for outline in outlines])
+        self.shape = (int(self._edges[-1]), widths[0])
+        self.sparse = any(outline.sparse for outline in outlines)
+        self.row_length = max(sum(outline.stored for outline in outlines) / self.shape[0], 1.0)
+        self._held_rows: Indices = np.empty(0, np.intp)
+        self._held = self._stack([np.empty((0, widths[0]))])
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: Indices) -> Matrix:
+        wanted = np.unique(rows)
+        known = np.isin(self._held_rows, wanted)
+        new = np.setdiff1d(wanted, self._held_rows, assume_unique=True)
+        work = [(c, own) for c, own in zip(self._chunks, self._cut(new), strict=True) if len(own)]
+        fetched = self.engine.sweep(chunks.take, work)
+        self._held = self._stack([self._held[np.flatnonzero(known)], *fetched])
+        self._held_rows = np.concatenate([self._held_rows[known], new])
+        self.traffic.most_rows_held = max(self.traffic.most_rows_held, len(wanted))
+        order = np.argsort(self._held_rows)
+        return as_matrix(self._held[order[np.searchsorted(wanted, rows)]])
+
+    def _stack(self, parts: list[Matrix]) -> Matrix:
+        if self.sparse:
+            return as_matrix(sp.vstack([sp.csr_array(part) for part in parts]))
+        return np.vstack(parts)
+
+    def _cut(self, rows: Indices) -> list[Indices]:
+        """Rising row numbers, as each chunk numbers them."""
+        parts = np.split(rows, np.searchsorted(rows, self._edges[1:-1]))
+        return [
+            (part - first).astype(np.int32)
+            for part, first in zip(parts, self._edges[:-1], strict=True)
+        ]
+
+    def _spans(self) -> Iterator[tuple[Any, slice]]:
+        return zip(self._chunks, (slice(*ends) for ends in pairwise(self._edges)), strict=True)
+
+    def extremes(self) -> Array:
+        """Rows that hold each column's least and greatest value."""
+        return np.vstack(self.engine.sweep(chunks.extremes, [(c, None) for c in self._chunks]))
+
+    def shift(self, offsets: Array) -> None:
+        """Add to the columns from now on. Call before any row is fetched."""
+        common = parcel(offsets)
+        self._chunks = [task(shifted, chunk, common) for chunk in self._chunks]
+
+    def moments(self, weight: Array) -> Array:
+        """A row for each chunk that has weight: that weight, its mean and its variance."""
+        work = [(chunk, weight[span]) for chunk, span in self._spans() if weight[span].any()]
+        return np.array(self.engine.sweep(chunks.moments, work))
+
+    def multiply(self, w: Array) -> Array:
+        """Xw."""
+        if not w.any():
+            return np.zeros(len(self))
+        work = [(chunk, None) for chunk in self._chunks]
+        return np.concatenate(self.engine.sweep(chunks.multiply, work, w))
+
+    def take_and_pool(self, rows: Indices, groups: Indices, weight: Array, n_groups: int) -> Matrix:
+        """The given rows, which must rise, and below them each group's weighted sum."""
+        work = [
+            (chunk, (own, groups[span], weight[span]))
+            for (chunk, span), own in zip(self._spans(), self._cut(rows), strict=True)
+        ]
+        taken, sums = zip(*self.engine.sweep(chunks.take_and_pool, work, n_groups), strict=True)
+        self.traffic.most_rows_held = max(self.traffic.most_rows_held, len(rows) + n_groups)
+        return self._stack([*taken, reduce(np.add, map(as_dense, sums))])
+
+    def newton_sums(self, beta: Array, curvature: Array, centre: Array) -> tuple[Array, Array]:
+        work = [(chunk, (beta[span], curvature[span])) for chunk, span in self._spans()]
+        pulls, hessians = zip(*self.engine.sweep(chunks.newton_sums, work, centre), strict=True)
+        return reduce(np.add, pulls), reduce(np.add, hessians)
+
+    def kernel_sums(
+        self, kernel: Kernel, vectors: Matrix, moves: list[Any], rows: list[Indices]
+    ) -> list[Array]:
+        """Each move's values on its own list of rows, all in one pass."""
+        orders = [np.argsort(own, kind="stable") for own in rows]
+        cuts = zip(*(self._cut(r[o]) for r, o in zip(rows, orders, strict=True)), strict=True)
+        work = [(c, own) for c, own in zip(self._chunks, cuts, strict=True) if any(map(len, own))]
+        parts = self.engine.sweep(chunks.kernel_sums, work, (kernel, vectors, moves))
+        sums = [np.empty(len(own)) for own in rows]
+        for model, (move, order) in enumerate(zip(moves, orders, strict=True)):
+            if len(order):
+                sums[model][order] = np.concatenate([part[model] for part in parts])
+            if isinstance(move, chunks.Move):
+                self.traffic.kernel_entries += len(order) * len(move.coef)
+        return sums

@@ -1,0 +1,355 @@
+"""Distributed fits on worker processes, held against local fits and independent certificates."""
+
+import os
+import signal
+import threading
+import time
+import tracemalloc
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import joblib
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+import sklearn.svm
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import blobs, scores
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.model_selection import GridSearchCV
+
+from fastsvm import SVC, SVR, Kernel, LinearSVC, LinearSVR, NuSVC, OneClassSVM, certify, io
+from fastsvm.distributed import decision_function, fit, predict
+from fastsvm.distributed.fitting import fit_and_count
+from fastsvm.distributed.rounds import Rounds
+from fastsvm.estimators.linear_base import recompute_reports
+
+SQUARED_TUBE = {"loss": "squared_epsilon_insensitive", "epsilon": 0.3}
+LINEAR = [
+    LinearSVC(tol=1e-10, class_weight="balanced"),
+    LinearSVC(tol=1e-10, loss="hinge", penalize_intercept=False),
+    LinearSVR(tol=1e-10, epsilon=0.2, intercept_scaling=3),
+    LinearSVR(tol=1e-10, penalize_intercept=False, **SQUARED_TUBE),
+]
+KERNEL = [
+    SVC(tol=1e-7, class_weight="balanced", decision_function_shape="ovo"),
+    SVR(tol=1e-7, epsilon=0.4),
+    OneClassSVM(tol=1e-7, nu=0.2, normalize=True),
+]
+FAMILIES = [LinearSVC(), LinearSVC(loss="hinge"), SVC()]
+
+
+@pytest.fixture(scope="module")
+def client():
+    shape = {"n_workers": 2, "threads_per_worker": 1}
+    with (
+        LocalCluster(host="127.0.0.1", dashboard_address=None, **shape) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(autouse=True)
+def _local_scheduler_in_this_thread():
+    with dask.config.set(scheduler="synchronous"):
+        yield
+
+
+def sorted_task(estimator, n=900, features=4, classes=3):
+    """Sorted by class or by target, so that no chunk is like the whole."""
+    X, y = blobs(n, features, classes)
+    if not is_classifier(estimator):
+        y = X[:, 0] - X[:, 1] + 0.3 * np.random.RandomState(1).randn(n)
+    order = np.argsort(y, kind="stable")
+    return X[order], y[order]
+
+
+def lazy(values):
+    """In uneven chunks, of which one is empty."""
+    n = len(values)
+    return da.from_array(values, ((n // 9, 0, n // 2, n - n // 9 - n // 2), *values.shape[1:]))
+
+
+def recomputed(model, X, y, weight=None):
+    linear = isinstance(model, LinearSVC | LinearSVR)
+    return (recompute_reports if linear else certify)(model, X, y, weight)
+
+
+def assert_as_local(model, X, y, weight=None, atol=1e-3):
+    local = clone(model).fit(X, y, weight)
+    assert model.converged_
+    assert vars(model).keys() == vars(local).keys()
+    assert_allclose(scores(model, X), scores(local, X), atol=atol)
+    reports = (
+        model.optimization_report(),
+        local.optimization_report(),
+        recomputed(model, X, y, weight),
+    )
+    for own, expected, checked in zip(*reports, strict=True):
+        assert own.keys() == expected.keys()
+        for key in ("primal_objective", "dual_objective"):
+            assert own[key] == pytest.approx(expected[key], rel=1e-6)
+            assert own[key] == pytest.approx(checked[key], rel=1e-8)
+
+
+@pytest.mark.parametrize("estimator", LINEAR + KERNEL, ids=repr)
+def test_sorted_weighted_rows_give_the_local_model(client, estimator, tmp_path):
+    X, y = sorted_task(estimator)
+    weight = np.random.RandomState(2).randint(0, 4, len(y)).astype(float)
+    weight[:100] = 0  # all of the first chunk
+    model = clone(estimator)
+    assert fit(model, lazy(X), lazy(y), da.from_array(weight, 400), client) is model
+    assert type(model) is type(estimator)
+    assert_as_local(model, X, y, weight)
+    io.save(model, tmp_path / "model")
+    assert_array_equal(scores(io.load(tmp_path / "model"), X), scores(model, X))
+
+
+@pytest.mark.parametrize("shape", [(700, 5), (250, 60)], ids=["tall", "wide"])
+@pytest.mark.parametrize("estimator", LINEAR + KERNEL, ids=repr)
+def test_sparse_chunks_on_the_local_scheduler(estimator, shape):
+    X, y = sorted_task(estimator, *shape, classes=2)
+    X[np.abs(X) < 0.6] = 0
+    model = fit(clone(estimator), lazy(X).map_blocks(sp.csr_matrix), y)
+    assert_as_local(model, sp.csr_matrix(X), y)
+    assert sp.issparse(getattr(model, "support_vectors_", sp.eye(1)))
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        SVC(kernel="linear", tol=1e-7),
+        SVR(kernel="linear", tol=1e-7),
+        LinearSVC(tol=1e-10, penalize_intercept=False),
+        LinearSVC(tol=1e-10, loss="hinge", penalize_intercept=False),
+        SVC(tol=1e-7),
+    ],
+    ids=repr,
+)
+def test_an_offset_changes_nothing(estimator):
+    X, y = sorted_task(estimator, classes=2)
+    model = fit(clone(estimator), da.from_array(X + 1e6, (400, 3)), y)
+    assert_allclose(scores(model, X + 1e6), scores(clone(estimator).fit(X, y), X), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        LinearSVC(tol=1e-10, fit_intercept=False),
+        LinearSVC(tol=1e-10, loss="hinge", C=1000),
+        SVC(tol=1e-7, kernel=Kernel("rbf", gamma=0.4) + 0.1 * Kernel("linear")),
+        SVC(tol=1e-7, gamma="auto", kernel="laplacian"),
+    ],
+    ids=repr,
+)
+def test_a_rare_class(estimator):
+    X, _ = blobs(1500)
+    y = np.arange(1500) >= 1497
+    assert_as_local(fit(clone(estimator), lazy(X), y), X, y)
+
+
+def test_a_boundary_whose_scores_vanish_converges():
+    X = np.random.RandomState(0).randn(600, 40)
+    assert fit(OneClassSVM(kernel="linear", nu=0.2), lazy(X)).converged_
+
+
+def test_a_hard_margin_and_its_absence():
+    X, y = blobs(400, 2)
+    apart = X + 8 * y[:, None]
+    assert_as_local(fit(SVC(kernel="linear", C=np.inf, tol=1e-8), lazy(apart), y), apart, y)
+    with pytest.raises(ValueError, match="not separable"):
+        fit(SVC(kernel="linear", C=np.inf), lazy(X), y)
+
+
+def test_gamma_is_scaled_by_all_rows():
+    X, y = sorted_task(SVC(), 300)
+    assert fit(SVC(), lazy(X), y).gamma_ == pytest.approx(1 / (4 * X.var()), rel=1e-12)
+    assert fit(SVC(), lazy(np.full_like(X, 0.1)), y).gamma_ == 1
+
+
+def test_probabilities():
+    X, y = sorted_task(SVC(), 450)
+    estimator = SVC(probability=True, random_state=0)
+    expected = clone(estimator).fit(X, y).predict_proba(X)
+    assert_allclose(fit(estimator, lazy(X), y).predict_proba(X), expected, atol=0.02)
+
+
+@pytest.mark.parametrize("estimator", [LINEAR[1], KERNEL[0]], ids=repr)
+def test_a_warm_start_and_a_history(estimator):
+    X, y = sorted_task(estimator, classes=2)
+    model = fit(clone(estimator).set_params(warm_start=True, history=True), lazy(X), y)
+    assert fit_and_count(model, lazy(X), y).rounds == 1
+    fit(model.set_params(C=3), lazy(X[::-1]), y[::-1])
+    assert_as_local(model, X[::-1], y[::-1])
+    assert model.optimization_history_[0][-1, 1] == model.optimization_report()[0]["dual_objective"]
+
+
+@pytest.mark.parametrize("limit", [{"max_iter": 1}, {"max_time": 0}], ids=str)
+@pytest.mark.parametrize("estimator", FAMILIES, ids=repr)
+def test_an_early_stop_has_a_true_report(estimator, limit):
+    X, y = sorted_task(estimator, 3000, 20, classes=2)
+    with pytest.warns(ConvergenceWarning):
+        model = fit(clone(estimator).set_params(tol=1e-9, **limit), lazy(X), y)
+    (report,), (best,) = model.optimization_report(), clone(estimator).fit(X, y)._reports
+    assert report["stop_reason"] in limit
+    assert report["dual_objective"] <= best["primal_objective"] < report["primal_objective"]
+    assert report["primal_objective"] == pytest.approx(
+        recomputed(model, X, y)[0]["primal_objective"]
+    )
+
+
+def test_a_filtered_data_frame_with_text_labels(client):
+    X, y = sorted_task(SVC(), 600)
+    table = pd.DataFrame(X, columns=list("abcd")).assign(label=np.array(["x", "y", "z"])[y])
+    frame = dd.from_pandas(table, npartitions=4)
+    frame, table = frame[frame.a > 0], table[table.a > 0]
+    X, rows = table[list("abcd")], frame[list("abcd")]
+    model = fit(SVC(tol=1e-7, decision_function_shape="ovo"), rows, frame.label, client=client)
+    assert_as_local(model, X, table.label)
+    assert list(model.feature_names_in_) == list("abcd")
+    assert_array_equal(client.compute(predict(model, rows)).result(), model.predict(X))
+
+
+def test_the_driver_holds_a_small_part_of_tall_data():
+    random = da.random.default_rng(0)
+    X = random.normal(size=(40_000, 100), chunks=(2000, 100))
+    y = X[:, :10].sum(axis=1) + random.normal(size=40_000, chunks=2000) > 0
+    tracemalloc.start()
+    try:
+        traffic = fit_and_count(LinearSVC(loss="hinge"), X, y)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert traffic.passes <= 15
+    assert traffic.most_rows_held < 40_000 / 3
+    assert peak < X.nbytes
+
+
+def test_the_driver_holds_the_support_vectors_and_a_block():
+    X, y = blobs(3000)
+    model = SVC()
+    traffic = fit_and_count(model, lazy(X + y[:, None]), y)
+    assert traffic.most_rows_held < 2 * len(model.support_) + 3000 / 6 < 3000 / 2
+
+
+def test_ctrl_c_cancels_the_tasks_and_leaves_the_users_data(client):
+    X = client.persist(da.ones((80, 2), chunks=(2, 2)).map_blocks(np.negative))
+    client.compute(X.sum()).result()
+    slow = X.map_blocks(lambda chunk: time.sleep(1) or chunk, meta=np.empty((0, 0)))
+    model = OneClassSVM()
+
+    def interrupt():
+        while sum(map(len, client.processing().values())) < 2:
+            time.sleep(0.05)
+        time.sleep(0.3)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    threading.Thread(target=interrupt, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt) as _keeps_the_frames_alive:
+        fit(model, slow, client=client)
+    deadline = time.monotonic() + 10  # the tasks would take 20 seconds
+    while any(client.processing().values()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    assert vars(model) == vars(OneClassSVM())
+    assert client.compute(X.sum()).result() == -160
+
+
+def test_bad_data_is_refused_by_its_cause(client):
+    X, y = blobs(90)
+    holed = X.copy()
+    holed[80, 1] = np.nan
+    first, second = lazy(np.arange(90) > 0), lazy(np.arange(90) < 89)
+    for error, words, data in [
+        (ValueError, "chunk 3 of X.*NaN", (lazy(holed), y)),
+        (ValueError, "misaligned: X has 90 rows, and y has 89", (lazy(X), lazy(y[1:]))),
+        (ValueError, "misaligned: chunk 0", (lazy(X)[first], lazy(y)[second])),
+        (ValueError, "inconsistent numbers of samples", (lazy(X), y[1:])),
+        (ValueError, "sample_weight are misaligned", (lazy(X), y, lazy(y[1:]))),
+        (ValueError, "requires y", (lazy(X),)),
+        (ValueError, "no rows", (lazy(X)[:0], y[:0])),
+        (ValueError, "2 dimensions", (lazy(y), y)),
+        (TypeError, "must be a Dask array", (X, y)),
+    ]:
+        model = SVC()
+        with pytest.raises(error, match=words):
+            fit(model, *data, client=client)
+        assert vars(model) == vars(SVC())
+
+
+@pytest.mark.parametrize(
+    ("estimator", "words"),
+    [
+        (NuSVC(), "NuSVC"),
+        (sklearn.svm.SVC(), "sklearn"),
+        (SVC(kernel="precomputed"), "precomputed"),
+        (SVC(kernel=np.dot), "callable"),
+        (SVR(gamma="gram_variance"), "gram_variance"),
+        (LinearSVC(penalty="l1"), "penalty"),
+        (LinearSVC(multi_class="crammer_singer"), "crammer_singer"),
+    ],
+)
+def test_unsupported_estimators_are_named(estimator, words):
+    with pytest.raises((TypeError, ValueError), match=f"{words}.* is not supported"):
+        fit(estimator, da.ones((4, 2)), [0, 1, 0, 1])
+
+
+def test_each_worker_gets_one_copy_of_the_model_with_one_thread(client):
+    class Traveller(SVC):  # a local class travels by value
+        def predict(self, X):
+            return np.tile([os.getpid(), id(self), self.n_jobs], (len(X), 1))
+
+    X, y = blobs(120)
+    model = Traveller(n_jobs=4).fit(X, y)
+    served = client.compute(predict(model, da.from_array(X, (5, 4)))).result()
+    assert len(np.unique(served, axis=0)) == len(np.unique(served[:, 0]))
+    assert (served[:, 2] == 1).all()
+    assert model.n_jobs == 4
+
+
+@pytest.mark.parametrize("estimator", [SVC(), LinearSVC(), OneClassSVM()], ids=repr)
+def test_predictions_are_lazy_and_equal_the_local_ones(client, estimator):
+    X, y = sorted_task(estimator, 90)
+    with pytest.raises(NotFittedError):
+        predict(estimator, lazy(X))
+    model = clone(estimator).fit(X, y)
+    for function in (predict, decision_function):
+        result, expected = function(model, lazy(X)), getattr(model, function.__name__)(X)
+        assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
+        assert_allclose(client.compute(result).result(), expected, atol=1e-12)
+    predict(model, lazy(X) * np.nan)  # nothing is computed yet
+    with pytest.raises(ValueError, match="3 features"):
+        predict(model, lazy(X[:, :3]))
+
+
+def test_a_search_runs_on_the_workers_through_joblib(client):
+    X, y = blobs(200)
+    scoring = {"accuracy": "accuracy", "process": lambda *_: os.getpid()}
+    search = GridSearchCV(SVC(), {"C": [0.01, 1, 100]}, scoring=scoring, refit="accuracy", cv=3)
+    local = clone(search).fit(X, y).cv_results_
+    with joblib.parallel_backend("dask", client=client):
+        remote = search.set_params(n_jobs=-1).fit(X, y).cv_results_
+    assert_array_equal(remote["mean_test_accuracy"], local["mean_test_accuracy"])
+    assert set(remote["split0_test_process"]) <= set(client.run(os.getpid).values())
+
+
+@pytest.mark.parametrize("estimator", [LINEAR[1], KERNEL[1]], ids=repr)
+def test_a_killed_worker_costs_only_time(client, estimator, monkeypatch):
+    X, y = sorted_task(estimator, 2000, 20, classes=2)
+    close, killed = Rounds.close, []
+
+    def close_and_kill(rounds, *arguments):
+        close(rounds, *arguments)
+        if rounds.n_iter and not rounds.stop_reason and not killed:
+            killed.append(next(worker for worker, keys in client.has_what().items() if keys))
+            os.kill(client.run(os.getpid, workers=killed)[killed[0]], signal.SIGTERM)
+
+    monkeypatch.setattr(Rounds, "close", close_and_kill)
+    model = fit(clone(estimator), lazy(X), lazy(y), client=client)
+    assert killed
+    assert killed[0] not in client.nthreads()
+    assert_as_local(model, X, y)
