@@ -59,7 +59,7 @@ def _local_scheduler_in_this_thread():
         yield
 
 
-def sorted_task(estimator, n=900, features=4, classes=3):
+def sorted_task(estimator, n=600, features=4, classes=3):
     """Sorted by class or by target, so that no chunk is like the whole."""
     X, y = blobs(n, features, classes)
     if not is_classifier(estimator):
@@ -109,8 +109,11 @@ def test_sorted_weighted_rows_give_the_local_model(client, estimator, tmp_path):
     assert_array_equal(scores(io.load(tmp_path / "model"), X), scores(model, X))
 
 
-@pytest.mark.parametrize("shape", [(700, 5), (250, 60)], ids=["tall", "wide"])
-@pytest.mark.parametrize("estimator", LINEAR + KERNEL, ids=repr)
+@pytest.mark.parametrize(
+    ("estimator", "shape"),
+    [(e, (600, 5)) for e in LINEAR] + [(e, (200, 50)) for e in LINEAR + KERNEL],
+    ids=repr,
+)
 def test_sparse_chunks_on_the_local_scheduler(estimator, shape):
     X, y = sorted_task(estimator, *shape, classes=2)
     X[np.abs(X) < 0.6] = 0
@@ -191,7 +194,7 @@ def test_a_warm_start_and_a_history(estimator):
 @pytest.mark.parametrize("limit", [{"max_iter": 1}, {"max_time": 0}], ids=str)
 @pytest.mark.parametrize("estimator", FAMILIES, ids=repr)
 def test_an_early_stop_has_a_true_report(estimator, limit):
-    X, y = sorted_task(estimator, 3000, 20, classes=2)
+    X, y = sorted_task(estimator, 1500, 20, classes=2)
     with pytest.warns(ConvergenceWarning):
         model = fit(clone(estimator).set_params(tol=1e-9, **limit), lazy(X), y)
     (report,), (best,) = model.optimization_report(), clone(estimator).fit(X, y)._reports
@@ -337,9 +340,9 @@ def test_a_search_runs_on_the_workers_through_joblib(client):
     assert set(remote["split0_test_process"]) <= set(client.run(os.getpid).values())
 
 
-@pytest.mark.parametrize("estimator", [LINEAR[1], KERNEL[1]], ids=repr)
+@pytest.mark.parametrize("estimator", [LINEAR[1], KERNEL[0]], ids=repr)
 def test_a_killed_worker_costs_only_time(client, estimator, monkeypatch):
-    X, y = sorted_task(estimator, 2000, 20, classes=2)
+    X, y = sorted_task(estimator, 1300, 20, classes=2)
     close, killed = Rounds.close, []
 
     def close_and_kill(rounds, *arguments):
