@@ -111,7 +111,8 @@ def _solve_pooled(
     pools = np.searchsorted(filled[:-1], np.arange(len(totals))).astype(np.int32)[pools]
     totals = totals[filled] if len(filled) else totals[:1]
     means = np.bincount(pools, weight * problem.target)
-    target = np.append(problem.target[rows], np.copysign(1, means) if problem.one_sided else means)
+    pooled = np.copysign(1, means) if problem.one_sided else means
+    target = np.append(problem.target[rows], pooled).astype(np.float64)
     part = on_rows(problem, target, np.append(problem.cost[rows], totals).astype(np.float64))
     data = X.take_and_pool(rows, pools, weight, len(totals))
     block = solve(data, part, LinearState(w.copy(), np.zeros(len(target))))
