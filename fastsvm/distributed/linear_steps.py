@@ -47,6 +47,7 @@ def pilot(X: Shards, problem: LinearProblem, solve: Solver) -> tuple[Array, Arra
     chance = np.minimum(chance * band_size(X), 1.0)
     rows = np.flatnonzero(np.random.default_rng(0).random(len(X)) < chance)
     sample = X[rows]
+    X.release()
     part = on_rows(problem, problem.target[rows], problem.cost[rows] / chance[rows])
     start = LinearState(np.zeros(X.shape[1] + 1), np.zeros(len(rows)))
     return solve(sample, part, start).w, np.asarray(sample.mean(axis=0)).ravel()
@@ -80,6 +81,13 @@ def _nearest_the_kink(problem: LinearProblem, plane: Plane, count: int) -> Indic
     nearness = -np.abs(reach(problem, plane.errors))
     nearness[problem.cost == 0] = -np.inf
     return np.sort(highest(nearness, count))
+
+
+def _with_sides(problem: LinearProblem, sides: Indices, planes: list[Plane]) -> Indices:
+    for plane in planes:
+        side = np.sign(slopes(problem, plane.errors)).astype(np.int8) + 1
+        sides = (3 * sides + side) % _HISTORIES
+    return sides
 
 
 def _pools(problem: LinearProblem, beta: Array, sides: Indices) -> Indices:
@@ -129,12 +137,10 @@ def pooled_steps(X: Shards, problem: LinearProblem, w: Array, solve: Solver) -> 
     singly. A pool never mixes different shares of the last β, so the bound can only rise.
     """
     planes = [Plane.of(X, problem, w)]
-    beta, sides = np.zeros(len(X)), np.zeros(len(X), dtype=np.int32)
+    beta = np.zeros(len(X))
+    sides: Indices = np.zeros(len(X), dtype=np.int32)
     while True:
-        for plane in planes:
-            side = np.sign(slopes(problem, plane.errors)).astype(np.int8) + 1
-            sides = (3 * sides + side) % _HISTORIES
-        best = planes[-1]
+        sides, best = _with_sides(problem, sides, planes), planes[-1]
         rows = _nearest_the_kink(problem, best, band_size(X))
         block, beta = _solve_pooled(X, problem, best.w, rows, _pools(problem, beta, sides), solve)
         trial = Plane.of(X, problem, block.w)

@@ -86,11 +86,12 @@ def report_on(
     """The report over all rows, given the dual objective of β.
 
     The core judges the rows projected on w. They have the same errors and the same ‖w‖, so the
-    primal objective and the KKT violation are those of the whole problem.
+    primal objective and the KKT violation are those of the whole problem. It may take the
+    rounding out of β's bounds and sum, in place.
     """
     norm, bias = math.hypot(*plane.w[:-1]), plane.w[-1]
     projected = (problem.target - plane.errors - bias) / (norm or math.inf)
-    state = LinearState(np.array([norm, bias]), beta.copy())
+    state = LinearState(np.array([norm, bias]), beta)
     only_judge = LinearSettings(tol=0.0, max_iter=0, method="newton")
     (judged,) = solve_linear(projected[:, None], [(problem, state)], only_judge, unwatched(job))
     known = judged.report

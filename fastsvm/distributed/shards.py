@@ -37,8 +37,12 @@ class Shards:
         self.shape = (int(self._edges[-1]), widths[0])
         self.sparse = any(outline.sparse for outline in outlines)
         self.row_length = max(sum(outline.stored for outline in outlines) / self.shape[0], 1.0)
+        self.release()
+
+    def release(self) -> None:
+        """Forget the rows last fetched."""
         self._held_rows: Indices = np.empty(0, np.intp)
-        self._held = self._stack([np.empty((0, widths[0]))])
+        self._held = self._stack([np.empty((0, self.shape[1]))])
 
     def __len__(self) -> int:
         return self.shape[0]

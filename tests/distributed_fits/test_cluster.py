@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import dask
 import dask.array as da
@@ -24,8 +25,8 @@ from sklearn.model_selection import GridSearchCV
 
 from fastsvm import SVC, SVR, Kernel, LinearSVC, LinearSVR, NuSVC, OneClassSVM, certify, io
 from fastsvm.distributed import decision_function, fit, predict
+from fastsvm.distributed.engine import Engine
 from fastsvm.distributed.fitting import fit_and_count
-from fastsvm.distributed.rounds import Rounds
 from fastsvm.estimators.linear_base import recompute_reports
 
 SQUARED_TUBE = {"loss": "squared_epsilon_insensitive", "epsilon": 0.3}
@@ -340,19 +341,28 @@ def test_a_search_runs_on_the_workers_through_joblib(client):
     assert set(remote["split0_test_process"]) <= set(client.run(os.getpid).values())
 
 
-@pytest.mark.parametrize("estimator", [LINEAR[1], KERNEL[0]], ids=repr)
-def test_a_killed_worker_costs_only_time(client, estimator, monkeypatch):
-    X, y = sorted_task(estimator, 1300, 20, classes=2)
-    close, killed = Rounds.close, []
+def test_a_killed_worker_costs_only_time(client, monkeypatch):
+    """A new worker is slow to start, so all fits wait in mid-course for the same death."""
+    estimators, sweep, killed = LINEAR + KERNEL, Engine.sweep, []
 
-    def close_and_kill(rounds, *arguments):
-        close(rounds, *arguments)
-        if rounds.n_iter and not rounds.stop_reason and not killed:
-            killed.append(next(worker for worker, keys in client.has_what().items() if keys))
-            os.kill(client.run(os.getpid, workers=killed)[killed[0]], signal.SIGTERM)
+    def kill():
+        killed.append(next(worker for worker, keys in client.has_what().items() if keys))
+        os.kill(client.run(os.getpid, workers=killed)[killed[0]], signal.SIGTERM)
 
-    monkeypatch.setattr(Rounds, "close", close_and_kill)
-    model = fit(clone(estimator), lazy(X), lazy(y), client=client)
-    assert killed
+    barrier = threading.Barrier(len(estimators), kill, timeout=120)
+
+    def wait_and_sweep(engine, function, work, shared=None):
+        if work and engine.traffic.passes == 3:
+            barrier.wait()
+        return sweep(engine, function, work, shared)
+
+    def fit_one(estimator):
+        X, y = sorted_task(estimator, classes=2)
+        return fit(clone(estimator), lazy(X), lazy(y), client=client), X, y
+
+    monkeypatch.setattr(Engine, "sweep", wait_and_sweep)
+    with ThreadPoolExecutor(len(estimators)) as threads:
+        results = list(threads.map(fit_one, estimators))
     assert killed[0] not in client.nthreads()
-    assert_as_local(model, X, y)
+    for result in results:
+        assert_as_local(*result)
