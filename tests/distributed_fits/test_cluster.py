@@ -27,7 +27,6 @@ from fastsvm import SVC, SVR, Kernel, LinearSVC, LinearSVR, NuSVC, OneClassSVM, 
 from fastsvm.distributed import decision_function, fit, predict
 from fastsvm.distributed.engine import Engine
 from fastsvm.distributed.fitting import fit_and_count
-from fastsvm.estimators.linear_base import recompute_reports
 
 SQUARED_TUBE = {"loss": "squared_epsilon_insensitive", "epsilon": 0.3}
 LINEAR = [
@@ -75,11 +74,6 @@ def lazy(values):
     return da.from_array(values, ((n // 9, 0, n // 2, n - n // 9 - n // 2), *values.shape[1:]))
 
 
-def recomputed(model, X, y, weight=None):
-    linear = isinstance(model, LinearSVC | LinearSVR)
-    return (recompute_reports if linear else certify)(model, X, y, weight)
-
-
 def assert_as_local(model, X, y, weight=None, atol=1e-3):
     local = clone(model).fit(X, y, weight)
     assert model.converged_
@@ -88,7 +82,7 @@ def assert_as_local(model, X, y, weight=None, atol=1e-3):
     reports = (
         model.optimization_report(),
         local.optimization_report(),
-        recomputed(model, X, y, weight),
+        certify(model, X, y, weight),
     )
     for own, expected, checked in zip(*reports, strict=True):
         assert own.keys() == expected.keys()
@@ -201,9 +195,7 @@ def test_an_early_stop_has_a_true_report(estimator, limit):
     (report,), (best,) = model.optimization_report(), clone(estimator).fit(X, y)._reports
     assert report["stop_reason"] in limit
     assert report["dual_objective"] <= best["primal_objective"] < report["primal_objective"]
-    assert report["primal_objective"] == pytest.approx(
-        recomputed(model, X, y)[0]["primal_objective"]
-    )
+    assert report["primal_objective"] == pytest.approx(certify(model, X, y)[0]["primal_objective"])
 
 
 def test_a_filtered_data_frame_with_text_labels(client):
