@@ -84,14 +84,14 @@ static void test_solver(const fsvm_simd *simd, int n, int depth, double density,
     for (int k = 0; k <= depth; k++) {
         double implied = 0;
         for (int i = 0; i < n; i++)
-            implied += solution.beta[i] * entry(&x, i, k);
+            implied += solution.beta[i] * entry(&x, problem.rows[i], k);
         primal += solution.w[k] * solution.w[k] / 2;
         dual -= implied * implied / 2;
     }
     for (int i = 0; i < n; i++) {
         double value = 0;
         for (int k = 0; k <= depth; k++)
-            value += solution.w[k] * entry(&x, i, k);
+            value += solution.w[k] * entry(&x, problem.rows[i], k);
         const double loss = fmax(0, 1 - problem.target[i] * value), cost = problem.cost[i];
         const double alpha = problem.target[i] * solution.beta[i];
         CHECK(alpha >= 0 && (squared || alpha <= cost));
