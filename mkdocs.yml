@@ -42,7 +42,7 @@ nav:
       - command-line.md
       - model-files.md
       - exchange.md
-      - dask.md
+      - distributed.md
   - Reference:
       - api.md
       - mathematics.md

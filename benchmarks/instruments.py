@@ -19,8 +19,6 @@ from threadpoolctl import threadpool_limits
 
 import fastsvm
 from fastsvm import SVC, Kernel, _core
-from fastsvm._solvers.formulations import c_classification
-from fastsvm._solvers.starts import cold_start
 
 from .__main__ import positive
 from .tables import markdown
@@ -33,17 +31,12 @@ class Race(NamedTuple):
     reference_name: str
     reference: Callable[[], Any]
     limit: float  # on the ratio of their times
-    by_result: bool = False  # whether each call returns the amount of work to divide its time by
 
 
-def entries_of_fit(kernel: Kernel, X: Any, y: Any, threads: int) -> int:
-    """Fit, and count the kernel values. One in float64 takes the lanes of two in float32."""
-    problem = c_classification(np.arange(len(y)), 2.0 * y - 1, np.ones(len(y)))
-    tasks = (problem,), (cold_start(problem),)
-    (done,) = _core.solve_duals(
-        X, kernel.program, *tasks, 1e-3, -1, 2e8, True, (threads, np.inf, None)
-    )
-    return done["single_entries"] + 2 * done["double_entries"]
+def fit_pass(kernel: Kernel, X: Any, threads: int) -> None:
+    """All kernel values, by the routine and in the precision that a fit updates its rows with."""
+    rows, ones, sums = np.arange(len(X)), np.ones(len(X)), np.zeros(len(X))
+    _core.rough_products(kernel.program, X, rows, ones, sums, (threads, np.inf, None))
 
 
 def races(rows: int, threads: int) -> Iterator[Race]:
@@ -55,9 +48,9 @@ def races(rows: int, threads: int) -> Iterator[Race]:
         theirs = partial(rbf_kernel, X, others, gamma=1 / 16)
         yield Race(f"pairwise_kernel({name})", ours, "rbf_kernel", theirs, 0.5)
 
-    fit = partial(entries_of_fit, X=X, y=y, threads=threads)
-    name = "fit, rbf + 0.1 * linear, a kernel value"
-    yield Race(name, partial(fit, composed), "rbf", partial(fit, rbf), 1.5, by_result=True)
+    fit = partial(fit_pass, X=X, threads=threads)
+    name = "a fit's kernel values, rbf + 0.1 * linear"
+    yield Race(name, partial(fit, composed), "rbf", partial(fit, rbf), 1.5)
 
     for name in ("RBFSampler", "Nystroem"):
         options = {"gamma": 1 / 16, "n_components": max(rows // 10, 1), "random_state": 0}
@@ -83,7 +76,7 @@ def measure(race: Race, threads: int, repeat: int) -> tuple[float, float]:
     for _ in range(repeat):
         for timer in timers:
             timer.runs.append(timer.run())
-    ours, reference = (t.summary()["median"] / (t.result if race.by_result else 1) for t in timers)
+    ours, reference = (t.summary()["median"] for t in timers)
     return ours, reference
 
 

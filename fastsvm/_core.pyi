@@ -40,6 +40,7 @@ class _Outcome(TypedDict):
     verdicts: int
     single_entries: int
     double_entries: int
+    seconds: tuple[float, ...]  # by fsvm_phase
     checkpoints: int
 
 class _LinearOutcome(TypedDict):
@@ -93,6 +94,9 @@ def pegasos_epoch(
 
 def allowed_threads() -> int: ...
 def available_simd() -> list[str]: ...
+def is_clean(X: _Matrix, /) -> bool:
+    """True only if X is a _Matrix with some values, all finite. It may be False for huge ones."""
+
 def variance(X: _Matrix, weights: _Array | None, execution: _Execution, /) -> float: ...
 def kernel_matrix(
     program: _Program, X: _Matrix, Y: _Matrix | None, out: _Array, execution: _Execution, /
@@ -114,6 +118,17 @@ def cosine_waves(
     angles: _Array, phases: _Array, amplitude: float, execution: _Execution, /
 ) -> bool:
     """angles = amplitude·cos(angles + phases). False if some were too large for that."""
+
+def rough_products(
+    program: _Program,
+    X: _Matrix,
+    columns: NDArray[np.integer[Any]],
+    weights: _Array,
+    out: _Array,
+    execution: _Execution,
+    /,
+) -> None:
+    """Add K(X, X[columns]) @ weights to out, in the precision that would steer a fit on X."""
 
 def kernel_sums(
     program: _Program,
@@ -160,6 +175,7 @@ def solve_duals(
     shrinking: bool,
     execution: _Execution,
     method: str = "block_smo",
+    rough_verdicts: bool = False,
     /,
 ) -> list[_Outcome]:
     """Solve each DualProblem from its DualState, whose arrays are overwritten.

@@ -10,6 +10,7 @@ from sklearn.utils import check_array
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
+from . import _core
 from ._types import Array, Data, Indices, Matrix
 
 MOST_ROWS_OR_COLUMNS = 2**31 - 2
@@ -50,12 +51,15 @@ def as_matrix(X: Any) -> Matrix:
     return np.ascontiguousarray(X, dtype=np.float64)
 
 
-def _is_clean_array(X: Data) -> bool:
-    """The common case. scikit-learn's checks cost more than a small prediction does."""
-    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype == np.float64):
-        return False
-    with np.errstate(over="ignore", invalid="ignore"):
-        return bool(np.isfinite(X.sum()))
+def _if_clean(X: Data) -> Matrix | None:
+    """The common case. SciPy's and scikit-learn's checks cost more than a small prediction does."""
+    if type(X) is np.ndarray and X.dtype == np.float64:
+        X = np.ascontiguousarray(X)
+        return X if _core.is_clean(X) else None
+    is_csr = type(X) in (sp.csr_array, sp.csr_matrix) and X.dtype == np.float64
+    if is_csr and X.indices.dtype == X.indptr.dtype == np.int32 and _core.is_clean(X):
+        return sp.csr_array((X.data, X.indices, X.indptr), shape=X.shape)
+    return None
 
 
 def _safe_to_convert(X: Data) -> Data:
@@ -67,18 +71,20 @@ def _safe_to_convert(X: Data) -> Data:
 
 def check_matrix(X: Data, name: str = "X") -> Matrix:
     """Validate the data of a function."""
-    if not _is_clean_array(X):
-        X = check_array(_safe_to_convert(X), accept_sparse="csr", dtype=np.float64, input_name=name)
+    if (clean := _if_clean(X)) is not None:
+        return clean
+    X = check_array(_safe_to_convert(X), accept_sparse="csr", dtype=np.float64, input_name=name)
     return as_matrix(X)
 
 
 def check_features(estimator: Any, X: Data, *, reset: bool) -> Matrix:
     """Validate an estimator's data, and record or compare its features' count and names."""
-    if _is_clean_array(X) and not hasattr(estimator, "feature_names_in_"):
+    clean = None if hasattr(estimator, "feature_names_in_") else _if_clean(X)
+    if clean is not None:
         if reset:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == estimator.n_features_in_:
-            return as_matrix(X)
+            return clean
     return as_matrix(
         validate_data(
             estimator, _safe_to_convert(X), reset=reset, accept_sparse="csr", dtype=np.float64

@@ -3,6 +3,9 @@
 #include <math.h>
 #include <string.h>
 
+/* A feature that one point in this many has, such as a common word, is cheaper as a vector. */
+enum { COMMON = 6, LEAST_COMMON = 8 };
+
 /* About one bucket a posting: a look-up then wades through one stranger on average. */
 static int bits_for(fsvm_index postings)
 {
@@ -18,16 +21,43 @@ static uint32_t bucket_of(const fsvm_inverted *index, int32_t feature)
 }
 
 void fsvm_inverted_init(fsvm_inverted *index, const fsvm_rows *rows, int capacity,
-                        fsvm_arena *arena)
+                        const fsvm_simd *simd, fsvm_arena *arena)
 {
     fsvm_index longest = 0;
     for (fsvm_index i = 0; i < rows->count; i++)
         longest = fsvm_max(longest, rows->starts[i + 1] - rows->starts[i]);
     const fsvm_index postings = fsvm_min(longest * capacity, rows->stored);
-    *index = (fsvm_inverted){.rows = rows};
+    *index = (fsvm_inverted){.rows = rows, .sum = simd->table[FSVM_DOUBLE]->sum};
     index->starts =
         fsvm_arena_take(arena, ((fsvm_index)1 << bits_for(postings)) + 2, sizeof *index->starts);
     index->postings = fsvm_arena_take(arena, postings, sizeof *index->postings);
+    index->lines = fsvm_arena_take(arena, COMMON * postings, sizeof *index->lines);
+}
+
+/* Replaces the postings of each long bucket's main feature by one that names a line. */
+static void write_out_common_features(fsvm_inverted *index)
+{
+    const fsvm_index enough = fsvm_max(fsvm_chunks(index->count, COMMON), LEAST_COMMON);
+    fsvm_posting *postings = index->postings;
+    fsvm_index kept = 0, start = 0;
+    int32_t lines = 0;
+    for (fsvm_index b = 1; b <= (fsvm_index)1 << index->bucket_bits; b++) {
+        const fsvm_index end = index->starts[b];
+        const int32_t feature = end - start >= enough ? postings[(start + end) / 2].feature : -1;
+        double *line = NULL;
+        if (feature >= 0)
+            line = memset(index->lines + (fsvm_index)lines * index->count, 0,
+                          (size_t)index->count * sizeof *line);
+        for (; start < end; start++) {
+            if (postings[start].feature == feature)
+                line[postings[start].point] = postings[start].value;
+            else
+                postings[kept++] = postings[start];
+        }
+        if (line)
+            postings[kept++] = (fsvm_posting){0, feature, -++lines};
+        index->starts[b] = kept;
+    }
 }
 
 /* A counting sort by bucket. */
@@ -56,6 +86,7 @@ void fsvm_inverted_build(fsvm_inverted *index, const fsvm_index *chosen, int cou
             index->postings[starts[bucket_of(index, row.features[e]) + 1]++] =
                 (fsvm_posting){scale * ((const double *)row.values)[e], row.features[e], j};
     }
+    write_out_common_features(index);
 }
 
 void fsvm_inverted_dot(const fsvm_inverted *index, const fsvm_operands *in, void *tile)
@@ -71,9 +102,17 @@ void fsvm_inverted_dot(const fsvm_inverted *index, const fsvm_operands *in, void
             const int32_t feature = row.features[e];
             const fsvm_index *start = index->starts + bucket_of(index, feature);
             const fsvm_posting *end = index->postings + start[1];
-            for (const fsvm_posting *posting = index->postings + start[0]; posting < end; posting++)
-                if (posting->feature == feature)
+            for (const fsvm_posting *posting = index->postings + start[0]; posting < end;
+                 posting++) {
+                if (posting->feature != feature)
+                    continue;
+                if (posting->point >= 0)
                     out[posting->point] += value * posting->value;
+                else
+                    index->sum->axpy(
+                        out, value, index->lines + (fsvm_index)(-1 - posting->point) * index->count,
+                        index->count);
+            }
         }
     }
 }

@@ -7,7 +7,8 @@
 
 typedef struct {
     double value;
-    int32_t feature, point;
+    int32_t feature;
+    int32_t point; /* or, for a feature that is written out in full, -1 - its line */
 } fsvm_posting;
 
 typedef struct {
@@ -17,11 +18,13 @@ typedef struct {
     int bucket_bits;
     fsvm_index *starts; /* of each bucket's postings */
     fsvm_posting *postings;
+    double *lines; /* of the features that many points have */
+    const fsvm_sum_ops *sum;
 } fsvm_inverted;
 
 /* Makes room for any capacity of these rows, which must be sparse and in double precision. */
 void fsvm_inverted_init(fsvm_inverted *index, const fsvm_rows *rows, int capacity,
-                        fsvm_arena *arena);
+                        const fsvm_simd *simd, fsvm_arena *arena);
 
 /* Lists scale times the chosen rows, none of them twice. Keeps the pointer to chosen. */
 void fsvm_inverted_build(fsvm_inverted *index, const fsvm_index *chosen, int count, double scale);

@@ -263,3 +263,23 @@ fsvm_status fsvm_predict_pairwise(const fsvm_kernel *kernel, const fsvm_matrix *
     fsvm_arena_release(&arena);
     return status;
 }
+
+fsvm_status fsvm_predict_roughly(const fsvm_kernel *kernel, const fsvm_matrix *x,
+                                 const fsvm_index *columns, fsvm_index count, const double *weights,
+                                 const fsvm_simd *simd, fsvm_team team, double *sums)
+{
+    fsvm_arena arena = {0};
+    fsvm_points points;
+    fsvm_gram gram;
+    fsvm_status status = fsvm_points_prepare_both(&points, x, kernel, simd, team, &arena);
+    if (status == FSVM_OK) {
+        const fsvm_precision precision = points.has_single ? FSVM_SINGLE : FSVM_DOUBLE;
+        fsvm_gram_init(&gram, &points, &points.rows[precision], count, team, &arena);
+        status = arena.status;
+    }
+    if (status == FSVM_OK)
+        status = fsvm_gram_apply(&gram, (fsvm_list){NULL, x->n_rows}, (fsvm_list){columns, count},
+                                 weights, NULL, sums);
+    fsvm_arena_release(&arena);
+    return status;
+}

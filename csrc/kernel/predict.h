@@ -26,4 +26,10 @@ fsvm_status fsvm_predict_pairwise(const fsvm_kernel *kernel, const fsvm_matrix *
                                   const fsvm_matrix *y, const fsvm_simd *simd, fsvm_team team,
                                   double *out);
 
+/* sums += K(x, x[columns]) weights, in the precision that would steer a fit on x. One such pass
+ * over the support vectors is the least that a fit can do. No row is named twice. */
+fsvm_status fsvm_predict_roughly(const fsvm_kernel *kernel, const fsvm_matrix *x,
+                                 const fsvm_index *columns, fsvm_index count, const double *weights,
+                                 const fsvm_simd *simd, fsvm_team team, double *sums);
+
 #endif

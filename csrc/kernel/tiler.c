@@ -76,7 +76,7 @@ void fsvm_columns_init(fsvm_columns *columns, const fsvm_points *points, const f
     capacity = fsvm_round_up(fsvm_max(1, fsvm_min(capacity, FSVM_MAX_COLUMNS)), table->lanes);
     if (layout == FSVM_WIDE) {
         columns->panel_width = columns->capacity = (int)capacity;
-        fsvm_inverted_init(&columns->inverted, source, columns->capacity, arena);
+        fsvm_inverted_init(&columns->inverted, source, columns->capacity, points->simd, arena);
     } else {
         const int preferred =
             layout == FSVM_DENSE ? table->tile->dense_width : table->tile->sparse_width;

@@ -9,7 +9,7 @@
 
 #include "base/random.h"
 
-enum { PATIENCE = 50, POLL_PERIOD = 4096 };
+enum { PATIENCE = 50, POLL_PERIOD = 4096, LOOK_AHEAD = 3 };
 
 /* The augmented term's weight, as a share of the mean squared norm. More holds sum(beta) closer to
  * 0 and shortens every step. */
@@ -72,10 +72,13 @@ static int visit(workspace *w, fsvm_index i)
 
 static fsvm_status run_epoch(workspace *w)
 {
+    const fsvm_design *design = &w->state->design;
     fsvm_index *active = w->active, kept = 0;
     fsvm_random_shuffle(&w->random, active, w->count);
     w->gap = w->violation = 0;
     for (fsvm_index at = 0; at < w->count; at++) {
+        const fsvm_index soon = active[fsvm_min(at + LOOK_AHEAD, w->count - 1)];
+        fsvm_row_prefetch(fsvm_rows_get(design->rows, design->chosen[soon]));
         active[kept] = active[at];
         kept += visit(w, active[at]);
         if (at % POLL_PERIOD == 0)

@@ -1,5 +1,7 @@
 #include "python/bindings.h"
 
+#include <math.h>
+
 #include "kernel/fourier.h"
 #include "kernel/gradient.h"
 #include "kernel/predict.h"
@@ -27,6 +29,20 @@ void fsvm_bindings_read_kernel(fsvm_call *call, PyObject *program, fsvm_kernel *
     const int stack = fsvm_expression_stack(kernel);
     fsvm_call_require(kernel->n_steps == 0 || (stack > 0 && stack <= FSVM_MAX_STACK),
                       "The kernel is not a well-formed expression.");
+}
+
+static PyObject *is_clean(PyObject *module, PyObject *data)
+{
+    fsvm_call call = {0};
+    const fsvm_matrix x = fsvm_call_matrix(&call, data);
+    const fsvm_index stored = PyErr_Occurred() ? 0 : fsvm_matrix_stored(&x);
+    if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_MemoryError))
+        PyErr_Clear();
+    const int clean =
+        stored > 0 &&
+        isfinite(fsvm_call_simd->table[FSVM_DOUBLE]->sum->dot(x.values, x.values, stored));
+    (void)module;
+    return fsvm_call_close(&call, PyBool_FromLong(clean));
 }
 
 static PyObject *variance(PyObject *module, PyObject *args)
@@ -177,7 +193,34 @@ static PyObject *cosine_waves(PyObject *module, PyObject *args)
     return fsvm_call_close(&call, PyBool_FromLong(status == FSVM_OK));
 }
 
+static PyObject *rough_products(PyObject *module, PyObject *args)
+{
+    PyObject *program, *data, *column_array, *weight_array, *out, *execution;
+    if (!PyArg_ParseTuple(args, "OOOOOO", &program, &data, &column_array, &weight_array, &out,
+                          &execution))
+        return NULL;
+    fsvm_call call = {0};
+    fsvm_kernel kernel;
+    fsvm_bindings_read_kernel(&call, program, &kernel);
+    fsvm_matrix x = fsvm_call_matrix(&call, data);
+    fsvm_index count = FSVM_ANY_LENGTH;
+    const fsvm_index *columns = fsvm_call_indices(&call, column_array, "columns", &count, x.n_rows);
+    const double *weights = fsvm_call_input(&call, weight_array, "weights", NPY_DOUBLE, &count);
+    double *sums = fsvm_call_output(&call, out, "out", &x.n_rows);
+    fsvm_call_require(kernel.n_steps > 0, "A precomputed kernel cannot be evaluated.");
+    for (fsvm_index j = 1; columns && j < count; j++)
+        fsvm_call_require(columns[j - 1] < columns[j], "The columns must rise.");
+    if (fsvm_call_begin(&call, execution))
+        fsvm_call_end(&call, fsvm_predict_roughly(&kernel, &x, columns, count, weights,
+                                                  fsvm_call_simd, call.team, sums));
+    (void)module;
+    return fsvm_call_close(&call, NULL);
+}
+
 PyMethodDef fsvm_bindings_kernel[] = {
+    {"is_clean", is_clean, METH_O, "Whether a matrix is plainly fit for the core."},
+    {"rough_products", rough_products, METH_VARARGS,
+     "One pass over kernel values, as a fit steers by."},
     {"variance", variance, METH_VARARGS, "The weighted variance of all entries of a matrix."},
     {"kernel_sums", kernel_sums, METH_VARARGS, "Weighted sums of kernel values around vectors."},
     {"kernel_matrix", kernel_matrix, METH_VARARGS, "The kernel values between two sets of rows."},

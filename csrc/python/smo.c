@@ -59,17 +59,19 @@ static fsvm_solution read_solution(fsvm_call *call, PyObject *object, const fsvm
 static PyObject *describe(const void *solutions, Py_ssize_t k)
 {
     const fsvm_solution *solution = (const fsvm_solution *)solutions + k;
+    const double *seconds = solution->seconds;
     const fsvm_certificate *c = &solution->certificate;
     return Py_BuildValue(
-        "{sd sd sd sd sd sd sd sd sd sd sd ss sL sL sL sL sL sL}", "bias", c->bias, "epsilon",
-        c->epsilon, "violation", c->violation, "quadratic", c->quadratic, "linear", c->linear,
-        "norm", c->norm, "total", c->sum, "gap", c->gap, "shortfall", c->shortfall, "box_violation",
-        c->box_violation, "magnitude", solution->magnitude, "stop_reason",
+        "{sd sd sd sd sd sd sd sd sd sd sd ss sL sL sL sL sL sL s(dddddd)}", "bias", c->bias,
+        "epsilon", c->epsilon, "violation", c->violation, "quadratic", c->quadratic, "linear",
+        c->linear, "norm", c->norm, "total", c->sum, "gap", c->gap, "shortfall", c->shortfall,
+        "box_violation", c->box_violation, "magnitude", solution->magnitude, "stop_reason",
         fsvm_call_stop_name(solution->stop), "n_iter", (long long)solution->iterations, "rounds",
         (long long)solution->rounds, "verdicts", (long long)solution->verdicts, "single_entries",
         (long long)solution->entries[FSVM_SINGLE], "double_entries",
         (long long)solution->entries[FSVM_DOUBLE], "checkpoints",
-        (long long)solution->history.count);
+        (long long)solution->history.count, "seconds", seconds[0], seconds[1], seconds[2],
+        seconds[3], seconds[4], seconds[5]);
 }
 
 static PyObject *solve_duals(PyObject *module, PyObject *args)
@@ -80,11 +82,12 @@ static PyObject *solve_duals(PyObject *module, PyObject *args)
                                           [FSVM_JUDGE] = "judge",
                                           NULL};
     PyObject *data, *program, *problem_objects, *state_objects, *execution, *method = NULL;
-    fsvm_smo_settings settings;
+    fsvm_smo_settings settings = {0};
     long long max_iter;
-    if (!PyArg_ParseTuple(args, "OOO!O!dLdpO|O", &data, &program, &PyTuple_Type, &problem_objects,
+    if (!PyArg_ParseTuple(args, "OOO!O!dLdpO|Op", &data, &program, &PyTuple_Type, &problem_objects,
                           &PyTuple_Type, &state_objects, &settings.tol, &max_iter,
-                          &settings.cache_bytes, &settings.shrinking, &execution, &method))
+                          &settings.cache_bytes, &settings.shrinking, &execution, &method,
+                          &settings.rough_verdicts))
         return NULL;
     settings.max_iter = max_iter;
     settings.method = method ? (fsvm_smo_method)fsvm_call_choice(method, methods) : FSVM_BLOCK_SMO;

@@ -153,6 +153,20 @@ const fsvm_simd *fsvm_simd_find(const char *name);
 
 /* For code outside the tables that fills or reads their arrays. */
 
+/* Asks for the start of a row of doubles that will be read soon, and out of order. */
+static inline void fsvm_row_prefetch(fsvm_row row)
+{
+#ifdef __GNUC__
+    for (fsvm_index e = 0; e < fsvm_min(row.length, 32); e += 8) {
+        __builtin_prefetch((const double *)row.values + e);
+        if (row.features)
+            __builtin_prefetch(row.features + e);
+    }
+#else
+    (void)row;
+#endif
+}
+
 static inline size_t fsvm_real_size(fsvm_precision precision)
 {
     return precision == FSVM_DOUBLE ? sizeof(double) : sizeof(float);

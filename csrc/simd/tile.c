@@ -9,6 +9,8 @@ enum {
     SPARSE_VECTORS = FSVM_VECTOR_BYTES == 64 ? 6 : 8, /* enough to hide the latency of an FMA */
 };
 
+enum { BAND_ROWS = 32, BAND_LINES = 128, LEAST_BAND_ENTRIES = 12 /* of a row, on average */ };
+
 typedef enum { PRODUCT, SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE } measure;
 
 INLINE vec accumulate(measure kind, vec sum, vec x, vec z)
@@ -22,7 +24,9 @@ INLINE vec accumulate(measure kind, vec sum, vec x, vec z)
 /* All rows against `vectors` vectors of the panel, from `column` on. */
 INLINE void dense_strip(const fsvm_operands *in, real *tile, int column, int vectors, measure kind)
 {
-    const int height = kind == PRODUCT ? DOT_ROWS : DISTANCE_ROWS;
+    /* A single vector needs more rows, to have enough sums in flight. */
+    const int height =
+        vectors == 1 ? FSVM_TILE_ROW_MULTIPLE : (kind == PRODUCT ? DOT_ROWS : DISTANCE_ROWS);
     const fsvm_index width = in->panel.width, depth = in->panel.depth;
     const real *row_term = in->row_term, *column_term = in->column_term;
     const real *panel = (const real *)in->panel.values + column;
@@ -30,8 +34,8 @@ INLINE void dense_strip(const fsvm_operands *in, real *tile, int column, int vec
     const int n_rows = in->n_rows;
 
     for (int i = 0; i < n_rows; i += height) {
-        const real *x[DOT_ROWS];
-        vec sum[DOT_ROWS][DENSE_VECTORS];
+        const real *x[FSVM_TILE_ROW_MULTIPLE];
+        vec sum[FSVM_TILE_ROW_MULTIPLE][DENSE_VECTORS];
         UNROLLED_FOR (int r = 0; r < height; r++) {
             x[r] = rows[i + r].values;
             UNROLLED_FOR (int v = 0; v < vectors; v++)
@@ -109,9 +113,46 @@ INLINE void sparse_strip(const fsvm_operands *in, real *tile, int column, int ve
     }
 }
 
+/* The same for a full panel that is too deep for the first-level cache. A band of its lines stays
+ * there while the rows take their entries in it. */
+static void banded_sparse_tile(const fsvm_operands *in, real *tile)
+{
+    enum { WIDTH = SPARSE_VECTORS * LANES };
+    const real *panel = in->panel.values, *row_term = in->row_term;
+    for (int first = 0; first < in->n_rows; first += BAND_ROWS) {
+        const int count = (int)fsvm_min(BAND_ROWS, in->n_rows - first);
+        fsvm_index next[BAND_ROWS] = {0};
+        for (fsvm_index start = 0; start < in->panel.depth; start += BAND_LINES) {
+            for (int i = 0; i < count; i++) {
+                const fsvm_row row = in->rows[first + i];
+                real *out = tile + (first + i) * WIDTH;
+                vec sum[SPARSE_VECTORS];
+                UNROLLED_FOR (int v = 0; v < SPARSE_VECTORS; v++)
+                    sum[v] = start > 0 ? load(out + v * LANES)
+                                       : row_term[first + i] +
+                                             load((const real *)in->column_term + v * LANES);
+                fsvm_index e = next[i];
+                for (; e < row.length && row.features[e] < start + BAND_LINES; e++) {
+                    const real *line = panel + (fsvm_index)row.features[e] * WIDTH;
+                    UNROLLED_FOR (int v = 0; v < SPARSE_VECTORS; v++)
+                        sum[v] += ((const real *)row.values)[e] * load(line + v * LANES);
+                }
+                next[i] = e;
+                UNROLLED_FOR (int v = 0; v < SPARSE_VECTORS; v++)
+                    store(out + v * LANES, sum[v]);
+            }
+        }
+    }
+}
+
 static void sparse_dot(const fsvm_operands *in, void *tile)
 {
     const int width = in->panel.width;
+    if (width == SPARSE_VECTORS * LANES && in->panel.depth > 2 * BAND_LINES &&
+        in->rows[0].length * BAND_LINES >= LEAST_BAND_ENTRIES * in->panel.depth) {
+        banded_sparse_tile(in, tile);
+        return;
+    }
     if (width == SPARSE_VECTORS * LANES) {
         sparse_strip(in, tile, 0, SPARSE_VECTORS, SPARSE_VECTORS * LANES);
         return;

@@ -112,6 +112,7 @@ static fsvm_status load_block(workspace *w)
     const fsvm_variables *x = &w->run->x;
     (w->wide ? fsvm_selection_choose_wide : fsvm_selection_choose)(&w->selection, &w->active, x,
                                                                    w->block_size);
+    fsvm_run_lap(w->run, FSVM_SELECTING);
     FSVM_TRY(fsvm_steering_fill_block(&w->steering, w->selection.members, w->selection.count,
                                       w->variables, &w->block));
     fsvm_run_observe(w->run, &w->block);
@@ -210,7 +211,9 @@ static void shrink(workspace *w)
     if (!w->run->settings->shrinking || w->wide || w->active.count <= w->block_size)
         return;
     const fsvm_index count = fsvm_active_sift(&w->active, &w->extremes);
-    const double share = fsvm_steering_caches(&w->steering) ? SHRINK_CACHED_TO : SHRINK_TO;
+    const double share = fsvm_steering_caches(&w->steering) && w->steering.cache.used > 0
+                             ? SHRINK_CACHED_TO
+                             : SHRINK_TO;
     if (count < 2 || (double)count > share * (double)w->active.count)
         return;
     fsvm_active_shrink(&w->active, &w->run->x, count);
@@ -302,8 +305,11 @@ static fsvm_status descend(workspace *w)
         if (round % SHRINK_PERIOD == 0)
             shrink(w);
         FSVM_TRY(load_block(w));
+        fsvm_run_lap(run, FSVM_FILLING_BLOCKS);
         FSVM_TRY(solve_block(w));
+        fsvm_run_lap(run, FSVM_SOLVING_BLOCKS);
         FSVM_TRY(apply_block(w));
+        fsvm_run_lap(run, FSVM_UPDATING_ROWS);
         scan(w);
         run->solution->rounds++;
         FSVM_TRY(fsvm_run_checkpoint(run, violation(w), w->active.count));
@@ -335,28 +341,40 @@ static fsvm_status adapt(workspace *w)
     return w->run->arena.status;
 }
 
-static fsvm_status solve(workspace *w)
+static fsvm_status solve(workspace *w, int sketch)
 {
     fsvm_run *run = w->run;
     FSVM_TRY(allocate(w));
     FSVM_TRY(sample_kernel(w));
     for (double last_tolerance = INFINITY;; last_tolerance = tolerance(w)) {
-        FSVM_TRY(
-            fsvm_verdict_update(&w->verdict, run, &w->steering.grams[FSVM_DOUBLE], last_tolerance));
+        FSVM_TRY(fsvm_verdict_update(&w->verdict, run, w->steering.grams, last_tolerance));
         FSVM_TRY(fsvm_run_judge(run, &w->extremes));
+        fsvm_run_lap(run, FSVM_JUDGING);
         if (run->solution->stop != FSVM_RUNNING)
             return FSVM_OK;
         FSVM_TRY(adapt(w));
         FSVM_TRY(descend(w));
+        if (sketch)
+            return FSVM_OK;
     }
+}
+
+static fsvm_status run_blocks(fsvm_run *run, int sketch)
+{
+    workspace w = {.run = run, .crawl = fsvm_crawl_start(run), .block_size = BLOCK_SIZE};
+    const fsvm_status status = solve(&w, sketch);
+    fsvm_steering_end_rough(&w.steering);
+    for (int precision = FSVM_SINGLE; precision <= FSVM_DOUBLE; precision++)
+        run->solution->entries[precision] += w.steering.grams[precision].entries;
+    return status;
 }
 
 fsvm_status fsvm_blocked_solve(fsvm_run *run)
 {
-    workspace w = {.run = run, .crawl = fsvm_crawl_start(run), .block_size = BLOCK_SIZE};
-    const fsvm_status status = solve(&w);
-    fsvm_steering_end_rough(&w.steering);
-    for (int precision = FSVM_SINGLE; precision <= FSVM_DOUBLE; precision++)
-        run->solution->entries[precision] = w.steering.grams[precision].entries;
-    return status;
+    return run_blocks(run, 0);
+}
+
+fsvm_status fsvm_blocked_sketch(fsvm_run *run)
+{
+    return run_blocks(run, 1);
 }

@@ -12,4 +12,7 @@
 
 fsvm_status fsvm_blocked_solve(fsvm_run *run);
 
+/* One descent and no verdict: beta is feasible, and the rest of the solution means nothing. */
+fsvm_status fsvm_blocked_sketch(fsvm_run *run);
+
 #endif

@@ -47,6 +47,17 @@ typedef struct {
     double box_violation;
 } fsvm_certificate;
 
+/* Where the time of a blocked solve goes. */
+typedef enum {
+    FSVM_STARTING,
+    FSVM_SELECTING,
+    FSVM_FILLING_BLOCKS,
+    FSVM_SOLVING_BLOCKS,
+    FSVM_UPDATING_ROWS,
+    FSVM_JUDGING,
+    FSVM_N_PHASES,
+} fsvm_phase;
+
 typedef struct {
     double *beta;     /* comes in as a feasible start */
     double *residual; /* goes out exact, for all rows */
@@ -58,6 +69,7 @@ typedef struct {
     fsvm_index iterations;                   /* pair updates */
     fsvm_index rounds, verdicts, entries[2]; /* kernel values computed, by precision */
     double magnitude;                        /* the largest kernel value seen */
+    double seconds[FSVM_N_PHASES];
     fsvm_certificate certificate;
 } fsvm_solution;
 
@@ -70,6 +82,8 @@ typedef struct {
     fsvm_index max_iter; /* negative for no limit */
     double cache_bytes;
     int shrinking;
+    int rough_verdicts; /* for fits that nobody keeps: single precision, where tol is far above it
+                         */
     fsvm_smo_method method;
 } fsvm_smo_settings;
 

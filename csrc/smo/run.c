@@ -18,10 +18,18 @@ fsvm_run fsvm_run_start(const fsvm_points *points, const fsvm_dual *problem,
                     .team = team,
                     .solution = solution,
                     .x = fsvm_variables_of(problem, solution->beta),
-                    .best_violation = INFINITY};
+                    .best_violation = INFINITY,
+                    .last_lap = fsvm_clock_now()};
     for (fsvm_index i = 0; i < problem->size; i++)
         run.largest_target = fsvm_greater(run.largest_target, fabs(problem->target[i]));
     return run;
+}
+
+void fsvm_run_lap(fsvm_run *run, fsvm_phase phase)
+{
+    const double now = fsvm_clock_now();
+    run->solution->seconds[phase] += now - run->last_lap;
+    run->last_lap = now;
 }
 
 void fsvm_run_observe(fsvm_run *run, const fsvm_block *block)

@@ -18,11 +18,15 @@ typedef struct {
     double mean_diagonal; /* of the first block */
     double norm, largest_target, objective;
     double best_violation;
+    double last_lap;
     int idle_verdicts; /* since the best */
 } fsvm_run;
 
 fsvm_run fsvm_run_start(const fsvm_points *points, const fsvm_dual *problem,
                         const fsvm_smo_settings *settings, fsvm_team team, fsvm_solution *solution);
+
+/* Books the time since the last lap to a phase. */
+void fsvm_run_lap(fsvm_run *run, fsvm_phase phase);
 
 /* Learns the size of the kernel's values. */
 void fsvm_run_observe(fsvm_run *run, const fsvm_block *block);

@@ -2,6 +2,7 @@
 
 #include "smo/blocked.h"
 #include "smo/certificate.h"
+#include "smo/local_start.h"
 #include "smo/steering.h"
 #include "smo/textbook.h"
 #include "smo/whole.h"
@@ -29,7 +30,10 @@ static fsvm_status run_method(fsvm_run *run)
         return fsvm_platt_solve(run);
     if (run->settings->method == FSVM_ASCENT)
         return fsvm_ascent_solve(run);
-    return run->x.size <= FSVM_WHOLE_SIZE ? fsvm_whole_solve(run) : fsvm_blocked_solve(run);
+    if (run->x.size <= FSVM_WHOLE_SIZE)
+        return fsvm_whole_solve(run);
+    FSVM_TRY(fsvm_local_start(run));
+    return fsvm_blocked_solve(run);
 }
 
 static void solve_task(void *context, fsvm_index k, int worker)
@@ -53,9 +57,9 @@ static fsvm_index cache_shares(const batch *job, fsvm_index count, fsvm_index la
 {
     if (job->settings.method != FSVM_BLOCK_SMO) /* they store all of the matrix or none */
         return 1;
-    if (largest <= FSVM_WHOLE_SIZE || !fsvm_steering_wants_cache(job->points))
+    const double wanted = CACHED_SHARE * fsvm_steering_useful_cache(job->points, largest);
+    if (largest <= FSVM_WHOLE_SIZE || wanted == 0)
         return count;
-    const double wanted = CACHED_SHARE * sizeof(float) * (double)largest * (double)largest;
     return (fsvm_index)fsvm_lesser(fsvm_greater(job->settings.cache_bytes / wanted, 1),
                                    (double)count);
 }

@@ -2,13 +2,15 @@
 
 #include <string.h>
 
-/* Nanoseconds an entry. Below the first, reading a stored row is no faster than computing it again.
- * Above the second, a row is worth storing even if it may never be needed. */
-static const double WORTH_CACHING = 0.9, DEAR = 2.5;
+/* Nanoseconds an entry. Below the first, a stored row beats computing it again only when it is read
+ * whole and from the processor's caches. Above the second, a row is worth storing even if it may
+ * never be needed. */
+static const double CHEAP = 0.9, DEAR = 2.5;
 
 enum {
     REGULAR_VISITS = 2, /* a free variable that has moved this often will move again */
-    CHUNK = 2048,       /* active rows in a task that reads the cache */
+    SHORT_ROW = 3072,   /* the longest cheap row that is stored */
+    CHUNK = 1024,       /* active rows in a task that reads the cache */
 };
 
 static fsvm_precision rough_precision(const fsvm_points *points)
@@ -16,10 +18,18 @@ static fsvm_precision rough_precision(const fsvm_points *points)
     return points->has_single ? FSVM_SINGLE : FSVM_DOUBLE;
 }
 
-int fsvm_steering_wants_cache(const fsvm_points *points)
+double fsvm_steering_useful_cache(const fsvm_points *points, fsvm_index size)
 {
-    return points->values_fit_single &&
-           fsvm_points_cost(points, rough_precision(points)) >= WORTH_CACHING;
+    if (!points->values_fit_single || fsvm_points_are_precomputed(points))
+        return 0;
+    const int cheap = fsvm_points_cost(points, rough_precision(points)) < CHEAP;
+    const double length = (double)(cheap ? fsvm_min(size, SHORT_ROW) : size);
+    return sizeof(float) * length * length;
+}
+
+int fsvm_steering_stores_all(const fsvm_points *points)
+{
+    return fsvm_points_cost(points, rough_precision(points)) >= DEAR;
 }
 
 fsvm_status fsvm_steering_init(fsvm_steering *steering, fsvm_run *run, fsvm_active *active,
@@ -28,13 +38,15 @@ fsvm_status fsvm_steering_init(fsvm_steering *steering, fsvm_run *run, fsvm_acti
     const fsvm_points *points = run->points;
     fsvm_arena *arena = &run->arena;
     *steering = (fsvm_steering){.run = run, .active = active};
-    steering->has_cache = fsvm_steering_wants_cache(points);
+    const double useful_bytes = fsvm_steering_useful_cache(points, run->x.size);
+    steering->has_cache = useful_bytes > 0 && run->settings->cache_bytes > 0;
     steering->rough = points->has_single || steering->has_cache;
     for (int precision = (int)rough_precision(points); precision <= FSVM_DOUBLE; precision++)
         fsvm_gram_init(&steering->grams[precision], points, &points->rows[precision],
                        FSVM_MAX_COLUMNS, run->team, arena);
     if (steering->has_cache) {
-        fsvm_cache_init(&steering->cache, run->x.size, run->settings->cache_bytes,
+        fsvm_cache_init(&steering->cache, run->x.size,
+                        fsvm_lesser(run->settings->cache_bytes, useful_bytes),
                         &steering->cache_arena);
         steering->visits = fsvm_arena_take_zeroed(arena, run->x.size, 1);
     }
@@ -81,7 +93,8 @@ fsvm_status fsvm_steering_fill_block(fsvm_steering *steering, const fsvm_index *
     fsvm_gram *gram = current_gram(steering);
     int missing = 0, last = count;
     for (int m = 0; m < count; m++)
-        ordered[peek(steering, members[m]) ? --last : missing++] = members[m];
+        ordered[gram->cost >= CHEAP && peek(steering, members[m]) ? --last : missing++] =
+            members[m];
     for (int m = 0; m < missing; m++)
         steering->rows[m] = steering->run->problem->rows[ordered[m]];
 
@@ -89,7 +102,7 @@ fsvm_status fsvm_steering_fill_block(fsvm_steering *steering, const fsvm_index *
     fsvm_block_open(block, gram->columns.table);
     const fsvm_list fresh = {steering->rows, missing};
     /* Mirroring an entry costs as much as computing a cheap one. */
-    FSVM_TRY(gram->cost < WORTH_CACHING && steering->rough
+    FSVM_TRY(gram->cost < CHEAP && steering->rough
                  ? fsvm_gram_block(gram, fresh, fresh, block->matrix, block->stride)
                  : fsvm_gram_square(gram, fresh, block->matrix, block->stride));
 
@@ -143,9 +156,11 @@ static fsvm_status apply_cached(fsvm_steering *steering, const fsvm_index *moved
 
 static int worth_storing(fsvm_steering *steering, fsvm_index variable)
 {
+    if (current_gram(steering)->cost < CHEAP && steering->active->count > SHORT_ROW)
+        return 0;
     const int regular = steering->visits[variable] >= REGULAR_VISITS;
     steering->visits[variable] += !regular;
-    return current_gram(steering)->cost >= DEAR ||
+    return fsvm_steering_stores_all(steering->run->points) ||
            (regular && fsvm_variables_is_free(&steering->run->x, variable));
 }
 

@@ -30,8 +30,11 @@ fsvm_status fsvm_steering_init(fsvm_steering *steering, fsvm_run *run, fsvm_acti
 /* Steers by exact values from now on, and gives back the cache's memory. */
 void fsvm_steering_end_rough(fsvm_steering *steering);
 
-/* Whether fits on these points would use a cache. */
-int fsvm_steering_wants_cache(const fsvm_points *points);
+/* The most bytes of cache that a fit on this many of the points would use. */
+double fsvm_steering_useful_cache(const fsvm_points *points, fsvm_index size);
+
+/* Whether it would store every row that it computes. */
+int fsvm_steering_stores_all(const fsvm_points *points);
 
 static inline int fsvm_steering_caches(const fsvm_steering *steering)
 {

@@ -56,7 +56,17 @@ static fsvm_index list_changes(fsvm_verdict *verdict, const fsvm_run *run)
     return changed;
 }
 
-fsvm_status fsvm_verdict_update(fsvm_verdict *verdict, fsvm_run *run, fsvm_gram *gram,
+static int may_be_rough(const fsvm_verdict *verdict, const fsvm_run *run, fsvm_index changed)
+{
+    if (!run->settings->rough_verdicts || !run->points->has_single)
+        return 0;
+    double squares = 0;
+    for (fsvm_index at = 0; at < changed; at++)
+        squares += verdict->weights[at] * verdict->weights[at];
+    return FLT_EPSILON * run->magnitude * sqrt(squares) <= HARMLESS_DRIFT * run->settings->tol;
+}
+
+fsvm_status fsvm_verdict_update(fsvm_verdict *verdict, fsvm_run *run, fsvm_gram grams[2],
                                 double tolerance)
 {
     const fsvm_index size = run->x.size;
@@ -64,7 +74,9 @@ fsvm_status fsvm_verdict_update(fsvm_verdict *verdict, fsvm_run *run, fsvm_gram 
         forget(verdict, run);
     const fsvm_index changed = list_changes(verdict, run);
     const fsvm_list rows = {verdict->rows, size}, columns = {verdict->rows, changed};
-    FSVM_TRY(fsvm_points_are_precomputed(run->points)
+    const int rough = may_be_rough(verdict, run, changed);
+    fsvm_gram *gram = &grams[rough ? FSVM_SINGLE : FSVM_DOUBLE];
+    FSVM_TRY(rough || fsvm_points_are_precomputed(run->points)
                  ? fsvm_gram_apply(gram, rows, columns, verdict->weights, NULL, verdict->sums)
                  : fsvm_gram_apply_leading(gram, rows, changed, verdict->weights, verdict->sums));
 

@@ -16,7 +16,7 @@ typedef struct {
 void fsvm_verdict_init(fsvm_verdict *verdict, fsvm_run *run);
 
 /* Starts from nothing if the drift would matter at this tolerance. */
-fsvm_status fsvm_verdict_update(fsvm_verdict *verdict, fsvm_run *run, fsvm_gram *gram,
+fsvm_status fsvm_verdict_update(fsvm_verdict *verdict, fsvm_run *run, fsvm_gram grams[2],
                                 double tolerance);
 
 #endif

@@ -29,6 +29,7 @@ class Settings:
     shrinking: bool = True
     history: bool = False
     method: str = "block_smo"  # or, for C-SVC, "platt" or "gradient"
+    rough_verdicts: bool = False  # in float32, where tol is far above its rounding
 
 
 @dataclass(frozen=True)
@@ -173,6 +174,7 @@ def solve(
             settings.shrinking,
             job.execution(),
             settings.method,
+            settings.rough_verdicts,
         )
         job.models_done += len(batch)
         for problem, state, outcome in zip(problems, states, outcomes, strict=True):

@@ -27,6 +27,8 @@ from .gram_input import call_kernel, dense_gram, training_gram
 from .offsets import large_offsets, shifted
 from .pairs import pair_table
 
+_LEAST_PRODUCTS = 0.01
+
 # Up to this many features, a model keeps the w that a linear solver found.
 _MOST_KEPT_FEATURES = 4096
 
@@ -165,6 +167,9 @@ class KernelSVM(Derivatives, BaseSVM):
         if not (np.array_equal(rows, problem.rows) and np.array_equal(own_coef, beta)):
             return warm_start(problem, growth * beta)
         growth = best_growth(problem, beta, products, growth)
+        # Products come from residuals and keep the targets' rounding, which growth would magnify.
+        if np.abs(products).max() < _LEAST_PRODUCTS * np.abs(problem.target).max():
+            return warm_start(problem, growth * beta)
         return warm_start(problem, growth * beta, growth * products)
 
     def _fingerprint_of(self, data: Matrix) -> str:

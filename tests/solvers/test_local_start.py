@@ -1,0 +1,57 @@
+"""Fits that start from their neighbourhoods, and the single-precision pass that steers them."""
+
+import numpy as np
+import oracle
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import blobs, scores, task
+
+from fastsvm import SVC, SVR, _core
+
+ROWS = 4200  # just enough for cells
+
+
+def starts_from_cells(model):
+    return model.optimization_history_[0][0, 1] != 0
+
+
+@pytest.mark.parametrize(("estimator", "kernel"), [(SVC, "rbf"), (SVR, "rbf"), (SVC, "laplacian")])
+def test_cells_lead_to_the_optimum_on_any_number_of_threads(estimator, kernel):
+    X, y = task(estimator, ROWS, features=2)
+    weight = np.resize([1.0, 0.5, 2.0], ROWS)
+    fits = [
+        estimator(kernel=kernel, C=0.3, n_jobs=n, history=True).fit(X, y, weight) for n in (1, 3)
+    ]
+    assert starts_from_cells(fits[0])
+    oracle.assert_optimal(fits[0], X, y, weight)
+    assert_array_equal(fits[1].dual_coef_, fits[0].dual_coef_)
+
+
+def test_cells_split_sparse_rows_that_tie():
+    X, y = blobs(ROWS, features=8)
+    X = (X > 1.2) * 1.0
+    from_cells = SVC(tol=1e-6, history=True).fit(sp.csr_array(X), y)
+    from_nothing = SVC(tol=1e-6, history=True, max_iter=10**9).fit(X, y)
+    assert starts_from_cells(from_cells)
+    assert not starts_from_cells(from_nothing)
+    assert_allclose(scores(from_cells, X), scores(from_nothing, X), atol=1e-4)
+
+
+def test_a_start_of_mostly_free_variables_is_thrown_away():
+    X, y = blobs(ROWS, features=12)
+    model = SVC(C=100, gamma=1, history=True).fit(X, y)
+    assert not starts_from_cells(model)
+    oracle.assert_optimal(model, X, y)
+
+
+@pytest.mark.parametrize(("depth", "density"), [(5, 1), (600, 0.2), (900, 0.02)])
+def test_rough_products_are_right_to_single_precision(depth, density):
+    """The shapes meet dense panels, bands of a deep panel, and an index with common features."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, depth)) * (rng.random((300, depth)) < density)
+    X[::2, :3] = rng.normal(size=(150, 3))
+    columns, weights, sums = np.arange(0, 300, 2), rng.normal(size=150), np.zeros(300)
+    gamma = 1 / (X**2).sum(axis=1).mean()
+    _core.rough_products([("rbf", gamma, 0.0, 0)], X, columns, weights, sums, (2, np.inf, None))
+    assert_allclose(sums, oracle.gram("rbf", X, X[columns], gamma=gamma) @ weights, atol=2e-5)
