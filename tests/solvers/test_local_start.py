@@ -13,7 +13,8 @@ ROWS = 4200  # just enough for cells
 
 
 def starts_from_cells(model):
-    return model.optimization_history_[0][0, 1] != 0
+    """At 0 the dual objective is 0."""
+    return abs(model.optimization_history_[0][0, 1]) > 1e-6
 
 
 @pytest.mark.parametrize(("estimator", "kernel"), [(SVC, "rbf"), (SVR, "rbf"), (SVC, "laplacian")])
