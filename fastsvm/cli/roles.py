@@ -2,6 +2,7 @@
 
 import re
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -43,8 +44,13 @@ def find_column(layout: Layout, wanted: str, option: str) -> str:
     raise ValueError(f"there is no column {wanted!r} for {option}. {hint}")
 
 
+@lru_cache(maxsize=256)
+def _are_mostly_numbers(sample: tuple[str, ...]) -> bool:
+    return is_mostly_numbers(pd.Series(sample, dtype=object))
+
+
 def holds_numbers(layout: Layout, name: str) -> bool:
-    return is_mostly_numbers(pd.Series(layout.column(name), dtype=object))
+    return _are_mostly_numbers(tuple(layout.column(name)))
 
 
 def holds_words(layout: Layout, name: str) -> bool:
