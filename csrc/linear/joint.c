@@ -257,6 +257,20 @@ static fsvm_index passes_before_newton(const fsvm_joint *joint)
     return size > FACTORED_SIZE ? -1 : (fsvm_index)fsvm_lesser(LEAST_PASSES + passes, MOST_PASSES);
 }
 
+/* A start from other labels can blame a row's own class, and its gap would then mean nothing. */
+static void clear_infeasible_blames(fsvm_joint *joint)
+{
+    const fsvm_index n_classes = joint->problem->n_classes;
+    for (fsvm_index i = 0; i < joint->design.count; i++) {
+        double *blame = joint->blame + i * n_classes;
+        int feasible = 1;
+        for (fsvm_index k = 0; k < n_classes; k++)
+            feasible &= blame[k] >= fsvm_joint_least_blame(joint, i, k);
+        if (!feasible)
+            memset(blame, 0, (size_t)n_classes * sizeof *blame);
+    }
+}
+
 static fsvm_status solve(fsvm_joint *joint, fsvm_arena *arena)
 {
     const fsvm_index n_classes = joint->problem->n_classes, depth = joint->design.depth;
@@ -277,6 +291,7 @@ static fsvm_status solve(fsvm_joint *joint, fsvm_arena *arena)
         const double scale = joint->problem->intercept_scale;
         joint->w[k * joint->length + depth] *= scale > 0 ? 1 / scale : 0;
     }
+    clear_infeasible_blames(joint);
     const double tol = joint->referee.settings.tol;
     const fsvm_rows *rows = joint->design.rows;
     if (fsvm_referee_is_small(n_classes * rows->count, (double)rows->stored / (double)rows->count))

@@ -224,11 +224,11 @@ static void face_nearer_edge(workspace *w, fsvm_index i)
 static fsvm_status renew(workspace *w, double width)
 {
     const fsvm_state *state = w->state;
-    const double play = state->error_rounding / 4;
     for (fsvm_index i = 0; i < state->problem->size; i++) {
         const double share = width > 0 ? fsvm_state_share(state, i) : 0;
         const double fresh =
             state->error[i] + (w->tube_start ? w->tube_start[i] + state->problem->epsilon : 0);
+        const double play = fsvm_state_error_play(state, i) / 4;
         const fsvm_range believable = {fresh - play, fresh + play};
         w->position[i] =
             fsvm_clip(w->position[i] - w->width * w->anchor[i], believable) + width * share;

@@ -21,6 +21,9 @@ enum {
 
 static const double POLISH_TOLERANCE = 1e-13;
 
+/* The square of a column this much smaller than another keeps half its digits in their sum. */
+static const double DOMINANCE = 1e-4;
+
 /* In passes of coordinate descent, which reads each row twice and in random order. */
 static double newton_passes(const fsvm_state *state)
 {
@@ -31,13 +34,32 @@ static double newton_passes(const fsvm_state *state)
     return (hessians + steps * (fsvm_system_factor_cost(design->depth) + 2 * pass)) / (3 * pass);
 }
 
-/* A factor over the features is the most accurate, so it is kept while it costs little. */
-static fsvm_system_kind system_for(const fsvm_design *design)
+/* Whether a few columns are so large that the rows' Gram matrix would lose all the others. */
+static int few_columns_dominate(const fsvm_state *state)
 {
-    const int few_rows = design->count <= FACTORED_SIZE && 2 * design->count < design->depth;
+    const fsvm_design *design = &state->design;
+    double largest = 0;
+    for (fsvm_index k = 0; k < design->depth; k++)
+        largest = fsvm_greater(largest, state->column_norms[k]);
+    fsvm_index large = 0, small = 0;
+    for (fsvm_index k = 0; k < design->depth; k++) {
+        large += state->column_norms[k] >= DOMINANCE * largest;
+        small += state->column_norms[k] < DOMINANCE * largest && state->column_norms[k] > 0;
+    }
+    return 2 * large < design->count && small > large;
+}
+
+/* A factor over the features is the most accurate, so it is kept while it costs little. The choice
+ * is better once the columns' norms are known. */
+static fsvm_system_kind system_for(const fsvm_state *state)
+{
+    const fsvm_design *design = &state->design;
+    const int rows_serve =
+        design->count <= FACTORED_SIZE && !(state->has_column_norms && few_columns_dominate(state));
+    const int few_rows = rows_serve && 2 * design->count < design->depth;
     if (design->depth <= (few_rows ? CHEAPLY_FACTORED_SIZE : FACTORED_SIZE))
         return FSVM_FACTOR_FEATURES;
-    return design->count <= FACTORED_SIZE ? FSVM_FACTOR_ROWS : FSVM_CONJUGATE_GRADIENTS;
+    return rows_serve ? FSVM_FACTOR_ROWS : FSVM_CONJUGATE_GRADIENTS;
 }
 
 /* On unscaled data, a model that is nearly right in the dual can be far worse than none. */
@@ -57,7 +79,9 @@ static fsvm_status run_method(fsvm_state *state, fsvm_linear_method method, fsvm
 {
     if (method == FSVM_NEWTON)
         FSVM_TRY(drop_bad_start(state));
-    const fsvm_system_kind kind = system_for(&state->design);
+    if (method != FSVM_DUAL_CD && system_for(state) == FSVM_FACTOR_ROWS)
+        FSVM_TRY(fsvm_state_find_column_norms(state));
+    const fsvm_system_kind kind = system_for(state);
     fsvm_arena arena = {0};
     fsvm_status status;
     fsvm_referee_resume(&state->referee, method);
@@ -79,9 +103,8 @@ static int has_stalled(const fsvm_state *state)
 
 static fsvm_status run_automatically(fsvm_state *state)
 {
-    const fsvm_system_kind kind = system_for(&state->design);
-    const int factored = kind != FSVM_CONJUGATE_GRADIENTS;
-    const double newton_cost = kind == FSVM_FACTOR_FEATURES ? newton_passes(state) : INFINITY;
+    const double newton_cost =
+        system_for(state) == FSVM_FACTOR_FEATURES ? newton_passes(state) : INFINITY;
     if (newton_cost > TYPICAL_PASSES) {
         /* Never spend more on the gamble than the safe method would cost. */
         FSVM_TRY(
@@ -89,6 +112,9 @@ static fsvm_status run_automatically(fsvm_state *state)
         if (!has_stalled(state))
             return FSVM_OK;
     }
+    if (system_for(state) == FSVM_FACTOR_ROWS)
+        FSVM_TRY(fsvm_state_find_column_norms(state));
+    const int factored = system_for(state) != FSVM_CONJUGATE_GRADIENTS;
     FSVM_TRY(run_method(state, FSVM_NEWTON, factored ? MOST_STEPS : -1));
     if (!has_stalled(state) || !factored)
         return FSVM_OK;

@@ -24,7 +24,8 @@ void fsvm_state_init(fsvm_state *state, const fsvm_rows *rows, const fsvm_linear
     state->bias = problem->intercept_scale > 0 ? state->w[depth] : 0;
     state->w[depth] = state->bias + fsvm_design_centre_dot(&state->design, state->w);
     for (fsvm_index i = 0; i < problem->size; i++) {
-        state->largest_target = fsvm_greater(state->largest_target, fabs(problem->target[i]));
+        if (problem->cost[i] > 0)
+            state->largest_target = fsvm_greater(state->largest_target, fabs(problem->target[i]));
         if (state->beta[i] != 0)
             state->beta[i] = problem->cost[i] *
                              fsvm_clip(fsvm_state_share(state, i), fsvm_loss_range(problem, i));
@@ -103,7 +104,6 @@ typedef struct {
 
 typedef struct {
     fsvm_state *state;
-    fsvm_range play; /* how far an error may be moved to agree with its share */
     tally of_slice[FSVM_MOST_SLICES];
 } survey;
 
@@ -120,7 +120,9 @@ static void survey_slice(void *context, fsvm_slice slice)
             continue;
         const double share = state->beta[i] / problem.cost[i];
         const fsvm_range scores = fsvm_loss_scores(&problem, i, error, share);
-        error -= fsvm_clip(fsvm_greater(scores.high, 0) + fsvm_lesser(scores.low, 0), job->play);
+        const double play = fsvm_state_error_play(state, i);
+        error -= fsvm_clip(fsvm_greater(scores.high, 0) + fsvm_lesser(scores.low, 0),
+                           (fsvm_range){-play, play});
         sum.loss += problem.cost[i] * fsvm_loss_value(&problem, i, error);
         sum.gap += problem.cost[i] * fsvm_loss_gap(&problem, i, error, share);
         sum.beta_squares += state->beta[i] * state->beta[i];
@@ -133,11 +135,8 @@ static void survey_slice(void *context, fsvm_slice slice)
 
 static fsvm_status survey_rows(fsvm_state *state, tally *total)
 {
-    /* C times the rounding of an error can exceed the whole objective, where the fit is exact. */
-    const double play = state->error_rounding =
-        FSVM_ERROR_ROUNDING *
-        (state->largest_target + fabs(state->bias) + fabs(state->w[state->design.depth]));
-    survey job = {.state = state, .play = {-play, play}};
+    state->w_norm = sqrt(state->design.sum->dot(state->w, state->w, state->design.depth));
+    survey job = {.state = state};
     FSVM_TRY(fsvm_design_pass(&state->design, survey_slice, &job, NULL));
     *total = job.of_slice[0];
     for (int s = 1; s < state->design.slices; s++) {
@@ -183,7 +182,7 @@ static double mismatch(const fsvm_state *state, double rounding)
     return squares;
 }
 
-static fsvm_status find_column_norms(fsvm_state *state)
+fsvm_status fsvm_state_find_column_norms(fsvm_state *state)
 {
     if (state->has_column_norms)
         return FSVM_OK;
@@ -268,7 +267,7 @@ fsvm_status fsvm_state_judge(fsvm_state *state, int patience)
     const double least = fsvm_greater(0, sqrt(squares) - most_play);
     if (design->rows->centre || least < 0.9 * sqrt(squares)) {
         if (measure_of(state, squares) > fsvm_greater(tol, 1.1 * measure_of(state, 0))) {
-            FSVM_TRY(find_column_norms(state));
+            FSVM_TRY(fsvm_state_find_column_norms(state));
             squares = mismatch(state, rounding);
         }
     }

@@ -20,7 +20,7 @@ typedef struct {
     double *error, *combination; /* t - f, and the rows' sum with the factors beta */
     double row_gap;       /* the rows' part of the gap; the rest is w's distance from X'beta */
     double row_violation; /* as if that distance were 0 */
-    double error_rounding;
+    double w_norm;
     double total_rounding; /* of sum(beta) */
     double *column_norms;  /* computed when first needed */
     int has_column_norms;
@@ -49,8 +49,22 @@ static inline double fsvm_state_share(const fsvm_state *state, fsvm_index i)
     return state->problem->cost[i] > 0 ? state->beta[i] / state->problem->cost[i] : 0;
 }
 
+/* How far a row's error may be moved to agree with its share. Where the fit is exact, C times the
+ * rounding of the errors can exceed the whole objective. */
+static inline double fsvm_state_error_play(const fsvm_state *state, fsvm_index i)
+{
+    const fsvm_design *design = &state->design;
+    const double terms = sqrt(design->rows->squared_norm[design->chosen[i]]) * state->w_norm;
+    return FSVM_ERROR_ROUNDING *
+           (fabs(state->problem->target[i]) + fabs(state->bias) + fabs(state->w[design->depth]) +
+            fsvm_lesser(terms, state->largest_target));
+}
+
 /* Makes beta add up to 0, as a free intercept demands, by shrinking its heavier side. */
 void fsvm_balance(const fsvm_linear_problem *problem, double *beta);
+
+/* Fills column_norms, unless that has been done. */
+fsvm_status fsvm_state_find_column_norms(fsvm_state *state);
 
 /* Makes beta feasible, and sets w to X'beta. */
 fsvm_status fsvm_state_follow_dual(fsvm_state *state);

@@ -29,9 +29,6 @@ from .pairs import pair_table
 
 _LEAST_PRODUCTS = 0.01
 
-# Up to this many features, a model keeps the w that a linear solver found.
-_MOST_KEPT_FEATURES = 4096
-
 
 def _fingerprint(X: Matrix, kernel: Kernel | None) -> str:
     digest = hashlib.sha256(f"{kernel!r}{X.shape}".encode())
@@ -217,10 +214,14 @@ class KernelSVM(Derivatives, BaseSVM):
         self.fit_status_ = int(not self.converged_)
         known = {m: s.weights for m, s in enumerate(solutions) if s.weights is not None}
         self._primal = None
-        if known and data.shape[1] <= _MOST_KEPT_FEATURES:
+        if known:
+            lines = [self._public_sign() * w[None] for w in known.values()]
+            sparse = sp.issparse(data)
             self._primal = {
                 "models": np.array(list(known)),
-                "weights": self._public_sign() * np.array(list(known.values())),
+                "weights": sparse_output(sp.vstack([sp.csr_array(w) for w in lines]))
+                if sparse
+                else np.vstack(lines),
                 "checksum": _checksum(self.dual_coef_, self.support_vectors_),
             }
 
@@ -286,9 +287,10 @@ class KernelSVM(Derivatives, BaseSVM):
         # On unscaled data that sum cancels, so the solver's own w stands unless it is edited.
         primal = vars(self).get("_primal")
         if primal and primal["checksum"] == _checksum(self.dual_coef_, vectors):
-            weights = as_dense(weights)
-            weights[primal["models"]] = primal["weights"]
-            return sp.csr_array(weights) if sp.issparse(vectors) else weights
+            both = [weights, as_matrix(primal["weights"])]
+            lines = np.arange(weights.shape[0])
+            lines[primal["models"]] = len(lines) + np.arange(len(primal["models"]))
+            return (as_matrix(sp.vstack(both)) if sp.issparse(weights) else np.vstack(both))[lines]
         return weights
 
     @property

@@ -90,6 +90,11 @@ def any_array(kinds: str, ndim: int) -> Rule:
     )
 
 
+FLOAT_MATRIX = any_array("f", 2) | Rule(
+    "a sparse matrix", lambda value: sp.issparse(value) and value.dtype.kind == "f"
+)
+
+
 def require(condition: Any, problem: str) -> None:
     if not condition:
         raise ModelFileError(problem)

@@ -24,6 +24,7 @@ from .._state import ModelFileError
 from ..kernels.algebra import Kernel
 from . import invariants
 from .fields import (
+    FLOAT_MATRIX,
     Field,
     Shaped,
     Size,
@@ -136,7 +137,7 @@ _KERNEL_SVM = _SVM + Schema(
         "_fingerprint": _TEXT | NONE,
         "_products": dict_of(integer(0), _PRODUCTS) | NONE,
         "_primal": NONE
-        | record(models=any_array("i", 1), weights=any_array("f", 2), checksum=integer(0)),
+        | record(models=any_array("i", 1), weights=FLOAT_MATRIX, checksum=integer(0)),
         "fit_status_": integer(0, 1),
         "n_iter_": integer(0),
     },

@@ -9,11 +9,12 @@ import sklearn.svm
 from linear_oracle import assert_certified, optimum, primal, sample
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import assert_optimal
+from sklearn.base import clone
 from sklearn.datasets import load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
-from fastsvm import SVC, SVR, LinearSVC, LinearSVR, l1_min_c
+from fastsvm import SVC, SVR, LinearSVC, LinearSVR, io, l1_min_c
 
 JOINT = {"multi_class": "crammer_singer"}
 FORMS = [{}, {"loss": "hinge"}, {"penalty": "l1"}, JOINT]
@@ -181,3 +182,40 @@ def test_edited_dual_coefficients_outrank_the_solvers_weights():
     before = model.coef_
     model.dual_coef_ *= 2
     assert_allclose(model.coef_, 2 * before, atol=1e-3)
+
+
+def text_with_times(n, d, density):
+    rng = np.random.default_rng(0)
+    words = sp.csr_array(sp.random(n, d, density, random_state=0))
+    X = sp.hstack([words, 1.7e9 + rng.uniform(0, 3e7, (n, 1))], format="csr")
+    signal = words @ rng.normal(size=d)
+    return words, X, signal > np.median(signal)
+
+
+@pytest.mark.parametrize("shape", [(150, 600, 0.02), (600, 5000, 0.004)], ids=str)
+def test_a_time_column_beside_text_can_only_lower_the_optimum(shape, tmp_path):
+    words, X, y = text_with_times(*shape)
+    without = LinearSVC(loss="hinge", penalize_intercept=False, tol=1e-8).fit(words, y)
+    ceiling = primal(without, words, y)
+    assert primal(clone(without).set_params(tol=1e-4).fit(X, y), X, y) <= ceiling * (1 + 1e-4)
+    model = SVC(kernel="linear", tol=1e-5).fit(X, y)
+    io.save(model, tmp_path / "model")
+    model = io.load(tmp_path / "model")
+    hinge = np.maximum(1 - np.where(y, 1, -1) * model.decision_function(X), 0)
+    assert (model.coef_.toarray() ** 2).sum() / 2 + hinge.sum() <= ceiling * (1 + 1e-4)
+
+
+def test_a_joint_warm_start_survives_new_labels():
+    X, _ = sample(700, 6)
+    y = X[:, :3].argmax(axis=1)
+    warm = LinearSVC(warm_start=True, **JOINT).fit(X, y).fit(X[::-1], y[::-1])
+    assert_allclose(
+        joint_primal(warm, X, y), joint_primal(LinearSVC(**JOINT).fit(X, y), X, y), rtol=1e-4
+    )
+
+
+@pytest.mark.parametrize("loss", ["epsilon_insensitive", "squared_epsilon_insensitive"])
+def test_a_fill_value_without_weight_changes_nothing(loss):
+    X, y = sample(700, 6)
+    masked = LinearSVR(loss=loss).fit(X, np.r_[9.97e36, y[1:]], np.arange(700) > 0)
+    assert_allclose(masked.coef_, LinearSVR(loss=loss).fit(X[1:], y[1:]).coef_, atol=1e-9)
