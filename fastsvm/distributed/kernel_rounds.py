@@ -25,8 +25,6 @@ from .shards import Shards
 
 # Rows enough to tell the size of the kernel's diagonal.
 _DIAGONAL_ROWS = 32
-# An early block is solved to this share of the violation over all rows, and at least to this tol.
-_REDUCTION, _HASTY_TOL = 0.005, 0.1
 
 
 class _Model:
@@ -41,7 +39,6 @@ class _Model:
         if start.known_beta is not None:
             self.applied, self.products = start.known_beta, problem.target - start.residual
         self.bias = 0.0
-        self._violation, self._hasty = np.inf, False
         self._least_unit = 0.0
         self._random = np.random.default_rng(0)
 
@@ -73,10 +70,7 @@ class _Model:
             upper=whole.upper[at],
         )
         start = DualState(self.beta[at], part.target - self.products[at], self.applied[at])
-        # While rows outside the block violate by far, its last digits would be undone anyway.
-        useful = min(_HASTY_TOL, _REDUCTION * self._violation / whole.unit) if whole.unit else 0.0
-        self._hasty = kernel != LINEAR and useful > settings.tol
-        tol = useful if self._hasty else settings.tol
+        tol = settings.tol
         if whole.unit == 0:  # the floor of fsvm_run_tolerance, which is higher on fewer rows
             tol *= len(at) / len(whole.rows)
             some = rows[places[:: len(places) // _DIAGONAL_ROWS + 1]]
@@ -117,9 +111,7 @@ class _Model:
         rounds.close(report, report["kkt_violation"], len(self.working), report["converged"])
         # A block that still holds the worst violators speaks for all rows.
         worst_held = report["kkt_violation"] * scale <= block.report["kkt_violation"]
-        self._violation = report["kkt_violation"] * scale
-        unfinished = self._hasty and block.report["converged"]
-        if rounds.stop_reason is None and worst_held and not unfinished:
+        if rounds.stop_reason is None and worst_held:
             rounds.stop_reason = block.report["stop_reason"]
         self.solution = replace(
             whole,
