@@ -1,6 +1,7 @@
 """The linear estimators' surface: several classes, the L1 penalty, Crammer-Singer, routing."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -37,7 +38,11 @@ def test_each_class_is_certified_against_the_rest():
 def test_coefficients_are_scikit_learns(form):
     X, y = load_iris(return_X_y=True)
     X = X - X.mean(axis=0)
-    theirs = sklearn.svm.LinearSVC(tol=1e-9, max_iter=10**6, random_state=0, **form).fit(X, y)
+    with warnings.catch_warnings():
+        # scikit-learn 1.6 reads Crammer-Singer's n_iter_ past the end of an array, and so warns
+        # at random. If it had really stopped short, the comparison below would fail.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        theirs = sklearn.svm.LinearSVC(tol=1e-9, max_iter=10**6, random_state=0, **form).fit(X, y)
     assert_allclose(
         LinearSVC(**form).fit(X, y).decision_function(X), theirs.decision_function(X), atol=1e-4
     )
