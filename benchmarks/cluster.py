@@ -24,6 +24,7 @@ from .__main__ import positive
 from .libraries import FASTSVM
 from .suites import core
 from .tables import markdown
+from .timing import median_seconds
 
 WORKERS, ESTIMATED_WORKERS = 2, (16, 64)
 TALL_ROWS, TALL_FEATURES, TALL_CHUNKS = 5_000_000, 30, 50
@@ -49,12 +50,7 @@ def timed_fit(model: Any, X: Any, y: Any, client: Client) -> Run:
 
 
 def round_trip(client: Client) -> float:
-    seconds = []
-    for _ in range(21):
-        start = time.perf_counter()
-        client.gather(client.map(abs, range(WORKERS), pure=False))
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds)
+    return median_seconds(lambda: client.gather(client.map(abs, range(WORKERS), pure=False)), 21)
 
 
 def estimate(run: Run, latency: float, workers: int) -> float:

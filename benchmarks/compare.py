@@ -33,15 +33,15 @@ def compare(
     invited = [peer for peer in libraries if peer.name in case.peers]
     entrants = [FASTSVM, *filter(case.runs_on, invited)]
 
-    def fit(library: Library) -> Any:
-        return case.build(library, threads).fit(X, y)
+    def fit(library: Library, *data: Any) -> Any:
+        return case.build(library, threads).fit(*data)
 
     for library in entrants:
         # This imports the library, and threadpoolctl limits only what is loaded.
         case.build(library, threads)
         library.limit_threads(threads)
     with threadpool_limits(threads):
-        calls = {library: partial(fit, library) for library in entrants}
+        calls = {each: partial(fit, each, *each.fit_arguments(X, y)) for each in entrants}
         fits = time_in_turns("fit", calls, threads, repeat)
         calls = {
             library: partial(timer.result.predict, queries)

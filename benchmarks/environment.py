@@ -24,7 +24,7 @@ def cpu_name() -> str:
 
 def describe(libraries: Sequence[Library]) -> dict[str, Any]:
     build = import_module(FASTSVM.module).build_info()
-    versions = {each.distribution: each.version() or "unknown" for each in libraries}
+    versions = {each.distribution: each.version() for each in libraries}
     for distribution in ("scikit-learn", "numpy", "scipy"):
         versions[distribution] = metadata.version(distribution)
     return {

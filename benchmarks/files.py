@@ -6,12 +6,9 @@ file (Linux only). The exit status is 1 if a figure is over its bound.
 """
 
 import argparse
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from multiprocessing import get_context
@@ -26,6 +23,9 @@ from fastsvm.cli.source import opened
 from fastsvm.cli.training_data import read_training_data
 
 from . import memory
+from .__main__ import positive
+from .tables import markdown
+from .timing import medians_in_turns
 
 COLUMNS = 20
 
@@ -45,17 +45,6 @@ def read_as_train_does(path: str) -> None:
         read_training_data(source, parse(["train", path]))
 
 
-def median_seconds(calls: list[Callable[[], object]], repeat: int) -> list[float]:
-    """In turns, after a warm-up."""
-    seconds: list[list[float]] = [[] for _ in calls]
-    for _ in range(repeat + 1):
-        for call, times in zip(calls, seconds, strict=True):
-            start = time.perf_counter()
-            call()
-            times.append(time.perf_counter() - start)
-    return [statistics.median(times[1:]) for times in seconds]
-
-
 def _peak_here(arguments: list[str]) -> float:
     sys.stdout = sys.stderr
     assert cli.main(arguments) == 0
@@ -73,12 +62,12 @@ def measure(folder: Path, n_rows: int, repeat: int) -> list[tuple[str, float, fl
     for kind in ("regression", "mixed", "classification"):
         path = write_table(folder / "whole.csv", n_rows, kind)
         calls = [partial(read_as_train_does, path), partial(pd.read_csv, path)]
-        figures.append((f"read, {kind}, against pandas (s)", *median_seconds(calls, repeat), 2.0))
+        figures.append((f"read, {kind}, against pandas (s)", *medians_in_turns(calls, repeat), 2.0))
 
     start = partial(subprocess.run, check=True, capture_output=True, cwd=folder)
     commands = ["-m", "fastsvm", "--help"], ["-c", "import sklearn"]
     calls = [partial(start, [sys.executable, *command]) for command in commands]
-    figures.append(("--help, against importing sklearn (s)", *median_seconds(calls, repeat), 1.0))
+    figures.append(("--help, against importing sklearn (s)", *medians_in_turns(calls, repeat), 1.0))
 
     model, output = str(folder / "model"), str(folder / "out.csv")
     peak_mebibytes("train", write_table(folder / "few.csv", 200, kind), "-o", model)
@@ -90,15 +79,17 @@ def measure(folder: Path, n_rows: int, repeat: int) -> list[tuple[str, float, fl
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.files", description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000, help="default: %(default)s")
-    parser.add_argument("--repeat", type=int, default=3, help="default: %(default)s")
+    parser.add_argument("--rows", type=positive, default=1_000_000, help="default: %(default)s")
+    parser.add_argument("--repeat", type=positive, default=3, help="default: %(default)s")
     args = parser.parse_args()
     memory.check_platform()
     with tempfile.TemporaryDirectory() as folder:
         figures = measure(Path(folder), args.rows, args.repeat)
-    print("| | fastsvm | reference | ratio | bound |\n|---|--:|--:|--:|--:|")
-    for name, ours, theirs, bound in figures:
-        print(f"| {name} | {ours:.3g} | {theirs:.3g} | {ours / theirs:.2f} | {bound} |")
+    rows = [
+        [name, f"{ours:.3g}", f"{theirs:.3g}", f"{ours / theirs:.2f}", str(bound)]
+        for name, ours, theirs, bound in figures
+    ]
+    print(markdown(["", "fastsvm", "reference", "ratio", "bound"], rows))
     return int(any(ours > bound * theirs for _, ours, theirs, bound in figures))
 
 

@@ -6,7 +6,6 @@ The floor is one float32 pass over the rows × support vectors kernel entries, o
 import argparse
 import statistics
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 from unittest import mock
@@ -21,18 +20,9 @@ from .case import Case
 from .libraries import FASTSVM
 from .suites import core
 from .tables import markdown
+from .timing import median_seconds
 
 PHASES = ["local start", "selection", "block values", "pair updates", "row updates", "verdicts"]
-
-
-def median_seconds(call: Callable[[], Any], repeat: int) -> float:
-    """After a warm-up."""
-    seconds = []
-    for _ in range(repeat + 1):
-        start = time.perf_counter()
-        call()
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds[1:])
 
 
 def floor_seconds(model: Any, X: Any, threads: int, repeat: int) -> float:

@@ -4,11 +4,17 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from liblinear.liblinearutil import train
+from liblinear.liblinearutil import problem, train
 
 from .datasets import Matrix, Vector
 
 DUAL_SOLVERS = {"squared_hinge": 1, "hinge": 3}
+
+
+def convert(X: Matrix, y: Vector) -> tuple[problem, Vector]:
+    """The arguments of `LinearSVC.fit`."""
+    classes, codes = np.unique(y, return_inverse=True)
+    return problem(codes, X), classes
 
 
 @dataclass
@@ -20,16 +26,16 @@ class LinearSVC:
     random_state: int | None = None  # Unused: LIBLINEAR has no option for a seed.
     n_jobs: int = 1
 
-    def fit(self, X: Matrix, y: Vector) -> "LinearSVC":
-        self.classes_, codes = np.unique(y, return_inverse=True)
+    def fit(self, rows: problem, classes: Vector) -> "LinearSVC":
+        self.classes_ = classes
         options = (
             f"-q -s {DUAL_SOLVERS[self.loss]} -c {self.C} -e {self.tol} "
             f"-B {self.intercept_scaling} -m {self.n_jobs}"
         )
-        model = train(codes, X, options)
+        model = train(rows, options)
         # LIBLINEAR orders classes by first appearance, and its first is positive.
         labels = model.get_labels()
-        shape = X.shape[1] + 1, 1 if len(labels) == 2 else len(labels)
+        shape = model.get_nr_feature() + 1, 1 if len(labels) == 2 else len(labels)
         weights = np.ctypeslib.as_array(model.w, shape).T
         if len(labels) == 2:
             weights = weights * (1.0 if labels[0] == 1 else -1.0)

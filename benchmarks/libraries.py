@@ -33,6 +33,10 @@ class Library:
         jobs = {"n_jobs": threads} if self.takes_n_jobs else {}
         return getattr(import_module(self.module), estimator)(**params, **jobs)
 
+    def fit_arguments(self, X: Any, y: Any) -> tuple[Any, ...]:
+        """The data in the form that the library trains on. Making it is not timed."""
+        return X, y
+
     def limit_threads(self, threads: int) -> None:
         """Limit any thread pool that threadpoolctl cannot reach."""
 
@@ -70,13 +74,25 @@ class Intelex(Library):
             raise FallbackError("fell back to scikit-learn")
 
 
-FASTSVM = Library("fastsvm", "fastsvm", "fastsvm")
+class Liblinear(Library):
+    def fit_arguments(self, X: Any, y: Any) -> tuple[Any, ...]:
+        # Its Python interface copies the data slowly, which is no part of its training.
+        return import_module(self.module).convert(X, y)
+
+
+class Fastsvm(Library):
+    def version(self) -> str:
+        # A build folder on the path has no distribution to ask.
+        return import_module(self.module).__version__
+
+
+FASTSVM = Fastsvm("fastsvm", "fastsvm", "fastsvm")
 PEERS = {
     peer.name: peer
     for peer in (
         Library("scikit-learn", "scikit-learn", "sklearn.svm", takes_n_jobs=False),
         Intelex("intelex", "scikit-learn-intelex", "sklearnex.svm"),
-        Library(
+        Liblinear(
             "liblinear",
             "liblinear-multicore",
             f"{__package__}.liblinear_adapter",

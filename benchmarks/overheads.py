@@ -6,8 +6,6 @@ one, and a parallel search no more with fastsvm's default threads than with one 
 
 import argparse
 import copy
-import statistics
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -22,6 +20,7 @@ from .datasets import Data
 from .libraries import FASTSVM
 from .suites import core
 from .tables import markdown
+from .timing import medians_in_turns
 
 SEARCH_CASE, SEARCH_JOBS = "spambase", 2
 
@@ -29,16 +28,9 @@ SEARCH_CASE, SEARCH_JOBS = "spambase", 2
 Maker = Callable[[], Any]
 
 
-def seconds_in_turns(makers: tuple[Maker, Maker], data: Data, repeat: int) -> list[float]:
-    """The median of each fit, after a warm-up."""
-    runs: tuple[list[float], list[float]] = ([], [])
-    for _ in range(repeat + 1):
-        for make, seconds in zip(makers, runs, strict=True):
-            model = make()
-            start = time.perf_counter()
-            model.fit(*data)
-            seconds.append(time.perf_counter() - start)
-    return [statistics.median(seconds[1:]) for seconds in runs]
+def fresh_fits(make: Maker, data: Data, count: int) -> Callable[[], Any]:
+    models = [make() for _ in range(count)]
+    return lambda: models.pop().fit(*data)
 
 
 def comparisons(case: Case, data: Data) -> Iterator[tuple[str, Maker, Maker]]:
@@ -81,7 +73,8 @@ def main() -> None:
         X, y = case.source.load(args.data)
         data = X[: args.rows], y[: args.rows]
         for title, *makers in comparisons(case, data):
-            own, other = seconds_in_turns((makers[0], makers[1]), data, args.repeat)
+            fits = [fresh_fits(make, data, args.repeat + 1) for make in makers]
+            own, other = medians_in_turns(fits, args.repeat)
             rows.append([case.name, title, f"{own:.3g}", f"{other:.3g}", f"{own / other:.2f}"])
     print(markdown(["case", "comparison", "seconds", "against", "ratio"], rows))
 

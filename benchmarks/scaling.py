@@ -14,10 +14,10 @@ import fastsvm
 
 from . import memory
 from .datasets import Stored
-from .floor import median_seconds
 from .libraries import FASTSVM
 from .suites import core, wide
 from .tables import MIB, markdown
+from .timing import median_seconds
 
 CASES = {case.name: case for case in (*core.CASES, *wide.CASES)}
 Row = list[str]

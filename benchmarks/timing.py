@@ -1,10 +1,11 @@
 """Time the same call in several libraries, so that none is favoured."""
 
 import gc
+import statistics
 import sys
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +24,21 @@ SETTINGS = {
     "loop_seconds": LOOP_SECONDS,
     "pause_seconds": PAUSE_SECONDS,
 }
+
+
+def medians_in_turns(calls: Sequence[Callable[[], Any]], repeat: int) -> list[float]:
+    """The median seconds of each call after a warm-up, with no looping and no pauses."""
+    seconds: list[list[float]] = [[] for _ in calls]
+    for _ in range(repeat + 1):
+        for call, times in zip(calls, seconds, strict=True):
+            start = time.perf_counter()
+            call()
+            times.append(time.perf_counter() - start)
+    return [statistics.median(times[1:]) for times in seconds]
+
+
+def median_seconds(call: Callable[[], Any], repeat: int) -> float:
+    return medians_in_turns([call], repeat)[0]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,9 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from sklearn.datasets import make_classification
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVC
+
+import fastsvm
 
 ROOT = Path(__file__).resolve().parents[1]
 TWO_POINTS = np.array([[0.0], [1.0]])
@@ -145,6 +147,17 @@ def test_intelex_gets_no_time_where_it_falls_back(load):
     assert not timed("precomputed")
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_liblinear_trains_on_data_converted_beforehand(load, n_classes):
+    pytest.importorskip("liblinear")
+    liblinear = load("libraries").PEERS["liblinear"]
+    X, y = make_classification(90, 6, n_informative=4, n_classes=n_classes, random_state=0)
+    data, expected = liblinear.fit_arguments(sp.csr_matrix(X), y), LinearSVC(tol=1e-8).fit(X, y)
+    for _ in range(2):
+        model = liblinear.build("LinearSVC", {}, threads=1).fit(*data)
+        assert model.decision_function(X) == pytest.approx(expected.decision_function(X), abs=1e-2)
+
+
 def test_small_suite_prints_tables_and_saves_every_field(tmp_path):
     output = tmp_path / "small.json"
     cases = ["rbf-binary", "linear-sparse"]
@@ -160,7 +173,8 @@ def test_small_suite_prints_tables_and_saves_every_field(tmp_path):
     assert report["settings"]["repeat"] == 2
     assert report["hardware"]["cpu"]
     assert report["build_info"]["simd"]
-    assert {"fastsvm", "scikit-learn", "numpy", "python"} <= set(report["versions"])
+    assert {"scikit-learn", "numpy", "python"} <= set(report["versions"])
+    assert f"; fastsvm {fastsvm.__version__}, " in done.stdout
     assert [case["name"] for case in report["cases"]] == cases
     means = {(m["group"], m["phase"]): m["speedup"] for m in report["geometric_means"]}
     for case in report["cases"]:
