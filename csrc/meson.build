@@ -14,10 +14,12 @@ core_sources = files(
   'base/monitor.c',
   'base/rank.c',
   'base/threads.c',
+  'base/twins.c',
 )
 subdir('simd')
 core_sources += files(
   'data/cholesky.c',
+  'data/duplicates.c',
   'data/inverted.c',
   'data/matrix.c',
   'data/moments.c',
@@ -42,8 +44,9 @@ core_sources += files(
   'smo/certificate.c',
   'smo/crawl.c',
   'smo/direct.c',
-  'smo/platt.c',
   'smo/local_start.c',
+  'smo/merge.c',
+  'smo/platt.c',
   'smo/run.c',
   'smo/selection.c',
   'smo/solve.c',

@@ -2,7 +2,11 @@
 #ifndef FSVM_BASE_RANDOM_H
 #define FSVM_BASE_RANDOM_H
 
+#include <string.h>
+
 #include "base/status.h"
+
+#define FSVM_RANDOM_STRIDE UINT64_C(0x9e3779b97f4a7c15)
 
 typedef struct {
     uint64_t state;
@@ -15,9 +19,18 @@ static inline uint64_t fsvm_random_scramble(uint64_t bits)
     return bits ^ (bits >> 31);
 }
 
+/* A hash of a value in a place. */
+static inline uint64_t fsvm_random_hash(fsvm_index place, double value)
+{
+    uint64_t bits;
+    value += 0.0; /* -0 becomes 0 */
+    memcpy(&bits, &value, sizeof bits);
+    return fsvm_random_scramble(bits + (uint64_t)place * FSVM_RANDOM_STRIDE);
+}
+
 static inline uint64_t fsvm_random_next(fsvm_random *random)
 {
-    return fsvm_random_scramble(random->state += UINT64_C(0x9e3779b97f4a7c15));
+    return fsvm_random_scramble(random->state += FSVM_RANDOM_STRIDE);
 }
 
 /* Uniform on [0, 1). */

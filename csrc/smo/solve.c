@@ -1,8 +1,10 @@
 #include "smo/solve.h"
 
+#include "data/duplicates.h"
 #include "smo/blocked.h"
 #include "smo/certificate.h"
 #include "smo/local_start.h"
+#include "smo/merge.h"
 #include "smo/steering.h"
 #include "smo/textbook.h"
 #include "smo/whole.h"
@@ -15,6 +17,7 @@ static const double CACHED_SHARE = 0.25;
 
 typedef struct {
     const fsvm_points *points;
+    const fsvm_index *sites; /* of the rows, if any are duplicates that are worth merging */
     const fsvm_dual *problems;
     fsvm_solution *solutions;
     fsvm_smo_settings settings;
@@ -36,17 +39,33 @@ static fsvm_status run_method(fsvm_run *run)
     return fsvm_blocked_solve(run);
 }
 
+static void solve(const batch *job, const fsvm_dual *problem, fsvm_solution *solution)
+{
+    fsvm_run run = fsvm_run_start(job->points, problem, &job->settings, job->team, solution);
+    solution->status = run_method(&run);
+    if (solution->status == FSVM_OK)
+        solution->certificate = fsvm_certificate_of(problem, &run.x, solution->residual);
+    solution->magnitude = run.magnitude;
+    fsvm_arena_release(&run.arena);
+}
+
+static void solve_merged(const batch *job, const fsvm_dual *problem, fsvm_solution *solution)
+{
+    fsvm_arena arena = {0};
+    fsvm_merger merger;
+    solution->status = fsvm_merge(&merger, problem, solution, job->sites, &arena);
+    if (solution->status == FSVM_OK) {
+        solve(job, &merger.problem, &merger.solution);
+        fsvm_merge_undo(&merger, problem, solution);
+    }
+    fsvm_arena_release(&arena);
+}
+
 static void solve_task(void *context, fsvm_index k, int worker)
 {
     const batch *job = context;
-    fsvm_solution *solution = &job->solutions[k];
-    fsvm_run run =
-        fsvm_run_start(job->points, &job->problems[k], &job->settings, job->team, solution);
-    solution->status = run_method(&run);
-    if (solution->status == FSVM_OK)
-        solution->certificate = fsvm_certificate_of(run.problem, &run.x, solution->residual);
-    solution->magnitude = run.magnitude;
-    fsvm_arena_release(&run.arena);
+    const int merges = job->sites && job->problems[k].size > FSVM_WHOLE_SIZE;
+    (merges ? solve_merged : solve)(job, &job->problems[k], &job->solutions[k]);
     fsvm_monitor_finish_model(job->team.monitor);
     (void)worker;
 }
@@ -100,7 +119,10 @@ fsvm_status fsvm_smo_solve(const fsvm_matrix *data, const fsvm_kernel *kernel,
     fsvm_status status = largest > FSVM_WHOLE_SIZE
                              ? fsvm_points_prepare_both(&points, data, kernel, simd, team, &arena)
                              : fsvm_points_prepare(&points, data, kernel, simd, team, &arena);
-    batch job = {&points, problems, solutions, *settings, team};
+    batch job = {&points, NULL, problems, solutions, *settings, team};
+    if (status == FSVM_OK && largest > FSVM_WHOLE_SIZE && settings->method == FSVM_BLOCK_SMO &&
+        !fsvm_points_are_precomputed(&points))
+        status = fsvm_duplicates_find(&points.rows[FSVM_DOUBLE], team, &arena, &job.sites);
     if (status == FSVM_OK)
         status = solve_batch(&job, count, largest);
     fsvm_arena_release(&arena);

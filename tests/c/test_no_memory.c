@@ -1,4 +1,6 @@
 /* Fails each allocation of a call in turn. The linker sends malloc and free here, by --wrap. */
+#include <string.h>
+
 #include "kernel/gradient.h"
 #include "kernel/predict.h"
 #include "linear/joint.h"
@@ -173,6 +175,14 @@ static fsvm_status solve_from_cells(void)
                           check_team(1));
 }
 
+static void test_duplicates(int n)
+{
+    x = check_matrix(n, 3, 1, 0);
+    memcpy((double *)x.values + 3 * n / 2, x.values, (size_t)(3 * n / 2) * sizeof(double));
+    problem = problem_of(C_SVC, &x, 1);
+    CHECK(fails_cleanly("duplicates", solve, 1) > 0);
+}
+
 int main(void)
 {
     x = check_matrix(4096, 2, 1, 0);
@@ -180,6 +190,7 @@ int main(void)
     CHECK(fails_cleanly("cells", solve_from_cells, 40) > 100);
     test_linear(12, 12, 1, 1e3);
     test_linear(20, 450, 0.02, 0);
+    test_duplicates(520);
     test_shape(12, 3, 1);
     test_shape(520, 40, 1);
     test_shape(520, 20, 0.2);

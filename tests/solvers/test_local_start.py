@@ -30,10 +30,10 @@ def test_cells_lead_to_the_optimum_on_any_number_of_threads(estimator, kernel):
 
 
 def test_cells_split_sparse_rows_that_tie():
-    X, y = blobs(ROWS, features=8)
+    X, y = task(SVR, ROWS, features=8)  # no two targets are equal, so no rows are merged
     X = (X > 1.2) * 1.0
-    from_cells = SVC(tol=1e-6, history=True).fit(sp.csr_array(X), y)
-    from_nothing = SVC(tol=1e-6, history=True, max_iter=10**9).fit(X, y)
+    from_cells = SVR(tol=1e-6, history=True).fit(sp.csr_array(X), y)
+    from_nothing = SVR(tol=1e-6, history=True, max_iter=10**9).fit(X, y)
     assert starts_from_cells(from_cells)
     assert not starts_from_cells(from_nothing)
     assert_allclose(scores(from_cells, X), scores(from_nothing, X), atol=1e-4)

@@ -1,0 +1,53 @@
+#include "data/duplicates.h"
+
+#include "base/random.h"
+#include "base/twins.h"
+
+enum { ROWS_PER_TASK = 256 };
+
+typedef struct {
+    const fsvm_rows *rows;
+    uint64_t *hashes;
+} hashing;
+
+static uint64_t hash_of(fsvm_row row)
+{
+    uint64_t hash = 0;
+    for (fsvm_index e = 0; e < row.length; e++)
+        hash +=
+            fsvm_random_hash(row.features ? row.features[e] : e, ((const double *)row.values)[e]);
+    return hash;
+}
+
+static void hash_task(void *context, fsvm_index task, int worker)
+{
+    const hashing *job = context;
+    const fsvm_index end = fsvm_min((task + 1) * ROWS_PER_TASK, job->rows->count);
+    for (fsvm_index i = task * ROWS_PER_TASK; i < end; i++)
+        job->hashes[i] = hash_of(fsvm_rows_get(job->rows, i));
+    (void)worker;
+}
+
+static int same_row(const void *rows, fsvm_index a, fsvm_index b)
+{
+    const fsvm_row x = fsvm_rows_get(rows, a), z = fsvm_rows_get(rows, b);
+    int same = x.length == z.length;
+    for (fsvm_index e = 0; same && e < x.length; e++)
+        same = ((const double *)x.values)[e] == ((const double *)z.values)[e] &&
+               (!x.features || x.features[e] == z.features[e]);
+    return same;
+}
+
+fsvm_status fsvm_duplicates_find(const fsvm_rows *rows, fsvm_team team, fsvm_arena *arena,
+                                 const fsvm_index **sites)
+{
+    hashing job = {rows, fsvm_arena_take(arena, rows->count, sizeof(uint64_t))};
+    fsvm_index *kinds = fsvm_arena_take(arena, rows->count, sizeof *kinds), n_kinds;
+    FSVM_TRY(arena->status);
+    FSVM_TRY(fsvm_threads_run(fsvm_threads_for(team, (double)rows->stored),
+                              fsvm_chunks(rows->count, ROWS_PER_TASK), hash_task, &job));
+    FSVM_TRY(
+        fsvm_twins_find((fsvm_items){rows->count, job.hashes, same_row, rows}, kinds, &n_kinds));
+    *sites = n_kinds < rows->count ? kinds : NULL;
+    return FSVM_OK;
+}

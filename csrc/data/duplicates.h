@@ -1,0 +1,12 @@
+/* Rows that are the same point. Tables of categories or small integers are often mostly such. */
+#ifndef FSVM_DATA_DUPLICATES_H
+#define FSVM_DATA_DUPLICATES_H
+
+#include "data/rows.h"
+
+/* Sets *sites to a number for each row that only its duplicates share, or to NULL if no row has
+ * any. The rows are in double precision. */
+fsvm_status fsvm_duplicates_find(const fsvm_rows *rows, fsvm_team team, fsvm_arena *arena,
+                                 const fsvm_index **sites);
+
+#endif

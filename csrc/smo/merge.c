@@ -1,0 +1,107 @@
+#include "smo/merge.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "base/random.h"
+#include "base/twins.h"
+
+typedef struct {
+    const fsvm_dual *problem;
+    const fsvm_index *sites;
+} variables;
+
+/* All that two variables must share, beside their target. */
+static fsvm_index site_and_sides(const variables *all, fsvm_index i)
+{
+    const fsvm_dual *problem = all->problem;
+    return 4 * all->sites[problem->rows[i]] + 2 * (problem->lower[i] < 0) + (problem->upper[i] > 0);
+}
+
+static int same_variable(const void *context, fsvm_index a, fsvm_index b)
+{
+    const variables *all = context;
+    return site_and_sides(all, a) == site_and_sides(all, b) &&
+           all->problem->target[a] == all->problem->target[b];
+}
+
+static fsvm_status group(fsvm_merger *merger, variables all, fsvm_arena *arena)
+{
+    const fsvm_index size = all.problem->size;
+    uint64_t *hashes = fsvm_arena_take(arena, size, sizeof *hashes);
+    merger->into = fsvm_arena_take(arena, size, sizeof *merger->into);
+    FSVM_TRY(arena->status);
+    for (fsvm_index i = 0; i < size; i++)
+        hashes[i] = fsvm_random_hash(site_and_sides(&all, i), all.problem->target[i]);
+    return fsvm_twins_find((fsvm_items){size, hashes, same_variable, &all}, merger->into,
+                           &merger->problem.size);
+}
+
+static double *summed(const fsvm_merger *merger, const double *values, fsvm_index count,
+                      fsvm_arena *arena)
+{
+    double *sums = fsvm_arena_take_zeroed(arena, merger->problem.size, sizeof *sums);
+    for (fsvm_index i = 0; sums && i < count; i++)
+        sums[merger->into[i]] += values[i];
+    return sums;
+}
+
+fsvm_status fsvm_merge(fsvm_merger *merger, const fsvm_dual *problem, const fsvm_solution *start,
+                       const fsvm_index *sites, fsvm_arena *arena)
+{
+    *merger = (fsvm_merger){.problem = *problem, .solution = *start};
+    FSVM_TRY(group(merger, (variables){problem, sites}, arena));
+
+    const fsvm_index size = merger->problem.size;
+    fsvm_index *rows = fsvm_arena_take(arena, size, sizeof *rows);
+    double *target = fsvm_arena_take(arena, size, sizeof *target);
+    merger->problem.rows = rows;
+    merger->problem.target = target;
+    merger->problem.lower = summed(merger, problem->lower, problem->size, arena);
+    merger->problem.upper = summed(merger, problem->upper, problem->size, arena);
+    merger->solution.beta = summed(merger, start->beta, problem->size, arena);
+    if (start->known_beta)
+        merger->solution.known_beta = summed(merger, start->known_beta, problem->size, arena);
+    merger->solution.residual = fsvm_arena_take(arena, size, sizeof(double));
+    merger->unshared = fsvm_arena_take(arena, size, sizeof(double));
+    FSVM_TRY(arena->status);
+
+    for (fsvm_index i = problem->size - 1; i >= 0; i--) {
+        rows[merger->into[i]] = problem->rows[i];
+        target[merger->into[i]] = problem->target[i];
+        if (start->known_beta)
+            merger->solution.residual[merger->into[i]] = start->residual[i];
+    }
+    return FSVM_OK;
+}
+
+/* A copy left a hair from 0 or from its bound would count as free. */
+static double take_share(double *unshared, double bound, double total)
+{
+    const double left = fabs(*unshared) - fabs(bound), hair = 8 * DBL_EPSILON * fabs(total);
+    const double share = *unshared != 0 && left >= -hair ? bound : *unshared;
+    *unshared = left > hair ? *unshared - bound : 0;
+    return share;
+}
+
+void fsvm_merge_undo(const fsvm_merger *merger, const fsvm_dual *problem, fsvm_solution *solution)
+{
+    const fsvm_solution original = *solution, *merged = &merger->solution;
+    *solution = *merged;
+    solution->beta = original.beta;
+    solution->residual = original.residual;
+    solution->known_beta = original.known_beta;
+    if (merged->status != FSVM_OK)
+        return;
+
+    for (fsvm_index m = 0; m < merger->problem.size; m++)
+        merger->unshared[m] = merged->beta[m];
+    for (fsvm_index i = 0; i < problem->size; i++) {
+        const fsvm_index m = merger->into[i];
+        const double total = merged->beta[m];
+        const double bound = total > 0 ? problem->upper[i] : problem->lower[i];
+        const int full = total == (total > 0 ? merger->problem.upper : merger->problem.lower)[m];
+        solution->beta[i] = full ? bound : take_share(&merger->unshared[m], bound, total);
+        solution->residual[i] = merged->residual[m];
+    }
+}

@@ -1,0 +1,25 @@
+/* Variables at one point, with one target and on the same sides of 0, act only through their sum.
+ * So they are solved as one variable, whose box is the sum of theirs. That problem has the same
+ * residuals, objective and KKT violation, and its kernel matrix is smaller in both directions. */
+#ifndef FSVM_SMO_MERGE_H
+#define FSVM_SMO_MERGE_H
+
+#include "base/arena.h"
+#include "smo/problem.h"
+
+typedef struct {
+    fsvm_dual problem;
+    fsvm_solution solution;
+    fsvm_index *into; /* the merged variable of each of the original ones */
+    double *unshared; /* scratch for each merged variable */
+} fsvm_merger;
+
+/* sites numbers the rows, as data/duplicates.h does. */
+fsvm_status fsvm_merge(fsvm_merger *merger, const fsvm_dual *problem, const fsvm_solution *start,
+                       const fsvm_index *sites, fsvm_arena *arena);
+
+/* Turns the merged solution into one of the original problem. Copies are filled to their bounds one
+ * after another, which makes the fewest support vectors. */
+void fsvm_merge_undo(const fsvm_merger *merger, const fsvm_dual *problem, fsvm_solution *solution);
+
+#endif
