@@ -23,7 +23,12 @@ class _OnnxExporter(Exporter):
     missing_text = ""  # a tensor of strings has no NaN
 
     def _convert(self, model: Any) -> Any:
-        """scikit-learn's Nystroem takes a detour through ours, which settles its defaults."""
+        if type(model).__name__ in ("OneVsRestClassifier", "BaggingClassifier"):
+            raise ValueError(
+                f"ONNX cannot express a {type(model).__name__}: skl2onnx's graph of one gives "
+                "other labels than its SVMs. Fit one SVM, which takes any number of classes."
+            )
+        # scikit-learn's Nystroem takes a detour through ours, which settles its defaults.
         return super()._convert(from_sklearn(model) if type(model) is Nystroem else model)
 
     def complete(self, model: Any, result: Any) -> None:

@@ -125,6 +125,11 @@ class TableModel(Versioned, MetaEstimatorMixin, BaseEstimator):
         X = X.rename(columns=str)
         if not X.columns.is_unique:
             raise ValueError(f"X has two columns named {X.columns[X.columns.duplicated()][0]!r}.")
+        if dates := [name for name, dtype in X.dtypes.items() if dtype.kind in "Mm"]:
+            raise ValueError(
+                f"The column {dates[0]!r} holds dates or durations. Turn it into numbers, such "
+                "as days, or leave it out."
+            )
         self.feature_names_in_ = np.array(X.columns, dtype=object)
         is_numeric = np.array([dtype.kind in "biuf" for dtype in X.dtypes])
         self.columns_ = np.flatnonzero(is_numeric)

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.exceptions import NotFittedError
 from sklearn.kernel_approximation import Nystroem, RBFSampler
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import KernelCenterer, StandardScaler
 
@@ -165,6 +166,11 @@ def test_what_cannot_be_converted_is_named(convert, model, message):
         convert(model.fit(X, THREE))
 
 
+def test_a_table_model_takes_no_dates_for_words():
+    with pytest.raises(ValueError, match="'day' holds dates"):
+        io.TableModel(fs.SVC()).fit(TABLE.assign(day=pd.Timestamp("2024-01-05")), TWO)
+
+
 def run_onnx(model, rows):
     pytest.importorskip("skl2onnx")
     runtime = pytest.importorskip("onnxruntime")
@@ -228,6 +234,7 @@ def test_what_onnx_cannot_express_is_named():
     for model, rows, named in [
         (fs.SVC(kernel="laplacian"), X, "laplacian"),
         (fs.SVC(kernel="precomputed"), X @ X.T, "precomputed"),
+        (OneVsRestClassifier(fs.SVC()), X, "OneVsRestClassifier"),
         (fs.SVR(epsilon=9), X, "no support vectors"),
     ]:
         with pytest.raises(ValueError, match=f"ONNX cannot express.*{named}"):
