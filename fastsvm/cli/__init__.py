@@ -26,8 +26,10 @@ def _show_warning(message: Any, *details: Any, **more: Any) -> None:
 
 
 def _run(options: Namespace) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack a label's letters
-        sys.stdout.reconfigure(errors="backslashreplace")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A console may lack a label's letters. A file or a pipe gets them all, as with -o.
+        encoding = None if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         warnings.simplefilter("default", UserWarning)

@@ -88,7 +88,7 @@ def _add_columns(parser: ArgumentParser) -> None:
     add("--target", metavar="COLUMN", help="what to predict (default: the last)")
     add("--ignore", **repeated, help="leave it out; repeat for more")
     add("--text", **repeated, help="take its cells as words, even 12 or NA")
-    add("--keep", **repeated, help="use it, though it looks like row names")
+    add("--keep", **repeated, help="use it, though it looks like row names or dates")
     add("--no-scale", dest="scale", action="store_false", help="do not standardise")
     add(
         "--missing",
@@ -145,7 +145,13 @@ def _add_predict(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help=_MODEL)
     add("data", metavar="DATA", help=_DATA)
-    add("-o", "--output", metavar="FILE", help="default: standard output")
+    add(
+        "-o",
+        "--output",
+        type=lambda name: None if name == "-" else name,
+        metavar="FILE",
+        help="default: standard output",
+    )
     add("--probability", action="store_true", help="add a header, and each class's probability")
     add(
         "--missing",

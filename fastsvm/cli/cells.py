@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -18,6 +17,15 @@ MISSING_WORDS = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NUL
 _TO_ASCII = {ord("−"): ord("-"), **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}}
 _WITH_UNIT = re.compile(r"\W{0,3}\d[\d,]*[.,]\d+\s?\D{0,6}")
 _CURRENCY = re.compile(r"^([-+]?)[$€£¥₹]\s?|\s?[$€£¥₹]$")
+_YEAR, _MONTH = r"[12]\d{3}", r"[^\W\d]{3,9}\.?"
+_DATES = (
+    rf"{_YEAR}[-/.年]\d\d?[-/.月]\d\d?日?",
+    rf"{_YEAR}[-/](0\d|1[0-2])",
+    rf"\d\d?[-/.] ?\d\d?[-/.] ?{_YEAR}",
+    r"\d\d?/\d\d?/\d\d|\d\d[-.]\d\d[-.]\d\d",
+    rf"\d\d?\.? {_MONTH},? {_YEAR}|\d\d?-{_MONTH}-\d{{2,4}}|{_MONTH} \d\d?,? {_YEAR}",
+)
+_DATE = re.compile(rf"({_MONTH},? )?({'|'.join(_DATES)})((T|,? )\d\d?:\d\d.*)?")
 
 
 def tidy(text: str) -> str:
@@ -66,6 +74,17 @@ def is_number(text: str) -> bool:
     return parse_number(text, ".") is not None or parse_number(text, ",") is not None
 
 
+def is_date(text: str) -> bool:
+    """In any order of day and month, perhaps with a time."""
+    return _DATE.fullmatch(text) is not None
+
+
+def meaning(text: str) -> str | float:
+    """What a word is matched by, so that "YORK" finds "York" and "0,50" finds "0.5"."""
+    values = (parse_number(text, decimal) for decimal in ".,")
+    return next((value for value in values if value is not None), fold(text))
+
+
 def refusal(cells: Any, bad: Any, problem: str) -> ValueError:
     """Names the first bad cell. A column's index holds its rows' numbers in the file."""
     places = np.flatnonzero(bad)
@@ -74,9 +93,25 @@ def refusal(cells: Any, bad: Any, problem: str) -> ValueError:
     return ValueError(f"row {cells.index[places[0]]}, column {cells.name!r}: {shown} {problem}")
 
 
+def refuse_gaps(columns: list[Any], advice: str) -> None:
+    """Name the first missing value in the file, if there is one."""
+    gaps = [(cells.isna().idxmax(), place) for place, cells in enumerate(columns) if cells.hasnans]
+    if gaps:
+        row, place = min(gaps)
+        cells = columns[place]
+        words = f' If "NA" or "?" is a word here, train with --text {cells.name!r}.'
+        raise ValueError(
+            f"row {row}, column {cells.name!r}: the value is missing. {advice}"
+            + words * (cells.dtype.kind != "f")
+        )
+
+
 def _distinct(cells: Any, decimal: str = ".") -> tuple[Any, list[str]]:
     """Each cell's place in a list of the distinct texts, which ends with the empty one."""
-    codes, texts = pd.factorize(cells)
+    if cells.dtype == "category":
+        codes, texts = cells.array.codes, cells.array.categories
+    else:
+        codes, texts = pd.factorize(cells)
     texts = [t if type(t) is str else str(t).replace(".", decimal) for t in texts.tolist()]
     return codes, [*texts, ""]
 
@@ -113,7 +148,7 @@ def _is_quantity(text: str) -> bool:
 def is_mostly_numbers(cells: Any) -> bool:
     """Measurements such as "3.5 kg" count too, so that they never pass for categories."""
     codes, texts = _distinct(cells)
-    counts = np.bincount(codes % len(texts), minlength=len(texts))
+    counts = np.roll(np.bincount(codes + 1, minlength=len(texts)), -1)  # -1 is the empty text
     numeric = np.array([not text[:1].isalpha() for text in texts])
     numeric[numeric] = [_is_quantity(texts[place]) for place in np.flatnonzero(numeric)]
     filled = np.array([not is_missing(text) for text in texts])
@@ -137,6 +172,17 @@ def to_numbers(cells: Any, decimal: str, advice: str = "Correct it.") -> Any:
     return pd.Series(values, index=cells.index, name=cells.name, copy=False)
 
 
+def _respelt(words: list[str | None], known: Sequence[str]) -> list[str | None]:
+    strangers = set(filter(None, words)).difference(known)
+    if not strangers:
+        return words
+    alike: dict[str | float, str | None] = {}
+    for word in known:
+        key = meaning(word)
+        alike[key] = None if key in alike else word  # two are no match
+    return [alike.get(meaning(w)) or w if w and w in strangers else w for w in words]
+
+
 def to_words(cells: Any, literal: bool = False, known: Sequence[str] = ()) -> Any:
     """A column as categories, spelt as the `known` ones where only the typing differs.
 
@@ -146,20 +192,18 @@ def to_words(cells: Any, literal: bool = False, known: Sequence[str] = ()) -> An
     missing = ("",) if literal else MISSING_WORDS
     words = [None if (word := tidy(text)) in missing else word for text in texts]
     if known and not literal:
-        exact, counts = set(known), Counter(map(fold, known))
-        alike = {fold(word): word for word in known if counts[fold(word)] == 1}
-        words = [w if w is None or w in exact else alike.get(fold(w), w) for w in words]
+        words = _respelt(words, known)
     places, distinct = pd.factorize(np.array(words, dtype=object))
-    return pd.Series(
-        pd.Categorical.from_codes(places[codes], distinct), index=cells.index, name=cells.name
-    )
+    categories = pd.Categorical.from_codes(places[codes], pd.Index(distinct, dtype=object))
+    return pd.Series(categories, index=cells.index, name=cells.name)
 
 
-def second_spelling(words: Any) -> ValueError | None:
-    """The complaint about a word that differs from a commoner one only as typing does."""
+def refuse_second_spellings(words: Any) -> None:
+    """York and YORK are one word, but the genotypes AA and Aa are two."""
+    if len(set(map(fold, words.cat.categories))) == len(words.cat.categories):
+        return
     commonest: dict[str, str] = {}
     for word in words.value_counts().index:
         if (usual := commonest.setdefault(fold(word), word)) != word:
             advice = f"Spell them alike, or pass --text {words.name!r} if they do differ."
-            return refusal(words, words == word, f"looks like {usual!r}. {advice}")
-    return None
+            raise refusal(words, words == word, f"looks like {usual!r}. {advice}")

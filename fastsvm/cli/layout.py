@@ -95,6 +95,12 @@ def _is_divided(row: Row, delimiter: str) -> bool:
     return delimiter != " " and sum(cell.count(",") for cell in row) < len(row) - 1
 
 
+def _recurs(rows: list[Row]) -> bool:
+    """Whether the first row's last word stands again below it, as a category does."""
+    place = _used_width(rows[0]) - 1
+    return any(row[place : place + 1] == [rows[0][place]] for row in rows[1:])
+
+
 def _count_titles(rows: list[Row]) -> int:
     """A title starts with a word, and is narrower than the table beneath it."""
     width = _usual([len(row) for row in rows])
@@ -104,7 +110,7 @@ def _count_titles(rows: list[Row]) -> int:
         above_words = not any(map(is_number, following))
         if is_number(cells[0]) or (len(row) == width == 2 and not row[0]):
             return count
-        if len(cells) > 1 and len(row) >= width and not above_words:
+        if len(row) >= width and not above_words and (len(cells) > 1 or _recurs(rows[count:])):
             return count
         is_note = len(row) != width or row[0].startswith("# ")
         if not (2 * len(cells) <= filled or (is_note and above_words)):
@@ -112,10 +118,28 @@ def _count_titles(rows: list[Row]) -> int:
     return len(rows) - 1
 
 
-def _rises(cells: Row) -> bool:
-    """Wavelengths, years and pandas' own numbers name columns in rising order."""
-    values = [parse_number(cell, ".") or parse_number(cell, ",") or 0.0 for cell in cells]
+def _value(cell: str) -> float:
+    return parse_number(cell, ".") or parse_number(cell, ",") or 0.0
+
+
+def _rises(values: list[float]) -> bool:
     return len(values) > 1 and all(a < b for a, b in pairwise(values))
+
+
+def _are_names(numbers: list[tuple[str, Row]], body: list[Row]) -> bool:
+    """Whether these cells of a first row name the columns of numbers beneath them.
+
+    Wavelengths and years rise. So may a row of data by chance, but then its steps are uneven,
+    and its values are like those below.
+    """
+    values = [_value(cell) for cell, _ in numbers]
+    rows = ([_value(cell) for cell in row if is_number(cell)] for row in body[:5])
+    if not _rises(values) or all(map(_rises, rows)):
+        return False
+    steps = {round(b - a, 6) for a, b in pairwise(values)}
+    columns = (list(map(_value, filter(is_number, below))) for _, below in numbers)
+    strangers = sum(not min(c) <= v <= max(c) for v, c in zip(values, columns, strict=True))
+    return (len(values) > 2 and len(steps) == 1) or 2 * strangers > len(values)
 
 
 def _is_header(first: Row, body: list[Row], names: Collection[str], words: Collection[str]) -> bool:
@@ -133,20 +157,16 @@ def _is_header(first: Row, body: list[Row], names: Collection[str], words: Colle
     for place, cell in enumerate(first):
         below = [row[place] for row in body if place < len(row) and not is_missing(row[place])]
         if below and 2 * sum(map(is_number, below)) >= len(below):
-            over_numbers += [cell] * (not is_missing(cell))
+            over_numbers += [(cell, below)] * (not is_missing(cell))
         elif cell and (0 < 2 * len(set(below)) <= len(below) or cell in below or cell in words):
             over_words.append(cell in below or cell in words)
-    numbers = [cell for cell in over_numbers if is_number(cell)]
+    numbers = [(cell, below) for cell, below in over_numbers if is_number(cell)]
     if 2 * len(numbers) < len(over_numbers):
         return True
     if any(over_words):
         return False
     is_new = bool(over_words) or len(numbers) < len(over_numbers)
-    return is_new and (not numbers or (_rises(numbers) and not _rises_too(body)))
-
-
-def _rises_too(body: list[Row]) -> bool:
-    return all(_rises(list(filter(is_number, row))) for row in body[:5])
+    return is_new and (not numbers or _are_names(numbers, body))
 
 
 def _decimal_mark(rows: list[tuple[int, Row]], delimiter: str) -> str:

@@ -5,6 +5,7 @@ sources = [
   'demo.py',
   'describe.py',
   'layout.py',
+  'matching.py',
   'new_data.py',
   'output.py',
   'picture.py',

@@ -14,14 +14,12 @@ import scipy.sparse as sp
 from .._validation import sparse_output
 from ..io import TableModel
 from ..io.svmlight import MOST_FEATURES, index_range, shifted
-from .cells import fold, to_numbers, to_words
-from .layout import Layout, find_layout
-from .output import counted, listed
-from .roles import are_row_names, holds_numbers
+from .cells import refuse_gaps, to_numbers, to_words
+from .layout import find_layout
+from .matching import labels_of, match_columns, origin_of
 from .source import Source
 from .sparse import read_sparse_chunks
 from .table import read_chunks
-from .training_data import refuse_gaps
 
 
 @dataclass(frozen=True)
@@ -33,105 +31,14 @@ class Batch:
     decimal: str = "."
 
 
-def _origin(model: Any) -> dict[str, Any]:
-    """For a model that was fitted in Python, the plain case: features, and then the target."""
-    if "_origin" in vars(model):
-        return dict(model._origin)
-    has_names = hasattr(model, "feature_names_in_")
-    return {"columns": [], "header": has_names, "target": None, "literal": [], "first_index": None}
-
-
-def _feature_names(model: Any, layout: Layout) -> list[str]:
-    if hasattr(model, "feature_names_in_"):
-        return list(model.feature_names_in_)
-    if model.n_features_in_ > len(layout.names):
-        raise _wrong_width(layout, model.n_features_in_)
-    return [str(place + 1) for place in range(model.n_features_in_)]
-
-
 def _has_open_width(model: Any) -> bool:
     """LIBSVM's models take any feature, and one that no vector has counts in a distance."""
     is_libsvm = vars(model).get("_imported", {}).get("source") == "LIBSVM"
     return bool(is_libsvm and model.kernel != "precomputed")
 
 
-def _wrong_width(layout: Layout, n_features: int) -> ValueError:
-    return ValueError(
-        f"the table has {counted(len(layout.used_names), 'column')}, and the model has "
-        f"{counted(n_features, 'feature')}. Lay it out like the training file, with or "
-        "without the target."
-    )
-
-
-def _match_names(layout: Layout, features: list[str], target: str | None) -> dict[str, str]:
-    """The file's name for each feature, and for the target if it is there."""
-    folded = [fold(name) for name in layout.names]
-    places = {name: at for at, name in enumerate(folded)}
-    present, repeated = set(layout.names), pd.Index(folded).duplicated(keep=False)
-    found = {}
-    for name in [*features, *filter(None, [target])]:
-        if name in present:
-            found[name] = name
-        elif (at := places.get(fold(name))) is not None and not repeated[at]:
-            found[name] = layout.names[at]
-    if absent := [repr(name) for name in features if name not in found]:
-        raise ValueError(f"the model needs columns that the header lacks: {listed(absent)}.")
-    return found
-
-
-def _starts_with_row_names(model: Any, layout: Layout, first: str) -> bool:
-    """`first` is the model's name for the training file's first column."""
-    name = layout.used_names[0]
-    cells = pd.Series(layout.column(name), name=name, dtype=object)
-    if layout.has_header and name in layout.unnamed:
-        return True
-    if holds_numbers(layout, name):
-        cells = pd.to_numeric(cells, errors="coerce").astype(float)
-        if first in _origin(model).get("like_row_names", [first]):
-            return False
-    elif cells.isin([*getattr(model, "categories_", {}).get(first, ()), *_labels(model)]).any():
-        return False
-    return are_row_names(cells, layout)
-
-
-def _labels(model: Any) -> list[str]:
-    return list(map(str, getattr(model, "classes_", ())))
-
-
-def _match_places(model: Any, layout: Layout, features: list[str], target: str) -> dict[str, str]:
-    """The file may lack the target, or the columns that were left out, or gain row names."""
-    columns, needed = _origin(model)["columns"] or [*features, target], {*features, target}
-    unlabelled = [name for name in columns if name != target]
-    used = [name for name in columns if name in needed]
-    forms = [columns, unlabelled, used, features]
-    has_row_names = _starts_with_row_names(model, layout, columns[0])
-    if columns[0] in needed and has_row_names:
-        forms = [["", *form] for form in forms]
-    elif columns[0] not in needed and not has_row_names:
-        forms = [columns, used, features, unlabelled]
-    for names in (layout.used_names, layout.names):
-        for form in forms:
-            if len(form) == len(names):
-                return {ours: its for ours, its in zip(form, names, strict=True) if ours in needed}
-    raise _wrong_width(layout, len(features))
-
-
-def _match(model: Any, layout: Layout, features: list[str]) -> tuple[dict[str, str], str | None]:
-    """The file's name for each feature, and that of its target."""
-    origin = _origin(model)
-    target = origin["target"] or "\0target"
-    if layout.has_header and origin["header"]:
-        found = _match_names(layout, features, origin["target"])
-        spare = set(layout.used_names) - set(found.values())
-        if not origin["columns"] and spare == {layout.used_names[-1]}:
-            found[target] = layout.used_names[-1]
-    else:
-        found = _match_places(model, layout, features, target)
-    return {name: found[name] for name in features}, found.get(target)
-
-
 def _table_batches(model: Any, source: Source, options: Namespace) -> Iterator[Batch]:
-    origin, categories = _origin(model), getattr(model, "categories_", {})
+    origin, categories = origin_of(model), getattr(model, "categories_", {})
     words = {word for values in categories.values() for word in values}
     layout = find_layout(
         source,
@@ -139,9 +46,9 @@ def _table_batches(model: Any, source: Source, options: Namespace) -> Iterator[B
         decimal=options.decimal,
         header=options.header,
         names=set(model.feature_names_in_) if origin["header"] else (),
-        words=words | set(_labels(model)),
+        words=words | set(labels_of(model)),
     )
-    columns, target = _match(model, layout, _feature_names(model, layout))
+    columns, target = match_columns(model, layout)
     numeric = {columns[name] for name in columns if name not in categories}
     unseen: set[str] = set()
     for chunk in read_chunks(source, layout, set(layout.names) - numeric):
@@ -188,7 +95,7 @@ def _first_index(model: Any, options: Namespace) -> int:
     if model.n_features_in_ > MOST_FEATURES + 1:
         raise ValueError(f"the model has more features than the limit of {MOST_FEATURES:,}.")
     recorded = vars(model).get("_imported", {}).get("first_index")
-    known = [index for index in (_origin(model)["first_index"], recorded) if index is not None]
+    known = [index for index in (origin_of(model)["first_index"], recorded) if index is not None]
     return 0 if options.zero_based else [*known, 1][0]
 
 

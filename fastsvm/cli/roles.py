@@ -10,11 +10,12 @@ import pandas as pd
 
 from .cells import (
     fold,
+    is_date,
     is_missing,
     is_mostly_numbers,
     parse_number,
     refusal,
-    second_spelling,
+    refuse_second_spellings,
     to_numbers,
     to_words,
 )
@@ -26,6 +27,9 @@ MOST_NUMBERED_CLASSES = 20
 MOST_CLASSES = 1000
 # In fewer rows than this, a true feature may well count upwards.
 _LEAST_COUNTED_ROWS = 5
+# So many words, with so few rows each, name customers or patients: a model would learn who
+# they are, score well on them, and know nothing of the next one.
+_MOST_RARE_WORDS, _LEAST_ROWS_A_WORD = 100, 5
 _TOTAL = re.compile("((grand)?totals?|sum|summe|gesamt|mean|average):?")
 _IDENTIFIER = re.compile(r"(?i:(.*[ _.])?id|index|row(name|id)?s?|#)|.*[a-z](Id|ID)")
 
@@ -63,20 +67,40 @@ def holds_quantities(layout: Layout, name: str) -> bool:
     return holds_numbers(layout, name) and len(values) > MOST_NUMBERED_CLASSES
 
 
+def holds_dates(layout: Layout, name: str) -> bool:
+    if holds_numbers(layout, name):
+        return False
+    filled = [cell for cell in layout.column(name) if not is_missing(cell)]
+    return 2 * sum(map(is_date, filled)) > len(filled)
+
+
+def _count_upwards(numbers: Any) -> bool:
+    values = numbers.to_numpy()
+    are_years = 1700 < values[0] < 2100
+    is_telling = values[0] in (0, 1) or (len(values) > MOST_NUMBERED_CLASSES and not are_years)
+    return bool(is_telling and values[1] == values[0] + 1 and (np.diff(values) == 1).all())
+
+
 def are_row_names(cells: Any, layout: Layout) -> bool:
-    """Whether a column, of floats or of text, only tells its rows apart."""
-    is_first = cells.name == layout.used_names[0]
-    if is_first and layout.has_header and cells.name in layout.unnamed:
+    """Whether a column, of floats or of text, only says which row is which, or whose."""
+    is_nameless = layout.has_header and cells.name in layout.unnamed
+    if is_nameless and cells.name == layout.used_names[0]:
         return True
-    cells = cells.dropna() if cells.hasnans else cells
     if len(cells) < _LEAST_COUNTED_ROWS:
         return False
-    if cells.dtype.kind != "f":  # names may repeat now and then
-        return bool(cells.nunique() > 0.9 * len(cells))
-    if is_first and cells.iloc[0] in (0, 1) and (np.diff(cells) == 1).all():
-        return True
     is_called_so = _IDENTIFIER.fullmatch(cells.name) is not None
-    return is_called_so and bool((cells % 1 == 0).all() and cells.nunique() > 0.9 * len(cells))
+    if cells.dtype.kind == "f":
+        if _count_upwards(cells):
+            return True
+        if not (is_called_so or is_nameless) or (cells.dropna() % 1).any():
+            return False
+    count = cells.count()
+    distinct = len(cells.cat.categories) if cells.dtype == "category" else cells.nunique()
+    if count >= _LEAST_COUNTED_ROWS and distinct > 0.9 * count:  # names may repeat now and then
+        return True
+    if is_called_so:
+        return bool(distinct > MOST_NUMBERED_CLASSES)
+    return cells.dtype.kind != "f" and distinct > max(_MOST_RARE_WORDS, count / _LEAST_ROWS_A_WORD)
 
 
 def refuse_totals(cells: Any) -> None:
@@ -107,12 +131,12 @@ def read_target(cells: Any, decimal: str, task: str | None, literal: bool) -> An
         advice = f"Correct it, or pass --text {cells.name!r} to take the labels as words."
         return to_numbers(cells, decimal, advice)
     words = to_words(cells, literal)
-    if not literal and (complaint := second_spelling(words)):
-        raise complaint
+    if not literal:
+        refuse_second_spellings(words)
     return words
 
 
-def class_labels(target: Any, cells: Any) -> tuple[Any, dict[int, str]]:
+def class_labels(target: Any, cells: Any, asked: bool) -> tuple[Any, dict[int, str]]:
     """The labels to train on, and how the file spells those that are whole numbers."""
     count = target.nunique()
     if count == 1:
@@ -120,7 +144,8 @@ def class_labels(target: Any, cells: Any) -> tuple[Any, dict[int, str]]:
             f"every row has the same label in column {target.name!r}. Name another column "
             "with --target, or pass --task outliers."
         )
-    if count > MOST_CLASSES or (count > 2 and count == len(target)):
+    is_scattered = not asked and count > max(MOST_NUMBERED_CLASSES, len(target) / 2)
+    if count > MOST_CLASSES or is_scattered or 2 < count == len(target):
         raise ValueError(
             f"column {target.name!r} has {count:,} different labels in {len(target):,} rows, "
             "too many for classes. Name another column with --target, or pass --task regress."

@@ -22,13 +22,10 @@ def _ragged(number: int, cells: str, layout: Layout) -> ValueError:
     )
 
 
-def _text_type(sample: list[str]) -> Any:
-    """Words that repeat are read as categories, which spares pandas a string for every cell."""
-    return "category" if 4 * len(set(sample)) <= len(sample) else str
-
-
 def _parsed(source: Source, layout: Layout, as_text: Collection[str], whole: bool) -> Iterator[Any]:
     width = len(layout.names)
+    # Not "category": pandas would turn "+1" into 1, and read twice if its threads' words differ.
+    types = {layout.places[name]: str for name in as_text}
     read = partial(
         pd.read_csv,
         source.path.resolve(),
@@ -41,7 +38,7 @@ def _parsed(source: Source, layout: Layout, as_text: Collection[str], whole: boo
         # pandas cuts a chunk's first row to size in silence. A spare column shows it.
         names=range(width + 1),
         index_col=False,
-        dtype={layout.places[name]: _text_type(layout.column(name)) for name in as_text},
+        dtype=types or None,  # with none, pandas joins its threads' parts in parallel
         keep_default_na=False,
         na_values=[""],
         skipinitialspace=True,

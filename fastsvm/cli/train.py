@@ -130,8 +130,9 @@ def _lines(facts: dict[str, Any], data: TrainingData, options: Namespace) -> Ite
     yield "data", f"{counted(facts['n_samples'], 'row')}, {data.form}"
     if data.n_dropped:
         yield "dropped", f"{counted(data.n_dropped, 'row')} with missing values"
-    if data.row_names:
-        yield "left out", f"{listed(data.row_names)} (row names)"
+    for names, reason in ((data.row_names, "row names"), (data.dates, "dates")):
+        if names:
+            yield "left out", f"{listed(names)} ({reason}; --keep overrules)"
     yield from fact_lines(facts)
     name = facts["score_name"]
     yield f"training {name}", score_text(name, facts["training_score"])
@@ -160,6 +161,7 @@ def run(options: Namespace) -> None:
         "n_samples": data.X.shape[0],
         "n_dropped": data.n_dropped,
         "row_names": data.row_names,
+        "dates": data.dates,
         "score_name": SCORE_NAMES[data.task],
         "training_score": _score(data, predicted),
         "model": output,

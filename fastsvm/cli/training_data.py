@@ -1,6 +1,5 @@
 """Turns a file into the rows and targets to train on, and words what was decided."""
 
-import warnings
 from argparse import Namespace
 from dataclasses import dataclass
 from typing import Any
@@ -10,13 +9,14 @@ import pandas as pd
 import scipy.sparse as sp
 
 from ..io.svmlight import index_range, shifted
-from .cells import is_mostly_numbers, second_spelling, to_numbers, to_words
+from .cells import is_mostly_numbers, refuse_gaps, refuse_second_spellings, to_numbers, to_words
 from .layout import DELIMITERS, Layout, find_layout
 from .roles import (
     are_row_names,
     choose_task,
     class_labels,
     find_column,
+    holds_dates,
     holds_numbers,
     holds_quantities,
     holds_words,
@@ -35,17 +35,18 @@ class TrainingData:
     task: str
     origin: dict[str, Any]  # what a model keeps, to read the next file
     form: str  # how the file was read, in words
-    row_names: list[str]
+    row_names: list[str]  # the columns that were left out as such
+    dates: list[str]  # likewise
     n_dropped: int
 
 
 def _targets(target: Any, cells: Any, task: str | None) -> tuple[Any, str, dict[int, str]]:
     if task == "outliers":
         return None, task, {}
-    if (task := task or choose_task(target)) == "regress":
-        return target.to_numpy(), task, {}
-    labels, spellings = class_labels(target, cells)
-    return labels, task, spellings
+    if (task or choose_task(target)) == "regress":
+        return target.to_numpy(), "regress", {}
+    labels, spellings = class_labels(target, cells, asked=task is not None)
+    return labels, "classify", spellings
 
 
 def _read_sparse(source: Source, options: Namespace) -> TrainingData:
@@ -61,7 +62,7 @@ def _read_sparse(source: Source, options: Namespace) -> TrainingData:
     y, task, spellings = _targets(to_numbers(cells, "."), cells, options.task)
     origin = {"columns": [], "header": False, "target": None, "literal": [], "like_row_names": []}
     origin |= {"spellings": spellings, "first_index": first_index}
-    return TrainingData(X, y, task, origin, f"LIBSVM data, from feature {first_index}", [], 0)
+    return TrainingData(X, y, task, origin, f"LIBSVM data, from feature {first_index}", [], [], 0)
 
 
 def _feature(cells: Any, layout: Layout, literal: bool) -> Any:
@@ -72,29 +73,17 @@ def _feature(cells: Any, layout: Layout, literal: bool) -> Any:
     return to_numbers(cells, layout.decimal, advice)
 
 
-def refuse_gaps(columns: list[Any], advice: str) -> None:
-    """Name the first missing value in the file, if there is one."""
-    gaps = [(cells.isna().idxmax(), place) for place, cells in enumerate(columns) if cells.hasnans]
-    if gaps:
-        row, place = min(gaps)
-        cells = columns[place]
-        words = f' If "NA" or "?" is a word here, train with --text {cells.name!r}.'
-        raise ValueError(
-            f"row {row}, column {cells.name!r}: the value is missing. {advice}"
-            + words * (cells.dtype.kind != "f")
-        )
-
-
 def _complete_rows(features: list[Any], target: Any, missing: str) -> Any:
-    if empty := [cells.name for cells in features if cells.hasnans and cells.isna().all()]:
+    incomplete = [cells for cells in features if cells.hasnans]
+    if empty := [cells.name for cells in incomplete if cells.isna().all()]:
         raise ValueError(f"column {empty[0]!r} has no values. Pass --ignore {empty[0]!r}.")
-    targets = [] if target is None else [target]
+    targets = [target] if target is not None and target.hasnans else []
     if missing == "error":
         refuse_gaps(
-            [*features, *targets], "Fill it in, or pass --missing drop or --missing median."
+            [*incomplete, *targets], "Fill it in, or pass --missing drop or --missing median."
         )
     kept = np.ones(len(features[0]), dtype=bool)
-    for cells in [*features, *targets] if missing == "drop" else targets:
+    for cells in [*incomplete, *targets] if missing == "drop" else targets:
         kept &= cells.notna().to_numpy()
     if not kept.any():
         raise ValueError("every row has a missing value. Leave columns out with --ignore.")
@@ -123,8 +112,6 @@ def _choose_features(
     columns: list[Any], layout: Layout, literal: set[str], kept: set[str]
 ) -> tuple[list[Any], list[str]]:
     """The columns to learn from, and the names of those left out as row names."""
-    if columns and columns[0].name not in literal:
-        refuse_totals(columns[0])
     # Names are found before they are tidied, which would cost more than reading them did.
     names = {
         cells.name
@@ -142,16 +129,21 @@ def _choose_features(
     if not features:
         raise ValueError(
             "no column is left to learn from. If the columns were not told apart, pass "
-            "--delimiter. If one was taken for row names, pass --keep."
+            "--delimiter. If one was taken for row names or dates, pass --keep."
         )
     for cells in features:
-        if (
-            cells.dtype.kind != "f"
-            and cells.name not in literal
-            and (slip := second_spelling(cells))
-        ):
-            warnings.warn(str(slip), stacklevel=1)
+        if cells.dtype.kind != "f" and cells.name not in literal:
+            refuse_second_spellings(cells)
     return features, row_names
+
+
+def _read_whole(source: Source, layout: Layout, as_text: set[str]) -> Any:
+    """Words that repeat become categories at once, so that no later step hashes them again."""
+    (table,) = read_chunks(source, layout, as_text, whole=True)
+    for name in as_text:
+        if 4 * len(set(layout.column(name))) <= len(layout.sample):
+            table[name] = table[name].astype("category")
+    return table
 
 
 def _read_table(source: Source, options: Namespace) -> TrainingData:
@@ -163,14 +155,23 @@ def _read_table(source: Source, options: Namespace) -> TrainingData:
         for option in ("ignore", "text", "keep")
     )
     target_name = _choose_target(layout, options, ignored)
-    unused = {*ignored, target_name}
-    names = [name for name in layout.names if name not in unused]
+    if target_name and target_name not in literal and holds_dates(layout, target_name):
+        raise ValueError(
+            f"the target {target_name!r} holds dates. Name another column with --target, or "
+            f"pass --text {target_name!r} to take them as classes."
+        )
+    names = [name for name in layout.names if name not in ignored and name != target_name]
+    # As categories, dates would tell the training rows apart, and say nothing of a later day.
+    dates = [name for name in names if name not in kept and holds_dates(layout, name)]
     as_text = literal | {name for name in names if not holds_numbers(layout, name)}
     if target_name and (options.task == "classify" or not holds_quantities(layout, target_name)):
         as_text.add(target_name)  # labels keep their spelling
-    (table,) = read_chunks(source, layout, as_text, whole=True)
+    table = _read_whole(source, layout, as_text)
+    for name in {layout.used_names[0], *names[:1]} - literal:
+        refuse_totals(table[name])
 
-    features, row_names = _choose_features([table[name] for name in names], layout, literal, kept)
+    columns = [table[name] for name in names if name not in dates]
+    features, row_names = _choose_features(columns, layout, literal, kept)
     cells = target = None
     if options.task != "outliers":
         cells = table[target_name]
@@ -191,7 +192,7 @@ def _read_table(source: Source, options: Namespace) -> TrainingData:
         "first_index": None,
     }
     return TrainingData(
-        X, y, task, origin, _form(source, layout), row_names, int((~complete).sum())
+        X, y, task, origin, _form(source, layout), row_names, dates, int((~complete).sum())
     )
 
 

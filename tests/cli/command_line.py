@@ -28,11 +28,6 @@ class Result(NamedTuple):
     err: str
 
 
-@pytest.fixture(autouse=True)
-def in_a_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def as_text(rows, delimiter=","):
     return "".join(delimiter.join(map(str, row)) + "\n" for row in rows)
 

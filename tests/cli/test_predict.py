@@ -18,7 +18,6 @@ from command_line import (
     as_text,
     complaint,
     facts,
-    in_a_scratch_folder,  # noqa: F401
     run,
     train,
     write,
@@ -49,6 +48,7 @@ def test_results_go_to_stdout_and_the_score_beside_them(expected):
     assert run("predict", "model", "data.csv") == (0, "\n".join(expected) + "\n", score)
     assert run("predict", "model", "data.csv", "-o", "out.csv") == (0, score, "")
     assert Path("out.csv").read_text(encoding="utf-8").splitlines() == expected
+    assert predictions(ROWS, "-o", "-") == expected
 
 
 def test_columns_are_matched_by_name_or_else_by_place(expected):
@@ -69,15 +69,42 @@ def test_a_target_that_came_first_may_be_left_out():
     assert predictions(X.tolist()) == io.load("model").predict(X).tolist()
 
 
+@pytest.mark.parametrize("first", ["{}", "p{}", "2024-01-{:02}"])
+def test_a_column_that_was_left_out_is_not_taken_for_a_feature(first):
+    rows = [[first.format(at + 1), *row[:3], int(row[4] == "bad")] for at, row in enumerate(ROWS)]
+    train(rows)
+    expected = predictions(rows)[20:23]
+    assert predictions([row[:-1] for row in rows[20:23]]) == expected
+    assert predictions([row[1:-1] for row in rows[20:23]]) == expected
+
+
+def test_a_table_that_fits_in_two_ways_is_refused():
+    train([[at, *row] for at, row in enumerate(X.tolist())])
+    assert "may lack either the target" in complaint("predict", "model", write("61,1500,0\n"))
+
+
+def test_a_feature_may_count_upwards():
+    train(X.tolist())
+    rows = [[x, 0] for x in range(1, 7)]
+    assert predictions(rows) == list(map(str, io.load("model").predict(rows).tolist()))
+
+
+def test_labels_are_scored_by_value():
+    train([[x + 0.5, (0.5, 1.5)[x > 0]] for x in (-3, -2, 2, 3)])
+    assert facts("predict", "model", write("-2,5;0,50\n2,5;1,50\n"))["score"] == 1
+
+
 def test_words_match_despite_their_typing_and_new_ones_draw_a_warning(expected):
     assert predictions([HEADER, *([*row[:3], row[3].upper(), row[4]] for row in ROWS)]) == expected
     result = run("predict", "model", write("1500,0,5,Oslo\n"))
     assert "row 1, column '4': 'Oslo' was not in the training data" in result.err
 
 
-@pytest.mark.parametrize("labels", [("+1", "-1"), ("01", "10"), ("1.0", "2.0"), ("0.50", "1.5")])
+@pytest.mark.parametrize(
+    "labels", [("+1", "-1"), ("01", "10"), ("1.0", "2.0"), ("0.50", "1.5"), ("FALSE", "TRUE")]
+)
 def test_labels_keep_their_spelling(labels):
-    train([[x + 0.5, labels[x > 0]] for x in (-3, -2, 2, 3)])
+    train([[x + 0.5, labels[x > 0]] for x in (-3, -2, 2, 3) * 5])
     assert predictions("-2.5\n2.5\n") == list(labels)
 
 
@@ -106,6 +133,8 @@ def test_a_row_with_a_gap_keeps_its_place(expected):
     assert "row 2, column '1': the value is missing" in complaint("predict", "model", write(rows))
     assert predictions(rows, "--missing", "drop") == [expected[0], '""', expected[2]]
     assert predictions([rows[1]], "--missing", "drop") == ['""']
+    only_a_word = ["", "", "", ROWS[0][3], ""]
+    assert predictions([only_a_word, ROWS[0]], "--missing", "drop") == ['""', expected[0]]
     filled = FRAME[:3].assign(mass=[X[0, 0], np.median(X[:, 0]), X[2, 0]])
     assert predictions(rows, "--missing", "median") == io.load("model").predict(filled).tolist()
 

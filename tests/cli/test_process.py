@@ -7,7 +7,7 @@ import sys
 import sysconfig
 
 import pytest
-from command_line import HEADER, ROWS, as_text, in_a_scratch_folder, run, train, write  # noqa: F401
+from command_line import HEADER, ROWS, as_text, run, train, write
 
 import fastsvm
 
@@ -27,6 +27,12 @@ def test_a_model_is_trained_from_a_pipe():
     assert (trained.returncode, trained.stderr) == (0, b"")
     assert b"training accuracy" in trained.stdout
     assert len(run("predict", "model.fsvm", write(ROWS)).out.splitlines()) == len(ROWS)
+
+
+def test_redirected_predictions_are_utf_8_in_any_locale():
+    train(ROWS)
+    narrow = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert "très bon".encode() in start(*COMMAND, "predict", "model", "data.csv", env=narrow).stdout
 
 
 def test_a_mistake_gets_one_line_and_status_1():

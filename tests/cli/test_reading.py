@@ -12,13 +12,11 @@ from command_line import (
     as_text,
     complaint,
     facts,
-    in_a_scratch_folder,  # noqa: F401
-    run,
     train,
     write,
 )
 
-from fastsvm.cli.cells import parse_number, to_numbers
+from fastsvm.cli.cells import is_date, parse_number, to_numbers
 from fastsvm.io import load
 
 TABLE = [HEADER, *ROWS]
@@ -50,6 +48,10 @@ FORMS = {
     "R's row names": as_text([HEADER, *([f'"{at}"', *row] for at, row in enumerate(ROWS, 1))]),
     "stray spaces": as_text([[f" {cell}\xa0" for cell in row] for row in TABLE]),
     "numbers as names": as_text([[400, 410, 420, "city", "verdict"], *ROWS]),
+    "uneven numbers as names": as_text([[7, 30, 365, "city", "verdict"], *ROWS]),
+    "index, saved twice": as_text(
+        [["", "Unnamed: 0", *HEADER], *([at, 2 * at, *row] for at, row in enumerate(ROWS))]
+    ),
     "pandas' names": as_text([range(5), *ROWS]),
 }
 
@@ -83,6 +85,10 @@ def edited(row, column, text, rows=ROWS * 5):
         (edited(9, 1, '"1,5"'), "Its decimal mark is not '.'"),
         (edited(9, 1, '"1,234"'), "row 9, column 'tilt': '1,234' may have decimals or thousands"),
         (edited(9, 4, "Bad."), "row 9, column 'verdict': 'Bad.' looks like 'bad'"),
+        (edited(9, 3, "YORK"), "row 9, column 'city': 'YORK' looks like 'York'"),
+        ("n.d.,-1,3,90\n1,0,2,80\n2,-2,4,99\n3,5,1,70\n", "row 1, column '1': 'n.d.' is not"),
+        ("x,day\n1,2024-01-05\n2,2024-01-05\n3,2024-01-06\n", "the target 'day' holds dates"),
+        (as_text([[x / 7, f"note {x % 40}"] for x in range(60)]), "40 different labels in 60"),
         (edited(9, 4, "bad,1"), "row 9 has more cells"),
         ("T\n\n" + edited(102, 4, "bad,1,2"), "row 104 has 7 cells"),
         (edited(150, 4, "bad,1,2"), "row 150 has 7 cells"),
@@ -97,6 +103,7 @@ def edited(row, column, text, rows=ROWS * 5):
         ("x,z,y\n1,,a\n2,,b\n", "column 'z' has no values"),
         ("x\n1\n2\n", "no column is left"),
         ("", "holds no data"),
+        (CLEAN.encode() + as_text(ROWS).encode("cp1252"), "UTF-8"),
         (" \n,,\n", "holds no data"),
         ("x,y\n", "no rows of data"),
         (b"PK\x03\x04" + bytes(range(256)) * 4, "not a text file"),
@@ -143,10 +150,41 @@ def test_options_overrule_the_guesses():
     assert (said["categories"], said["classes"]) == ({"zip": ["10", "20"]}, ["EU", "NA"])
 
 
-def test_a_second_spelling_in_a_feature_draws_a_warning():
-    result = run("train", write(edited(9, 3, "YORK", ROWS)))
-    assert result.status == 0
-    assert "warning: row 9, column 'city': 'YORK' looks like 'York'" in result.err
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        ("cp1250", ["červená", "zelená"]),
+        ("cp1251", ["да", "нет"]),
+        ("cp1254", ["erkek", "kadın"]),
+        ("cp932", ["いいえ", "はい"]),
+        ("mac-roman", ["Köln", "très bon"]),
+    ],
+)
+def test_another_code_page_is_named_and_never_garbled(encoding, labels):
+    content = as_text([[x + 0.5, labels[x % 2]] for x in range(8)]).encode(encoding)
+    assert f"(--encoding {encoding})" in complaint("train", write(content))
+    assert train(content, "--encoding", encoding)["classes"] == sorted(labels)
+
+
+@pytest.mark.parametrize("label", ["España", "Tromsø", "élevé", "µg/m³", "18–24", "don’t", "£ low"])
+def test_western_text_needs_no_option(label):
+    content = as_text([[x + 0.5, ["no", label][x % 2]] for x in range(8)]).encode("cp1252")
+    assert label in train(content)["classes"]
+
+
+def test_codes_taken_as_text_keep_their_zeros():
+    said = train("01,a\n1,b\n" * 10, "--text", 1)
+    assert said["categories"] == {"1": ["01", "1"]}
+
+
+def test_a_total_is_found_under_a_column_that_is_ignored():
+    content = write("who,x,y\na,1,2\nb,2,3\nc,3,4\nTotal,6,9\n")
+    assert "'Total' sums" in complaint("train", content, "--ignore", "who")
+
+
+@pytest.mark.parametrize("text", ["1.2.3", "1.2.10", "18-24", "1000-20", "10 to 20", "May", "3/4"])
+def test_versions_and_ranges_are_no_dates(text):
+    assert not is_date(text)
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,6 @@ from command_line import (
     as_text,
     complaint,
     facts,
-    in_a_scratch_folder,  # noqa: F401
     run,
     train,
     write,
@@ -104,6 +103,9 @@ def test_the_task_follows_the_target(targets, task):
     [
         ("", range(7, 67)),
         ("n", range(1, 61)),
+        ("Sample", range(1001, 1061)),
+        ("patient_id", [7 * (i // 2) for i in range(60)]),
+        ("Patient ID", [f"p{i // 2}" for i in range(60)]),
         ("PatientID", range(900, 780, -2)),
         ("who", [f"p{i}" for i in range(60)]),
     ],
@@ -113,6 +115,34 @@ def test_row_names_are_left_out_and_named(name, cells):
     said = train(table)
     assert (said["row_names"], said["features"]) == ([name or "column 1"], HEADER[:4])
     assert train(table, "--keep", 1)["n_features"] == 5
+
+
+def test_years_are_a_feature():
+    assert train([[1960 + at, *row] for at, row in enumerate(ROWS)])["n_features"] == 5
+
+
+def test_names_that_recur_and_a_counter_in_any_place_do_not_leak():
+    patients = np.random.RandomState(0).randint(2, size=120).repeat(3)
+    noise = np.random.RandomState(1).normal(size=360)
+    rows = [[f"p{at // 3}", at + 1, noise[at], label] for at, label in enumerate(patients)]
+    said = train([["who", "n", "noise", "ill"], *rows], "--cv", 3, "--C", 100, "--no-probability")
+    assert (said["row_names"], said["features"]) == (["who", "n"], ["noise"])
+    assert said["cv_score"] < 0.6
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("2024-01-{:02}", "{}/1/2024", "1/{}/24", "{:02}.01.2024", "{} Jan 2024", "{}-Jan-24"),
+        *('"Friday, January {}, 2024"', "1/{}/2024 12:30", "2024-01-{:02}T08:00:00Z", "2024-{:02}"),
+    ],
+)
+def test_dates_are_left_out_and_named(form):
+    table = [["day", *HEADER], *([form.format(at % 9 + 1), *row] for at, row in enumerate(ROWS))]
+    plain = train([HEADER, *ROWS], "--no-probability")
+    assert train(table, "--no-probability") == plain | {"dates": ["day"]}
+    assert facts("predict", "model", "data.csv")["score"] == plain["training_score"]
+    assert len(train(table, "--keep", "day", "--no-probability")["categories"]["day"]) == 9
 
 
 def test_columns_are_chosen_by_name_or_position():

@@ -1,0 +1,132 @@
+"""Finds a fitted model's columns in a new table: by name, or else by place."""
+
+from itertools import product
+from typing import Any
+
+import pandas as pd
+
+from .cells import fold, is_missing, meaning
+from .layout import Layout
+from .output import counted, listed
+from .roles import are_row_names, holds_numbers, holds_words
+
+
+def origin_of(model: Any) -> dict[str, Any]:
+    """For a model that was fitted in Python, the plain case: features, and then the target."""
+    if "_origin" in vars(model):
+        return dict(model._origin)
+    has_names = hasattr(model, "feature_names_in_")
+    return {"columns": [], "header": has_names, "target": None, "literal": [], "first_index": None}
+
+
+def _feature_names(model: Any, layout: Layout) -> list[str]:
+    if hasattr(model, "feature_names_in_"):
+        return list(model.feature_names_in_)
+    if model.n_features_in_ > len(layout.names):
+        raise _wrong_width(layout, model.n_features_in_)
+    return [str(place + 1) for place in range(model.n_features_in_)]
+
+
+def _wrong_width(layout: Layout, n_features: int) -> ValueError:
+    return ValueError(
+        f"the table has {counted(len(layout.used_names), 'column')}, and the model has "
+        f"{counted(n_features, 'feature')}. Lay it out like the training file, with or "
+        "without the target."
+    )
+
+
+def _match_names(layout: Layout, features: list[str], target: str | None) -> dict[str, str]:
+    """The file's name for each feature, and for the target if it is there."""
+    folded = [fold(name) for name in layout.names]
+    places = {name: at for at, name in enumerate(folded)}
+    present, repeated = set(layout.names), pd.Index(folded).duplicated(keep=False)
+    found = {}
+    for name in [*features, *filter(None, [target])]:
+        if name in present:
+            found[name] = name
+        elif (at := places.get(fold(name))) is not None and not repeated[at]:
+            found[name] = layout.names[at]
+    if absent := [repr(name) for name in features if name not in found]:
+        raise ValueError(f"the model needs columns that the header lacks: {listed(absent)}.")
+    return found
+
+
+def _starts_with_row_names(model: Any, layout: Layout, first: str) -> bool:
+    """`first` is the model's name for the training file's first column."""
+    name = layout.used_names[0]
+    cells = pd.Series(layout.column(name), name=name, dtype=object)
+    if layout.has_header and name in layout.unnamed:
+        return True
+    if holds_numbers(layout, name):
+        cells = pd.to_numeric(cells, errors="coerce").astype(float)
+        if first in origin_of(model).get("like_row_names", [first]):
+            return False
+    elif cells.isin([*getattr(model, "categories_", {}).get(first, ()), *labels_of(model)]).any():
+        return False
+    return are_row_names(cells, layout)
+
+
+def labels_of(model: Any) -> list[str]:
+    return list(map(str, getattr(model, "classes_", ())))
+
+
+def _could_hold(model: Any, layout: Layout, its: str, ours: str, target: str) -> bool:
+    """Whether the file's column `its` has the kind of cells that the model's `ours` had."""
+    cells = [cell for cell in layout.column(its) if not is_missing(cell)]
+    if ours == target and (labels := labels_of(model)):
+        return set(map(meaning, cells)) <= set(map(meaning, labels))
+    if (words := getattr(model, "categories_", {}).get(ours)) is not None:
+        return holds_words(layout, its) or not set(cells).isdisjoint(words)
+    return not holds_words(layout, its)
+
+
+def _readings(model: Any, layout: Layout, features: list[str], target: str) -> list[dict[str, str]]:
+    """The file may lack the target, or the columns that were left out, or gain row names."""
+    columns, needed = origin_of(model)["columns"] or [*features, target], {*features, target}
+    unlabelled = [name for name in columns if name != target]
+    plain = [columns, unlabelled, [name for name in columns if name in needed], features]
+    named = []
+    if _starts_with_row_names(model, layout, columns[0]):
+        named = [["", *form] if form[0] in needed else form for form in plain]
+    for names, forms in product((layout.used_names, layout.names), (named, plain)):
+        readings = dict.fromkeys(
+            tuple(pair for pair in zip(form, names, strict=True) if pair[0] in needed)
+            for form in forms
+            if len(form) == len(names)
+        )
+        if readings:
+            return list(map(dict, readings))
+    raise _wrong_width(layout, len(features))
+
+
+def _match_places(model: Any, layout: Layout, features: list[str], target: str) -> dict[str, str]:
+    readings = _readings(model, layout, features, target)
+    if len(readings) == 1:
+        return readings[0]
+    likely = [
+        reading
+        for reading in readings
+        if all(_could_hold(model, layout, its, ours, target) for ours, its in reading.items())
+    ]
+    if len(likely) > 1:
+        raise ValueError(
+            f"with {counted(len(layout.used_names), 'column')}, the table may lack either the "
+            "target or a column that training left out. Give it all the columns of the "
+            "training file, or only the features."
+        )
+    return (likely or readings)[0]
+
+
+def match_columns(model: Any, layout: Layout) -> tuple[dict[str, str], str | None]:
+    """The file's name for each feature, and that of its target."""
+    features = _feature_names(model, layout)
+    origin = origin_of(model)
+    target = origin["target"] or "\0target"
+    if layout.has_header and origin["header"]:
+        found = _match_names(layout, features, origin["target"])
+        spare = set(layout.used_names) - set(found.values())
+        if not origin["columns"] and spare == {layout.used_names[-1]}:
+            found[target] = layout.used_names[-1]
+    else:
+        found = _match_places(model, layout, features, target)
+    return {name: found[name] for name in features}, found.get(target)
