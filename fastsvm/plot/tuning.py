@@ -1,5 +1,6 @@
 """The scores of a search, and the models along a path."""
 
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -73,18 +74,20 @@ def _heat_map(ax: Axes, model: Any, up: str, across: str) -> None:
         legend(ax, _mark(ax, xs, ys, _FAILED, "not converged"), loc="best")
 
 
-def _curves(ax: Axes, model: Any, stages: dict[str, Any]) -> None:
-    """`stages` has the rows of the results in which each parameter varies."""
-    results = model.cv_results_
+def _curves(ax: Axes, model: Any, stages: list[tuple[str, list[int]]]) -> None:
+    """A stage is a parameter, and the rows in which it varies. Earlier rounds are drawn faint."""
+    results, names = model.cv_results_, list(dict(stages))
     places, entries = np.full(len(results["score"]), np.nan), []
-    for index, (name, rows) in enumerate(stages.items()):
+    for number, (name, rows) in enumerate(stages):
         values = {row: results["params"][row][name] for row in rows}
         rows = sorted(
             (row for row in rows if not isinstance(values[row], str)), key=values.__getitem__
         )
         places[rows] = [values[row] for row in rows]
-        look = {"color": colour(index), "marker": marker(index), "markersize": 4}
-        entries.append((ax.plot(places[rows], results["score"][rows], **look)[0], _SYMBOLS[name]))
+        index, is_last = names.index(name), number >= len(stages) - len(names)
+        look = {"color": colour(index), "marker": marker(index), "alpha": 1 if is_last else 0.25}
+        (curve,) = ax.plot(places[rows], results["score"][rows], markersize=4, **look)
+        entries += [(curve, _SYMBOLS[name])] if is_last else []
     failed = ~results["converged"]
     entries += _mark(ax, places[[model.best_index_]], [model.best_score_], _BEST, "best")
     entries += _mark(ax, places[failed], results["score"][failed], _FAILED, "not converged")
@@ -92,7 +95,7 @@ def _curves(ax: Axes, model: Any, stages: dict[str, Any]) -> None:
         ax.set_xscale("symlog", base=2, linthresh=places[places > 0].min(initial=1))
     else:
         ax.set_xscale("log", base=2)
-    ax.set(xlabel=", ".join(_SYMBOLS[name] for name in stages))
+    ax.set(xlabel=", ".join(_SYMBOLS[name] for name in names))
     ax.set(ylabel=f"Held-out {_score_name(model)}")
     legend(ax, entries, loc="best")
 
@@ -128,11 +131,12 @@ def search(model: Any, ax: Axes | None = None) -> Axes:
     names = [name for name in ("C", "gamma", "epsilon") if name in model.best_params_]
     varied = [name for name in names if len(set(results[f"param_{name}"])) > 1]
     if stage[0] != "grid":
-        _curves(ax, model, {name: np.flatnonzero(stage == name) for name in dict.fromkeys(stage)})
+        runs = groupby(range(len(stage)), stage.__getitem__)
+        _curves(ax, model, [(name, list(rows)) for name, rows in runs])
     elif len(varied) > 1:
         _heat_map(ax, model, *varied[:2])
     else:
-        _curves(ax, model, {(varied or names)[0]: range(len(stage))})
+        _curves(ax, model, [((varied or names)[0], list(range(len(stage))))])
     chosen = (f"{_SYMBOLS[name]} = {_text(value)}" for name, value in model.best_params_.items())
     ax.set_title(f"{model.best_score_:.4g} at {', '.join(chosen)}", fontsize="medium")
     return ax

@@ -24,7 +24,7 @@ def _has_probability(search: "SVCCV") -> bool:
 class SVCCV(ClassifierMixin, BaseSearch):
     """:class:`SVC` with C and γ chosen by cross-validation.
 
-    It finds what ``GridSearchCV`` would, without fitting each point from nothing: folds,
+    It does the job of ``GridSearchCV`` without fitting each point from nothing: folds,
     class pairs and values of C share a kernel, and each fit starts from its neighbour.
 
     Parameters
@@ -36,7 +36,7 @@ class SVCCV(ClassifierMixin, BaseSearch):
         out on each fold's training rows. Unused if the kernel has no γ to set.
     search : {"grid", "fast"}, default="grid"
         "grid" tries every point. "fast" takes the candidate γ with the largest Gram
-        variance, cross-validates C, and then γ.
+        variance, cross-validates C, and then γ. If γ gains much, it goes round again.
     refine_gamma : bool, default=True
         Whether the fast search ends by cross-validating γ.
     cv : int, splitter or list of (train, test) indices, default=5
@@ -183,7 +183,8 @@ class SVRCV(RegressorMixin, BaseSearch):
     search : {"fast", "grid"}, default="fast"
         "fast" is Kaneko and Funatsu's method. It starts from C = 3σ and the candidate γ
         with the largest Gram variance, and cross-validates ε, then C, then γ: 58 points by
-        default. "grid" tries all 5,456.
+        default. It goes round again only if the scores show that ε was chosen for a much
+        worse model than the last. "grid" tries all 5,456 points.
     refine_gamma : bool, default=True
         Whether the fast search ends by cross-validating γ.
     cv : int, splitter or list of (train, test) indices, default=5

@@ -21,6 +21,7 @@ class Trial:
     score: float
     n_iter: int
     converged: bool
+    in_tube: float  # the share of the held-out weight that is within ε of its prediction
 
 
 def first_best(trials: list[Trial]) -> Trial:

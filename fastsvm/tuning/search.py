@@ -69,6 +69,8 @@ def _progress(name: str, total: int, shown: bool) -> Iterator[Callable[[Trial], 
         def advance(trial: Trial) -> None:
             nonlocal best
             best = max(best, trial.score)
+            if bar.n == bar.total:  # the fast search has begun another round
+                bar.total += total
             bar.set_postfix_str(f"best score {best:.4g}", refresh=False)
             bar.update()
 
@@ -143,7 +145,7 @@ class BaseSearch(Versioned, BaseEstimator, metaclass=ABCMeta):
             with Job(self.n_jobs) as job:
                 trials, best = self._search(X, y, sample_weight, groups, job)
             self.cv_results_ = tabulate(trials)
-            self.best_index_ = trials.index(best)
+            self.best_index_ = next(row for row, trial in enumerate(trials) if trial is best)
             self.best_params_, self.best_score_ = dict(best.point), best.score
             self.best_estimator_ = self._model(**best.point).fit(X, y, sample_weight)
         if failed := sum(not trial.converged for trial in trials):
@@ -226,11 +228,16 @@ class BaseSearch(Versioned, BaseEstimator, metaclass=ABCMeta):
             solved = validator.solve(point, n_points)
             return np.concatenate([task.probabilities(*fold, job) for fold in solved])
 
-        stand_in = self._stand_in(np.concatenate(parts), task, calibrate)
+        decisions = np.concatenate(parts)
+        stand_in = self._stand_in(decisions, task, calibrate)
         weight = (task.costs if self.scoring is None else task.weight)[pooled]
         places, weights = np.arange(len(pooled)), None if (weight == 1).all() else weight
         score = apply_scorer(self.scoring, stand_in, places, task.y[pooled], weights)
-        return Trial(point, self.search, score, n_iter, converged)
+        in_tube = 0.0
+        if "epsilon" in point:
+            inside = np.abs(decisions - task.y[pooled]) <= point["epsilon"]
+            in_tube = float(np.average(inside, weights=weights))
+        return Trial(point, self.search, score, n_iter, converged, in_tube)
 
     def _best(self) -> Any:
         check_is_fitted(self)

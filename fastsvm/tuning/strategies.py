@@ -14,6 +14,11 @@ Grid: TypeAlias = dict[str, list[Any]]  # the candidates for each parameter
 # Given a point, and how many points in a row have its kernel.
 Evaluate: TypeAlias = Callable[[Point, int], Trial]
 
+# A round is repeated if it gains this share of its score after its first stage. Less is enough
+# where the tube holds most held-out rows, as ε may then be what limits the fit.
+_GAIN, _GAIN_IN_A_WIDE_TUBE, _WIDE_TUBE = 0.1, 0.01, 2 / 3
+_MOST_ROUNDS = 5
+
 
 def rising(values: list[Any]) -> list[Any]:
     """Each value once: numbers in order, and then the names of rules."""
@@ -43,6 +48,7 @@ def _walk(grid: Grid, stage: str, validator: Validator, evaluate: Evaluate) -> l
 
 
 def count_points(grid: Grid, stages: list[str] | None) -> int:
+    """Of the grid, or of one round of the stages."""
     sizes = {name: len(set(values)) for name, values in grid.items()}
     return math.prod(sizes.values()) if stages is None else sum(sizes[name] for name in stages)
 
@@ -52,15 +58,29 @@ def grid_search(grid: Grid, validator: Validator, evaluate: Evaluate) -> tuple[l
     return trials, first_best(trials)
 
 
+def _chose_too_early(first: Trial, last: Trial) -> bool:
+    """Whether a round's first choice was made for a much worse model than its last."""
+    share = _GAIN_IN_A_WIDE_TUBE if last.in_tube > _WIDE_TUBE else _GAIN
+    return last.score - first.score > share * abs(last.score)
+
+
 def fast_search(
     grid: Grid, start: Point, stages: list[str], validator: Validator, evaluate: Evaluate
 ) -> tuple[list[Trial], Trial]:
-    """One parameter at a time, with the others at their best so far (Kaneko and Funatsu, 2015)."""
+    """One parameter at a time, with the others at their best so far (Kaneko and Funatsu, 2015).
+
+    Their one round trusts the first γ. At a γ too smooth for y, all of y looks like noise, and
+    calls for a wide tube or a small C that then cripples the right γ. So a round may be repeated.
+    """
     trials: list[Trial] = []
-    for stage in stages:
-        line = {name: grid[name] if name == stage else [start[name]] for name in grid}
-        tried = _walk(line, stage, validator, evaluate)
-        trials += tried
-        best = first_best(tried)
-        start = best.point
-    return trials, best
+    for _ in range(_MOST_ROUNDS):
+        winners = []
+        for stage in stages:
+            line = {name: grid[name] if name == stage else [start[name]] for name in grid}
+            tried = _walk(line, stage, validator, evaluate)
+            trials += tried
+            winners.append(first_best(tried))
+            start = winners[-1].point
+        if not _chose_too_early(winners[0], winners[-1]):
+            break
+    return trials, winners[-1]

@@ -74,8 +74,10 @@ class Validator:
     def _solve_folds(
         self, numbers: range, point: Point, kernel: Kernel | None, gram: Gram
     ) -> Iterator[tuple[Fold, Models, Gram]]:
+        if kernel and not kernel.is_psd:  # the start would decide which local optimum is found
+            self.return_to(([{} for _ in self.folds], {}))
         # A fit that is cut short keeps some of its start, which must then know no held-out row.
-        if self._branches and gram.settings.max_iter < 0:
+        elif self._branches and gram.settings.max_iter < 0:
             ((_, self._trunk),) = self._advance([(WHOLE, self._trunk)], point, kernel, gram)
         origins = [
             (self.folds[number], self._trunk if self._branches else self._footings[number])

@@ -76,6 +76,13 @@ def test_every_kernel_on_dense_and_sparse_rows(kernel, form):
     assert_like_cold_fits(search, SVC(**common), X, y, "decision_function")
 
 
+@pytest.mark.parametrize("n_folds", [3, 60])
+def test_an_indefinite_kernel_has_the_local_optima_of_cold_fits(n_folds):
+    X, y = targets(60)
+    search = SVRCV([1, 30], [0.1, 0.5], [0.2, 2], "grid", cv=folds(X, n_folds), kernel="sigmoid")
+    assert_like_cold_fits(search, SVR(kernel="sigmoid"), X, y)
+
+
 def test_a_precomputed_kernel_has_no_gamma_to_search():
     X, y = classes()
     found = pooled(SVCCV([1, 9], kernel="precomputed"), rbf_kernel(X, gamma=0.2), y)

@@ -1,7 +1,7 @@
+import itertools
 import os
 import pickle
 import signal
-import threading
 import tracemalloc
 import warnings
 from pathlib import Path
@@ -53,6 +53,26 @@ def test_the_fast_search_is_kaneko_and_funatsus(refine_gamma, count):
     assert_allclose(model.cv_results_["score"], scores, atol=1e-6)
     assert model.best_params_ == pytest.approx(point)
     assert model.cv_results_["params"][model.best_index_] == model.best_params_
+
+
+def wave(frequency, slope=0):
+    X = np.random.default_rng(0).uniform(-3, 3, (200, 1))
+    return X, np.sin(frequency * X[:, 0]) + slope * X[:, 0]
+
+
+@pytest.mark.parametrize(("frequency", "slope"), [(6, 0), (12, 0), (6, 2)])
+def test_the_fast_search_recovers_from_a_first_gamma_that_is_too_smooth(frequency, slope):
+    model = SVRCV().fit(*wave(frequency, slope))
+    line = np.linspace(-2.9, 2.9, 500)
+    assert model.cv_results_["score"][:58].max() < 0.99
+    assert model.score(line[:, None], np.sin(frequency * line) + slope * line) > 0.999
+    assert model.cv_results_["params"][model.best_index_] == model.best_params_
+
+
+def test_a_score_that_always_rises_ends_the_fast_search_all_the_same():
+    calls = itertools.count()
+    model = SVCCV([1, 2], [1, 2], "fast", scoring=lambda *_: 2.0 ** next(calls)).fit(*classes())
+    assert len(model.cv_results_["score"]) == 5 * 4
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1e-7, 0), (1e5, 0), (1, 1e6)])
@@ -150,15 +170,15 @@ def test_points_that_did_not_converge_are_marked(cv):
     assert any("1 of 2 points" in str(warning.message) for warning in caught)
 
 
-def test_the_progress_bar_counts_the_points_of_all_stages(capsys):
-    SVRCV(verbose=True, cv=2).fit(*targets(30))
-    assert "58/58" in capsys.readouterr().err
+def test_the_progress_bar_counts_the_points_of_all_rounds(capsys):
+    count = len(SVRCV(verbose=True).fit(*wave(6)).cv_results_["score"])
+    assert count > 58
+    assert f"{count}/{count}" in capsys.readouterr().err
 
 
 def test_ctrl_c_stops_the_search_and_leaves_no_model():
-    model, timer = SVRCV(search="grid"), threading.Timer(0.2, signal.raise_signal, [signal.SIGINT])
-    X, y = targets(3000)
-    timer.start()
+    model = SVRCV(scoring=lambda *_: signal.raise_signal(signal.SIGINT))
+    X, y = targets()
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
     with pytest.raises(NotFittedError):
@@ -212,4 +232,5 @@ def test_the_solubility_search_picks_what_cold_fits_pick():
     X = X[:, np.ptp(X, axis=0) > 0]
     model = SVRCV().fit((X - X.mean(axis=0)) / X.std(axis=0), y / y.std())
     assert model.cv_results_["param_gamma"][0] == 2**-8
+    assert len(model.cv_results_["score"]) == 58
     assert model.best_params_ == pytest.approx({"C": 2, "epsilon": 2**-4, "gamma": 2**-9})

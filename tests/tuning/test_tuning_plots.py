@@ -33,6 +33,16 @@ def test_the_fast_search_has_a_curve_for_each_stage():
     assert_array_equal(scores, model[-1].cv_results_["score"])
 
 
+def test_earlier_rounds_are_faint():
+    X = np.linspace(-3, 3, 100)[np.random.default_rng(0).permutation(100), None]
+    model = SVRCV([1, 100], [0.01, 0.7], [0.5, 8]).fit(X, np.sin(6 * X[:, 0]))
+    ax = drawn(plot.search, model)
+    alphas = [curve.get_alpha() for curve in ax.lines[:-1]]
+    assert len(alphas) == len(model.cv_results_["score"]) / 2 > 3
+    assert max(alphas[:-3]) < min(alphas[-3:])
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["ε", "C", "γ", "best"]
+
+
 def test_a_grid_of_one_parameter_is_a_curve():
     model = SVCCV([10, 0.01], kernel="linear").fit(*classes())
     curve = drawn(plot.search, model).lines[0]
