@@ -4,6 +4,7 @@ Tasks keep no state, so Dask can repeat any of them elsewhere. Each takes one th
 runs a task on each of a worker's cores.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,12 +17,16 @@ from .._validation import as_dense, as_matrix, check_matrix
 from ..kernels.algebra import Kernel
 from ..kernels.expansion import Expansion
 
+# Rows enough to notice that a chunk has been shuffled or drawn anew.
+_SIGNED_ROWS = 64
+
 
 class Outline(NamedTuple):
     rows: int
     columns: int
     stored: int
     sparse: bool
+    signature: Array
 
 
 class Move(NamedTuple):
@@ -40,8 +45,30 @@ def checked(number: int, chunk: Data) -> Matrix:
         raise ValueError(f"In chunk {number} of X: {error}") from None
 
 
-def outline(_: None, chunk: Matrix, __: None) -> Outline:
-    return Outline(chunk.shape[0], chunk.shape[1], chunk.size, sp.issparse(chunk))
+def _signature(chunk: Matrix) -> Array:
+    """The count of rows, and a number for each of a few. Unlike a hash, it survives rounding."""
+    n, d = chunk.shape
+    some = chunk[:: n // _SIGNED_ROWS + 1]
+    return np.append(n, abs(some) @ (np.linspace(0.5, 1, d) / d))
+
+
+def outline(chunk: Matrix) -> Outline:
+    n, d = chunk.shape
+    return Outline(n, d, chunk.size, sp.issparse(chunk), _signature(chunk))
+
+
+def if_unchanged(
+    function: Callable[..., Any], signed: tuple[Array, Any], chunk: Matrix, shared: Any
+) -> Any:
+    """The driver knows rows by their places, so a chunk that is computed again must keep them."""
+    (expected, own), found = signed, _signature(chunk)
+    if found[0] != expected[0] or not np.allclose(found, expected, rtol=1e-9, atol=0):
+        raise ValueError(
+            "A chunk of X came out differently when Dask computed it again. After a shuffle or a "
+            "merge, the order of the rows is left to chance. Persist the data before taking X and "
+            "y from it, or write it to files and read it back."
+        )
+    return function(own, chunk, shared)
 
 
 def extremes(_: None, chunk: Matrix, __: None) -> Array:

@@ -1,5 +1,6 @@
 """The entry to a distributed fit: what it accepts, and how the data gets to the workers."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
 
@@ -57,6 +58,12 @@ def _check_estimator(estimator: Any) -> None:
         )
 
 
+def _together(submit: Callable[[list[Any]], list[Any]], *groups: list[Any]) -> list[list[Any]]:
+    """In one graph, so that what X and y have in common is computed once, and they agree."""
+    results = iter(submit([each for group in groups for each in group]))
+    return [[next(results) for _ in group] for group in groups]
+
+
 def fit_and_count(
     estimator: Any, X: Data, y: Data = None, sample_weight: Data = None, client: Any = None
 ) -> Traffic:
@@ -66,15 +73,17 @@ def fit_and_count(
     targets = Column("y", None if isinstance(estimator, OneClassSVM) else y)
     weights = Column("sample_weight", sample_weight)
     with Engine(client) as engine, all_or_nothing(estimator):
-        # Together, so that what they have in common is computed once.
-        kept = iter(engine.keep(rows + targets.chunks + weights.chunks))
-        rows, targets.chunks, weights.chunks = (
-            [next(kept) for _ in part] for part in (rows, targets.chunks, weights.chunks)
-        )
-        shards = Shards(engine, rows)
+        rows, *columns = _together(engine.keep, rows, targets.chunks, weights.chunks)
+        surveys = [task(chunks.outline, chunk) for chunk in rows]
+        outlines, target_parts, weight_parts = _together(engine.run, surveys, *columns)
+        engine.traffic.passes += 1
+        shards = Shards(engine, rows, outlines)
         check_features(estimator, blank_row(X, shards.shape[1]), reset=True)
-        columns = (column.gather(engine, X, shards.sizes) for column in (targets, weights))
-        sharded_view(estimator).fit(shards, *columns)
+        sharded_view(estimator).fit(
+            shards,
+            targets.join(target_parts, X, shards.sizes),
+            weights.join(weight_parts, X, shards.sizes),
+        )
     return engine.traffic
 
 

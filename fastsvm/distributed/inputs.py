@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Data
-from .engine import Engine, require_dask, task
+from .engine import require_dask, task
 
 
 def is_lazy(data: Data) -> bool:
@@ -14,9 +14,11 @@ def is_lazy(data: Data) -> bool:
 
 
 def _row_chunks(data: Data) -> list[Any]:
-    if hasattr(data, "chunks"):
-        return list(data.rechunk(dict.fromkeys(range(1, data.ndim), -1)).to_delayed().ravel())
-    return list(data.to_delayed())
+    """Not optimised: X and y would each get a copy of a shuffle, with an order of its own."""
+    if not hasattr(data, "chunks"):
+        return list(data.to_delayed(optimize_graph=False))
+    whole_rows = data.rechunk(dict.fromkeys(range(1, data.ndim), -1))
+    return list(whole_rows.to_delayed(optimize_graph=False).ravel())
 
 
 def feature_chunks(X: Data) -> list[Any]:
@@ -54,10 +56,10 @@ class Column:
         lazy = _row_chunks(values) if is_lazy(values) else []
         self.chunks = [task(np.asarray, chunk) for chunk in lazy]
 
-    def gather(self, engine: Engine, X: Data, sizes: list[int]) -> Data:
+    def join(self, parts: list[Any], X: Data, sizes: list[int]) -> Data:
+        """The whole, from its computed chunks. `sizes` are those of the chunks of X."""
         if not self.chunks:
             return self.values
-        parts = engine.run(self.chunks)
         own = [len(part) for part in parts]
         if sum(own) != sum(sizes):
             raise ValueError(

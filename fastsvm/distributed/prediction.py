@@ -20,7 +20,7 @@ def _lazily(method: str, model: Any, X: Data) -> Any:
     arrays, chunks = require_dask().array, feature_chunks(X)
     check_is_fitted(model)
     # A copy also keeps a later fit from changing results that are not computed yet.
-    model = copy.copy(model)
+    model = copy.deepcopy(model)
     if hasattr(model, "n_jobs"):
         model.n_jobs = 1  # Dask already runs a task on each core
     width = model.n_features_in_ if np.isnan(X.shape[1]) else X.shape[1]

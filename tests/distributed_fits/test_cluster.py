@@ -16,12 +16,13 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 import sklearn.svm
-from distributed import Client, LocalCluster
+from distributed import Client, Event, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import blobs, scores
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
 
 from fastsvm import SVC, SVR, Kernel, LinearSVC, LinearSVR, NuSVC, OneClassSVM, certify, io
 from fastsvm.distributed import decision_function, fit, predict
@@ -210,6 +211,32 @@ def test_a_filtered_data_frame_with_text_labels(client):
     assert_array_equal(client.compute(predict(model, rows)).result(), model.predict(X))
 
 
+def shuffled_anew(rows):
+    return rows[np.random.default_rng().permutation(len(rows))]
+
+
+@pytest.mark.parametrize("form", ["array", "frame"])
+def test_x_and_y_stay_in_step_through_a_shuffle(client, form):
+    X, y = sorted_task(SVR(), 300, 2)
+    table = np.column_stack([X, y])
+    if form == "array":
+        rows = lazy(table).map_blocks(shuffled_anew, meta=table[:0])
+        data = rows[:, :2], rows[:, 2]
+    else:
+        frame = dd.from_pandas(pd.DataFrame(table, columns=list("aby")), npartitions=6)
+        frame = frame.shuffle("a")
+        data, X = (frame[["a", "b"]], frame.y), pd.DataFrame(X, columns=list("ab"))
+    model = fit(SVR(tol=1e-7), *data, client=client)
+    assert_allclose(model.predict(X), clone(model).fit(X, y).predict(X), atol=1e-3)
+
+
+@pytest.mark.parametrize("estimator", FAMILIES, ids=repr)
+def test_chunks_that_change_between_passes_are_refused(estimator):
+    X, y = blobs(300)
+    with pytest.raises(ValueError, match="came out differently"):
+        fit(clone(estimator), lazy(X).map_blocks(shuffled_anew, meta=X[:0]), y)
+
+
 def test_the_driver_holds_a_small_part_of_tall_data():
     random = da.random.default_rng(0)
     X = random.normal(size=(40_000, 100), chunks=(2000, 100))
@@ -232,25 +259,37 @@ def test_the_driver_holds_the_support_vectors_and_a_block():
     assert traffic.most_rows_held < 2 * len(model.support_) + 3000 / 6 < 3000 / 2
 
 
-def test_ctrl_c_cancels_the_tasks_and_leaves_the_users_data(client):
+def wait_until(condition):
+    """The deadline only turns a hang into a failure."""
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_ctrl_c_cancels_the_tasks_and_leaves_the_users_data(client, monkeypatch):
     X = client.persist(da.ones((80, 2), chunks=(2, 2)).map_blocks(np.negative))
     client.compute(X.sum()).result()
-    slow = X.map_blocks(lambda chunk: time.sleep(1) or chunk, meta=np.empty((0, 0)))
+    started, released = (Event(name, client) for name in ("started", "released"))
+
+    def held_up(chunk):
+        Event("started").set()
+        Event("released").wait()
+        return chunk
+
+    def interrupted_wait(futures):
+        assert started.wait(300)
+        signal.raise_signal(signal.SIGINT)
+
     model = OneClassSVM()
-
-    def interrupt():
-        while sum(map(len, client.processing().values())) < 2:
-            time.sleep(0.05)
-        time.sleep(0.3)
-        os.kill(os.getpid(), signal.SIGINT)
-
-    threading.Thread(target=interrupt, daemon=True).start()
-    with pytest.raises(KeyboardInterrupt) as _keeps_the_frames_alive:
-        fit(model, slow, client=client)
-    deadline = time.monotonic() + 10  # the tasks would take 20 seconds
-    while any(client.processing().values()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    try:
+        with monkeypatch.context() as patch:
+            patch.setattr(client, "gather", interrupted_wait)
+            with pytest.raises(KeyboardInterrupt) as _keeps_the_frames_alive:
+                fit(model, X.map_blocks(held_up, meta=np.empty((0, 0))), client=client)
+        wait_until(lambda: not any(client.processing().values()))
+    finally:
+        released.set()
     assert vars(model) == vars(OneClassSVM())
     assert client.compute(X.sum()).result() == -160
 
@@ -322,6 +361,14 @@ def test_predictions_are_lazy_and_equal_the_local_ones(client, estimator):
         predict(model, lazy(X[:, :3]))
 
 
+def test_a_later_fit_leaves_lazy_predictions_alone():
+    X, y = blobs(90)
+    model = make_pipeline(SVC()).fit(X, y)
+    expected, result = model.predict(X), predict(model, lazy(X))
+    model.fit(X, 1 - y)
+    assert_array_equal(result.compute(), expected)
+
+
 def test_a_search_runs_on_the_workers_through_joblib(client):
     X, y = blobs(200)
     scoring = {"accuracy": "accuracy", "process": lambda *_: os.getpid()}
@@ -341,7 +388,7 @@ def test_a_killed_worker_costs_only_time(client, monkeypatch):
         killed.append(next(worker for worker, keys in client.has_what().items() if keys))
         os.kill(client.run(os.getpid, workers=killed)[killed[0]], signal.SIGTERM)
 
-    barrier = threading.Barrier(len(estimators), kill, timeout=120)
+    barrier = threading.Barrier(len(estimators), kill, timeout=300)
 
     def wait_and_sweep(engine, function, work, shared=None):
         if work and engine.traffic.passes == 3:
@@ -355,6 +402,6 @@ def test_a_killed_worker_costs_only_time(client, monkeypatch):
     monkeypatch.setattr(Engine, "sweep", wait_and_sweep)
     with ThreadPoolExecutor(len(estimators)) as threads:
         results = list(threads.map(fit_one, estimators))
-    assert killed[0] not in client.nthreads()
+    wait_until(lambda: killed[0] not in client.nthreads())
     for result in results:
         assert_as_local(*result)
