@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import scipy.linalg
+import scipy.sparse as sp
 from sklearn.utils import check_array
 
 from .._runtime import Job, require_memory
@@ -77,7 +78,7 @@ def gram_diagnostics(K: Data) -> dict[str, Any]:
     >>> found["eigenvalues"], found["is_psd"]
     (array([-1.,  3.]), False)
     """
-    from_single = getattr(K, "dtype", None) == np.float32
+    from_single = (K if sp.issparse(K) else np.asarray(K)).dtype == np.float32
     K = check_gram(K)
     eigenvalues = _eigenvalues(K)
     sizes = np.abs(eigenvalues)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
-from sklearn.utils.validation import check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
 from .._types import Array, Data
 from .._validation import as_dense, check_matrix
@@ -162,6 +162,7 @@ def decision_boundary(model: Any, X: Data, y: Data = None, ax: Axes | None = Non
     'Feature 0'
     """
     svm, seen = final_estimator(model, X)
+    check_is_fitted(svm)
     points = check_matrix(X)
     targets = _check_targets(svm, points, y)
     points, dress = as_dense(points), _dressed_as(X)

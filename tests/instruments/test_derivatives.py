@@ -48,6 +48,20 @@ def test_each_kernel_in_each_estimator(estimator, kernel):
     assert_derivatives_are_right(model, kernel in SMOOTH)
 
 
+@pytest.mark.parametrize("kernel", ALL)
+def test_empty_columns_have_no_slope(kernel):
+    def hashed(rows):
+        wide = np.zeros((len(rows), 60))
+        wide[:, [3, 7, 20, 21, 59]] = rows * (np.abs(rows) > 0.3)
+        return wide
+
+    model = SVC(kernel=kernel, gamma=0.1, coef0=0.3).fit(sp.csr_array(hashed(X)), y)
+    new = hashed(NEW)
+    new[0, 40] = 0.7  # in no support vector
+    expected = differences(model.decision_function, new)
+    assert_close(model.decision_gradient(sp.csr_array(new)), expected, 1e-6)
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_random_compositions(seed):
     smooth = seed % 2

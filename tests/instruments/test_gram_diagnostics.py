@@ -1,6 +1,7 @@
 """Spectra, repairs and alignments of matrices whose answers are known."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from oracle import gram
@@ -32,6 +33,10 @@ def test_rounding_is_neither_rank_nor_negativity(form):
     found = gram_diagnostics(form(X @ X.T))
     assert (found["rank"], found["is_psd"], found["condition_number"]) == (3, True, np.inf)
     assert SVC(kernel="precomputed", check_psd=True).fit(form(X @ X.T), y).converged_
+
+
+def test_a_data_frame_of_float32_is_allowed_its_rounding():
+    assert gram_diagnostics(pd.DataFrame(X @ X.T, dtype=np.float32))["is_psd"]
 
 
 def test_an_asymmetric_matrix_is_no_gram():

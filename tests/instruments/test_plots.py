@@ -103,6 +103,8 @@ def test_what_cannot_be_drawn_says_why(ax, monkeypatch):
         plot.convergence(SVC().fit(X, y), ax=ax)
     with pytest.raises(ValueError, match="needs two features"):
         plot.decision_boundary(SVC().fit(X[:, :1], y), X[:, :1], y, ax=ax)
+    with pytest.raises(ValueError, match="not fitted"):
+        plot.decision_boundary(SVC(), X, y, ax=ax)
     with pytest.raises(ValueError, match="Pass y"):
         plot.decision_boundary(SVC().fit(X, y), X, ax=ax)
     monkeypatch.setitem(sys.modules, "matplotlib", None)
