@@ -47,6 +47,7 @@ core_sources += files(
   'smo/local_start.c',
   'smo/merge.c',
   'smo/platt.c',
+  'smo/round.c',
   'smo/run.c',
   'smo/selection.c',
   'smo/solve.c',

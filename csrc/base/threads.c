@@ -49,37 +49,51 @@ fsvm_status fsvm_threads_run(fsvm_team team, fsvm_index count, fsvm_task task, v
     return fsvm_monitor_poll(team.monitor);
 }
 
-static void poll_while_busy(fsvm_monitor *monitor, int *busy)
+typedef struct {
+    fsvm_task task;
+    void *context;
+    fsvm_index unfinished;
+} long_tasks;
+
+static void run_and_count(void *context, fsvm_index index, int worker)
 {
-    for (;;) {
-        int workers;
-        FSVM_OMP(atomic read)
-        workers = *busy;
-        if (workers == 0 || fsvm_monitor_poll(monitor) != FSVM_OK)
-            return;
-        fsvm_clock_nap();
+    long_tasks *tasks = context;
+    tasks->task(tasks->context, index, worker);
+    FSVM_OMP(atomic)
+    tasks->unfinished--;
+}
+
+static int any_unfinished(long_tasks *tasks)
+{
+    fsvm_index unfinished;
+    FSVM_OMP(atomic read)
+    unfinished = tasks->unfinished;
+    return unfinished > 0;
+}
+
+fsvm_status fsvm_threads_run_beside(fsvm_team team, fsvm_chore chore, fsvm_index count,
+                                    fsvm_task task, void *context)
+{
+    const int size = team_size(team, count + (chore.step != NULL));
+    if (size <= 1)
+        return fsvm_threads_run(team, count, task, context);
+    long_tasks tasks = {task, context, count};
+    fsvm_index next = 0;
+    FSVM_OMP(parallel num_threads(size))
+    {
+        const int worker = fsvm_openmp_worker();
+        while (worker == 0 && chore.step && any_unfinished(&tasks) && chore.step(chore.context))
+            continue;
+        work(team.monitor, &next, count, run_and_count, &tasks, worker);
+        while (worker == 0 && any_unfinished(&tasks) && fsvm_monitor_poll(team.monitor) == FSVM_OK)
+            fsvm_clock_nap();
     }
+    return fsvm_monitor_poll(team.monitor);
 }
 
 fsvm_status fsvm_threads_run_long(fsvm_team team, fsvm_index count, fsvm_task task, void *context)
 {
-    const int size = team_size(team, count);
-    if (size <= 1)
-        return fsvm_threads_run(team, count, task, context);
-    fsvm_index next = 0;
-    int busy = 0;
-    FSVM_OMP(parallel num_threads(size))
-    {
-        const int worker = fsvm_openmp_worker();
-        FSVM_OMP(atomic)
-        busy++;
-        work(team.monitor, &next, count, task, context, worker);
-        FSVM_OMP(atomic)
-        busy--;
-        if (worker == 0)
-            poll_while_busy(team.monitor, &busy);
-    }
-    return fsvm_monitor_poll(team.monitor);
+    return fsvm_threads_run_beside(team, (fsvm_chore){NULL, NULL}, count, task, context);
 }
 
 fsvm_team fsvm_threads_for(fsvm_team team, double nanoseconds)

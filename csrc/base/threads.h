@@ -22,6 +22,17 @@ fsvm_status fsvm_threads_run(fsvm_team team, fsvm_index count, fsvm_task task, v
  * is out of work, because no other can run the callback. */
 fsvm_status fsvm_threads_run_long(fsvm_team team, fsvm_index count, fsvm_task task, void *context);
 
+/* Serial work that comes in steps. A step returns whether there is another. */
+typedef struct {
+    int (*step)(void *context);
+    void *context;
+} fsvm_chore;
+
+/* Runs long tasks too, but while other threads are at them, the calling one takes steps of a chore.
+ * It takes any number, or none: the caller sees to the rest. Neither may touch the other's data. */
+fsvm_status fsvm_threads_run_beside(fsvm_team team, fsvm_chore chore, fsvm_index count,
+                                    fsvm_task task, void *context);
+
 /* The part of the team that a job of about this many nanoseconds keeps busy. */
 fsvm_team fsvm_threads_for(fsvm_team team, double nanoseconds);
 

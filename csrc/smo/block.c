@@ -13,6 +13,7 @@ typedef struct {
     int n_groups, count;
     double level[2], unit, per_unit;
     double least_curvature;
+    double stretch, response; /* of steps, and of scores to a step */
 } search;
 
 typedef struct {
@@ -110,6 +111,8 @@ static search start_search(fsvm_block *block, const fsvm_extremes *extremes)
                 .count = (int)padded(block->x.size),
                 .unit = fsvm_greater(fsvm_extremes_violation(extremes), DBL_MIN)};
     s.per_unit = 1 / s.unit;
+    s.stretch = 1 + block->overshoot;
+    s.response = s.per_unit / s.stretch;
     s.least_curvature = (s.precision == FSVM_DOUBLE ? 1e-12 : 1e-6) *
                         (block->magnitude > 1e-250 ? block->magnitude : 1);
     for (int group = 0; group < s.n_groups; group++) {
@@ -133,7 +136,7 @@ static pair next_pair(const search *s, pair last, double step)
     double best_gain = 0;
     for (int group = 0; group < s->n_groups; group++) {
         const int i = sweep->update(block->rise[group], block->fall[group], matrix_row(s, last.i),
-                                    matrix_row(s, last.j), step * s->per_unit, s->count);
+                                    matrix_row(s, last.j), step * s->response, s->count);
         if (i >= block->x.size)
             continue;
         const double top = fsvm_real_get(s->precision, block->rise[group], i);
@@ -160,7 +163,7 @@ static double step_length(const search *s, pair p, double room)
     const double epsilon = s->precision == FSVM_DOUBLE ? DBL_EPSILON : FLT_EPSILON;
     const double rounding = epsilon * (fabs(own) + fabs(other));
     if (curvature > rounding)
-        return fsvm_lesser(p.gap / curvature, room);
+        return fsvm_lesser(s->stretch * p.gap / curvature, room);
     return curvature < -rounding || isinf(room) ? room : fsvm_lesser(p.gap / rounding, room);
 }
 
@@ -196,9 +199,7 @@ static int is_crawling(const fsvm_block *block, fsvm_index updates)
     const fsvm_index size = block->x.size;
     if (!block->hasty || updates % size != 0)
         return updates >= CRAWL_UPDATES * size;
-    fsvm_index n_free = 0;
-    for (fsvm_index i = 0; i < size; i++)
-        n_free += fsvm_variables_is_free(&block->x, i);
+    const fsvm_index n_free = fsvm_variables_count_free(&block->x);
     return updates >= fsvm_min(2 * size + n_free * n_free / 8, CRAWL_UPDATES * size);
 }
 

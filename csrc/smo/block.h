@@ -16,6 +16,9 @@ typedef struct {
     fsvm_index stride;
     double magnitude, mean_diagonal; /* of the kernel values */
     int hasty;                       /* whether a direct solve is worth trying early */
+    /* From 0 to below 1: pair updates go past the block's optimum, by this share of the way there.
+     * They do so by solving the block with its matrix divided by 1 + overshoot. */
+    double overshoot;
     void *diagonal, *rise[2], *fall[2];
 } fsvm_block;
 

@@ -1,9 +1,7 @@
 /* Block SMO, for problems of any size.
  *
- * A round chooses a block of variables, optimises it alone, and then adds the effect of those that
- * moved to the residuals of the active rows: that is where the time goes, in tiles and on all
- * threads. A descent is a run of rounds, steered by rough kernel values on a shrinking set of rows.
- * Only a verdict, in double precision on all rows, can end the fit. Where such rounds crawl,
+ * A descent is a run of rounds (round.h), steered by rough kernel values on a shrinking set of
+ * rows. Only a verdict, in double precision on all rows, can end the fit. Where such rounds crawl,
  * the fit goes over to wide blocks: see crawl.h. */
 #ifndef FSVM_SMO_BLOCKED_H
 #define FSVM_SMO_BLOCKED_H

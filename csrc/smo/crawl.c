@@ -21,14 +21,6 @@ fsvm_crawl fsvm_crawl_start(const fsvm_run *run)
                         .violation = INFINITY};
 }
 
-static fsvm_index count_free(const fsvm_variables *x)
-{
-    fsvm_index count = 0;
-    for (fsvm_index i = 0; i < x->size; i++)
-        count += fsvm_variables_is_free(x, i);
-    return count;
-}
-
 static int has_room(int size, fsvm_index n_free, const fsvm_variables *x)
 {
     return fsvm_min(n_free + LEAST_NEWCOMERS, x->size) <= size;
@@ -62,7 +54,7 @@ int fsvm_crawl_is_hopeless(fsvm_crawl *crawl, const fsvm_run *run, double violat
         return 0;
     crawl->next = now + n;
 
-    const fsvm_index spent = now - crawl->since, n_free = count_free(&run->x);
+    const fsvm_index spent = now - crawl->since, n_free = fsvm_variables_count_free(&run->x);
     const double affordable = cbrt((double)spent * CUBE_PER_UPDATE);
     if (has_room(crawl->widest, n_free, &run->x) && whole_size(crawl, n_free, 0) <= affordable) {
         crawl->violation = INFINITY; /* if small blocks come back, they get their full share */
@@ -76,7 +68,7 @@ int fsvm_crawl_is_hopeless(fsvm_crawl *crawl, const fsvm_run *run, double violat
 
 int fsvm_crawl_next_size(fsvm_crawl *crawl, const fsvm_variables *x)
 {
-    const fsvm_index before = crawl->n_free, n_free = crawl->n_free = count_free(x);
+    const fsvm_index before = crawl->n_free, n_free = crawl->n_free = fsvm_variables_count_free(x);
     const int rounds = crawl->rounds++;
     if (!has_room(crawl->allowance, n_free, x))
         return rounds == 0 || before - n_free >= crawl->allowance / 16 ? crawl->allowance : 0;

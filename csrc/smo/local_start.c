@@ -80,14 +80,13 @@ static void solve_cell(void *context, fsvm_index cell, int worker)
 
 static int is_worth_keeping(const cells *job)
 {
-    const fsvm_variables x = {.beta = job->beta, .lower = job->lower, .upper = job->upper};
-    double support = 0, n_free = 0;
-    for (fsvm_index at = 0; at < job->run->x.size; at++) {
+    const fsvm_variables x = {
+        .size = job->run->x.size, .beta = job->beta, .lower = job->lower, .upper = job->upper};
+    double support = 0;
+    for (fsvm_index at = 0; at < x.size; at++)
         support += job->beta[at] != 0;
-        n_free += fsvm_variables_is_free(&x, at);
-    }
-    return n_free <= MOST_FREE_SHARE * support &&
-           support >= LEAST_SUPPORT_SHARE * (double)job->run->x.size;
+    return (double)fsvm_variables_count_free(&x) <= MOST_FREE_SHARE * support &&
+           support >= LEAST_SUPPORT_SHARE * (double)x.size;
 }
 
 static fsvm_status start_from_cells(fsvm_run *run, fsvm_arena *arena)

@@ -63,6 +63,11 @@ void fsvm_steering_end_rough(fsvm_steering *steering)
     fsvm_arena_release(&steering->cache_arena);
 }
 
+void fsvm_steering_set_threads(fsvm_steering *steering, int threads)
+{
+    steering->grams[FSVM_SINGLE].team.threads = steering->grams[FSVM_DOUBLE].team.threads = threads;
+}
+
 static fsvm_gram *current_gram(fsvm_steering *steering)
 {
     return &steering->grams[steering->rough ? rough_precision(steering->run->points) : FSVM_DOUBLE];
@@ -150,7 +155,7 @@ static fsvm_status apply_cached(fsvm_steering *steering, const fsvm_index *moved
     }
     const fsvm_index n_rows = job.count > 0 ? steering->active->count : 0;
     return fsvm_threads_run(
-        fsvm_threads_for(steering->run->team, 0.2 * (double)(n_rows * job.count)),
+        fsvm_threads_for(current_gram(steering)->team, 0.2 * (double)(n_rows * job.count)),
         fsvm_chunks(n_rows, CHUNK), apply_cached_task, &job);
 }
 

@@ -30,6 +30,9 @@ fsvm_status fsvm_steering_init(fsvm_steering *steering, fsvm_run *run, fsvm_acti
 /* Steers by exact values from now on, and gives back the cache's memory. */
 void fsvm_steering_end_rough(fsvm_steering *steering);
 
+/* At most as many as the run has. */
+void fsvm_steering_set_threads(fsvm_steering *steering, int threads);
+
 /* The most bytes of cache that a fit on this many of the points would use. */
 double fsvm_steering_useful_cache(const fsvm_points *points, fsvm_index size);
 

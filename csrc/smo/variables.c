@@ -33,6 +33,14 @@ fsvm_extremes fsvm_variables_measure(const fsvm_variables *x, const double *resi
     return extremes;
 }
 
+fsvm_index fsvm_variables_count_free(const fsvm_variables *x)
+{
+    fsvm_index count = 0;
+    for (fsvm_index i = 0; i < x->size; i++)
+        count += fsvm_variables_is_free(x, i);
+    return count;
+}
+
 double fsvm_extremes_violation(const fsvm_extremes *extremes)
 {
     const double first = extremes->rise[0] - extremes->fall[0];

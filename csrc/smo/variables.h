@@ -29,6 +29,7 @@ typedef struct {
 
 fsvm_variables fsvm_variables_of(const fsvm_dual *problem, double *beta);
 fsvm_extremes fsvm_variables_measure(const fsvm_variables *x, const double *residual);
+fsvm_index fsvm_variables_count_free(const fsvm_variables *x);
 
 /* Negative where every move makes things worse, and NaN where a residual is. */
 double fsvm_extremes_violation(const fsvm_extremes *extremes);

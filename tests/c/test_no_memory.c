@@ -165,11 +165,12 @@ static void test_linear(int n, int depth, double density, double offset)
         CHECK(fails_cleanly("joint", solve_joint, 1) > 0);
 }
 
-/* Enough rows for a local start, and a tolerance that the first verdict meets. */
-static fsvm_status solve_from_cells(void)
+static double rbf_tol;
+
+static fsvm_status solve_rbf(void)
 {
     static const fsvm_kernel rbf = {1, {{FSVM_RBF, 1, 0, 0}}};
-    const fsvm_smo_settings settings = {.tol = 1e9, .max_iter = -1};
+    const fsvm_smo_settings settings = {.tol = rbf_tol, .max_iter = -1, .shrinking = 1};
     fsvm_solution solution = problem_start(C_SVC, &problem);
     return fsvm_smo_solve(&x, &rbf, &problem, &solution, 1, &settings, fsvm_simd_find(NULL),
                           check_team(1));
@@ -185,9 +186,16 @@ static void test_duplicates(int n)
 
 int main(void)
 {
+    /* Enough rows for a local start, and a tolerance that the first verdict meets. */
     x = check_matrix(4096, 2, 1, 0);
     problem = problem_of(C_SVC, &x, 0.01);
-    CHECK(fails_cleanly("cells", solve_from_cells, 40) > 100);
+    rbf_tol = 1e9;
+    CHECK(fails_cleanly("cells", solve_rbf, 40) > 100);
+    /* Enough rounds for a tail. */
+    x = check_matrix(1500, 2, 1, 0);
+    problem = problem_of(C_SVC, &x, 10);
+    rbf_tol = 1e-3;
+    CHECK(fails_cleanly("tail", solve_rbf, 1) > 0);
     test_linear(12, 12, 1, 1e3);
     test_linear(20, 450, 0.02, 0);
     test_duplicates(520);
