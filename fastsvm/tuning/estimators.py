@@ -32,8 +32,9 @@ class SVCCV(ClassifierMixin, BaseSearch):
     Cs : array-like, default=None
         The candidates for C, by default 2⁻⁵, 2⁻³ … 2¹⁵.
     gammas : array-like, default=None
-        The candidates for γ, by default 2⁻¹⁵, 2⁻¹³ … 2³. A rule such as "scale" is worked
-        out on each fold's training rows. Unused if the kernel has no γ to set.
+        The candidates for γ, by default 2⁻¹⁵, 2⁻¹³ … 2³, which move by a power of two if
+        the scale of X is far beyond their reach. A rule such as "scale" is worked out on each
+        fold's training rows. Unused if the kernel has no γ to set.
     search : {"grid", "fast"}, default="grid"
         "grid" tries every point. "fast" takes the candidate γ with the largest Gram
         variance, cross-validates C, and then γ. If γ gains much, it goes round again.

@@ -4,6 +4,7 @@ sources = [
   'folds.py',
   'grams.py',
   'path.py',
+  'reach.py',
   'results.py',
   'scoring.py',
   'search.py',

@@ -35,6 +35,7 @@ from ..kernels.gamma import GAMMA
 from ..kernels.gram_variance import most_varied_gamma
 from .folds import make_folds
 from .grams import Grams
+from .reach import within_reach
 from .results import Trial, edge_warnings, tabulate
 from .scoring import apply_scorer
 from .strategies import Grid, count_points, fast_search, grid_search
@@ -160,9 +161,11 @@ class BaseSearch(Versioned, BaseEstimator, metaclass=ABCMeta):
             warnings.warn(message, stacklevel=2)
         return self
 
-    def _grid(self, task: Task) -> Grid:
-        grid = {}
-        for name, default in self._default_grid(task).items():
+    def _grid(self, X: Data, task: Task) -> Grid:
+        grid, defaults = {}, self._default_grid(task)
+        if isinstance(self.kernel, str) and self.kernel == "rbf":
+            defaults["gamma"] = within_reach(defaults["gamma"], X, task.weight)
+        for name, default in defaults.items():
             given = vars(self)[f"{name}s"]
             values = default if given is None else given
             grid[name] = check_grid(type(self).__name__, f"{name}s", values, _CANDIDATES[name])
@@ -181,7 +184,7 @@ class BaseSearch(Versioned, BaseEstimator, metaclass=ABCMeta):
             if hasattr(reader, name):
                 setattr(self, name, getattr(reader, name))
         task = self._task(rows, y, sample_weight)
-        grid = self._grid(task)
+        grid = self._grid(rows, task)
         folds = make_folds(
             self.cv, X, task.y, task.weight, groups, isinstance(task, Classification)
         )

@@ -17,9 +17,10 @@ ROWS = 3000  # so that the retired rows make several tasks
 def test_a_tail_beside_the_verdict_is_optimal_on_any_number_of_threads(estimator, form):
     X, y = task(estimator, ROWS, features=3)
     X = X if form is np.asarray else np.hstack([np.maximum(X, 0), np.maximum(-X - 1, 0)])
-    alone, *teams = (
-        estimator(gamma=0.5, tol=1e-5, history=True, n_jobs=n).fit(form(X), y) for n in (1, 2, 5)
-    )
+    parameters = {"gamma": 0.5, "tol": 1e-5, "history": True}
+    if "nu" in estimator().get_params():
+        parameters["nu"] = 0.7
+    alone, *teams = (estimator(n_jobs=n, **parameters).fit(form(X), y) for n in (1, 2, 5))
     active_rows = alone.optimization_history_[0][:, 3]
     assert np.sum(active_rows <= ROWS / 4) > 1
     oracle.assert_optimal(alone, X, y)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from held_out import classes, cold, targets, weights
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
@@ -234,3 +235,19 @@ def test_the_solubility_search_picks_what_cold_fits_pick():
     assert model.cv_results_["param_gamma"][0] == 2**-8
     assert len(model.cv_results_["score"]) == 58
     assert model.best_params_ == pytest.approx({"C": 2, "epsilon": 2**-4, "gamma": 2**-9})
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("unit", [2.0**-17, 2.0**17])
+def test_default_gammas_follow_features_far_from_unit_scale(unit, form):
+    X = np.random.default_rng(0).normal(size=(150, 3))
+    y = np.sin(X[:, 0]) + X[:, 1]
+    assert SVRCV().fit(form(unit * X), y).best_score_ > 0.98
+    assert SVCCV().fit(form(unit * X), y > 0).best_score_ > 0.9
+
+
+def test_a_few_wild_rows_leave_the_default_gammas_alone():
+    X = np.random.default_rng(0).normal(size=(60, 3))
+    X[:4] *= 1e9
+    search = SVCCV(Cs=[1]).fit(X, X[:, 0] > 0)
+    assert list(search.cv_results_["param_gamma"]) == [2.0**power for power in range(-15, 4, 2)]
