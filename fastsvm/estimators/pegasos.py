@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from .. import _core
@@ -131,7 +131,7 @@ class PegasosSVC(Versioned, HyperplaneDerivatives, HyperplaneClassifier, BaseEst
             if first and classes is None:
                 raise ValueError("classes must be passed on the first call to partial_fit.")
             if first:
-                self._begin(check_labels(self, classes, classes)[0])
+                self._begin(unique_labels(classes))
             elif classes is not None and not np.array_equal(np.unique(classes), self.classes_):
                 raise ValueError(
                     f"classes={classes!r} is not the same as on the last call to partial_fit, "
@@ -148,7 +148,6 @@ class PegasosSVC(Versioned, HyperplaneDerivatives, HyperplaneClassifier, BaseEst
     def _labels_of(self, X: Matrix, y: Data) -> Indices:
         y = column_or_1d(y, warn=True)
         check_consistent_length(X, y)
-        check_classification_targets(y)
         known = np.isin(y, self.classes_)
         if not known.all():
             raise ValueError(f"y has labels that are not in classes: {np.unique(y[~known])}.")

@@ -104,3 +104,8 @@ def test_a_bad_chunk_is_refused_and_changes_nothing():
     assert pickle.dumps(model) == before
     with pytest.raises(ValueError, match="alpha was"):
         model.set_params(alpha=1).partial_fit(X, y > 0)
+
+
+def test_a_small_chunk_of_many_classes_is_not_taken_for_regression():
+    names = np.arange(30).astype(str)
+    assert PegasosSVC().partial_fit(np.eye(30), names, classes=names).t_ == 30
