@@ -15,8 +15,7 @@ _ADVICE = {
     "callback": "A callback stopped the solver.",
     "rounding": "Solver reached the rounding error of float64 before tol={tol}. Raise "
     f"tol, or lower C. {_SCALE}",
-    "stalled": "Solver stopped making progress before tol={tol}. Lower C, or raise "
-    f"cache_size. {_SCALE}",
+    "stalled": f"Solver stopped making progress before tol={{tol}}. Lower C{{or_cache}}. {_SCALE}",
     "max_iter": f"Solver terminated early (max_iter={{max_iter}}).  {_SCALE}",
 }
 
@@ -55,8 +54,10 @@ def explain_early_stop(reports: list[Report], settings: dict[str, object]) -> st
     failed = [report for report in reports if not report["converged"]]
     worst = max(failed, key=lambda report: report["relative_duality_gap"])
     count = f" {len(failed)} of {len(reports)} models fell short." * (len(reports) > 1)
+    or_cache = ", or raise cache_size" * (worst["solver"] == "block_smo")
+    advice = _ADVICE[worst["stop_reason"]].format(**settings, or_cache=or_cache)
     return (
-        f"{_ADVICE[worst['stop_reason']].format(**settings)}{count} The KKT violation is "
+        f"{advice}{count} The KKT violation is "
         f"{worst['kkt_violation']:.3g}, and the relative duality gap "
         f"{worst['relative_duality_gap']:.3g}."
     )
