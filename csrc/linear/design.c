@@ -3,12 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-enum {
-    SAMPLE = 32,
-    TALL = 4 /* rows for each feature */,
-    CACHE_LINE_VALUES = 8,
-    SLICE_WORK = 1 << 15 /* nanoseconds */
-};
+enum { SAMPLE = 32, CACHE_LINE_VALUES = 8, SLICE_WORK = 1 << 15 /* nanoseconds */ };
 
 /* A column this many of its own spreads from 0 costs the normal equations four digits. */
 static const double FAR_OFFSET = 100;
@@ -107,15 +102,6 @@ double fsvm_design_cost(const fsvm_design *design)
     return (double)design->count * (4 + (rows->layout == FSVM_DENSE ? 0.2 : 0.7) * length);
 }
 
-double fsvm_design_gentle_width(const fsvm_design *design, const double *cost)
-{
-    const double gentle_stiffness = 1e3;
-    double stiffness = 0;
-    for (fsvm_index i = 0; design->count < TALL * design->depth && i < design->count; i++)
-        stiffness += cost[i] * design->rows->squared_norm[design->chosen[i]];
-    return stiffness / (double)design->count / gentle_stiffness;
-}
-
 static int slices_for(const fsvm_design *design, int most)
 {
     const double worthwhile = fsvm_design_cost(design) / (double)(SLICE_WORK + 4 * design->depth);
@@ -200,7 +186,7 @@ static void combine_squares_slice(void *context, fsvm_slice slice)
     const combination *job = context;
     const fsvm_design *design = job->design;
     for (fsvm_index i = slice.first; i < slice.end; i++) {
-        const fsvm_row row = fsvm_rows_get(design->rows, design->chosen[i]);
+        const fsvm_row row = fsvm_design_row(design, i);
         const double *values = row.values, factor = job->factors ? job->factors[i] : 1;
         for (fsvm_index e = 0; factor != 0 && e < row.length; e++)
             slice.sum[row.features ? row.features[e] : e] += factor * values[e] * values[e];
@@ -225,4 +211,12 @@ fsvm_status fsvm_design_combine_squares(const fsvm_design *design, const double 
                                         double *out)
 {
     return combine(design, combine_squares_slice, factors, out);
+}
+
+fsvm_status fsvm_design_find_norms(const fsvm_design *design, double *out)
+{
+    FSVM_TRY(combine(design, combine_squares_slice, NULL, out));
+    for (fsvm_index k = 0; k <= design->depth; k++)
+        out[k] = sqrt(out[k]);
+    return FSVM_OK;
 }

@@ -37,11 +37,6 @@ fsvm_design fsvm_design_part(const fsvm_design *design, const fsvm_index *chosen
 /* A rough time for one product with all the rows, in nanoseconds. */
 double fsvm_design_cost(const fsvm_design *design);
 
-/* The least width for the first round of an augmented Lagrangian. With few rows for each feature
- * the data can be fitted exactly, and then the shares stay tiny however large the costs are: rows
- * must not start out so stiff that their rounding swamps such shares. 0 for tall data. */
-double fsvm_design_gentle_width(const fsvm_design *design, const double *cost);
-
 typedef struct {
     int index;
     fsvm_index first, end;
@@ -57,9 +52,12 @@ fsvm_status fsvm_design_pass(const fsvm_design *design, fsvm_slice_task task, vo
 /* out = the sum of factors[i] times row i. */
 fsvm_status fsvm_design_combine(const fsvm_design *design, const double *factors, double *out);
 
-/* The same with every entry squared. With no factors, they are all 1. */
+/* The same with every entry squared. */
 fsvm_status fsvm_design_combine_squares(const fsvm_design *design, const double *factors,
                                         double *out);
+
+/* Of the columns, and last of the constant feature. */
+fsvm_status fsvm_design_find_norms(const fsvm_design *design, double *out);
 
 /* c.vector, over the features. */
 static inline double fsvm_design_centre_dot(const fsvm_design *design, const double *vector)
@@ -109,16 +107,20 @@ static inline void fsvm_row_add(const fsvm_sum_ops *sum, fsvm_row row, double fa
     }
 }
 
+static inline fsvm_row fsvm_design_row(const fsvm_design *design, fsvm_index i)
+{
+    return fsvm_rows_get(design->rows, design->chosen[i]);
+}
+
 static inline double fsvm_design_dot(const fsvm_design *design, fsvm_index i, const double *vector)
 {
-    return fsvm_row_dot(design->sum, fsvm_rows_get(design->rows, design->chosen[i]), vector) +
-           vector[design->depth];
+    return fsvm_row_dot(design->sum, fsvm_design_row(design, i), vector) + vector[design->depth];
 }
 
 static inline void fsvm_design_add(const fsvm_design *design, fsvm_index i, double factor,
                                    double *vector)
 {
-    fsvm_row_add(design->sum, fsvm_rows_get(design->rows, design->chosen[i]), factor, vector);
+    fsvm_row_add(design->sum, fsvm_design_row(design, i), factor, vector);
     vector[design->depth] += factor;
 }
 

@@ -7,9 +7,9 @@
 
 #include <string.h>
 
-#include "base/random.h"
+#include "linear/epoch.h"
 
-enum { PATIENCE = 50, POLL_PERIOD = 4096, LOOK_AHEAD = 3 };
+enum { PATIENCE = 50 };
 
 /* The augmented term's weight, as a share of the mean squared norm. More holds sum(beta) closer to
  * 0 and shortens every step. */
@@ -20,15 +20,12 @@ static const double VERDICT_REDUCTION = 1e-3;
 
 typedef struct {
     fsvm_state *state;
-    fsvm_random random;
-    fsvm_index *active, count, visits;
+    fsvm_epoch epoch;
     /* The centred rows' combination. Its last entry, sum(beta), is kept in `total` instead. */
     double *sums, total;
     double centre_part;  /* the sum of beta times centre_share */
     double total_weight; /* what sum(beta) is multiplied by in a decision value */
     double multiplier;
-    double threshold;      /* rows that are settled by more than this are shrunk */
-    double gap, violation; /* summed over the last epoch, at each row's visit */
 } workspace;
 
 static double centre_share(const workspace *w, fsvm_index i)
@@ -38,13 +35,13 @@ static double centre_share(const workspace *w, fsvm_index i)
     return needed ? design->rows->centre_share[design->chosen[i]] : 0;
 }
 
-/* Returns whether the row stays active. */
-static int visit(workspace *w, fsvm_index i)
+static int visit(void *context, fsvm_index i)
 {
+    workspace *w = context;
     const fsvm_state *state = w->state;
     const fsvm_linear_problem *problem = state->problem;
     const fsvm_design *design = &state->design;
-    const fsvm_row row = fsvm_rows_get(design->rows, design->chosen[i]);
+    const fsvm_row row = fsvm_design_row(design, i);
     const double offset = centre_share(w, i), cost = problem->cost[i];
     const double share = state->beta[i] / cost;
     const double error = problem->target[i] - fsvm_row_dot(design->sum, row, w->sums) -
@@ -52,9 +49,9 @@ static int visit(workspace *w, fsvm_index i)
     const fsvm_range scores = fsvm_loss_scores(problem, i, error, share);
     const double violation = fsvm_greater(scores.high, -scores.low);
     if (violation <= 0)
-        return violation >= -w->threshold;
-    w->violation = fsvm_greater(w->violation, violation);
-    w->gap += cost * fsvm_loss_gap(problem, i, error, share);
+        return violation >= -w->epoch.threshold;
+    w->epoch.violation = fsvm_greater(w->epoch.violation, violation);
+    w->epoch.gap += cost * fsvm_loss_gap(problem, i, error, share);
 
     const double norm =
         design->rows->squared_norm[design->chosen[i]] + 2 * offset + w->total_weight;
@@ -70,28 +67,6 @@ static int visit(workspace *w, fsvm_index i)
     return 1;
 }
 
-static fsvm_status run_epoch(workspace *w)
-{
-    const fsvm_design *design = &w->state->design;
-    fsvm_index *active = w->active, kept = 0;
-    fsvm_random_shuffle(&w->random, active, w->count);
-    w->gap = w->violation = 0;
-    for (fsvm_index at = 0; at < w->count; at++) {
-        const fsvm_index soon = active[fsvm_min(at + LOOK_AHEAD, w->count - 1)];
-        fsvm_row_prefetch(fsvm_rows_get(design->rows, design->chosen[soon]));
-        active[kept] = active[at];
-        kept += visit(w, active[at]);
-        if (at % POLL_PERIOD == 0)
-            FSVM_TRY(fsvm_monitor_poll(w->state->referee.monitor));
-    }
-    w->visits += fsvm_max(w->count, 1);
-    w->count = kept;
-    w->threshold = w->violation;
-    if (fsvm_state_has_free_bias(w->state))
-        w->multiplier += w->total_weight * w->total;
-    return FSVM_OK;
-}
-
 /* After a verdict, whose errors tell which rows are settled. */
 static void gather(workspace *w, double threshold)
 {
@@ -100,14 +75,14 @@ static void gather(workspace *w, double threshold)
     memcpy(w->sums, state->combination, (size_t)depth * sizeof *w->sums);
     w->total = state->combination[depth];
     w->centre_part = 0;
-    w->count = 0;
-    w->threshold = threshold;
+    w->epoch.count = 0;
+    w->epoch.threshold = threshold;
     for (fsvm_index i = 0; i < state->problem->size; i++) {
         const fsvm_range scores =
             fsvm_loss_scores(state->problem, i, state->error[i], fsvm_state_share(state, i));
         w->centre_part += state->beta[i] * centre_share(w, i);
-        w->active[w->count] = i;
-        w->count +=
+        w->epoch.active[w->epoch.count] = i;
+        w->epoch.count +=
             state->problem->cost[i] > 0 && fsvm_greater(scores.high, -scores.low) >= -threshold;
     }
 }
@@ -127,10 +102,11 @@ static int looks_done(const workspace *w, double first_gap)
 {
     const fsvm_state *state = w->state;
     const fsvm_linear_settings *settings = &state->referee.settings;
-    if (w->gap <= VERDICT_REDUCTION * first_gap)
+    if (w->epoch.gap <= VERDICT_REDUCTION * first_gap)
         return 1;
-    return settings->stops_on_violation ? w->violation <= settings->tol * state->problem->unit / 3
-                                        : w->gap <= fsvm_state_gap_goal(state);
+    return settings->stops_on_violation
+               ? w->epoch.violation <= settings->tol * state->problem->unit / 3
+               : w->epoch.gap <= fsvm_referee_gap_goal(&state->referee);
 }
 
 fsvm_status fsvm_dual_cd_solve(fsvm_state *state, fsvm_index most_passes, fsvm_arena *arena)
@@ -138,8 +114,9 @@ fsvm_status fsvm_dual_cd_solve(fsvm_state *state, fsvm_index most_passes, fsvm_a
     const fsvm_index size = state->problem->size, depth = state->design.depth;
     fsvm_linear_solution *solution = state->referee.solution;
     workspace w = {.state = state,
-                   .random = {state->referee.settings.seed},
-                   .active = fsvm_arena_take(arena, size, sizeof *w.active),
+                   .epoch = {.design = &state->design,
+                             .random = {state->referee.settings.seed},
+                             .active = fsvm_arena_take(arena, size, sizeof(fsvm_index))},
                    .sums = fsvm_arena_take(arena, depth, sizeof *w.sums),
                    .total_weight = total_weight(state),
                    .multiplier = fsvm_state_has_free_bias(state) ? state->w[depth] : 0};
@@ -150,8 +127,10 @@ fsvm_status fsvm_dual_cd_solve(fsvm_state *state, fsvm_index most_passes, fsvm_a
         const double first_gap = state->row_gap;
         fsvm_index passes;
         do {
-            FSVM_TRY(run_epoch(&w));
-            passes = w.visits / size;
+            FSVM_TRY(fsvm_epoch_run(&w.epoch, visit, &w));
+            if (fsvm_state_has_free_bias(state))
+                w.multiplier += w.total_weight * w.total;
+            passes = fsvm_epoch_passes(&w.epoch);
             solution->iterations = first_iteration + passes;
         } while (!looks_done(&w, first_gap) && passes < due && passes != most_passes &&
                  fsvm_referee_limit(&state->referee) == FSVM_RUNNING);

@@ -2,15 +2,13 @@
 
 #include <string.h>
 
-#include "base/random.h"
+#include "linear/epoch.h"
 #include "linear/loss.h"
 #include "linear/system.h"
 
 enum {
     PATIENCE = 50,
-    POLL_PERIOD = 1024,
-    FACTORED_SIZE = 4096, /* the most weights, of all classes together, for Newton's method */
-    LEAST_PASSES = 10,    /* of coordinate descent, before Newton's method takes over */
+    LEAST_PASSES = 10, /* of coordinate descent, before Newton's method takes over */
     MOST_PASSES = 300,
     TYPICAL_STEPS = 60,
 };
@@ -19,10 +17,8 @@ static const double POLISHED = 1e-11;
 
 void fsvm_joint_decide(const fsvm_joint *joint, fsvm_index i, const double *w, double *out)
 {
-    const fsvm_row row = fsvm_rows_get(joint->design.rows, i);
-    for (fsvm_index k = 0; k < joint->problem->n_classes; k++, w += joint->length)
-        out[k] = fsvm_row_dot(joint->design.sum, row, w) +
-                 joint->problem->intercept_scale * w[joint->length - 1];
+    for (fsvm_index k = 0; k < joint->problem->n_classes; k++)
+        out[k] = fsvm_joint_dot(joint, i, w + k * joint->length);
 }
 
 void fsvm_joint_add(const fsvm_joint *joint, fsvm_index i, double factor, double *class_w)
@@ -145,6 +141,8 @@ fsvm_status fsvm_joint_judge(fsvm_joint *joint, int patience)
         squares += beta * beta;
         active += beta != 0;
     }
+    if (!isfinite(squares))
+        return FSVM_OVERFLOW;
     joint->row_gap = out.gap;
     /* With the allowance of linear/state.c. */
     const double rounding = fsvm_rounding_of_sum(joint->design.count) * sqrt(squares);
@@ -153,26 +151,23 @@ fsvm_status fsvm_joint_judge(fsvm_joint *joint, int patience)
                                             rounding * joint->column_norms[e % joint->length]);
         out.gap += distance * distance / 2;
     }
-    if (out.primal < joint->best_primal) {
-        joint->best_primal = out.primal;
-        copy_point(joint, joint->best_w, joint->best_blame, joint->w, joint->blame);
-    }
     joint->referee.solution->certificate = out;
-    return fsvm_referee_rule(&joint->referee, fsvm_referee_relative_gap(&joint->referee), active,
-                             patience);
+    FSVM_TRY(fsvm_referee_rule(&joint->referee, fsvm_referee_relative_gap(&joint->referee), active,
+                               patience));
+    if (fsvm_referee_improves(&joint->referee, &joint->best))
+        copy_point(joint, joint->best_w, joint->best_blame, joint->w, joint->blame);
+    return FSVM_OK;
 }
 
 typedef struct {
     fsvm_joint *joint;
-    fsvm_random random;
-    fsvm_index *active, count, visits;
+    fsvm_epoch epoch;
     double *scores, *blame; /* of one row */
-    double threshold, violation, gap;
 } descent;
 
-/* Returns whether the row stays active. */
-static int visit(descent *d, fsvm_index i)
+static int visit(void *context, fsvm_index i)
 {
+    descent *d = context;
     const fsvm_joint *joint = d->joint;
     const fsvm_joint_problem *problem = joint->problem;
     const fsvm_index n_classes = problem->n_classes;
@@ -180,9 +175,9 @@ static int visit(descent *d, fsvm_index i)
     score_row(joint, i, d->scores);
     const row_survey row = survey_row(joint, i, d->scores);
     if (row.violation == 0)
-        return row.lead <= d->threshold;
-    d->violation = fsvm_greater(d->violation, row.violation);
-    d->gap += problem->cost[i] * row.gap;
+        return row.lead <= d->epoch.threshold;
+    d->epoch.violation = fsvm_greater(d->epoch.violation, row.violation);
+    d->epoch.gap += problem->cost[i] * row.gap;
 
     const double norm =
         joint->design.rows->squared_norm[i] + problem->intercept_scale * problem->intercept_scale;
@@ -198,47 +193,31 @@ static int visit(descent *d, fsvm_index i)
     return 1;
 }
 
-static fsvm_status run_epoch(descent *d)
-{
-    fsvm_index kept = 0;
-    fsvm_random_shuffle(&d->random, d->active, d->count);
-    d->gap = d->violation = 0;
-    for (fsvm_index at = 0; at < d->count; at++) {
-        d->active[kept] = d->active[at];
-        kept += visit(d, d->active[at]);
-        if (at % POLL_PERIOD == 0)
-            FSVM_TRY(fsvm_monitor_poll(d->joint->referee.monitor));
-    }
-    d->visits += fsvm_max(d->count, 1);
-    d->count = kept;
-    d->threshold = d->violation;
-    return FSVM_OK;
-}
-
 static fsvm_status descend(fsvm_joint *joint, fsvm_index most_passes, fsvm_arena *arena)
 {
     const fsvm_index count = joint->design.count, n_classes = joint->problem->n_classes;
     fsvm_referee *referee = &joint->referee;
     fsvm_linear_solution *solution = referee->solution;
     descent d = {.joint = joint,
-                 .random = {referee->settings.seed},
-                 .active = fsvm_arena_take(arena, count, sizeof *d.active),
+                 .epoch = {.design = &joint->design,
+                           .random = {referee->settings.seed},
+                           .active = fsvm_arena_take(arena, count, sizeof(fsvm_index))},
                  .scores = fsvm_arena_take(arena, n_classes, sizeof(double)),
                  .blame = fsvm_arena_take(arena, n_classes, sizeof(double))};
     FSVM_TRY(arena->status);
     while (solution->stop == FSVM_RUNNING) {
-        const double goal = referee->settings.tol * solution->certificate.primal / 2;
+        const double goal = fsvm_referee_gap_goal(referee);
         const fsvm_index due = solution->iterations + solution->iterations / 2 + LEAST_PASSES;
         memcpy(joint->w, joint->implied, (size_t)(n_classes * joint->length) * sizeof(double));
-        d.threshold = solution->certificate.violation;
-        d.count = 0;
+        d.epoch.threshold = solution->certificate.violation;
+        d.epoch.count = 0;
         for (fsvm_index i = 0; i < count; i++)
             if (joint->problem->cost[i] > 0)
-                d.active[d.count++] = i;
+                d.epoch.active[d.epoch.count++] = i;
         do {
-            FSVM_TRY(run_epoch(&d));
-            solution->iterations = d.visits / count;
-        } while (d.gap > goal && solution->iterations < due &&
+            FSVM_TRY(fsvm_epoch_run(&d.epoch, visit, &d));
+            solution->iterations = fsvm_epoch_passes(&d.epoch);
+        } while (d.epoch.gap > goal && solution->iterations < due &&
                  solution->iterations != most_passes &&
                  fsvm_referee_limit(referee) == FSVM_RUNNING);
         FSVM_TRY(fsvm_joint_judge(joint, PATIENCE));
@@ -248,13 +227,13 @@ static fsvm_status descend(fsvm_joint *joint, fsvm_index most_passes, fsvm_arena
     return FSVM_OK;
 }
 
-/* What Newton's method would cost, in passes. Negative if its Hessian is too large. */
+/* What Newton's method would cost, in passes. */
 static fsvm_index passes_before_newton(const fsvm_joint *joint)
 {
     const fsvm_index size = joint->problem->n_classes * joint->length;
     const double pass = (double)joint->problem->n_classes * fsvm_design_cost(&joint->design);
     const double passes = TYPICAL_STEPS * fsvm_system_factor_cost(size) / pass;
-    return size > FACTORED_SIZE ? -1 : (fsvm_index)fsvm_lesser(LEAST_PASSES + passes, MOST_PASSES);
+    return (fsvm_index)fsvm_lesser(LEAST_PASSES + passes, MOST_PASSES);
 }
 
 /* A start from other labels can blame a row's own class, and its gap would then mean nothing. */
@@ -280,12 +259,10 @@ static fsvm_status solve(fsvm_joint *joint, fsvm_arena *arena)
     joint->column_norms = fsvm_arena_take(arena, joint->length, sizeof(double));
     joint->best_w = fsvm_arena_take(arena, n_classes * joint->length, sizeof(double));
     joint->best_blame = fsvm_arena_take(arena, joint->design.count * n_classes, sizeof(double));
-    joint->best_primal = INFINITY;
+    joint->best = (fsvm_best){INFINITY, INFINITY};
     FSVM_TRY(arena->status);
-    FSVM_TRY(fsvm_design_combine_squares(&joint->design, NULL, joint->column_norms));
-    for (fsvm_index k = 0; k <= depth; k++)
-        joint->column_norms[k] =
-            sqrt(joint->column_norms[k]) * (k < depth ? 1 : joint->problem->intercept_scale);
+    FSVM_TRY(fsvm_design_find_norms(&joint->design, joint->column_norms));
+    joint->column_norms[depth] *= joint->problem->intercept_scale;
 
     for (fsvm_index k = 0; k < n_classes; k++) {
         const double scale = joint->problem->intercept_scale;
@@ -298,17 +275,15 @@ static fsvm_status solve(fsvm_joint *joint, fsvm_arena *arena)
         joint->referee.settings.tol = fsvm_lesser(tol, POLISHED);
     fsvm_referee_resume(&joint->referee, FSVM_DUAL_CD);
     FSVM_TRY(fsvm_joint_judge(joint, PATIENCE));
-    const fsvm_index most_passes = passes_before_newton(joint);
-    FSVM_TRY(descend(joint, most_passes, arena));
-    if (solution->stop == FSVM_STALLED && most_passes >= 0) {
+    FSVM_TRY(descend(joint, passes_before_newton(joint), arena));
+    if (solution->stop == FSVM_STALLED) {
         fsvm_referee_resume(&joint->referee, FSVM_NEWTON);
         FSVM_TRY(fsvm_joint_newton(joint, arena));
     }
     const fsvm_stop stop = solution->stop;
     joint->referee.settings.tol = tol;
     if (stop != FSVM_CONVERGED) {
-        if (solution->certificate.primal > 1.01 * joint->best_primal)
-            copy_point(joint, joint->w, joint->blame, joint->best_w, joint->best_blame);
+        copy_point(joint, joint->w, joint->blame, joint->best_w, joint->best_blame);
         FSVM_TRY(fsvm_joint_judge(joint, PATIENCE));
         solution->stop = solution->stop == FSVM_CONVERGED ? FSVM_CONVERGED : stop;
     }

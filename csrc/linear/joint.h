@@ -6,8 +6,8 @@
  * class. They add up to 0, and none is negative but that of its own class, which is at least -1.
  * Then w_k is minus the sum of C_i blame_ik x_i.
  *
- * It is solved by coordinate descent on whole rows (Keerthi et al., 2008). Where that crawls and
- * the Hessian fits, Newton's method in an augmented Lagrangian takes over, as in linear/newton.c.
+ * It is solved by coordinate descent on whole rows (Keerthi et al., 2008). Where that crawls,
+ * Newton's method in an augmented Lagrangian takes over, as in linear/newton.c.
  */
 #ifndef FSVM_LINEAR_JOINT_H
 #define FSVM_LINEAR_JOINT_H
@@ -40,8 +40,16 @@ typedef struct {
     double *implied; /* the w of the blames */
     double row_gap;
     double *column_norms;
-    double *best_w, *best_blame, best_primal;
+    fsvm_best best;
+    double *best_w, *best_blame;
 } fsvm_joint;
+
+/* Row i's decision value under one class's w. */
+static inline double fsvm_joint_dot(const fsvm_joint *joint, fsvm_index i, const double *class_w)
+{
+    return fsvm_row_dot(joint->design.sum, fsvm_rows_get(joint->design.rows, i), class_w) +
+           joint->problem->intercept_scale * class_w[joint->length - 1];
+}
 
 /* out[k] = f_k(x_i), for any w. */
 void fsvm_joint_decide(const fsvm_joint *joint, fsvm_index i, const double *w, double *out);

@@ -1,29 +1,25 @@
-/* A row's blame is the projection of position / width, where position = scores + width * anchor.
- * The Hessian has a block for each pair of classes, from the rows that blame both. */
+/* A row's blame is the projection of position / width, where position = scores + width * anchor. */
 #include "linear/joint.h"
 
-#include <limits.h>
 #include <string.h>
 
-#include "data/cholesky.h"
-#include "data/moments.h"
+#include "linear/joint_system.h"
 #include "linear/loss.h"
+#include "linear/rounds.h"
 
 enum { PATIENCE = 15, MOST_SEARCH_STEPS = 60, MOST_ROUND_STEPS = 100 };
 
-/* As in linear/newton.c, but each probe of the line is a pass over all rows, so it stops sooner. */
-static const double NARROWING = 0.25, LEAST_WIDTH = 1e-14, ROUND_GAIN = 0.01,
-                    SEARCH_TOLERANCE = 0.1;
+/* Each probe of the line is a pass over all rows, so it stops sooner than linear/newton.c does. */
+static const double SEARCH_TOLERANCE = 0.1;
 
 typedef struct {
     fsvm_joint *joint;
     fsvm_index n_classes, size;
-    fsvm_moments moments;
-    fsvm_cholesky cholesky;
-    double width, length;
-    double *position, *anchor, *velocity;      /* a line of classes for each row */
-    double *step, *scratch, *weights, *blamed; /* blamed: how many classes each split row blames */
-    fsvm_index *split, n_split, *listed;
+    fsvm_joint_system system;
+    fsvm_rounds rounds;
+    double length;
+    double *position, *anchor, *velocity; /* a line of classes for each row */
+    double *step, *scratch;
     double rise[FSVM_MOST_SLICES];
 } workspace;
 
@@ -32,7 +28,7 @@ static const double *blame_at(const workspace *w, int slice, fsvm_index i, doubl
 {
     double *point = w->scratch + 2 * slice * (w->n_classes + 8), *blame = point + w->n_classes;
     for (fsvm_index k = 0, at = i * w->n_classes; k < w->n_classes; k++, at++)
-        point[k] = (w->position[at] + length * w->velocity[at]) / w->width;
+        point[k] = (w->position[at] + length * w->velocity[at]) / w->rounds.width;
     fsvm_joint_project(w->joint, i, point, blame);
     return blame;
 }
@@ -61,85 +57,12 @@ static fsvm_status move_rows(workspace *w, double length)
     return fsvm_joint_find_implied(w->joint);
 }
 
-static int is_blamed(const workspace *w, fsvm_index i, fsvm_index k)
-{
-    return w->joint->blame[i * w->n_classes + k] > fsvm_joint_least_blame(w->joint, i, k);
-}
-
-static void list_split_rows(workspace *w)
-{
-    w->n_split = 0;
-    for (fsvm_index i = 0; i < w->joint->design.count; i++) {
-        int blamed = 0;
-        for (fsvm_index k = 0; k < w->n_classes; k++)
-            blamed += is_blamed(w, i, k);
-        w->split[w->n_split] = i;
-        w->blamed[w->n_split] = blamed;
-        w->n_split += blamed > 1;
-    }
-}
-
-/* The projection's Jacobian is a graph Laplacian: a pair's term adds to its two diagonal blocks
- * what it takes from the block between them. */
-static fsvm_status add_pair(workspace *w, fsvm_index a, fsvm_index b)
-{
-    const fsvm_joint *joint = w->joint;
-    const fsvm_index length = joint->length;
-    fsvm_index count = 0;
-    for (fsvm_index s = 0; s < w->n_split; s++) {
-        w->listed[count] = w->split[s];
-        w->weights[count] = joint->problem->cost[w->split[s]] / (w->width * w->blamed[s]);
-        count += is_blamed(w, w->split[s], a) && is_blamed(w, w->split[s], b);
-    }
-    if (count == 0)
-        return FSVM_OK;
-    fsvm_moments_clear(&w->moments);
-    FSVM_TRY(fsvm_moments_add(&w->moments, w->listed, w->weights, count));
-    double *hessian = w->cholesky.matrix;
-    const double scale = joint->problem->intercept_scale;
-    for (fsvm_index r = 0; r < length; r++) {
-        for (fsvm_index c = 0; c <= r; c++) {
-            const double entry = w->moments.matrix[r * length + c] * (r + 1 < length ? 1 : scale) *
-                                 (c + 1 < length ? 1 : scale);
-            hessian[(a * length + r) * w->size + a * length + c] += entry;
-            hessian[(b * length + r) * w->size + b * length + c] += entry;
-            hessian[(a * length + r) * w->size + b * length + c] = -entry;
-            hessian[(a * length + c) * w->size + b * length + r] = -entry;
-        }
-    }
-    return FSVM_OK;
-}
-
-/* Adding the same vector to every class changes no loss, so the classes' w add up to 0. The step is
- * held to that, because the Hessian's rounding swamps the penalty that would otherwise do it. */
-static void remove_common_part(const workspace *w, double *vector)
-{
-    const fsvm_index length = w->joint->length;
-    for (fsvm_index e = 0; e < length; e++) {
-        double mean = 0;
-        for (fsvm_index k = 0; k < w->n_classes; k++)
-            mean += vector[k * length + e] / (double)w->n_classes;
-        for (fsvm_index k = 0; k < w->n_classes; k++)
-            vector[k * length + e] -= mean;
-    }
-}
-
 static fsvm_status find_step(workspace *w, double *descent)
 {
     const fsvm_joint *joint = w->joint;
-    memset(w->cholesky.matrix, 0, (size_t)(w->size * w->size) * sizeof(double));
-    list_split_rows(w);
-    for (fsvm_index a = 0; a < w->n_classes; a++)
-        for (fsvm_index b = 0; b < a; b++)
-            FSVM_TRY(add_pair(w, a, b));
-    for (fsvm_index e = 0; e < w->size; e++) {
-        w->cholesky.matrix[e * w->size + e] += 1;
+    for (fsvm_index e = 0; e < w->size; e++)
         w->step[e] = joint->implied[e] - joint->w[e];
-    }
-    FSVM_TRY(fsvm_cholesky_factor(&w->cholesky, joint->design.team));
-    remove_common_part(w, w->step);
-    fsvm_cholesky_solve(&w->cholesky, w->step);
-    remove_common_part(w, w->step);
+    FSVM_TRY(fsvm_joint_system_solve(&w->system, w->rounds.width, w->step));
     *descent = 0;
     for (fsvm_index e = 0; e < w->size; e++)
         *descent += w->step[e] * (joint->implied[e] - joint->w[e]);
@@ -188,11 +111,23 @@ static fsvm_status search_line(workspace *w, double descent)
 static fsvm_status renew(workspace *w, double width)
 {
     for (fsvm_index at = 0; at < w->joint->design.count * w->n_classes; at++) {
-        w->position[at] += width * w->joint->blame[at] - w->width * w->anchor[at];
+        w->position[at] += width * w->joint->blame[at] - w->rounds.width * w->anchor[at];
         w->anchor[at] = w->joint->blame[at];
     }
-    w->width = width;
+    w->rounds.width = width;
     return move_rows(w, 0);
+}
+
+static double moved(const workspace *w)
+{
+    double total = 0;
+    for (fsvm_index i = 0, at = 0; i < w->joint->design.count; i++) {
+        for (fsvm_index k = 0; k < w->n_classes; k++, at++) {
+            const double change = w->joint->blame[at] - w->anchor[at];
+            total += w->joint->problem->cost[i] * change * change;
+        }
+    }
+    return total;
 }
 
 static fsvm_status start(workspace *w, fsvm_arena *arena)
@@ -200,21 +135,30 @@ static fsvm_status start(workspace *w, fsvm_arena *arena)
     fsvm_joint *joint = w->joint;
     const fsvm_design *design = &joint->design;
     const fsvm_index entries = design->count * w->n_classes;
-    fsvm_moments_init(&w->moments, design->rows, design->simd, design->team, arena);
-    fsvm_cholesky_init(&w->cholesky, w->size, design->simd, arena);
+    fsvm_joint_system_init(&w->system, joint, arena);
     w->position = fsvm_arena_take(arena, entries, sizeof(double));
     w->anchor = fsvm_arena_take_zeroed(arena, entries, sizeof(double));
     w->velocity = fsvm_arena_take_zeroed(arena, entries, sizeof(double));
     w->step = fsvm_arena_take(arena, w->size, sizeof(double));
     w->scratch = fsvm_arena_take(arena, 2 * design->slices * (w->n_classes + 8), sizeof(double));
-    w->weights = fsvm_arena_take(arena, design->count, sizeof(double));
-    w->blamed = fsvm_arena_take(arena, design->count, sizeof(double));
-    w->split = fsvm_arena_take(arena, design->count, sizeof(fsvm_index));
-    w->listed = fsvm_arena_take(arena, design->count, sizeof(fsvm_index));
     FSVM_TRY(arena->status);
     memcpy(w->position, joint->scores, (size_t)entries * sizeof(double));
-    const double width = 2 * sqrt(fsvm_lesser(1, fsvm_greater(joint->referee.measure, 1e-8)));
-    return renew(w, fsvm_greater(width, fsvm_design_gentle_width(design, joint->problem->cost)));
+    w->rounds = fsvm_rounds_start(design, joint->problem->cost, &joint->referee, 1, 0);
+    return renew(w, w->rounds.width);
+}
+
+/* Whether it is the blames that stand between the last verdict and convergence. */
+static int blames_lag(const fsvm_joint *joint)
+{
+    return joint->row_gap > fsvm_referee_gap_goal(&joint->referee);
+}
+
+static int round_goes_on(const workspace *w, double gain)
+{
+    const fsvm_joint *joint = w->joint;
+    const double w_square = joint->design.sum->dot(joint->w, joint->w, w->size);
+    return fsvm_referee_limit(&joint->referee) == FSVM_RUNNING &&
+           fsvm_rounds_is_unsolved(&w->rounds, gain, blames_lag(joint) ? moved(w) : 0, w_square);
 }
 
 fsvm_status fsvm_joint_newton(fsvm_joint *joint, fsvm_arena *arena)
@@ -232,16 +176,14 @@ fsvm_status fsvm_joint_newton(fsvm_joint *joint, fsvm_arena *arena)
         FSVM_TRY(move_rows(&w, w.length));
         solution->iterations++;
 
-        const double primal = solution->certificate.primal;
-        const double goal = fsvm_greater(joint->referee.settings.tol, DBL_EPSILON) * primal / 2;
-        const double enough =
-            joint->row_gap > goal ? ROUND_GAIN * joint->row_gap : DBL_EPSILON * primal;
-        if (descent / 2 * fsvm_greater(w.width, 1) > enough && ++steps % MOST_ROUND_STEPS != 0 &&
-            fsvm_referee_limit(&joint->referee) == FSVM_RUNNING)
+        if (round_goes_on(&w, descent / 2) && ++steps % MOST_ROUND_STEPS != 0)
             continue;
-        FSVM_TRY(fsvm_joint_judge(joint, w.width > 1 ? INT_MAX : PATIENCE));
-        if (solution->stop == FSVM_RUNNING && joint->row_gap > goal)
-            FSVM_TRY(renew(&w, fsvm_greater(NARROWING * w.width, LEAST_WIDTH)));
+        /* So wide a corner holds the blames back, and the gap shows nothing yet. */
+        if (w.rounds.width > 1)
+            joint->referee.idle_verdicts = 0;
+        FSVM_TRY(fsvm_joint_judge(joint, PATIENCE));
+        if (solution->stop == FSVM_RUNNING && blames_lag(joint))
+            FSVM_TRY(renew(&w, fsvm_rounds_next_width(&w.rounds, 0)));
     }
     return FSVM_OK;
 }

@@ -2,65 +2,33 @@
 
 #include <string.h>
 
-#include "base/random.h"
-#include "data/cholesky.h"
+#include "linear/l1_model.h"
 #include "linear/state.h"
 
-enum {
-    PATIENCE = 30,
-    POLISH_STEPS = 12,
-    MOST_SWEEPS = 200,
-    MOST_DIRECT = 2048, /* non-zeros that are solved for together */
-    MOST_DROPS = 8,     /* factorisations in one direct step */
-};
+enum { PATIENCE = 30, POLISH_STEPS = 12, MOST_SEARCH_STEPS = 100 };
 
-/* How far each model's violation is taken down, and Armijo's share of the promised fall. */
-static const double MODEL_REDUCTION = 0.05, SUFFICIENT_FALL = 0.01;
+/* A full step must keep this share of the fall that it promised. Otherwise the line is searched,
+ * down to this share of the first slope. */
+static const double SUFFICIENT_FALL = 0.01, SEARCH_TOLERANCE = 0.1;
 
 static const double POLISHED = 1e-13;
 
-/* Far below the penalty that makes w zero, a model's support is much too large to start from. */
+/* Far below the penalty that makes w zero, a model's support is much too large to start from. So
+ * the penalty is boosted, and falls along a path. */
 static const double FIRST_EXCESS = 30, PATH_STEP = 3;
 
+/* The path waits while a stage's own gap is above this many times the loss. A small loss makes the
+ * problem stiff, and what is still wrong by then takes very many steps to mend. */
+static const double STAGE_GAP = 100;
+
 typedef struct {
-    const fsvm_rows *columns;
     const fsvm_linear_problem *problem;
     fsvm_referee *referee;
-    const fsvm_simd *simd;
-    const fsvm_sum_ops *sum;
-    fsvm_team team;
-    fsvm_random random;
-    fsvm_index n_features; /* the intercept is the last, if there is one */
-    double *w, *beta, *error, *ones, *norms;
-    double *pull;  /* X'beta, for the beta that the errors imply */
-    double boost;  /* of the penalty in the models, which follow the path down to 1 */
-    double excess; /* how far the dual constraint is broken, as a factor */
-
-    /* The model: its point, and beta there as if no row changed piece. */
-    fsvm_index *working, n_working;
-    double *trial, *diagonal, *curvature, *model_beta, *scratch;
+    fsvm_l1_model model;
+    double *w, *error;
+    double *beta, dual; /* the best dual point so far, and its objective */
+    double excess;      /* how far the errors' beta breaks the dual constraint, as a factor */
 } workspace;
-
-static fsvm_row column(const workspace *w, fsvm_index j)
-{
-    return j < w->columns->count ? fsvm_rows_get(w->columns, j)
-                                 : (fsvm_row){w->ones, NULL, w->problem->size};
-}
-
-static double true_penalty(const workspace *w, fsvm_index j)
-{
-    return j < w->columns->count ? 1 : 1 / w->problem->intercept_scale;
-}
-
-static double penalty(const workspace *w, fsvm_index j)
-{
-    return w->boost * true_penalty(w, j);
-}
-
-static double violation_of(double allowed, double weight, double pull)
-{
-    return fabs(weight == 0 ? fsvm_soften(pull, allowed) : pull - copysign(allowed, weight));
-}
 
 static double loss_along(const workspace *w, const double *velocity, double length)
 {
@@ -75,236 +43,166 @@ static void find_errors(workspace *w)
 {
     const fsvm_linear_problem *problem = w->problem;
     memcpy(w->error, problem->target, (size_t)problem->size * sizeof(double));
-    for (fsvm_index j = 0; j < w->n_features; j++)
+    for (fsvm_index j = 0; j < w->model.n_features; j++)
         if (w->w[j] != 0)
-            fsvm_row_add(w->sum, column(w, j), -w->w[j], w->error);
+            fsvm_row_add(w->model.sum, fsvm_l1_column(&w->model, j), -w->w[j], w->error);
     for (fsvm_index i = 0; i < problem->size; i++) {
         const double share = fsvm_clip(2 * w->error[i], fsvm_loss_range(problem, i));
-        w->beta[i] = w->model_beta[i] = problem->cost[i] * share;
-        w->curvature[i] = share != 0 ? 2 * problem->cost[i] : 0;
+        w->model.beta[i] = problem->cost[i] * share;
+        w->model.curvature[i] = share != 0 ? 2 * problem->cost[i] : 0;
     }
+}
+
+static void find_pull(const workspace *w, const double *beta)
+{
+    for (fsvm_index j = 0; j < w->model.n_features; j++)
+        w->model.pull[j] = fsvm_l1_column_dot(&w->model, j, beta);
+}
+
+/* Scales a copy of the point down until it is feasible, and keeps that if it is the best so far.
+ * Leaves the point's own pull and excess in the workspace. */
+static fsvm_status offer_dual(workspace *w, const double *point)
+{
+    const fsvm_linear_problem *problem = w->problem;
+    const size_t bytes = (size_t)problem->size * sizeof *point;
+    const int free_bias = isinf(problem->intercept_scale);
+    double *beta = memcpy(w->model.scratch, point, bytes);
+    if (free_bias)
+        fsvm_balance(problem, beta);
+    find_pull(w, beta);
+    /* The allowance of linear/state.c. */
+    const double rounding =
+        fsvm_rounding_of_sum(problem->size) * sqrt(w->model.sum->dot(beta, beta, problem->size));
+    if (!isfinite(rounding))
+        return FSVM_OVERFLOW;
+    w->excess = 1;
+    for (fsvm_index j = 0; j < w->model.n_features; j++)
+        if (fsvm_l1_penalty(&w->model, j) > 0)
+            w->excess =
+                fsvm_greater(w->excess, (fabs(w->model.pull[j]) - rounding * w->model.norms[j]) /
+                                            fsvm_l1_penalty(&w->model, j));
+    double dual = 0;
+    for (fsvm_index i = 0; i < problem->size; i++) {
+        beta[i] /= w->excess;
+        if (beta[i] != 0)
+            dual += beta[i] * (problem->target[i] - beta[i] / (4 * problem->cost[i]));
+    }
+    if (dual >= w->dual) {
+        w->dual = dual;
+        memcpy(w->beta, beta, bytes);
+    }
+    if (free_bias)
+        find_pull(w, point);
+    return FSVM_OK;
+}
+
+static double l1_norm(const workspace *w)
+{
+    double norm = 0;
+    for (fsvm_index j = 0; j < w->model.n_features; j++)
+        norm += fsvm_l1_penalty(&w->model, j) * fabs(w->w[j]);
+    return norm;
 }
 
 static fsvm_status judge(workspace *w)
 {
     const fsvm_linear_problem *problem = w->problem;
-    const int free_bias = isinf(problem->intercept_scale);
     find_errors(w);
-    if (free_bias)
-        fsvm_balance(problem, w->beta);
-    const double squares = w->sum->dot(w->beta, w->beta, problem->size);
-    const double rounding = fsvm_rounding_of_sum(problem->size) * sqrt(squares);
-    double norm = 0, excess = 1, violation = 0;
+    FSVM_TRY(offer_dual(w, w->model.beta));
+    fsvm_linear_certificate out = {.primal = l1_norm(w) + loss_along(w, w->error, 0)};
+    out.gap = fsvm_greater(0, out.primal - w->dual);
     fsvm_index non_zeros = 0;
-    for (fsvm_index j = 0; j < w->n_features; j++) {
-        w->pull[j] = fsvm_row_dot(w->sum, column(w, j), w->model_beta);
-        const double pull = free_bias ? fsvm_row_dot(w->sum, column(w, j), w->beta) : w->pull[j];
-        const double allowed = true_penalty(w, j);
-        if (allowed > 0) /* with the allowance of linear/state.c */
-            excess = fsvm_greater(excess, (fabs(pull) - rounding * w->norms[j]) / allowed);
-        norm += allowed * fabs(w->w[j]);
+    for (fsvm_index j = 0; j < w->model.n_features; j++) {
         non_zeros += w->w[j] != 0;
-        violation = fsvm_greater(violation, violation_of(allowed, w->w[j], w->pull[j]));
+        out.violation = fsvm_greater(out.violation, fsvm_l1_violation(fsvm_l1_penalty(&w->model, j),
+                                                                      w->w[j], w->model.pull[j]));
     }
-    w->excess = excess;
-    double dual = 0, total = 0;
-    for (fsvm_index i = 0; i < problem->size; i++) {
-        const double beta = w->beta[i] /= excess;
-        dual += beta == 0 ? 0 : beta * (problem->target[i] - beta / (4 * problem->cost[i]));
-        total += beta;
-    }
-    const double primal = norm + loss_along(w, w->error, 0);
-    w->referee->solution->certificate = (fsvm_linear_certificate){
-        primal, fsvm_greater(0, primal - dual), violation, free_bias ? fabs(total) : 0};
+    if (isinf(problem->intercept_scale))
+        out.equality_residual = fabs(w->model.sum->dot(w->beta, w->model.ones, problem->size));
+    w->referee->solution->certificate = out;
     return fsvm_referee_rule(w->referee, fsvm_referee_relative_gap(w->referee), non_zeros,
                              PATIENCE);
 }
 
-static double weighted_square(fsvm_row x, const double *weights)
+/* On separable data the errors fall with the penalty, and at a huge C they would end below their
+ * own rounding. Long before that, a model that is stretched until it has none is within tol. */
+static int stretch_to_separate(workspace *w)
 {
-    const double *values = x.values;
-    double total = 0;
-    for (fsvm_index e = 0; e < x.length; e++)
-        total += weights[x.features ? x.features[e] : e] * values[e] * values[e];
-    return total;
-}
-
-static void add_weighted(fsvm_row x, double factor, const double *weights, double *out)
-{
-    const double *values = x.values;
-    for (fsvm_index e = 0; e < x.length; e++) {
-        const fsvm_index i = x.features ? x.features[e] : e;
-        out[i] += factor * weights[i] * values[e];
-    }
-}
-
-static void move_trial(workspace *w, fsvm_index j, double value)
-{
-    if (value != w->trial[j])
-        add_weighted(column(w, j), w->trial[j] - value, w->curvature, w->model_beta);
-    w->trial[j] = value;
-}
-
-/* Returns the violation that the model starts with, in units that no feature's scale sets. */
-static double build_model(workspace *w)
-{
-    double violation = 0;
-    w->n_working = 0;
-    for (fsvm_index j = 0; j < w->n_features; j++) {
-        w->trial[j] = w->w[j];
-        if (w->w[j] == 0 && fabs(w->pull[j]) <= penalty(w, j))
-            continue;
-        w->working[w->n_working++] = j;
-        w->diagonal[j] = weighted_square(column(w, j), w->curvature) + DBL_MIN;
-        violation =
-            fsvm_greater(violation, violation_of(penalty(w, j), w->w[j], w->pull[j]) / w->norms[j]);
-    }
-    return violation;
-}
-
-static double sweep(workspace *w)
-{
-    double violation = 0;
-    fsvm_random_shuffle(&w->random, w->working, w->n_working);
-    for (fsvm_index at = 0; at < w->n_working; at++) {
-        const fsvm_index j = w->working[at];
-        const double pull = fsvm_row_dot(w->sum, column(w, j), w->model_beta);
-        violation =
-            fsvm_greater(violation, violation_of(penalty(w, j), w->trial[j], pull) / w->norms[j]);
-        move_trial(
-            w, j, fsvm_soften(w->diagonal[j] * w->trial[j] + pull, penalty(w, j)) / w->diagonal[j]);
-    }
-    return violation;
-}
-
-/* Moves the non-zeros to the front of the working set, and counts them. */
-static fsvm_index gather_non_zeros(workspace *w)
-{
-    fsvm_index count = 0;
-    for (fsvm_index at = 0; at < w->n_working; at++) {
-        const fsvm_index j = w->working[at];
-        if (w->trial[j] != 0) {
-            w->working[at] = w->working[count];
-            w->working[count++] = j;
-        }
-    }
-    return count;
-}
-
-static fsvm_status fill_hessian(workspace *w, fsvm_index count, double *hessian)
-{
-    for (fsvm_index a = 0; a < count; a++) {
-        memset(w->scratch, 0, (size_t)w->problem->size * sizeof(double));
-        add_weighted(column(w, w->working[a]), 1, w->curvature, w->scratch);
-        for (fsvm_index b = 0; b <= a; b++)
-            hessian[a * count + b] = fsvm_row_dot(w->sum, column(w, w->working[b]), w->scratch);
-        FSVM_TRY(fsvm_monitor_poll(w->team.monitor));
-    }
-    return FSVM_OK;
-}
-
-/* Newton's step on the non-zeros, with their signs held. It stops at the first to reach 0. Those
- * that have are pinned there by a row of the identity. Returns whether one did. */
-static int step_within_signs(workspace *w, const fsvm_cholesky *cholesky, double *step)
-{
-    const fsvm_index count = cholesky->size;
-    for (fsvm_index a = 0; a < count; a++) {
-        const fsvm_index j = w->working[a];
-        step[a] = w->trial[j] == 0 ? 0
-                                   : fsvm_row_dot(w->sum, column(w, j), w->model_beta) -
-                                         copysign(penalty(w, j), w->trial[j]);
-    }
-    fsvm_cholesky_solve(cholesky, step);
-    double length = 1;
-    fsvm_index blocker = -1;
-    for (fsvm_index a = 0; a < count; a++) {
-        const double value = w->trial[w->working[a]];
-        if (penalty(w, w->working[a]) > 0 && value * (value + length * step[a]) < 0) {
-            length = -value / step[a];
-            blocker = a;
-        }
-    }
-    for (fsvm_index a = 0; a < count; a++)
-        move_trial(w, w->working[a], a == blocker ? 0 : w->trial[w->working[a]] + length * step[a]);
-    return blocker >= 0;
-}
-
-static fsvm_status solve_directly(workspace *w, fsvm_index count, fsvm_arena *arena)
-{
-    fsvm_cholesky cholesky;
-    fsvm_cholesky_init(&cholesky, count, w->simd, arena);
-    double *hessian = fsvm_arena_take(arena, count * count, sizeof *hessian);
-    double *step = fsvm_arena_take(arena, count, sizeof *step);
-    FSVM_TRY(arena->status);
-    FSVM_TRY(fill_hessian(w, count, hessian));
-    /* Small factors are cheap beside the Hessian, so those may drop all that they need to. */
-    const fsvm_index most = MOST_DROPS + w->problem->size / count;
-    for (fsvm_index drops = 0; drops < most; drops++) {
-        for (fsvm_index a = 0; a < count; a++) {
-            for (fsvm_index b = 0; b <= a; b++) {
-                const int live = w->trial[w->working[a]] != 0 && w->trial[w->working[b]] != 0;
-                cholesky.matrix[a * count + b] = live ? hessian[a * count + b] : a == b;
-            }
-        }
-        FSVM_TRY(fsvm_cholesky_factor(&cholesky, w->team));
-        if (!step_within_signs(w, &cholesky, step))
-            break;
-    }
-    return FSVM_OK;
-}
-
-static fsvm_status minimise_model(workspace *w)
-{
-    const double goal = MODEL_REDUCTION * build_model(w);
-    double spent = 0; /* in columns read */
-    for (int sweeps = 0; sweeps < MOST_SWEEPS && sweep(w) > goal; sweeps++) {
-        FSVM_TRY(fsvm_monitor_poll(w->team.monitor));
-        if (fsvm_monitor_stop_reason(w->team.monitor) != FSVM_RUNNING)
-            break;
-        const fsvm_index count = gather_non_zeros(w);
-        spent += 4 * (double)w->n_working;
-        const int due = 2 * spent >= (double)(count * count) || sweeps == MOST_SWEEPS - 2;
-        if (due && count > 0 && count <= MOST_DIRECT) {
-            fsvm_arena arena = {0};
-            const fsvm_status status = solve_directly(w, count, &arena);
-            fsvm_arena_release(&arena);
-            FSVM_TRY(status);
-            spent = 0;
-        }
-    }
-    return FSVM_OK;
+    const fsvm_linear_problem *problem = w->problem;
+    double margin = 1;
+    for (fsvm_index i = 0; i < problem->size; i++)
+        if (problem->cost[i] > 0)
+            margin = fsvm_lesser(margin, 1 - problem->target[i] * w->error[i]);
+    margin -= FSVM_ERROR_ROUNDING;
+    if (!(margin > 0 && margin * w->dual > (1 - w->referee->settings.tol / 2) * l1_norm(w)))
+        return 0;
+    for (fsvm_index j = 0; j < w->model.n_features; j++)
+        w->w[j] /= margin;
+    return 1;
 }
 
 static double penalty_along(const workspace *w, double length)
 {
     double total = 0;
-    for (fsvm_index at = 0; at < w->n_working; at++) {
-        const fsvm_index j = w->working[at];
-        total += penalty(w, j) * fabs(w->w[j] + length * (w->trial[j] - w->w[j]));
+    for (fsvm_index at = 0; at < w->model.n_working; at++) {
+        const fsvm_index j = w->model.working[at];
+        total += w->model.boost * fsvm_l1_penalty(&w->model, j) *
+                 fabs(w->w[j] + length * (w->model.trial[j] - w->w[j]));
     }
     return total;
+}
+
+static double slope_along(const workspace *w, const double *velocity, double length)
+{
+    const fsvm_linear_problem *problem = w->problem;
+    double slope = 0;
+    for (fsvm_index at = 0; at < w->model.n_working; at++) {
+        const fsvm_index j = w->model.working[at];
+        const double step = w->model.trial[j] - w->w[j];
+        slope += step *
+                 copysign(w->model.boost * fsvm_l1_penalty(&w->model, j), w->w[j] + length * step);
+    }
+    for (fsvm_index i = 0; i < problem->size; i++)
+        slope -= problem->cost[i] * velocity[i] *
+                 fsvm_clip(2 * (w->error[i] - length * velocity[i]), fsvm_loss_range(problem, i));
+    return slope;
+}
+
+/* Backtracking would stop short of the rows that block the step, and no model would ever see them.
+ */
+static double search_line(const workspace *w, const double *velocity, double promise)
+{
+    fsvm_range bracket = {0, 1};
+    for (int step = 0; step < MOST_SEARCH_STEPS; step++) {
+        const double length = fsvm_split_bracket(bracket), slope = slope_along(w, velocity, length);
+        *(slope < 0 ? &bracket.low : &bracket.high) = length;
+        if (fabs(slope) <= -SEARCH_TOLERANCE * promise)
+            return length;
+    }
+    return bracket.high;
 }
 
 /* Returns the length of the step. */
 static double advance(workspace *w)
 {
-    double *velocity = w->scratch, promise = penalty_along(w, 1) - penalty_along(w, 0);
+    double *velocity = w->model.scratch, promise = penalty_along(w, 1) - penalty_along(w, 0);
     memset(velocity, 0, (size_t)w->problem->size * sizeof *velocity);
-    for (fsvm_index at = 0; at < w->n_working; at++) {
-        const fsvm_index j = w->working[at];
-        fsvm_row_add(w->sum, column(w, j), w->trial[j] - w->w[j], velocity);
-        promise -= w->pull[j] * (w->trial[j] - w->w[j]);
+    for (fsvm_index at = 0; at < w->model.n_working; at++) {
+        const fsvm_index j = w->model.working[at];
+        fsvm_row_add(w->model.sum, fsvm_l1_column(&w->model, j), w->model.trial[j] - w->w[j],
+                     velocity);
+        promise -= w->model.pull[j] * (w->model.trial[j] - w->w[j]);
     }
     /* The gap needs gradients to more digits than the objective can tell apart. */
     const double now = penalty_along(w, 0) + loss_along(w, velocity, 0);
     const double ceiling = now * (1 + fsvm_rounding_of_sum(w->problem->size));
-    double length = 1;
-    while (length > DBL_EPSILON && !(penalty_along(w, length) + loss_along(w, velocity, length) <=
-                                     ceiling + SUFFICIENT_FALL * length * promise))
-        length /= 2;
-    for (fsvm_index at = 0; length > DBL_EPSILON && at < w->n_working; at++) {
-        const fsvm_index j = w->working[at];
-        w->w[j] = length == 1 ? w->trial[j] : w->w[j] + length * (w->trial[j] - w->w[j]);
+    const int falls =
+        penalty_along(w, 1) + loss_along(w, velocity, 1) <= ceiling + SUFFICIENT_FALL * promise;
+    const double length = falls ? 1 : promise < 0 ? search_line(w, velocity, promise) : 0;
+    for (fsvm_index at = 0; length > 0 && at < w->model.n_working; at++) {
+        const fsvm_index j = w->model.working[at];
+        w->w[j] =
+            length == 1 ? w->model.trial[j] : w->w[j] + length * (w->model.trial[j] - w->w[j]);
     }
     return length;
 }
@@ -315,51 +213,65 @@ static int can_polish(const fsvm_referee *referee)
            fsvm_referee_limit(referee) == FSVM_RUNNING;
 }
 
+static fsvm_status start(workspace *w)
+{
+    const fsvm_linear_problem *problem = w->problem;
+    fsvm_l1_model *model = &w->model;
+    w->w[model->columns->count] *= problem->intercept_scale > 0;
+    for (fsvm_index i = 0; i < problem->size; i++) {
+        const int allowed = problem->cost[i] > 0 && problem->target[i] * w->beta[i] > 0;
+        model->beta[i] = allowed ? w->beta[i] : 0;
+        w->beta[i] = 0;
+    }
+    if (model->sum->dot(model->beta, problem->target, problem->size) > 0)
+        FSVM_TRY(offer_dual(w, model->beta));
+    FSVM_TRY(judge(w));
+    /* A start without errors does not tell where on the path it lies. */
+    if (w->referee->solution->stop == FSVM_RUNNING && loss_along(w, w->error, 0) == 0) {
+        memset(w->w, 0, (size_t)model->n_features * sizeof *w->w);
+        FSVM_TRY(judge(w));
+    }
+    model->boost = fsvm_greater(1, w->excess / FIRST_EXCESS);
+    return FSVM_OK;
+}
+
+static void follow_path(workspace *w, double length)
+{
+    const double stage_gap = (w->excess - w->model.boost) * l1_norm(w);
+    if ((length == 1 && stage_gap <= STAGE_GAP * loss_along(w, w->error, 0)) ||
+        w->referee->idle_verdicts > PATIENCE / 2) {
+        w->model.boost = fsvm_greater(1, w->model.boost / PATH_STEP);
+        w->referee->idle_verdicts = 0;
+    }
+}
+
 fsvm_status fsvm_l1_solve(const fsvm_rows *columns, const fsvm_linear_problem *problem,
                           fsvm_referee *referee, const fsvm_simd *simd, fsvm_team team,
                           fsvm_arena *arena)
 {
     fsvm_linear_solution *solution = referee->solution;
-    workspace w = {.columns = columns,
-                   .problem = problem,
+    workspace w = {.problem = problem,
                    .referee = referee,
-                   .simd = simd,
-                   .sum = simd->table[FSVM_DOUBLE]->sum,
-                   .team = team,
-                   .random = {referee->settings.seed},
-                   .n_features = columns->count + (problem->intercept_scale > 0),
                    .w = solution->w,
+                   .error = fsvm_arena_take(arena, problem->size, sizeof(double)),
                    .beta = solution->beta};
-    double **by_row[] = {&w.error, &w.ones, &w.curvature, &w.model_beta, &w.scratch};
-    double **by_feature[] = {&w.norms, &w.pull, &w.trial, &w.diagonal};
-    for (size_t k = 0; k < sizeof by_row / sizeof *by_row; k++)
-        *by_row[k] = fsvm_arena_take(arena, problem->size, sizeof(double));
-    for (size_t k = 0; k < sizeof by_feature / sizeof *by_feature; k++)
-        *by_feature[k] = fsvm_arena_take(arena, w.n_features, sizeof(double));
-    w.working = fsvm_arena_take(arena, w.n_features, sizeof *w.working);
-    FSVM_TRY(arena->status);
-
+    FSVM_TRY(
+        fsvm_l1_model_init(&w.model, columns, problem, referee->settings.seed, simd, team, arena));
     solution->method = FSVM_PROXIMAL_NEWTON;
-    w.w[columns->count] *= problem->intercept_scale > 0;
-    for (fsvm_index i = 0; i < problem->size; i++)
-        w.ones[i] = 1;
-    for (fsvm_index j = 0; j < w.n_features; j++) {
-        w.norms[j] = sqrt(weighted_square(column(&w, j), w.ones));
-        if (!isfinite(w.norms[j]))
-            return FSVM_OVERFLOW;
-    }
-    FSVM_TRY(judge(&w));
-    w.boost = fsvm_greater(1, w.excess / FIRST_EXCESS);
+    FSVM_TRY(start(&w));
     const double length_of_row = (double)columns->stored / (double)problem->size;
     int spare_steps = fsvm_referee_is_small(problem->size, length_of_row) ? POLISH_STEPS : 0;
     while (solution->stop == FSVM_RUNNING || (can_polish(referee) && spare_steps-- > 0)) {
-        FSVM_TRY(minimise_model(&w));
+        FSVM_TRY(fsvm_l1_model_minimise(&w.model, w.w));
         const double length = advance(&w);
         solution->iterations++;
         FSVM_TRY(judge(&w));
-        if (w.boost > 1 && (length == 1 || referee->idle_verdicts > PATIENCE / 2)) {
-            w.boost = fsvm_greater(1, w.boost / PATH_STEP);
-            referee->idle_verdicts = 0;
+        if (w.model.boost == 1)
+            continue;
+        follow_path(&w, length);
+        if (solution->stop == FSVM_RUNNING && stretch_to_separate(&w)) {
+            spare_steps = 0;
+            FSVM_TRY(judge(&w));
         }
     }
     return FSVM_OK;

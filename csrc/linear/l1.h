@@ -1,10 +1,8 @@
 /* Classification with the squared hinge and an L1 penalty, |w|_1 + |b| / s, by proximal Newton
- * steps (Yuan, Ho and Lin, 2012). Each minimises a quadratic model by coordinate descent. Where
- * that crawls, as on correlated or unscaled features, the model's non-zeros are solved for
- * directly.
+ * steps (Yuan, Ho and Lin, 2012).
  *
  * The dual asks for |X'beta| <= 1 in every feature. The beta that the errors imply is scaled down
- * until that holds, which gives the gap. */
+ * until that holds, and the best such point gives the gap. */
 #ifndef FSVM_LINEAR_L1_H
 #define FSVM_LINEAR_L1_H
 

@@ -19,12 +19,14 @@ static inline double fsvm_clip(double value, fsvm_range range)
     return fsvm_lesser(fsvm_greater(value, range.low), range.high);
 }
 
-/* The lengths in a line search can be tiny, so a wide bracket is split by ratio. */
+/* The lengths in a line search can be tiny, so a wide bracket is split by ratio. While it still
+ * starts at 0, that ratio grows, so that a few dozen splits reach any length. */
 static inline double fsvm_split_bracket(fsvm_range bracket)
 {
-    return bracket.high > 4 * bracket.low
-               ? sqrt(bracket.high) * sqrt(fsvm_greater(bracket.low, bracket.high / 16))
-               : (bracket.low + bracket.high) / 2;
+    if (bracket.high <= 4 * bracket.low)
+        return (bracket.low + bracket.high) / 2;
+    const double reach = bracket.high * fsvm_lesser(1.0 / 16, 1e3 * bracket.high);
+    return sqrt(bracket.high) * sqrt(fsvm_greater(bracket.low, reach + DBL_MIN));
 }
 
 /* What is left of a value after up to `amount` is taken off its size. */

@@ -1,5 +1,5 @@
 /* Finite Newton (Keerthi and DeCoste, 2005), inside an augmented Lagrangian for the losses with a
- * corner (Li, Sun and Toh, 2018).
+ * corner (linear/rounds.h).
  *
  * A squared loss makes the objective piecewise quadratic. Newton's method with an exact line search
  * then ends after a few steps, on any scale of features, and its Hessian changes only by the rows
@@ -11,12 +11,11 @@
  * gives the shares more digits than w could, and the certificate needs them. */
 #include "linear/methods.h"
 
+#include "linear/rounds.h"
+
 enum { PATIENCE = 12, MOST_SEARCH_STEPS = 100 };
 
-/* Narrowing faster means fewer rounds, each with more rows that change piece. */
-static const double NARROWING = 0.25, LEAST_WIDTH = 1e-14;
-
-/* A round ends when a step gains less than this share of the gap that the last round left. */
+/* A round goes on while a step gains more than this share of the gap that the last round left. */
 static const double ROUND_GAIN = 0.01;
 
 /* The line search ends at this share of the first slope. */
@@ -33,7 +32,8 @@ typedef struct {
     fsvm_state *state;
     fsvm_system system;
     fsvm_step_of_model step;
-    double width, least_width, slope; /* slope: of a share in its position, where it has one */
+    fsvm_rounds rounds;
+    double slope; /* of a share in its position, where it has one */
 
     /* position = error + width * anchor, less the nearer edge of the tube. */
     double *position, *anchor, *tube_start;
@@ -231,26 +231,24 @@ static fsvm_status renew(workspace *w, double width)
         const double play = fsvm_state_error_play(state, i) / 4;
         const fsvm_range believable = {fresh - play, fresh + play};
         w->position[i] =
-            fsvm_clip(w->position[i] - w->width * w->anchor[i], believable) + width * share;
+            fsvm_clip(w->position[i] - w->rounds.width * w->anchor[i], believable) + width * share;
         w->anchor[i] = share;
         if (w->tube_start)
             face_nearer_edge(w, i);
     }
-    w->width = width;
+    w->rounds.width = width;
     w->slope = 1 / (fsvm_loss_stiffness(state->problem) + width);
     return move_rows(w, 0);
 }
 
-/* Wide enough to hold the rows' typical disagreement with their shares. */
-static double first_width(const fsvm_state *state)
+static double typical_error(const fsvm_state *state)
 {
-    double active_cost = 0;
+    if (state->problem->one_sided)
+        return 1;
+    double total_cost = 0;
     for (fsvm_index i = 0; i < state->problem->size; i++)
-        active_cost += state->problem->cost[i];
-    const double primal = state->referee.solution->certificate.primal;
-    const double gap = fsvm_lesser(1, fsvm_referee_relative_gap(&state->referee));
-    const double typical_error = state->problem->one_sided ? 1 : primal / active_cost;
-    return fsvm_greater(2 * typical_error * sqrt(fsvm_greater(gap, 1e-8)), DBL_MIN / LEAST_WIDTH);
+        total_cost += state->problem->cost[i];
+    return state->referee.solution->certificate.primal / total_cost;
 }
 
 static fsvm_status start(workspace *w, fsvm_system_kind kind, fsvm_arena *arena)
@@ -272,10 +270,9 @@ static fsvm_status start(workspace *w, fsvm_system_kind kind, fsvm_arena *arena)
         if (w->tube_start)
             w->tube_start[i] = -problem->epsilon;
     }
-    const double width = problem->squared ? 0 : first_width(state);
-    w->least_width = LEAST_WIDTH * width;
-    const double gentle = fsvm_design_gentle_width(&state->design, problem->cost);
-    return renew(w, gentle > fsvm_greater(width, fsvm_loss_stiffness(problem)) ? gentle : width);
+    w->rounds = fsvm_rounds_start(&state->design, problem->cost, &state->referee,
+                                  typical_error(state), fsvm_loss_stiffness(problem));
+    return renew(w, w->rounds.width);
 }
 
 /* Whether it is the shares that stand between the last verdict and convergence. */
@@ -284,13 +281,32 @@ static int shares_lag(const fsvm_state *state)
     const fsvm_linear_settings *settings = &state->referee.settings;
     return settings->stops_on_violation
                ? state->row_violation > settings->tol * state->problem->unit / 2
-               : state->row_gap > fsvm_state_gap_goal(state);
+               : state->row_gap > fsvm_referee_gap_goal(&state->referee);
 }
 
-static double narrowed(const workspace *w)
+static double moved(const workspace *w)
 {
-    const double width = NARROWING * w->width;
-    return width < fsvm_loss_stiffness(w->state->problem) ? 0 : fsvm_greater(width, w->least_width);
+    double total = 0;
+    for (fsvm_index i = 0; i < w->state->problem->size; i++) {
+        const double change = fsvm_state_share(w->state, i) - w->anchor[i];
+        total += w->state->problem->cost[i] * change * change;
+    }
+    return total;
+}
+
+static int round_goes_on(const workspace *w, double gain)
+{
+    const fsvm_state *state = w->state;
+    const fsvm_referee *referee = &state->referee;
+    const double width = w->rounds.width, lag = width == 0 ? 0 : ROUND_GAIN * state->row_gap;
+    const double negligible = ROUND_GAIN * fsvm_referee_gap_goal(referee) +
+                              DBL_EPSILON * referee->solution->certificate.primal;
+    /* A width above 1 scales the rounded objective down. */
+    if (gain * fsvm_greater(width, 1) > fsvm_greater(lag, negligible))
+        return 1;
+    /* Where the data can be fitted exactly, the gap dwarfs all that there is to gain. */
+    return width > 0 && gain > 0 &&
+           fsvm_rounds_is_unsolved(&w->rounds, gain, moved(w), state->w_norm * state->w_norm);
 }
 
 fsvm_status fsvm_newton_solve(fsvm_state *state, fsvm_system_kind kind, fsvm_index most_steps,
@@ -303,17 +319,13 @@ fsvm_status fsvm_newton_solve(fsvm_state *state, fsvm_system_kind kind, fsvm_ind
     for (fsvm_index steps = 1;; steps++) {
         double gain;
         FSVM_TRY(take_step(&w, &gain));
-        const double lag =
-            w.width == 0 ? 0 : ROUND_GAIN * state->row_gap / fsvm_greater(w.width, 1);
-        const double noise = DBL_EPSILON * solution->certificate.primal / fsvm_greater(w.width, 1);
-        if (gain > fsvm_greater(lag, 0.01 * fsvm_state_gap_goal(state) / fsvm_greater(w.width, 1) +
-                                         noise) &&
-            steps != most_steps && fsvm_referee_limit(&state->referee) == FSVM_RUNNING)
+        if (steps != most_steps && fsvm_referee_limit(&state->referee) == FSVM_RUNNING &&
+            round_goes_on(&w, gain))
             continue;
 
         /* While the shares are far from their errors, the relative gap stays at 1 and shows
          * nothing. */
-        if (state->row_violation < best_violation / 2 || w.width > 1) {
+        if (state->row_violation < best_violation / 2 || w.rounds.width > 1) {
             best_violation = state->row_violation;
             state->referee.idle_verdicts = 0;
         }
@@ -322,6 +334,8 @@ fsvm_status fsvm_newton_solve(fsvm_state *state, fsvm_system_kind kind, fsvm_ind
             solution->stop = FSVM_STALLED;
         if (solution->stop != FSVM_RUNNING)
             return FSVM_OK;
-        FSVM_TRY(w.width == 0 || shares_lag(state) ? renew(&w, narrowed(&w)) : move_rows(&w, 0));
+        const double narrower =
+            fsvm_rounds_next_width(&w.rounds, fsvm_loss_stiffness(state->problem));
+        FSVM_TRY(w.rounds.width == 0 || shares_lag(state) ? renew(&w, narrower) : move_rows(&w, 0));
     }
 }

@@ -35,6 +35,13 @@ double fsvm_referee_relative_gap(const fsvm_referee *referee)
     return certificate->gap > 0 ? certificate->gap / certificate->primal : 0;
 }
 
+double fsvm_referee_gap_goal(const fsvm_referee *referee)
+{
+    return referee->settings.stops_on_violation
+               ? 0
+               : referee->settings.tol * referee->solution->certificate.primal / 2;
+}
+
 fsvm_status fsvm_referee_rule(fsvm_referee *referee, double measure, fsvm_index active_rows,
                               int patience)
 {
@@ -62,4 +69,16 @@ fsvm_status fsvm_referee_rule(fsvm_referee *referee, double measure, fsvm_index 
                                           fsvm_clock_now() - referee->monitor->start});
     fsvm_monitor_report(referee->monitor, solution->iterations, measure);
     return fsvm_monitor_poll(referee->monitor);
+}
+
+/* Far from the optimum the measure says little, and the objective decides. */
+int fsvm_referee_improves(const fsvm_referee *referee, fsvm_best *best)
+{
+    const fsvm_best last = {fsvm_lesser(referee->measure, 0.5),
+                            referee->solution->certificate.primal};
+    if (last.measure > best->measure ||
+        (last.measure == best->measure && last.primal > best->primal))
+        return 0;
+    *best = last;
+    return 1;
 }

@@ -26,10 +26,21 @@ fsvm_stop fsvm_referee_limit(const fsvm_referee *referee);
 /* Of the solution's certificate. */
 double fsvm_referee_relative_gap(const fsvm_referee *referee);
 
+/* The largest part of the gap that would not stand in the way of convergence. */
+double fsvm_referee_gap_goal(const fsvm_referee *referee);
+
 /* Records the solution's new certificate and sets its stop. A solver has stalled after `patience`
  * verdicts without a clearly better measure or objective. */
 fsvm_status fsvm_referee_rule(fsvm_referee *referee, double measure, fsvm_index active_rows,
                               int patience);
+
+/* Of the best point so far: a solver that is lost in rounding can wander off it. */
+typedef struct {
+    double measure, primal;
+} fsvm_best;
+
+/* Whether the last verdict is at least as good. If so, it becomes the best. */
+int fsvm_referee_improves(const fsvm_referee *referee, fsvm_best *best);
 
 /* With this little data, going on from tol to the exact optimum costs next to nothing. */
 static inline int fsvm_referee_is_small(fsvm_index n_rows, double values_per_row)

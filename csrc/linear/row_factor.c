@@ -13,20 +13,16 @@ void fsvm_row_factor_init(fsvm_row_factor *factor, const fsvm_design *design, fs
         fsvm_arena_take_zeroed(arena, design->team.threads * design->depth, sizeof(double));
 }
 
-static fsvm_row row_of(const fsvm_design *design, fsvm_index i)
-{
-    return fsvm_rows_get(design->rows, design->chosen[i]);
-}
-
 static void gram_task(void *context, fsvm_index i, int worker)
 {
     const fsvm_row_factor *factor = context;
     const fsvm_design *design = factor->design;
     double *dense = factor->scratch + worker * design->depth;
-    fsvm_row_add(design->sum, row_of(design, i), 1, dense);
+    fsvm_row_add(design->sum, fsvm_design_row(design, i), 1, dense);
     for (fsvm_index j = 0; j <= i; j++)
-        factor->gram[i * design->count + j] = fsvm_row_dot(design->sum, row_of(design, j), dense);
-    fsvm_row_add(design->sum, row_of(design, i), -1, dense);
+        factor->gram[i * design->count + j] =
+            fsvm_row_dot(design->sum, fsvm_design_row(design, j), dense);
+    fsvm_row_add(design->sum, fsvm_design_row(design, i), -1, dense);
 }
 
 fsvm_status fsvm_row_factor_update(fsvm_row_factor *factor, const double *weights, double scale,
@@ -44,7 +40,8 @@ fsvm_status fsvm_row_factor_update(fsvm_row_factor *factor, const double *weight
     for (fsvm_index i = 0; i < design->count; i++) {
         if (weights[i] > 0) {
             factor->curved[size] = i;
-            factor->mean_products[size++] = fsvm_row_dot(design->sum, row_of(design, i), mean);
+            factor->mean_products[size++] =
+                fsvm_row_dot(design->sum, fsvm_design_row(design, i), mean);
         }
     }
     const double mean_square = design->sum->dot(mean, mean, design->depth);

@@ -49,17 +49,24 @@ static int few_columns_dominate(const fsvm_state *state)
     return 2 * large < design->count && small > large;
 }
 
-/* A factor over the features is the most accurate, so it is kept while it costs little. The choice
- * is better once the columns' norms are known. */
-static fsvm_system_kind system_for(const fsvm_state *state)
+/* A factor over the features is the most accurate, so it is kept while it costs little. */
+static fsvm_system_kind system_by_shape(const fsvm_design *design, int rows_serve)
 {
-    const fsvm_design *design = &state->design;
-    const int rows_serve =
-        design->count <= FACTORED_SIZE && !(state->has_column_norms && few_columns_dominate(state));
+    rows_serve &= design->count <= FACTORED_SIZE;
     const int few_rows = rows_serve && 2 * design->count < design->depth;
     if (design->depth <= (few_rows ? CHEAPLY_FACTORED_SIZE : FACTORED_SIZE))
         return FSVM_FACTOR_FEATURES;
     return rows_serve ? FSVM_FACTOR_ROWS : FSVM_CONJUGATE_GRADIENTS;
+}
+
+static fsvm_status choose_system(fsvm_state *state, fsvm_system_kind *kind)
+{
+    *kind = system_by_shape(&state->design, 1);
+    if (*kind == FSVM_FACTOR_ROWS) {
+        FSVM_TRY(fsvm_state_find_column_norms(state));
+        *kind = system_by_shape(&state->design, !few_columns_dominate(state));
+    }
+    return FSVM_OK;
 }
 
 /* On unscaled data, a model that is nearly right in the dual can be far worse than none. */
@@ -75,20 +82,21 @@ static fsvm_status drop_bad_start(fsvm_state *state)
     return fsvm_state_judge(state, INT_MAX);
 }
 
-static fsvm_status run_method(fsvm_state *state, fsvm_linear_method method, fsvm_index patience)
+static fsvm_status run_method(fsvm_state *state, fsvm_linear_method method,
+                              fsvm_index most_iterations)
 {
     if (method == FSVM_NEWTON)
         FSVM_TRY(drop_bad_start(state));
-    if (method != FSVM_DUAL_CD && system_for(state) == FSVM_FACTOR_ROWS)
-        FSVM_TRY(fsvm_state_find_column_norms(state));
-    const fsvm_system_kind kind = system_for(state);
+    fsvm_system_kind kind = FSVM_FACTOR_FEATURES;
+    if (method != FSVM_DUAL_CD)
+        FSVM_TRY(choose_system(state, &kind));
     fsvm_arena arena = {0};
     fsvm_status status;
     fsvm_referee_resume(&state->referee, method);
     if (method == FSVM_DUAL_CD)
-        status = fsvm_dual_cd_solve(state, patience, &arena);
+        status = fsvm_dual_cd_solve(state, most_iterations, &arena);
     else if (method == FSVM_NEWTON)
-        status = fsvm_newton_solve(state, kind, patience, &arena);
+        status = fsvm_newton_solve(state, kind, most_iterations, &arena);
     else
         status = fsvm_interior_point_solve(
             state, kind == FSVM_FACTOR_ROWS ? kind : FSVM_FACTOR_FEATURES, &arena);
@@ -103,8 +111,9 @@ static int has_stalled(const fsvm_state *state)
 
 static fsvm_status run_automatically(fsvm_state *state)
 {
-    const double newton_cost =
-        system_for(state) == FSVM_FACTOR_FEATURES ? newton_passes(state) : INFINITY;
+    const double newton_cost = system_by_shape(&state->design, 1) == FSVM_FACTOR_FEATURES
+                                   ? newton_passes(state)
+                                   : INFINITY;
     if (newton_cost > TYPICAL_PASSES) {
         /* Never spend more on the gamble than the safe method would cost. */
         FSVM_TRY(
@@ -112,9 +121,9 @@ static fsvm_status run_automatically(fsvm_state *state)
         if (!has_stalled(state))
             return FSVM_OK;
     }
-    if (system_for(state) == FSVM_FACTOR_ROWS)
-        FSVM_TRY(fsvm_state_find_column_norms(state));
-    const int factored = system_for(state) != FSVM_CONJUGATE_GRADIENTS;
+    fsvm_system_kind kind;
+    FSVM_TRY(choose_system(state, &kind));
+    const int factored = kind != FSVM_CONJUGATE_GRADIENTS;
     FSVM_TRY(run_method(state, FSVM_NEWTON, factored ? MOST_STEPS : -1));
     if (!has_stalled(state) || !factored)
         return FSVM_OK;
@@ -134,10 +143,10 @@ static fsvm_status polish(fsvm_state *state)
     state->referee.settings =
         (fsvm_linear_settings){.tol = POLISH_TOLERANCE, .stops_on_violation = 1, .max_iter = -1};
     /* Points judged by another measure must not displace the one in hand. */
-    state->best_measure = -INFINITY;
+    state->best.measure = -INFINITY;
     fsvm_status status = run_method(state, FSVM_NEWTON, POLISH_STEPS);
     state->referee = referee;
-    state->best_measure = referee.measure;
+    state->best.measure = referee.measure;
     if (status == FSVM_OK)
         status = fsvm_state_judge(state, INT_MAX);
     *solution = before;

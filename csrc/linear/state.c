@@ -20,7 +20,7 @@ void fsvm_state_init(fsvm_state *state, const fsvm_rows *rows, const fsvm_linear
     state->column_norms = fsvm_arena_take(arena, depth + 1, sizeof(double));
     state->best_w = fsvm_arena_take(arena, depth + 1, sizeof(double));
     state->best_beta = fsvm_arena_take(arena, problem->size, sizeof(double));
-    state->best_measure = state->best_primal = INFINITY;
+    state->best = (fsvm_best){INFINITY, INFINITY};
     state->bias = problem->intercept_scale > 0 ? state->w[depth] : 0;
     state->w[depth] = state->bias + fsvm_design_centre_dot(&state->design, state->w);
     for (fsvm_index i = 0; i < problem->size; i++) {
@@ -186,9 +186,7 @@ fsvm_status fsvm_state_find_column_norms(fsvm_state *state)
 {
     if (state->has_column_norms)
         return FSVM_OK;
-    FSVM_TRY(fsvm_design_combine_squares(&state->design, NULL, state->column_norms));
-    for (fsvm_index k = 0; k <= state->design.depth; k++)
-        state->column_norms[k] = sqrt(state->column_norms[k]);
+    FSVM_TRY(fsvm_design_find_norms(&state->design, state->column_norms));
     state->has_column_norms = 1;
     return FSVM_OK;
 }
@@ -222,19 +220,13 @@ static void centre_free_bias(fsvm_state *state, const tally *rows)
         state->error[i] -= shift;
 }
 
-/* Far from the optimum the measure says little, and the objective decides. */
 static void keep_if_best(fsvm_state *state)
 {
-    const double measure = fsvm_lesser(state->referee.measure, 0.5);
-    const double primal = state->referee.solution->certificate.primal;
-    if (measure > state->best_measure ||
-        (measure == state->best_measure && primal > state->best_primal))
+    if (!fsvm_referee_improves(&state->referee, &state->best))
         return;
     memcpy(state->best_w, state->w, (size_t)(state->design.depth + 1) * sizeof(double));
     memcpy(state->best_beta, state->beta, (size_t)state->problem->size * sizeof(double));
     state->best_bias = state->bias;
-    state->best_measure = measure;
-    state->best_primal = primal;
 }
 
 fsvm_status fsvm_state_judge(fsvm_state *state, int patience)
@@ -247,6 +239,8 @@ fsvm_status fsvm_state_judge(fsvm_state *state, int patience)
     tally rows;
     FSVM_TRY(combine(state));
     FSVM_TRY(survey_rows(state, &rows));
+    if (!isfinite(rows.beta_squares)) /* an endless allowance would certify anything */
+        return FSVM_OVERFLOW;
 
     const double bias_term = free_bias || scale == 0 ? 0 : state->bias / scale;
     fsvm_linear_certificate *certificate = &state->referee.solution->certificate;
@@ -288,12 +282,4 @@ fsvm_status fsvm_state_restore_best(fsvm_state *state)
     FSVM_TRY(fsvm_state_judge(state, INT_MAX));
     solution->stop = solution->stop == FSVM_CONVERGED ? FSVM_CONVERGED : stop;
     return FSVM_OK;
-}
-
-double fsvm_state_gap_goal(const fsvm_state *state)
-{
-    const fsvm_referee *referee = &state->referee;
-    return referee->settings.stops_on_violation
-               ? 0
-               : referee->settings.tol * referee->solution->certificate.primal / 2;
 }

@@ -25,8 +25,8 @@ typedef struct {
     double *column_norms;  /* computed when first needed */
     int has_column_norms;
 
-    /* The best point so far: a solver that is lost in rounding can wander off it. */
-    double *best_w, *best_beta, best_bias, best_measure, best_primal;
+    fsvm_best best;
+    double *best_w, *best_beta, best_bias;
 } fsvm_state;
 
 /* From the start in the solution. Failure is left in the arena. */
@@ -74,8 +74,5 @@ fsvm_status fsvm_state_judge(fsvm_state *state, int patience);
 
 /* Goes back to the best point that was judged, and keeps the reason for stopping. */
 fsvm_status fsvm_state_restore_best(fsvm_state *state);
-
-/* The largest part of the gap that would not stand in the way of convergence. */
-double fsvm_state_gap_goal(const fsvm_state *state);
 
 #endif

@@ -6,14 +6,6 @@
  * this many times what is left. */
 static const double STALE = 1e4;
 
-/* Conjugate gradients stop at this share of the first residual, as Newton's next step goes on. */
-static const double CG_REDUCTION = 0.03;
-enum { MOST_CG_STEPS = 500 };
-
-/* A little of the diagonal tames huge columns, and all of it would spread the eigenvalues that are
- * exactly 1 (Hsia, Chiang and Lin, 2018). */
-static const double DIAGONAL_SHARE = 0.01;
-
 double fsvm_system_factor_cost(fsvm_index depth)
 {
     const double d = (double)depth;
@@ -39,10 +31,7 @@ void fsvm_system_init(fsvm_system *system, fsvm_state *state, fsvm_system_kind k
         system->held_weights = fsvm_arena_take_zeroed(arena, design->count, sizeof(double));
         system->peak_diagonal = fsvm_arena_take_zeroed(arena, length, sizeof(double));
     } else {
-        system->preconditioner = fsvm_arena_take(arena, length, sizeof(double));
-        system->residual = fsvm_arena_take(arena, length, sizeof(double));
-        system->direction = fsvm_arena_take(arena, length, sizeof(double));
-        system->product = fsvm_arena_take(arena, length, sizeof(double));
+        system->cg = fsvm_cg_of(design, design->depth, arena);
     }
 }
 
@@ -141,16 +130,15 @@ static fsvm_design curved_rows(const fsvm_system *system)
     return fsvm_design_part(&system->state->design, system->listed, system->count);
 }
 
-static fsvm_status precondition(fsvm_system *system, const double *sums)
+static fsvm_status find_diagonal(fsvm_system *system, const double *sums)
 {
     const fsvm_design rows = curved_rows(system);
-    double *diagonal = system->preconditioner;
+    double *diagonal = system->cg.diagonal;
     FSVM_TRY(fsvm_design_combine_squares(&rows, system->listed_weights, diagonal));
     const double resistance = stiffness(system);
     for (fsvm_index k = 0; k < rows.depth; k++) {
         const double scatter = fsvm_greater(0, diagonal[k] - sums[k] * system->local_mean[k]);
-        const double own = system->scale * scatter + resistance * system->mean[k] * system->mean[k];
-        diagonal[k] = 1 / (1 + DIAGONAL_SHARE * own);
+        diagonal[k] = system->scale * scatter + resistance * system->mean[k] * system->mean[k];
     }
     return FSVM_OK;
 }
@@ -168,7 +156,7 @@ fsvm_status fsvm_system_update(fsvm_system *system, const double *weights, doubl
         FSVM_TRY(fsvm_design_combine(&rows, system->listed_weights, sums));
         find_means(system, sums);
         if (system->kind == FSVM_CONJUGATE_GRADIENTS)
-            return precondition(system, sums);
+            return find_diagonal(system, sums);
         FSVM_TRY(fsvm_row_factor_update(&system->row_factor, weights, scale, system->local_mean));
     }
     memcpy(system->solved_mean, system->mean, (size_t)system->state->design.depth * sizeof(double));
@@ -179,6 +167,7 @@ fsvm_status fsvm_system_update(fsvm_system *system, const double *weights, doubl
 typedef struct {
     const fsvm_system *system;
     fsvm_design rows;
+    const double *direction;
 } scatter_job;
 
 static void scatter_slice(void *context, fsvm_slice slice)
@@ -186,63 +175,37 @@ static void scatter_slice(void *context, fsvm_slice slice)
     const scatter_job *job = context;
     const fsvm_system *system = job->system;
     for (fsvm_index i = slice.first; i < slice.end; i++) {
-        const double value = fsvm_design_dot(&job->rows, i, system->direction);
+        const double value = fsvm_design_dot(&job->rows, i, job->direction);
         fsvm_design_add(&job->rows, i, system->scale * system->listed_weights[i] * value,
                         slice.sum);
     }
 }
 
-static fsvm_status multiply_direction(const fsvm_system *system)
+static fsvm_status multiply(const void *context, double *direction, double *product)
 {
-    scatter_job job = {system, curved_rows(system)};
+    const fsvm_system *system = context;
+    scatter_job job = {system, curved_rows(system), direction};
     const fsvm_sum_ops *sum = job.rows.sum;
     const fsvm_index depth = job.rows.depth;
-    system->direction[depth] = -sum->dot(system->local_mean, system->direction, depth);
-    memcpy(system->product, system->direction, (size_t)(depth + 1) * sizeof(double));
-    sum->axpy(system->product, stiffness(system) * sum->dot(system->mean, system->direction, depth),
-              system->mean, depth);
-    return fsvm_design_pass(&job.rows, scatter_slice, &job, system->product);
+    direction[depth] = -sum->dot(system->local_mean, direction, depth);
+    memcpy(product, direction, (size_t)(depth + 1) * sizeof(double));
+    sum->axpy(product, stiffness(system) * sum->dot(system->mean, direction, depth), system->mean,
+              depth);
+    return fsvm_design_pass(&job.rows, scatter_slice, &job, product);
 }
 
-/* Replaces the right-hand side by the solution. */
-static fsvm_status conjugate_gradients(const fsvm_system *system, double *x)
-{
-    const fsvm_design *design = &system->state->design;
-    const fsvm_index depth = design->depth;
-    double *residual = system->residual, *direction = system->direction;
-    memcpy(residual, x, (size_t)depth * sizeof *x);
-    memset(x, 0, (size_t)depth * sizeof *x);
-    memset(direction, 0, (size_t)depth * sizeof *x);
-    double goal = 0, last_size = 0;
-    for (int step = 0; step < MOST_CG_STEPS; step++) {
-        double *smoothed = system->product;
-        for (fsvm_index k = 0; k < depth; k++)
-            smoothed[k] = system->preconditioner[k] * residual[k];
-        const double size = design->sum->dot(smoothed, residual, depth);
-        goal = step == 0 ? CG_REDUCTION * CG_REDUCTION * size : goal;
-        if (!(size > goal) || fsvm_monitor_stop_reason(design->team.monitor) != FSVM_RUNNING)
-            break;
-        const double memory = step == 0 ? 0 : size / last_size;
-        for (fsvm_index k = 0; k < depth; k++)
-            direction[k] = smoothed[k] + memory * direction[k];
-        FSVM_TRY(multiply_direction(system));
-        const double curvature = design->sum->dot(direction, system->product, depth);
-        if (!(curvature > 0))
-            break;
-        design->sum->axpy(x, size / curvature, direction, depth);
-        design->sum->axpy(residual, -size / curvature, system->product, depth);
-        last_size = size;
-    }
-    return FSVM_OK;
-}
-
-/* A far centre magnifies the rounding of the step, so that the two intercepts would drift apart. */
-static void match_intercepts(const fsvm_design *design, fsvm_step_of_model *step)
+/* A far centre or a large intercept_scale magnifies the rounding of the step, so that the two
+ * intercepts would drift apart. */
+static void match_intercepts(const fsvm_design *design, double centre_square,
+                             fsvm_step_of_model *step)
 {
     const double drift =
         step->w[design->depth] - step->bias - fsvm_design_centre_dot(design, step->w);
-    design->sum->axpy(step->w, drift / (1 + fsvm_design_centre_dot(design, design->rows->centre)),
-                      design->rows->centre, design->depth);
+    if (design->rows->centre)
+        design->sum->axpy(step->w, drift / (1 + centre_square), design->rows->centre,
+                          design->depth);
+    else
+        step->bias = step->w[design->depth];
 }
 
 /* The new sum of beta is base - stiffness * mean.step. A far centre makes the mean huge and that
@@ -275,7 +238,7 @@ fsvm_status fsvm_system_solve(fsvm_system *system, const double *combination,
         total += rest;
     } else {
         sum->axpy(p, base - total, system->mean, depth);
-        FSVM_TRY(conjugate_gradients(system, p));
+        FSVM_TRY(fsvm_cg_solve(&system->cg, multiply, system, p));
         total = base - resistance * sum->dot(system->mean, p, depth);
     }
 
@@ -291,8 +254,8 @@ fsvm_status fsvm_system_solve(fsvm_system *system, const double *combination,
                        : 0;
     else
         p[depth] = step->bias + fsvm_design_centre_dot(&state->design, p);
-    if (!free_bias && state->design.rows->centre)
-        match_intercepts(&state->design, step);
+    if (!free_bias)
+        match_intercepts(&state->design, centre_square, step);
     return FSVM_OK;
 }
 

@@ -13,6 +13,7 @@
 
 #include "data/cholesky.h"
 #include "data/moments.h"
+#include "linear/conjugate_gradients.h"
 #include "linear/row_factor.h"
 #include "linear/state.h"
 
@@ -34,7 +35,7 @@ typedef struct {
 
     fsvm_row_factor row_factor;
 
-    double *preconditioner, *residual, *direction, *product;
+    fsvm_cg cg;
 } fsvm_system;
 
 typedef struct {

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import replace
+from copy import copy
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,7 +17,7 @@ from .._solvers.linear import (
     LinearState,
     solve_linear,
 )
-from .._types import Array, Data, Matrix, Report
+from .._types import Array, Data, Indices, Matrix, Report
 from .._validation import as_dense, check_features
 from .base import BaseSVM
 from .hyperplane_derivatives import HyperplaneDerivatives
@@ -90,18 +90,11 @@ class LinearSVM(HyperplaneDerivatives, BaseSVM):
 
     def _earlier_model(self, form: dict[str, Any], shape: tuple[int, int]) -> "LinearSVM | None":
         """The last fit, if this one can start from it. Call before any of it is replaced."""
-        if not (self.warm_start and self.__sklearn_is_fitted__()) or self._is_imported():
+        if not self.warm_start or "_duals" not in vars(self):  # an imported model has none
             return None
         same_kind = all(self._form[key] == form[key] for key in ("penalty", "joint"))
         fits = len(self._bounds) <= shape[0] and self.coef_.shape[-1] == shape[1]
-        if not (same_kind and fits):
-            return None
-        earlier = object.__new__(type(self))
-        earlier.__dict__.update(self.__dict__)
-        return earlier
-
-    def _is_imported(self) -> bool:
-        return "_duals" not in vars(self)
+        return copy(self) if same_kind and fits else None
 
     def _hyperplanes(self) -> Array:
         """A row for each model: its weights, then its intercept."""
@@ -127,6 +120,8 @@ class LinearSVM(HyperplaneDerivatives, BaseSVM):
             for model, w in enumerate(earlier._hyperplanes())
         )
 
+    # fastsvm.distributed replaces these two, to fit on shards.
+
     def _check_training_data(self, X: Data) -> Matrix:
         return check_features(self, X, reset=True)
 
@@ -137,14 +132,16 @@ class LinearSVM(HyperplaneDerivatives, BaseSVM):
 
     def _keep_solutions(self, solutions: Iterable[LinearSolution]) -> Array:
         """Returns the hyperplanes, for the subclass to lay out."""
-        self._duals, kept = [], []
+        self._duals, planes, reports, histories = [], [], [], []
         for solution in solutions:
             positions = np.flatnonzero(solution.beta)
             self._duals.append({"positions": positions, "values": solution.beta.flat[positions]})
-            kept.append(replace(solution, beta=np.empty(0)))
-        self._keep_reports([s.report for s in kept], [s.history for s in kept])
-        self.n_iter_ = max(solution.report["n_iter"] for solution in kept)
-        return np.vstack([solution.w for solution in kept])
+            planes.append(solution.w)
+            reports.append(solution.report)
+            histories.append(solution.history)
+        self._keep_reports(reports, histories)
+        self.n_iter_ = max(report["n_iter"] for report in reports)
+        return np.vstack(planes)
 
     def _keep_intercept(self, intercept: Array) -> None:
         self.intercept_ = intercept.copy() if self.fit_intercept else 0.0
@@ -156,15 +153,11 @@ class LinearSVM(HyperplaneDerivatives, BaseSVM):
         # Programs filter this warning by scikit-learn's words.
         return f"Liblinear failed to converge, increase the number of iterations. {explanation}"
 
-    def _box_problem(self, rows: Any, signs: Array, linear_term: Array, alpha: Array) -> Any:
-        if self._form["penalty"] != "l2" or self._form["joint"]:
-            raise ValueError(
-                "dual_problem() describes a quadratic program over a box, and the duals of "
-                'penalty="l1" and multi_class="crammer_singer" are not of that form. '
-                "optimization_report() has their objectives and gap."
-            )
+    def _box_problem(
+        self, rows: Indices, signs: Array, linear_term: Array, alpha: Array
+    ) -> dict[str, Any]:
         cost = self._bounds[rows]
-        problem = {
+        problem: dict[str, Any] = {
             "alpha": alpha,
             "signs": signs,
             "upper": cost,
@@ -180,8 +173,7 @@ class LinearSVM(HyperplaneDerivatives, BaseSVM):
 
 def recompute_reports(model: LinearSVM, X: Data, y: Data, sample_weight: Data) -> list[Report]:
     """The reports of a model's `coef_`, `intercept_` and dual variables, on the data given."""
-    probe = object.__new__(type(model))
-    probe.__dict__.update(model.__dict__)
+    probe = copy(model)
     # A named solver never goes on to polish, so with no iterations it only judges its start.
     named = "auto" if model._form["penalty"] == "l1" or model._form["joint"] else "newton"
     probe.__dict__.update(warm_start=True, max_iter=0, history=False, solver=named, random_state=0)

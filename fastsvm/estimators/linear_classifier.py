@@ -1,6 +1,7 @@
 """Linear support vector classification."""
 
 import math
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,6 +19,14 @@ from .._validation import (
 )
 from .hyperplanes import HyperplaneClassifier
 from .linear_base import LinearSVM
+from .offsets import large_offsets, shifted_columns
+
+
+def _moved(planes: Array, origin: Array) -> Array:
+    """The same hyperplanes, each ending in its intercept, as functions of X − origin."""
+    moved = planes.copy()
+    moved[..., -1] += planes[..., :-1] @ origin
+    return moved
 
 
 class LinearSVC(HyperplaneClassifier, LinearSVM):
@@ -170,12 +179,21 @@ class LinearSVC(HyperplaneClassifier, LinearSVM):
         return np.asarray(np.equal(self._labels, positive) * 2.0 - 1.0)
 
     def _fit_each_class(self, X: Matrix, earlier: LinearSVM | None, job: Job) -> Array:
-        count = 1 if len(self.classes_) == 2 else len(self.classes_)
+        starts = self._starts(earlier, 1 if len(self.classes_) == 2 else len(self.classes_))
+        # The core centres far-off columns only under the squared penalty.
+        movable = self._form["penalty"] == "l1" and self._form["intercept_scale"] == math.inf
+        offsets = large_offsets(X) if movable else None
+        if offsets is None:
+            return self._solve_each_class(X, starts, job)
+        starts = (LinearState(_moved(start.w, offsets), start.beta) for start in starts)
+        return _moved(self._solve_each_class(shifted_columns(X, -offsets), starts, job), -offsets)
+
+    def _solve_each_class(self, X: Matrix, starts: Iterable[LinearState], job: Job) -> Array:
         rows = np.arange(X.shape[0])
         squared, scale = self._form["squared"], self._form["intercept_scale"]
         tasks = (
             (LinearProblem(rows, self._signs(model), self._bounds, True, squared, scale), start)
-            for model, start in enumerate(self._starts(earlier, count))
+            for model, start in enumerate(starts)
         )
         return self._keep_solutions(self._solve(X, tasks, job))
 
@@ -197,9 +215,15 @@ class LinearSVC(HyperplaneClassifier, LinearSVM):
         return planes[1:] - planes[:1] if len(planes) == 2 else planes
 
     def _textbook_problem(self, model: int) -> dict[str, Any]:
+        if self._form["penalty"] != "l2" or self._form["joint"]:
+            raise ValueError(
+                "dual_problem() describes a quadratic program over a box, and the duals of "
+                'penalty="l1" and multi_class="crammer_singer" are not of that form. '
+                "optimization_report() has their objectives and gap."
+            )
         n = len(self._labels)
-        alpha = np.abs(self._beta(model, n * len(self.classes_))[:n])
-        return dict(self._box_problem(np.arange(n), self._signs(model), np.full(n, -1.0), alpha))
+        alpha = np.abs(self._beta(model, n))
+        return self._box_problem(np.arange(n), self._signs(model), np.full(n, -1.0), alpha)
 
 
 def l1_min_c(

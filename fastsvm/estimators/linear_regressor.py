@@ -114,11 +114,9 @@ class LinearSVR(RegressorMixin, LinearSVM):
     def _textbook_problem(self, model: int) -> dict[str, Any]:
         n, y = len(self._targets), self._targets
         beta = self._beta(0, n)
-        return dict(
-            self._box_problem(
-                np.tile(np.arange(n), 2),
-                np.repeat([1.0, -1.0], n),
-                self._epsilon + np.concatenate([-y, y]),
-                np.concatenate([beta, -beta]).clip(min=0),
-            )
+        return self._box_problem(
+            np.tile(np.arange(n), 2),
+            np.repeat([1.0, -1.0], n),
+            self._epsilon + np.concatenate([-y, y]),
+            np.concatenate([beta, -beta]).clip(min=0),
         )

@@ -36,3 +36,13 @@ def shifted(X: Matrix, offsets: Array) -> Matrix:
     X = X.copy()
     X.data += offsets[X.indices]
     return X
+
+
+def shifted_columns(X: Matrix, offsets: Array) -> Matrix:
+    """The same, stored by column, so that its transpose takes no further copy."""
+    if not sp.issparse(X):
+        return np.add(X, offsets, order="F")
+    X = X.tocsc()
+    for column in np.flatnonzero(offsets):
+        X.data[X.indptr[column] : X.indptr[column + 1]] += offsets[column]
+    return X

@@ -119,3 +119,11 @@ def optimum(model, X, y):
     weights = to_weights @ v
     penalty = np.abs(weights).sum() if is_l1 else weights @ weights / 2
     return penalty + model.C * (_excess(model, A @ v, y) ** power).sum()
+
+
+def text_with_times(n, d, density):
+    rng = np.random.default_rng(0)
+    words = sp.csr_array(sp.random(n, d, density, random_state=0))
+    X = sp.hstack([words, 1.7e9 + rng.uniform(0, 3e7, (n, 1))], format="csr")
+    signal = words @ rng.normal(size=d)
+    return words, X, signal > np.median(signal)

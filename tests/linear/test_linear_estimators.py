@@ -1,4 +1,4 @@
-"""The linear estimators' surface: several classes, the L1 penalty, Crammer-Singer, routing."""
+"""The linear estimators' surface: several classes, settings, prediction, routing."""
 
 import pickle
 import warnings
@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import sklearn.svm
-from linear_oracle import assert_certified, optimum, primal, sample
+from linear_oracle import assert_certified, primal, sample, text_with_times
 from numpy.testing import assert_allclose, assert_array_equal
 from oracle import assert_optimal
 from sklearn.base import clone
@@ -15,7 +15,7 @@ from sklearn.datasets import load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import check_estimator
 
-from fastsvm import SVC, SVR, LinearSVC, LinearSVR, io, l1_min_c
+from fastsvm import SVC, SVR, LinearSVC, LinearSVR, io
 
 JOINT = {"multi_class": "crammer_singer"}
 FORMS = [{}, {"loss": "hinge"}, {"penalty": "l1"}, JOINT]
@@ -59,70 +59,6 @@ def test_weights_are_copies_and_a_weightless_class_is_never_predicted(form):
     assert_array_equal(weighted.predict(100 * X), repeated.predict(100 * X))
 
 
-@pytest.mark.parametrize("scales", [[1, 1, 1, 1], [1e-2, 1, 1e2, 1e4]], ids=str)
-@pytest.mark.parametrize(
-    "intercept", [{}, {"fit_intercept": False}, {"penalize_intercept": False}], ids=str
-)
-@pytest.mark.parametrize("container", [np.asarray, sp.csr_array])
-def test_l1_gap_brackets_the_optimum_of_slsqp(scales, intercept, container):
-    X, y = sample(40, 4)
-    X, y = (X + 1) * scales, y > 0
-    model = LinearSVC(penalty="l1", C=0.2, **intercept).fit(container(X), y)
-    best = optimum(model, X, y)
-    assert_allclose(primal(model, X, y), best, rtol=1e-7)
-    with pytest.warns(ConvergenceWarning):
-        (early,) = model.set_params(max_iter=1, tol=1e-12).fit(X, y).optimization_report()
-    assert 0 < early["dual_objective"] < best < early["primal_objective"]
-    assert_allclose(early["primal_objective"], primal(model, X, y))
-
-
-def test_l1_min_c_is_where_the_first_weight_appears():
-    X, y = load_iris(return_X_y=True)
-    least = l1_min_c(X, y)
-    assert not LinearSVC(penalty="l1", C=least * 0.9999).fit(X, y).coef_.any()
-    assert LinearSVC(penalty="l1", C=least * 1.0001).fit(X, y).coef_.any()
-    assert_allclose(l1_min_c(X, y, loss="log"), 4 * least)
-
-
-def joint_primal(model, X, y):
-    scores = X @ model.coef_.T + model.intercept_
-    own = scores[np.arange(len(y)), y]
-    loss = (scores + (np.arange(scores.shape[1]) != y[:, None])).max(axis=1) - own
-    return ((model.coef_**2).sum() + (model.intercept_**2).sum()) / 2 + model.C * loss.sum()
-
-
-@pytest.mark.parametrize("scale", [1.0, 1e4])
-def test_two_joint_classes_are_a_hinge_at_twice_the_cost(scale):
-    # The two weight vectors are ∓w/2, so the penalty is ‖w‖²/4.
-    X, y = sample(2000, 5)
-    X, y = X * [1, 1, 1, 1, scale], y > 0
-    joint = LinearSVC(tol=1e-8, **JOINT).fit(X, y)
-    hinge = LinearSVC(loss="hinge", C=2, tol=1e-10).fit(X, y)
-    (report,), best = joint.optimization_report(), primal(hinge, X, y) / 2
-    assert_allclose([report["dual_objective"], report["primal_objective"]], best, rtol=2e-8)
-    assert_allclose(joint.decision_function(X), hinge.decision_function(X), atol=1e-2)
-
-
-def test_joint_classes_converge_on_unscaled_data():
-    X, y = load_wine(return_X_y=True)
-    model = LinearSVC(**JOINT).fit(X, y)
-    best = joint_primal(model, X, y)
-    assert_allclose(model.optimization_report()[0]["primal_objective"], best)
-    with pytest.warns(ConvergenceWarning):
-        (early,) = model.set_params(max_iter=5).fit(X, y).optimization_report()
-    assert early["dual_objective"] < best < early["primal_objective"]
-    assert_allclose(early["primal_objective"], joint_primal(model, X, y))
-
-
-@pytest.mark.parametrize("form", [{"penalty": "l1"}, JOINT], ids=str)
-def test_other_forms_start_warm_and_have_no_box_problem(form):
-    X, y = load_iris(return_X_y=True)
-    warm = LinearSVC(warm_start=True, **form).fit(X[::2], y[::2]).set_params(C=2).fit(X, y)
-    assert_allclose(warm.coef_, LinearSVC(C=2, **form).fit(X, y).coef_, atol=1e-4)
-    with pytest.raises(ValueError, match="not of that form"):
-        warm.dual_problem()
-
-
 @pytest.mark.parametrize(
     ("parameters", "message"),
     [
@@ -137,6 +73,12 @@ def test_other_forms_start_warm_and_have_no_box_problem(form):
 def test_impossible_settings_are_refused(parameters, message):
     with pytest.raises(ValueError, match=message):
         LinearSVC(**parameters).fit([[0.0], [1.0]], [0, 1])
+
+
+@pytest.mark.parametrize("form", FORMS, ids=str)
+def test_a_cost_that_overflows_is_named(form):
+    with pytest.raises(ValueError, match="overflow"):
+        LinearSVC(C=1e200, **form).fit(*load_iris(return_X_y=True))
 
 
 def test_the_interior_point_refuses_a_matrix_that_cannot_fit():
@@ -189,14 +131,6 @@ def test_edited_dual_coefficients_outrank_the_solvers_weights():
     assert_allclose(model.coef_, 2 * before, atol=1e-3)
 
 
-def text_with_times(n, d, density):
-    rng = np.random.default_rng(0)
-    words = sp.csr_array(sp.random(n, d, density, random_state=0))
-    X = sp.hstack([words, 1.7e9 + rng.uniform(0, 3e7, (n, 1))], format="csr")
-    signal = words @ rng.normal(size=d)
-    return words, X, signal > np.median(signal)
-
-
 @pytest.mark.parametrize("shape", [(150, 600, 0.02), (600, 5000, 0.004)], ids=str)
 def test_a_time_column_beside_text_can_only_lower_the_optimum(shape, tmp_path):
     words, X, y = text_with_times(*shape)
@@ -208,15 +142,6 @@ def test_a_time_column_beside_text_can_only_lower_the_optimum(shape, tmp_path):
     model = io.load(tmp_path / "model")
     hinge = np.maximum(1 - np.where(y, 1, -1) * model.decision_function(X), 0)
     assert (model.coef_.toarray() ** 2).sum() / 2 + hinge.sum() <= ceiling * (1 + 1e-4)
-
-
-def test_a_joint_warm_start_survives_new_labels():
-    X, _ = sample(700, 6)
-    y = X[:, :3].argmax(axis=1)
-    warm = LinearSVC(warm_start=True, **JOINT).fit(X, y).fit(X[::-1], y[::-1])
-    assert_allclose(
-        joint_primal(warm, X, y), joint_primal(LinearSVC(**JOINT).fit(X, y), X, y), rtol=1e-4
-    )
 
 
 @pytest.mark.parametrize("loss", ["epsilon_insensitive", "squared_epsilon_insensitive"])

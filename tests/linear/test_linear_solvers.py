@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from linear_oracle import assert_certified, optimum, primal, sample
+from linear_oracle import assert_certified, optimum, primal, sample, text_with_times
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -149,6 +149,24 @@ def test_text_with_a_time_column():
         for start in (0, 1.7e9)
     ]
     assert_allclose(fits[1].coef_, fits[0].coef_, atol=1e-4)
+
+
+@pytest.mark.parametrize("C", [1e4, 1e9])
+def test_separable_text_with_a_time_column_at_a_large_cost(C):
+    _, X, y = text_with_times(400, 3000, 0.02)
+    # Every dual variable is far below 100, so any larger cost gives the same hard margin.
+    expected = LinearSVC(loss="hinge", C=100, tol=1e-8).fit(X, y)
+    assert expected.dual_problem()["alpha"].max() < 10
+    assert_allclose(LinearSVC(loss="hinge", C=C).fit(X, y).coef_, expected.coef_, atol=1e-3)
+
+
+def test_a_scaled_intercept_beside_unscaled_columns_at_a_huge_cost():
+    X, y = sample(1500, 20)
+    model = variant(MODELS[-1], C=1e9, intercept_scaling=1e4)
+    # At such a cost the penalty is nothing, and so the columns' scales make no difference.
+    expected = clone(model).fit(X, y).predict(X)
+    X = X * np.logspace(-3, 5, 20)
+    assert_allclose(model.fit(X, y).predict(X), expected, atol=1e-2)
 
 
 def test_a_million_sparse_columns():
