@@ -175,7 +175,7 @@ def solve_duals(
     shrinking: bool,
     execution: _Execution,
     method: str = "block_smo",
-    rough_verdicts: bool = False,
+    verdicts: str = "exact",
     /,
 ) -> list[_Outcome]:
     """Solve each DualProblem from its DualState, whose arrays are overwritten.

@@ -27,8 +27,9 @@ typedef struct {
     /* Rows from mirror_from to mirror_to also add to the sums of the columns, by way of one line of
      * mirrored for each task: the lines are then added in order. */
     fsvm_index mirror_from, mirror_to;
-    const double *row_weights;
-    double *mirrored;
+    const double *row_weights; /* divided by row_scale */
+    double row_scale;
+    void *mirrored;
 } pass;
 
 typedef struct {
@@ -65,13 +66,21 @@ static void pack_columns(pass *job, fsvm_list columns, fsvm_index first, fsvm_in
                       (int)fsvm_min(most, columns.count - first));
 }
 
+static double scale_of(const fsvm_gram *gram, const double *weights, fsvm_index count)
+{
+    double scale = DBL_MIN;
+    if (precision_of(gram) == FSVM_DOUBLE)
+        return 1;
+    for (fsvm_index j = 0; j < count; j++)
+        scale = fsvm_greater(scale, fabs(weights[j]));
+    return scale;
+}
+
 static void pack_weights(pass *job, const double *weights)
 {
     const fsvm_columns *columns = &job->gram->columns;
     weights += job->first_column;
-    job->weight_scale = precision_of(job->gram) == FSVM_DOUBLE ? 1 : DBL_MIN;
-    for (int j = 0; precision_of(job->gram) == FSVM_SINGLE && j < columns->count; j++)
-        job->weight_scale = fsvm_greater(job->weight_scale, fabs(weights[j]));
+    job->weight_scale = scale_of(job->gram, weights, columns->count);
     for (int j = 0; j < columns->padded_count; j++)
         fsvm_real_set(precision_of(job->gram), job->gram->weights, j,
                       j < columns->count ? weights[j] / job->weight_scale : 0);
@@ -222,11 +231,14 @@ static void mirror_tile(const sweep *state, const fsvm_tile *tile)
     const fsvm_index top = state->first_row + tile->first_row;
     const fsvm_index from = fsvm_max(top, job->mirror_from);
     const fsvm_index to = fsvm_min(top + tile->n_rows, job->mirror_to);
+    const fsvm_columns *columns = &job->gram->columns;
+    const fsvm_precision precision = precision_of(job->gram);
     if (from < to)
-        job->gram->columns.table->sum->columns(
-            (const double *)tile->values + (from - top) * tile->width, (int)(to - from),
+        columns->table->sum->columns(
+            fsvm_real_at(precision, tile->values, (from - top) * tile->width), (int)(to - from),
             tile->width, job->row_weights + from,
-            job->mirrored + state->task * job->gram->columns.capacity + tile->first_column);
+            fsvm_real_at(precision, job->mirrored,
+                         state->task * columns->capacity + tile->first_column));
 }
 
 static void sum_tile(void *context, const fsvm_tile *tile)
@@ -276,21 +288,41 @@ fsvm_status fsvm_gram_apply(fsvm_gram *gram, fsvm_list rows, fsvm_list columns,
     return FSVM_OK;
 }
 
-static fsvm_status apply_leading(pass *job, fsvm_index n_columns)
+static void add_mirrored(const pass *job, fsvm_index lines)
 {
     const fsvm_columns *columns = &job->gram->columns;
-    const fsvm_list leading = {job->rows.index, n_columns};
-    for (fsvm_index j = 0; j < n_columns; j += columns->capacity) {
-        const fsvm_index lines = fsvm_chunks(n_columns - j, job->task_rows);
-        memset(job->mirrored, 0, (size_t)(lines * columns->capacity) * sizeof(double));
+    const fsvm_precision precision = precision_of(job->gram);
+    for (fsvm_index line = 1; line < lines; line++)
+        columns->table->sum->axpy(job->mirrored, 1,
+                                  fsvm_real_at(precision, job->mirrored, line * columns->capacity),
+                                  columns->count);
+    for (int j = 0; j < columns->count; j++)
+        job->sums[job->first_column + j] +=
+            job->row_scale * fsvm_real_get(precision, job->mirrored, j);
+}
+
+static fsvm_status apply_leading(pass *job, const double *weights, fsvm_arena *arena)
+{
+    const fsvm_columns *columns = &job->gram->columns;
+    const size_t line_bytes = (size_t)columns->capacity * fsvm_real_size(precision_of(job->gram));
+    const fsvm_list leading = {job->rows.index, job->mirror_to};
+    double *scaled = fsvm_arena_take(arena, leading.count, sizeof *scaled);
+    job->mirrored = fsvm_arena_take(arena, fsvm_chunks(leading.count, job->task_rows), line_bytes);
+    FSVM_TRY(arena->status);
+    job->row_scale = scale_of(job->gram, weights, leading.count);
+    job->row_weights = scaled;
+    for (fsvm_index j = 0; j < leading.count; j++)
+        scaled[j] = weights[j] / job->row_scale;
+
+    for (fsvm_index j = 0; j < leading.count; j += columns->capacity) {
+        const fsvm_index lines = fsvm_chunks(leading.count - j, job->task_rows);
+        memset(job->mirrored, 0, (size_t)lines * line_bytes);
         pack_columns(job, leading, j, columns->capacity);
-        pack_weights(job, job->row_weights);
+        pack_weights(job, weights);
         job->first_row = j;
         job->mirror_from = j + columns->count;
         FSVM_TRY(run(job, sum_task));
-        for (fsvm_index line = 0; line < lines; line++)
-            columns->table->sum->axpy(job->sums + j, 1, job->mirrored + line * columns->capacity,
-                                      columns->count);
+        add_mirrored(job, lines);
     }
     return FSVM_OK;
 }
@@ -298,16 +330,15 @@ static fsvm_status apply_leading(pass *job, fsvm_index n_columns)
 fsvm_status fsvm_gram_apply_leading(fsvm_gram *gram, fsvm_list rows, fsvm_index n_columns,
                                     const double *weights, double *sums)
 {
+    if (gram->line)
+        return fsvm_stored_apply(gram, rows, (fsvm_list){rows.index, n_columns}, weights, sums);
     fsvm_arena arena = {0};
     pass job = {.gram = gram,
                 .rows = rows,
                 .task_rows = task_rows_for(rows.count),
                 .sums = sums,
-                .mirror_to = n_columns,
-                .row_weights = weights};
-    job.mirrored = fsvm_arena_take(
-        &arena, fsvm_chunks(n_columns, job.task_rows) * gram->columns.capacity, sizeof(double));
-    const fsvm_status status = job.mirrored ? apply_leading(&job, n_columns) : arena.status;
+                .mirror_to = n_columns};
+    const fsvm_status status = apply_leading(&job, weights, &arena);
     fsvm_arena_release(&arena);
     return status;
 }

@@ -40,7 +40,7 @@ fsvm_status fsvm_gram_apply(fsvm_gram *gram, fsvm_list rows, fsvm_list columns,
                             const double *weights, float *const *keep, double *sums);
 
 /* The same where the columns are the first n_columns of the rows, so that their square part is
- * symmetric and only half of it is computed. In double precision. */
+ * symmetric and only half of it is computed. */
 fsvm_status fsvm_gram_apply_leading(fsvm_gram *gram, fsvm_list rows, fsvm_index n_columns,
                                     const double *weights, double *sums);
 

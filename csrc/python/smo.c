@@ -81,16 +81,22 @@ static PyObject *solve_duals(PyObject *module, PyObject *args)
                                           [FSVM_ASCENT] = "gradient",
                                           [FSVM_JUDGE] = "judge",
                                           NULL};
-    PyObject *data, *program, *problem_objects, *state_objects, *execution, *method = NULL;
+    static const char *const verdicts[] = {[FSVM_EXACT_VERDICTS] = "exact",
+                                           [FSVM_SCREENED_VERDICTS] = "screened",
+                                           [FSVM_ROUGH_VERDICTS] = "rough",
+                                           NULL};
+    PyObject *data, *program, *problem_objects, *state_objects, *execution, *method = NULL,
+                                                                            *rigour = NULL;
     fsvm_smo_settings settings = {0};
     long long max_iter;
-    if (!PyArg_ParseTuple(args, "OOO!O!dLdpO|Op", &data, &program, &PyTuple_Type, &problem_objects,
+    if (!PyArg_ParseTuple(args, "OOO!O!dLdpO|OO", &data, &program, &PyTuple_Type, &problem_objects,
                           &PyTuple_Type, &state_objects, &settings.tol, &max_iter,
-                          &settings.cache_bytes, &settings.shrinking, &execution, &method,
-                          &settings.rough_verdicts))
+                          &settings.cache_bytes, &settings.shrinking, &execution, &method, &rigour))
         return NULL;
     settings.max_iter = max_iter;
     settings.method = method ? (fsvm_smo_method)fsvm_call_choice(method, methods) : FSVM_BLOCK_SMO;
+    settings.verdicts =
+        rigour ? (fsvm_verdicts)fsvm_call_choice(rigour, verdicts) : FSVM_EXACT_VERDICTS;
     fsvm_call call = {0};
     fsvm_kernel kernel;
     fsvm_bindings_read_kernel(&call, program, &kernel);

@@ -38,12 +38,12 @@ void fsvm_active_refresh(fsvm_active *active, const fsvm_variables *x, fsvm_inde
 }
 
 void fsvm_active_fill(fsvm_active *active, const fsvm_variables *x, const fsvm_index *rows,
-                      const double *residual)
+                      const double *residual, const char *retired)
 {
     active->count = 0;
     for (fsvm_index i = 0; i < x->size; i++) {
         active->position[i] = -1;
-        if (x->lower[i] == x->upper[i])
+        if (x->lower[i] == x->upper[i] || retired[i])
             continue;
         const fsvm_index at = active->position[i] = active->count++;
         active->variable[at] = i;

@@ -17,9 +17,9 @@ typedef struct {
 /* Failure is left in the arena. */
 void fsvm_active_init(fsvm_active *active, const fsvm_variables *x, fsvm_arena *arena);
 
-/* Takes in every variable that is not fixed. */
+/* Takes in every variable that is neither fixed nor retired. */
 void fsvm_active_fill(fsvm_active *active, const fsvm_variables *x, const fsvm_index *rows,
-                      const double *residual);
+                      const double *residual, const char *retired);
 
 /* Call when the variable at a position has moved. */
 void fsvm_active_refresh(fsvm_active *active, const fsvm_variables *x, fsvm_index position);

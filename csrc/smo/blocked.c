@@ -2,7 +2,6 @@
 
 #include "smo/crawl.h"
 #include "smo/round.h"
-#include "smo/verdict.h"
 
 enum {
     NOISE_PATIENCE = 10,   /* rounds without progress, once the violation is rounding error */
@@ -29,6 +28,7 @@ typedef struct {
     fsvm_rounds rounds;
     fsvm_verdict verdict;
     fsvm_crawl crawl;
+    int is_sketch, descents;
 
     /* Of the descent in hand. */
     fsvm_status status;
@@ -114,37 +114,60 @@ static int take_round(void *context)
     return !w->is_over;
 }
 
+/* Dear rows keep every thread busy however few they are. */
 static int is_in_tail(const workspace *w)
 {
-    return w->rounds.active.count <= fsvm_min(TAIL_ROWS, w->run->x.size / ROWS_PER_TAIL_ROW);
+    return w->rounds.active.count <= fsvm_min(TAIL_ROWS, w->run->x.size / ROWS_PER_TAIL_ROW) &&
+           !fsvm_steering_stores_all(w->run->points);
 }
 
-/* One thread goes on with the rounds, while the others begin the next verdict. */
-static fsvm_status share_tail(workspace *w)
+/* If a tail is left, one thread goes on with its rounds while the others begin the verdict. */
+static fsvm_status prepare_verdict(workspace *w)
 {
-    fsvm_run *run = w->run;
-    fsvm_steering_set_threads(&w->rounds.steering, 1);
-    const fsvm_status status = fsvm_verdict_anticipate(&w->verdict, run, w->rounds.active.position,
-                                                       (fsvm_chore){take_round, w});
-    fsvm_steering_set_threads(&w->rounds.steering, run->team.threads);
-    fsvm_run_lap(run, FSVM_JUDGING);
+    fsvm_rounds *rounds = &w->rounds;
+    fsvm_steering_set_threads(&rounds->steering, 1);
+    const fsvm_status status = fsvm_verdict_retire(&w->verdict, rounds->active.position,
+                                                   fsvm_extremes_level(&rounds->extremes, 0),
+                                                   (fsvm_chore){w->is_over ? NULL : take_round, w});
+    fsvm_steering_set_threads(&rounds->steering, w->run->team.threads);
+    fsvm_run_lap(w->run, FSVM_JUDGING);
     return status;
 }
 
-static fsvm_status descend(workspace *w, const fsvm_extremes *extremes, int shares_tail)
+static fsvm_status descend(workspace *w, const double *residual, const fsvm_extremes *extremes)
 {
-    fsvm_rounds_begin(&w->rounds, extremes, w->verdict.beta);
+    fsvm_rounds_begin(&w->rounds, &w->verdict, residual, extremes);
     w->first_violation = w->best_violation = fsvm_extremes_violation(extremes);
     w->best_objective = w->run->objective;
     w->idle_rounds = 0;
     w->is_over = w->needs_wide = 0;
-    while (take_round(w) && !(shares_tail && is_in_tail(w)))
-        continue;
-    if (!w->is_over)
-        FSVM_TRY(share_tail(w));
+    /* Later descents move too few variables for their verdicts to matter. */
+    if (w->descents++ == 0 && !w->is_sketch) {
+        while (take_round(w) && !is_in_tail(w))
+            continue;
+        FSVM_TRY(w->status);
+        FSVM_TRY(prepare_verdict(w));
+    }
     while (!w->is_over)
         take_round(w);
     return w->status;
+}
+
+static fsvm_status descend_from_guess(workspace *w)
+{
+    fsvm_run *run = w->run;
+    const double *residual;
+    FSVM_TRY(fsvm_verdict_guess(&w->verdict, &residual));
+    fsvm_run_lap(run, FSVM_STARTING);
+    if (!residual)
+        return FSVM_OK;
+    const fsvm_extremes extremes = fsvm_run_measure(run, residual);
+    const double violation = fsvm_extremes_violation(&extremes);
+    if (!(violation > fsvm_run_tolerance(run, &extremes)) || !isfinite(run->objective) ||
+        fsvm_run_limit(run) != FSVM_RUNNING)
+        return FSVM_OK;
+    FSVM_TRY(fsvm_run_checkpoint(run, violation, run->x.size));
+    return descend(w, residual, &extremes);
 }
 
 /* Call after a verdict, while the active rows still hold what the descent believed. */
@@ -168,32 +191,30 @@ static fsvm_status adapt(workspace *w)
     return w->run->arena.status;
 }
 
-static fsvm_status solve(workspace *w, int sketch)
+static fsvm_status solve(workspace *w)
 {
     fsvm_run *run = w->run;
     FSVM_TRY(fsvm_rounds_init(&w->rounds, run, w->crawl.widest));
-    FSVM_TRY(fsvm_verdict_init(&w->verdict, run));
-    /* Dear rows keep every thread busy however few they are. */
-    const int shares_tail =
-        !sketch && fsvm_verdict_can_anticipate(run) && !fsvm_steering_stores_all(run->points);
-    for (double tolerance = INFINITY;; tolerance = fsvm_rounds_tolerance(&w->rounds)) {
+    FSVM_TRY(fsvm_verdict_init(&w->verdict, run, w->rounds.steering.grams));
+    FSVM_TRY(descend_from_guess(w));
+    while (!(w->is_sketch && w->descents > 0)) {
         fsvm_extremes extremes;
-        FSVM_TRY(fsvm_verdict_update(&w->verdict, run, w->rounds.steering.grams, tolerance));
+        const double tolerance = w->descents > 0 ? fsvm_rounds_tolerance(&w->rounds) : INFINITY;
+        FSVM_TRY(fsvm_verdict_update(&w->verdict, tolerance));
         FSVM_TRY(fsvm_run_judge(run, &extremes));
         fsvm_run_lap(run, FSVM_JUDGING);
         if (run->solution->stop != FSVM_RUNNING)
-            return FSVM_OK;
+            break;
         FSVM_TRY(adapt(w));
-        FSVM_TRY(descend(w, &extremes, shares_tail));
-        if (sketch)
-            return FSVM_OK;
+        FSVM_TRY(descend(w, run->solution->residual, &extremes));
     }
+    return FSVM_OK;
 }
 
-static fsvm_status run_blocks(fsvm_run *run, int sketch)
+static fsvm_status run_blocks(fsvm_run *run, int is_sketch)
 {
-    workspace w = {.run = run, .crawl = fsvm_crawl_start(run)};
-    const fsvm_status status = solve(&w, sketch);
+    workspace w = {.run = run, .crawl = fsvm_crawl_start(run), .is_sketch = is_sketch};
+    const fsvm_status status = solve(&w);
     fsvm_rounds_finish(&w.rounds);
     return status;
 }

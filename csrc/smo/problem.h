@@ -60,7 +60,7 @@ typedef enum {
 
 typedef struct {
     double *beta;     /* comes in as a feasible start */
-    double *residual; /* goes out exact, for all rows */
+    double *residual; /* goes out for all rows: see fsvm_verdicts */
     /* If not NULL, any point whose exact residual comes in: only what differs is then computed. */
     const double *known_beta;
     fsvm_history history;
@@ -77,13 +77,19 @@ typedef struct {
  * reads no point: it certifies the start by the residual that comes in. */
 typedef enum { FSVM_BLOCK_SMO, FSVM_PLATT, FSVM_ASCENT, FSVM_JUDGE } fsvm_smo_method;
 
+/* Which residuals go out in double precision. */
+typedef enum {
+    FSVM_EXACT_VERDICTS,    /* all */
+    FSVM_SCREENED_VERDICTS, /* all that enter the certificate: see smo/screen.h */
+    FSVM_ROUGH_VERDICTS,    /* none, where tol is far above single precision: for scratch fits */
+} fsvm_verdicts;
+
 typedef struct {
     double tol;
     fsvm_index max_iter; /* negative for no limit */
     double cache_bytes;
     int shrinking;
-    int rough_verdicts; /* for fits that nobody keeps: single precision, where tol is far above it
-                         */
+    fsvm_verdicts verdicts;
     fsvm_smo_method method;
 } fsvm_smo_settings;
 

@@ -71,16 +71,24 @@ static void scan(fsvm_rounds *r)
                                       r->run->points->simd);
 }
 
-void fsvm_rounds_begin(fsvm_rounds *r, const fsvm_extremes *extremes, const double *origin)
+static double square(double value)
+{
+    return value * value;
+}
+
+void fsvm_rounds_begin(fsvm_rounds *r, const fsvm_verdict *verdict, const double *residual,
+                       const fsvm_extremes *extremes)
 {
     const fsvm_run *run = r->run;
-    fsvm_active_fill(&r->active, &run->x, run->problem->rows, run->solution->residual);
+    fsvm_active_fill(&r->active, &run->x, run->problem->rows, residual, verdict->retired);
     fsvm_steering_restart(&r->steering);
     r->extremes = *extremes;
     r->n_free = fsvm_variables_count_free(&run->x);
-    r->origin = origin;
+    r->origin = verdict->beta;
     r->count = 0;
     r->squared_movement = 0;
+    for (fsvm_index i = 0; i < run->x.size; i++)
+        r->squared_movement += square(run->x.beta[i] - r->origin[i]);
     r->needs_double = 0;
     scan(r);
 }
@@ -175,11 +183,6 @@ static fsvm_status solve_block(fsvm_rounds *r)
     }
     catch_up_block_residual(r);
     return solve_directly(r, goal);
-}
-
-static double square(double value)
-{
-    return value * value;
 }
 
 /* Half of the gain in the dual objective is counted at the old residual, and half at the new. */

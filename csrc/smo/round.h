@@ -5,6 +5,7 @@
 
 #include "smo/selection.h"
 #include "smo/steering.h"
+#include "smo/verdict.h"
 
 typedef struct {
     fsvm_run *run;
@@ -24,7 +25,7 @@ typedef struct {
 
     /* Of the descent in hand. */
     fsvm_index count;
-    const double *origin;
+    const double *origin;    /* the last point whose residual was exact */
     double squared_movement; /* from there */
     int needs_double;
 } fsvm_rounds;
@@ -33,9 +34,10 @@ typedef struct {
 fsvm_status fsvm_rounds_init(fsvm_rounds *rounds, fsvm_run *run, int capacity);
 void fsvm_rounds_finish(fsvm_rounds *rounds);
 
-/* Starts a descent on all rows. The solution's residual and the extremes are those of origin, a
- * copy of the variables that lasts as long as the descent. */
-void fsvm_rounds_begin(fsvm_rounds *rounds, const fsvm_extremes *extremes, const double *origin);
+/* Starts a descent from a residual and its extremes, on all the rows that the last verdict has not
+ * retired. */
+void fsvm_rounds_begin(fsvm_rounds *rounds, const fsvm_verdict *verdict, const double *residual,
+                       const fsvm_extremes *extremes);
 
 fsvm_status fsvm_rounds_next(fsvm_rounds *rounds);
 

@@ -98,9 +98,9 @@ fsvm_status fsvm_run_checkpoint(fsvm_run *run, double violation, fsvm_index acti
     return fsvm_monitor_poll(monitor);
 }
 
-static void take_stock(fsvm_run *run)
+fsvm_extremes fsvm_run_measure(fsvm_run *run, const double *residual)
 {
-    const double *beta = run->x.beta, *residual = run->solution->residual;
+    const double *beta = run->x.beta;
     double norm = 0, twice_smooth_part = 0;
     for (fsvm_index i = 0; i < run->x.size; i++) {
         norm += fabs(beta[i]);
@@ -108,6 +108,7 @@ static void take_stock(fsvm_run *run)
     }
     run->norm = norm;
     run->objective = twice_smooth_part / 2 - run->x.epsilon * norm;
+    return fsvm_variables_measure(&run->x, residual);
 }
 
 static fsvm_stop lack_of_progress(fsvm_run *run, double violation)
@@ -128,9 +129,8 @@ static fsvm_stop lack_of_progress(fsvm_run *run, double violation)
 fsvm_status fsvm_run_judge(fsvm_run *run, fsvm_extremes *extremes)
 {
     fsvm_solution *solution = run->solution;
-    *extremes = fsvm_variables_measure(&run->x, solution->residual);
+    *extremes = fsvm_run_measure(run, solution->residual);
     const double violation = fsvm_extremes_violation(extremes);
-    take_stock(run);
     if (isnan(violation) || !isfinite(run->objective))
         return FSVM_OVERFLOW;
 

@@ -50,7 +50,10 @@ fsvm_stop fsvm_run_limit(const fsvm_run *run);
 /* Adds to the history, tells the monitor and polls it. */
 fsvm_status fsvm_run_checkpoint(fsvm_run *run, double violation, fsvm_index active_rows);
 
-/* Judges the solution's residual, which must be exact on all rows, and sets its stop. */
+/* The extremes of a residual for all rows. Also sets the norm and the objective. */
+fsvm_extremes fsvm_run_measure(fsvm_run *run, const double *residual);
+
+/* Judges the solution's residual, which must come from a verdict, and sets its stop. */
 fsvm_status fsvm_run_judge(fsvm_run *run, fsvm_extremes *extremes);
 
 #endif

@@ -2,11 +2,15 @@
 
 #include <string.h>
 
+#include "kernel/strips.h"
+#include "smo/screen.h"
+
 /* The share of the tolerance that drift may reach. Its estimate is a worst case. */
 static const double HARMLESS_DRIFT = 0.01;
 
-/* Rows in a task of an anticipation. Each task packs all the columns for itself. */
-enum { STRIP_ROWS = 1024 };
+/* The same for the error of a guess: more would fail the first verdict, and cost another descent.
+ */
+static const double HARMLESS_GUESS = 0.25;
 
 /* The variables are listed in these parts, in this order. */
 enum { CHANGED, RETIRED_CHANGED, UNCHANGED, RETIRED_UNCHANGED, N_PARTS };
@@ -15,13 +19,16 @@ typedef struct {
     fsvm_index start[N_PARTS + 1];
 } listing;
 
-static void forget(fsvm_verdict *verdict, fsvm_run *run)
+static void forget(fsvm_verdict *verdict)
 {
+    const fsvm_run *run = verdict->run;
     const size_t bytes = (size_t)run->x.size * sizeof(double);
     memset(verdict->beta, 0, bytes);
     memcpy(run->solution->residual, run->problem->target, bytes);
     memset(verdict->retired, 0, (size_t)run->x.size);
     verdict->drift = 0;
+    verdict->screens = 0;
+    verdict->is_fresh = 1;
 }
 
 /* Going from a far larger point to this one would cancel, and leave the errors of the larger. */
@@ -33,44 +40,53 @@ static int is_near(const double *known, const fsvm_variables *x)
     return excess <= 0;
 }
 
-fsvm_status fsvm_verdict_init(fsvm_verdict *verdict, fsvm_run *run)
+fsvm_status fsvm_verdict_init(fsvm_verdict *verdict, fsvm_run *run, fsvm_gram grams[2])
 {
     const fsvm_index size = run->x.size;
-    *verdict = (fsvm_verdict){0};
+    *verdict = (fsvm_verdict){.run = run, .grams = grams};
     verdict->beta = fsvm_arena_take(&run->arena, size, sizeof(double));
+    verdict->retired = fsvm_arena_take_zeroed(&run->arena, size, 1);
     verdict->variables = fsvm_arena_take(&run->arena, size, sizeof(fsvm_index));
     verdict->rows = fsvm_arena_take(&run->arena, size, sizeof(fsvm_index));
     verdict->weights = fsvm_arena_take(&run->arena, size, sizeof(double));
     verdict->sums = fsvm_arena_take(&run->arena, size, sizeof(double));
-    verdict->retired = fsvm_arena_take_zeroed(&run->arena, size, 1);
     FSVM_TRY(run->arena.status);
     if (run->solution->known_beta && is_near(run->solution->known_beta, &run->x))
         memcpy(verdict->beta, run->solution->known_beta, (size_t)size * sizeof(double));
     else
-        forget(verdict, run);
+        forget(verdict);
     return FSVM_OK;
 }
 
-static int part_of(const fsvm_verdict *verdict, const fsvm_run *run, fsvm_index i)
+static int has_changed(const fsvm_verdict *verdict, fsvm_index i)
 {
-    return (run->x.beta[i] != verdict->beta[i] ? CHANGED : UNCHANGED) + verdict->retired[i];
+    return verdict->run->x.beta[i] != verdict->beta[i];
 }
 
-static listing list_changes(fsvm_verdict *verdict, const fsvm_run *run)
+static int part_of(const fsvm_verdict *verdict, fsvm_index i)
 {
+    return (has_changed(verdict, i) ? CHANGED : UNCHANGED) + verdict->retired[i];
+}
+
+static void place(fsvm_verdict *verdict, fsvm_index at, fsvm_index i, double weight)
+{
+    verdict->variables[at] = i;
+    verdict->rows[at] = verdict->run->problem->rows[i];
+    verdict->weights[at] = weight;
+    verdict->sums[at] = 0;
+}
+
+static listing list_changes(fsvm_verdict *verdict)
+{
+    const fsvm_variables *x = &verdict->run->x;
     listing parts = {{0}};
-    for (fsvm_index i = 0; i < run->x.size; i++)
-        parts.start[part_of(verdict, run, i) + 1]++;
+    for (fsvm_index i = 0; i < x->size; i++)
+        parts.start[part_of(verdict, i) + 1]++;
     for (int part = 1; part <= N_PARTS; part++)
         parts.start[part] += parts.start[part - 1];
     listing next = parts;
-    for (fsvm_index i = 0; i < run->x.size; i++) {
-        const fsvm_index at = next.start[part_of(verdict, run, i)]++;
-        verdict->variables[at] = i;
-        verdict->rows[at] = run->problem->rows[i];
-        verdict->weights[at] = run->x.beta[i] - verdict->beta[i];
-        verdict->sums[at] = 0;
-    }
+    for (fsvm_index i = 0; i < x->size; i++)
+        place(verdict, next.start[part_of(verdict, i)]++, i, x->beta[i] - verdict->beta[i]);
     return parts;
 }
 
@@ -81,104 +97,140 @@ static fsvm_list rows_of(const fsvm_verdict *verdict, const listing *parts, int 
                        parts->start[last + 1] - parts->start[first]};
 }
 
-static int may_be_rough(const fsvm_verdict *verdict, const fsvm_run *run, fsvm_index changed)
+static void subtract_sums(const fsvm_verdict *verdict, fsvm_index first)
 {
-    if (!run->settings->rough_verdicts || !run->points->has_single)
-        return 0;
+    for (fsvm_index at = first; at < verdict->run->x.size; at++)
+        verdict->run->solution->residual[verdict->variables[at]] -= verdict->sums[at];
+}
+
+/* Whether single precision sums the changes to about this share of the tolerance. */
+static int single_suffices(const fsvm_verdict *verdict, fsvm_index changed, double share)
+{
+    const fsvm_run *run = verdict->run;
+    const double unit = run->problem->unit > 0 ? fsvm_lesser(run->problem->unit, 1) : 1;
     double squares = 0;
     for (fsvm_index at = 0; at < changed; at++)
         squares += verdict->weights[at] * verdict->weights[at];
-    return FLT_EPSILON * run->magnitude * sqrt(squares) <= HARMLESS_DRIFT * run->settings->tol;
+    return run->points->has_single && !fsvm_points_are_precomputed(run->points) &&
+           FLT_EPSILON * run->magnitude * sqrt(squares) <= share * unit * run->settings->tol;
 }
 
-static fsvm_status sum_changes(fsvm_verdict *verdict, const fsvm_run *run, fsvm_gram grams[2],
-                               const listing *parts)
+/* The workspace for the effect of one part on the retired rows that have not changed. */
+static fsvm_gram *gram_for_retired(fsvm_verdict *verdict, const listing *parts, int part)
+{
+    if (!verdict->screens)
+        return &verdict->grams[FSVM_DOUBLE];
+    fsvm_rounding_add(&verdict->rounding, verdict->run->points, rows_of(verdict, parts, part, part),
+                      verdict->weights + parts->start[part]);
+    return &verdict->grams[FSVM_SINGLE];
+}
+
+static fsvm_status sum_changes(fsvm_verdict *verdict, const listing *parts)
 {
     const fsvm_list rows = rows_of(verdict, parts, CHANGED, UNCHANGED);
-    const fsvm_list changed = rows_of(verdict, parts, CHANGED, RETIRED_CHANGED);
-    const int rough = may_be_rough(verdict, run, changed.count);
-    fsvm_gram *gram = &grams[rough ? FSVM_SINGLE : FSVM_DOUBLE];
-    if (rough || fsvm_points_are_precomputed(run->points))
-        return fsvm_gram_apply(gram, rows, changed, verdict->weights, NULL, verdict->sums);
-    FSVM_TRY(fsvm_gram_apply_leading(gram, rows, changed.count, verdict->weights, verdict->sums));
-    const fsvm_list anticipated = rows_of(verdict, parts, RETIRED_UNCHANGED, RETIRED_UNCHANGED);
-    return anticipated.count == 0
-               ? FSVM_OK
-               : fsvm_gram_apply(gram, anticipated, rows_of(verdict, parts, CHANGED, CHANGED),
-                                 verdict->weights, NULL, verdict->sums + rows.count);
+    const fsvm_index changed = parts->start[UNCHANGED];
+    const int rough = verdict->run->settings->verdicts == FSVM_ROUGH_VERDICTS &&
+                      single_suffices(verdict, changed, HARMLESS_DRIFT);
+    fsvm_gram *gram = &verdict->grams[rough ? FSVM_SINGLE : FSVM_DOUBLE];
+    FSVM_TRY(fsvm_gram_apply_leading(gram, rows, changed, verdict->weights, verdict->sums));
+
+    const fsvm_list retired = rows_of(verdict, parts, RETIRED_UNCHANGED, RETIRED_UNCHANGED);
+    if (retired.count == 0)
+        return FSVM_OK;
+    return fsvm_gram_apply(gram_for_retired(verdict, parts, CHANGED), retired,
+                           rows_of(verdict, parts, CHANGED, CHANGED), verdict->weights, NULL,
+                           verdict->sums + rows.count);
 }
 
-fsvm_status fsvm_verdict_update(fsvm_verdict *verdict, fsvm_run *run, fsvm_gram grams[2],
-                                double tolerance)
+/* Computes afresh the screened rows that are not cleared. That can move the extremes, so it goes on
+ * until all that are left are cleared by the same ones. */
+static fsvm_status settle_doubts(fsvm_verdict *verdict)
 {
+    const fsvm_run *run = verdict->run;
     const fsvm_index size = run->x.size;
+    const double *residual = run->solution->residual;
+    for (;;) {
+        const fsvm_extremes extremes = fsvm_variables_measure(&run->x, residual);
+        fsvm_index support = 0, first = size; /* the doubtful are listed from the end */
+        for (fsvm_index i = 0; i < size; i++) {
+            if (run->x.beta[i] != 0) {
+                place(verdict, support++, i, run->x.beta[i]);
+            } else if (verdict->retired[i] &&
+                       !fsvm_screen_clears(run, &verdict->rounding, &extremes, i, residual[i])) {
+                place(verdict, --first, i, 0);
+                verdict->retired[i] = 0;
+                run->solution->residual[i] = run->problem->target[i];
+            }
+        }
+        if (first == size)
+            return FSVM_OK;
+        FSVM_TRY(fsvm_gram_apply(
+            &verdict->grams[FSVM_DOUBLE], (fsvm_list){verdict->rows + first, size - first},
+            (fsvm_list){verdict->rows, support}, verdict->weights, NULL, verdict->sums + first));
+        subtract_sums(verdict, first);
+    }
+}
+
+fsvm_status fsvm_verdict_update(fsvm_verdict *verdict, double tolerance)
+{
+    const fsvm_run *run = verdict->run;
     if (verdict->drift > HARMLESS_DRIFT * tolerance)
-        forget(verdict, run);
-    const listing parts = list_changes(verdict, run);
-    FSVM_TRY(sum_changes(verdict, run, grams, &parts));
+        forget(verdict);
+    const listing parts = list_changes(verdict);
+    FSVM_TRY(sum_changes(verdict, &parts));
+    subtract_sums(verdict, 0);
 
     double movement = 0;
-    for (fsvm_index at = 0; at < size; at++) {
-        run->solution->residual[verdict->variables[at]] -= verdict->sums[at];
-        movement += fabs(verdict->weights[at]);
+    for (fsvm_index i = 0; i < run->x.size; i++) {
+        movement += fabs(run->x.beta[i] - verdict->beta[i]);
+        verdict->retired[i] &= verdict->screens && !has_changed(verdict, i);
+        verdict->beta[i] = run->x.beta[i];
     }
     verdict->drift += DBL_EPSILON * (run->magnitude * movement + run->largest_target);
-    memcpy(verdict->beta, run->x.beta, (size_t)size * sizeof(double));
-    memset(verdict->retired, 0, (size_t)size);
+    verdict->is_fresh &= movement == 0;
+    return verdict->screens ? settle_doubts(verdict) : FSVM_OK;
+}
+
+fsvm_status fsvm_verdict_guess(fsvm_verdict *verdict, const double **residual)
+{
+    const fsvm_run *run = verdict->run;
+    *residual = NULL;
+    const fsvm_index changed = verdict->is_fresh ? list_changes(verdict).start[UNCHANGED] : 0;
+    if (changed == 0 || !single_suffices(verdict, changed, HARMLESS_GUESS))
+        return FSVM_OK;
+    FSVM_TRY(fsvm_gram_apply_leading(&verdict->grams[FSVM_SINGLE],
+                                     (fsvm_list){verdict->rows, run->x.size}, changed,
+                                     verdict->weights, verdict->sums));
+    double *guess = verdict->weights;
+    for (fsvm_index at = 0; at < run->x.size; at++)
+        guess[verdict->variables[at]] =
+            run->problem->target[verdict->variables[at]] - verdict->sums[at];
+    *residual = guess;
     return FSVM_OK;
 }
 
-int fsvm_verdict_can_anticipate(const fsvm_run *run)
+fsvm_status fsvm_verdict_retire(fsvm_verdict *verdict, const fsvm_index *position, double level,
+                                fsvm_chore chore)
 {
-    return !run->settings->rough_verdicts && !fsvm_points_are_precomputed(run->points);
-}
-
-typedef struct {
-    fsvm_gram *grams; /* one for each worker */
-    fsvm_list rows, columns;
-    const double *weights;
-    double *sums;
-} anticipation;
-
-/* It can fail only by the monitor's request, which the loop reports. */
-static void anticipate_strip(void *context, fsvm_index strip, int worker)
-{
-    const anticipation *job = context;
-    const fsvm_index first = strip * STRIP_ROWS;
-    const fsvm_list rows = {job->rows.index + first, fsvm_min(STRIP_ROWS, job->rows.count - first)};
-    fsvm_gram_apply(&job->grams[worker], rows, job->columns, job->weights, NULL, job->sums + first);
-}
-
-static fsvm_status run_strips(anticipation *job, fsvm_run *run, fsvm_chore chore, fsvm_arena *arena)
-{
-    const fsvm_index strips = job->columns.count > 0 ? fsvm_chunks(job->rows.count, STRIP_ROWS) : 0;
-    fsvm_team team = run->team;
-    team.threads = (int)fsvm_min(team.threads, strips + 1);
-    job->grams = fsvm_arena_take(arena, team.threads, sizeof *job->grams);
-    for (int w = 0; job->grams && w < team.threads; w++)
-        fsvm_gram_init(&job->grams[w], run->points, &run->points->rows[FSVM_DOUBLE],
-                       job->columns.count, (fsvm_team){1, team.monitor}, arena);
-    FSVM_TRY(arena->status);
-    return fsvm_threads_run_beside(team, chore, strips, anticipate_strip, job);
-}
-
-fsvm_status fsvm_verdict_anticipate(fsvm_verdict *verdict, fsvm_run *run,
-                                    const fsvm_index *position, fsvm_chore chore)
-{
+    const fsvm_run *run = verdict->run;
+    if (run->settings->verdicts == FSVM_ROUGH_VERDICTS || fsvm_points_are_precomputed(run->points))
+        return FSVM_OK;
+    /* With nothing to run beside, the changed variables are better left to the update. */
     for (fsvm_index i = 0; i < run->x.size; i++)
-        verdict->retired[i] = position[i] < 0;
-    const listing parts = list_changes(verdict, run);
-    anticipation job = {.rows = rows_of(verdict, &parts, RETIRED_UNCHANGED, RETIRED_UNCHANGED),
-                        .columns = rows_of(verdict, &parts, RETIRED_CHANGED, RETIRED_CHANGED),
-                        .weights = verdict->weights + parts.start[RETIRED_CHANGED],
-                        .sums = verdict->sums + parts.start[RETIRED_UNCHANGED]};
-    fsvm_arena arena = {0};
-    const fsvm_status status = run_strips(&job, run, chore, &arena);
-    fsvm_arena_release(&arena);
-    FSVM_TRY(status);
+        verdict->retired[i] = position[i] < 0 && (chore.step || !has_changed(verdict, i));
+    const listing parts = list_changes(verdict);
+    const fsvm_list rows = rows_of(verdict, &parts, RETIRED_UNCHANGED, RETIRED_UNCHANGED);
+    const fsvm_index first = parts.start[RETIRED_UNCHANGED];
+    if (verdict->is_fresh)
+        FSVM_TRY(fsvm_screen_try(run, &verdict->grams[FSVM_SINGLE], level,
+                                 (fsvm_list){verdict->variables + first, rows.count},
+                                 rows_of(verdict, &parts, CHANGED, RETIRED_CHANGED),
+                                 verdict->weights, &verdict->screens));
 
-    run->solution->entries[FSVM_DOUBLE] += job.rows.count * job.columns.count;
-    for (fsvm_index at = parts.start[RETIRED_UNCHANGED]; at < run->x.size; at++)
-        run->solution->residual[verdict->variables[at]] -= verdict->sums[at];
+    FSVM_TRY(fsvm_strips_apply(gram_for_retired(verdict, &parts, RETIRED_CHANGED), run->team, rows,
+                               rows_of(verdict, &parts, RETIRED_CHANGED, RETIRED_CHANGED),
+                               verdict->weights + parts.start[RETIRED_CHANGED],
+                               verdict->sums + first, chore));
+    subtract_sums(verdict, first);
     return FSVM_OK;
 }

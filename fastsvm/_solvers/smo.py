@@ -29,7 +29,9 @@ class Settings:
     shrinking: bool = True
     history: bool = False
     method: str = "block_smo"  # or, for C-SVC, "platt" or "gradient"
-    rough_verdicts: bool = False  # in float32, where tol is far above its rounding
+    # Which `products` are in float64: all, or if "screened" those that enter the certificate, or if
+    # "rough" none, where tol is far above the rounding of float32.
+    verdicts: str = "exact"
 
 
 @dataclass(frozen=True)
@@ -174,7 +176,7 @@ def solve(
             settings.shrinking,
             job.execution(),
             settings.method,
-            settings.rough_verdicts,
+            settings.verdicts,
         )
         job.models_done += len(batch)
         for problem, state, outcome in zip(problems, states, outcomes, strict=True):

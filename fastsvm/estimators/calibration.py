@@ -58,9 +58,7 @@ def held_out_decisions(
 ) -> Iterator[Array]:
     """For each C-SVC, every row's decision value from the fold that did not train on it."""
     tasks = (task for model in models for task in fold_tasks(*model, folds))
-    settings = replace(
-        settings, tol=max(settings.tol, _FOLD_TOL), history=False, rough_verdicts=True
-    )
+    settings = replace(settings, tol=max(settings.tol, _FOLD_TOL), history=False, verdicts="rough")
     solved = solve(tasks, settings, job)
     cut_short = set()
     for problem, solution in models:

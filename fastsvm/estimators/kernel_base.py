@@ -3,6 +3,7 @@
 import hashlib
 import zlib
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -187,7 +188,8 @@ class KernelSVM(Derivatives, BaseSVM):
             earlier = {**earlier, "products": None}
         self._fingerprint = fingerprint
         tasks = ((problem, self._start(problem, model, earlier)) for model, problem in problems)
-        return self._solve_tasks(data, tasks, self._settings(), job, scale)
+        settings = replace(self._settings(), verdicts="exact" if self.warm_start else "screened")
+        return self._solve_tasks(data, tasks, settings, job, scale)
 
     def _solve_tasks(
         self, data: Matrix, tasks: Iterable[Task], settings: Settings, job: Job, scale: float = 1.0

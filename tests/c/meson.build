@@ -33,7 +33,10 @@ check = declare_dependency(
 )
 
 # Each test_NAME.c, with its arguments for the linker.
-c_tests = {'base': [], 'cache': [], 'gradient': [], 'linear': [], 'simd': [], 'smo': [], 'tiler': []}
+c_tests = {}
+foreach name : ['base', 'cache', 'gradient', 'linear', 'rounding', 'simd', 'smo', 'tiler']
+  c_tests += {name: []}
+endforeach
 wrap_malloc = ['-Wl,--wrap=malloc', '-Wl,--wrap=free']
 if cc.has_multi_link_arguments(wrap_malloc)
   c_tests += {'no_memory': wrap_malloc}

@@ -170,7 +170,8 @@ static double rbf_tol;
 static fsvm_status solve_rbf(void)
 {
     static const fsvm_kernel rbf = {1, {{FSVM_RBF, 1, 0, 0}}};
-    const fsvm_smo_settings settings = {.tol = rbf_tol, .max_iter = -1, .shrinking = 1};
+    const fsvm_smo_settings settings = {
+        .tol = rbf_tol, .max_iter = -1, .shrinking = 1, .verdicts = FSVM_SCREENED_VERDICTS};
     fsvm_solution solution = problem_start(C_SVC, &problem);
     return fsvm_smo_solve(&x, &rbf, &problem, &solution, 1, &settings, fsvm_simd_find(NULL),
                           check_team(1));

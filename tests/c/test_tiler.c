@@ -66,11 +66,9 @@ static void gram_matches(const fixture *f, const fsvm_points *points, fsvm_preci
     check_products(f, n, sums, tolerance);
     for (fsvm_index i = 0; i < n; i++)
         CHECK_NEAR(keep[n - 1][i], f->square[i * n + n - 1], 1e-4);
-    if (precision == FSVM_DOUBLE) {
-        sums = check_take(n, sizeof *sums);
-        CHECK(fsvm_gram_apply_leading(&gram, all, n - n / 4, f->weights, sums) == FSVM_OK);
-        check_products(f, n - n / 4, sums, tolerance);
-    }
+    sums = check_take(n, sizeof *sums);
+    CHECK(fsvm_gram_apply_leading(&gram, all, n - n / 4, f->weights, sums) == FSVM_OK);
+    check_products(f, n - n / 4, sums, tolerance);
     fsvm_arena_release(&arena);
 }
 
