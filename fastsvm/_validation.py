@@ -87,7 +87,12 @@ def check_features(estimator: Any, X: Data, *, reset: bool) -> Matrix:
             return clean
     return as_matrix(
         validate_data(
-            estimator, _safe_to_convert(X), reset=reset, accept_sparse="csr", dtype=np.float64
+            estimator,
+            _safe_to_convert(X),
+            reset=reset,
+            accept_sparse="csr",
+            dtype=np.float64,
+            order="C",
         )
     )
 

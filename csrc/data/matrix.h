@@ -28,6 +28,44 @@ static inline fsvm_index fsvm_matrix_stored(const fsvm_matrix *matrix)
                           : matrix->n_rows * matrix->n_columns;
 }
 
+/* Rows this short are not worth a call through the table. */
+enum { FSVM_SHORT_ROW = 8 };
+
+/* These two take a row of doubles, and a dense vector. */
+static inline double fsvm_row_dot(const fsvm_sum_ops *sum, fsvm_row row, const double *vector)
+{
+    const double *values = row.values;
+    double even = 0, odd = 0;
+    if (!row.features) {
+        if (row.length > FSVM_SHORT_ROW)
+            return sum->dot(values, vector, row.length);
+        for (fsvm_index e = 0; e < row.length; e++)
+            even += values[e] * vector[e];
+        return even;
+    }
+    fsvm_index e = 0;
+    for (; e + 2 <= row.length; e += 2) {
+        even += values[e] * vector[row.features[e]];
+        odd += values[e + 1] * vector[row.features[e + 1]];
+    }
+    return (e < row.length ? even + values[e] * vector[row.features[e]] : even) + odd;
+}
+
+static inline void fsvm_row_add(const fsvm_sum_ops *sum, fsvm_row row, double factor,
+                                double *vector)
+{
+    const double *values = row.values;
+    if (row.features) {
+        for (fsvm_index e = 0; e < row.length; e++)
+            vector[row.features[e]] += factor * values[e];
+    } else if (row.length > FSVM_SHORT_ROW) {
+        sum->axpy(vector, factor, values, row.length);
+    } else {
+        for (fsvm_index e = 0; e < row.length; e++)
+            vector[e] += factor * values[e];
+    }
+}
+
 /* The view of count rows from first on. */
 fsvm_matrix fsvm_matrix_slice(const fsvm_matrix *matrix, fsvm_index first, fsvm_index count);
 

@@ -10,19 +10,16 @@ enum { SAMPLE = 128, POWER_STEPS = 6 };
 
 typedef struct {
     const fsvm_rows *rows;
+    const fsvm_sum_ops *sum;
     const fsvm_index *chosen;
     fsvm_index count, *order, *upper_half;
     int n_cells; /* that there are so far */
     double *keys, *ranking, *spare, *axes;
 } splitting;
 
-static double project(const splitting *job, fsvm_index place, const double *axis)
+static fsvm_row row_at(const splitting *job, fsvm_index place)
 {
-    const fsvm_row row = fsvm_rows_get(job->rows, job->chosen[place]);
-    double total = 0;
-    for (fsvm_index e = 0; e < row.length; e++)
-        total += ((const double *)row.values)[e] * axis[row.features ? row.features[e] : e];
-    return total;
+    return fsvm_rows_get(job->rows, job->chosen[place]);
 }
 
 /* The power method on the covariance of a sample, carried by the sample's own projections. */
@@ -39,15 +36,11 @@ static void find_axis(const splitting *job, const fsvm_index *places, fsvm_index
         for (int s = 0; s < SAMPLE; s++)
             size = fsvm_greater(size, fabs(along[s] - mean));
         memset(axis, 0, (size_t)job->rows->depth * sizeof *axis);
-        for (int s = 0; s < SAMPLE && size > 0; s++) {
-            const fsvm_row row = fsvm_rows_get(job->rows, job->chosen[places[count * s / SAMPLE]]);
-            const double weight = (along[s] - mean) / size;
-            for (fsvm_index e = 0; e < row.length; e++)
-                axis[row.features ? row.features[e] : e] +=
-                    weight * ((const double *)row.values)[e];
-        }
+        for (int s = 0; s < SAMPLE && size > 0; s++)
+            fsvm_row_add(job->sum, row_at(job, places[count * s / SAMPLE]),
+                         (along[s] - mean) / size, axis);
         for (int s = 0; s < SAMPLE; s++)
-            along[s] = project(job, places[count * s / SAMPLE], axis);
+            along[s] = fsvm_row_dot(job->sum, row_at(job, places[count * s / SAMPLE]), axis);
     }
 }
 
@@ -63,7 +56,7 @@ static void halve(void *context, fsvm_index cell, int worker)
 
     find_axis(job, places, count, axis);
     for (fsvm_index at = 0; at < count; at++) {
-        const double key = project(job, places[at], axis);
+        const double key = fsvm_row_dot(job->sum, row_at(job, places[at]), axis);
         job->ranking[first + at] = keys[at] = isnan(key) ? 0 : key;
     }
     const double median = fsvm_rank_select(job->ranking + first, job->spare + first, count, half);
@@ -80,10 +73,15 @@ static void halve(void *context, fsvm_index cell, int worker)
 }
 
 fsvm_status fsvm_partition(const fsvm_rows *rows, const fsvm_index *chosen, fsvm_index count,
-                           int n_cells, fsvm_team team, fsvm_index *order)
+                           int n_cells, const fsvm_simd *simd, fsvm_team team, fsvm_index *order)
 {
     fsvm_arena arena = {0};
-    splitting job = {.rows = rows, .chosen = chosen, .count = count, .order = order, .n_cells = 1};
+    splitting job = {.rows = rows,
+                     .sum = simd->table[FSVM_DOUBLE]->sum,
+                     .chosen = chosen,
+                     .count = count,
+                     .order = order,
+                     .n_cells = 1};
     job.upper_half = fsvm_arena_take(&arena, count, sizeof *job.upper_half);
     job.keys = fsvm_arena_take(&arena, count, sizeof(double));
     job.ranking = fsvm_arena_take(&arena, count, sizeof(double));

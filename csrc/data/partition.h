@@ -13,6 +13,6 @@ static inline fsvm_index fsvm_partition_start(fsvm_index count, int n_cells, int
 /* Lists the places 0 .. count - 1 of `chosen` cell by cell, rising within each. n_cells is a power
  * of two and at most count. The rows are in double precision. */
 fsvm_status fsvm_partition(const fsvm_rows *rows, const fsvm_index *chosen, fsvm_index count,
-                           int n_cells, fsvm_team team, fsvm_index *order);
+                           int n_cells, const fsvm_simd *simd, fsvm_team team, fsvm_index *order);
 
 #endif

@@ -159,16 +159,6 @@ static void copy_sparse(const preparation *job, fsvm_index i, int worker)
     }
 }
 
-static double centre_product(const preparation *job, fsvm_row row)
-{
-    if (!row.features)
-        return job->sum->dot(row.values, job->centre, row.length);
-    double product = 0;
-    for (fsvm_index e = 0; e < row.length; e++)
-        product += ((const double *)row.values)[e] * job->centre[row.features[e]];
-    return product;
-}
-
 static void fill_task(void *context, fsvm_index task, int worker)
 {
     const preparation *job = context;
@@ -181,7 +171,8 @@ static void fill_task(void *context, fsvm_index task, int worker)
         const fsvm_row row = fsvm_rows_get(job->rows, i);
         job->squared_norm[i] = job->sum->dot(row.values, row.values, row.length);
         if (job->centre_share)
-            job->centre_share[i] = centre_product(job, row) + job->half_centre_square;
+            job->centre_share[i] =
+                fsvm_row_dot(job->sum, row, job->centre) + job->half_centre_square;
     }
 }
 

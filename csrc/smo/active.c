@@ -2,6 +2,10 @@
 
 #include "simd/simd.h"
 
+/* A row stays while it is within this share of the violation of a violating pair. With none, a few
+ * leave too early, and cost another descent. */
+static const double SIFT_MARGIN = 0.1;
+
 void fsvm_active_init(fsvm_active *active, const fsvm_variables *x, fsvm_arena *arena)
 {
     const fsvm_index padded = fsvm_round_up(x->size, FSVM_MAX_LANES);
@@ -60,8 +64,9 @@ fsvm_index fsvm_active_sift(fsvm_active *active, const fsvm_extremes *extremes)
     const double *residual = active->residual;
     const double *rise = active->rise_offset[0], *other_rise = active->rise_offset[last];
     const double *fall = active->fall_offset[0], *other_fall = active->fall_offset[last];
-    const double low = extremes->fall[0], other_low = extremes->fall[last];
-    const double high = extremes->rise[0], other_high = extremes->rise[last];
+    const double margin = SIFT_MARGIN * fsvm_greater(fsvm_extremes_violation(extremes), 0);
+    const double low = extremes->fall[0] - margin, other_low = extremes->fall[last] - margin;
+    const double high = extremes->rise[0] + margin, other_high = extremes->rise[last] + margin;
     fsvm_index count = 0, *kept = active->kept;
     for (fsvm_index at = 0, end = active->count; at < end; at++) {
         int keep = (residual[at] + rise[at] >= low) | (residual[at] + fall[at] <= high);

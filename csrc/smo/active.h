@@ -24,7 +24,7 @@ void fsvm_active_fill(fsvm_active *active, const fsvm_variables *x, const fsvm_i
 /* Call when the variable at a position has moved. */
 void fsvm_active_refresh(fsvm_active *active, const fsvm_variables *x, fsvm_index position);
 
-/* Lists in kept, and counts, the positions that are in some violating pair. */
+/* Lists in kept, and counts, the positions that are in some violating pair, or nearly. */
 fsvm_index fsvm_active_sift(fsvm_active *active, const fsvm_extremes *extremes);
 
 /* Drops all but those. */

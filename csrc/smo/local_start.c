@@ -109,7 +109,7 @@ static fsvm_status start_from_cells(fsvm_run *run, fsvm_arena *arena)
     FSVM_TRY(arena->status);
 
     FSVM_TRY(fsvm_partition(&run->points->rows[FSVM_DOUBLE], run->problem->rows, size, job.n_cells,
-                            run->team, job.order));
+                            run->points->simd, run->team, job.order));
     FSVM_TRY(fsvm_threads_run_long(run->team, job.n_cells, solve_cell, &job));
     for (int cell = 0; cell < job.n_cells; cell++) {
         FSVM_TRY(job.solutions[cell].status);

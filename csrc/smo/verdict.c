@@ -8,9 +8,10 @@
 /* The share of the tolerance that drift may reach. Its estimate is a worst case. */
 static const double HARMLESS_DRIFT = 0.01;
 
-/* The same for the error of a guess: more would fail the first verdict, and cost another descent.
- */
-static const double HARMLESS_GUESS = 0.25;
+/* The same for the error of a guess. A guess costs a pass more than an exact start, and repays it
+ * by letting the first verdict screen. Where it errs by more, so will that, and few rows are
+ * cleared. */
+static const double HARMLESS_GUESS = 0.04;
 
 /* The variables are listed in these parts, in this order. */
 enum { CHANGED, RETIRED_CHANGED, UNCHANGED, RETIRED_UNCHANGED, N_PARTS };

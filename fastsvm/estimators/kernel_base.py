@@ -1,7 +1,6 @@
 """What the five kernel estimators share: the kernel, the stored expansion, prediction."""
 
 import hashlib
-import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, ClassVar
@@ -25,6 +24,7 @@ from ..kernels.gamma import GAMMA, resolve_gamma
 from .base import BaseSVM
 from .derivatives import Derivatives
 from .gram_input import call_kernel, dense_gram, training_gram
+from .linear_kernel import pack_primal, solved_weights, weight_vectors
 from .offsets import large_offsets, shifted
 from .pairs import pair_table
 
@@ -36,14 +36,6 @@ def _fingerprint(X: Matrix, kernel: Kernel | None) -> str:
     for part in (X.data, X.indices, X.indptr) if sp.issparse(X) else (X,):
         digest.update(np.ascontiguousarray(part).data)
     return digest.hexdigest()
-
-
-def _checksum(*matrices: Matrix) -> int:
-    total = 0
-    for matrix in matrices:
-        values = matrix.data if sp.issparse(matrix) else matrix
-        total = zlib.crc32(np.ascontiguousarray(values, dtype="<f8").data, total)
-    return total
 
 
 class KernelSVM(Derivatives, BaseSVM):
@@ -200,9 +192,8 @@ class KernelSVM(Derivatives, BaseSVM):
         self, data: Matrix, solutions: list[Solution], support: Indices, dual_coef: Array
     ) -> None:
         self.support_ = support.astype(np.int32)
-        self.support_vectors_ = data[support] if self._native_kernel else np.empty((0, 0))
-        if "_shift" in vars(self):
-            self.support_vectors_ = shifted(self.support_vectors_, self._shift)
+        vectors = data[support] if self._native_kernel else np.empty((0, 0))
+        self.support_vectors_ = shifted(vectors, self._shift) if "_shift" in vars(self) else vectors
         self.dual_coef_ = dual_coef
         if sp.issparse(self.support_vectors_):
             self.support_vectors_ = sparse_output(self.support_vectors_)
@@ -214,18 +205,10 @@ class KernelSVM(Derivatives, BaseSVM):
             self._products = {m: (s.rows, s.coef, s.products) for m, s in enumerate(solutions)}
         self._keep_reports([s.report for s in solutions], [s.history for s in solutions])
         self.fit_status_ = int(not self.converged_)
-        known = {m: s.weights for m, s in enumerate(solutions) if s.weights is not None}
-        self._primal = None
-        if known:
-            lines = [self._public_sign() * w[None] for w in known.values()]
-            sparse = sp.issparse(data)
-            self._primal = {
-                "models": np.array(list(known)),
-                "weights": sparse_output(sp.vstack([sp.csr_array(w) for w in lines]))
-                if sparse
-                else np.vstack(lines),
-                "checksum": _checksum(self.dual_coef_, self.support_vectors_),
-            }
+        weights = solved_weights(solutions, support, vectors if "_shift" in vars(self) else None)
+        self._primal = pack_primal(
+            weights, self._public_sign(), self.dual_coef_, self.support_vectors_
+        )
 
     def _keep_intercepts(self, intercepts: Array) -> None:
         """Call last: only the weights that prediction will use cancel the shift exactly."""
@@ -277,23 +260,8 @@ class KernelSVM(Derivatives, BaseSVM):
 
     def _weight_vectors(self) -> Matrix:
         """A linear kernel's w, a row for each binary model."""
-        coefficients, starts, table = self._layout()
         vectors = as_matrix(self.support_vectors_)
-        models = np.repeat(table, np.diff(starts), axis=0).T
-        columns = np.broadcast_to(np.arange(starts[-1]), models.shape)
-        by_model = sp.csr_array(
-            (coefficients.ravel(), (models.ravel(), columns.ravel())),
-            shape=(table.max() + 1, starts[-1]),
-        )
-        weights = by_model @ vectors
-        # On unscaled data that sum cancels, so the solver's own w stands unless it is edited.
-        primal = vars(self).get("_primal")
-        if primal and primal["checksum"] == _checksum(self.dual_coef_, vectors):
-            both = [weights, as_matrix(primal["weights"])]
-            lines = np.arange(weights.shape[0])
-            lines[primal["models"]] = len(lines) + np.arange(len(primal["models"]))
-            return (as_matrix(sp.vstack(both)) if sp.issparse(weights) else np.vstack(both))[lines]
-        return weights
+        return weight_vectors(self._layout(), self.dual_coef_, vectors, vars(self).get("_primal"))
 
     @property
     def coef_(self) -> Any:

@@ -10,6 +10,7 @@ sources = [
   'kernel_base.py',
   'linear_base.py',
   'linear_classifier.py',
+  'linear_kernel.py',
   'linear_regressor.py',
   'offsets.py',
   'one_class.py',

@@ -184,3 +184,14 @@ def test_a_model_without_support_vectors_predicts_a_constant(form):
     model = SVR(epsilon=100).fit(form(X), y)
     assert model.dual_coef_.shape == (1, 0)
     assert_allclose(model.predict(form(X)), (y.min() + y.max()) / 2)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_widely_spread_timestamp_leaves_a_wide_linear_model_its_margin(form, classes):
+    X = np.random.default_rng(0).normal(size=(100, 300))
+    y = np.digitize(X[:, 1], [-0.4, 0.4][: classes - 1])
+    X[:, 0] = 1.7e9 + 1e6 * X[:, 0]
+    model = SVC(kernel="linear", decision_function_shape="ovo").fit(form(X), y)
+    first_pair = model.decision_function(form(X)).reshape(len(X), -1)[y < 2, 0]
+    assert_allclose(np.abs(first_pair).min(), 1, atol=2e-3)  # the classes are separable
