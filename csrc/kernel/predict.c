@@ -6,6 +6,7 @@
 
 enum {
     FEW_ROWS = 4,           /* up to here, preparing the vectors would cost more than it saves */
+    LONE_ROWS = 2,          /* and up to here, a panel of them would be mostly padding */
     BATCH_VALUES = 1 << 21, /* of new rows, copied at a time */
     TASK_BYTES = 128 << 10, /* of a task's packed rows and sums: part of a second-level cache */
     LEAST_TASKS = 32,       /* to share out evenly, where there are rows enough */
@@ -172,8 +173,8 @@ static fsvm_status predict_many(const fsvm_expansion *model, const fsvm_matrix *
 }
 
 typedef struct {
-    double *values; /* a line of n_vectors for each new row */
-    fsvm_index n_vectors, first_vector;
+    double *values; /* a line for each new row, with a value for each vector */
+    fsvm_index stride, first_vector;
     int n_rows;
 } kernel_lines;
 
@@ -181,43 +182,59 @@ static void transpose_tile(void *context, const fsvm_tile *tile)
 {
     const kernel_lines *lines = context;
     for (int j = 0; j < tile->width && tile->first_column + j < lines->n_rows; j++) {
-        double *out = lines->values + (tile->first_column + j) * lines->n_vectors +
+        double *out = lines->values + (tile->first_column + j) * lines->stride +
                       lines->first_vector + tile->first_row;
         for (int i = 0; i < tile->n_rows; i++)
             out[i] = ((const double *)tile->values)[i * tile->width + j];
     }
 }
 
-/* Reads each vector and each coefficient once, where they lie. */
+static fsvm_status fill_lines(const fsvm_points *points, const fsvm_matrix *x, kernel_lines lines,
+                              fsvm_team team, fsvm_arena *arena)
+{
+    const fsvm_rows *vectors = &points->rows[FSVM_DOUBLE];
+    if (x->n_rows <= LONE_ROWS && !x->indptr && vectors->layout == FSVM_DENSE &&
+        points->kernel->n_steps == 1) {
+        for (fsvm_index i = 0; i < x->n_rows; i++)
+            fsvm_tiler_line(points, fsvm_matrix_row(x, i), lines.values + i * lines.stride);
+        return FSVM_OK;
+    }
+    fsvm_rows rows;
+    fsvm_columns columns;
+    fsvm_tiler tiler;
+    FSVM_TRY(fsvm_points_prepare_others(points, &rows, x, team, arena));
+    fsvm_columns_init(&columns, points, &rows, x->n_rows, arena);
+    fsvm_tiler_init(&tiler, &columns, arena);
+    FSVM_TRY(arena->status);
+    fsvm_columns_pack(&columns, NULL, 0, lines.n_rows);
+    for (; lines.first_vector < vectors->count; lines.first_vector += FSVM_SWEEP_ROWS)
+        fsvm_tiler_sweep(&tiler, &columns, NULL, lines.first_vector,
+                         (int)fsvm_min(FSVM_SWEEP_ROWS, vectors->count - lines.first_vector),
+                         transpose_tile, &lines);
+    return FSVM_OK;
+}
+
+/* Reads each vector and each coefficient where it lies. */
 static fsvm_status predict_few(const fsvm_expansion *model, const fsvm_matrix *x,
                                const fsvm_simd *simd, fsvm_team team, double *sums,
                                fsvm_arena *arena)
 {
     const fsvm_points points = fsvm_points_borrow(model->vectors, model->kernel, simd);
-    fsvm_rows rows;
-    fsvm_columns columns;
-    fsvm_tiler tiler;
-    FSVM_TRY(fsvm_points_prepare_others(&points, &rows, x, team, arena));
-    fsvm_columns_init(&columns, &points, &rows, x->n_rows, arena);
-    fsvm_tiler_init(&tiler, &columns, arena);
-    kernel_lines lines = {fsvm_arena_take(arena, x->n_rows * model->n_vectors, sizeof(double)),
-                          model->n_vectors, 0, (int)x->n_rows};
+    kernel_lines lines = {.stride = fsvm_round_up(model->n_vectors, FSVM_MAX_LANES),
+                          .n_rows = (int)x->n_rows};
+    lines.values = fsvm_arena_take(arena, x->n_rows * lines.stride, sizeof *lines.values);
     FSVM_TRY(arena->status);
+    FSVM_TRY(fill_lines(&points, x, lines, team, arena));
 
-    fsvm_columns_pack(&columns, NULL, 0, lines.n_rows);
-    for (; lines.first_vector < model->n_vectors; lines.first_vector += FSVM_SWEEP_ROWS)
-        fsvm_tiler_sweep(&tiler, &columns, NULL, lines.first_vector,
-                         (int)fsvm_min(FSVM_SWEEP_ROWS, model->n_vectors - lines.first_vector),
-                         transpose_tile, &lines);
-
+    const fsvm_sum_ops *sum = simd->table[FSVM_DOUBLE]->sum;
     for (fsvm_index line = 0; line < model->n_lines; line++) {
         for (fsvm_index group = 0; group < model->n_groups; group++) {
             const fsvm_index start = model->group_starts[group];
             for (fsvm_index i = 0; i < x->n_rows; i++)
                 sums[i * model->n_outputs + model->outputs[group * model->n_lines + line]] +=
-                    columns.table->sum->dot(model->coefficients + line * model->n_vectors + start,
-                                            lines.values + i * model->n_vectors + start,
-                                            model->group_starts[group + 1] - start);
+                    sum->dot(model->coefficients + line * model->n_vectors + start,
+                             lines.values + i * lines.stride + start,
+                             model->group_starts[group + 1] - start);
         }
     }
     return FSVM_OK;

@@ -11,13 +11,10 @@ enum {
 
 static const double LOG2_E = 1.4426950408889634;
 
-/* What the micro-kernels compute. Each is computed once a tile, for all the terms that use it. */
-typedef enum { PRODUCT, SQUARED_DISTANCE, MANHATTAN_DISTANCE, N_BASES } base;
-
 /* A term is a function of scale * base + constant + share(x) + share(z), where
  * share = norm_factor * squared_norm + centre_factor * centre_share. */
 typedef struct {
-    base base;
+    fsvm_measure base; /* computed once a tile, for all the terms that use it */
     double scale, constant, norm_factor, centre_factor;
 } argument;
 
@@ -26,14 +23,14 @@ static argument argument_of(const fsvm_points *points, fsvm_step step)
     const double rate = step.gamma * LOG2_E;
     switch (step.operation) {
     case FSVM_LINEAR:
-        return (argument){PRODUCT, 1, 0, 0, 1};
+        return (argument){FSVM_PRODUCT, 1, 0, 0, 1};
     case FSVM_LAPLACIAN:
-        return (argument){MANHATTAN_DISTANCE, -rate, 0, 0, 0};
+        return (argument){FSVM_MANHATTAN_DISTANCE, -rate, 0, 0, 0};
     case FSVM_RBF:
-        return points->direct ? (argument){SQUARED_DISTANCE, -rate, 0, 0, 0}
-                              : (argument){PRODUCT, 2 * rate, 0, -rate, 0};
+        return points->direct ? (argument){FSVM_SQUARED_DISTANCE, -rate, 0, 0, 0}
+                              : (argument){FSVM_PRODUCT, 2 * rate, 0, -rate, 0};
     default:
-        return (argument){PRODUCT, step.gamma, step.coef0, 0, step.gamma};
+        return (argument){FSVM_PRODUCT, step.gamma, step.coef0, 0, step.gamma};
     }
 }
 
@@ -48,7 +45,7 @@ static double share_of(const argument *term, const fsvm_rows *rows, fsvm_index i
 static int is_folded(const fsvm_points *points)
 {
     return points->kernel->n_steps == 1 &&
-           argument_of(points, points->kernel->steps[0]).base == PRODUCT;
+           argument_of(points, points->kernel->steps[0]).base == FSVM_PRODUCT;
 }
 
 static fsvm_layout layout_of(const fsvm_columns *columns)
@@ -154,7 +151,7 @@ void fsvm_tiler_init(fsvm_tiler *tiler, const fsvm_columns *columns, fsvm_arena 
     const fsvm_kernel *kernel = columns->points->kernel;
     const size_t size = fsvm_real_size(columns->table->precision);
     const int stack = columns->points->unmapped ? kernel->n_steps : fsvm_expression_stack(kernel);
-    const fsvm_index tiles = 1 + N_BASES + stack;
+    const fsvm_index tiles = 1 + FSVM_N_MEASURES + stack;
     tiler->terms = fsvm_arena_take_zeroed(arena, (kernel->n_steps + 1) * FSVM_SWEEP_ROWS, size);
     tiler->tiles = fsvm_arena_take(
         arena, tiles * fsvm_columns_tile_rows(columns) * columns->panel_width, size);
@@ -210,17 +207,17 @@ static void distances_of_sparse_rows(const position *at, const fsvm_operands *in
     }
 }
 
-static void compute_base(const position *at, base kind, const fsvm_operands *in, void *out)
+static void compute_base(const position *at, fsvm_measure kind, const fsvm_operands *in, void *out)
 {
     const fsvm_tile_ops *ops = at->columns->table->tile;
     const fsvm_layout layout = layout_of(at->columns);
     void (*distance)(const fsvm_operands *, void *) =
-        kind == SQUARED_DISTANCE ? ops->squared_distance : ops->manhattan_distance;
-    if (layout == FSVM_WIDE && kind == PRODUCT)
+        kind == FSVM_SQUARED_DISTANCE ? ops->squared_distance : ops->manhattan_distance;
+    if (layout == FSVM_WIDE && kind == FSVM_PRODUCT)
         fsvm_inverted_dot(&at->columns->inverted, in, out);
     else if (layout == FSVM_WIDE)
-        fsvm_inverted_distance(&at->columns->inverted, in, kind == SQUARED_DISTANCE, out);
-    else if (kind == PRODUCT)
+        fsvm_inverted_distance(&at->columns->inverted, in, kind == FSVM_SQUARED_DISTANCE, out);
+    else if (kind == FSVM_PRODUCT)
         (layout == FSVM_DENSE ? ops->dense_dot : ops->sparse_dot)(in, out);
     else if (layout == FSVM_DENSE)
         distance(in, out);
@@ -228,18 +225,20 @@ static void compute_base(const position *at, base kind, const fsvm_operands *in,
         distances_of_sparse_rows(at, in, distance, out);
 }
 
-static void apply_map(const position *at, fsvm_step step, void *values)
+static void map_term(const fsvm_map_ops *map, fsvm_step step, void *values, fsvm_index count)
 {
-    const fsvm_map_ops *map = at->columns->table->map;
-    const fsvm_index count = at->tile.n_rows * at->tile.width;
-    if (at->columns->points->unmapped)
-        return;
     if (step.operation == FSVM_RBF || step.operation == FSVM_LAPLACIAN)
         map->exp2(values, count);
     else if (step.operation == FSVM_SIGMOID)
         map->tanh(values, count);
     else if (step.operation == FSVM_POLY)
         map->power(values, count, step.degree);
+}
+
+static void apply_map(const position *at, fsvm_step step, void *values)
+{
+    if (!at->columns->points->unmapped)
+        map_term(at->columns->table->map, step, values, at->tile.n_rows * at->tile.width);
 }
 
 /* A place on the program's stack. A multiple of the linear kernel is not written to its tile until
@@ -282,7 +281,7 @@ static void add_operands(const position *at, operand *left, operand *right)
     }
     const fsvm_operands own = operands_at(at, linear->unwritten_step);
     table->map->add_linear(left->values, written(at, linear == right ? left : right),
-                           scratch_tile(at, PRODUCT), at->tile.n_rows, at->tile.width,
+                           scratch_tile(at, FSVM_PRODUCT), at->tile.n_rows, at->tile.width,
                            linear->factor, own.row_term, own.column_term);
     *left = (operand){left->values, -1, 1};
 }
@@ -292,16 +291,16 @@ static const void *run_program(const position *at)
     const fsvm_points *points = at->columns->points;
     const fsvm_operands bare = operands_at(at, points->kernel->n_steps);
     operand stack[FSVM_MAX_STACK];
-    int have_base[N_BASES] = {0}, top = -1;
+    int have_base[FSVM_N_MEASURES] = {0}, top = -1;
 
     for (int s = 0; s < points->kernel->n_steps; s++) {
         const fsvm_step step = points->kernel->steps[s];
         if (fsvm_expression_is_term(step)) {
-            const base kind = argument_of(points, step).base;
+            const fsvm_measure kind = argument_of(points, step).base;
             if (!have_base[kind]++)
                 compute_base(at, kind, &bare, scratch_tile(at, (int)kind));
             top++;
-            operand entry = {scratch_tile(at, N_BASES + top), s, 1};
+            operand entry = {scratch_tile(at, FSVM_N_MEASURES + top), s, 1};
             if (step.operation != FSVM_LINEAR || points->unmapped)
                 written(at, &entry);
             if (!points->unmapped)
@@ -320,14 +319,14 @@ static const void *run_program(const position *at)
                                               at->tile.n_rows * at->tile.width);
         }
     }
-    return points->unmapped ? scratch_tile(at, N_BASES) : written(at, &stack[0]);
+    return points->unmapped ? scratch_tile(at, FSVM_N_MEASURES) : written(at, &stack[0]);
 }
 
 static const void *run_folded_term(const position *at)
 {
     const fsvm_operands in = operands_at(at, 0);
     void *values = scratch_tile(at, 0);
-    compute_base(at, PRODUCT, &in, values);
+    compute_base(at, FSVM_PRODUCT, &in, values);
     apply_map(at, at->columns->points->kernel->steps[0], values);
     return values;
 }
@@ -372,4 +371,18 @@ void fsvm_tiler_sweep(fsvm_tiler *tiler, const fsvm_columns *columns, const fsvm
             visit(context, &at.tile);
         }
     }
+}
+
+void fsvm_tiler_line(const fsvm_points *points, fsvm_row point, double *out)
+{
+    const fsvm_table *table = points->simd->table[FSVM_DOUBLE];
+    const fsvm_rows *rows = &points->rows[FSVM_DOUBLE];
+    const fsvm_index padded = fsvm_round_up(rows->count, table->lanes);
+    const argument term = argument_of(points, points->kernel->steps[0]);
+    table->tile->line(term.base, point, rows->values, rows->count, out);
+    for (fsvm_index i = rows->count; i < padded; i++)
+        out[i] = 0;
+    for (fsvm_index i = 0; i < padded; i++)
+        out[i] = term.scale * out[i] + term.constant;
+    map_term(table->map, points->kernel->steps[0], out, padded);
 }

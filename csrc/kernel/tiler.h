@@ -66,4 +66,8 @@ void fsvm_tiler_init(fsvm_tiler *tiler, const fsvm_columns *columns, fsvm_arena 
 void fsvm_tiler_sweep(fsvm_tiler *tiler, const fsvm_columns *columns, const fsvm_index *chosen,
                       fsvm_index first, int count, fsvm_tile_visitor visit, void *context);
 
+/* The kernel between one dense point and all the points, which are dense and borrowed. It must be a
+ * lone term. out has room for their count, rounded up to FSVM_MAX_LANES. */
+void fsvm_tiler_line(const fsvm_points *points, fsvm_row point, double *out);
+
 #endif

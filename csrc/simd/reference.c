@@ -52,6 +52,21 @@ static void manhattan_distance(const fsvm_operands *in, void *tile)
     distance_tile(in, tile, 0);
 }
 
+static void line(fsvm_measure kind, fsvm_row point, const void *rows, fsvm_index count, void *out)
+{
+    const real *x = point.values, *z = rows;
+    for (fsvm_index i = 0; i < count; i++, z += point.length) {
+        real sum = 0;
+        for (fsvm_index k = 0; k < point.length; k++) {
+            const real distance = (real)fabs(x[k] - z[k]);
+            sum += kind == FSVM_PRODUCT
+                       ? x[k] * z[k]
+                       : (kind == FSVM_SQUARED_DISTANCE ? distance * distance : distance);
+        }
+        ((real *)out)[i] = sum;
+    }
+}
+
 static void map_exp2(void *array, fsvm_index count)
 {
     for (real *value = array; count-- > 0; value++)
@@ -230,8 +245,8 @@ static void buckets(const double *residual, const double *offset, double level, 
     }
 }
 
-const fsvm_tile_ops VARIANT(tile) = {dot_tile,           dot_tile,    squared_distance,
-                                     manhattan_distance, PANEL_WIDTH, PANEL_WIDTH};
+const fsvm_tile_ops VARIANT(tile) = {dot_tile, dot_tile,    squared_distance, manhattan_distance,
+                                     line,     PANEL_WIDTH, PANEL_WIDTH};
 const fsvm_map_ops VARIANT(map) = {map_exp2,     map_tanh,  map_cos,    map_power,
                                    map_multiply, map_scale, map_affine, map_add_linear};
 const fsvm_sum_ops VARIANT(sum) = {sum_rows, fold, sum_columns, sum_routed, axpy, dot};

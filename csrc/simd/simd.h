@@ -38,6 +38,14 @@ typedef struct {
     const void *row_term, *column_term; /* for products only */
 } fsvm_operands;
 
+/* What the micro-kernels sum over the features. */
+typedef enum {
+    FSVM_PRODUCT,
+    FSVM_SQUARED_DISTANCE,
+    FSVM_MANHATTAN_DISTANCE,
+    FSVM_N_MEASURES
+} fsvm_measure;
+
 /* Row i adds weights[e] times itself to output outputs[e], for starts[i] <= e < starts[i + 1]. */
 typedef struct {
     const fsvm_index *starts;
@@ -59,6 +67,8 @@ typedef struct {
     /* tile[i][j] = the squared Euclidean, or the Manhattan, distance of dense row i from point j */
     void (*squared_distance)(const fsvm_operands *operands, void *tile);
     void (*manhattan_distance)(const fsvm_operands *operands, void *tile);
+    /* out[i] = the measure of a dense point against the i-th of count rows that lie end to end */
+    void (*line)(fsvm_measure kind, fsvm_row point, const void *rows, fsvm_index count, void *out);
     int dense_width, sparse_width; /* the panels that suit the two products best */
 } fsvm_tile_ops;
 

@@ -5,28 +5,29 @@
 enum {
     DOT_ROWS = FSVM_REGISTERS >= 32 ? 8 : 4,
     DISTANCE_ROWS = DOT_ROWS / 2, /* a difference needs a register of its own */
+    LINE_ROWS = 4,
     DENSE_VECTORS = 3,
     SPARSE_VECTORS = FSVM_VECTOR_BYTES == 64 ? 6 : 8, /* enough to hide the latency of an FMA */
 };
 
 enum { BAND_ROWS = 32, BAND_LINES = 128, LEAST_BAND_ENTRIES = 12 /* of a row, on average */ };
 
-typedef enum { PRODUCT, SQUARED_DIFFERENCE, ABSOLUTE_DIFFERENCE } measure;
-
-INLINE vec accumulate(measure kind, vec sum, vec x, vec z)
+INLINE vec accumulate(fsvm_measure kind, vec sum, vec x, vec z)
 {
-    if (kind == PRODUCT)
+    if (kind == FSVM_PRODUCT)
         return sum + x * z;
     const vec difference = x - z;
-    return kind == SQUARED_DIFFERENCE ? sum + difference * difference : sum + magnitude(difference);
+    return kind == FSVM_SQUARED_DISTANCE ? sum + difference * difference
+                                         : sum + magnitude(difference);
 }
 
 /* All rows against `vectors` vectors of the panel, from `column` on. */
-INLINE void dense_strip(const fsvm_operands *in, real *tile, int column, int vectors, measure kind)
+INLINE void dense_strip(const fsvm_operands *in, real *tile, int column, int vectors,
+                        fsvm_measure kind)
 {
     /* A single vector needs more rows, to have enough sums in flight. */
     const int height =
-        vectors == 1 ? FSVM_TILE_ROW_MULTIPLE : (kind == PRODUCT ? DOT_ROWS : DISTANCE_ROWS);
+        vectors == 1 ? FSVM_TILE_ROW_MULTIPLE : (kind == FSVM_PRODUCT ? DOT_ROWS : DISTANCE_ROWS);
     const fsvm_index width = in->panel.width, depth = in->panel.depth;
     const real *row_term = in->row_term, *column_term = in->column_term;
     const real *panel = (const real *)in->panel.values + column;
@@ -39,7 +40,7 @@ INLINE void dense_strip(const fsvm_operands *in, real *tile, int column, int vec
         UNROLLED_FOR (int r = 0; r < height; r++) {
             x[r] = rows[i + r].values;
             UNROLLED_FOR (int v = 0; v < vectors; v++)
-                sum[r][v] = kind == PRODUCT
+                sum[r][v] = kind == FSVM_PRODUCT
                                 ? row_term[i + r] + load(column_term + column + v * LANES)
                                 : splat(0);
         }
@@ -60,7 +61,7 @@ INLINE void dense_strip(const fsvm_operands *in, real *tile, int column, int vec
     }
 }
 
-INLINE void dense_tile(const fsvm_operands *in, real *tile, measure kind)
+INLINE void dense_tile(const fsvm_operands *in, real *tile, fsvm_measure kind)
 {
     const int width = in->panel.width;
     int column = 0;
@@ -74,17 +75,17 @@ INLINE void dense_tile(const fsvm_operands *in, real *tile, measure kind)
 
 static void dense_dot(const fsvm_operands *in, void *tile)
 {
-    dense_tile(in, tile, PRODUCT);
+    dense_tile(in, tile, FSVM_PRODUCT);
 }
 
 static void squared_distance(const fsvm_operands *in, void *tile)
 {
-    dense_tile(in, tile, SQUARED_DIFFERENCE);
+    dense_tile(in, tile, FSVM_SQUARED_DISTANCE);
 }
 
 static void manhattan_distance(const fsvm_operands *in, void *tile)
 {
-    dense_tile(in, tile, ABSOLUTE_DIFFERENCE);
+    dense_tile(in, tile, FSVM_MANHATTAN_DISTANCE);
 }
 
 /* Each non-zero of a row picks its own line of the panel. */
@@ -168,11 +169,48 @@ static void sparse_dot(const fsvm_operands *in, void *tile)
         sparse_strip(in, tile, column, 1, width);
 }
 
+/* One point would leave all but one lane of a panel idle, so here the lanes take the features. */
+INLINE void line_rows(fsvm_measure kind, fsvm_row point, const real *rows, int height, real *out)
+{
+    const real *x = point.values;
+    const fsvm_index depth = point.length, whole = depth / LANES * LANES;
+    vec sum[LINE_ROWS] = {{0}};
+    for (fsvm_index k = 0; k < whole; k += LANES)
+        UNROLLED_FOR (int r = 0; r < height; r++)
+            sum[r] = accumulate(kind, sum[r], load(x + k), load(rows + r * depth + k));
+    for (fsvm_index k = whole; k < depth; k++)
+        UNROLLED_FOR (int r = 0; r < height; r++)
+            sum[r] = accumulate(kind, sum[r], (vec){x[k]}, (vec){rows[r * depth + k]});
+    UNROLLED_FOR (int r = 0; r < height; r++)
+        out[r] = lane_sum(sum[r]);
+}
+
+INLINE void line_loop(fsvm_measure kind, fsvm_row point, const real *rows, fsvm_index count,
+                      real *out)
+{
+    fsvm_index i = 0;
+    for (; i + LINE_ROWS <= count; i += LINE_ROWS)
+        line_rows(kind, point, rows + i * point.length, LINE_ROWS, out + i);
+    for (; i < count; i++)
+        line_rows(kind, point, rows + i * point.length, 1, out + i);
+}
+
+static void line(fsvm_measure kind, fsvm_row point, const void *rows, fsvm_index count, void *out)
+{
+    if (kind == FSVM_PRODUCT)
+        line_loop(FSVM_PRODUCT, point, rows, count, out);
+    else if (kind == FSVM_SQUARED_DISTANCE)
+        line_loop(FSVM_SQUARED_DISTANCE, point, rows, count, out);
+    else
+        line_loop(FSVM_MANHATTAN_DISTANCE, point, rows, count, out);
+}
+
 const fsvm_tile_ops VARIANT(tile) = {
     .dense_dot = dense_dot,
     .sparse_dot = sparse_dot,
     .squared_distance = squared_distance,
     .manhattan_distance = manhattan_distance,
+    .line = line,
     .dense_width = DENSE_VECTORS * LANES,
     .sparse_width = SPARSE_VECTORS * LANES,
 };

@@ -249,7 +249,7 @@ class KernelSVM(Derivatives, BaseSVM):
         """The coefficients, where each group of vectors starts, and the output of each line."""
         coefficients, table = as_dense(self.dual_coef_), pair_table(self._n_groups())
         starts = np.zeros(len(self.n_support_) + 1, dtype=np.int64)
-        np.cumsum(self.n_support_, out=starts[1:])
+        np.add.accumulate(self.n_support_, out=starts[1:])
         if len(self.n_support_) != len(table) or coefficients.shape != (table.shape[1], starts[-1]):
             raise ValueError(
                 f"The fitted attributes of {type(self).__name__} were altered and disagree: "

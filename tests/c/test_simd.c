@@ -68,6 +68,22 @@ static void tile_matches_loops(int kind, int n_rows, int width, int depth)
     }
 }
 
+static void line_matches_loops(fsvm_measure kind, int count, int depth)
+{
+    const void *point = random_reals(depth, 1), *rows = random_reals(count * depth, 1);
+    void *out = random_reals(count, 1);
+    table->tile->line(kind, (fsvm_row){point, NULL, depth}, rows, count, out);
+    for (int i = 0; i < count; i++) {
+        double sum = 0;
+        for (int k = 0; k < depth; k++) {
+            const double x = get(point, k), z = get(rows, i * depth + k);
+            sum += kind == FSVM_PRODUCT ? x * z
+                                        : pow(fabs(x - z), kind == FSVM_SQUARED_DISTANCE ? 2 : 1);
+        }
+        CHECK_NEAR(get(out, i), sum, 8 * (depth + 2) * epsilon);
+    }
+}
+
 static void exp2_and_tanh_match_libm(int count, double scale)
 {
     void *x = random_reals(count, scale), *y = copy_of(x, count);
@@ -222,6 +238,9 @@ static void buckets_name_their_best(int count, int n_buckets, double sign)
 
 static void test_table(void)
 {
+    for (int kind = 0; kind < FSVM_N_MEASURES; kind++)
+        for (int depth = 0; depth <= 2 * table->lanes + 1; depth++)
+            line_matches_loops((fsvm_measure)kind, 3 + depth % 7, depth);
     const int depths[] = {0, 1, 7, 33};
     for (int width = table->lanes; width <= 9 * table->lanes; width += table->lanes) {
         for (int kind = DENSE_DOT; kind <= MANHATTAN; kind++)

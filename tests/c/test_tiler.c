@@ -107,7 +107,8 @@ static void everything_matches(const fixture *f, fsvm_matrix x, fsvm_matrix z,
     for (fsvm_index e = 0; e < x.n_rows * NEW_ROWS; e++)
         CHECK_NEAR(across[e], f->across[e], 1e-12);
     prediction_matches(f, &x, z, simd);
-    prediction_matches(f, &x, fsvm_matrix_slice(&z, 0, 3), simd);
+    for (int few = 1; few <= 3; few++)
+        prediction_matches(f, &x, fsvm_matrix_slice(&z, 0, few), simd);
     fsvm_arena_release(&arena);
 }
 
