@@ -22,7 +22,7 @@ from .suites import core
 from .tables import markdown
 from .timing import median_seconds
 
-PHASES = ["local start", "selection", "block values", "pair updates", "row updates", "verdicts"]
+PHASES = ["start", "selection", "block values", "pair updates", "row updates", "verdicts"]
 
 
 def floor_seconds(model: Any, X: Any, threads: int, repeat: int) -> float:

@@ -1,7 +1,8 @@
 """From one row to a million, and from one thread to two: ``python -m benchmarks.scaling``."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,7 @@ from .datasets import Stored
 from .libraries import FASTSVM
 from .suites import core, wide
 from .tables import MIB, markdown
-from .timing import median_seconds
+from .timing import median_seconds, medians_in_turns
 
 CASES = {case.name: case for case in (*core.CASES, *wide.CASES)}
 Row = list[str]
@@ -37,14 +38,19 @@ def latency(folder: Path) -> Iterator[Row]:
         yield [title, f"{ours:.0f}", f"{theirs:.0f}", f"{theirs / ours:.1f}"]
 
 
+def at_once(*calls: Callable[[], object]) -> None:
+    with ThreadPoolExecutor(len(calls)) as pool:
+        list(pool.map(lambda call: call(), calls))
+
+
 def threads(folder: Path) -> Iterator[Row]:
-    yield ["case", "one thread, s", "two, s", "speed-up"]
-    for name in ("covtype", "a9a", "california"):
+    """Two separate one-thread fits at once show what the machine's second core is worth."""
+    yield ["case", "one thread, s", "two, s", "speed-up", "the machine's limit"]
+    for name, repeat in (("covtype", 9), ("a9a", 25), ("california", 25)):
         data = CASES[name].source.load(folder)
-        one, two = (
-            median_seconds(partial(CASES[name].build(FASTSVM, n).fit, *data), 3) for n in (1, 2)
-        )
-        yield [name, f"{one:.3g}", f"{two:.3g}", f"{one / two:.2f}"]
+        fit, twin, shared = (partial(CASES[name].build(FASTSVM, n).fit, *data) for n in (1, 1, 2))
+        one, two, both = medians_in_turns([fit, shared, partial(at_once, fit, twin)], repeat)
+        yield [name, f"{one:.3g}", f"{two:.3g}", f"{one / two:.2f}", f"{2 * one / both:.2f}"]
 
 
 def kernel_size(folder: Path) -> Iterator[Row]:
@@ -68,7 +74,7 @@ def kernel_size(folder: Path) -> Iterator[Row]:
         for rows in (n_rows // 10, n_rows):
             sized = replace(case, source=replace(case.source, rows=rows))
             model = sized.build(FASTSVM, 2)
-            seconds.append(median_seconds(partial(model.fit, *sized.source.load(folder)), 1))
+            seconds.append(median_seconds(partial(model.fit, *sized.source.load(folder)), 3))
             support.append(len(model.support_))
         peak = memory.measure(sized, folder, 2)
         yield [

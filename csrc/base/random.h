@@ -33,12 +33,6 @@ static inline uint64_t fsvm_random_next(fsvm_random *random)
     return fsvm_random_scramble(random->state += FSVM_RANDOM_STRIDE);
 }
 
-/* Uniform on [0, 1). */
-static inline double fsvm_random_uniform(fsvm_random *random)
-{
-    return (double)(fsvm_random_next(random) >> 11) * 0x1p-53;
-}
-
 /* Uniform on 0 .. count - 1, for count up to 2^32. */
 static inline fsvm_index fsvm_random_below(fsvm_random *random, fsvm_index count)
 {

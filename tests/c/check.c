@@ -70,7 +70,7 @@ void *check_take(fsvm_index count, size_t size)
 double check_uniform(void)
 {
     static fsvm_random random;
-    return 2 * fsvm_random_uniform(&random) - 1;
+    return (double)(fsvm_random_next(&random) >> 11) * 0x1p-52 - 1;
 }
 
 fsvm_team check_team(int threads)
