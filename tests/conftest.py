@@ -1,10 +1,14 @@
 import os
+import signal
 import sys
 from pathlib import Path
 
 # The checkout must not hide the package under test, which is the installed one or meson's.
 ROOT = Path(__file__).resolve().parents[1]
 sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != ROOT]
+
+# A shell starts background jobs with Ctrl-C ignored, and some tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 if build := os.environ.get("FASTSVM_BUILD_DIR"):
     # An editable install would win over PYTHONPATH.

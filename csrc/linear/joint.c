@@ -145,7 +145,7 @@ fsvm_status fsvm_joint_judge(fsvm_joint *joint, int patience)
         return FSVM_OVERFLOW;
     joint->row_gap = out.gap;
     /* With the allowance of linear/state.c. */
-    const double rounding = fsvm_rounding_of_sum(joint->design.count) * sqrt(squares);
+    const double rounding = fsvm_sum_rounding(joint->design.count) * sqrt(squares);
     for (fsvm_index e = 0; e < size; e++) {
         const double distance = fsvm_soften(joint->w[e] - joint->implied[e],
                                             rounding * joint->column_norms[e % joint->length]);

@@ -72,7 +72,7 @@ static fsvm_status offer_dual(workspace *w, const double *point)
     find_pull(w, beta);
     /* The allowance of linear/state.c. */
     const double rounding =
-        fsvm_rounding_of_sum(problem->size) * sqrt(w->model.sum->dot(beta, beta, problem->size));
+        fsvm_sum_rounding(problem->size) * sqrt(w->model.sum->dot(beta, beta, problem->size));
     if (!isfinite(rounding))
         return FSVM_OVERFLOW;
     w->excess = 1;
@@ -195,7 +195,7 @@ static double advance(workspace *w)
     }
     /* The gap needs gradients to more digits than the objective can tell apart. */
     const double now = penalty_along(w, 0) + loss_along(w, velocity, 0);
-    const double ceiling = now * (1 + fsvm_rounding_of_sum(w->problem->size));
+    const double ceiling = now * (1 + fsvm_sum_rounding(w->problem->size));
     const int falls =
         penalty_along(w, 1) + loss_along(w, velocity, 1) <= ceiling + SUFFICIENT_FALL * promise;
     const double length = falls ? 1 : promise < 0 ? search_line(w, velocity, promise) : 0;

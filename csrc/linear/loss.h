@@ -78,7 +78,7 @@ static inline fsvm_range fsvm_loss_scores(const fsvm_linear_problem *problem, fs
 
 /* The relative rounding error to expect in a sum of this many terms, against the product of the
  * Euclidean norms of their two factors. */
-static inline double fsvm_rounding_of_sum(fsvm_index terms)
+static inline double fsvm_sum_rounding(fsvm_index terms)
 {
     return DBL_EPSILON * (8 + sqrt((double)terms));
 }

@@ -59,7 +59,7 @@ void fsvm_balance(const fsvm_linear_problem *problem, double *beta)
         excess += beta[i];
         squares += beta[i] * beta[i];
     }
-    const double rounding = fsvm_rounding_of_sum(problem->size);
+    const double rounding = fsvm_sum_rounding(problem->size);
     if (fabs(excess) <= rounding * sqrt(squares * (double)problem->size) / 4)
         return;
     const double side = copysign(1, excess);
@@ -208,16 +208,27 @@ static double measure_of(fsvm_state *state, double squared_mismatch)
     return certificate->violation / state->problem->unit;
 }
 
-/* With no variable free, a range of intercepts is optimal. Like the kernel solvers, take its
- * middle. */
-static void centre_free_bias(fsvm_state *state, const tally *rows)
+/* With no variable free, a range of intercepts is optimal: like the kernel solvers, take its
+ * middle. Otherwise a small gap vouches for the intercept. The violation of pairs does not see it,
+ * so there it is brought between the extremes. */
+static fsvm_status settle_free_bias(fsvm_state *state, const tally *rows)
 {
-    const double shift = (rows->rise + rows->fall) / 2;
-    if (!(rows->rise < rows->fall && isfinite(shift)))
-        return;
+    double shift = 0;
+    if (rows->rise < rows->fall)
+        shift = (rows->rise + rows->fall) / 2;
+    else if (state->referee.settings.stops_on_violation)
+        shift = fsvm_clip(0, (fsvm_range){rows->fall, rows->rise});
+    if (shift == 0 || !isfinite(shift))
+        return FSVM_OK;
     state->w[state->design.depth] += shift;
-    for (fsvm_index i = 0; i < state->problem->size; i++)
-        state->error[i] -= shift;
+    tally after;
+    FSVM_TRY(survey_rows(state, &after));
+    fsvm_linear_certificate *certificate = &state->referee.solution->certificate;
+    certificate->primal =
+        after.loss + state->design.sum->dot(state->w, state->w, state->design.depth) / 2;
+    certificate->gap =
+        fsvm_greater(0, certificate->gap - state->row_gap) + fsvm_greater(0, after.gap);
+    return FSVM_OK;
 }
 
 static void keep_if_best(fsvm_state *state)
@@ -253,7 +264,7 @@ fsvm_status fsvm_state_judge(fsvm_state *state, int patience)
         fsvm_greater(0, free_bias ? rows.rise - rows.fall : fsvm_greater(rows.rise, -rows.fall));
 
     /* The allowance takes a pass over the data, so it is looked at only where it could matter. */
-    const double rounding = fsvm_rounding_of_sum(design->count) * sqrt(rows.beta_squares);
+    const double rounding = fsvm_sum_rounding(design->count) * sqrt(rows.beta_squares);
     state->total_rounding = rounding * sqrt((double)design->count);
     const double most_play =
         rounding * sqrt((double)design->count * design->rows->largest_squared_norm);
@@ -267,7 +278,7 @@ fsvm_status fsvm_state_judge(fsvm_state *state, int patience)
     }
     FSVM_TRY(fsvm_referee_rule(&state->referee, measure_of(state, squares), rows.active, patience));
     if (free_bias && state->referee.solution->stop == FSVM_CONVERGED)
-        centre_free_bias(state, &rows);
+        FSVM_TRY(settle_free_bias(state, &rows));
     keep_if_best(state);
     return FSVM_OK;
 }

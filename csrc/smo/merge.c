@@ -55,6 +55,7 @@ fsvm_status fsvm_merge(fsvm_merger *merger, const fsvm_dual *problem, const fsvm
     const fsvm_index size = merger->problem.size;
     fsvm_index *rows = fsvm_arena_take(arena, size, sizeof *rows);
     double *target = fsvm_arena_take(arena, size, sizeof *target);
+    merger->problem.merged_away = problem->size - size;
     merger->problem.rows = rows;
     merger->problem.target = target;
     merger->problem.lower = summed(merger, problem->lower, problem->size, arena);

@@ -19,7 +19,7 @@ fsvm_status fsvm_merge(fsvm_merger *merger, const fsvm_dual *problem, const fsvm
                        const fsvm_index *sites, fsvm_arena *arena);
 
 /* Turns the merged solution into one of the original problem. Copies are filled to their bounds one
- * after another, which makes the fewest support vectors. */
+ * after another, so at most one of them is free. */
 void fsvm_merge_undo(const fsvm_merger *merger, const fsvm_dual *problem, fsvm_solution *solution);
 
 #endif

@@ -33,6 +33,7 @@ typedef struct {
     /* The size of the problem's scores, if that is known and below 1: tol is relative to it. At 0,
      * the solution sets it: by its margin under FSVM_NORM_FIXED, else by its bias. */
     double unit;
+    fsvm_index merged_away; /* rows that merging has left without a variable of their own */
     int bias_at_top; /* take the bias at which no variable wants to rise, not the middle one */
 } fsvm_dual;
 

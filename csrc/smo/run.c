@@ -55,7 +55,8 @@ double fsvm_run_tolerance(const fsvm_run *run, const fsvm_extremes *extremes)
     } else if (unit == 0) {
         /* What an evenly spread solution would score from each point's own entry alone. With a
          * kernel that is never negative the bias is at least this; with others it may be 0. */
-        const double least = run->mean_diagonal * run->norm / (double)run->x.size;
+        const double n_rows = (double)(run->x.size + run->problem->merged_away);
+        const double least = run->mean_diagonal * run->norm / n_rows;
         unit = fsvm_greater(fabs(fsvm_extremes_level(extremes, 0)), least);
     }
     return run->settings->tol * fsvm_lesser(unit, 1);

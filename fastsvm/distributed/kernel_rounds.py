@@ -77,7 +77,7 @@ class _Model:
             diagonal = np.abs(kernel_matrix(kernel, some, None, job).diagonal()).mean()
             self._least_unit = min(float(diagonal * np.abs(self.beta).mean()), 1.0)
         left = settings.max_iter - self.rounds.n_iter if settings.max_iter >= 0 else -1
-        settings = replace(settings, tol=tol, max_iter=left, history=False)
+        settings = replace(settings, tol=tol, max_iter=left, history=False, verdicts="exact")
         (block,) = routing.solve(rows, kernel, [(part, start)], settings, unwatched(job))
         self.beta[at] = block.coef
         self.rounds.n_iter += block.report["n_iter"]

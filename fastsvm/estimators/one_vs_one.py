@@ -145,6 +145,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         self, data: Matrix, solutions: list[Solution], sample_weight: Array, job: Job
     ) -> None:
         folds = stratified_folds(self._labels, self._bounds, check_random_state(self.random_state))
+        # The folds start from products that may be in float32, as their own verdicts are.
         # ν-SVC's folds solve its equivalent C-SVC, which is feasible in every fold.
         models = {
             model: (

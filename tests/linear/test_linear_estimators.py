@@ -149,3 +149,12 @@ def test_a_fill_value_without_weight_changes_nothing(loss):
     X, y = sample(700, 6)
     masked = LinearSVR(loss=loss).fit(X, np.r_[9.97e36, y[1:]], np.arange(700) > 0)
     assert_allclose(masked.coef_, LinearSVR(loss=loss).fit(X[1:], y[1:]).coef_, atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_linear_kernels_intercept_lies_between_the_extremes(seed):
+    """With weights of every size, pairs can be optimal while the intercept is not."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(700, 3))
+    y, weight = X[:, 0] + rng.normal(size=700) / 2 > 0, 10 ** rng.uniform(-20, 0, 700)
+    assert_optimal(SVC(kernel="linear", C=0.01).fit(X, y, weight), X, y, weight)
