@@ -5,7 +5,7 @@
 
 #include "linear/joint_system.h"
 #include "linear/loss.h"
-#include "linear/rounds.h"
+#include "linear/schedule.h"
 
 enum { PATIENCE = 15, MOST_SEARCH_STEPS = 60, MOST_ROUND_STEPS = 100 };
 
@@ -16,7 +16,7 @@ typedef struct {
     fsvm_joint *joint;
     fsvm_index n_classes, size;
     fsvm_joint_system system;
-    fsvm_rounds rounds;
+    fsvm_schedule schedule;
     double length;
     double *position, *anchor, *velocity; /* a line of classes for each row */
     double *step, *scratch;
@@ -28,7 +28,7 @@ static const double *blame_at(const workspace *w, int slice, fsvm_index i, doubl
 {
     double *point = w->scratch + 2 * slice * (w->n_classes + 8), *blame = point + w->n_classes;
     for (fsvm_index k = 0, at = i * w->n_classes; k < w->n_classes; k++, at++)
-        point[k] = (w->position[at] + length * w->velocity[at]) / w->rounds.width;
+        point[k] = (w->position[at] + length * w->velocity[at]) / w->schedule.width;
     fsvm_joint_project(w->joint, i, point, blame);
     return blame;
 }
@@ -62,7 +62,7 @@ static fsvm_status find_step(workspace *w, double *descent)
     const fsvm_joint *joint = w->joint;
     for (fsvm_index e = 0; e < w->size; e++)
         w->step[e] = joint->implied[e] - joint->w[e];
-    FSVM_TRY(fsvm_joint_system_solve(&w->system, w->rounds.width, w->step));
+    FSVM_TRY(fsvm_joint_system_solve(&w->system, w->schedule.width, w->step));
     *descent = 0;
     for (fsvm_index e = 0; e < w->size; e++)
         *descent += w->step[e] * (joint->implied[e] - joint->w[e]);
@@ -111,10 +111,10 @@ static fsvm_status search_line(workspace *w, double descent)
 static fsvm_status renew(workspace *w, double width)
 {
     for (fsvm_index at = 0; at < w->joint->design.count * w->n_classes; at++) {
-        w->position[at] += width * w->joint->blame[at] - w->rounds.width * w->anchor[at];
+        w->position[at] += width * w->joint->blame[at] - w->schedule.width * w->anchor[at];
         w->anchor[at] = w->joint->blame[at];
     }
-    w->rounds.width = width;
+    w->schedule.width = width;
     return move_rows(w, 0);
 }
 
@@ -143,8 +143,8 @@ static fsvm_status start(workspace *w, fsvm_arena *arena)
     w->scratch = fsvm_arena_take(arena, 2 * design->slices * (w->n_classes + 8), sizeof(double));
     FSVM_TRY(arena->status);
     memcpy(w->position, joint->scores, (size_t)entries * sizeof(double));
-    w->rounds = fsvm_rounds_start(design, joint->problem->cost, &joint->referee, 1, 0);
-    return renew(w, w->rounds.width);
+    w->schedule = fsvm_schedule_start(design, joint->problem->cost, &joint->referee, 1, 0);
+    return renew(w, w->schedule.width);
 }
 
 /* Whether it is the blames that stand between the last verdict and convergence. */
@@ -158,7 +158,8 @@ static int round_goes_on(const workspace *w, double gain)
     const fsvm_joint *joint = w->joint;
     const double w_square = joint->design.sum->dot(joint->w, joint->w, w->size);
     return fsvm_referee_limit(&joint->referee) == FSVM_RUNNING &&
-           fsvm_rounds_is_unsolved(&w->rounds, gain, blames_lag(joint) ? moved(w) : 0, w_square);
+           fsvm_schedule_is_unsolved(&w->schedule, gain, blames_lag(joint) ? moved(w) : 0,
+                                     w_square);
 }
 
 fsvm_status fsvm_joint_newton(fsvm_joint *joint, fsvm_arena *arena)
@@ -179,11 +180,11 @@ fsvm_status fsvm_joint_newton(fsvm_joint *joint, fsvm_arena *arena)
         if (round_goes_on(&w, descent / 2) && ++steps % MOST_ROUND_STEPS != 0)
             continue;
         /* So wide a corner holds the blames back, and the gap shows nothing yet. */
-        if (w.rounds.width > 1)
+        if (w.schedule.width > 1)
             joint->referee.idle_verdicts = 0;
         FSVM_TRY(fsvm_joint_judge(joint, PATIENCE));
         if (solution->stop == FSVM_RUNNING && blames_lag(joint))
-            FSVM_TRY(renew(&w, fsvm_rounds_next_width(&w.rounds, 0)));
+            FSVM_TRY(renew(&w, fsvm_schedule_next_width(&w.schedule, 0)));
     }
     return FSVM_OK;
 }

@@ -1,5 +1,5 @@
 /* Finite Newton (Keerthi and DeCoste, 2005), inside an augmented Lagrangian for the losses with a
- * corner (linear/rounds.h).
+ * corner (linear/schedule.h).
  *
  * A squared loss makes the objective piecewise quadratic. Newton's method with an exact line search
  * then ends after a few steps, on any scale of features, and its Hessian changes only by the rows
@@ -11,7 +11,7 @@
  * gives the shares more digits than w could, and the certificate needs them. */
 #include "linear/methods.h"
 
-#include "linear/rounds.h"
+#include "linear/schedule.h"
 
 enum { PATIENCE = 12, MOST_SEARCH_STEPS = 100 };
 
@@ -32,7 +32,7 @@ typedef struct {
     fsvm_state *state;
     fsvm_system system;
     fsvm_step_of_model step;
-    fsvm_rounds rounds;
+    fsvm_schedule schedule;
     double slope; /* of a share in its position, where it has one */
 
     /* position = error + width * anchor, less the nearer edge of the tube. */
@@ -230,13 +230,13 @@ static fsvm_status renew(workspace *w, double width)
             state->error[i] + (w->tube_start ? w->tube_start[i] + state->problem->epsilon : 0);
         const double play = fsvm_state_error_play(state, i) / 4;
         const fsvm_range believable = {fresh - play, fresh + play};
-        w->position[i] =
-            fsvm_clip(w->position[i] - w->rounds.width * w->anchor[i], believable) + width * share;
+        w->position[i] = fsvm_clip(w->position[i] - w->schedule.width * w->anchor[i], believable) +
+                         width * share;
         w->anchor[i] = share;
         if (w->tube_start)
             face_nearer_edge(w, i);
     }
-    w->rounds.width = width;
+    w->schedule.width = width;
     w->slope = 1 / (fsvm_loss_stiffness(state->problem) + width);
     return move_rows(w, 0);
 }
@@ -270,9 +270,9 @@ static fsvm_status start(workspace *w, fsvm_system_kind kind, fsvm_arena *arena)
         if (w->tube_start)
             w->tube_start[i] = -problem->epsilon;
     }
-    w->rounds = fsvm_rounds_start(&state->design, problem->cost, &state->referee,
-                                  typical_error(state), fsvm_loss_stiffness(problem));
-    return renew(w, w->rounds.width);
+    w->schedule = fsvm_schedule_start(&state->design, problem->cost, &state->referee,
+                                      typical_error(state), fsvm_loss_stiffness(problem));
+    return renew(w, w->schedule.width);
 }
 
 /* Whether it is the shares that stand between the last verdict and convergence. */
@@ -298,7 +298,7 @@ static int round_goes_on(const workspace *w, double gain)
 {
     const fsvm_state *state = w->state;
     const fsvm_referee *referee = &state->referee;
-    const double width = w->rounds.width, lag = width == 0 ? 0 : ROUND_GAIN * state->row_gap;
+    const double width = w->schedule.width, lag = width == 0 ? 0 : ROUND_GAIN * state->row_gap;
     const double negligible = ROUND_GAIN * fsvm_referee_gap_goal(referee) +
                               DBL_EPSILON * referee->solution->certificate.primal;
     /* A width above 1 scales the rounded objective down. */
@@ -306,7 +306,7 @@ static int round_goes_on(const workspace *w, double gain)
         return 1;
     /* Where the data can be fitted exactly, the gap dwarfs all that there is to gain. */
     return width > 0 && gain > 0 &&
-           fsvm_rounds_is_unsolved(&w->rounds, gain, moved(w), state->w_norm * state->w_norm);
+           fsvm_schedule_is_unsolved(&w->schedule, gain, moved(w), state->w_norm * state->w_norm);
 }
 
 fsvm_status fsvm_newton_solve(fsvm_state *state, fsvm_system_kind kind, fsvm_index most_steps,
@@ -325,7 +325,7 @@ fsvm_status fsvm_newton_solve(fsvm_state *state, fsvm_system_kind kind, fsvm_ind
 
         /* While the shares are far from their errors, the relative gap stays at 1 and shows
          * nothing. */
-        if (state->row_violation < best_violation / 2 || w.rounds.width > 1) {
+        if (state->row_violation < best_violation / 2 || w.schedule.width > 1) {
             best_violation = state->row_violation;
             state->referee.idle_verdicts = 0;
         }
@@ -335,7 +335,8 @@ fsvm_status fsvm_newton_solve(fsvm_state *state, fsvm_system_kind kind, fsvm_ind
         if (solution->stop != FSVM_RUNNING)
             return FSVM_OK;
         const double narrower =
-            fsvm_rounds_next_width(&w.rounds, fsvm_loss_stiffness(state->problem));
-        FSVM_TRY(w.rounds.width == 0 || shares_lag(state) ? renew(&w, narrower) : move_rows(&w, 0));
+            fsvm_schedule_next_width(&w.schedule, fsvm_loss_stiffness(state->problem));
+        FSVM_TRY(w.schedule.width == 0 || shares_lag(state) ? renew(&w, narrower)
+                                                            : move_rows(&w, 0));
     }
 }

@@ -1,7 +1,7 @@
 /* Block SMO, for problems of any size.
  *
  * A descent is a run of rounds (round.h), steered by rough kernel values on a shrinking set of
- * rows. Only a verdict, in double precision on all rows, can end the fit. Where such rounds crawl,
+ * rows. Only a verdict on all rows (verdict.h) can end the fit. Where such rounds crawl,
  * the fit goes over to wide blocks: see crawl.h. */
 #ifndef FSVM_SMO_BLOCKED_H
 #define FSVM_SMO_BLOCKED_H

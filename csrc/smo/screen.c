@@ -2,7 +2,7 @@
 
 enum { SAMPLE = 64, LEAST_ROWS = 8 * SAMPLE };
 
-/* A row costs about a third in single precision, and that is lost if it is not cleared. */
+/* A row costs under half in single precision, and that is lost if it is not cleared. */
 static const double LEAST_CLEARED_SHARE = 0.6;
 
 int fsvm_screen_clears(const fsvm_run *run, const fsvm_rounding *rounding,

@@ -2,32 +2,10 @@
 
 import math
 from abc import ABCMeta, abstractmethod
-from dataclasses import replace
 
-import numpy as np
-import scipy.sparse as sp
-
-from .._runtime import Job, require_memory
-from .._types import Array, Data, Matrix
-from .._validation import as_matrix
+from .._runtime import Job
+from .._types import Array, Data
 from ..kernels.expansion import Expansion
-
-
-def _gradients(expansion: Expansion, X: Matrix, job: Job) -> Array:
-    """A column that is empty in X and in the vectors has no slope, and is kept from the core.
-
-    Its scratch space is some dozens of dense rows a thread, which is dear for hashed text.
-    """
-    vectors = expansion.vectors
-    if expansion.weights is None and sp.issparse(X) and sp.issparse(vectors):
-        used = np.union1d(X.indices, vectors.indices)
-        if 0 < len(used) <= X.shape[1] // 2:
-            require_memory(X.shape[0], X.shape[1], "The gradient", "Pass fewer rows at a time.")
-            narrow = replace(expansion, vectors=as_matrix(vectors[:, used]))
-            gradients = np.zeros(X.shape)
-            gradients[:, used] = narrow.gradients(as_matrix(X[:, used]), job)
-            return gradients
-    return expansion.gradients(X, job)
 
 
 class Derivatives(metaclass=ABCMeta):
@@ -76,7 +54,7 @@ class Derivatives(metaclass=ABCMeta):
         """
         expansion = self._expansion(model)
         with Job(getattr(self, "n_jobs", None)) as job:
-            return _gradients(expansion, self._check_new_data(X), job)
+            return expansion.gradients(self._check_new_data(X), job)
 
     def decision_hessian(self, X: Data, model: int = 0) -> Array:
         """The second derivatives of the decision function at each row.

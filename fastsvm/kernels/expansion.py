@@ -1,14 +1,16 @@
 """A function in a kernel's feature space, f(x) = Σ coef·K(vector, x), and its calculus."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.utils.extmath import row_norms
 
 from .. import _core
 from .._runtime import Job, require_memory
 from .._types import Array, Matrix
+from .._validation import as_matrix
 from .algebra import LINEAR, Kernel, kernel_matrix
 from .hessian import add_hessians
 
@@ -49,6 +51,15 @@ class Expansion:
         require_memory(X.shape[0], X.shape[1], "The gradient", _FEWER_ROWS)
         if self.weights is not None:
             return np.tile(self.weights, (X.shape[0], 1))
+        # A column that is empty on both sides has no slope. The core's scratch space is some
+        # dozens of dense rows a thread, which is dear for hashed text.
+        if sp.issparse(X) and sp.issparse(self.vectors):
+            used = np.union1d(X.indices, self.vectors.indices)
+            if 0 < len(used) <= X.shape[1] // 2:
+                narrow = replace(self, vectors=as_matrix(self.vectors[:, used]))
+                out = np.zeros(X.shape)
+                out[:, used] = narrow.gradients(as_matrix(X[:, used]), job)
+                return out
         out = np.empty(X.shape)
         _core.kernel_gradients(
             self.kernel.program, self.vectors, self.coef, X, out, job.execution()

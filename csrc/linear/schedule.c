@@ -1,4 +1,4 @@
-#include "linear/rounds.h"
+#include "linear/schedule.h"
 
 #include <float.h>
 #include <math.h>
@@ -23,25 +23,27 @@ static double gentle_width(const fsvm_design *design, const double *cost)
     return stiffness / (double)design->count / GENTLE_STIFFNESS;
 }
 
-fsvm_rounds fsvm_rounds_start(const fsvm_design *design, const double *cost,
-                              const fsvm_referee *referee, double typical_error, double stiffness)
+fsvm_schedule fsvm_schedule_start(const fsvm_design *design, const double *cost,
+                                  const fsvm_referee *referee, double typical_error,
+                                  double stiffness)
 {
     /* Wide enough to hold the rows' typical disagreement with their shares. */
     const double gap = fsvm_greater(fsvm_lesser(1, fsvm_referee_relative_gap(referee)), 1e-8);
     const double width =
         stiffness > 0 ? 0 : fsvm_greater(2 * typical_error * sqrt(gap), DBL_MIN / LEAST_WIDTH);
     const double gentle = gentle_width(design, cost);
-    return (fsvm_rounds){gentle > fsvm_greater(width, stiffness) ? gentle : width,
-                         LEAST_WIDTH * width};
+    return (fsvm_schedule){gentle > fsvm_greater(width, stiffness) ? gentle : width,
+                           LEAST_WIDTH * width};
 }
 
-double fsvm_rounds_next_width(const fsvm_rounds *rounds, double stiffness)
+double fsvm_schedule_next_width(const fsvm_schedule *schedule, double stiffness)
 {
-    const double width = NARROWING * rounds->width;
-    return width < stiffness ? 0 : fsvm_greater(width, rounds->least_width);
+    const double width = NARROWING * schedule->width;
+    return width < stiffness ? 0 : fsvm_greater(width, schedule->least_width);
 }
 
-int fsvm_rounds_is_unsolved(const fsvm_rounds *rounds, double gain, double moved, double w_square)
+int fsvm_schedule_is_unsolved(const fsvm_schedule *schedule, double gain, double moved,
+                              double w_square)
 {
-    return gain > INEXACTNESS * rounds->width * moved / 2 + DBL_EPSILON * w_square;
+    return gain > INEXACTNESS * schedule->width * moved / 2 + DBL_EPSILON * w_square;
 }
