@@ -77,7 +77,7 @@ class Codec:
             return {"objects": [list(value.shape), self.encode(value.ravel().tolist())]}
         if kind in (np.ndarray, np.memmap) and _DTYPE.fullmatch(value.dtype.str):
             # Products round differently in the two layouts.
-            order = "F" if np.isfortran(value) else "C"
+            order = "F" if value.flags.fnc else "C"
             data = self.store(value.tobytes(order))
             return {"array": [value.dtype.str, list(value.shape), order, data]}
         if isinstance(value, np.generic) and _DTYPE.fullmatch(value.dtype.str):

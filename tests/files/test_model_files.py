@@ -156,7 +156,7 @@ def test_pickles_keep_subclasses_callables_and_extra_attributes():
         THREE.astype(np.uint8),
         THREE.astype(np.float32),
         np.array(["é", "猫", ""])[THREE],
-        np.datetime64("2020-01-01") + THREE,
+        np.datetime64("2020-01-01") + THREE.astype("m8[D]"),
         pd.Series(TWO, dtype="category"),
     ],
     ids=lambda labels: str(labels.dtype),
