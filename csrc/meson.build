@@ -25,7 +25,11 @@ core_sources += files(
   'data/moments.c',
   'data/panel.c',
   'data/partition.c',
+  'data/product.c',
   'data/rows.c',
+  'data/secular.c',
+  'data/spectrum.c',
+  'data/tridiagonal.c',
   'kernel/cache.c',
   'kernel/expression.c',
   'kernel/fourier.c',
@@ -86,17 +90,15 @@ binding_sources = files(
   'python/widths.c',
 )
 
-# The loops use atomics from OpenMP 3.1.
-openmp = dependency('openmp', version: '>=3.1', required: get_option('auto_features'))
-core_dependencies = [openmp, dependency('threads'), cc.find_library('m', required: false)]
-
-# Releasing the thread pool before a fork has been tried with GCC's runtime only.
-if openmp.found() and cc.get_id() == 'gcc' and cc.has_function(
-  'omp_pause_resource_all',
-  prefix: '#include <omp.h>',
-  dependencies: openmp,
+# The loops use atomics from OpenMP 3.1, and idle threads wait by the means of POSIX.
+openmp = dependency(
+  'openmp',
+  version: '>=3.1',
+  required: get_option('auto_features').require(cc.has_header('pthread.h')),
 )
-  core_args += '-DFSVM_HAVE_OMP_PAUSE'
+core_dependencies = [openmp, dependency('threads'), cc.find_library('m', required: false)]
+if openmp.found()
+  core_sources += files('base/pool.c', 'base/semaphore.c')
 endif
 
 core = declare_dependency(

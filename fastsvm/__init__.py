@@ -67,29 +67,42 @@ _HOMES = {
 __all__ = sorted(_HOMES)
 
 
-def _load_core() -> None:
-    """Load the extension with a short spin for idle OpenMP threads.
+def _load_core_unbound() -> None:
+    """Load the extension where its OpenMP runtime can see all the processors.
 
-    By default they spin for milliseconds, which makes processes that share cores
-    hundreds of times slower. libgomp reads the setting once, as it loads.
+    A runtime that is told to bind threads reads the affinity of the thread that loads it, and then
+    narrows that to one place. Wheels bring runtimes of their own, and any may have come first.
     """
-    tune = not {"GOMP_SPINCOUNT", "OMP_WAIT_POLICY"} & os.environ.keys()
-    if tune:
-        os.environ["GOMP_SPINCOUNT"] = "1000"
+    from ctypes import c_int
+
+    from threadpoolctl import ThreadpoolController
+
+    import_module("numpy")  # its BLAS counts the processors too
+    found = os.sched_getaffinity(0)
+    processors = set(found)
+    runtimes = ThreadpoolController().select(user_api="openmp").lib_controllers
     try:
-        import_module(f"{__name__}._core")
+        # GCC's runtime reads the affinity as it loads, and the others when they are first used.
+        for runtime in sorted(runtimes, key=lambda runtime: runtime.prefix != "libgomp"):
+            for place in range(runtime.dynlib.omp_get_num_places()):
+                members = (c_int * runtime.dynlib.omp_get_place_num_procs(place))()
+                runtime.dynlib.omp_get_place_proc_ids(place, members)
+                processors.update(members)
+            os.sched_setaffinity(0, processors)
+        import_module(f"{__name__}._core").processors()
     finally:
-        if tune:
-            del os.environ["GOMP_SPINCOUNT"]
+        os.sched_setaffinity(0, found)
 
 
-_load_core()
+_BINDING = {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"}
+if _BINDING & os.environ.keys() and hasattr(os, "sched_setaffinity"):
+    _load_core_unbound()
 __version__: str = import_module(f"{__name__}._core").VERSION
 
 if not TYPE_CHECKING:  # a type checker would take any misspelt name for a lazy one
 
     def __getattr__(name: str) -> Any:
-        if name in ("distributed", "plot"):
+        if name in ("distributed", "io", "plot"):
             return import_module(f"{__name__}.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -93,6 +93,7 @@ def pegasos_epoch(
     """
 
 def allowed_threads() -> int: ...
+def processors() -> int: ...
 def available_simd() -> list[str]: ...
 def is_clean(X: _Matrix, /) -> bool:
     """True only if X is a _Matrix with some values, all finite. It may be False for huge ones."""
@@ -118,6 +119,14 @@ def cosine_waves(
     angles: _Array, phases: _Array, amplitude: float, execution: _Execution, /
 ) -> bool:
     """angles = amplitude·cos(angles + phases). False if some were too large for that."""
+
+def product(
+    X: _Matrix, right: _Array, transposed: bool, out: _Array, execution: _Execution, /
+) -> None:
+    """Fill out with X @ right, or with X @ right.T."""
+
+def spectrum(K: _Array, values: _Array, vectors: _Array | None, execution: _Execution, /) -> None:
+    """Fill in the rising eigenvalues of a finite K's symmetric part, and its vectors as rows."""
 
 def rough_products(
     program: _Program,

@@ -3,22 +3,16 @@
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import joblib
-
 from . import _core
 
 Listener: TypeAlias = Callable[[int, int, float], bool]
 Execution: TypeAlias = tuple[int, float, Listener | None]
-
-# Below this, asking the system how much memory it has would cost more than trying.
-_MODEST_BYTES = 2**26
-_MODEST_CACHE = 256  # MiB
 
 # The jobs that are open in this process. Adding and discarding are atomic.
 _open_jobs: set[int] = set()
@@ -26,10 +20,38 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_open_jobs.clear)
 
 
+def _control_groups(process: Path) -> Iterator[Path]:
+    """The folders of the cgroups that hold the process, and of their ancestors, whose limits bind
+    it too. A container may have only a part of a hierarchy mounted."""
+    groups = os.fsdecode((process / "cgroup").read_bytes()).splitlines()
+    for mount in os.fsdecode((process / "mountinfo").read_bytes()).splitlines():
+        _, _, _, root, point, *_, kind, _, options = mount.split(" ")
+        for _, controllers, path in (group.split(":", 2) for group in groups):
+            in_v1 = kind == "cgroup" and {*controllers.split(",")} <= {*options.split(",")}
+            in_v2 = kind == "cgroup2" and not controllers
+            if (in_v1 or in_v2) and Path(path).is_relative_to(root):
+                inner = Path(path).relative_to(root)
+                yield from (point / folder for folder in (inner, *inner.parents))
+
+
+def _group_limits(process: Path = Path("/proc/self")) -> tuple[float, float]:
+    """The processors and the bytes that cgroups allow. No limit is written "max" or -1."""
+    cpus, memory = [math.inf], [math.inf]
+    with suppress(ValueError, OSError):
+        for group in _control_groups(process):
+            for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+                with suppress(ValueError, OSError):
+                    quota, period = " ".join((group / name).read_text() for name in names).split()
+                    cpus.append(math.ceil(int(quota) / int(period)) if quota != "-1" else math.inf)
+            for name in ("memory.max", "memory.limit_in_bytes"):
+                with suppress(ValueError, OSError):
+                    memory.append(int((group / name).read_text()))
+    return min(cpus), min(memory)
+
+
 @cache
 def _usable_cpus() -> int:
-    """Affinity and a container's quota count here; OpenMP knows only the first."""
-    return int(joblib.cpu_count())
+    return int(min(_core.processors(), _group_limits()[0]))
 
 
 def thread_count(n_jobs: int | None = None) -> int:
@@ -75,26 +97,24 @@ class Job:
         return self.listener(self.models_done + models_done, iterations, violation)
 
 
+@cache
 def _memory_limit() -> float:
-    """The smaller of the machine's memory and a container's limit, where they are known."""
-    limits = [math.inf]
+    """The smaller of the machine's memory and the cgroups' limit, where they are known."""
+    limits = [_group_limits()[1]]
     with suppress(AttributeError, ValueError, OSError):
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(ValueError, OSError):
-            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
     return min(limits)
 
 
 def affordable_mebibytes(wanted: float) -> float:
     """A cache is an allowance: one larger than the machine must not fail the fit."""
-    return wanted if wanted <= _MODEST_CACHE else min(wanted, _memory_limit() / 2**20 / 2)
+    return min(wanted, _memory_limit() / 2**20 / 2)
 
 
 def require_memory(n_rows: int, n_columns: int, what: str, remedy: str) -> None:
     """Refuse a float64 matrix that cannot fit, before the system kills the process."""
     needed = 8 * n_rows * n_columns
-    if needed > _MODEST_BYTES and needed > (limit := _memory_limit()):
+    if needed > (limit := _memory_limit()):
         raise MemoryError(
             f"{what} needs a {n_rows:,} x {n_columns:,} matrix of "
             f"{needed / 2**30:,.1f} GiB, and there are {limit / 2**30:,.1f} GiB of "

@@ -1,9 +1,12 @@
 """Threads, processes and memory."""
 
+import ctypes.util
+import math
 import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import oracle
@@ -13,10 +16,22 @@ from numpy.testing import assert_array_equal
 from samples import blobs
 from threadpoolctl import threadpool_limits
 
+import fastsvm
 from fastsvm import SVC, Kernel, _core, _runtime, build_info
 
 needs_openmp = pytest.mark.skipif(not build_info()["openmp"], reason="built without OpenMP")
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
+needs_address_space = pytest.mark.skipif(
+    "ASAN_OPTIONS" in os.environ, reason="the sanitizer needs the address space"
+)
+
+FIT = """
+import os, numpy as np, fastsvm
+X = np.random.RandomState(0).randn(1500, 20)
+fit = lambda n_jobs: fastsvm.SVR(n_jobs=n_jobs).fit(X, X[:, 0]).predict(X)
+expected = fit(1)
+threads = lambda: os.listdir("/proc/self/task")
+"""
 
 
 @pytest.fixture
@@ -28,6 +43,16 @@ def run(tmp_path):
         )
 
     return run_script
+
+
+@pytest.fixture(params=["linked", "LLVM"])
+def runtime(request):
+    """The environment for a process. Conda puts LLVM's runtime in the place of GCC's."""
+    environment = {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "1"}
+    if request.param == "LLVM":
+        library = ctypes.util.find_library("omp") or pytest.skip("libomp is not installed")
+        environment["LD_PRELOAD"] = f"{os.environ.get('LD_PRELOAD', '')} {library}"
+    return environment
 
 
 @needs_openmp
@@ -54,22 +79,144 @@ def test_concurrent_fits_and_predictions_agree():
 
 
 @needs_linux
-def test_a_child_forked_after_a_threaded_fit_can_fit(run):
-    done = run("""
-import os, signal, numpy as np, fastsvm
-X = np.random.RandomState(0).randn(1500, 20)
-fit = lambda: fastsvm.SVR(n_jobs=2).fit(X, X[:, 0]).predict(X)
-expected = fit()
+@needs_openmp
+def test_a_child_forked_after_a_threaded_fit_can_fit_on_threads(run, runtime):
+    script = """
+import signal
+signal.alarm(60)
+fit(2)
 if os.fork() == 0:
     signal.alarm(60)
-    os._exit(int((fit() != expected).any()))
-assert os.wait()[1] == 0 and (fit() == expected).all()
-""")
+    os._exit(int((fit(2) != expected).any() or len(threads()) == 1))
+assert os.wait()[1] == 0 and (fit(2) == expected).all()
+"""
+    done = run(FIT + script, **runtime)
     assert done.returncode == 0, done.stderr
 
 
 @needs_linux
-@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="the sanitizer needs the address space")
+@needs_openmp
+def test_idle_threads_sleep_however_the_runtime_was_set_to_wait(run, runtime):
+    script = """
+import time
+fit(2)
+state = lambda thread: open(f"/proc/self/task/{thread}/stat").read().rpartition(")")[2].split()[0]
+for _ in range(500):
+    time.sleep(0.01)
+    if [state(thread) for thread in threads()].count("R") == 1:
+        print("asleep:", len(threads()) > 1)
+        break
+"""
+    done = run(FIT + script, **runtime, OMP_WAIT_POLICY="active")
+    assert done.stdout == "asleep: True\n", done.stderr
+
+
+@needs_linux
+@needs_openmp
+@pytest.mark.parametrize("first", ["fastsvm", "sklearn.svm"])
+def test_bound_threads_still_have_all_the_processors(run, runtime, first):
+    script = """
+fit(None)
+places = [os.sched_getaffinity(int(thread)) for thread in threads()]
+print(fastsvm.build_info()["threads"], len(set().union(*places)))
+"""
+    done = run(f"import {first}{FIT}{script}", **runtime, OMP_PROC_BIND="true")
+    counted, used = map(int, done.stdout.split() or pytest.fail(done.stderr))
+    assert used >= counted == min(_runtime.thread_count(-1), 2)
+
+
+@needs_linux
+@needs_address_space
+@pytest.mark.parametrize("stack", [{}, {"OMP_STACKSIZE": "2 g"}], ids=["usual", "large"])
+def test_a_fit_goes_on_without_the_threads_that_cannot_start(run, runtime, stack):
+    script = """
+import resource
+size = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (size + 2**28, -1))
+assert (fit(200) == expected).all()
+"""
+    done = run(FIT + script, **runtime, **stack, MALLOC_ARENA_MAX="1")
+    assert done.returncode == 0, done.stderr
+
+
+V2 = ["cgroup2 cgroup2 rw,nsdelegate"]
+V1 = ["cgroup cgroup rw,cpu,cpuacct", "cgroup cgroup rw,memory", "tmpfs tmpfs rw"]
+
+
+@needs_linux
+@pytest.mark.parametrize(
+    ("groups", "mounts", "root", "files", "expected"),
+    [
+        pytest.param(
+            "0::/slurm/job/step",
+            V2,
+            "/",
+            {
+                "0/slurm/cpu.max": "800000 100000",
+                "0/slurm/job/cpu.max": "250000 100000",
+                "0/slurm/job/memory.max": "4096",
+                "0/slurm/job/step/cpu.max": "max 100000",
+                "0/slurm/job/step/memory.max": "max",
+                "0/slurm/other/memory.max": "1",
+            },
+            (3, 4096),
+            id="v2, on an ancestor",
+        ),
+        pytest.param(
+            "4:memory:/docker/id/job\n3:cpu,cpuacct:/docker/id/unit\n0::/",
+            V1,
+            "/docker/id",
+            {
+                "0/cpu.cfs_quota_us": "-1",
+                "0/cpu.cfs_period_us": "100000",
+                "0/unit/cpu.cfs_quota_us": "20000",
+                "0/unit/cpu.cfs_period_us": "50000",
+                "1/memory.limit_in_bytes": "9223372036854771712",
+                "1/job/memory.limit_in_bytes": "8192",
+                "1/unit/memory.limit_in_bytes": "1",
+            },
+            (1, 8192),
+            id="v1, in a container",
+        ),
+        pytest.param("0::/", V2, "/", {}, (math.inf, math.inf), id="none"),
+    ],
+)
+def test_limits_are_found_below_the_root_cgroup(tmp_path, groups, mounts, root, files, expected):
+    lines = [f"9 8 0:7 {root} {tmp_path}/{k} rw shared:6 - {end}" for k, end in enumerate(mounts)]
+    for name, text in {**files, "cgroup": groups, "mountinfo": "\n".join(lines)}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert _runtime._group_limits(tmp_path) == expected
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        fastsvm.LinearSVC(),
+        fastsvm.LinearSVR(),
+        fastsvm.PegasosSVC(random_state=0),
+        fastsvm.SVC(kernel="linear"),
+        fastsvm.SVR(kernel="linear"),
+        fastsvm.RBFSampler(gamma="scale", n_components=333, random_state=0),
+        fastsvm.Nystroem(n_components=301, random_state=0),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_no_bit_depends_on_the_threads_of_blas_or_openmp(model):
+    X = np.random.default_rng(0).normal(size=(1001, 997))
+    y = np.arange(len(X)) % 5
+
+    def outputs(threads):
+        with threadpool_limits(threads):
+            model.fit(X[:310], y[:310])
+            names = ("transform", "decision_function", "predict")
+            return next(getattr(model, name) for name in names if hasattr(model, name))(X)
+
+    assert_array_equal(outputs(1), outputs(3))
+
+
+@needs_linux
+@needs_address_space
 def test_a_failed_allocation_is_a_memory_error_and_the_next_fit_works(run):
     done = run("""
 import resource, numpy as np, fastsvm
@@ -121,3 +268,12 @@ def test_very_wide_sparse_rows_are_never_made_dense(kernel):
     model = SVC(kernel=kernel, gamma=0.2).fit(wide, y)
     expected = SVC(kernel=kernel, gamma=0.2).fit(X, y).decision_function(X)
     assert np.abs(model.decision_function(wide) - expected).max() < 0.02
+
+
+def test_the_subpackages_need_no_import_of_their_own(run):
+    assert run("import fastsvm; print(fastsvm.io.__name__)").stdout == "fastsvm.io\n"
+
+
+def test_the_package_and_its_core_have_one_version():
+    project = (Path(__file__).parents[1] / "pyproject.toml").read_text(encoding="utf-8")
+    assert f'\nversion = "{fastsvm.__version__}"' in project

@@ -1,13 +1,8 @@
-#define _POSIX_C_SOURCE 200809L
 #include "base/threads.h"
 
 #include "base/clock.h"
 #include "base/openmp.h"
-
-#if defined(_OPENMP) && !defined(_WIN32)
-#include <pthread.h>
-#define HAVE_FORK_HAZARD
-#endif
+#include "base/pool.h"
 
 /* The least work that repays waking a thread, in nanoseconds. */
 static const double WORK_PER_THREAD = 20e3;
@@ -15,41 +10,47 @@ static const double WORK_PER_THREAD = 20e3;
 /* Tasks between polls: each poll reads the clock. */
 enum { POLL_PERIOD = 4 };
 
-static int pool_lost_in_fork;
+typedef struct {
+    fsvm_monitor *monitor;
+    fsvm_task task;
+    void *context;
+    fsvm_index count, next;
+} task_loop;
 
-static int team_size(fsvm_team team, fsvm_index count)
+/* Returns when every task has been claimed. */
+static void work(void *context, int worker)
 {
-    return pool_lost_in_fork ? 1 : (int)fsvm_min(team.threads, count);
-}
-
-/* The loop of one worker. Returns when every task has been claimed. */
-static void work(fsvm_monitor *monitor, fsvm_index *next, fsvm_index count, fsvm_task task,
-                 void *context, int worker)
-{
+    task_loop *loop = context;
     for (fsvm_index done = 1;; done++) {
         fsvm_index index;
         FSVM_OMP(atomic capture)
-        index = (*next)++;
-        if (index >= count || (done % POLL_PERIOD == 0 && fsvm_monitor_poll(monitor) != FSVM_OK))
+        index = loop->next++;
+        if (index >= loop->count ||
+            (done % POLL_PERIOD == 0 && fsvm_monitor_poll(loop->monitor) != FSVM_OK))
             return;
-        task(context, index, worker);
+        loop->task(loop->context, index, worker);
     }
+}
+
+static fsvm_status share(fsvm_team team, fsvm_index most_workers, fsvm_job job, void *context)
+{
+    const int size = (int)fsvm_min(team.threads, most_workers);
+    if (size > 1)
+        fsvm_pool_run(size, job, context);
+    else
+        job(context, 0);
+    return fsvm_monitor_poll(team.monitor);
 }
 
 fsvm_status fsvm_threads_run(fsvm_team team, fsvm_index count, fsvm_task task, void *context)
 {
-    const int size = team_size(team, count);
-    fsvm_index next = 0;
-    if (size > 1) {
-        FSVM_OMP(parallel num_threads(size))
-        work(team.monitor, &next, count, task, context, fsvm_openmp_worker());
-    } else {
-        work(team.monitor, &next, count, task, context, 0);
-    }
-    return fsvm_monitor_poll(team.monitor);
+    task_loop loop = {team.monitor, task, context, count, 0};
+    return share(team, count, work, &loop);
 }
 
 typedef struct {
+    task_loop loop;
+    fsvm_chore chore;
     fsvm_task task;
     void *context;
     fsvm_index unfinished;
@@ -71,24 +72,26 @@ static int any_unfinished(long_tasks *tasks)
     return unfinished > 0;
 }
 
+static void work_beside(void *context, int worker)
+{
+    long_tasks *tasks = context;
+    const fsvm_chore chore = tasks->chore;
+    while (worker == 0 && chore.step && any_unfinished(tasks) && chore.step(chore.context))
+        continue;
+    work(&tasks->loop, worker);
+    while (worker == 0 && any_unfinished(tasks) &&
+           fsvm_monitor_poll(tasks->loop.monitor) == FSVM_OK)
+        fsvm_clock_nap();
+}
+
 fsvm_status fsvm_threads_run_beside(fsvm_team team, fsvm_chore chore, fsvm_index count,
                                     fsvm_task task, void *context)
 {
-    const int size = team_size(team, count + (chore.step != NULL));
-    if (size <= 1)
+    if (team.threads == 1)
         return fsvm_threads_run(team, count, task, context);
-    long_tasks tasks = {task, context, count};
-    fsvm_index next = 0;
-    FSVM_OMP(parallel num_threads(size))
-    {
-        const int worker = fsvm_openmp_worker();
-        while (worker == 0 && chore.step && any_unfinished(&tasks) && chore.step(chore.context))
-            continue;
-        work(team.monitor, &next, count, run_and_count, &tasks, worker);
-        while (worker == 0 && any_unfinished(&tasks) && fsvm_monitor_poll(team.monitor) == FSVM_OK)
-            fsvm_clock_nap();
-    }
-    return fsvm_monitor_poll(team.monitor);
+    long_tasks tasks = {
+        {team.monitor, run_and_count, &tasks, count, 0}, chore, task, context, count};
+    return share(team, count + (chore.step != NULL), work_beside, &tasks);
 }
 
 fsvm_status fsvm_threads_run_long(fsvm_team team, fsvm_index count, fsvm_task task, void *context)
@@ -106,7 +109,12 @@ fsvm_team fsvm_threads_for(fsvm_team team, double nanoseconds)
 
 int fsvm_threads_allowed(void)
 {
-    return pool_lost_in_fork ? 1 : fsvm_openmp_limit();
+    return fsvm_openmp_limit();
+}
+
+int fsvm_threads_processors(void)
+{
+    return fsvm_openmp_processors();
 }
 
 int fsvm_threads_have_openmp(void)
@@ -117,30 +125,3 @@ int fsvm_threads_have_openmp(void)
     return 0;
 #endif
 }
-
-#if defined(HAVE_FORK_HAZARD) && defined(FSVM_HAVE_OMP_PAUSE)
-/* With no pool at the moment of the fork, parent and child each start a new one. */
-static void release_pool(void)
-{
-    omp_pause_resource_all(omp_pause_soft);
-}
-
-void fsvm_threads_prepare_for_fork(void)
-{
-    pthread_atfork(release_pool, NULL, NULL);
-}
-#elif defined(HAVE_FORK_HAZARD)
-static void give_up_pool(void)
-{
-    pool_lost_in_fork = 1;
-}
-
-void fsvm_threads_prepare_for_fork(void)
-{
-    pthread_atfork(NULL, NULL, give_up_pool);
-}
-#else
-void fsvm_threads_prepare_for_fork(void)
-{
-}
-#endif

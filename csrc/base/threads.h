@@ -38,9 +38,10 @@ fsvm_team fsvm_threads_for(fsvm_team team, double nanoseconds);
 
 /* What OpenMP and its environment allow the calling thread. */
 int fsvm_threads_allowed(void);
-int fsvm_threads_have_openmp(void);
 
-/* Call once. Without it, a child forked after a parallel loop hangs in its own first one. */
-void fsvm_threads_prepare_for_fork(void);
+/* Those that OpenMP may use. With OMP_PROC_BIND, the calling thread's own affinity has fewer. */
+int fsvm_threads_processors(void);
+
+int fsvm_threads_have_openmp(void);
 
 #endif

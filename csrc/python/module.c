@@ -8,6 +8,13 @@ static PyObject *allowed_threads(PyObject *module, PyObject *unused)
     return PyLong_FromLong(fsvm_threads_allowed());
 }
 
+static PyObject *processors(PyObject *module, PyObject *unused)
+{
+    (void)module;
+    (void)unused;
+    return PyLong_FromLong(fsvm_threads_processors());
+}
+
 static PyObject *available_simd(PyObject *module, PyObject *unused)
 {
     PyObject *names = PyList_New(0);
@@ -50,12 +57,12 @@ static int populate(PyObject *module)
         PyModule_AddIntConstant(module, "MAX_KERNEL_STEPS", FSVM_MAX_STEPS) < 0 ||
         PyModule_AddIntConstant(module, "MAX_KERNEL_STACK", FSVM_MAX_STACK) < 0)
         return -1;
-    fsvm_threads_prepare_for_fork();
     return 0;
 }
 
 static PyMethodDef methods[] = {
     {"allowed_threads", allowed_threads, METH_NOARGS, "The threads that OpenMP allows now."},
+    {"processors", processors, METH_NOARGS, "The processors that OpenMP may use."},
     {"available_simd", available_simd, METH_NOARGS, "The instruction sets that can run here."},
     {NULL, NULL, 0, NULL},
 };

@@ -7,8 +7,10 @@ import scipy.sparse as sp
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._runtime import Job
 from .._types import Array, Data
 from .._validation import as_dense, as_matrix, check_features, sparse_output
+from ..kernels.matrices import row_products
 
 Self = TypeVar("Self", bound="HyperplaneClassifier")
 
@@ -20,8 +22,9 @@ def linear_decisions(estimator: Any, X: Data) -> Array:
     X = check_features(estimator, X, reset=False)
     coef = estimator.coef_
     coef = as_matrix(coef) if sp.issparse(coef) else np.atleast_2d(coef)
-    with np.errstate(over="ignore", invalid="ignore"):
-        decisions: Array = as_dense(X @ coef.T) + estimator.intercept_
+    job = Job(getattr(estimator, "n_jobs", None))
+    with job, np.errstate(over="ignore", invalid="ignore"):
+        decisions: Array = row_products(X, coef, job) + estimator.intercept_
     if not np.isfinite(decisions).all():
         raise ValueError(
             "The decision values are not finite: X is so large that they would overflow "

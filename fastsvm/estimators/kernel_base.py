@@ -21,6 +21,7 @@ from ..kernels.algebra import LINEAR, PARAMETERS, Kernel
 from ..kernels.diagnostics import require_psd
 from ..kernels.expansion import ROUNDING, Expansion
 from ..kernels.gamma import GAMMA, resolve_gamma
+from ..kernels.matrices import row_products
 from .base import BaseSVM
 from .derivatives import Derivatives
 from .gram_input import call_kernel, dense_gram, training_gram
@@ -325,8 +326,8 @@ class KernelSVM(Derivatives, BaseSVM):
         """A column for each binary model, for rows that `_check_new_data` has passed."""
         kernel = self._native_kernel
         if kernel == LINEAR:
-            with np.errstate(over="ignore", invalid="ignore"):
-                sums = as_dense(X @ self._weight_vectors().T)
+            with Job(self.n_jobs) as job:
+                sums = row_products(X, self._weight_vectors(), job)
         else:
             if "_X_train" in vars(self):
                 X = call_kernel(self._kernel, X, self._X_train)

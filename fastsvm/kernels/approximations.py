@@ -19,10 +19,11 @@ from .._validation import check_features
 from .algebra import Kernel, kernel_matrix
 from .diagnostics import negativity_allowance
 from .gamma import GAMMA, resolve_gamma
+from .matrices import eigenpairs_of, product, row_products
 from .pairwise import KERNEL_RULES, resolve_kernel
 
-# Kernel values held at once. In smaller batches, OpenMP and BLAS threads get in each other's way.
-_BATCH_VALUES = 2**23
+# Kernel values held at once, and random numbers drawn between two looks for Ctrl-C.
+_BATCH_VALUES = 2**22
 _FEWER = "Lower n_components, or pass fewer rows at a time."
 
 Self = TypeVar("Self", bound="FeatureMap")
@@ -111,13 +112,15 @@ class RBFSampler(FeatureMap):
         shape = X.shape[1], int(self.n_components)
         require_memory(*shape, "RBFSampler", "Lower n_components, or use Nystroem.")
         self.gamma_ = resolve_gamma(self.gamma, X, None, job)
-        self.random_weights_ = random.normal(scale=math.sqrt(2 * self.gamma_), size=shape)
+        weights = np.empty(shape)
+        for batch in np.array_split(weights.reshape(-1), weights.size // _BATCH_VALUES + 1):
+            batch[:] = random.normal(scale=math.sqrt(2 * self.gamma_), size=len(batch))
+        self.random_weights_ = weights
         self.random_offset_ = random.uniform(0, 2 * math.pi, size=shape[1])
         self.n_features_out_ = shape[1]
 
     def _transform(self, X: Matrix, job: Job) -> Array:
-        with np.errstate(over="ignore", invalid="ignore"):
-            features = np.ascontiguousarray(X @ self.random_weights_)
+        features = product(X, self.random_weights_, job)
         amplitude = math.sqrt(2 / self.n_features_out_)
         if not _core.cosine_waves(features, self.random_offset_, amplitude, job.execution()):
             raise ValueError(
@@ -203,13 +206,14 @@ class Nystroem(FeatureMap):
         gamma = "auto" if self.gamma is None else self.gamma
         kernel = resolve_kernel(self.kernel, gamma, self.degree, self.coef0, X, job)
         chosen = random.permutation(X.shape[0])[: self.n_components].copy()
-        require_memory(4 * len(chosen), len(chosen), "Nystroem", "Lower n_components.")
+        require_memory(5 * len(chosen), len(chosen), "Nystroem", "Lower n_components.")
         landmarks = X[chosen]
-        values, vectors = np.linalg.eigh(kernel_matrix(kernel, landmarks, None, job))
-        kept = self._kept_directions(np.asarray(values, dtype=np.float64), kernel)
+        values, vectors = eigenpairs_of(kernel_matrix(kernel, landmarks, None, job), job)
+        kept = self._kept_directions(values, kernel)
+        directions = vectors[kept]
+        directions /= np.sqrt(values[kept, None])
         self.kernel_, self.components_, self.component_indices_ = kernel, landmarks, chosen
-        self.eigenvalues_ = values[kept]
-        self.projection_ = vectors[:, kept] / np.sqrt(values[kept])
+        self.eigenvalues_, self.projection_ = values[kept], directions.T
         self.n_features_out_ = len(kept)
 
     def _kept_directions(self, eigenvalues: Array, kernel: Kernel) -> Indices:
@@ -232,5 +236,5 @@ class Nystroem(FeatureMap):
         features = np.empty((X.shape[0], self.n_features_out_))
         for rows in gen_batches(X.shape[0], max(_BATCH_VALUES // len(self.projection_), 1)):
             values = kernel_matrix(self.kernel_, X[rows], self.components_, job)
-            np.matmul(values, self.projection_, out=features[rows])
+            features[rows] = row_products(values, self.projection_.T, job)
         return features

@@ -11,7 +11,8 @@ from sklearn.utils import check_array
 from .._runtime import Job, require_memory
 from .._types import Array, Data, Matrix
 from .._validation import as_dense
-from .algebra import Kernel, kernel_matrix
+from .algebra import LINEAR, Kernel, kernel_matrix
+from .matrices import eigenpairs_of, eigenvalues_of
 
 # Kernel values come from distances that cancel, so they err by more than one rounding.
 # Eigenvalues above minus this share of the largest are put down to that.
@@ -37,15 +38,6 @@ def check_gram(K: Data, name: str = "K") -> Array:
             "scale the data before computing the kernel."
         )
     return gram
-
-
-def _symmetric_part(K: Array) -> Array:
-    half = K / 2
-    return half + half.T
-
-
-def _eigenvalues(K: Array) -> Array:
-    return np.asarray(np.linalg.eigvalsh(_symmetric_part(K)), dtype=np.float64)
 
 
 def negativity_allowance(eigenvalues: Array, from_single: bool = False) -> float:
@@ -80,12 +72,13 @@ def gram_diagnostics(K: Data) -> dict[str, Any]:
     """
     from_single = (K if sp.issparse(K) else np.asarray(K)).dtype == np.float32
     K = check_gram(K)
-    eigenvalues = _eigenvalues(K)
+    with Job() as job:
+        eigenvalues = eigenvalues_of(K, job)
     sizes = np.abs(eigenvalues)
     allowance = negativity_allowance(eigenvalues, from_single)
     noise = allowance if from_single else len(K) * np.finfo(float).eps * sizes.max()
     rank = int(np.count_nonzero(sizes > noise))
-    asymmetry = float(np.abs(K - K.T).max())
+    asymmetry = max(float(np.abs(K[i, i:] - K[i:, i]).max()) for i in range(len(K)))
     return {
         "eigenvalues": eigenvalues,
         "min_eigenvalue": float(eigenvalues[0]),
@@ -104,11 +97,14 @@ def require_psd(data: Matrix, kernel: Kernel | None, weight: Array, job: Job) ->
     if kernel and kernel.is_psd:
         return
     rows = np.flatnonzero(weight)
-    require_memory(3 * len(rows), len(rows), "check_psd=True", _FEWER_ROWS)
-    K = kernel_matrix(kernel, data[rows], None, job) if kernel else data[np.ix_(rows, rows)]
+    require_memory(2 * len(rows), len(rows), "check_psd=True", _FEWER_ROWS)
+    if kernel:
+        K = kernel_matrix(kernel, data[rows], None, job)
+    else:  # row by row, as below, because Ctrl-C waits for each of NumPy's calls
+        K = np.fromiter((data[i, rows] for i in rows), (np.float64, (len(rows),)), len(rows))
     with np.errstate(over="ignore"):  # validation has widened a float32 matrix by now
-        from_single = np.array_equal(K, K.astype(np.float32))
-    eigenvalues = _eigenvalues(K)
+        from_single = all(np.array_equal(row, row.astype(np.float32)) for row in K)
+    eigenvalues = eigenvalues_of(K, job)
     if eigenvalues[0] < -negativity_allowance(eigenvalues, from_single):
         raise ValueError(
             "The training Gram matrix is indefinite, not positive semidefinite: its "
@@ -139,9 +135,10 @@ def project_psd(K: Data) -> Array:
     array([[1.5, 1.5],
            [1.5, 1.5]])
     """
-    eigenvalues, vectors = np.linalg.eigh(_symmetric_part(check_gram(K)))
-    factor = vectors[:, eigenvalues > 0] * np.sqrt(eigenvalues[eigenvalues > 0])
-    return _symmetric_part(factor @ factor.T)
+    with Job() as job:
+        values, vectors = eigenpairs_of(check_gram(K), job)
+        factor = vectors.T[:, values > 0] * np.sqrt(values[values > 0])
+        return kernel_matrix(LINEAR, factor, None, job)
 
 
 def _direction(K: Array, name: str, centered: bool) -> Array:

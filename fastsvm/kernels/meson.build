@@ -8,6 +8,7 @@ sources = [
   'gamma.py',
   'gram_variance.py',
   'hessian.py',
+  'matrices.py',
   'pairwise.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder)

@@ -95,6 +95,30 @@ static void loops_run_every_task_once(void)
     CHECK(fsvm_threads_for(check_team(4), 1e12).threads == 4);
 }
 
+typedef struct {
+    int threads, in_use[8], clashes[8];
+} seating;
+
+static void take_seat(void *context, fsvm_index index, int worker)
+{
+    seating *seats = context;
+    seats->clashes[worker] += worker >= seats->threads || seats->in_use[worker]++ > 0;
+    if (index % 4 == 0)
+        fsvm_clock_nap();
+    seats->in_use[worker]--;
+}
+
+/* The pool grows, and then has more threads than a loop asks for. */
+static void no_two_threads_share_a_worker_number(void)
+{
+    for (int round = 0; round < 200; round++) {
+        seating seats = {.threads = 1 + round % 8};
+        CHECK(fsvm_threads_run(check_team(seats.threads), 16, take_seat, &seats) == FSVM_OK);
+        for (int worker = 0; worker < 8; worker++)
+            CHECK(seats.clashes[worker] == 0 && seats.in_use[worker] == 0);
+    }
+}
+
 static int take_endless_step(void *steps)
 {
     fsvm_clock_nap();
@@ -167,6 +191,7 @@ int main(void)
     twins_are_told_apart_when_hashes_collide();
     random_is_splitmix64();
     loops_run_every_task_once();
+    no_two_threads_share_a_worker_number();
     a_chore_ends_with_the_tasks_or_by_itself();
     monitor_keeps_the_strongest_request();
     abort_reaches_a_long_task();

@@ -28,15 +28,17 @@ def test_scikit_learn_checks(transformer):
 @pytest.mark.parametrize("scale", [1e-9, 1.0, 1e6])
 @pytest.mark.parametrize("width", [1, 7, 1100])
 def test_features_are_the_cosines_of_the_formula(scale, width):
-    sampler = RBFSampler(n_components=width, random_state=0).fit(X)
-    angles = scale * X @ sampler.random_weights_ + sampler.random_offset_
-    error = sampler.transform(scale * X) / np.sqrt(2 / width) - np.cos(angles)
+    column = scale * X[:, :1]  # a sum of several products could cancel, here or in the sampler
+    sampler = RBFSampler(n_components=width, random_state=0).fit(column)
+    angles = column * sampler.random_weights_ + sampler.random_offset_
+    error = sampler.transform(column) / np.sqrt(2 / width) - np.cos(angles)
     assert (np.abs(error) <= 4 * np.finfo(float).eps * (1 + np.abs(angles))).all()
 
 
 @pytest.mark.parametrize("store", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize("gamma", [0.3, "scale"])
-def test_the_same_seed_gives_scikit_learns_sampler(store, gamma):
+def test_the_same_seed_gives_scikit_learns_sampler(store, gamma, monkeypatch):
+    monkeypatch.setattr(approximations, "_BATCH_VALUES", 33)
     theirs = kernel_approximation.RBFSampler(gamma=gamma, random_state=3).fit_transform(X)
     ours = RBFSampler(gamma=gamma, random_state=3).fit_transform(store(X))
     np.testing.assert_allclose(ours, theirs, atol=1e-13)

@@ -28,6 +28,28 @@ def test_a_known_spectrum_at_any_scale(scale):
     assert (found["rank"], found["is_psd"]) == (4, False)
 
 
+def hard_matrices(n):
+    points, ones = rng.normal(size=(n, 3)), np.ones(n - 1)
+    rotation = np.linalg.qr(rng.normal(size=(n, n)))[0]
+    weakly_joined = np.where(np.arange(n - 1) % 21 == 20, 1e-8, 1.0)
+    scales = 10 ** rng.uniform(-30, 0, n)
+    yield from (gram("rbf", points, gamma=gamma) for gamma in (1e-6, 1.0, 1e3))
+    yield from (points @ points.T, np.ones((n, n)), np.zeros((n, n)), rng.normal(size=(n, n)))
+    yield rotation * rng.choice([-1, 1, 1 + 1e-14], n) @ rotation.T
+    yield rng.normal(size=(n, n)) * np.outer(scales, scales)
+    yield np.diag(2.0 * ones, 1)
+    yield np.diag(abs(np.arange(n) % 21 - 10.0)) + np.diag(2 * weakly_joined, 1)  # Wilkinson's
+
+
+@pytest.mark.parametrize("n", [1, 2, 3, 10, 97, 98, 300])
+def test_spectra_and_repairs_agree_with_lapack(n):
+    for K in hard_matrices(n):
+        values, vectors = np.linalg.eigh((K + K.T) / 2)
+        close = {"rtol": 0, "atol": 100 * np.finfo(float).eps * np.abs(values).max()}
+        np.testing.assert_allclose(gram_diagnostics(K)["eigenvalues"], values, **close)
+        np.testing.assert_allclose(project_psd(K), vectors * values.clip(0) @ vectors.T, **close)
+
+
 @pytest.mark.parametrize("form", [np.float64, np.float32, sp.csr_array])
 def test_rounding_is_neither_rank_nor_negativity(form):
     found = gram_diagnostics(form(X @ X.T))

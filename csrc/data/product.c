@@ -1,0 +1,158 @@
+#include "data/product.h"
+
+#include <string.h>
+
+#include "base/arena.h"
+
+enum {
+    TASK_ROWS = 192,    /* more repay the packing of a panel, and fewer stay in the second cache */
+    TASK_COLUMNS = 480, /* a multiple of every table's panel */
+    PANEL_DEPTH = 256,
+    TILE_ROWS = 32,
+    WIDEST_PANEL = 3 * FSVM_MAX_LANES / 2,
+    FEW = 3, /* up to this many rows or columns, a tile would be mostly padding */
+};
+
+static const double ZEROS[TILE_ROWS];
+
+typedef struct {
+    double panel[PANEL_DEPTH * WIDEST_PANEL], tile[TILE_ROWS * WIDEST_PANEL];
+} workspace;
+
+typedef struct {
+    fsvm_product of;
+    fsvm_index depth, n_columns;
+    const fsvm_table *table;
+    fsvm_monitor *monitor;
+    workspace *workers; /* NULL if the product goes row by row */
+} multiplication;
+
+typedef struct {
+    fsvm_index first, count;
+} span;
+
+static span span_from(fsvm_index first, fsvm_index most, fsvm_index end)
+{
+    return (span){first, fsvm_min(most, end - first)};
+}
+
+static void add_row(const multiplication *job, fsvm_index i, span columns)
+{
+    const fsvm_sum_ops *sum = job->table->sum;
+    const double *right = job->of.right.values;
+    double *out = job->of.out + i * job->of.out_stride + columns.first;
+    fsvm_row row = fsvm_matrix_row(&job->of.left, i);
+    row.length = fsvm_min(row.length, job->depth);
+    if (job->of.transposed)
+        for (fsvm_index j = 0; j < columns.count; j++)
+            out[j] += fsvm_row_dot(sum, row, right + (columns.first + j) * job->depth);
+    else
+        for (fsvm_index e = 0; e < row.length; e++)
+            sum->axpy(out, ((const double *)row.values)[e],
+                      right + (row.features ? row.features[e] : e) * job->n_columns + columns.first,
+                      columns.count);
+}
+
+static fsvm_panel pack(const multiplication *job, span lines, span columns, double *panel)
+{
+    const fsvm_index width = fsvm_round_up(columns.count, job->table->lanes);
+    const fsvm_index down = job->of.transposed ? 1 : job->n_columns;
+    const fsvm_index across = job->of.transposed ? job->depth : 1;
+    const double *right = job->of.right.values + lines.first * down + columns.first * across;
+    for (fsvm_index k = 0; k < lines.count; k++) {
+        for (fsvm_index j = 0; j < columns.count; j++)
+            panel[k * width + j] = right[k * down + j * across];
+        for (fsvm_index j = columns.count; j < width; j++)
+            panel[k * width + j] = 0;
+    }
+    return (fsvm_panel){panel, lines.count, (int)width};
+}
+
+static void add_panel(const multiplication *job, span rows, span lines, span columns,
+                      workspace *own)
+{
+    fsvm_row band[TILE_ROWS];
+    fsvm_operands operands = {band, 0, pack(job, lines, columns, own->panel), ZEROS, ZEROS};
+    for (fsvm_index first = rows.first; first < rows.first + rows.count; first += TILE_ROWS) {
+        const fsvm_index count = fsvm_min(TILE_ROWS, rows.first + rows.count - first);
+        operands.n_rows = (int)fsvm_round_up(count, FSVM_TILE_ROW_MULTIPLE);
+        for (int i = 0; i < operands.n_rows; i++) {
+            const double *row = fsvm_matrix_row(&job->of.left, first + i % count).values;
+            band[i] = (fsvm_row){row + lines.first, NULL, lines.count};
+        }
+        job->table->tile->dense_dot(&operands, own->tile);
+        double *out = job->of.out + first * job->of.out_stride + columns.first;
+        for (fsvm_index i = 0; i < count; i++, out += job->of.out_stride)
+            for (fsvm_index j = 0; j < columns.count; j++)
+                out[j] += own->tile[i * operands.panel.width + j];
+    }
+}
+
+static void clear(const fsvm_product *product, span rows, span columns)
+{
+    double *out = product->out + rows.first * product->out_stride + columns.first;
+    if (columns.count == product->out_stride)
+        memset(out, 0, (size_t)(rows.count * columns.count) * sizeof *out);
+    else
+        for (fsvm_index i = 0; i < rows.count; i++)
+            memset(out + i * product->out_stride, 0, (size_t)columns.count * sizeof *out);
+}
+
+static void add_by_rows(const multiplication *job, span rows, span columns)
+{
+    for (fsvm_index i = 0; i < rows.count; i++) {
+        if (i > 0 && i % TILE_ROWS == 0 && fsvm_monitor_poll(job->monitor) != FSVM_OK)
+            return;
+        add_row(job, rows.first + i, columns);
+    }
+}
+
+static void add_by_panels(const multiplication *job, span rows, span columns, workspace *own)
+{
+    const fsvm_index width = fsvm_min(job->table->tile->dense_width, WIDEST_PANEL);
+    const fsvm_index end = columns.first + columns.count;
+    for (fsvm_index k = 0; k < job->depth; k += PANEL_DEPTH) {
+        if (k > 0 && fsvm_monitor_poll(job->monitor) != FSVM_OK)
+            return;
+        for (fsvm_index j = columns.first; j < end; j += width)
+            add_panel(job, rows, span_from(k, PANEL_DEPTH, job->depth), span_from(j, width, end),
+                      own);
+    }
+}
+
+static void product_task(void *context, fsvm_index task, int worker)
+{
+    const multiplication *job = context;
+    const fsvm_index across = fsvm_chunks(job->n_columns, TASK_COLUMNS);
+    const span rows = span_from(task / across * TASK_ROWS, TASK_ROWS, job->of.left.n_rows);
+    const span columns = span_from(task % across * TASK_COLUMNS, TASK_COLUMNS, job->n_columns);
+    if (!job->of.adds)
+        clear(&job->of, rows, columns);
+    if (job->workers)
+        add_by_panels(job, rows, columns, &job->workers[worker]);
+    else
+        add_by_rows(job, rows, columns);
+}
+
+fsvm_status fsvm_product_compute(const fsvm_product *product, const fsvm_simd *simd, fsvm_team team)
+{
+    const fsvm_matrix *left = &product->left, *right = &product->right;
+    multiplication job = {.of = *product,
+                          .depth = product->transposed ? right->n_columns : right->n_rows,
+                          .n_columns = product->transposed ? right->n_rows : right->n_columns,
+                          .table = simd->table[FSVM_DOUBLE],
+                          .monitor = team.monitor};
+    const int tiled =
+        !left->indptr && left->n_rows > FEW && (job.n_columns > FEW || !product->transposed);
+    const double nanoseconds_a_value = 0.5 + (tiled ? 0.05 : 0.3) * (double)job.n_columns;
+    team = fsvm_threads_for(team, nanoseconds_a_value * (double)fsvm_matrix_stored(left));
+    fsvm_arena arena = {0};
+    if (tiled)
+        job.workers = fsvm_arena_take(&arena, team.threads, sizeof *job.workers);
+    const fsvm_index tasks =
+        fsvm_chunks(left->n_rows, TASK_ROWS) * fsvm_chunks(job.n_columns, TASK_COLUMNS);
+    const fsvm_status status =
+        arena.status == FSVM_OK ? fsvm_threads_run(team, tasks, product_task, &job) : arena.status;
+    fsvm_arena_release(&arena);
+    return status;
+}

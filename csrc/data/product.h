@@ -1,0 +1,20 @@
+/* Matrix products that, unlike those of a BLAS, have the same bits on any number of threads. */
+#ifndef FSVM_DATA_PRODUCT_H
+#define FSVM_DATA_PRODUCT_H
+
+#include "data/matrix.h"
+
+/* out = left * right, or left * right' if transposed. right is dense. A dense left may have more
+ * columns than the product needs, and then the first ones count. */
+typedef struct {
+    fsvm_matrix left, right;
+    int transposed;
+    double *out;
+    fsvm_index out_stride;
+    int adds; /* to what out holds */
+} fsvm_product;
+
+fsvm_status fsvm_product_compute(const fsvm_product *product, const fsvm_simd *simd,
+                                 fsvm_team team);
+
+#endif
