@@ -45,6 +45,8 @@ def test_only_unmarked_python_blocks_are_run():
 
 @pytest.mark.parametrize("name", MODULES)
 def test_docstring_examples(name):
+    if "onnx" in name:
+        pytest.importorskip("onnxruntime")
     assert doctest.testmod(import_module(name), optionflags=doctest.ELLIPSIS).failed == 0
 
 
@@ -52,4 +54,6 @@ def test_docstring_examples(name):
 def test_page_examples(page):
     namespace = {"__name__": "__main__"}
     for block in runnable_blocks(page.read_text(encoding="utf-8")):
+        if "onnx" in block:
+            pytest.importorskip("onnxruntime")
         exec(compile(block, str(page), "exec"), namespace)

@@ -1,5 +1,6 @@
 """Watching a fit, limiting it and interrupting it."""
 
+import inspect
 import io
 import signal
 import subprocess
@@ -108,7 +109,12 @@ class Recorder:
 
 @needs_callbacks
 def test_a_callback_can_stop_a_fit():
-    (model, X, y), recorder = endless(), Recorder()
+    from sklearn.callback import FitCallback
+
+    class Callback(Recorder, FitCallback):
+        pass
+
+    (model, X, y), recorder = endless(), Callback()
     with pytest.warns(ConvergenceWarning, match="callback"):
         model.set_callbacks(recorder).fit(X, y)
     assert recorder.events[:4] == ["setup", "begin fit", "begin progress", "end progress"]
@@ -121,9 +127,12 @@ def test_the_scoring_monitor_is_given_a_fitted_model():
     from sklearn.callback import ScoringMonitor
 
     X, y = blobs(50)
-    monitor = ScoringMonitor(scoring="accuracy")
+    renamed = "scoring_train" in inspect.signature(ScoringMonitor).parameters  # in 1.10
+    monitor = ScoringMonitor(**{"scoring_train" if renamed else "scoring": "accuracy"})
     model = SVC().set_callbacks(monitor).fit(X, y)
-    assert monitor.get_logs().data[0]["accuracy"] == model.score(X, y)
+    logs = monitor.get_logs()
+    scores = logs.train_scores if renamed else logs.data
+    assert scores[0]["accuracy"] == model.score(X, y)
 
 
 def assert_ctrl_c_stops(call, *arguments):
