@@ -33,8 +33,10 @@ def _text(value: Any) -> str:
 
 
 def _score_name(model: Any) -> str:
+    if model.scoring is None and is_classifier(model):
+        return "weighted accuracy" if model.class_weight else "accuracy"
     if model.scoring is None:
-        return "accuracy" if is_classifier(model) else "r²"
+        return "r²"
     return literal(model.scoring) if isinstance(model.scoring, str) else "score"
 
 

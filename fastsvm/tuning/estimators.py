@@ -1,6 +1,5 @@
 """Support vector machines that choose their own C, ε and γ."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,13 +11,12 @@ from .._validation import check_labels, check_sample_weight, check_targets
 from ..estimators.classifiers import SVC
 from ..estimators.regressors import SVR
 from ..kernels.gram_variance import CANDIDATES, powers_of_two
-from .scoring import HeldOutClassifier, HeldOutRegressor
 from .search import BaseSearch
 from .tasks import Classification, Regression
 
 
 def _has_probability(search: "SVCCV") -> bool:
-    return hasattr(search._model(), "predict_proba")
+    return hasattr(search._best_or_unfitted(), "predict_proba")
 
 
 class SVCCV(ClassifierMixin, BaseSearch):
@@ -42,9 +40,10 @@ class SVCCV(ClassifierMixin, BaseSearch):
         Whether the fast search ends by cross-validating γ.
     cv : int, splitter or list of (train, test) indices, default=5
         A number means that many stratified folds, unshuffled.
-    scoring : str or scorer, default=None
-        Applied once to the held-out predictions of all folds, pooled. None is accuracy,
-        in which a dict of ``class_weight`` weights the rows, as it does in the fits.
+    scoring : str, scorer or callable, default=None
+        None is accuracy, in which ``class_weight`` weights the rows as it does in the fits.
+        Scores of predicted classes, and scikit-learn's losses, are taken once on all folds'
+        held-out rows, pooled. Rankings and all others are averaged over the folds.
     cache_size : float, default=512
         MiB for distances, the Gram matrix and cached kernel rows together. The search does
         without whatever does not fit.
@@ -63,7 +62,8 @@ class SVCCV(ClassifierMixin, BaseSearch):
     best_index_ : int
         Its row in ``cv_results_``.
     best_estimator_ : SVC
-        Fitted at that point, on all rows.
+        Fitted at that point, on all rows. The search passes on its methods and fitted
+        attributes, such as ``support_``, ``coef_`` and ``optimization_report``.
     cv_results_ : dict of columns
         ``params``, ``param_C``, ``param_gamma``, ``score``, ``converged`` (in every fold),
         ``n_iter`` (pair updates, over all folds) and ``stage``: "grid", or the parameter
@@ -136,22 +136,6 @@ class SVCCV(ClassifierMixin, BaseSearch):
     def _default_grid(self, task: Classification) -> dict[str, Array]:
         return {"C": powers_of_two(-5, 15, 2), "gamma": powers_of_two(-15, 3, 2)}
 
-    def _stand_in(
-        self, decisions: Array, task: Classification, calibrate: Callable[[], Array]
-    ) -> HeldOutClassifier:
-        def probabilities() -> Array:
-            if not _has_probability(self):
-                raise ValueError(
-                    f"scoring={self.scoring!r} needs probabilities. Pass probability=True."
-                )
-            return calibrate()
-
-        return HeldOutClassifier(task.classes, decisions, self.break_ties, probabilities)
-
-    @property
-    def classes_(self) -> Any:
-        return self._best().classes_
-
     def decision_function(self, X: Data) -> Array:
         """The decision function of ``best_estimator_``."""
         return np.asarray(self._best().decision_function(X))
@@ -190,8 +174,9 @@ class SVRCV(RegressorMixin, BaseSearch):
         Whether the fast search ends by cross-validating γ.
     cv : int, splitter or list of (train, test) indices, default=5
         A number means that many folds, unshuffled.
-    scoring : str or scorer, default=None
-        Applied once to the held-out predictions of all folds, pooled. None is r².
+    scoring : str, scorer or callable, default=None
+        None is r². scikit-learn's metrics are taken once on all folds' held-out rows, pooled.
+        Others are averaged over the folds.
     cache_size, verbose
         As for :class:`SVCCV`.
     kernel, degree, coef0, tol, shrinking, max_iter, n_jobs
@@ -264,8 +249,3 @@ class SVRCV(RegressorMixin, BaseSearch):
             "epsilon": task.sigma * powers_of_two(-10, 0),
             "gamma": CANDIDATES,
         }
-
-    def _stand_in(
-        self, decisions: Array, task: Regression, calibrate: Callable[[], Array]
-    ) -> HeldOutRegressor:
-        return HeldOutRegressor(decisions)

@@ -23,14 +23,22 @@ class Fold:
         weight[self.changed] *= self.copies
         return weight
 
+    def training_rows(self, n_rows: int) -> Indices:
+        return np.repeat(np.arange(n_rows), self.training_weight(np.ones(n_rows)).astype(np.intp))
+
 
 WHOLE = Fold(*np.empty((3, 0), dtype=np.intp))
 
 
+def is_count(cv: Any) -> bool:
+    return cv is None or isinstance(cv, Integral)
+
+
 def _splitter(cv: Any, y: Any, groups: Data, stratify: bool) -> Any:
     # A plain k-fold would ignore the groups, and train on the twins of held-out rows.
-    if groups is not None and (cv is None or isinstance(cv, Integral)):
-        return (StratifiedGroupKFold if stratify else GroupKFold)(5 if cv is None else cv)
+    if groups is not None and is_count(cv):
+        count = min(cv or 5, max(len(np.unique(groups)), 2))
+        return (StratifiedGroupKFold if stratify else GroupKFold)(count)
     return check_cv(cv, y, classifier=stratify)
 
 
@@ -43,17 +51,20 @@ def _row_numbers(part: Data, everyone: Indices) -> Indices:
         ) from None
 
 
-def make_folds(cv: Any, X: Data, y: Any, weight: Array, groups: Data, stratify: bool) -> list[Fold]:
+def make_folds(
+    cv: Any, X: Data, y: Data, weight: Array, metadata: dict[str, Any], stratify: bool
+) -> list[Fold]:
     """Rows without weight are held out by no fold, as they count in no score."""
-    everyone, folds = np.arange(len(y)), []
-    for number, (train, test) in enumerate(_splitter(cv, y, groups, stratify).split(X, y, groups)):
+    splitter = _splitter(cv, y, metadata.get("groups"), stratify)
+    everyone, folds = np.arange(len(weight)), []
+    for number, (train, test) in enumerate(splitter.split(X, y, **metadata)):
         train, test = _row_numbers(train, everyone), _row_numbers(test, everyone)
         if not weight[train].any():
             raise ValueError(
                 f"Fold {number} has no training row with a positive weight. Shuffle the "
                 "folds, or drop the rows whose weight is zero."
             )
-        copies = np.bincount(train, minlength=len(y))
+        copies = np.bincount(train, minlength=len(weight))
         changed = np.flatnonzero(copies != 1)
         folds.append(Fold(test[weight[test] > 0], changed, copies[changed]))
     if not any(len(fold.test) for fold in folds):

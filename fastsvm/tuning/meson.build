@@ -3,6 +3,7 @@ sources = [
   'estimators.py',
   'folds.py',
   'grams.py',
+  'metadata.py',
   'path.py',
   'reach.py',
   'results.py',
@@ -11,6 +12,7 @@ sources = [
   'strategies.py',
   'tasks.py',
   'trail.py',
+  'trials.py',
   'validator.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder)

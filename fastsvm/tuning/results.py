@@ -22,15 +22,13 @@ class Trial:
     n_iter: int
     converged: bool
     in_tube: float  # the share of the held-out weight that is within ε of its prediction
+    failure: str  # why the score is NaN, if it is
 
 
 def first_best(trials: list[Trial]) -> Trial:
     scored = [trial for trial in trials if not math.isnan(trial.score)]
     if not scored:
-        raise ValueError(
-            f"The score is NaN at all {len(trials)} points. Choose a scoring that is defined "
-            "for these held-out rows."
-        )
+        raise ValueError(f"The score is NaN at all {len(trials)} points. {trials[0].failure}")
     return max(scored, key=lambda trial: trial.score)
 
 

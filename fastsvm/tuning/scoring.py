@@ -1,65 +1,102 @@
-"""The score of a point: that of all its folds' held-out predictions, pooled."""
+"""What kind of score `scoring` is, and how it is applied to held-out rows."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Mapping
+from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import get_scorer
+from sklearn import metrics
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 
-from .._types import Array, Data, Indices
-from ..estimators.pairs import one_vs_rest_scores, winners
+from .._types import Array, Data
+
+_RANKINGS = (metrics.roc_auc_score, metrics.average_precision_score)
+
+
+class Scorer:
+    """A scorer is a metric of one method's output, or else a function of a model and its rows.
+
+    Each fold's model has an intercept and a scale of its own, so their values must not be ranked
+    together. Scores are `pooled` over the folds only where they are known not to do that.
+    """
+
+    def __init__(self, scoring: Any, model: Any, classes: Any) -> None:
+        self.scoring = scoring
+        self.function: Any = None if scoring is None else metrics.check_scoring(model, scoring)
+        # scikit-learn has no public way to ask what `make_scorer` was given.
+        metric = getattr(self.function, "_score_func", None)
+        self.method = "predict" if scoring is None else None
+        if metric is not None:
+            self.method = self._first_method(model)
+        self.reads_labels = self.method == "predict" and is_classifier(model)
+        self.ranks = metric in _RANKINGS and not self.reads_labels
+        is_known = str(getattr(metric, "__module__", "")).startswith("sklearn.metrics.")
+        self.pooled = scoring is None or self.reads_labels or (is_known and not self.ranks)
+        self.takes_weights = True
+        if scoring is not None:
+            self._read_arguments(metric or self.function, classes)
+
+    def _read_arguments(self, function: Any, classes: Any) -> None:
+        parameters, options = signature(function).parameters, getattr(self.function, "_kwargs", {})
+        takes_any = any(each.kind is Parameter.VAR_KEYWORD for each in parameters.values())
+        # One-vs-one ROC AUC has the parameter, and raises if it is used.
+        is_ovo = self.ranks and len(classes) > 2 and options.get("multi_class") == "ovo"
+        self.takes_weights = ("sample_weight" in parameters or takes_any) and not is_ovo
+        if self.pooled and self.method != "predict" and "labels" in parameters:
+            # Or it would match columns with the classes in y, of which a rare one may be absent.
+            self.function = copy.copy(self.function)
+            self.function._kwargs = {"labels": classes, **options}
+
+    def __str__(self) -> str:
+        return f"scoring={self.scoring!r}"
+
+    def _first_method(self, model: Any) -> str:
+        methods = np.atleast_1d(self.function._response_method).tolist()
+        for method in methods:
+            if hasattr(model, method):
+                return str(method)
+        remedy = "Pass probability=True" if is_classifier(model) else "Choose a regression score"
+        raise ValueError(f"{self} needs {' or '.join(methods)}. {remedy}.")
+
+    def __call__(self, model: Any, X: Data, y: Data, metadata: Mapping[str, Any]) -> float:
+        if self.function is None:
+            return float(model.score(X, y, **metadata))
+        score = self.function(model, X, y, **metadata)
+        if isinstance(score, Mapping):
+            raise TypeError(
+                f"{self} returned the scores {list(score)}, and a search chooses by one. "
+                "Return that one."
+            )
+        return float(score)
 
 
 class HeldOutRegressor(RegressorMixin, BaseEstimator):
-    """Stands in for an estimator before a scorer. Its X is places in the pool of predictions."""
+    """Stands in for a model before a metric. What it is given as X is already the output."""
 
-    def __init__(self, predictions: Array) -> None:
-        self.predictions = predictions
+    def predict(self, X: Array) -> Array:
+        return X
 
-    def predict(self, X: Indices) -> Array:
-        return self.predictions[X]
-
-    def score(self, X: Indices, y: Array, sample_weight: Data = None) -> float:
+    def score(self, X: Array, y: Array, sample_weight: Data = None) -> float:
         """r². scikit-learn's checks of its input would cost more than a warm fit does."""
         if y.min() == y.max():
-            return float(np.array_equal(self.predict(X), y))
+            return float(np.array_equal(X, y))
         deviations = y - np.average(y, weights=sample_weight)
         size = np.abs(deviations).max()  # so that no square overflows
-        error = np.average(((self.predict(X) - y) / size) ** 2, weights=sample_weight)
+        error = np.average(((X - y) / size) ** 2, weights=sample_weight)
         return float(1 - error / np.average((deviations / size) ** 2, weights=sample_weight))
 
 
 class HeldOutClassifier(ClassifierMixin, BaseEstimator):
-    """The same for classes. Probabilities cost five more fits a fold, so they wait to be asked."""
+    """The same for classes. It has only the method whose output that is, known by its name."""
 
-    def __init__(
-        self, classes: Any, decisions: Array, break_ties: bool, calibrate: Callable[[], Array]
-    ) -> None:
-        self.classes, self.decisions = classes, decisions
-        self.break_ties, self.calibrate = break_ties, calibrate
+    def __init__(self, classes: Any, method: str) -> None:
+        def output(X: Any) -> Any:
+            return X
 
-    @property
-    def classes_(self) -> Any:
-        return self.classes
+        self.classes = self.classes_ = classes
+        self.method = output.__name__ = method
+        setattr(self, method, output)
 
-    def predict(self, X: Indices) -> Any:
-        return self.classes[winners(self.decisions, len(self.classes), self.break_ties)[X]]
-
-    def decision_function(self, X: Indices) -> Array:
-        k = len(self.classes)
-        return -self.decisions[X, 0] if k == 2 else one_vs_rest_scores(self.decisions, k)[X]
-
-    def predict_proba(self, X: Indices) -> Array:
-        return self.calibrate()[X]
-
-    def score(self, X: Indices, y: Any, sample_weight: Data = None) -> float:
-        return float(np.average(self.predict(X) == y, weights=sample_weight))
-
-
-def apply_scorer(scoring: Any, estimator: Any, X: Data, y: Data, sample_weight: Data) -> float:
-    """Weights are passed only if there are any, as some scorers take none."""
-    weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-    if scoring is None:
-        return float(estimator.score(X, y, **weights))
-    return float(get_scorer(scoring)(estimator, X, y, **weights))
+    def score(self, X: Any, y: Any, sample_weight: Data = None) -> float:
+        return float(np.average(y == X, weights=sample_weight))

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import get_scorer_names
 from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted
 
 from .._parameters import (
@@ -33,20 +34,22 @@ from ..estimators.kernel_base import KernelSVM
 from ..kernels.algebra import PARAMETERS, Kernel
 from ..kernels.gamma import GAMMA
 from ..kernels.gram_variance import most_varied_gamma
-from .folds import make_folds
+from .folds import is_count, make_folds
 from .grams import Grams
+from .metadata import Metadata, for_scorer, for_splitter, requests
 from .reach import within_reach
 from .results import Trial, edge_warnings, tabulate
-from .scoring import apply_scorer
+from .scoring import Scorer
 from .strategies import Grid, count_points, fast_search, grid_search
-from .tasks import Classification, Point, Regression, Task
+from .tasks import Point, Regression, Task
+from .trials import Trials
 from .validator import Validator
 
 Self = TypeVar("Self", bound="BaseSearch")
 
 _CANDIDATES = {"C": POSITIVE, "epsilon": NON_NEGATIVE, "gamma": GAMMA}
 _SCORER_NAME = Rule(
-    "a name from sklearn.metrics.get_scorer_names()",
+    "one name from sklearn.metrics.get_scorer_names()",
     lambda value: isinstance(value, str) and value in get_scorer_names(),
 )
 _SPLITS = Rule(
@@ -108,10 +111,6 @@ class BaseSearch(Versioned, BaseEstimator, metaclass=ABCMeta):
     @abstractmethod
     def _default_grid(self, task: Any) -> dict[str, Array]: ...
 
-    @abstractmethod
-    def _stand_in(self, decisions: Array, task: Any, calibrate: Callable[[], Array]) -> Any:
-        """What a scorer takes for an estimator."""
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(self._model()).input_tags
@@ -124,7 +123,23 @@ class BaseSearch(Versioned, BaseEstimator, metaclass=ABCMeta):
         shared = {name: vars(self)[name] for name in self._shared_rules()}
         return self._estimator(**{**shared, "verbose": False}, **point)
 
-    def fit(self: Self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None) -> Self:
+    def get_metadata_routing(self) -> Any:
+        """Asks for the search's own metadata, and for its splitter's and its scorer's."""
+        own = super().get_metadata_routing()
+        if own.fit.requests.get("groups") is None:  # a splitter asks for them itself
+            own.fit.add_request(param="groups", alias=is_count(self.cv))
+        router = MetadataRouter(owner=type(self).__name__).add_self_request(own)
+        mapping = MethodMapping().add(caller="fit", callee="split")
+        router.add(splitter=self.cv, method_mapping=mapping)
+        if requests(self.scoring, "score"):
+            mapping = MethodMapping().add(caller="fit", callee="score")
+            mapping.add(caller="score", callee="score")
+            router.add(scorer=self.scoring, method_mapping=mapping)
+        return router
+
+    def fit(
+        self: Self, X: Data, y: Data, sample_weight: Data = None, groups: Data = None, **params: Any
+    ) -> Self:
         """Search, and then fit the best point on all rows.
 
         Parameters
@@ -136,15 +151,22 @@ class BaseSearch(Versioned, BaseEstimator, metaclass=ABCMeta):
             A row counts as this many copies of itself, in the fits and in the scores.
         groups : array-like of shape (n_samples,), default=None
             For the splitter. If ``cv`` is a number, no group is split between folds.
+        **params
+            With metadata routing, whatever else the splitter or the scorer requests.
 
         Returns
         -------
         self
         """
         check_parameters(type(self).__name__, {**self._rules, **self._shared_rules()}, vars(self))
+        self.get_metadata_routing().validate_metadata(method="fit", params=params)
+        metadata = {"sample_weight": sample_weight, "groups": groups, **params}
+        declined = requests(super().get_metadata_routing(), "fit").get("sample_weight") is False
+        if declined and requests(self.scoring, "score").get("sample_weight"):
+            sample_weight = None  # they have come for the scorer alone
         with all_or_nothing(self):
             with Job(self.n_jobs) as job:
-                trials, best = self._search(X, y, sample_weight, groups, job)
+                trials, best = self._search(X, y, sample_weight, metadata, job)
             self.cv_results_ = tabulate(trials)
             self.best_index_ = next(row for row, trial in enumerate(trials) if trial is best)
             self.best_params_, self.best_score_ = dict(best.point), best.score
@@ -157,6 +179,9 @@ class BaseSearch(Versioned, BaseEstimator, metaclass=ABCMeta):
                 ConvergenceWarning,
                 stacklevel=2,
             )
+        if failures := [trial.failure for trial in trials if trial.failure]:
+            message = f"The score is NaN at {len(failures)} of {len(trials)} points. {failures[0]}"
+            warnings.warn(message, stacklevel=2)
         for message in edge_warnings(trials):
             warnings.warn(message, stacklevel=2)
         return self
@@ -174,7 +199,7 @@ class BaseSearch(Versioned, BaseEstimator, metaclass=ABCMeta):
         return grid
 
     def _search(
-        self, X: Data, y: Data, sample_weight: Data, groups: Data, job: Job
+        self, X: Data, y: Data, sample_weight: Data, metadata: Metadata, job: Job
     ) -> tuple[list[Trial], Trial]:
         # The estimator knows how to read every kind of kernel. Any γ will do for that.
         reader = self._model(gamma=1.0)
@@ -185,8 +210,13 @@ class BaseSearch(Versioned, BaseEstimator, metaclass=ABCMeta):
                 setattr(self, name, getattr(reader, name))
         task = self._task(rows, y, sample_weight)
         grid = self._grid(rows, task)
+        scorer = Scorer(self.scoring, reader, getattr(task, "classes", ()))
+        if sample_weight is not None:
+            metadata = {**metadata, "sample_weight": task.weight}
+        # A splitter or a scorer may look rows up by the index of a Series.
+        y = y if hasattr(y, "iloc") and y.ndim == 1 else task.y
         folds = make_folds(
-            self.cv, X, task.y, task.weight, groups, isinstance(task, Classification)
+            self.cv, X, y, task.weight, for_splitter(self.cv, metadata), is_classifier(self)
         )
         self.n_splits_ = len(folds)
         data = reader._set_kernel(rows, task.weight, job)
@@ -198,17 +228,19 @@ class BaseSearch(Versioned, BaseEstimator, metaclass=ABCMeta):
 
         numbers = [gamma for gamma in grid.get("gamma", []) if not isinstance(gamma, str)]
         grams = Grams(data, kernel_at(max(numbers, default=None)), reader._settings(), job)
-        return self._run(grid, data, Validator(task, folds, grams, kernel_at, job), job)
+        validator = Validator(task, folds, grams, kernel_at, job)
+        trials = Trials(validator, self._model, scorer, X, y, for_scorer(scorer, metadata), job)
+        return self._run(grid, data, validator, trials, job)
 
     def _run(
-        self, grid: Grid, data: Matrix, validator: Validator, job: Job
+        self, grid: Grid, data: Matrix, validator: Validator, trials: Trials, job: Job
     ) -> tuple[list[Trial], Trial]:
         order = ("epsilon", "C", "gamma") if self.refine_gamma else ("epsilon", "C")
         stages = [name for name in order if name in grid] if self.search == "fast" else None
         with _progress(type(self).__name__, count_points(grid, stages), self.verbose) as advance:
 
             def evaluate(point: Point, n_points: int) -> Trial:
-                trial = self._trial(validator, point, n_points, job)
+                trial = trials.run(point, n_points)
                 advance(trial)
                 return trial
 
@@ -217,47 +249,41 @@ class BaseSearch(Versioned, BaseEstimator, metaclass=ABCMeta):
             start = _first_guess(grid, data, validator.task, job)
             return fast_search(grid, start, stages, validator, evaluate)
 
-    def _trial(self, validator: Validator, point: Point, n_points: int, job: Job) -> Trial:
-        task = validator.task
-        pooled = np.concatenate([fold.test for fold in validator.folds])
-        parts, n_iter, converged = [], 0, True
-        for fold, models, gram in validator.solve(point, n_points):
-            parts.append(task.decisions(fold, models, gram, job))
-            n_iter += sum(solution.report["n_iter"] for _, solution in models.values())
-            converged &= all(solution.report["converged"] for _, solution in models.values())
-
-        def calibrate() -> Array:
-            assert isinstance(task, Classification)
-            solved = validator.solve(point, n_points)
-            return np.concatenate([task.probabilities(*fold, job) for fold in solved])
-
-        decisions = np.concatenate(parts)
-        stand_in = self._stand_in(decisions, task, calibrate)
-        weight = (task.costs if self.scoring is None else task.weight)[pooled]
-        places, weights = np.arange(len(pooled)), None if (weight == 1).all() else weight
-        score = apply_scorer(self.scoring, stand_in, places, task.y[pooled], weights)
-        in_tube = 0.0
-        if "epsilon" in point:
-            inside = np.abs(decisions - task.y[pooled]) <= point["epsilon"]
-            in_tube = float(np.average(inside, weights=weights))
-        return Trial(point, self.search, score, n_iter, converged, in_tube)
+    def __sklearn_is_fitted__(self) -> bool:
+        return "best_estimator_" in vars(self)
 
     def _best(self) -> Any:
         check_is_fitted(self)
         return self.best_estimator_
 
-    @property
-    def n_iter_(self) -> Any:
-        """The pair updates of ``best_estimator_``."""
-        return self._best().n_iter_
+    def _best_or_unfitted(self) -> Any:
+        return self.best_estimator_ if self.__sklearn_is_fitted__() else self._model()
+
+    def _passes_on(self, name: str) -> bool:
+        """Fitted attributes and methods. To set anything would change the best estimator alone."""
+        is_method = callable(getattr(self._estimator, name, None))
+        return (name.endswith("_") or is_method) and not name.startswith(("_", "set_"))
+
+    def __getattr__(self, name: str) -> Any:
+        if not self._passes_on(name):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return getattr(self._best() if name.endswith("_") else self._best_or_unfitted(), name)
+
+    def __dir__(self) -> list[str]:
+        best = self._best_or_unfitted()
+        passed_on = (name for name in dir(best) if self._passes_on(name) and hasattr(self, name))
+        return sorted({*super().__dir__(), *passed_on})
 
     def predict(self, X: Data) -> Any:
         """What ``best_estimator_`` predicts."""
         return self._best().predict(X)
 
-    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
-        """The score of ``best_estimator_``, by ``scoring``."""
-        return apply_scorer(self.scoring, self._best(), X, y, sample_weight)
+    def score(self, X: Data, y: Data, sample_weight: Data = None, **params: Any) -> float:
+        """The score of ``best_estimator_``, by ``scoring``. ``params`` are as for ``fit``."""
+        self.get_metadata_routing().validate_metadata(method="score", params=params)
+        scorer = Scorer(self.scoring, self._best(), getattr(self, "classes_", ()))
+        metadata = for_scorer(scorer, {"sample_weight": sample_weight, **params})
+        return scorer(self._best(), X, y, metadata)
 
 
 def _first_guess(grid: Grid, X: Matrix, task: Task, job: Job) -> Point:

@@ -46,7 +46,7 @@ class Regression:
     """Solved in a unit taken from y, so that the tolerance means the same in any units."""
 
     def __init__(self, y: Array, weight: Array) -> None:
-        self.y, self.weight, self.costs = y, weight, weight
+        self.y, self.weight = y, weight
         self._rows = np.flatnonzero(weight)
         targets = y[self._rows]
         self.sigma = spread_of(targets, weight[self._rows]) or 1.0
@@ -55,6 +55,9 @@ class Regression:
         typical = 1.5 * float(np.median(np.abs(targets - self._centre)))
         self._unit = min(self.sigma, typical or self.sigma)
         self._targets = (targets - self._centre) / self._unit
+
+    def costs(self, held_out: Indices) -> Array:
+        return self.weight
 
     def problems(self, fold: Fold, point: Point) -> Problems:
         bound = row_bounds(point["C"] / self._unit, fold.training_weight(self.weight)[self._rows])
@@ -78,8 +81,16 @@ class Classification:
         self._contested = list(contested_pairs(labels, weight, len(classes)))
         by_class = check_class_weight(class_weight, classes, labels, weight)
         self._fixed_weights = None if isinstance(class_weight, str) else by_class[labels]
-        # Stated class weights price errors. A score without them would pick a C that undoes them.
-        self.costs = weight if self._fixed_weights is None else self._fold_weight(WHOLE)
+
+    def costs(self, held_out: Indices) -> Array:
+        """Class weights price errors. A score without them would pick a C that undoes them."""
+        if self._fixed_weights is not None:
+            return self._fold_weight(WHOLE)
+        totals = np.bincount(self.labels[held_out], self.weight[held_out], len(self.classes))
+        return np.asarray(self.weight / np.where(totals, totals, np.inf)[self.labels])
+
+    def classes_trained(self, fold: Fold) -> Any:
+        return self._present(self._fold_weight(fold))
 
     def _present(self, weight: Array) -> Any:
         return np.bincount(self.labels, weight, len(self.classes)) > 0
@@ -106,7 +117,7 @@ class Classification:
     def _solutions(self, fold: Fold, models: Models, gram: Gram) -> list[Solution]:
         if len(models) == len(self._pairs):
             return [solution for _, solution in models.values()]
-        present = self._present(self._fold_weight(fold)).astype(float)
+        present = self.classes_trained(fold).astype(float)
         return [
             models[model][1]
             if model in models

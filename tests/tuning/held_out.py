@@ -2,6 +2,7 @@
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.metrics import make_scorer
 
 
 def classes(n=90, k=3, d=4, seed=0):
@@ -21,17 +22,19 @@ def weights(n):
 
 
 def pooled(search, X, y, method="predict", **options):
-    """Each point with its held-out output. The score is the number of the scorer's call."""
+    """Each point with its held-out output, whether a metric gets that whole or fold by fold."""
     seen = []
 
-    def record(estimator, X, y, sample_weight=None):
-        seen.append(getattr(estimator, method)(X))
+    def record(y, output, sample_weight=None):
+        seen.append(output)
         return len(seen) - 1
 
-    results = clone(search).set_params(scoring=record).fit(X, y, **options).cv_results_
-    return [
-        (p, seen[int(call)]) for p, call in zip(results["params"], results["score"], strict=True)
-    ]
+    scoring = make_scorer(record, response_method=method)
+    results = clone(search).set_params(scoring=scoring).fit(X, y, **options).cv_results_
+    calls = np.reshape(range(len(seen)), (len(results["score"]), -1))
+    # A point's score is the mean of the numbers of its calls.
+    outputs = {own.mean(): np.concatenate([seen[call] for call in own]) for own in calls}
+    return [(p, outputs[s]) for p, s in zip(results["params"], results["score"], strict=True)]
 
 
 def cold(estimator, X, y, splits, method="predict", sample_weight=None):
@@ -40,5 +43,7 @@ def cold(estimator, X, y, splits, method="predict", sample_weight=None):
     for train, test in splits:
         weight = None if sample_weight is None else sample_weight[train]
         model = clone(estimator).fit(X[train], y[train], sample_weight=weight)
-        outputs.append(getattr(model, method)(X[test]))
+        output = getattr(model, method)(X[test])
+        is_binary = method == "predict_proba" and output.shape[1] == 2  # a metric gets one column
+        outputs.append(output[:, 1] if is_binary else output)
     return np.concatenate(outputs)

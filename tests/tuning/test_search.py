@@ -39,6 +39,23 @@ def test_the_search_predicts_like_a_plain_fit_of_its_best_point():
     assert not hasattr(SVCCV(), "predict_proba")
 
 
+def test_the_search_passes_on_what_its_best_estimator_has():
+    X, y = classes(k=2)
+    search = SVCCV([1, 4], [0.2])
+    assert not hasattr(search, "support_")
+    with pytest.raises(NotFittedError):
+        search.optimization_report()
+    best = search.fit(X, y).best_estimator_
+    assert search.support_ is best.support_
+    assert search.optimization_report() == best.optimization_report()
+    assert_array_equal(search.decision_gradient(X), best.decision_gradient(X))
+    assert {"converged_", "dual_problem"} <= set(dir(search))
+    for name in ("coef_", "epsilon_", "predict_proba", "C", "set_callbacks", "_reports"):
+        assert not hasattr(search.set_params(probability=True), name)
+    assert "coef_" not in dir(search)
+    assert SVRCV([1], [0.1], kernel="linear").fit(X, y).coef_.shape == (1, 4)
+
+
 @pytest.mark.parametrize(("refine_gamma", "count"), [(True, 58), (False, 27)])
 def test_the_fast_search_is_kaneko_and_funatsus(refine_gamma, count):
     X, y = targets(50)
@@ -72,7 +89,8 @@ def test_the_fast_search_recovers_from_a_first_gamma_that_is_too_smooth(frequenc
 
 def test_a_score_that_always_rises_ends_the_fast_search_all_the_same():
     calls = itertools.count()
-    model = SVCCV([1, 2], [1, 2], "fast", scoring=lambda *_: 2.0 ** next(calls)).fit(*classes())
+    scoring = metrics.make_scorer(lambda *_: 2.0 ** next(calls))
+    model = SVCCV([1, 2], [1, 2], "fast", scoring=scoring).fit(*classes())
     assert len(model.cv_results_["score"]) == 5 * 4
 
 
@@ -90,7 +108,6 @@ def test_the_units_of_y_do_not_matter(scale, shift):
     [
         (None, metrics.accuracy_score, "predict"),
         ("f1", metrics.f1_score, "predict"),
-        ("roc_auc", metrics.roc_auc_score, "decision_function"),
         ("neg_log_loss", lambda *a, **k: -metrics.log_loss(*a, **k), "predict_proba"),
     ],
 )
@@ -210,6 +227,9 @@ def test_a_class_may_have_fewer_rows_than_folds():
         ({"gammas": ["wide"]}, "'gammas'"),
         ({"search": "random"}, "'search'"),
         ({"scoring": "acuracy"}, "'scoring'"),
+        ({"scoring": ["accuracy", "f1_macro"]}, "'scoring' .* must be one name"),
+        ({"scoring": metrics.accuracy_score}, "make_scorer"),
+        ({"scoring": "f1"}, "scoring='f1' is undefined .* multiclass"),
         ({"scoring": "neg_log_loss"}, "Pass probability=True"),
         ({"scoring": lambda *_: np.nan, "Cs": [1]}, "NaN at all 10 points"),
         ({"kernel": "round"}, "'kernel' parameter of SVCCV"),
