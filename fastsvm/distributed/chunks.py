@@ -4,7 +4,6 @@ Tasks keep no state, so Dask can repeat any of them elsewhere. Each takes one th
 runs a task on each of a worker's cores.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,8 +16,12 @@ from .._validation import as_dense, as_matrix, check_matrix
 from ..kernels.algebra import Kernel
 from ..kernels.expansion import Expansion
 
-# Rows enough to notice that a chunk has been shuffled or drawn anew.
-_SIGNED_ROWS = 64
+# The share by which a value may change when it is computed again, as on another processor.
+_ROUNDING = 1e-11
+REMEDY = (
+    "Put X, y and the weights in one table, call `table = table.persist()`, and only then take "
+    "them from it. Or write the table to files and read it back."
+)
 
 
 class Outline(NamedTuple):
@@ -26,7 +29,8 @@ class Outline(NamedTuple):
     columns: int
     stored: int
     sparse: bool
-    signature: Array
+    signatures: Array
+    index: Any
 
 
 class Move(NamedTuple):
@@ -36,39 +40,58 @@ class Move(NamedTuple):
     coef: Array
 
 
-def checked(number: int, chunk: Data) -> Matrix:
+def readable(chunk: Data) -> Data:
+    """The `sparse` package's arrays become SciPy's, which estimators take."""
+    return chunk.asformat("coo").to_scipy_sparse() if hasattr(chunk, "to_scipy_sparse") else chunk
+
+
+def checked(number: int, chunk: Data) -> tuple[Matrix, Any]:
+    """The chunk as a matrix, and its index if it is a data frame."""
     if chunk.shape[0] == 0:
-        return np.empty(chunk.shape)
+        return np.empty(chunk.shape), None
     try:
-        return check_matrix(chunk)
+        return check_matrix(readable(chunk)), index_of(chunk)
     except ValueError as error:
         raise ValueError(f"In chunk {number} of X: {error}") from None
 
 
-def _signature(chunk: Matrix) -> Array:
-    """The count of rows, and a number for each of a few. Unlike a hash, it survives rounding."""
+def index_of(data: Data) -> Any:
+    return data.index if hasattr(data, "iloc") else None
+
+
+def _signatures(chunk: Matrix) -> Array:
+    """A number that tells each row from the others. Unlike a hash, it survives rounding."""
+    d = chunk.shape[1]
+    direction = (1 + np.sin(np.arange(1, d + 1) ** 2.0) / 2) / (2 * d)
+    # Not BLAS, whose sum for a row depends on its place.
+    return np.asarray(
+        chunk @ direction if sp.issparse(chunk) else np.einsum("ij,j->i", chunk, direction)
+    )
+
+
+def agree(first: Array, second: Array) -> bool:
+    """Whether they differ by no more than rounding."""
+    if first.shape != second.shape:
+        return False
+    return np.array_equal(first, second, equal_nan=True) or np.allclose(
+        first, second, rtol=_ROUNDING, atol=_ROUNDING * np.median(np.abs(first))
+    )
+
+
+def outline(labelled: tuple[Matrix, Any]) -> Outline:
+    chunk, index = labelled
     n, d = chunk.shape
-    some = chunk[:: n // _SIGNED_ROWS + 1]
-    return np.append(n, abs(some) @ (np.linspace(0.5, 1, d) / d))
+    return Outline(n, d, chunk.size, sp.issparse(chunk), _signatures(chunk), index)
 
 
-def outline(chunk: Matrix) -> Outline:
-    n, d = chunk.shape
-    return Outline(n, d, chunk.size, sp.issparse(chunk), _signature(chunk))
-
-
-def if_unchanged(
-    function: Callable[..., Any], signed: tuple[Array, Any], chunk: Matrix, shared: Any
-) -> Any:
+def if_unchanged(signatures: Array, labelled: tuple[Matrix, Any]) -> Matrix:
     """The driver knows rows by their places, so a chunk that is computed again must keep them."""
-    (expected, own), found = signed, _signature(chunk)
-    if found[0] != expected[0] or not np.allclose(found, expected, rtol=1e-9, atol=0):
+    if not agree(signatures, _signatures(labelled[0])):
         raise ValueError(
             "A chunk of X came out differently when Dask computed it again. After a shuffle or a "
-            "merge, the order of the rows is left to chance. Persist the data before taking X and "
-            "y from it, or write it to files and read it back."
+            f"merge, the order of the rows is left to chance. {REMEDY}"
         )
-    return function(own, chunk, shared)
+    return labelled[0]
 
 
 def extremes(_: None, chunk: Matrix, __: None) -> Array:

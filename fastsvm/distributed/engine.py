@@ -77,12 +77,15 @@ class Engine:
             self._client.cancel(self._running + self._kept)
 
     def keep(self, tasks: list[Any]) -> list[Any]:
-        """Leave the results on the workers. With none, they would all end up on the driver."""
+        """Leave the results on the workers, in place of the last that were kept.
+
+        With no workers, they would all end up on the driver.
+        """
         if self._client is None:
             return tasks
         with _large_graphs():
             kept: list[Any] = self._client.persist(tasks)
-        self._kept += kept
+        self._kept = kept
         return kept
 
     def run(self, tasks: list[Any]) -> list[Any]:

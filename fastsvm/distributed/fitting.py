@@ -1,7 +1,5 @@
 """The entry to a distributed fit: what it accepts, and how the data gets to the workers."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any, TypeVar
 
 from .._parameters import check_parameters
@@ -14,11 +12,10 @@ from ..estimators.linear_regressor import LinearSVR
 from ..estimators.one_class import OneClassSVM
 from ..estimators.regressors import SVR
 from ..kernels.algebra import Kernel
-from . import chunks
-from .engine import Engine, Traffic, task
-from .inputs import Column, blank_row, feature_chunks
+from .alignment import aligned
+from .engine import Engine, Traffic
+from .inputs import Column, blank_row
 from .sharded import sharded_view
-from .shards import Shards
 
 Estimator = TypeVar("Estimator")
 
@@ -58,32 +55,19 @@ def _check_estimator(estimator: Any) -> None:
         )
 
 
-def _together(submit: Callable[[list[Any]], list[Any]], *groups: list[Any]) -> list[list[Any]]:
-    """In one graph, so that what X and y have in common is computed once, and they agree."""
-    results = iter(submit([each for group in groups for each in group]))
-    return [[next(results) for _ in group] for group in groups]
-
-
 def fit_and_count(
     estimator: Any, X: Data, y: Data = None, sample_weight: Data = None, client: Any = None
 ) -> Traffic:
     """As `fit`, but it returns what the fit cost."""
     _check_estimator(estimator)
-    rows = [task(partial(chunks.checked, at), chunk) for at, chunk in enumerate(feature_chunks(X))]
-    targets = Column("y", None if isinstance(estimator, OneClassSVM) else y)
-    weights = Column("sample_weight", sample_weight)
+    columns = [
+        Column("y", None if isinstance(estimator, OneClassSVM) else y),
+        Column("sample_weight", sample_weight),
+    ]
     with Engine(client) as engine, all_or_nothing(estimator):
-        rows, *columns = _together(engine.keep, rows, targets.chunks, weights.chunks)
-        surveys = [task(chunks.outline, chunk) for chunk in rows]
-        outlines, target_parts, weight_parts = _together(engine.run, surveys, *columns)
-        engine.traffic.passes += 1
-        shards = Shards(engine, rows, outlines)
+        shards, values = aligned(engine, X, columns)
         check_features(estimator, blank_row(X, shards.shape[1]), reset=True)
-        sharded_view(estimator).fit(
-            shards,
-            targets.join(target_parts, X, shards.sizes),
-            weights.join(weight_parts, X, shards.sizes),
-        )
+        sharded_view(estimator).fit(shards, *values)
     return engine.traffic
 
 
@@ -96,9 +80,10 @@ def fit(
     ----------
     estimator : LinearSVC, LinearSVR, SVC, SVR or OneClassSVM
     X : Dask array or DataFrame of shape (n_samples, n_features)
-        Chunks may be dense or sparse, uneven, empty or of unknown size.
+        Chunks may be dense or sparse (SciPy's or ``sparse.COO``), uneven, empty or of unknown size.
     y, sample_weight : Dask array, Dask Series or array-like of shape (n_samples,), default=None
-        Matched with the rows of X by position.
+        Matched with the rows of X by position. If Dask may have ordered them differently, the fit
+        raises ``ValueError``.
     client : distributed.Client, default=None
         By default the current client, or else Dask's local scheduler.
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Data
+from .chunks import index_of
 from .engine import require_dask, task
 
 
@@ -47,20 +48,26 @@ def blank_row(X: Data, n_features: int) -> Data:
     return pd.DataFrame(row, columns=X.columns)
 
 
+def _labelled(chunk: Data) -> tuple[Any, Any]:
+    return np.asarray(chunk.todense() if hasattr(chunk, "todense") else chunk), index_of(chunk)
+
+
 class Column:
     """y or the weights. They are a number a row, so the driver takes them whole."""
 
     def __init__(self, name: str, values: Data) -> None:
         self.name, self.values = name, values
-        # Tasks of our own, so that cancelling them leaves what the user has persisted.
-        lazy = _row_chunks(values) if is_lazy(values) else []
-        self.chunks = [task(np.asarray, chunk) for chunk in lazy]
+        self.chunks = _row_chunks(values) if is_lazy(values) else []
 
-    def join(self, parts: list[Any], X: Data, sizes: list[int]) -> Data:
-        """The whole, from its computed chunks. `sizes` are those of the chunks of X."""
+    def tasks(self) -> list[Any]:
+        """Of our own, so that cancelling them leaves what the user has persisted."""
+        return [task(_labelled, chunk) for chunk in self.chunks]
+
+    def join(self, parts: list[Any], X: Data, sizes: list[int]) -> tuple[Data, list[Any]]:
+        """The whole, and its chunks' indexes. `sizes` are those of the chunks of X."""
         if not self.chunks:
-            return self.values
-        own = [len(part) for part in parts]
+            return self.values, [index_of(self.values)]
+        own = [len(part) for part, _ in parts]
         if sum(own) != sum(sizes):
             raise ValueError(
                 f"X and {self.name} are misaligned: X has {sum(sizes):,} rows, and {self.name} "
@@ -74,4 +81,5 @@ class Column:
                 f"X and {self.name} are misaligned: chunk {at} has {sizes[at]:,} rows in X, and "
                 f"{own[at]:,} in {self.name}. Filter and partition both alike."
             )
-        return np.concatenate([part for part in parts if len(part)])
+        parts = [part for part in parts if len(part[0])] or parts
+        return np.concatenate([values for values, _ in parts]), [index for _, index in parts]

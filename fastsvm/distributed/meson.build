@@ -1,5 +1,6 @@
 sources = [
   '__init__.py',
+  'alignment.py',
   'chunks.py',
   'engine.py',
   'fitting.py',

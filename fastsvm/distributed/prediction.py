@@ -8,12 +8,13 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._types import Data
+from .chunks import readable
 from .engine import parcel, require_dask, task
 from .inputs import blank_row, feature_chunks, known_sizes
 
 
 def _apply(method: str, empty: Any, chunk: Data, model: Any) -> Any:
-    return getattr(model, method)(chunk) if chunk.shape[0] else empty
+    return getattr(model, method)(readable(chunk)) if chunk.shape[0] else empty
 
 
 def _lazily(method: str, model: Any, X: Data) -> Any:

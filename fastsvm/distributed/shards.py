@@ -1,9 +1,9 @@
 """A matrix whose rows lie on the workers, and the passes that the driver can make over it."""
 
-from collections.abc import Callable, Iterator
-from functools import partial, reduce
+from collections.abc import Iterator
+from functools import reduce
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,16 +16,6 @@ from . import chunks
 from .engine import Engine, parcel, task
 
 
-class _Chunk(NamedTuple):
-    lazy: Any
-    signature: Array
-
-
-def _signed(lazy_chunks: list[Any], outlines: list[chunks.Outline]) -> list[_Chunk]:
-    pairs = zip(lazy_chunks, outlines, strict=True)
-    return [_Chunk(lazy, outline.signature) for lazy, outline in pairs if outline.rows]
-
-
 class Shards:
     """It has a shape and gives rows by number, which is all that an estimator asks of its data.
 
@@ -36,8 +26,7 @@ class Shards:
         self, engine: Engine, lazy_chunks: list[Any], outlines: list[chunks.Outline]
     ) -> None:
         self.engine, self.traffic = engine, engine.traffic
-        self.sizes = [outline.rows for outline in outlines]
-        self._chunks = _signed(lazy_chunks, outlines)
+        self._chunks = [c for c, outline in zip(lazy_chunks, outlines, strict=True) if outline.rows]
         outlines = [outline for outline in outlines if outline.rows]
         widths = sorted({outline.columns for outline in outlines})
         if not outlines:
@@ -63,18 +52,12 @@ class Shards:
         known = np.isin(self._held_rows, wanted)
         new = np.setdiff1d(wanted, self._held_rows, assume_unique=True)
         work = [(c, own) for c, own in zip(self._chunks, self._cut(new), strict=True) if len(own)]
-        fetched = self._sweep(chunks.take, work)
+        fetched = self.engine.sweep(chunks.take, work)
         self._held = self._stack([self._held[np.flatnonzero(known)], *fetched])
         self._held_rows = np.concatenate([self._held_rows[known], new])
         self.traffic.most_rows_held = max(self.traffic.most_rows_held, len(wanted))
         order = np.argsort(self._held_rows)
         return as_matrix(self._held[order[np.searchsorted(wanted, rows)]])
-
-    def _sweep(
-        self, function: Callable[..., Any], work: list[tuple[_Chunk, Any]], shared: Any = None
-    ) -> list[Any]:
-        signed = [(chunk.lazy, (chunk.signature, own)) for chunk, own in work]
-        return self.engine.sweep(partial(chunks.if_unchanged, function), signed, shared)
 
     def _stack(self, parts: list[Matrix]) -> Matrix:
         if self.sparse:
@@ -89,31 +72,29 @@ class Shards:
             for part, first in zip(parts, self._edges[:-1], strict=True)
         ]
 
-    def _spans(self) -> Iterator[tuple[_Chunk, slice]]:
+    def _spans(self) -> Iterator[tuple[Any, slice]]:
         return zip(self._chunks, (slice(*ends) for ends in pairwise(self._edges)), strict=True)
 
     def extremes(self) -> Array:
         """Rows that hold each column's least and greatest value."""
-        return np.vstack(self._sweep(chunks.extremes, [(c, None) for c in self._chunks]))
+        return np.vstack(self.engine.sweep(chunks.extremes, [(c, None) for c in self._chunks]))
 
     def shift(self, offsets: Array) -> None:
         """Add to the columns from now on. Call before any row is fetched."""
         common = parcel(offsets)
-        moved = [task(shifted, chunk.lazy, common) for chunk in self._chunks]
-        self._chunks = _signed(moved, self.engine.run([task(chunks.outline, c) for c in moved]))
-        self.traffic.passes += 1
+        self._chunks = [task(shifted, chunk, common) for chunk in self._chunks]
 
     def moments(self, weight: Array) -> Array:
         """A row for each chunk that has weight: that weight, its mean and its variance."""
         work = [(chunk, weight[span]) for chunk, span in self._spans() if weight[span].any()]
-        return np.array(self._sweep(chunks.moments, work))
+        return np.array(self.engine.sweep(chunks.moments, work))
 
     def multiply(self, w: Array) -> Array:
         """Xw."""
         if not w.any():
             return np.zeros(len(self))
         work = [(chunk, None) for chunk in self._chunks]
-        return np.concatenate(self._sweep(chunks.multiply, work, w))
+        return np.concatenate(self.engine.sweep(chunks.multiply, work, w))
 
     def take_and_pool(self, rows: Indices, groups: Indices, weight: Array, n_groups: int) -> Matrix:
         """The given rows, which must rise, and below them each group's weighted sum."""
@@ -121,13 +102,13 @@ class Shards:
             (chunk, (own, groups[span], weight[span]))
             for (chunk, span), own in zip(self._spans(), self._cut(rows), strict=True)
         ]
-        taken, sums = zip(*self._sweep(chunks.take_and_pool, work, n_groups), strict=True)
+        taken, sums = zip(*self.engine.sweep(chunks.take_and_pool, work, n_groups), strict=True)
         self.traffic.most_rows_held = max(self.traffic.most_rows_held, len(rows) + n_groups)
         return self._stack([*taken, reduce(np.add, map(as_dense, sums))])
 
     def newton_sums(self, beta: Array, curvature: Array, centre: Array) -> tuple[Array, Array]:
         work = [(chunk, (beta[span], curvature[span])) for chunk, span in self._spans()]
-        pulls, hessians = zip(*self._sweep(chunks.newton_sums, work, centre), strict=True)
+        pulls, hessians = zip(*self.engine.sweep(chunks.newton_sums, work, centre), strict=True)
         return reduce(np.add, pulls), reduce(np.add, hessians)
 
     def kernel_sums(
@@ -137,7 +118,7 @@ class Shards:
         orders = [np.argsort(own, kind="stable") for own in rows]
         cuts = zip(*(self._cut(r[o]) for r, o in zip(rows, orders, strict=True)), strict=True)
         work = [(c, own) for c, own in zip(self._chunks, cuts, strict=True) if any(map(len, own))]
-        parts = self._sweep(chunks.kernel_sums, work, (kernel, vectors, moves))
+        parts = self.engine.sweep(chunks.kernel_sums, work, (kernel, vectors, moves))
         sums = [np.empty(len(own)) for own in rows]
         for model, (move, order) in enumerate(zip(moves, orders, strict=True)):
             if len(order):

@@ -237,6 +237,23 @@ def test_chunks_that_change_between_passes_are_refused(estimator):
         fit(clone(estimator), lazy(X).map_blocks(shuffled_anew, meta=X[:0]), y)
 
 
+def test_a_chunk_that_is_lost_and_comes_back_in_another_order_is_refused(client, monkeypatch):
+    X, y = sorted_task(SVR(), 300, 2)
+    table = np.column_stack([X, y])
+    rows, sweep = lazy(table).map_blocks(shuffled_anew, meta=table[:0]), Engine.sweep
+
+    def lose_and_sweep(engine, *arguments):
+        if engine.traffic.passes == 3:
+            # What a chunk was made from must be gone too, or it would come back the same.
+            wait_until(lambda: sum(map(bool, client.who_has().values())) <= len(rows.chunks[0]))
+            client.restart_workers([w for w, keys in client.has_what().items() if keys])
+        return sweep(engine, *arguments)
+
+    monkeypatch.setattr(Engine, "sweep", lose_and_sweep)
+    with pytest.raises(ValueError, match="A chunk of X came out differently"):
+        fit(SVR(), rows[:, :2], rows[:, 2], client=client)
+
+
 def test_the_driver_holds_a_small_part_of_tall_data():
     random = da.random.default_rng(0)
     X = random.normal(size=(40_000, 100), chunks=(2000, 100))
