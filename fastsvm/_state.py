@@ -8,6 +8,7 @@ import copy
 import inspect
 import math
 import re
+import reprlib
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any, SupportsIndex
@@ -100,27 +101,34 @@ class Codec:
             case "float":
                 return float(content)
             case "tuple":
-                return tuple(self.decode(content))
+                return tuple(self._decode_list(content))
             case "dict":
                 return {key: self.decode(item) for key, item in content.items()}
             case "items":
-                return dict(self.decode(content))
+                return dict(map(self._decode_list, content))
             case "range":
                 return range(*content)
             case "objects":
-                items = self.decode(content[1])
+                items = self._decode_list(content[1])
                 return np.fromiter(items, dtype=object, count=len(items)).reshape(content[0])
             case "array":
                 return self._decode_array(*content)
             case "scalar":
                 return self.decode(content).reshape(())[()]
             case "csr_matrix" | "csr_array":
-                return _sparse_matrix(tag, *self.decode(content))
+                shape, *arrays = _without_ranges(content)
+                return _sparse_matrix(tag, shape, *self.decode(arrays))
             case "random":
-                return _random_state(self.decode(content))
+                return _random_state(self.decode(_without_ranges(content)))
             case "splitter":
-                return _splitter(content[0])(**self.decode(content[1]))
+                return _splitter(content[0])(**self.decode(_without_ranges(content[1])))
         return self.decode_other(tag, content)
+
+    def _decode_list(self, node: Any) -> list[Any]:
+        """Items that are each written out. A few bytes of a range would stand for billions."""
+        if type(node) is not list:
+            raise ModelFileError(f"it has {reprlib.repr(node)} where a list should be")
+        return [self.decode(item) for item in node]
 
     def _decode_array(self, code: str, shape: list[int], order: Any, token: Any) -> Any:
         if not _DTYPE.fullmatch(code):
@@ -146,6 +154,15 @@ class Codec:
 
     def decode_other(self, tag: str, content: Any) -> Any:
         return content
+
+
+def _without_ranges(node: Any) -> Any:
+    """The node, if it is safe for another library, which may turn a range into an array."""
+    if type(node) is dict and "range" in node:
+        raise ModelFileError("it has a range inside a sparse matrix, splitter or random generator")
+    for item in node.values() if type(node) is dict else node if type(node) is list else ():
+        _without_ranges(item)
+    return node
 
 
 def _splitter(name: str) -> Any:

@@ -109,7 +109,7 @@ def expansion_of(model: Any, target: str) -> Expansion:
         sigmoids,
     )
     if kernel["kernel"] == "linear" and "_imported" not in vars(model) and _cancels(model):
-        return by_weights(expansion, model.coef_)
+        return _by_weights(expansion, model.coef_)
     return expansion
 
 
@@ -125,19 +125,17 @@ def _cancels(model: Any) -> bool:
     return bool(error > _MOST_ROUNDING * np.abs(model._decisions(vectors[:100])).max())
 
 
-def by_weights(expansion: Expansion, weights: Matrix) -> Expansion:
+def _by_weights(expansion: Expansion, weights: Matrix) -> Expansion:
     """The same linear model, with each pair's w as the only vector of its first class."""
     k, n_pairs = len(expansion.counts), len(expansion.intercepts)
     first, second = class_pairs(max(k, 2)).T
-    # onnxruntime up to 1.23 aborts if the last class has no vector, so it gets one of weight 0.
-    lines = np.append(np.arange(n_pairs), [0] * (k > 1)).astype(np.intp)
-    coefficients = np.zeros((max(k - 1, 1), len(lines)))
+    coefficients = np.zeros((max(k - 1, 1), n_pairs))
     coefficients[second - 1, np.arange(n_pairs)] = expansion.public_sign
     return replace(
         expansion,
-        vectors=as_matrix(weights)[lines],
-        support=np.arange(len(lines)),
-        counts=np.bincount(np.append(first, k - 1)[: len(lines)], minlength=k),
+        vectors=as_matrix(weights),
+        support=np.arange(n_pairs),
+        counts=np.bincount(first, minlength=k),
         coefficients=coefficients,
     )
 

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,9 +14,22 @@ from ..kernels.algebra import PARAMETERS
 from .atomic import FilePath
 from .expansion import Expansion, adopt, fill
 from .fields import require
-from .libsvm_writer import KERNEL_TYPES, SVM_TYPES
 from .svmlight import MOST_FEATURES, index_range, parse_lines, shifted
 
+SVM_TYPES = {
+    "SVC": "c_svc",
+    "NuSVC": "nu_svc",
+    "OneClassSVM": "one_class",
+    "SVR": "epsilon_svr",
+    "NuSVR": "nu_svr",
+}
+KERNEL_TYPES = {
+    "linear": "linear",
+    "poly": "polynomial",
+    "rbf": "rbf",
+    "sigmoid": "sigmoid",
+    "precomputed": "precomputed",
+}
 _KEYS = (
     *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho"),
     *("label", "probA", "probB", "prob_density_marks", "nr_sv"),
@@ -36,6 +49,11 @@ def _int32(word: str) -> int:
     return value
 
 
+def _require_whole(number: int, line: str) -> None:
+    """Only the line break shows that a line is whole: a shorter vector is a vector too."""
+    require(line.endswith("\n"), f"it is truncated in line {number}, or lacks its last line break")
+
+
 class _Header:
     """The lines before "SV". Sizes that they claim are compared, and never allocated."""
 
@@ -44,6 +62,7 @@ class _Header:
         for number, line in lines:
             key, *words = line.split()
             if key == "SV":
+                _require_whole(number, line)
                 return
             require(key != "solver_type", "it is a model of LIBLINEAR, not of LIBSVM")
             require(key in _KEYS, f"line {number} starts with {key[:20]!r}, not a LIBSVM keyword")
@@ -76,9 +95,7 @@ class _Header:
 def _read_vectors(lines: _Lines, total: int, n_lines: int) -> tuple[Array, Matrix]:
     coefficients, rows, numbers = [], [], []
     for number, line in lines:
-        require(
-            line[-1].isspace(), f"it is truncated in line {number}, or lacks its last line break"
-        )
+        _require_whole(number, line)
         words = line.split(maxsplit=n_lines)
         require(len(words) >= n_lines, f"line {number} has fewer than {n_lines} coefficients")
         try:
@@ -115,7 +132,8 @@ def _place_vectors(
     return width, vectors.toarray() if is_dense else vectors, np.arange(rows.shape[0])
 
 
-def _read_model(lines: _Lines, n_features: int | None, zero_based: bool) -> Any:
+def read_model(text: Iterable[str], n_features: int | None, zero_based: bool) -> Any:
+    lines = ((number, line) for number, line in enumerate(text, 1) if line.strip())
     header = _Header(lines)
     name, kernel = header.choice("svm_type", SVM_TYPES), header.kernel()
     (k,), (total,) = header.values("nr_class", 1, _int32), header.values("total_sv", 1, _int32)
@@ -183,8 +201,7 @@ def load_libsvm(path: FilePath, *, n_features: int | None = None, zero_based: bo
     check_parameters("load_libsvm", rules, {"n_features": n_features})
     try:
         with open(path, encoding="utf-8-sig") as stream:
-            lines = ((number, line) for number, line in enumerate(stream, 1) if line.strip())
-            return _read_model(lines, n_features, zero_based)
+            return read_model(stream, n_features, zero_based)
     except UnicodeDecodeError:
         reason = "it is not a text file. Is it a fastsvm model, which load reads?"
     except ValueError as error:

@@ -15,23 +15,11 @@ from ..estimators.kernel_base import KernelSVM
 from ..estimators.pairs import class_pairs
 from ..estimators.pegasos import PegasosSVC
 from ..kernels.algebra import LINEAR, PARAMETERS
+from .agreement import answers, require_agreement
 from .atomic import FilePath, replacing
 from .expansion import Expansion, expansion_of, refuse_weightless_classes, shared_kernel
-
-SVM_TYPES = {
-    "SVC": "c_svc",
-    "NuSVC": "nu_svc",
-    "OneClassSVM": "one_class",
-    "SVR": "epsilon_svr",
-    "NuSVR": "nu_svr",
-}
-KERNEL_TYPES = {
-    "linear": "linear",
-    "poly": "polynomial",
-    "rbf": "rbf",
-    "sigmoid": "sigmoid",
-    "precomputed": "precomputed",
-}
+from .libsvm_reader import KERNEL_TYPES, SVM_TYPES, read_model
+from .probes import probe_rows
 
 
 def _linear_expansion(model: Any) -> Expansion:
@@ -53,7 +41,9 @@ def _linear_expansion(model: Any) -> Expansion:
         return Expansion("SVR", *parts, np.ones((1, 1)), biases)
     first, second = class_pairs(k).T
     signs = np.where(np.arange(k - 1)[:, None] >= np.arange(k), 1.0, -1.0)
-    return Expansion("SVC", *parts, signs, biases[first] - biases[second], classes)
+    # Equal scores go to the first class, and in LIBSVM a decision of 0 goes to the second.
+    intercepts = biases[first] - biases[second] + np.finfo(float).tiny
+    return Expansion("SVC", *parts, signs, intercepts, classes)
 
 
 def _whole_labels(classes: Any) -> Any:
@@ -120,10 +110,21 @@ def _vectors(expansion: Expansion, first_index: int) -> Iterator[str]:
         yield " ".join(map("{}:{}".format, indices.tolist(), values.tolist()))
 
 
+def _require_equal(model: Any, read_back: Any) -> None:
+    rows = probe_rows(model)
+    if hasattr(model, "decision_function_shape"):
+        read_back.decision_function_shape = model.decision_function_shape
+    theirs = answers(read_back, rows)
+    if not isinstance(model, KernelSVM) and len(getattr(model, "classes_", ())) > 2:
+        del theirs["decision_function"]  # the file has votes for scores
+    require_agreement("LIBSVM", model, rows, theirs)
+
+
 def save_libsvm(model: Any, path: FilePath) -> None:
     """Write a model for LIBSVM's ``svm-predict`` and its bindings, with every digit kept.
 
-    Column j of X is feature j + 1 of the file.
+    Column j of X is feature j + 1 of the file. Nothing is written unless the text, read back,
+    gives the model's answers on probe rows.
 
     Parameters
     ----------
@@ -146,8 +147,11 @@ def save_libsvm(model: Any, path: FilePath) -> None:
     expansion = _expansion(model)
     imported = vars(model).get("_imported", {})
     kept = imported.get("libsvm_lines", {})
-    vectors = _vectors(expansion, 0 if imported.get("first_index") == 0 else 1)
+    zero_based = imported.get("first_index") == 0
+    lines = [f"{line}\n" for line in _header(expansion, kept)]
+    vectors = _vectors(expansion, 0 if zero_based else 1)
+    for coefficients, vector in zip(expansion.coefficients.T, vectors, strict=True):
+        lines.append(f"{_words(coefficients)} {vector} \n")
+    _require_equal(model, read_model(lines, expansion.n_features, zero_based))
     with replacing(path) as stream:
-        stream.writelines(f"{line}\n".encode() for line in _header(expansion, kept))
-        for coefficients, vector in zip(expansion.coefficients.T, vectors, strict=True):
-            stream.write(f"{_words(coefficients)} {vector} \n".encode())
+        stream.writelines(map(str.encode, lines))

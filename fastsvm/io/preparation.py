@@ -1,6 +1,7 @@
-"""A TableModel's preparation of its columns, in scikit-learn's transformers."""
+"""The preparation of a table's columns, in the terms of scikit-learn's transformers."""
 
 import copy
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,9 @@ from sklearn.base import is_regressor
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
+from .._types import Indices
 from .table_model import TableModel
 
 
@@ -24,25 +26,39 @@ def in_target_units(model: TableModel) -> Any:
     return svm
 
 
-def _steps(model: TableModel, last: Any, imputer: SimpleImputer) -> Any:
-    return make_pipeline(*[imputer] * (model.missing == "median"), last)
+def column_positions(transformer: ColumnTransformer, columns: Any) -> Indices:
+    """Those of the columns that a branch takes, however it names them."""
+    places = np.arange(transformer.n_features_in_)
+    by_name = dict(zip(getattr(transformer, "feature_names_in_", ()), places, strict=False))
+    if isinstance(columns, slice):  # one of names includes its end
+        stop = by_name[columns.stop] + 1 if columns.stop in by_name else columns.stop
+        return places[by_name.get(columns.start, columns.start) : stop : columns.step]
+    return places[[by_name.get(column, column) for column in np.ravel(columns).tolist()]]
 
 
-def preparation(model: TableModel, missing_text: Any) -> Any:
+def _method(*call: Any) -> FunctionTransformer:
+    """A step that calls a data frame's method, and can be pickled without fastsvm."""
+    return FunctionTransformer(methodcaller(*call), feature_names_out="one-to-one")
+
+
+def preparation(model: TableModel) -> Any:
     """Fitted on one row of medians and commonest values, and then given the true scales."""
-    numbers = _steps(model, StandardScaler(), SimpleImputer(strategy="median"))
+    fills = model.missing == "median"
+    numbers = make_pipeline(*[SimpleImputer(strategy="median")] * fills, StandardScaler())
     if hasattr(model, "feature_names_in_"):
         import pandas as pd  # the model was fitted on a data frame
 
         names = model.feature_names_in_[model.columns_].tolist()
         row = dict(zip(names, model.median_, strict=True)) | model._commonest
         parts = [("numbers", numbers, names)] * bool(names)
-        if categories := model.categories_:
+        if categories := {name: words for name, words in model.categories_.items() if words}:
             encoder = OneHotEncoder(
                 categories=list(categories.values()), handle_unknown="ignore", sparse_output=False
             )
-            imputer = SimpleImputer(missing_values=missing_text, strategy="most_frequent")
-            words = _steps(model, encoder, imputer)
+            filler = [_method("fillna", model._commonest)] * fills
+            # By way of objects, or gaps would turn a categorical column's 1 into "1.0".
+            to_text = _method("astype", object), _method("astype", "string")
+            words = make_pipeline(*to_text, *filler, encoder)
             parts.append(("text", words, list(categories)))
         result = ColumnTransformer(parts).fit(pd.DataFrame([row])[model.feature_names_in_])
         numbers = result.named_transformers_["numbers"] if names else numbers

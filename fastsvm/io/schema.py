@@ -88,7 +88,8 @@ _SHAPE = Rule(
 _PRODUCTS = Rule(
     "rows, their coefficients and their products",
     lambda value: (
-        [part.dtype.kind for part in value] == ["i", "f", "f"]
+        len(value) == 3
+        and [part.dtype.kind for part in value] == ["i", "f", "f"]
         and {part.shape for part in value} == {(len(value[0]),)}
     ),
 )

@@ -6,7 +6,7 @@ The private attributes that this takes are confined to this module.
 
 import copy
 import warnings
-from collections.abc import Callable
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,7 @@ from ..estimators.kernel_base import KernelSVM
 from ..estimators.linear_base import LinearSVM
 from ..kernels.algebra import PARAMETERS, Kernel
 from ..kernels.approximations import Nystroem, RBFSampler
+from .agreement import LIBSVM_COUPLING, answers, require_agreement
 from .expansion import (
     SHARED_KERNELS,
     Expansion,
@@ -34,7 +35,9 @@ from .expansion import (
     shared_kernel,
     shared_parameters,
 )
+from .nesting import is_fitted, rebuilt
 from .preparation import in_target_units, preparation
+from .probes import dense_rows, probe_rows
 from .table_model import TableModel
 
 _SVM_ATTRIBUTES = ("classes_", "class_weight_", "shape_fit_", "n_iter_")
@@ -52,10 +55,9 @@ _EQUALS: dict[str, tuple[Any, tuple[str, ...]]] = {
     "Nystroem": (kernel_approximation.Nystroem, ("components_", "component_indices_")),
     "KernelCenterer": (preprocessing.KernelCenterer, ("K_fit_rows_", "K_fit_all_")),
 }
-
-
-def _is_fitted(model: Any) -> bool:
-    return any(name.endswith("_") for name in vars(model))
+_TARGET = "scikit-learn"
+# What a fitted search keeps of its candidates. Prediction needs none of it.
+_RECORDS = ("param_grid", "param_distributions", "cv_results_", "best_params_")
 
 
 def _copy_attributes(source: Any, target: Any, *names: str) -> None:
@@ -64,93 +66,109 @@ def _copy_attributes(source: Any, target: Any, *names: str) -> None:
             setattr(target, name, copy.deepcopy(vars(source)[name]))
 
 
-def _rebuilt(value: Any, convert: Callable[[Any], Any]) -> Any:
-    """A copy in which each estimator that `convert` answers for is replaced, however deep."""
-    if type(value) in (list, tuple):
-        return type(value)(_rebuilt(item, convert) for item in value)
-    if type(value) is dict:
-        return {key: _rebuilt(item, convert) for key, item in value.items()}
-    if (converted := convert(value)) is not None:
-        return converted
-    # CalibratedClassifierCV keeps its classifiers in objects that are not estimators.
-    is_holder = type(value).__module__ == "sklearn.calibration" or isinstance(value, BaseEstimator)
-    if not is_holder:
-        return value
-    twin = copy.copy(value)
-    vars(twin).update(_rebuilt(vars(value), convert))
-    return twin
+def _require_equal(target: str, ours: Any, theirs: Any) -> None:
+    rows = probe_rows(ours)
+    if sp.issparse(rows) and getattr(theirs, "_sparse", None) is False:
+        rows = dense_rows(rows)
+    require_agreement(target, ours, rows, answers(theirs, rows), coupling=LIBSVM_COUPLING)
 
 
-class Exporter:
-    """Builds scikit-learn's equal of a model. A refusal names the target it is meant for."""
+def _is_ours(item: Any) -> bool:
+    """Whether it is one of fastsvm's functions or classes, or is made from one."""
+    kinds = (item if isinstance(item, type) else type(item)).__mro__
+    modules = (str(getattr(source, "__module__", "")) for source in (item, *kinds))
+    return any(module.partition(".")[0] == "fastsvm" for module in modules)
 
-    target = "scikit-learn"
-    missing_text: Any = np.nan
 
-    def export(self, model: Any) -> Any:
-        return _rebuilt(model, self._convert)
+def _exported(item: Any) -> Any:
+    """scikit-learn's equal of anything of fastsvm's, and None for what can stay as it is."""
+    if isinstance(item, Versioned):
+        return _equal(item)
+    if isinstance(item, BaseEstimator) and "cv_results_" in vars(item):
+        search = copy.copy(item)
+        for name, value in vars(item).items():
+            vars(search)[name] = rebuilt(value, _recorded if name in _RECORDS else _exported)
+        return search
+    if isinstance(item, MethodType) or not _is_ours(item):  # a method follows its owner
+        return None
+    if isinstance(item, type) and item.__name__ in _EQUALS:
+        return _EQUALS[item.__name__][0]
+    raise ValueError(
+        f"{_TARGET} cannot express {getattr(item, '__name__', item)!r}, which needs fastsvm. "
+        "Fit the model with one of scikit-learn's kernels or functions in its place."
+    )
 
-    def _convert(self, model: Any) -> Any:
-        if not isinstance(model, Versioned):
-            return None
-        if hasattr(model, "best_estimator_"):
-            return self.export(model.best_estimator_)
-        if isinstance(model, TableModel) and _is_fitted(model):
-            return self._table_model(model)
-        name = public_name(model)
-        if name not in _EQUALS:
-            raise ValueError(f"{self.target} has no equal of this {name}. Fit it first.")
-        kind, attributes = _EQUALS[name]
-        result = kind(**self._parameters(model, kind))
-        if _is_fitted(model):
-            _copy_attributes(model, result, *attributes)
-            self.complete(model, result)
-        return result
 
-    def _parameters(self, model: Any, kind: type) -> dict[str, Any]:
-        parameters = shared_parameters(model, kind)
-        if not hasattr(model, "predict_proba"):  # to give any value is deprecated there
-            parameters.pop("probability", None)
-        is_template = isinstance(model, KernelSVM) and not _is_fitted(model)
-        if is_template and model.kernel not in SHARED_KERNELS:
-            kernel = Kernel(model.kernel) if isinstance(model.kernel, str) else model.kernel
-            parameters |= shared_kernel(kernel, self.target)
+def _recorded(item: Any) -> Any:
+    try:
+        return _exported(item)
+    except ValueError:
+        return repr(item)
+
+
+def _equal(model: Any) -> Any:
+    if hasattr(model, "best_estimator_"):
+        return _equal(model.best_estimator_)
+    if isinstance(model, TableModel) and not is_fitted(model):  # a wrapper's template
+        return rebuilt(model.estimator, _exported)
+    if isinstance(model, TableModel):
+        svm = rebuilt(in_target_units(model), _exported)
+        result = Pipeline([("prepare", preparation(model)), ("svm", svm)])
+    else:
+        kind, attributes = _EQUALS[public_name(model).removesuffix("CV")]
+        result = kind(**_parameters(model, kind))
+        if not is_fitted(model):
+            return result
+        _copy_attributes(model, result, *attributes)
+        _complete(model, result)
+    _require_equal(_TARGET, _with_sorted_ties(model), result)
+    return result
+
+
+def _parameters(model: Any, kind: type) -> dict[str, Any]:
+    parameters = shared_parameters(model, kind)
+    if not hasattr(model, "predict_proba"):  # to give any value is deprecated there
+        parameters.pop("probability", None)
+    kernel = parameters.pop("kernel", None)
+    if kernel is None or is_fitted(model):  # `_complete` sets the kernel that was used
         return parameters
+    if kernel in SHARED_KERNELS or (isinstance(model, Nystroem) and kernel in PARAMETERS):
+        return parameters | {"kernel": kernel}
+    kernel = Kernel(kernel) if isinstance(kernel, str) else kernel
+    return parameters | shared_kernel(kernel, _TARGET)
 
-    def complete(self, model: Any, result: Any) -> None:
-        """Set the fitted state that is not a plain copy."""
-        if isinstance(model, KernelSVM):
-            self._complete_kernel_svm(model, result)
-        elif isinstance(model, HyperplaneClassifier):
-            refuse_weightless_classes(model, self.target)
-        elif isinstance(model, RBFSampler):
-            result.gamma = result._gamma = model.gamma_
-            result.n_components = result._n_features_out = model.n_features_out_
-        elif isinstance(model, Nystroem):
-            step, *others = model.kernel_.program
-            if others:
-                shared_kernel(model.kernel_, self.target)
-            result.set_params(kernel=step.name, gamma=step.gamma, coef0=step.coef0)
-            result.degree = step.degree if step.name == "poly" else None
-            result.normalization_ = model.projection_.T.copy()
-            result._n_features_out = model.n_features_out_
 
-    def expansion(self, model: Any) -> Expansion:
-        return expansion_of(model, self.target)
-
-    def _complete_kernel_svm(self, model: Any, result: Any) -> None:
-        expansion = self.expansion(model)
+def _complete(model: Any, result: Any) -> None:
+    """Set the fitted state that is not a plain copy."""
+    if isinstance(model, KernelSVM):
+        expansion = expansion_of(model, _TARGET)
         _fill_sklearn(result.set_params(**expansion.kernel), expansion)
-        if len(vars(model).get("_imported", {}).get("class_order") or ()) > 2:
-            warnings.warn(
-                f"{self.target} cannot express the order of this LIBSVM model's classes: a "
-                "tied vote will go to the lowest label, and no longer to the first in the file.",
-                stacklevel=2,
-            )
+    elif isinstance(model, HyperplaneClassifier):
+        refuse_weightless_classes(model, _TARGET)
+    elif isinstance(model, RBFSampler):
+        result.gamma = result._gamma = model.gamma_
+        result.n_components = result._n_features_out = model.n_features_out_
+    elif isinstance(model, Nystroem):
+        step, *others = model.kernel_.program
+        if others:
+            shared_kernel(model.kernel_, _TARGET)
+        result.set_params(kernel=step.name, gamma=step.gamma, coef0=step.coef0)
+        result.degree = step.degree if step.name == "poly" else None
+        result.normalization_ = model.projection_.T.copy()
+        result._n_features_out = model.n_features_out_
 
-    def _table_model(self, model: TableModel) -> Pipeline:
-        svm = self.export(in_target_units(model))
-        return Pipeline([("prepare", preparation(model, self.missing_text)), ("svm", svm)])
+
+def _with_sorted_ties(model: Any) -> Any:
+    if len(vars(model).get("_imported", {}).get("class_order") or ()) <= 2:
+        return model
+    warnings.warn(
+        f"{_TARGET} cannot express the order of this LIBSVM model's classes: a tied vote will "
+        "go to the lowest label, and no longer to the first in the file.",
+        stacklevel=2,
+    )
+    twin = copy.copy(model)
+    twin._imported = model._imported | {"class_order": None}
+    return twin
 
 
 def _fill_sklearn(model: Any, expansion: Expansion) -> None:
@@ -210,14 +228,15 @@ def _import_nystroem(source: Any, model: Any) -> None:
     values = {key: vars(source)[key] for key in defaults if vars(source)[key] is not None}
     values = defaults | values
     model.set_params(kernel=name, degree=values["degree"], coef0=values["coef0"])
-    if _is_fitted(source):
+    if is_fitted(source):
         model.kernel_, model.components_ = Kernel(name, **values), as_matrix(model.components_)
         model.projection_ = np.array(source.normalization_.T, dtype=np.float64)
         model.eigenvalues_ = np.linalg.svd(model.projection_, compute_uv=False)[::-1] ** -2.0
         model.n_features_out_ = model.projection_.shape[1]
 
 
-def _import(source: Any) -> Any:
+def imported(source: Any) -> Any:
+    """fastsvm's equal of one of scikit-learn's estimators, or None."""
     name = type(source).__name__
     if name not in _EQUALS or type(source) is not _EQUALS[name][0]:
         return None
@@ -226,13 +245,15 @@ def _import(source: Any) -> Any:
     _copy_attributes(source, model, *_EQUALS[name][1])
     if isinstance(model, Nystroem):
         _import_nystroem(source, model)
-    elif isinstance(model, RBFSampler) and _is_fitted(source):
+    elif isinstance(model, RBFSampler) and is_fitted(source):
         model.gamma_, model.n_features_out_ = source._gamma, len(source.random_offset_)
-    elif isinstance(model, KernelSVM) and _is_fitted(source):
+    elif isinstance(model, KernelSVM) and is_fitted(source):
         _import_kernel_svm(source, model)
-    elif isinstance(model, LinearSVM) and _is_fitted(source):
+    elif isinstance(model, LinearSVM) and is_fitted(source):
         model.n_iter_ = int(source.n_iter_)
         adopt(model, "scikit-learn", model.coef_.shape[0] if model.coef_.ndim == 2 else 1)
+    if is_fitted(source):
+        _require_equal("fastsvm", model, source)
     return model
 
 
@@ -248,6 +269,7 @@ def to_sklearn(model: Any) -> Any:
     Returns
     -------
     estimator
+        Each converted model has given the same answers as its original on probe rows.
 
     Examples
     --------
@@ -259,7 +281,9 @@ def to_sklearn(model: Any) -> Any:
     """
     if not isinstance(model, BaseEstimator):
         raise TypeError(f"to_sklearn takes an estimator. Got {model!r} instead.")
-    return Exporter().export(model)
+    if isinstance(model, Versioned) and public_name(model) not in _EQUALS and not is_fitted(model):
+        raise ValueError(f"{_TARGET} has no equal of this {public_name(model)}. Fit it first.")
+    return rebuilt(model, _exported)
 
 
 def from_sklearn(model: Any) -> Any:
@@ -277,6 +301,7 @@ def from_sklearn(model: Any) -> Any:
     Returns
     -------
     estimator
+        Each converted model has given the same answers as its original on probe rows.
 
     Examples
     --------
@@ -289,10 +314,10 @@ def from_sklearn(model: Any) -> Any:
     found = []
 
     def convert(source: Any) -> Any:
-        found.append(_import(source))
+        found.append(imported(source))
         return found[-1]
 
-    result = _rebuilt(model, convert)
+    result = rebuilt(model, convert)
     if all(item is None for item in found):
         raise ValueError(
             f"fastsvm has no equal of {type(model).__name__}, and it holds no SVM of "

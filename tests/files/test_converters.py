@@ -1,45 +1,27 @@
-"""scikit-learn and onnxruntime predict as we do, and an imported model claims no certificate."""
+"""scikit-learn predicts as we do, and an imported model claims no certificate."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
 import sklearn.svm
+from exchanged_models import COMPOUNDS, NEW, SVMS, TABLE, TARGET, THREE, TWO, X
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.exceptions import NotFittedError
+from sklearn.ensemble import BaggingClassifier, StackingClassifier
 from sklearn.kernel_approximation import Nystroem, RBFSampler
+from sklearn.model_selection import GridSearchCV, KFold, RandomizedSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import KernelCenterer, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, KernelCenterer, StandardScaler
 
 import fastsvm as fs
 from fastsvm import io
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best", "ignore:.*`probability`:FutureWarning")
-
-random = np.random.RandomState(0)
-X, NEW = random.normal(size=(90, 3)), random.normal(size=(60, 3)).astype(np.float32).astype(float)
-TARGET = X[:, 0] + X[:, 1] ** 2
-TWO, THREE = np.where(TARGET > 1, "yes", "no"), np.digitize(TARGET, [0, 1.5])
-TABLE = pd.DataFrame(
-    {"a": 50 + X[:, 0], "the shade": np.where(X[:, 2] > 0, "x", "y"), "b": X[:, 1]}
-)
-SVMS = [
-    ("SVC", {}, TWO),
-    ("SVC", {"kernel": "poly", "degree": 2, "coef0": 1.0}, THREE),
-    ("SVC", {"kernel": "linear"}, THREE),
-    ("NuSVC", {"kernel": "sigmoid", "gamma": 0.1}, TWO),
-    ("SVR", {}, TARGET),
-    ("NuSVR", {"kernel": "linear"}, TARGET),
-    ("LinearSVC", {}, TWO),
-    ("LinearSVC", {"fit_intercept": False, "penalty": "l1"}, THREE),
-    ("LinearSVR", {"loss": "squared_epsilon_insensitive"}, TARGET),
-    ("LinearSVR", {"loss": "squared_epsilon_insensitive", "fit_intercept": False}, TARGET),
-    ("OneClassSVM", {"nu": 0.2}, None),
-]
 
 
 def assert_alike(ours, theirs, rows=NEW):
@@ -83,23 +65,6 @@ def test_precomputed_kernels_and_names_go_to_and_from_sklearn():
     assert_alike(ours, io.from_sklearn(io.to_sklearn(ours)), NEW @ X.T)
     named = fs.SVR().fit(TABLE[["a", "b"]], TARGET)
     assert io.from_sklearn(io.to_sklearn(named)).feature_names_in_.tolist() == ["a", "b"]
-
-
-COMPOUNDS = [
-    (make_pipeline(StandardScaler(), fs.SVC()), X, THREE),
-    (make_pipeline(fs.RBFSampler("scale", 20, random_state=0), fs.SVR()), X, TARGET),
-    (make_pipeline(fs.Nystroem(n_components=9, random_state=0), fs.SVR()), X, TARGET),
-    (make_pipeline(fs.KernelCenterer(), fs.SVR()), X @ X.T, TARGET),
-    (make_pipeline(StandardScaler(), fs.PegasosSVC(random_state=0)), X, THREE),
-    (io.TableModel(fs.LinearSVR(fit_intercept=False)), TABLE, 1000 + TARGET),
-    (CalibratedClassifierCV(fs.SVC(), cv=2), X, THREE),
-    (fs.SVCCV([1, 10], [0.5], cv=2), X, TWO),
-    (fs.SVRCV([1, 10], [0.1], [0.5], cv=2), X, TARGET),
-    (io.TableModel(fs.SVC()), TABLE, TWO),
-    (io.TableModel(fs.SVR()), TABLE, 1000 + 50 * TARGET),
-    (io.TableModel(fs.SVR(), missing="median"), TABLE.assign(b=TABLE.b.where(X[:, 0] < 1)), TARGET),
-    (io.TableModel(fs.SVR()), X + 3, TARGET),
-]
 
 
 @pytest.mark.parametrize(("model", "rows", "y"), COMPOUNDS)
@@ -171,73 +136,66 @@ def test_a_table_model_takes_no_dates_for_words():
         io.TableModel(fs.SVC()).fit(TABLE.assign(day=pd.Timestamp("2024-01-05")), TWO)
 
 
-def run_onnx(model, rows):
-    pytest.importorskip("skl2onnx")
-    runtime = pytest.importorskip("onnxruntime")
-    options = runtime.SessionOptions()
-    options.intra_op_num_threads = 1
-    session = runtime.InferenceSession(io.to_onnx(model, rows).SerializeToString(), options)
-    if not hasattr(rows, "columns"):
-        return session.run(None, {"X": rows.astype(np.float32)})
-    types = {name: np.float32 if rows[name].dtype.kind == "f" else object for name in rows}
-    inputs = {name.replace(" ", "_"): rows[[name]].to_numpy(types[name]) for name in rows}
-    return session.run(None, inputs)
+RBF = fs.Kernel("rbf", gamma=0.3)
+USELESS = 0 * RBF  # a candidate that loses, and that scikit-learn has no equal of
 
 
-def assert_onnx_agrees(model, rows):
-    expected, found = model.predict(rows), run_onnx(model, rows)[0].ravel()
-    if expected.dtype.kind == "f":  # the graph is float32
-        np.testing.assert_allclose(found, expected, atol=1e-4 * np.ptp(expected))
-    else:
-        assert found.tolist() == expected.tolist()
-
-
-@pytest.mark.parametrize("form", [np.asarray, sp.csr_matrix])
-@pytest.mark.parametrize(("name", "parameters", "y"), SVMS)
-def test_onnxruntime_agrees(name, parameters, y, form):
-    assert_onnx_agrees(getattr(fs, name)(**parameters).fit(form(X), y), NEW)
-
-
-@pytest.mark.parametrize(("model", "rows", "y"), COMPOUNDS)
-def test_onnxruntime_agrees_on_what_holds_an_svm(model, rows, y):
-    assert_onnx_agrees(clone(model).fit(rows, y), rows)
+def with_spare(model):
+    model.spare = {
+        "deep": np.array([fs.SVC, partial(fs.SVR().fit(X, TARGET).predict)], dtype=object)
+    }
+    return model
 
 
 @pytest.mark.parametrize(
-    "features",
+    "model",
     [
-        *(fs.Nystroem(name, n_components=3) for name in ("linear", "poly", "laplacian")),
-        fs.Nystroem("sigmoid", gamma=0.01, n_components=2),
-        Nystroem(n_components=3),
+        GridSearchCV(fs.SVC(), {"C": [1, 2]}, cv=2),
+        GridSearchCV(fs.SVC(kernel=RBF), {"kernel": [RBF, USELESS]}, cv=2),
+        RandomizedSearchCV(
+            make_pipeline(fs.Nystroem(RBF, n_components=9), fs.SVC()),
+            {"svc": [fs.LinearSVC(), fs.SVC(kernel=USELESS)]},
+            n_iter=2,
+            cv=2,
+        ),
+        GridSearchCV(io.TableModel(fs.SVC()), {"estimator__C": [1, 2]}, cv=2),
+        CalibratedClassifierCV(GridSearchCV(fs.NuSVC(), {"nu": [0.3]}, cv=2), cv=2),
+        CalibratedClassifierCV(fs.SVCCV([1], [0.5], cv=2), cv=2),
+        StackingClassifier([("a", BaggingClassifier(fs.SVC(), 2))], fs.LinearSVC(), cv=2),
+        OneVsRestClassifier(fs.SVC()),
+        with_spare(make_pipeline(fs.SVC())),
     ],
 )
-def test_onnxruntime_gives_the_features_of_each_kernel(features):
-    expected = features.set_params(random_state=0).fit(X).transform(NEW)
-    np.testing.assert_allclose(run_onnx(features, NEW)[0], expected, atol=1e-4)
+def test_no_reference_to_fastsvm_is_left(model):
+    exported = io.to_sklearn(model.fit(X, TWO))
+    assert type(exported) is type(model)
+    assert b"fastsvm" not in pickle.dumps(exported)
+    assert_alike(model, exported)
 
 
-@pytest.mark.parametrize("shape", ["ovr", "ovo"])
-def test_onnxruntime_settles_tied_votes_as_we_do(shape):
-    noise = np.random.RandomState(1).randint(5, size=len(X))
-    assert_onnx_agrees(fs.SVC(C=10, decision_function_shape=shape).fit(X, noise), NEW)
+def test_what_pickle_cannot_hold_is_passed_on():
+    pipeline = make_pipeline(FunctionTransformer(lambda rows: 2 * rows), fs.SVC())
+    search = GridSearchCV(pipeline, {"svc__C": [1, 2]}, cv=KFold(2).split(X)).fit(X, TWO)
+    exported = io.to_sklearn(search)
+    assert (exported.best_params_, exported.cv) == (search.best_params_, search.cv)
+    assert_alike(search, exported)
 
 
-@pytest.mark.parametrize("y", [TWO, THREE])
-def test_onnxruntime_gives_our_probabilities(y):
-    model = fs.SVC(probability=True, random_state=0).fit(X, y)
-    assert_onnx_agrees(model, NEW)
-    np.testing.assert_allclose(run_onnx(model, NEW)[1], model.predict_proba(NEW), atol=6e-3)
+@pytest.mark.parametrize(
+    "model",
+    [
+        make_pipeline(FunctionTransformer(partial(RBF, Y=X[:5])), fs.SVC()),
+        sklearn.svm.SVC(kernel=RBF),
+    ],
+)
+def test_a_kernel_that_prediction_needs_is_refused(model):
+    with pytest.raises(ValueError, match=r"express Kernel\('rbf'.*needs fastsvm"):
+        io.to_sklearn(model.fit(X, TWO))
 
 
-def test_what_onnx_cannot_express_is_named():
-    pytest.importorskip("skl2onnx")
-    for model, rows, named in [
-        (fs.SVC(kernel="laplacian"), X, "laplacian"),
-        (fs.SVC(kernel="precomputed"), X @ X.T, "precomputed"),
-        (OneVsRestClassifier(fs.SVC()), X, "OneVsRestClassifier"),
-        (fs.SVR(epsilon=9), X, "no support vectors"),
-    ]:
-        with pytest.raises(ValueError, match=f"ONNX cannot express.*{named}"):
-            io.to_onnx(model.fit(rows, THREE), rows)
-    with pytest.raises(NotFittedError):
-        io.to_onnx(fs.SVC(), X)
+@pytest.mark.parametrize("kind", ["category", object])
+def test_a_table_keeps_its_gaps_and_its_words_that_are_not_strings(kind):
+    codes = pd.Series([None if x > 1 else int(x > 0) for x in X[:, 0]], dtype=object)
+    table = TABLE.assign(a=codes.astype(kind), empty=None)
+    model = io.TableModel(fs.SVR(), missing="median").fit(table, TARGET)
+    assert_alike(model, io.to_sklearn(model), table)

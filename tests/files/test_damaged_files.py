@@ -10,10 +10,10 @@ import zipfile
 from contextlib import suppress
 
 import pytest
-from stored.write_fixtures import answers
+from stored.write_fixtures import TARGET, X, answers
 from stored_models import CURRENT, NAMES, fresh, pack, unpack
 
-from fastsvm import io
+from fastsvm import SVR, io
 
 SVC_FILE = CURRENT / "svc.fsvm"
 ODD_VALUES = [
@@ -94,6 +94,28 @@ def test_state_is_checked_behind_a_good_digest(edit, cause, tmp_path):
     manifest, arrays = unpack(SVC_FILE)
     edit(manifest["model"]["state"])
     assert cause in refusal(pack(tmp_path / "model", manifest, arrays))
+
+
+MANY = {"range": [0, 10**6, 1]}
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        {"tuple": MANY},
+        {"items": [MANY]},
+        {"objects": [[10**6], MANY]},
+        {"csr_array": MANY},
+        {"csr_array": [[1, 1], MANY, *({"array": ["<i4", [0], "C", k]} for k in ("none", "nil"))]},
+        {"splitter": ["PredefinedSplit", {"dict": {"test_fold": MANY}}]},
+        {"splitter": ["PredefinedSplit", {"dict": {"test_fold": [{"tuple": [MANY]}]}}]},
+        {"tuple": {"array": ["<f8", [10**6, 0], "C", "none"]}},
+    ],
+)
+def test_a_few_bytes_never_stand_for_millions_of_items(node, tmp_path):
+    manifest, arrays = unpack(SVC_FILE)
+    manifest["model"]["state"]["class_weight"] = node
+    refusal(pack(tmp_path / "model", manifest, arrays | {"none": b"", "nil": b""}))
 
 
 def mutated_bytes(content, chance):
@@ -182,6 +204,19 @@ def libsvm_text(tmp_path):
 def test_a_bad_libsvm_model_is_named(edit, cause, libsvm_text, tmp_path):
     (tmp_path / "model").write_text(edit(libsvm_text))
     assert cause in refusal(tmp_path / "model", io.load_libsvm)
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("epsilon", [0.1, 9.0], ids=["vectors", "none"])
+def test_a_libsvm_model_cut_anywhere_in_its_last_line_is_refused(epsilon, newline, tmp_path):
+    path = tmp_path / "model"
+    io.save_libsvm(SVR(epsilon=epsilon).fit(X, TARGET), path)
+    text = path.read_text().replace("\n", newline).encode()
+    for end in range(text.rindex(b"\n", 0, -1), len(text) - len(newline) + 1):
+        path.write_bytes(text[:end])
+        refusal(path, io.load_libsvm)
+    path.write_bytes(text + b"\n ")
+    io.load_libsvm(path)
 
 
 def test_mutated_libsvm_models_give_only_clean_errors(libsvm_text, tmp_path):

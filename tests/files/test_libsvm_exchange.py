@@ -96,6 +96,12 @@ def test_libsvm_predicts_as_our_linear_models_and_searches_do(model, y, libsvm, 
     np.testing.assert_allclose(their_answers(libsvm, path)[0], model.predict(NEW), atol=1e-10)
 
 
+@pytest.mark.parametrize("y", [TWO, FOUR])
+def test_equal_linear_scores_go_to_the_first_class(y, libsvm, path):
+    io.save_libsvm(fs.LinearSVC(fit_intercept=False).fit(X, y), path)
+    assert their_answers(libsvm, path, np.zeros((1, 4)))[0].tolist() == [y.min()]
+
+
 def test_tied_votes_go_to_the_first_class_in_the_file(path):
     # 5 beats 1, 3 beats 5 and 1 beats 3.
     Path(path).write_text(

@@ -1,0 +1,214 @@
+"""The ONNX graphs of fastsvm's estimators and feature maps, in float64."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+
+from .._types import Array, Indices, Matrix
+from .._validation import as_dense, as_matrix
+from ..estimators.calibration import _LEAST_PROBABILITY
+from ..estimators.kernel_base import KernelSVM
+from ..estimators.linear_base import LinearSVM
+from ..estimators.pairs import class_pairs, pair_table
+from ..estimators.pegasos import PegasosSVC
+from ..kernels.algebra import LINEAR, Kernel, Step
+from ..kernels.approximations import Nystroem, RBFSampler
+from ..kernels.centring import KernelCenterer
+from .onnx_graph import Graph, Results
+
+# Up to this γ‖z‖², expanding ‖x − z‖² into products leaves a kernel value 12 digits.
+_MOST_EXPANDED = 1e4
+
+
+def _distances(graph: Graph, X: str, vectors: Array, operator: str) -> str:
+    """Σ |x − z| or Σ (x − z)², a row at a time, as all the differences would not fit in memory."""
+
+    def of_row(body: Graph, row: str) -> str:
+        differences = body("Sub", vectors, row)
+        terms = body(operator, *[differences] * (2 if operator == "Mul" else 1))
+        return body.total(terms, keep=False)
+
+    return graph.scan(of_row, {X: (np.float64, 1)})
+
+
+def _built_in_kernel(graph: Graph, X: str, step: Step, vectors: Array) -> str:
+    # γ goes into the vectors: onnxruntime would round a factor beside a MatMul to float32.
+    if step.name == "laplacian":
+        return graph("Exp", graph("Mul", _distances(graph, X, vectors, "Abs"), -step.gamma))
+    if step.name == "rbf":
+        centre = vectors.mean(axis=0)
+        centred = vectors - centre
+        norms = step.gamma * (centred**2).sum(axis=1)
+        if norms.max() > _MOST_EXPANDED:
+            return graph("Exp", graph("Mul", _distances(graph, X, vectors, "Mul"), -step.gamma))
+        X = graph("Sub", X, centre)
+        products = graph("Sub", graph("MatMul", X, 2 * step.gamma * centred.T), norms)
+        own = graph("Mul", graph.total(graph("Mul", X, X)), step.gamma)
+        return graph("Exp", graph("Sub", products, own))
+    gamma = 1.0 if step.name == "linear" else step.gamma
+    affine = graph("Add", graph("MatMul", X, gamma * vectors.T), step.coef0)
+    if step.name == "poly":
+        return graph("Pow", affine, float(step.degree))
+    return graph("Tanh", affine) if step.name == "sigmoid" else affine
+
+
+def _kernel_values(graph: Graph, X: str, kernel: Kernel, vectors: Matrix) -> str:
+    graph.reserve(vectors.shape)
+    vectors, stack = as_dense(vectors), list[str]()
+    for step in kernel.program:
+        if step.name == "scale":
+            stack.append(graph("Mul", stack.pop(), step.gamma))
+        elif step.name in ("add", "multiply"):
+            stack.append(graph("Add" if step.name == "add" else "Mul", stack.pop(), stack.pop()))
+        else:
+            stack.append(_built_in_kernel(graph, X, step, vectors))
+    return stack[0]
+
+
+def _kernel_sums(graph: Graph, X: str, model: Any) -> str:
+    """A column for each binary model, without its intercept."""
+    kernel, coefficients = model._kernel, as_dense(model.dual_coef_)
+    if not isinstance(kernel, Kernel | str):
+        raise ValueError(
+            "ONNX cannot express a callable kernel. Fit the model with a fastsvm.Kernel "
+            'expression, or with kernel="precomputed".'
+        )
+    if kernel == LINEAR:
+        return graph("MatMul", X, as_matrix(model.coef_).T)
+    if coefficients.size == 0:
+        return graph("MatMul", X, np.zeros((model.n_features_in_, len(model.intercept_))))
+    if isinstance(kernel, str):  # precomputed
+        values = graph.take(X, model.support_)
+    else:
+        values = _kernel_values(graph, X, kernel, model.support_vectors_)
+    if (k := len(model.n_support_)) <= 2:
+        return graph("MatMul", values, coefficients.T)
+    # A class's vectors meet only its own k − 1 pairs. A class that has none takes a zero.
+    by_class = []
+    for group in np.split(np.arange(coefficients.shape[1]), np.cumsum(model.n_support_)[:-1]):
+        lines = coefficients[:, group].T if len(group) else np.zeros((1, k - 1))
+        by_class.append(graph("MatMul", graph.take(values, group if len(group) else [0]), lines))
+    sums, (first, second) = graph.matrix(by_class), class_pairs(k).T
+    halves = first * (k - 1) + second - 1, second * (k - 1) + first
+    return graph("Add", *(graph.take(sums, places) for places in halves))
+
+
+def _couple(graph: Graph, wins: str, present: Indices, k: int) -> str:
+    """The system of `calibration.couple`, solved by Gauss-Jordan elimination. It is definite."""
+    losses = graph("Sub", 1.0, wins)
+    if k == 2:
+        return graph.matrix([wins, losses])
+    (first, second), m = class_pairs(k).T, len(present)
+    places = np.zeros((k, k), dtype=int)
+    places[first, second], places[second, first] = np.arange(2 * len(first)).reshape(2, -1)
+    r = graph.take(graph.matrix([wins, losses]), places[np.ix_(present, present)])
+    r = graph("Mul", r, 1 - np.eye(m))
+    system = graph("Sub", 1.0, graph("Mul", r, graph("Transpose", r, perm=[0, 2, 1])))
+    system = graph("Add", system, graph("Mul", graph.total(graph("Mul", r, r)), np.eye(m)))
+    system = graph("Pad", system, [0, 0, 0, 0, 0, 1], 1.0)
+
+    def eliminate(body: Graph, system: str, place: str) -> str:
+        row = body("Gather", system, place, axis=1)
+        row = body("Div", row, body("Gather", row, place, axis=2))
+        unit = body("Gather", np.eye(m), place, axis=1)
+        column = body("Sub", body("Gather", system, place, axis=2), unit)
+        return body("Sub", system, body("Mul", column, row))
+
+    pivots = graph.constant(np.arange(m)[:, None])
+    system = graph.scan(eliminate, {system: (np.float64, 3), pivots: (np.int64, 1)})
+    solved = graph("Max", graph("Gather", system, m, axis=2), 0.0)
+    solved = graph("MatMul", solved, np.eye(k)[present])
+    return graph("Div", solved, graph.total(solved))
+
+
+def _one_vs_one(graph: Graph, decisions: str, model: Any) -> Results:
+    k = len(model.classes_)
+    pairs = graph("Neg", decisions) if k == 2 else decisions
+    rivals = np.arange(k - 1) + (np.arange(k - 1) >= np.arange(k)[:, None])
+    signs = np.sign(rivals - np.arange(k)[:, None]).astype(float)
+    leads = graph("Mul", graph.take(pairs, pair_table(k)), signs)
+
+    def votes(ranks: Indices) -> str:
+        """A decision of exactly 0 goes to the class of the higher rank."""
+        least = np.where(ranks[:, None] > ranks[rivals], -np.finfo(float).tiny, 0.0)
+        return graph.total(graph.cast(graph("Greater", leads, least)), axis=2, keep=False)
+
+    confidence = graph.total(leads, axis=2, keep=False)
+    share = graph("Div", confidence, graph("Mul", graph("Add", graph("Abs", confidence), 1.0), 3.0))
+    scores = graph("Add", votes(-np.arange(k)), share)
+    order = np.array(vars(model).get("_imported", {}).get("class_order") or range(k))
+    winner = graph("Gather", order, graph.best(graph.take(votes(np.argsort(order)), order)))
+    results = {"predict": graph.best(scores) if model.break_ties and k > 2 else winner}
+    if k == 2:
+        results["decision_function"] = graph.matrix([pairs, decisions])
+    else:
+        results["decision_function"] = scores if model.decision_function_shape == "ovr" else pairs
+    if hasattr(model, "predict_proba") and model.probA_.size:
+        wins = sigmoid(graph, pairs, model.probA_, model.probB_)
+        wins = graph("Clip", wins, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
+        results["predict_proba"] = _couple(graph, wins, model._present_classes(), k)
+    return results
+
+
+def sigmoid(graph: Graph, decisions: str, slope: Any, offset: Any) -> str:
+    """Platt's 1 / (1 + exp(A·f + B))."""
+    exponent = graph("Add", graph("Mul", decisions, slope), offset)
+    return graph("Reciprocal", graph("Add", graph("Exp", exponent), 1.0))
+
+
+def _kernel_svm(graph: Graph, X: str, model: Any) -> Results:
+    decisions = graph("Add", _kernel_sums(graph, X, model), model.intercept_)
+    if is_classifier(model):
+        return _one_vs_one(graph, decisions, model)
+    if is_regressor(model):
+        return {"predict": decisions}
+    labels = graph("Where", graph("Greater", decisions, 0.0), 1, -1)
+    return {"predict": labels, "decision_function": decisions}
+
+
+def _hyperplanes(graph: Graph, X: str, model: Any) -> Results:
+    weights = as_matrix(model.coef_.reshape(-1, model.n_features_in_))
+    scores = graph("Add", graph("MatMul", X, weights.T), model.intercept_)
+    if is_regressor(model):
+        return {"predict": scores}
+    if len(model.classes_) == 2:
+        both = graph.matrix([graph("Neg", scores), scores])
+        shown = both if isinstance(model, PegasosSVC) else scores
+        return {"predict": graph.best(both), "decision_function": shown}
+    absent = model._weightless_classes()
+    if absent is not None and absent.any():
+        lowest = graph("ReduceMin", graph.take(scores, np.flatnonzero(~absent)), axes=[1])
+        below = graph("Sub", lowest, graph("Max", graph("Abs", lowest), 1.0))
+        scores = graph("Where", graph.cast(graph.constant(absent), bool), below, scores)
+    return {"predict": graph.best(scores), "decision_function": scores}
+
+
+def _fourier_features(graph: Graph, X: str, model: Any) -> Results:
+    # onnxruntime has long had a float64 Sin, and only lately a Cos.
+    offsets = model.random_offset_.astype(float) + math.pi / 2
+    waves = graph("Sin", graph("Add", graph("MatMul", X, model.random_weights_), offsets))
+    amplitudes = np.full(len(offsets), math.sqrt(2 / len(offsets)))
+    return {"transform": graph("Mul", waves, amplitudes)}
+
+
+def _landmark_features(graph: Graph, X: str, model: Any) -> Results:
+    values = _kernel_values(graph, X, model.kernel_, model.components_)
+    return {"transform": graph("MatMul", values, model.projection_)}
+
+
+def _centred_gram(graph: Graph, X: str, model: Any) -> Results:
+    centred = graph("Sub", X, model.K_fit_rows_)
+    return {"transform": graph("Sub", centred, graph("ReduceMean", centred, axes=[1]))}
+
+
+MODELS: dict[type, Callable[[Graph, str, Any], Results]] = {
+    KernelSVM: _kernel_svm,
+    LinearSVM: _hyperplanes,
+    PegasosSVC: _hyperplanes,
+    RBFSampler: _fourier_features,
+    Nystroem: _landmark_features,
+    KernelCenterer: _centred_gram,
+}

@@ -1,0 +1,107 @@
+"""The ONNX graphs of other libraries' steps.
+
+Those that usually precede an SVM are written here, because scaling in float32 loses digits.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto
+from sklearn import preprocessing
+from sklearn.base import is_classifier
+from sklearn.decomposition import PCA
+from sklearn.feature_selection import SelectorMixin
+
+from .onnx_graph import OPSETS, Graph, Results, Rows
+
+
+def _standardised(graph: Graph, X: str, centre: Any, scale: Any) -> Results:
+    X = graph("Sub", X, 0.0 if centre is None else centre)
+    return {"transform": X if scale is None else graph("Div", X, scale)}
+
+
+def _min_max(graph: Graph, X: str, step: Any) -> Results:
+    X = graph("Add", graph("Mul", X, step.scale_), step.min_)
+    return {"transform": graph("Clip", X, *map(float, step.feature_range)) if step.clip else X}
+
+
+def _max_abs(graph: Graph, X: str, step: Any) -> Results:
+    X = graph("Div", X, step.scale_)
+    return {"transform": graph("Clip", X, -1.0, 1.0) if getattr(step, "clip", False) else X}
+
+
+def _principal_components(graph: Graph, X: str, step: Any) -> Results:
+    scale = np.sqrt(step.explained_variance_).clip(np.finfo(float).eps) if step.whiten else 1.0
+    return {"transform": graph("MatMul", graph("Sub", X, step.mean_), step.components_.T / scale)}
+
+
+STEPS: dict[type, Callable[[Graph, str, Any], Results]] = {
+    preprocessing.StandardScaler: lambda graph, X, step: _standardised(
+        graph, X, step.mean_ if step.with_mean else None, step.scale_
+    ),
+    preprocessing.RobustScaler: lambda graph, X, step: _standardised(
+        graph, X, step.center_, step.scale_
+    ),
+    preprocessing.MinMaxScaler: _min_max,
+    preprocessing.MaxAbsScaler: _max_abs,
+    PCA: _principal_components,
+    SelectorMixin: lambda graph, X, step: {"transform": graph.take(X, step.get_support(True))},
+}
+
+
+def onnx_labels(classes: Any) -> Any:
+    """As int64 or text."""
+    labels = np.array(classes.tolist())
+    if labels.dtype.kind not in "biufU" or classes.dtype.kind in "Mm":
+        raise ValueError(
+            f"ONNX cannot express the label {classes[0]!r}. Fit the model on integers or text."
+        )
+    return labels.astype(object if labels.dtype.kind == "U" else np.int64)
+
+
+def _converted(step: Any, inputs: list[tuple[bool, int]]) -> Any:
+    """skl2onnx's model of a step, given whether each input is text, and its width."""
+    name = type(step).__name__
+    try:
+        from skl2onnx import convert_sklearn
+        from skl2onnx.common.data_types import FloatTensorType, StringTensorType
+    except ImportError as error:
+        raise ImportError(
+            f"The step {name} needs skl2onnx, which failed to import: {error}. Install a release "
+            "of skl2onnx that suits your scikit-learn, or apply that step outside the graph."
+        ) from error
+    types = [
+        (f"X{place}", (StringTensorType if is_text else FloatTensorType)([None, width]))
+        for place, (is_text, width) in enumerate(inputs)
+    ]
+    options = {id(step): {"zipmap": False}} if is_classifier(step) else None
+    try:
+        return convert_sklearn(step, name, types, target_opset=OPSETS, options=options)
+    except Exception as error:  # its converters raise all kinds
+        raise ValueError(
+            f"ONNX cannot express the step {name}. skl2onnx says: {type(error).__name__}: {error}"
+        ) from error
+
+
+def through_skl2onnx(graph: Graph, X: Rows, step: Any) -> Results:
+    """It computes in float32, as many of the operators that it uses have no float64."""
+    tensors = [X] if isinstance(X, str) else X
+    if len({tensor in graph.text for tensor in tensors}) == 1:
+        tensors = [graph.matrix(X)]
+    width = getattr(step, "n_features_in_", 1) // len(tensors)
+    inputs = [(tensor in graph.text, width) for tensor in tensors]
+    outputs = graph.include(_converted(step, inputs), tensors)
+    last = outputs[-1].name
+    if outputs[-1].type.tensor_type.elem_type == TensorProto.STRING:
+        graph.text.add(last)
+    else:
+        last = graph.cast(last)
+    if len(outputs) == 1:
+        return {"predict" if hasattr(step, "predict") else "transform": last}
+    labels = outputs[0].name
+    if is_classifier(step):
+        places = {label: place for place, label in enumerate(onnx_labels(step.classes_).tolist())}
+        labels = graph.lookup(graph("Reshape", labels, [-1]), places)
+    methods = ("predict_proba", "decision_function", "transform")
+    return {"predict": labels, next((m for m in methods if hasattr(step, m)), "scores"): last}
