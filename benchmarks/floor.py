@@ -22,7 +22,7 @@ from .suites import core
 from .tables import markdown
 from .timing import median_seconds
 
-PHASES = ["start", "selection", "block values", "pair updates", "row updates", "verdicts"]
+PHASES = ["start", "selection", "subproblem values", "pair updates", "gradient updates", "checks"]
 
 
 def floor_seconds(model: Any, X: Any, threads: int, repeat: int) -> float:
@@ -30,7 +30,7 @@ def floor_seconds(model: Any, X: Any, threads: int, repeat: int) -> float:
 
     def sweep(columns: Any) -> None:
         ones, sums = np.ones(len(columns)), np.zeros(X.shape[0])
-        _core.rough_products(program, X, columns, ones, sums, (threads, np.inf, None))
+        _core.kernel_products(program, X, columns, ones, sums, (threads, np.inf, None))
 
     preparation = median_seconds(lambda: sweep(support[:0]), repeat)
     return median_seconds(lambda: sweep(support), repeat) - preparation
@@ -38,14 +38,14 @@ def floor_seconds(model: Any, X: Any, threads: int, repeat: int) -> float:
 
 def measure(case: Case, folder: Path, threads: int, repeat: int) -> list[str]:
     X, y = case.source.load(folder)
-    model, solve, phases, totals = case.build(FASTSVM, threads), _core.solve_duals, [], []
+    model, solve, phases, totals = case.build(FASTSVM, threads), _core.solve_batch, [], []
 
     def solve_and_note(*arguments: Any) -> Any:
         outcomes = solve(*arguments)
-        phases.append(outcomes[0]["seconds"])
+        phases.append(outcomes["profile"][2:])
         return outcomes
 
-    with mock.patch.object(_core, "solve_duals", solve_and_note):
+    with mock.patch.object(_core, "solve_batch", solve_and_note):
         for _ in range(repeat + 1):
             start = time.perf_counter()
             model.fit(X, y)

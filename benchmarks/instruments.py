@@ -36,7 +36,7 @@ class Race(NamedTuple):
 def fit_pass(kernel: Kernel, X: Any, threads: int) -> None:
     """All kernel values, by the routine and in the precision that a fit updates its rows with."""
     rows, ones, sums = np.arange(len(X)), np.ones(len(X)), np.zeros(len(X))
-    _core.rough_products(kernel.program, X, rows, ones, sums, (threads, np.inf, None))
+    _core.kernel_products(kernel.program, X, rows, ones, sums, (threads, np.inf, None))
 
 
 def races(rows: int, threads: int) -> Iterator[Race]:

@@ -1,5 +1,5 @@
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,62 +20,67 @@ OPENMP: int
 MAX_KERNEL_STEPS: int
 MAX_KERNEL_STACK: int
 
-class _Outcome(TypedDict):
-    """The fields of fsvm_certificate and fsvm_solution, in csrc/smo/problem.h."""
+# Arrays by name. Those under "reports" are the fields of `Reports`.
+_Results: TypeAlias = dict[str, Any]
 
-    bias: float
-    epsilon: float
-    violation: float
-    quadratic: float
-    linear: float
-    norm: float
-    total: float
-    gap: float
-    shortfall: float
-    box_violation: float
-    magnitude: float
-    stop_reason: str
-    n_iter: int
-    rounds: int
-    verdicts: int
-    single_entries: int
-    double_entries: int
-    seconds: tuple[float, ...]  # by fsvm_phase
-    checkpoints: int
-
-class _LinearOutcome(TypedDict):
-    """The fields of fsvm_linear_solution and its certificate, in csrc/linear/problem.h."""
-
-    primal: float
-    gap: float
-    violation: float
-    equality_residual: float
-    method: str
-    stop_reason: str
-    n_iter: int
-    checkpoints: int
-
-def solve_linear(
+def solve_batch(
     X: _Matrix,
-    problems: tuple[Any, ...],
-    states: tuple[Any, ...],
+    program: _Program,
+    problems: Any,
+    start: Any,
+    growth: float,
     settings: Any,
     execution: _Execution,
     /,
-) -> list[_LinearOutcome]:
-    """Solve each LinearProblem from its LinearState. For the L1 penalty X is transposed."""
+) -> _Results:
+    """The fields of `Solutions`, for `Problems` from a `Start` or None."""
 
-def solve_joint(
+def evaluate(
+    problems: Any,
+    coef: _Array,
+    products: _Array,
+    tol: float,
+    tolerance: float,
+    rounding: float,
+    execution: _Execution,
+    /,
+) -> _Results:
+    """The same for a given point of one problem, which is "running" unless it has converged."""
+
+def fit_sigmoid(
+    signs: _Array, weights: _Array, fitted: _Array, folds: Any, by_fold: _Array, accuracy: float, /
+) -> tuple[float, float]: ...
+def solve_linear(
+    X: _Matrix, problems: Any, w: _Array, beta: _Array, settings: Any, execution: _Execution, /
+) -> _Results:
+    """Solve `LinearProblems` from w and beta, in place. For the L1 penalty X is transposed."""
+
+def evaluate_linear(
+    X: _Matrix, problems: Any, w: _Array, beta: _Array, l1: bool, execution: _Execution, /
+) -> _Results: ...
+def solve_crammer_singer(
     X: _Matrix,
     labels: NDArray[np.integer[Any]],
     n_classes: int,
     cost: _Array,
     intercept_scale: float,
-    state: Any,
+    w: _Array,
+    beta: _Array,
     settings: Any,
     execution: _Execution,
     /,
-) -> _LinearOutcome: ...
+) -> _Results: ...
+def evaluate_crammer_singer(
+    X: _Matrix,
+    labels: NDArray[np.integer[Any]],
+    n_classes: int,
+    cost: _Array,
+    intercept_scale: float,
+    w: _Array,
+    beta: _Array,
+    execution: _Execution,
+    /,
+) -> _Results: ...
 def pegasos_epoch(
     X: _Matrix,
     order: NDArray[np.integer[Any]],
@@ -98,6 +103,9 @@ def available_simd() -> list[str]: ...
 def is_clean(X: _Matrix, /) -> bool:
     """True only if X is a _Matrix with some values, all finite. It may be False for huge ones."""
 
+def asymmetry(K: _Array, execution: _Execution, /) -> float:
+    """Relative to the size of the entries. It is NaN if one is not finite."""
+
 def variance(X: _Matrix, weights: _Array | None, execution: _Execution, /) -> float: ...
 def kernel_matrix(
     program: _Program, X: _Matrix, Y: _Matrix | None, out: _Array, execution: _Execution, /
@@ -115,7 +123,7 @@ def kernel_gradients(
 ) -> None:
     """Fill out, of X's shape, with the gradient of Σ coefficient·K(vector, x) at each row."""
 
-def cosine_waves(
+def fourier_cosines(
     angles: _Array, phases: _Array, amplitude: float, execution: _Execution, /
 ) -> bool:
     """angles = amplitude·cos(angles + phases). False if some were too large for that."""
@@ -128,7 +136,7 @@ def product(
 def spectrum(K: _Array, values: _Array, vectors: _Array | None, execution: _Execution, /) -> None:
     """Fill in the rising eigenvalues of a finite K's symmetric part, and its vectors as rows."""
 
-def rough_products(
+def kernel_products(
     program: _Program,
     X: _Matrix,
     columns: NDArray[np.integer[Any]],
@@ -137,27 +145,40 @@ def rough_products(
     execution: _Execution,
     /,
 ) -> None:
-    """Add K(X, X[columns]) @ weights to out, in the precision that would steer a fit on X."""
+    """Add K(X, X[columns]) @ weights to out, in the precision of a fit's kernel rows on X."""
 
-def kernel_sums(
+def kernel_predictor(
+    n_features: int,
     program: _Program,
     vectors: _Matrix,
-    coefficients: _Array,
-    group_starts: NDArray[np.integer[Any]],
-    outputs: NDArray[np.int32],
-    X: _Matrix,
-    out: _Array,
+    dual_coef: _Array,
+    n_support: NDArray[np.integer[Any]],
+    intercepts: _Array,
     execution: _Execution,
     /,
-) -> None:
-    """Fill out, (len(X), n_outputs), with sums of coefficients times kernel values.
+) -> object:
+    """A capsule that threads may share. For a precomputed kernel, vectors lists columns of X."""
 
-    coefficients is (lines, vectors). Line l of the vectors of group g adds to column
-    outputs[g, l]. For a precomputed kernel, vectors lists columns of X.
-    """
+def linear_predictor(
+    n_features: int, weights: _Matrix, by_output: bool, features: Any, intercepts: _Array, /
+) -> object:
+    """The weights are laid out as in fsvm_hyperplanes, of csrc/kernel/predictor.h."""
+
+def predict(predictor: object, X: _Matrix, voting: Any, execution: _Execution, /) -> Any:
+    """The decision values, or what a `Voting` makes of them."""
+
+def vote(decisions: _Array, voting: Any, /) -> Any: ...
+def term_parameters() -> dict[str, tuple[str, ...]]:
+    """The registry: the names of each built-in kernel's parameters."""
+
+def term_properties(step: tuple[str, float, float, int], /) -> tuple[str, bool, bool, bool]:
+    """Its measure, and whether it is semidefinite, smooth, and exp(−γ·measure)."""
+
+def term_derivatives(step: tuple[str, float, float, int], measures: _Array, out: _Array, /) -> None:
+    """Fill out, (3, *measures.shape), with K and its first two derivatives in the measure."""
 
 def kernel_exponents(program: _Program, X: _Matrix, out: _Array, execution: _Execution, /) -> None:
-    """Fill out with log2 of the Gram matrix of a lone RBF or Laplacian kernel."""
+    """Fill out with log2 of the Gram matrix of a lone kernel exp(−γ·distance)."""
 
 def exponentiate(exponents: _Array, ratio: float, out: _Array, execution: _Execution, /) -> None:
     """Fill out with 2 ** (ratio * exponents): the Gram matrix at γ times a positive ratio."""
@@ -171,24 +192,4 @@ def gram_sums(
     execution: _Execution,
     /,
 ) -> None:
-    """Fill out with wᵀKw, for a lone RBF or Laplacian kernel at γ times each positive ratio."""
-
-def solve_duals(
-    X: _Matrix,
-    program: _Program,
-    problems: tuple[Any, ...],
-    states: tuple[Any, ...],
-    tol: float,
-    max_iter: int,
-    cache_bytes: float,
-    shrinking: bool,
-    execution: _Execution,
-    method: str = "block_smo",
-    verdicts: str = "exact",
-    /,
-) -> list[_Outcome]:
-    """Solve each DualProblem from its DualState, whose arrays are overwritten.
-
-    The other methods, "platt" and "gradient", are for C-SVC only. "judge" only certifies each
-    start by its residual, and reads no value of X.
-    """
+    """Fill out with wᵀKw, for a lone kernel exp(−γ·distance) at γ times each positive ratio."""

@@ -87,6 +87,11 @@ class Job:
     def __exit__(self, *exception: object) -> None:
         _open_jobs.discard(id(self))
 
+    def part(self, share: float = 1.0, *, watched: bool = True) -> "Job":
+        """A job for some of the work, with this share of the time that is left."""
+        listener = self._relay if watched and self.listener else None
+        return Job(self.n_jobs, share * (self.deadline - time.monotonic()), listener)
+
     def execution(self) -> Execution:
         """The last argument of the next call into the core."""
         seconds = self.deadline - time.monotonic()
@@ -141,7 +146,7 @@ def build_info() -> dict[str, Any]:
     return {
         "openmp": bool(_core.OPENMP),
         "backend": "C99",
-        "precision": "float64, steered by float32",
+        "precision": "float64, with float32 in early iterations",
         "simd": _core.SIMD,
         "threads": thread_count(),
         "compiler": _core.COMPILER,

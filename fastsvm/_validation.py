@@ -1,16 +1,20 @@
 """Turns what users pass into the arrays that the core reads. Input is never changed."""
 
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
-from sklearn.utils import check_array
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_array, indexable
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
 
 from . import _core
+from ._state.fields import Shaped, Size, Sizes, require
+from ._state.values import Value
 from ._types import Array, Data, Indices, Matrix
 
 MOST_ROWS_OR_COLUMNS = 2**31 - 2
@@ -51,14 +55,19 @@ def as_matrix(X: Any) -> Matrix:
     return np.ascontiguousarray(X, dtype=np.float64)
 
 
-def _if_clean(X: Data) -> Matrix | None:
-    """The common case. SciPy's and scikit-learn's checks cost more than a small prediction does."""
-    if type(X) is np.ndarray and X.dtype == np.float64:
-        X = np.ascontiguousarray(X)
+def _if_clean(X: Data, for_core: bool = False) -> Matrix | None:
+    """The common case. SciPy's and scikit-learn's checks cost more than a small prediction does.
+
+    Only the core can take a sparse matrix as it came: SciPy's own methods trust its old flags.
+    """
+    if type(X) is np.ndarray and X.dtype.kind in "biuf" and X.itemsize <= 8:
+        X = np.ascontiguousarray(X, dtype=np.float64)
         return X if _core.is_clean(X) else None
-    is_csr = type(X) in (sp.csr_array, sp.csr_matrix) and X.dtype == np.float64
+    is_csr = type(X) in (sp.csr_array, sp.csr_matrix) and X.data.dtype.kind in "biuf"
     if is_csr and X.indices.dtype == X.indptr.dtype == np.int32 and _core.is_clean(X):
-        return sp.csr_array((X.data, X.indices, X.indptr), shape=X.shape)
+        if for_core:
+            return X
+        return sp.csr_array((X.data, X.indices, X.indptr), shape=X.shape, dtype=np.float64)
     return None
 
 
@@ -69,32 +78,61 @@ def _safe_to_convert(X: Data) -> Data:
     return as_matrix(X)
 
 
-def check_matrix(X: Data, name: str = "X") -> Matrix:
-    """Validate the data of a function."""
+def check_matrix(X: Data, name: str = "X", estimator: Any = None) -> Matrix:
     if (clean := _if_clean(X)) is not None:
         return clean
-    X = check_array(_safe_to_convert(X), accept_sparse="csr", dtype=np.float64, input_name=name)
-    return as_matrix(X)
+    X = _safe_to_convert(X)
+    options = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
+    return as_matrix(check_array(X, input_name=name, estimator=estimator, **options))
 
 
-def check_features(estimator: Any, X: Data, *, reset: bool) -> Matrix:
-    """Validate an estimator's data, and record or compare its features' count and names."""
-    clean = None if hasattr(estimator, "feature_names_in_") else _if_clean(X)
-    if clean is not None:
-        if reset:
-            estimator.n_features_in_ = X.shape[1]
-        if X.shape[1] == estimator.n_features_in_:
-            return clean
-    return as_matrix(
-        validate_data(
-            estimator,
-            _safe_to_convert(X),
-            reset=reset,
-            accept_sparse="csr",
-            dtype=np.float64,
-            order="C",
-        )
-    )
+@dataclass(frozen=True, eq=False)
+class Features(Value):
+    """Those of the training data. A callable kernel's data may be anything, and has none."""
+
+    count: Annotated[int | None, Size("features")] = None
+    names: Annotated[Any, Shaped("O", ("features",))] = None
+
+    def check(self, sizes: Sizes) -> None:
+        super().check(sizes)
+        require(self.count is not None, "it lacks the number of features")
+        names = () if self.names is None else self.names
+        require(all(isinstance(name, str) for name in names), "the features' names are not text")
+
+
+def check_training_data(estimator: Any, X: Data) -> tuple[Matrix, Features]:
+    names = None
+    if type(X) is not np.ndarray and not sp.issparse(X):
+        validate_data(blank := BaseEstimator(), X, skip_check_array=True)
+        names = blank.feature_names_in_.copy() if hasattr(blank, "feature_names_in_") else None
+    X = check_matrix(X, "X", estimator)
+    return X, Features(X.shape[1], names)
+
+
+def check_new_data(estimator: Any, features: Features, X: Data, for_core: bool = False) -> Matrix:
+    if features.count is None:
+        return X
+    clean = _if_clean(X, for_core) if features.names is None else None
+    if clean is not None and clean.shape[1] == features.count:
+        return clean
+    options = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
+    return as_matrix(validate_data(estimator, _safe_to_convert(X), reset=False, **options))
+
+
+def take_rows(data: Data, rows: Indices) -> Data:
+    if isinstance(data, list | tuple):
+        return [data[row] for row in rows]
+    return getattr(data, "iloc", indexable(data)[0])[rows]
+
+
+def take_columns(X: Matrix, columns: Indices) -> Matrix:
+    """X[:, columns], which rise, without the vector as long as a row that SciPy would allocate."""
+    if not sp.issparse(X):
+        return X[:, columns]
+    places = np.searchsorted(columns, X.indices).clip(max=len(columns) - 1)
+    kept = columns[places] == X.indices
+    starts = np.concatenate([[0], np.cumsum(kept)])[X.indptr]
+    return sp.csr_array((X.data[kept], places[kept], starts), shape=(X.shape[0], len(columns)))
 
 
 def count_rows(X: Data) -> int:
@@ -107,8 +145,14 @@ def _check_target(estimator: Any, X: Data, y: Data, dtype: Any) -> Any:
             f"This {type(estimator).__name__} estimator requires y to be passed, but the "
             "target y is None."
         )
-    if type(y) is np.ndarray and y.shape == (count_rows(X),) and y.dtype.kind in "iub":
-        return y if dtype is None else y.astype(dtype)
+    if type(y) is np.ndarray and y.shape == (count_rows(X),) and len(y):
+        kind = y.dtype.kind
+        if (
+            kind in "iub"
+            or (kind == "U" and dtype is None)
+            or (kind == "f" and np.isfinite(y).all())
+        ):
+            return y
     y = check_array(y, ensure_2d=False, dtype=dtype, input_name="y", estimator=estimator)
     y = column_or_1d(y, warn=True)
     check_consistent_length(X, y)
@@ -123,14 +167,14 @@ def check_targets(estimator: Any, X: Data, y: Data) -> Array:
 def check_labels(estimator: Any, X: Data, y: Data) -> tuple[Any, Indices]:
     """A classifier's y, as the sorted classes and each row's index among them."""
     y = _check_target(estimator, X, y, None)
-    if y.dtype.kind not in "iub":
+    if not (y.dtype.kind in "iubU" or (y.dtype.kind == "f" and (np.rint(y) == y).all())):
         check_classification_targets(y)
-    classes, labels = np.unique(y, return_inverse=True)
+    classes = np.unique(y)
     if len(classes) < 2:
         raise ValueError(
             f"The number of classes has to be greater than one; got 1 class, {classes[0]}."
         )
-    return classes, labels
+    return classes, np.asarray(classes.searchsorted(y))
 
 
 def check_sample_weight(sample_weight: Data, n_rows: int) -> Array:
@@ -185,10 +229,10 @@ def check_class_weight(
     return result
 
 
-def sparse_output(X: Any) -> Any:
+def sparse_output(X: Any, shape: tuple[int, ...] | None = None) -> Any:
     """CSR, as the matrix or array that scikit-learn's configuration asks for."""
     as_array = get_config().get("sparse_interface") == "sparray"
-    return sp.csr_array(X) if as_array else sp.csr_matrix(X)
+    return (sp.csr_array if as_array else sp.csr_matrix)(X, shape)
 
 
 def as_dense(X: Any) -> Array:

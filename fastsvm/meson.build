@@ -14,15 +14,29 @@ package = [
   ),
 ]
 
-folders = ['_solvers', 'analysis', 'cli', 'distributed', 'estimators', 'io', 'kernels', 'plot', 'tuning']
+folders = [
+  '_model',
+  '_solvers',
+  '_state',
+  'analysis',
+  'cli',
+  'distributed',
+  'estimators',
+  'io',
+  'kernels',
+  'plot',
+  'table',
+  'tuning',
+]
 
 sources = [
   '__init__.py',
   '__main__.py',
   '_core.pyi',
+  '_estimator.py',
+  '_help.py',
   '_parameters.py',
   '_runtime.py',
-  '_state.py',
   '_types.py',
   '_validation.py',
   'py.typed',

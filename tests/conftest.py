@@ -16,3 +16,7 @@ if build := os.environ.get("FASTSVM_BUILD_DIR"):
     import fastsvm
 
     assert Path(fastsvm.__file__).is_relative_to(build), fastsvm.__file__
+
+
+def pytest_addoption(parser):
+    parser.addoption("--draws", type=int, default=150, help="random problems in test_claims.py")

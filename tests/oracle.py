@@ -16,20 +16,28 @@ def dense(X):
     return np.asarray(X.toarray() if hasattr(X, "toarray") else X, dtype=float)
 
 
+def distances(X, Y, power):
+    """Σ |x − z|^power. They come from differences, so offsets do no harm."""
+    total = np.zeros((len(X), len(Y)))
+    for x, z in zip(X.T, Y.T, strict=True):
+        if x.any() or z.any():
+            total += np.abs(np.subtract.outer(x, z)) ** power
+    return total
+
+
+FORMULAS = {
+    "linear": lambda X, Y, **_: X @ Y.T,
+    "poly": lambda X, Y, gamma, degree, coef0: (gamma * (X @ Y.T) + coef0) ** degree,
+    "rbf": lambda X, Y, gamma, **_: np.exp(-gamma * distances(X, Y, 2)),
+    "sigmoid": lambda X, Y, gamma, coef0, **_: np.tanh(gamma * (X @ Y.T) + coef0),
+    "laplacian": lambda X, Y, gamma, **_: np.exp(-gamma * distances(X, Y, 1)),
+}
+
+
 def gram(name, X, Y=None, gamma=1.0, degree=3, coef0=0.0):
-    """A built-in kernel's matrix. Distances come from differences, so offsets do no harm."""
+    """A built-in kernel's matrix."""
     X, Y = dense(X), dense(X if Y is None else Y)
-    if name in ("rbf", "laplacian"):
-        distance = np.zeros((len(X), len(Y)))
-        for x, z in zip(X.T, Y.T, strict=True):
-            if x.any() or z.any():
-                difference = np.subtract.outer(x, z)
-                distance += difference * difference if name == "rbf" else np.abs(difference)
-        return np.exp(-gamma * distance)
-    if name == "linear":
-        return X @ Y.T
-    argument = gamma * (X @ Y.T) + coef0
-    return argument**degree if name == "poly" else np.tanh(argument)
+    return FORMULAS[name](X, Y, gamma=gamma, degree=degree, coef0=coef0)
 
 
 def expression_gram(program, X, Y=None):
@@ -116,6 +124,20 @@ def _priced(bound, loss):
     return float(bound[loss > 0] @ loss[loss > 0])
 
 
+def _best_scaled_primal(quadratic, margins, cost):
+    """The least ½s²‖w‖² + Σ cost·max(0, 1 − s·margin) over s ≥ 1, by ternary search on log s."""
+
+    def primal(log_s):
+        s = np.exp(log_s)
+        return s * s * quadratic / 2 + _priced(cost, 1 - s * margins)
+
+    low, high = 0.0, 100.0 * (quadratic > 0)
+    for _ in range(110):
+        left, right = (2 * low + high) / 3, (low + 2 * high) / 3
+        low, high = (low, right) if primal(left) <= primal(right) else (left, high)
+    return min(primal(low), primal(high))
+
+
 def audit_dual(K, beta, bias, target, lower, upper, epsilon=0.0, total=0.0, nu=None):
     """Audit a point of: minimise ½βᵀKβ − targetᵀβ + ε‖β‖₁, lower ≤ β ≤ upper, Σβ = total.
 
@@ -179,10 +201,17 @@ def _audit_pairs(model, K, y, weight):
         is_nu = hasattr(model, "nu")
         # A ν-SVC is the C-SVC whose C makes Σα = νCΣw.
         C = np.abs(beta).sum() / (model.nu * weight[rows].sum()) if is_nu else model.C
+        largest = (np.abs(beta[rows]) / weight[rows]).max()
+        if is_nu and abs(largest - C) < 1e-11 * C:  # a variable at its bound has C unrounded
+            C = largest
         bound = _times(C, weight[rows])
         box = np.where(signs < 0, -bound, 0.0), np.where(signs > 0, bound, 0.0)
         own = K if len(rows) == len(K) else K[np.ix_(rows, rows)]
-        yield audit_dual(own, beta[rows], bias, signs, *box, nu="fixed" if is_nu else None)
+        truth = audit_dual(own, beta[rows], bias, signs, *box, nu="fixed" if is_nu else None)
+        f = own @ beta[rows]
+        if np.isfinite(C):
+            truth.primal_objective = _best_scaled_primal(beta[rows] @ f, signs * (f + bias), bound)
+        yield truth
 
 
 def audit(model, X, y=None, sample_weight=None):
@@ -210,13 +239,13 @@ def assert_report_is_true(model, X, y=None, sample_weight=None):
     for report, truth in zip(model.optimization_report(), audits, strict=True):
         if report["stop_reason"] == "no_margin":  # it claims nothing
             continue
-        # Kernel values have errors of their own, and one-class offsets a small allowance.
-        noise = 1e3 * truth.rounding
-        allowance = 0.0 if hasattr(model, "score") else 2e-10 * abs(model.intercept_[0])
+        noise = 1e3 * truth.rounding  # kernel values have errors of their own
         context = f"\n{report}\n{truth}"
         assert abs(report["kkt_violation"] - truth.kkt_violation) <= noise, context
         if report["converged"]:
-            assert truth.bias_error <= truth.kkt_violation + noise + allowance, context
+            # A one-class bias is raised by a bound on rounding, which is counted within tol.
+            most = model.tol if hasattr(model, "offset_") else truth.kkt_violation
+            assert truth.bias_error <= most + noise, context
             assert truth.kkt_violation <= model.tol + noise, context
         assert truth.box_violation <= 1e-12 * truth.mass, context
         assert truth.equality_residual <= 1e-12 * truth.mass, context
@@ -224,7 +253,7 @@ def assert_report_is_true(model, X, y=None, sample_weight=None):
         finite_C = np.isfinite(getattr(model, "C", 1.0))
         for name in ("dual_objective", "primal_objective")[: 1 + finite_C]:
             error = abs(report[name] - getattr(truth, name))
-            assert error <= (noise + allowance) * truth.mass, name + context
+            assert error <= noise * truth.mass, name + context
     assert model.converged_ == all(report["converged"] for report in model.optimization_report())
     return audits
 

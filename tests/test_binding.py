@@ -14,8 +14,9 @@ from numpy.testing import assert_allclose
 from samples import blobs, both_sizes
 
 from fastsvm import SVC, _core
-from fastsvm._solvers.formulations import c_classification
-from fastsvm._solvers.starts import cold_start
+from fastsvm._model.pairs import Voting
+from fastsvm._solvers.kernel import Settings, Start
+from fastsvm._solvers.problems import Problems
 
 RBF, EXECUTION = [("rbf", 0.5, 0.0, 0)], (2, np.inf, None)
 REFUSALS = (ValueError, TypeError, AttributeError, OverflowError)
@@ -34,19 +35,31 @@ def read_only(array):
 
 def solve_arguments(data=X):
     n = len(data)
-    problem = c_classification(np.arange(n), np.resize([1.0, -1.0], n), np.ones(n))
-    return [data, RBF, (problem,), (cold_start(problem),), 1e-3, -1, 1e6, True, EXECUTION]
+    problems = Problems("c_svc", np.arange(n), np.array([0, n // 2, n]), np.ones(n))
+    start = Start(np.zeros(n), None, np.ones(1), np.zeros(1))
+    return [data, RBF, problems, start, 1.0, Settings(), EXECUTION]
 
 
-def sum_arguments():
-    return [RBF, X, np.ones((1, 6)), [0, 6], np.int32([[0]]), X, np.empty((6, 1)), EXECUTION]
+def predictor_arguments():
+    return [4, RBF, X, np.ones((1, 6)), np.array([3, 3]), np.zeros(1), EXECUTION]
 
 
 CALLS = {
     _core.variance: lambda: [X, np.ones(6), EXECUTION],
     _core.kernel_matrix: lambda: [RBF, X, X, np.empty((6, 6)), EXECUTION],
-    _core.kernel_sums: sum_arguments,
-    _core.solve_duals: solve_arguments,
+    _core.asymmetry: lambda: [np.eye(3), EXECUTION],
+    _core.solve_batch: solve_arguments,
+    _core.evaluate: lambda: [solve_arguments()[2], *np.zeros((2, 6)), 0.1, 0.1, 0.0, EXECUTION],
+    _core.fit_sigmoid: lambda: [*np.ones((3, 6)), np.arange(6), np.ones((5, 6)), 0.0],
+    _core.kernel_predictor: predictor_arguments,
+    _core.linear_predictor: lambda: [6, X, False, None, np.zeros(4)],
+    _core.predict: lambda: [
+        _core.kernel_predictor(*predictor_arguments()),
+        X,
+        Voting("winners", 2),
+        EXECUTION,
+    ],
+    _core.vote: lambda: [np.ones((2, 3)), Voting("scores", 3)],
 }
 BAD_MATRICES = [
     X[0],
@@ -82,7 +95,9 @@ BAD_PROGRAMS = [
 def test_nonsense_in_any_place_is_refused_and_no_reference_leaks(function):
     function(*CALLS[function]())
     for place, good in enumerate(CALLS[function]()):
-        bad_values = [] if isinstance(good, bool) else [object(), "text", (1, 2), np.ones((5, 7))]
+        bad_values = (
+            [] if good is None or good is False else [object(), "text", (1, 2), np.ones((5, 7))]
+        )
         bad_values += BAD_MATRICES * (good is X) + BAD_PROGRAMS * (good is RBF)
         for bad in bad_values:
             arguments = CALLS[function]()
@@ -102,15 +117,12 @@ def test_an_output_that_would_need_a_copy_is_refused(out):
         _core.kernel_matrix(RBF, X, None, out, EXECUTION)
 
 
-@pytest.mark.parametrize(
-    ("place", "bad"),
-    [(3, [0, 7]), (3, [1, 6]), (3, [0, 5]), (3, [0]), (4, np.int32([1])), (4, np.int32([-1]))],
-)
-def test_groups_and_outputs_must_match_the_vectors(place, bad):
-    arguments = sum_arguments()
-    arguments[place] = bad
+@pytest.mark.parametrize("n_support", [[7, 0], [-1, 7], [3, 2], [], [2, 2, 2]])
+def test_the_classes_must_match_the_vectors_and_the_intercepts(n_support):
+    arguments = predictor_arguments()
+    arguments[4] = np.array(n_support, dtype=int)
     with pytest.raises(ValueError, match="n_support_"):
-        _core.kernel_sums(*arguments)
+        _core.kernel_predictor(*arguments)
 
 
 @pytest.mark.parametrize(
@@ -118,43 +130,52 @@ def test_groups_and_outputs_must_match_the_vectors(place, bad):
     [
         (2, {"rows": np.arange(1, 7)}, "outside"),
         (2, {"rows": np.zeros(6, int)}, "twice"),
-        (2, {"rows": np.arange(0)}, "target has 6"),
-        (2, {"lower": np.ones(6)}, "enclose"),
-        (2, {"upper": np.full(6, np.nan)}, "enclose"),
-        (2, {"coupling": "loose"}, "name"),
-        (3, {"beta": np.full(6, 5.0)}, "enclose"),
-        (3, {"beta": np.full(6, np.nan)}, "enclose"),
-        (3, {"residual": np.empty(5)}, "residual has 5"),
-        (3, {"known_beta": np.empty(5)}, "known_beta has 5"),
-        (3, {"history": [0.0] * 20}, "writable"),
+        (2, {"class_starts": np.array([0, 4, 2, 6])}, "must rise"),
+        (2, {"class_starts": np.array([0, 6])}, "at least two"),
+        (2, {"bounds": np.ones(7)}, "a bound of 0 or more"),
+        (2, {"bounds": np.full(6, np.nan)}, "a bound of 0 or more"),
+        (2, {"formulation": "loose"}, "name"),
+        (2, {"folds": np.full(6, 5), "fold_weights": np.ones(6)}, "it has five"),
+        (2, {"folds": np.zeros(6, int), "fold_weights": np.ones(5)}, "fold_weights has 5"),
+        (3, {"coef": np.zeros(5)}, "does not match"),
+        (3, {"products": np.empty(5)}, "products has 5"),
+        (3, {"scale": np.empty(0)}, "scale has 0"),
+        (5, {"solver": "newton"}, "kernel solver"),
+        (5, {"cache_size": -1}, "negative"),
     ],
 )
 def test_a_malformed_problem_is_refused(place, change, message):
     arguments = solve_arguments()
-    arguments[place] = (replace(arguments[place][0], **change),)
+    arguments[place] = replace(arguments[place], **change)
     with pytest.raises(ValueError, match=message):
-        _core.solve_duals(*arguments)
+        _core.solve_batch(*arguments)
 
 
 @both_sizes
 @pytest.mark.parametrize("value", [np.nan, np.inf, -1e308, 1e308])
-@pytest.mark.parametrize("field", ["X", "gram", "target", "epsilon", "unit", "tol", "gamma"])
+@pytest.mark.parametrize(
+    "field", ["X", "gram", "target", "start", "growth", "epsilon", "nu", "unit", "tol", "gamma"]
+)
 def test_wild_numbers_end_in_an_error_or_inside_the_box(field, value, n):
-    arguments = solve_arguments(blobs(n)[0])
-    (problem,), (state,) = arguments[2:4]
+    data, program, problems, start, growth, settings, _ = solve_arguments(blobs(n)[0])
+    if field in ("target", "epsilon", "nu"):
+        name = "one_class" if field == "nu" else "epsilon_svr"
+        problems = Problems(name, np.arange(n), np.array([0, n]), np.ones(n), data[:, 0].copy())
     if field == "gram":
-        arguments[:2] = np.eye(n), []
-    if field in ("X", "gram", "target"):
-        (problem.target if field == "target" else arguments[0])[::7] = value
+        data, program = np.eye(n), []
+    if field in ("X", "gram", "target", "start"):
+        {"target": problems.target, "start": start.coef}.get(field, data)[::7] = value
+    elif field == "growth":
+        growth = value
     elif field == "tol":
-        arguments[4] = value
+        settings = Settings(tol=value)
     elif field == "gamma":
-        arguments[1] = [("rbf", value, 0.0, 0)]
+        program = [("rbf", value, 0.0, 0)]
     else:
-        arguments[2] = (replace(problem, **{field: value}),)
+        problems = replace(problems, **{field: value})
     with suppress(ValueError):
-        _core.solve_duals(*arguments)
-        assert np.abs(state.beta).max() <= 1
+        results = _core.solve_batch(data, program, problems, start, growth, settings, EXECUTION)
+        assert np.abs(results["coef"]).max() <= 1
 
 
 @pytest.mark.parametrize("shape", [(0, 3), (3, 0), (0, 0)])
@@ -174,11 +195,10 @@ def test_any_count_of_threads_works(threads):
 
 def test_an_error_in_the_callback_comes_out_of_the_call():
     arguments = solve_arguments(blobs(5000, classes=1)[0])
-    (problem,) = arguments[2]
-    arguments[2] = (replace(problem, lower=1e9 * problem.lower, upper=1e9 * problem.upper),)
+    arguments[2] = replace(arguments[2], bounds=np.full(5000, 1e9))
     arguments[-1] = (2, np.inf, lambda *progress: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        _core.solve_duals(*arguments)
+        _core.solve_batch(*arguments)
 
 
 EDITS = {
@@ -199,9 +219,9 @@ def test_fitted_arrays_of_the_wrong_shape_are_refused(kernel, form, edit):
     vectors = "support_" if kernel == "precomputed" else "support_vectors_"
     for name in ("dual_coef_", "n_support_", "intercept_", vectors):
         model = deepcopy(fitted)
-        setattr(model, name, edit(getattr(model, name)))
         for new in (data[:1], data):
-            with pytest.raises((ValueError, TypeError)):
+            with pytest.raises((ValueError, TypeError)):  # noqa: PT012
+                setattr(model, name, edit(getattr(fitted, name)))
                 model.predict(new)
 
 
@@ -209,17 +229,19 @@ def test_fitted_arrays_of_the_wrong_shape_are_refused(kernel, form, edit):
 @pytest.mark.parametrize("value", [-1, 2**30])
 def test_fitted_indices_out_of_range_are_refused(kernel, value):
     data, y = blobs(30, classes=3)
-    for spoil in (
-        lambda model: model.support_vectors_.indices,
-        lambda model: model.support_vectors_.indptr,
-        lambda model: model.dual_coef_.indices,
-        lambda model: model.n_support_,
-    ):
+    for name, part in [
+        ("support_vectors_", "indices"),
+        ("support_vectors_", "indptr"),
+        ("dual_coef_", "indices"),
+        ("n_support_", None),
+    ]:
         model = SVC(kernel=kernel).fit(sp.csr_matrix(data), y)
-        spoil(model)[1] = value
-        with pytest.raises(ValueError, match=r"ind|altered"):
+        spoilt = getattr(model, name).copy()
+        (getattr(spoilt, part) if part else spoilt)[1] = value
+        with pytest.raises(ValueError, match=r"ind|altered|outside"):  # noqa: PT012
+            setattr(model, name, spoilt)
             model.predict(data)
     model = SVC(kernel="precomputed").fit(data @ data.T, y)
-    model.support_[0] = value
+    model.support_ = np.append(model.support_[1:], value)
     with pytest.raises(ValueError, match="support_ holds"):
         model.predict(data @ data.T)

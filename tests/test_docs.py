@@ -1,14 +1,17 @@
 """Every example in the docstrings, the README and docs/ runs as it stands."""
 
 import doctest
+import inspect
 import pkgutil
 import re
 from importlib import import_module
 from pathlib import Path
 
 import pytest
+from sklearn.base import BaseEstimator
 
 import fastsvm
+from fastsvm.io import TableModel
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -48,6 +51,33 @@ def test_docstring_examples(name):
     if "onnx" in name:
         pytest.importorskip("onnxruntime")
     assert doctest.testmod(import_module(name), optionflags=doctest.ELLIPSIS).failed == 0
+
+
+PUBLIC = [TableModel, *(getattr(fastsvm, name) for name in fastsvm.__all__)]
+
+
+def undescribed(names, item):
+    entries = re.findall(r"(?m)^([\w, *]+?)(?: : .*)?$", inspect.getdoc(item))
+    return set(names) - {name.strip("*") for entry in entries for name in entry.split(", ")}
+
+
+@pytest.mark.parametrize("kind", [k for k in PUBLIC if isinstance(k, type)])
+def test_help_on_a_class_is_complete(kind):
+    text, members = inspect.getdoc(kind), dict(inspect.getmembers(kind))
+    assert "Examples\n" in text
+    assert "References\n" in text
+    assert not re.search(r"(?m)^[\w, ]+\n    As (for|in) ", text)
+    assert not undescribed(inspect.signature(kind).parameters, kind)
+    if issubclass(kind, BaseEstimator):
+        assert not undescribed(
+            (name for name in members if re.fullmatch(r"[a-zK]\w*_", name)), kind
+        )
+    for name, method in members.items():
+        is_ours = str(getattr(method, "__module__", "")).startswith(
+            "fastsvm"
+        ) and inspect.isroutine(method)
+        if is_ours and callable(method) and not name.startswith("_"):
+            assert not undescribed(inspect.signature(method).parameters.keys() - {"self"}, method)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -7,15 +7,17 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 
 # A folder may use itself and those on earlier lines.
-C_LAYERS = [{"base"}, {"simd"}, {"data"}, {"kernel"}, {"smo", "linear"}, {"python"}]
+C_LAYERS = [{"base"}, {"simd"}, {"data"}, {"kernel"}, {"smo", "linear"}, {"batch"}, {"python"}]
 PYTHON_LAYERS = [
     {"_core", "_parameters", "_types", "__version__"},
-    {"_runtime"},
-    {"_validation", "_state"},
+    {"_runtime", "_state"},
+    {"_validation", "_help"},
+    {"_estimator"},
     {"kernels"},
+    {"_model"},
     {"_solvers"},
     {"estimators"},
-    {"analysis"},
+    {"analysis", "table"},
     {"tuning", "io"},
     {"plot", "distributed"},
     {"cli"},
@@ -40,8 +42,12 @@ def python_imports():
                 yield place, (*start, *dotted.split("."))
 
 
+def folder_of(path):
+    return path.relative_to(ROOT / "csrc").parts[0]
+
+
 def c_sources():
-    return {path: path.read_text(encoding="utf-8") for path in (ROOT / "csrc").glob("*/*.[ch]")}
+    return {path: path.read_text(encoding="utf-8") for path in (ROOT / "csrc").rglob("*.[ch]")}
 
 
 def test_python_imports_run_one_way():
@@ -59,7 +65,7 @@ def test_only_public_parts_of_scikit_learn_are_imported():
 
 def test_c_includes_run_one_way():
     uses = {
-        (path.parent.name, folder)
+        (folder_of(path), folder)
         for path, text in c_sources().items()
         for folder in re.findall(r'#include "(\w+)/', text)
     }
@@ -72,5 +78,5 @@ def test_python_threads_and_vectors_each_stay_in_their_own_c_folder():
         ("<omp.h>|pragma omp|FSVM_OMP", "base"),
         ("immintrin|vector_size", "simd"),
     ):
-        users = {path.parent.name for path, text in c_sources().items() if re.search(pattern, text)}
+        users = {folder_of(path) for path, text in c_sources().items() if re.search(pattern, text)}
         assert users == {home}

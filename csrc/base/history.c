@@ -4,7 +4,7 @@ void fsvm_history_record(fsvm_history *history, fsvm_checkpoint checkpoint)
 {
     if (history->capacity < 2)
         return;
-    /* Slot k belongs to checkpoint k * 2^halvings. Those before it only borrow the slot. */
+    /* Slot k is for checkpoint k * 2^halvings. Until that comes, it holds the latest one. */
     fsvm_index slot = fsvm_chunks(history->seen, (fsvm_index)1 << history->halvings);
     if (slot >= history->capacity) {
         for (fsvm_index k = 1; 2 * k < history->capacity; k++)

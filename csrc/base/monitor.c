@@ -8,6 +8,11 @@
 /* Seconds between callbacks. Each may wait for Python's lock; people notice about 0.1. */
 static const double CALLBACK_PERIOD = 0.05;
 
+static fsvm_monitor *root_of(fsvm_monitor *monitor)
+{
+    return monitor->root ? monitor->root : monitor;
+}
+
 static int current_request(fsvm_monitor *monitor)
 {
     int request;
@@ -32,6 +37,13 @@ fsvm_monitor fsvm_monitor_start(double seconds, fsvm_callback callback, void *co
                           .progress = {.violation = NAN}};
 }
 
+fsvm_monitor fsvm_monitor_until(fsvm_monitor *monitor, double deadline)
+{
+    return (fsvm_monitor){.root = root_of(monitor),
+                          .start = monitor->start,
+                          .deadline = fsvm_lesser(deadline, monitor->deadline)};
+}
+
 static void run_callback(fsvm_monitor *monitor)
 {
     fsvm_progress progress = {0, monitor->progress.iterations, monitor->progress.violation};
@@ -47,6 +59,7 @@ static void run_callback(fsvm_monitor *monitor)
 
 fsvm_status fsvm_monitor_poll(fsvm_monitor *monitor)
 {
+    monitor = root_of(monitor);
     if (monitor->callback && on_calling_thread() && current_request(monitor) != FSVM_ABORT &&
         fsvm_clock_now() >= monitor->next_callback)
         run_callback(monitor);
@@ -55,13 +68,15 @@ fsvm_status fsvm_monitor_poll(fsvm_monitor *monitor)
 
 fsvm_stop fsvm_monitor_stop_reason(fsvm_monitor *monitor)
 {
-    if (current_request(monitor) != FSVM_GO_ON)
+    if (current_request(root_of(monitor)) != FSVM_GO_ON)
         return FSVM_REQUESTED;
-    return fsvm_clock_now() >= monitor->deadline ? FSVM_MAX_TIME : FSVM_RUNNING;
+    return isfinite(monitor->deadline) && fsvm_clock_now() >= monitor->deadline ? FSVM_MAX_TIME
+                                                                                : FSVM_RUNNING;
 }
 
 void fsvm_monitor_report(fsvm_monitor *monitor, fsvm_index iterations, double violation)
 {
+    monitor = root_of(monitor);
     if (on_calling_thread()) {
         monitor->progress.iterations = iterations;
         monitor->progress.violation = violation;
@@ -70,6 +85,7 @@ void fsvm_monitor_report(fsvm_monitor *monitor, fsvm_index iterations, double vi
 
 void fsvm_monitor_finish_model(fsvm_monitor *monitor)
 {
+    monitor = root_of(monitor);
     FSVM_OMP(atomic)
     monitor->progress.models_done++;
 }

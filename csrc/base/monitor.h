@@ -20,7 +20,8 @@ typedef enum {
 
 typedef fsvm_request (*fsvm_callback)(void *context, const fsvm_progress *progress);
 
-typedef struct {
+typedef struct fsvm_monitor {
+    struct fsvm_monitor *root; /* NULL, or the monitor that holds everything but the deadline */
     fsvm_callback callback;
     void *context;
     double start, deadline, next_callback;
@@ -31,10 +32,13 @@ typedef struct {
 /* seconds may be infinite, and callback NULL. */
 fsvm_monitor fsvm_monitor_start(double seconds, fsvm_callback callback, void *context);
 
+/* For a part of the computation that must end sooner. */
+fsvm_monitor fsvm_monitor_until(fsvm_monitor *monitor, double deadline);
+
 /* Runs the callback if it is due. FSVM_ABORTED from the moment it has asked for that. */
 fsvm_status fsvm_monitor_poll(fsvm_monitor *monitor);
 
-/* FSVM_MAX_TIME or FSVM_REQUESTED if a solver should wind up, else FSVM_RUNNING. */
+/* FSVM_MAX_TIME or FSVM_REQUESTED if a solver should stop with what it has, else FSVM_RUNNING. */
 fsvm_stop fsvm_monitor_stop_reason(fsvm_monitor *monitor);
 
 void fsvm_monitor_report(fsvm_monitor *monitor, fsvm_index iterations, double violation);

@@ -17,7 +17,7 @@ typedef struct thread_pool {
     struct thread_pool *next_idle;
     int size, wanted; /* each counts the caller. The size is 0 until the region is open */
     double next_try;
-    fsvm_job job; /* NULL tells the workers to leave the region */
+    fsvm_pool_job job; /* NULL tells the workers to leave the region */
     void *context;
     int joined;
     fsvm_semaphore offered, finished, reopen;
@@ -51,8 +51,8 @@ static void *wait_for_release(void *release)
     return NULL;
 }
 
-/* A runtime ends the process if it cannot start a thread, so threads like its own are tried first.
- * Half of those that start are left as room for the rest of the program. */
+/* An OpenMP runtime ends the process if it cannot start a thread, so plain threads with the same
+ * stack size are tried first. Half of those that start are left for the rest of the program. */
 static int startable_threads(int wanted)
 {
     pthread_t *trials = calloc(2 * (size_t)wanted, sizeof *trials);
@@ -89,7 +89,7 @@ static void serve(thread_pool *pool)
 static void *keep_region_open(void *argument)
 {
     thread_pool *pool = argument;
-    omp_set_dynamic(0); /* the load of the moment must not decide the size for good */
+    omp_set_dynamic(0); /* or the current load would fix the size for good */
     for (int size = 1;; size = pool->size) {
         size += startable_threads(pool->wanted - size);
         FSVM_OMP(parallel num_threads(size))
@@ -162,7 +162,7 @@ static void return_pool(thread_pool *pool)
     pthread_mutex_unlock(&idle_lock);
 }
 
-void fsvm_pool_run(int size, fsvm_job job, void *context)
+void fsvm_pool_run(int size, fsvm_pool_job job, void *context)
 {
     thread_pool *pool = take_pool();
     if (!pool) {
@@ -177,7 +177,8 @@ void fsvm_pool_run(int size, fsvm_job job, void *context)
     pool->joined = 0;
     fsvm_semaphore_post(&pool->offered, offers);
     job(context, 0);
-    /* On shared cores a thread can be milliseconds late, so open offers are withdrawn. */
+    /* On shared cores a thread can wake milliseconds late, so the offers not yet taken are
+     * withdrawn. */
     for (int taken = offers - fsvm_semaphore_drain(&pool->offered); taken > 0; taken--)
         fsvm_semaphore_wait(&pool->finished);
     return_pool(pool);

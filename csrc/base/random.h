@@ -19,13 +19,13 @@ static inline uint64_t fsvm_random_scramble(uint64_t bits)
     return bits ^ (bits >> 31);
 }
 
-/* A hash of a value in a place. */
-static inline uint64_t fsvm_random_hash(fsvm_index place, double value)
+/* A hash of an index and a value together. */
+static inline uint64_t fsvm_random_hash(fsvm_index index, double value)
 {
     uint64_t bits;
     value += 0.0; /* -0 becomes 0 */
     memcpy(&bits, &value, sizeof bits);
-    return fsvm_random_scramble(bits + (uint64_t)place * FSVM_RANDOM_STRIDE);
+    return fsvm_random_scramble(bits + (uint64_t)index * FSVM_RANDOM_STRIDE);
 }
 
 static inline uint64_t fsvm_random_next(fsvm_random *random)

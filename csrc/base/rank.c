@@ -10,7 +10,8 @@ double fsvm_rank_select(double *values, double *scratch, fsvm_index count, fsvm_
     for (;;) {
         const double pivot = median_of_three(values[0], values[count / 2], values[count - 1]);
         fsvm_index below = 0, above = 0;
-        /* Every value goes to both sides and only the counts depend on it: no branch to miss. */
+        /* Quickselect without branches: each value is written to both sides, and only the counts
+         * depend on the comparison. */
         for (fsvm_index i = 0; i < count; i++) {
             const double value = values[i];
             values[below] = scratch[above] = value;

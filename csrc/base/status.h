@@ -25,6 +25,7 @@ typedef enum {
     FSVM_REQUESTED, /* the monitor's callback asked for it */
     FSVM_ROUNDING,  /* what is left of the violation is rounding error */
     FSVM_STALLED,
+    FSVM_NO_MARGIN, /* the optimum has w = 0, which makes no model */
 } fsvm_stop;
 
 #define FSVM_TRY(call)                                                                             \

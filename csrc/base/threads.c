@@ -32,7 +32,8 @@ static void work(void *context, int worker)
     }
 }
 
-static fsvm_status share(fsvm_team team, fsvm_index most_workers, fsvm_job job, void *context)
+static fsvm_status run_on_team(fsvm_team team, fsvm_index most_workers, fsvm_pool_job job,
+                               void *context)
 {
     const int size = (int)fsvm_min(team.threads, most_workers);
     if (size > 1)
@@ -45,12 +46,12 @@ static fsvm_status share(fsvm_team team, fsvm_index most_workers, fsvm_job job, 
 fsvm_status fsvm_threads_run(fsvm_team team, fsvm_index count, fsvm_task task, void *context)
 {
     task_loop loop = {team.monitor, task, context, count, 0};
-    return share(team, count, work, &loop);
+    return run_on_team(team, count, work, &loop);
 }
 
 typedef struct {
     task_loop loop;
-    fsvm_chore chore;
+    fsvm_overlapped_task overlapped;
     fsvm_task task;
     void *context;
     fsvm_index unfinished;
@@ -72,11 +73,12 @@ static int any_unfinished(long_tasks *tasks)
     return unfinished > 0;
 }
 
-static void work_beside(void *context, int worker)
+static void work_overlapped(void *context, int worker)
 {
     long_tasks *tasks = context;
-    const fsvm_chore chore = tasks->chore;
-    while (worker == 0 && chore.step && any_unfinished(tasks) && chore.step(chore.context))
+    const fsvm_overlapped_task overlapped = tasks->overlapped;
+    while (worker == 0 && overlapped.step && any_unfinished(tasks) &&
+           overlapped.step(overlapped.context))
         continue;
     work(&tasks->loop, worker);
     while (worker == 0 && any_unfinished(tasks) &&
@@ -84,19 +86,20 @@ static void work_beside(void *context, int worker)
         fsvm_clock_nap();
 }
 
-fsvm_status fsvm_threads_run_beside(fsvm_team team, fsvm_chore chore, fsvm_index count,
-                                    fsvm_task task, void *context)
+fsvm_status fsvm_threads_run_overlapped(fsvm_team team, fsvm_overlapped_task overlapped,
+                                        fsvm_index count, fsvm_task task, void *context)
 {
     if (team.threads == 1)
         return fsvm_threads_run(team, count, task, context);
     long_tasks tasks = {
-        {team.monitor, run_and_count, &tasks, count, 0}, chore, task, context, count};
-    return share(team, count + (chore.step != NULL), work_beside, &tasks);
+        {team.monitor, run_and_count, &tasks, count, 0}, overlapped, task, context, count};
+    return run_on_team(team, count + (overlapped.step != NULL), work_overlapped, &tasks);
 }
 
 fsvm_status fsvm_threads_run_long(fsvm_team team, fsvm_index count, fsvm_task task, void *context)
 {
-    return fsvm_threads_run_beside(team, (fsvm_chore){NULL, NULL}, count, task, context);
+    return fsvm_threads_run_overlapped(team, (fsvm_overlapped_task){NULL, NULL}, count, task,
+                                       context);
 }
 
 fsvm_team fsvm_threads_for(fsvm_team team, double nanoseconds)

@@ -6,7 +6,7 @@
 
 #include "base/monitor.h"
 
-/* What a computation may use, and who watches it. */
+/* The threads that a computation may use, and its monitor. */
 typedef struct {
     int threads;
     fsvm_monitor *monitor;
@@ -26,12 +26,13 @@ fsvm_status fsvm_threads_run_long(fsvm_team team, fsvm_index count, fsvm_task ta
 typedef struct {
     int (*step)(void *context);
     void *context;
-} fsvm_chore;
+} fsvm_overlapped_task;
 
-/* Runs long tasks too, but while other threads are at them, the calling one takes steps of a chore.
- * It takes any number, or none: the caller sees to the rest. Neither may touch the other's data. */
-fsvm_status fsvm_threads_run_beside(fsvm_team team, fsvm_chore chore, fsvm_index count,
-                                    fsvm_task task, void *context);
+/* As fsvm_threads_run_long, but the calling thread takes steps of the overlapped task while the
+ * others run the tasks. It may take any number of steps, or none, and the caller runs the rest. The
+ * two kinds of work must not touch each other's data. */
+fsvm_status fsvm_threads_run_overlapped(fsvm_team team, fsvm_overlapped_task overlapped,
+                                        fsvm_index count, fsvm_task task, void *context);
 
 /* The part of the team that a job of about this many nanoseconds keeps busy. */
 fsvm_team fsvm_threads_for(fsvm_team team, double nanoseconds);
@@ -39,7 +40,8 @@ fsvm_team fsvm_threads_for(fsvm_team team, double nanoseconds);
 /* What OpenMP and its environment allow the calling thread. */
 int fsvm_threads_allowed(void);
 
-/* Those that OpenMP may use. With OMP_PROC_BIND, the calling thread's own affinity has fewer. */
+/* The processors that OpenMP may use. With OMP_PROC_BIND, the calling thread's affinity shows
+ * fewer. */
 int fsvm_threads_processors(void);
 
 int fsvm_threads_have_openmp(void);

@@ -45,7 +45,7 @@ static void finish_row(step *at, fsvm_index i, const double *products)
         if (at->first + j < i) {
             row[j] = value * at->inverse[j];
         } else {
-            /* A negative pivot shows how large the rounding has become. */
+            /* A negative pivot can only be rounding error, and its size is an estimate of that. */
             row[j] = sqrt(fsvm_greater(at->least[j], fabs(value)));
             at->inverse[j] = 1 / row[j];
         }

@@ -17,8 +17,9 @@ typedef struct {
 void fsvm_cholesky_init(fsvm_cholesky *cholesky, fsvm_index size, const fsvm_simd *simd,
                         fsvm_arena *arena);
 
-/* Each diagonal entry is first raised by the rounding that elimination can leave in it. So any
- * semidefinite matrix has a factor, and solves are damped only where it holds no information. */
+/* Each diagonal entry is first raised by the rounding error that elimination can leave in it. Any
+ * semidefinite matrix then has a factor, and a solve changes only along eigenvectors whose
+ * eigenvalues are within that error. */
 fsvm_status fsvm_cholesky_factor(const fsvm_cholesky *cholesky, fsvm_team team);
 
 /* Replaces the vector by the matrix's inverse times it. */

@@ -1,7 +1,7 @@
 #include "data/duplicates.h"
 
 #include "base/random.h"
-#include "base/twins.h"
+#include "base/unique.h"
 
 enum { ROWS_PER_TASK = 256 };
 
@@ -39,15 +39,15 @@ static int same_row(const void *rows, fsvm_index a, fsvm_index b)
 }
 
 fsvm_status fsvm_duplicates_find(const fsvm_rows *rows, fsvm_team team, fsvm_arena *arena,
-                                 const fsvm_index **sites)
+                                 const fsvm_index **unique_rows)
 {
     hashing job = {rows, fsvm_arena_take(arena, rows->count, sizeof(uint64_t))};
-    fsvm_index *kinds = fsvm_arena_take(arena, rows->count, sizeof *kinds), n_kinds;
+    fsvm_index *ids = fsvm_arena_take(arena, rows->count, sizeof *ids), n_unique;
     FSVM_TRY(arena->status);
     FSVM_TRY(fsvm_threads_run(fsvm_threads_for(team, (double)rows->stored),
                               fsvm_chunks(rows->count, ROWS_PER_TASK), hash_task, &job));
     FSVM_TRY(
-        fsvm_twins_find((fsvm_items){rows->count, job.hashes, same_row, rows}, kinds, &n_kinds));
-    *sites = n_kinds < rows->count ? kinds : NULL;
+        fsvm_unique_find((fsvm_items){rows->count, job.hashes, same_row, rows}, ids, &n_unique));
+    *unique_rows = n_unique < rows->count ? ids : NULL;
     return FSVM_OK;
 }

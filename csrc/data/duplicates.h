@@ -4,9 +4,9 @@
 
 #include "data/rows.h"
 
-/* Sets *sites to a number for each row that only its duplicates share, or to NULL if no row has
- * any. The rows are in double precision. */
+/* Sets *unique_rows to a number for each row, equal only for equal rows, or to NULL if all rows
+ * differ. The rows are in double precision. */
 fsvm_status fsvm_duplicates_find(const fsvm_rows *rows, fsvm_team team, fsvm_arena *arena,
-                                 const fsvm_index **sites);
+                                 const fsvm_index **unique_rows);
 
 #endif

@@ -3,10 +3,11 @@
 #include <math.h>
 #include <string.h>
 
-/* A feature that one point in this many has, such as a common word, is cheaper as a vector. */
+/* A feature is stored densely if one point in COMMON has it, and at least LEAST_COMMON do. */
 enum { COMMON = 6, LEAST_COMMON = 8 };
 
-/* About one bucket a posting: a look-up then wades through one stranger on average. */
+/* About one bucket for each posting, so that a look-up skips one posting of another feature on
+ * average. */
 static int bits_for(fsvm_index postings)
 {
     int bits = 1;
@@ -31,31 +32,33 @@ void fsvm_inverted_init(fsvm_inverted *index, const fsvm_rows *rows, int capacit
     index->starts =
         fsvm_arena_take(arena, ((fsvm_index)1 << bits_for(postings)) + 2, sizeof *index->starts);
     index->postings = fsvm_arena_take(arena, postings, sizeof *index->postings);
-    index->lines = fsvm_arena_take(arena, COMMON * postings, sizeof *index->lines);
+    index->dense_features =
+        fsvm_arena_take(arena, COMMON * postings, sizeof *index->dense_features);
 }
 
-/* Replaces the postings of each long bucket's main feature by one that names a line. */
-static void write_out_common_features(fsvm_inverted *index)
+/* In each long bucket, replaces the postings of the middle one's feature, which is probably the
+ * most frequent, by one that points to a dense vector. */
+static void densify_common_features(fsvm_inverted *index)
 {
     const fsvm_index enough = fsvm_max(fsvm_chunks(index->count, COMMON), LEAST_COMMON);
     fsvm_posting *postings = index->postings;
     fsvm_index kept = 0, start = 0;
-    int32_t lines = 0;
+    int32_t n_dense = 0;
     for (fsvm_index b = 1; b <= (fsvm_index)1 << index->bucket_bits; b++) {
         const fsvm_index end = index->starts[b];
         const int32_t feature = end - start >= enough ? postings[(start + end) / 2].feature : -1;
-        double *line = NULL;
+        double *dense = NULL;
         if (feature >= 0)
-            line = memset(index->lines + (fsvm_index)lines * index->count, 0,
-                          (size_t)index->count * sizeof *line);
+            dense = memset(index->dense_features + (fsvm_index)n_dense * index->count, 0,
+                           (size_t)index->count * sizeof *dense);
         for (; start < end; start++) {
             if (postings[start].feature == feature)
-                line[postings[start].point] = postings[start].value;
+                dense[postings[start].point] = postings[start].value;
             else
                 postings[kept++] = postings[start];
         }
-        if (line)
-            postings[kept++] = (fsvm_posting){0, feature, -++lines};
+        if (dense)
+            postings[kept++] = (fsvm_posting){0, feature, -++n_dense};
         index->starts[b] = kept;
     }
 }
@@ -86,7 +89,7 @@ void fsvm_inverted_build(fsvm_inverted *index, const fsvm_index *chosen, int cou
             index->postings[starts[bucket_of(index, row.features[e]) + 1]++] =
                 (fsvm_posting){scale * ((const double *)row.values)[e], row.features[e], j};
     }
-    write_out_common_features(index);
+    densify_common_features(index);
 }
 
 void fsvm_inverted_dot(const fsvm_inverted *index, const fsvm_operands *in, void *tile)
@@ -96,7 +99,7 @@ void fsvm_inverted_dot(const fsvm_inverted *index, const fsvm_operands *in, void
         const fsvm_row row = in->rows[i];
         double *out = (double *)tile + i * width;
         for (int j = 0; j < width; j++)
-            out[j] = ((const double *)in->row_term)[i] + ((const double *)in->column_term)[j];
+            out[j] = ((const double *)in->row_offset)[i] + ((const double *)in->column_offset)[j];
         for (fsvm_index e = 0; e < row.length; e++) {
             const double value = ((const double *)row.values)[e];
             const int32_t feature = row.features[e];
@@ -109,9 +112,10 @@ void fsvm_inverted_dot(const fsvm_inverted *index, const fsvm_operands *in, void
                 if (posting->point >= 0)
                     out[posting->point] += value * posting->value;
                 else
-                    index->sum->axpy(
-                        out, value, index->lines + (fsvm_index)(-1 - posting->point) * index->count,
-                        index->count);
+                    index->sum->axpy(out, value,
+                                     index->dense_features +
+                                         (fsvm_index)(-1 - posting->point) * index->count,
+                                     index->count);
             }
         }
     }

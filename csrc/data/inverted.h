@@ -1,5 +1,6 @@
-/* What takes the place of panels for very thin rows, such as text: a block of points, listed by
- * feature. Features are hashed, so neither time nor memory depends on how many there could be. */
+/* An inverted index of a block of points: for each feature, the points that have it. It replaces
+ * panels for very sparse rows, such as text. Features are hashed, so neither time nor memory
+ * depends on the number of columns. */
 #ifndef FSVM_DATA_INVERTED_H
 #define FSVM_DATA_INVERTED_H
 
@@ -8,7 +9,7 @@
 typedef struct {
     double value;
     int32_t feature;
-    int32_t point; /* or, for a feature that is written out in full, -1 - its line */
+    int32_t point; /* or -1 - k for the k-th dense feature */
 } fsvm_posting;
 
 typedef struct {
@@ -18,15 +19,16 @@ typedef struct {
     int bucket_bits;
     fsvm_index *starts; /* of each bucket's postings */
     fsvm_posting *postings;
-    double *lines; /* of the features that many points have */
+    double *dense_features; /* count values for each feature that many points have */
     const fsvm_sum_ops *sum;
 } fsvm_inverted;
 
-/* Makes room for any capacity of these rows, which must be sparse and in double precision. */
+/* Makes room for up to capacity of these rows, which must be sparse and in double precision. */
 void fsvm_inverted_init(fsvm_inverted *index, const fsvm_rows *rows, int capacity,
                         const fsvm_simd *simd, fsvm_arena *arena);
 
-/* Lists scale times the chosen rows, none of them twice. Keeps the pointer to chosen. */
+/* Indexes the chosen rows, multiplied by scale. No row is chosen twice. Keeps the pointer to
+ * chosen. */
 void fsvm_inverted_build(fsvm_inverted *index, const fsvm_index *chosen, int count, double scale);
 
 /* The tiles of simd.h, with the index in place of the panel's values. Distances ignore the scale.

@@ -27,8 +27,8 @@ const double *fsvm_matrix_dense_row(const fsvm_matrix *matrix, fsvm_index i, dou
     return scratch;
 }
 
-/* Column k goes to partial sum k % WAYS: the sums then run side by side, and a zero that is stored
- * changes nothing. */
+/* Column k goes to partial sum k % WAYS. The sums are then independent, so they vectorise, and are
+ * the same whether or not zeros are stored. */
 enum { WAYS = 4, ROWS_PER_TASK = 256 };
 
 typedef struct {
@@ -52,9 +52,9 @@ static moments merge(moments a, moments b)
 {
     if (a.weight == 0 || b.weight == 0)
         return a.weight == 0 ? b : a;
-    const double weight = a.weight + b.weight, share = b.weight / weight, gap = b.mean - a.mean;
-    return (moments){weight, a.mean + share * gap,
-                     a.squares + b.squares + gap * gap * a.weight * share};
+    const double weight = a.weight + b.weight, fraction = b.weight / weight, gap = b.mean - a.mean;
+    return (moments){weight, a.mean + fraction * gap,
+                     a.squares + b.squares + gap * gap * a.weight * fraction};
 }
 
 static double total_of(const double *ways)
@@ -62,13 +62,20 @@ static double total_of(const double *ways)
     return (ways[0] + ways[1]) + (ways[2] + ways[3]);
 }
 
-/* Deviations are taken from the row's first non-zero, so that an offset does not cancel. */
-static moments row_moments(fsvm_row row, fsvm_index n_columns)
+static double first_non_zero(fsvm_row row)
 {
     const double *values = row.values;
-    double shift = 0;
-    for (fsvm_index e = 0; e < row.length && shift == 0; e++)
-        shift = values[e];
+    double value = 0;
+    for (fsvm_index e = 0; e < row.length && value == 0; e++)
+        value = values[e];
+    return value;
+}
+
+/* So that an offset does not cancel, deviations are taken from the row's first non-zero, and the
+ * mean from an origin that all rows share. */
+static moments row_moments(fsvm_row row, fsvm_index n_columns, double origin)
+{
+    const double *values = row.values, shift = first_non_zero(row);
     deviations total = {{0}, {0}, {0}};
     fsvm_index e = 0;
     for (; !row.features && e + WAYS <= row.length; e += WAYS)
@@ -80,13 +87,14 @@ static moments row_moments(fsvm_row row, fsvm_index n_columns)
 
     const double count = total_of(rest.count), sum = total_of(rest.sum);
     const double mean = count > 0 ? sum / count : 0;
-    const moments non_zeros = {count, shift + mean, total_of(rest.squares) - sum * mean};
-    return merge(non_zeros, (moments){(double)n_columns - count, 0, 0});
+    const moments non_zeros = {count, shift - origin + mean, total_of(rest.squares) - sum * mean};
+    return merge(non_zeros, (moments){(double)n_columns - count, -origin, 0});
 }
 
 typedef struct {
     const fsvm_matrix *matrix;
     const double *weights;
+    double origin;
     moments *of_task;
 } variance_job;
 
@@ -97,7 +105,8 @@ static void variance_task(void *context, fsvm_index task, int worker)
     moments total = {0, 0, 0};
     for (fsvm_index i = task * ROWS_PER_TASK; i < end; i++) {
         const double weight = job->weights ? job->weights[i] : 1;
-        const moments row = row_moments(fsvm_matrix_row(job->matrix, i), job->matrix->n_columns);
+        const moments row =
+            row_moments(fsvm_matrix_row(job->matrix, i), job->matrix->n_columns, job->origin);
         if (weight > 0)
             total = merge(total, (moments){weight * row.weight, row.mean, weight * row.squares});
     }
@@ -110,7 +119,11 @@ fsvm_status fsvm_matrix_variance(const fsvm_matrix *matrix, const double *weight
 {
     const fsvm_index tasks = fsvm_chunks(matrix->n_rows, ROWS_PER_TASK);
     fsvm_arena arena = {0};
-    variance_job job = {matrix, weights, fsvm_arena_take(&arena, tasks, sizeof(moments))};
+    fsvm_index heaviest = 0;
+    for (fsvm_index i = 1; weights && i < matrix->n_rows; i++)
+        heaviest = weights[i] > weights[heaviest] ? i : heaviest;
+    const double origin = tasks > 0 ? first_non_zero(fsvm_matrix_row(matrix, heaviest)) : 0;
+    variance_job job = {matrix, weights, origin, fsvm_arena_take(&arena, tasks, sizeof(moments))};
     fsvm_status status = arena.status;
     if (status == FSVM_OK)
         status = fsvm_threads_run(fsvm_threads_for(team, (double)fsvm_matrix_stored(matrix)), tasks,

@@ -4,11 +4,11 @@
 
 #include "data/rows.h"
 
-/* Writes scale times the `width` chosen rows as the points of a panel. */
+/* Packs `width` chosen rows, multiplied by scale, as the points of a panel. */
 void fsvm_panel_pack(void *panel, int width, const fsvm_rows *rows, const fsvm_index *chosen,
                      double scale);
 
-/* A sparse row of these rows, written out in scratch. */
+/* The dense form of one of these sparse rows, in scratch. */
 fsvm_row fsvm_panel_expand(const fsvm_rows *rows, fsvm_row row, void *scratch);
 
 #endif

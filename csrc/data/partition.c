@@ -13,7 +13,7 @@ typedef struct {
     const fsvm_sum_ops *sum;
     const fsvm_index *chosen;
     fsvm_index count, *order, *upper_half;
-    int n_cells; /* that there are so far */
+    int n_cells; /* so far */
     double *keys, *ranking, *spare, *axes;
 } splitting;
 
@@ -22,25 +22,26 @@ static fsvm_row row_at(const splitting *job, fsvm_index place)
     return fsvm_rows_get(job->rows, job->chosen[place]);
 }
 
-/* The power method on the covariance of a sample, carried by the sample's own projections. */
+/* The first principal axis of a sample, by the power method. It alternates between the axis and the
+ * projections on it, so the covariance is never formed. */
 static void find_axis(const splitting *job, const fsvm_index *places, fsvm_index count,
                       double *axis)
 {
-    double along[SAMPLE];
+    double projections[SAMPLE];
     for (int s = 0; s < SAMPLE; s++)
-        along[s] = sin(s * s);
+        projections[s] = sin(s * s);
     for (int step = 0; step < POWER_STEPS; step++) {
         double mean = 0, size = 0;
         for (int s = 0; s < SAMPLE; s++)
-            mean += along[s] / SAMPLE;
+            mean += projections[s] / SAMPLE;
         for (int s = 0; s < SAMPLE; s++)
-            size = fsvm_greater(size, fabs(along[s] - mean));
-        memset(axis, 0, (size_t)job->rows->depth * sizeof *axis);
+            size = fsvm_greater(size, fabs(projections[s] - mean));
+        memset(axis, 0, (size_t)job->rows->n_features * sizeof *axis);
         for (int s = 0; s < SAMPLE && size > 0; s++)
             fsvm_row_add(job->sum, row_at(job, places[count * s / SAMPLE]),
-                         (along[s] - mean) / size, axis);
+                         (projections[s] - mean) / size, axis);
         for (int s = 0; s < SAMPLE; s++)
-            along[s] = fsvm_row_dot(job->sum, row_at(job, places[count * s / SAMPLE]), axis);
+            projections[s] = fsvm_row_dot(job->sum, row_at(job, places[count * s / SAMPLE]), axis);
     }
 }
 
@@ -52,7 +53,7 @@ static void halve(void *context, fsvm_index cell, int worker)
     const fsvm_index half =
         fsvm_partition_start(job->count, 2 * job->n_cells, 2 * (int)cell + 1) - first;
     fsvm_index *places = job->order + first, *upper_half = job->upper_half + first;
-    double *keys = job->keys + first, *axis = job->axes + worker * job->rows->depth;
+    double *keys = job->keys + first, *axis = job->axes + worker * job->rows->n_features;
 
     find_axis(job, places, count, axis);
     for (fsvm_index at = 0; at < count; at++) {
@@ -86,7 +87,7 @@ fsvm_status fsvm_partition(const fsvm_rows *rows, const fsvm_index *chosen, fsvm
     job.keys = fsvm_arena_take(&arena, count, sizeof(double));
     job.ranking = fsvm_arena_take(&arena, count, sizeof(double));
     job.spare = fsvm_arena_take(&arena, count, sizeof(double));
-    job.axes = fsvm_arena_take(&arena, team.threads * rows->depth, sizeof(double));
+    job.axes = fsvm_arena_take(&arena, team.threads * rows->n_features, sizeof(double));
     for (fsvm_index place = 0; place < count; place++)
         order[place] = place;
     fsvm_status status = arena.status;

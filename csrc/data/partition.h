@@ -10,8 +10,8 @@ static inline fsvm_index fsvm_partition_start(fsvm_index count, int n_cells, int
     return count * cell / n_cells;
 }
 
-/* Lists the places 0 .. count - 1 of `chosen` cell by cell, rising within each. n_cells is a power
- * of two and at most count. The rows are in double precision. */
+/* Fills order with the indices 0 .. count - 1 into chosen, cell by cell, ascending within each.
+ * n_cells is a power of two and at most count. The rows are in double precision. */
 fsvm_status fsvm_partition(const fsvm_rows *rows, const fsvm_index *chosen, fsvm_index count,
                            int n_cells, const fsvm_simd *simd, fsvm_team team, fsvm_index *order);
 

@@ -5,9 +5,9 @@
 #include "base/arena.h"
 
 enum {
-    TASK_ROWS = 192,    /* more repay the packing of a panel, and fewer stay in the second cache */
-    TASK_COLUMNS = 480, /* a multiple of every table's panel */
-    PANEL_DEPTH = 256,
+    TASK_ROWS = 192,    /* more amortise packing a panel; fewer fit in the L2 cache */
+    TASK_COLUMNS = 480, /* a multiple of every table's panel width */
+    PANEL_FEATURES = 256,
     TILE_ROWS = 32,
     WIDEST_PANEL = 3 * FSVM_MAX_LANES / 2,
     FEW = 3, /* up to this many rows or columns, a tile would be mostly padding */
@@ -16,12 +16,12 @@ enum {
 static const double ZEROS[TILE_ROWS];
 
 typedef struct {
-    double panel[PANEL_DEPTH * WIDEST_PANEL], tile[TILE_ROWS * WIDEST_PANEL];
+    double panel[PANEL_FEATURES * WIDEST_PANEL], tile[TILE_ROWS * WIDEST_PANEL];
 } workspace;
 
 typedef struct {
     fsvm_product of;
-    fsvm_index depth, n_columns;
+    fsvm_index n_features, n_columns;
     const fsvm_table *table;
     fsvm_monitor *monitor;
     workspace *workers; /* NULL if the product goes row by row */
@@ -42,10 +42,10 @@ static void add_row(const multiplication *job, fsvm_index i, span columns)
     const double *right = job->of.right.values;
     double *out = job->of.out + i * job->of.out_stride + columns.first;
     fsvm_row row = fsvm_matrix_row(&job->of.left, i);
-    row.length = fsvm_min(row.length, job->depth);
+    row.length = fsvm_min(row.length, job->n_features);
     if (job->of.transposed)
         for (fsvm_index j = 0; j < columns.count; j++)
-            out[j] += fsvm_row_dot(sum, row, right + (columns.first + j) * job->depth);
+            out[j] += fsvm_row_dot(sum, row, right + (columns.first + j) * job->n_features);
     else
         for (fsvm_index e = 0; e < row.length; e++)
             sum->axpy(out, ((const double *)row.values)[e],
@@ -53,32 +53,32 @@ static void add_row(const multiplication *job, fsvm_index i, span columns)
                       columns.count);
 }
 
-static fsvm_panel pack(const multiplication *job, span lines, span columns, double *panel)
+static fsvm_panel pack(const multiplication *job, span features, span columns, double *panel)
 {
     const fsvm_index width = fsvm_round_up(columns.count, job->table->lanes);
     const fsvm_index down = job->of.transposed ? 1 : job->n_columns;
-    const fsvm_index across = job->of.transposed ? job->depth : 1;
-    const double *right = job->of.right.values + lines.first * down + columns.first * across;
-    for (fsvm_index k = 0; k < lines.count; k++) {
+    const fsvm_index across = job->of.transposed ? job->n_features : 1;
+    const double *right = job->of.right.values + features.first * down + columns.first * across;
+    for (fsvm_index k = 0; k < features.count; k++) {
         for (fsvm_index j = 0; j < columns.count; j++)
             panel[k * width + j] = right[k * down + j * across];
         for (fsvm_index j = columns.count; j < width; j++)
             panel[k * width + j] = 0;
     }
-    return (fsvm_panel){panel, lines.count, (int)width};
+    return (fsvm_panel){panel, features.count, (int)width};
 }
 
-static void add_panel(const multiplication *job, span rows, span lines, span columns,
+static void add_panel(const multiplication *job, span rows, span features, span columns,
                       workspace *own)
 {
     fsvm_row band[TILE_ROWS];
-    fsvm_operands operands = {band, 0, pack(job, lines, columns, own->panel), ZEROS, ZEROS};
+    fsvm_operands operands = {band, 0, pack(job, features, columns, own->panel), ZEROS, ZEROS};
     for (fsvm_index first = rows.first; first < rows.first + rows.count; first += TILE_ROWS) {
         const fsvm_index count = fsvm_min(TILE_ROWS, rows.first + rows.count - first);
         operands.n_rows = (int)fsvm_round_up(count, FSVM_TILE_ROW_MULTIPLE);
         for (int i = 0; i < operands.n_rows; i++) {
             const double *row = fsvm_matrix_row(&job->of.left, first + i % count).values;
-            band[i] = (fsvm_row){row + lines.first, NULL, lines.count};
+            band[i] = (fsvm_row){row + features.first, NULL, features.count};
         }
         job->table->tile->dense_dot(&operands, own->tile);
         double *out = job->of.out + first * job->of.out_stride + columns.first;
@@ -111,12 +111,12 @@ static void add_by_panels(const multiplication *job, span rows, span columns, wo
 {
     const fsvm_index width = fsvm_min(job->table->tile->dense_width, WIDEST_PANEL);
     const fsvm_index end = columns.first + columns.count;
-    for (fsvm_index k = 0; k < job->depth; k += PANEL_DEPTH) {
+    for (fsvm_index k = 0; k < job->n_features; k += PANEL_FEATURES) {
         if (k > 0 && fsvm_monitor_poll(job->monitor) != FSVM_OK)
             return;
         for (fsvm_index j = columns.first; j < end; j += width)
-            add_panel(job, rows, span_from(k, PANEL_DEPTH, job->depth), span_from(j, width, end),
-                      own);
+            add_panel(job, rows, span_from(k, PANEL_FEATURES, job->n_features),
+                      span_from(j, width, end), own);
     }
 }
 
@@ -138,14 +138,14 @@ fsvm_status fsvm_product_compute(const fsvm_product *product, const fsvm_simd *s
 {
     const fsvm_matrix *left = &product->left, *right = &product->right;
     multiplication job = {.of = *product,
-                          .depth = product->transposed ? right->n_columns : right->n_rows,
+                          .n_features = product->transposed ? right->n_columns : right->n_rows,
                           .n_columns = product->transposed ? right->n_rows : right->n_columns,
                           .table = simd->table[FSVM_DOUBLE],
                           .monitor = team.monitor};
     const int tiled =
         !left->indptr && left->n_rows > FEW && (job.n_columns > FEW || !product->transposed);
-    const double nanoseconds_a_value = 0.5 + (tiled ? 0.05 : 0.3) * (double)job.n_columns;
-    team = fsvm_threads_for(team, nanoseconds_a_value * (double)fsvm_matrix_stored(left));
+    const double nanoseconds_per_value = 0.5 + (tiled ? 0.05 : 0.3) * (double)job.n_columns;
+    team = fsvm_threads_for(team, nanoseconds_per_value * (double)fsvm_matrix_stored(left));
     fsvm_arena arena = {0};
     if (tiled)
         job.workers = fsvm_arena_take(&arena, team.threads, sizeof *job.workers);

@@ -11,7 +11,7 @@ typedef struct {
     int transposed;
     double *out;
     fsvm_index out_stride;
-    int adds; /* to what out holds */
+    int adds; /* whether the product is added to out */
 } fsvm_product;
 
 fsvm_status fsvm_product_compute(const fsvm_product *product, const fsvm_simd *simd,

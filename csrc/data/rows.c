@@ -2,13 +2,14 @@
 
 #include "base/random.h"
 
-/* Shares of non-zeros. A sparse product costs about 1.5 dense ones per entry that it touches. */
-static const double DENSE_FROM = 0.5, WIDE_BELOW = 0.03;
+/* Densities at which the layout changes. A sparse product costs about 1.5 times a dense one for
+ * each entry that it touches. */
+static const double DENSE_FROM = 0.5, INVERTED_BELOW = 0.03;
 
 enum {
-    WIDE_DEPTH = 256, /* shallower panels are cheap however empty */
-    SAMPLE = 32,      /* rows that vote on the centre */
-    COMMON = 4,       /* votes that make a value common */
+    INVERTED_FEATURES = 256, /* with fewer, a panel is cheap however empty */
+    SAMPLE = 32,             /* rows from which the centre is estimated */
+    COMMON = 4,              /* occurrences in them that make a value the mode */
     ROWS_PER_TASK = 128,
 };
 
@@ -17,18 +18,19 @@ static fsvm_layout layout_for(fsvm_index non_zeros, const fsvm_matrix *matrix)
     const double entries = (double)matrix->n_rows * (double)matrix->n_columns;
     if ((double)non_zeros >= DENSE_FROM * entries)
         return FSVM_DENSE;
-    const int thin = (double)non_zeros < WIDE_BELOW * entries;
-    return thin && matrix->n_columns > WIDE_DEPTH ? FSVM_WIDE : FSVM_SPARSE;
+    const int very_sparse = (double)non_zeros < INVERTED_BELOW * entries;
+    return very_sparse && matrix->n_columns > INVERTED_FEATURES ? FSVM_INVERTED : FSVM_SPARSE;
 }
 
 fsvm_rows fsvm_rows_borrow(const fsvm_matrix *matrix)
 {
     const fsvm_index stored = fsvm_matrix_stored(matrix);
-    const int wide = layout_for(stored, matrix) == FSVM_WIDE;
-    return (fsvm_rows){.layout = !matrix->indptr ? FSVM_DENSE : (wide ? FSVM_WIDE : FSVM_SPARSE),
+    const int inverted = layout_for(stored, matrix) == FSVM_INVERTED;
+    return (fsvm_rows){.layout =
+                           !matrix->indptr ? FSVM_DENSE : (inverted ? FSVM_INVERTED : FSVM_SPARSE),
                        .precision = FSVM_DOUBLE,
                        .count = matrix->n_rows,
-                       .depth = matrix->n_columns,
+                       .n_features = matrix->n_columns,
                        .stored = stored,
                        .values = matrix->values,
                        .features = matrix->indices,
@@ -43,14 +45,15 @@ static fsvm_index count_non_zeros(const double *values, fsvm_index count)
     return non_zeros;
 }
 
-static int is_wide(const fsvm_matrix *matrix)
+static int needs_inverted_index(const fsvm_matrix *matrix)
 {
     fsvm_index non_zeros = 0;
-    for (fsvm_index i = 0; i < matrix->n_rows && layout_for(non_zeros, matrix) == FSVM_WIDE; i++) {
+    for (fsvm_index i = 0; i < matrix->n_rows && layout_for(non_zeros, matrix) == FSVM_INVERTED;
+         i++) {
         const fsvm_row row = fsvm_matrix_row(matrix, i);
         non_zeros += count_non_zeros(row.values, row.length);
     }
-    return layout_for(non_zeros, matrix) == FSVM_WIDE;
+    return layout_for(non_zeros, matrix) == FSVM_INVERTED;
 }
 
 static double typical_value(const double *sample)
@@ -77,23 +80,23 @@ static double typical_value(const double *sample)
 
 const double *fsvm_rows_find_centre(const fsvm_matrix *matrix, fsvm_arena *arena)
 {
-    if (matrix->n_rows == 0 || is_wide(matrix))
+    if (matrix->n_rows == 0 || needs_inverted_index(matrix))
         return NULL;
     double *centre = fsvm_arena_take(arena, matrix->n_columns, sizeof *centre);
     if (!centre)
         return NULL;
 
     fsvm_random random = {0};
-    fsvm_row voter[SAMPLE];
+    fsvm_row sampled[SAMPLE];
     fsvm_index next[SAMPLE] = {0};
     for (int s = 0; s < SAMPLE; s++)
-        voter[s] = fsvm_matrix_row(matrix, fsvm_random_below(&random, matrix->n_rows));
+        sampled[s] = fsvm_matrix_row(matrix, fsvm_random_below(&random, matrix->n_rows));
     for (fsvm_index k = 0; k < matrix->n_columns; k++) {
         double sample[SAMPLE];
         for (int s = 0; s < SAMPLE; s++) {
-            const int stored =
-                !matrix->indptr || (next[s] < voter[s].length && voter[s].features[next[s]] == k);
-            sample[s] = stored ? ((const double *)voter[s].values)[next[s]++] : 0;
+            const int stored = !matrix->indptr ||
+                               (next[s] < sampled[s].length && sampled[s].features[next[s]] == k);
+            sample[s] = stored ? ((const double *)sampled[s].values)[next[s]++] : 0;
         }
         centre[k] = typical_value(sample);
     }
@@ -107,7 +110,7 @@ typedef struct {
     fsvm_rows *rows;
     double *scratch; /* one dense row for each worker, where sparse rows must be centred */
     /* The arrays of rows that are still to be written. NULL for those that are not wanted. */
-    double *values, *squared_norm, *centre_share;
+    double *values, *squared_norm, *centre_product;
     int32_t *features;
     fsvm_index *starts;
     double half_centre_square;
@@ -116,11 +119,11 @@ typedef struct {
 /* Row i, made dense if a centre is to be taken off it. */
 static fsvm_row source_row(const preparation *job, fsvm_index i, int worker)
 {
-    const fsvm_index depth = job->matrix->n_columns;
+    const fsvm_index n_features = job->matrix->n_columns;
     if (!job->scratch)
         return fsvm_matrix_row(job->matrix, i);
-    return (fsvm_row){fsvm_matrix_dense_row(job->matrix, i, job->scratch + worker * depth), NULL,
-                      depth};
+    return (fsvm_row){fsvm_matrix_dense_row(job->matrix, i, job->scratch + worker * n_features),
+                      NULL, n_features};
 }
 
 static void count_task(void *context, fsvm_index task, int worker)
@@ -139,10 +142,10 @@ static void count_task(void *context, fsvm_index task, int worker)
 
 static void copy_dense(const preparation *job, fsvm_index i)
 {
-    const fsvm_index depth = job->matrix->n_columns;
-    double *out = job->values + i * depth;
+    const fsvm_index n_features = job->matrix->n_columns;
+    double *out = job->values + i * n_features;
     const double *values = fsvm_matrix_dense_row(job->matrix, i, out);
-    for (fsvm_index k = 0; k < depth; k++)
+    for (fsvm_index k = 0; k < n_features; k++)
         out[k] = job->centre ? values[k] - job->centre[k] : values[k];
 }
 
@@ -150,7 +153,7 @@ static void copy_sparse(const preparation *job, fsvm_index i, int worker)
 {
     const fsvm_row row = source_row(job, i, worker);
     const double *values = row.values;
-    /* Every entry is written, and a zero is then overwritten: there is no branch to miss. */
+    /* Every entry is written, and a zero is then overwritten, which avoids a branch. */
     for (fsvm_index e = 0, at = job->starts[i], end = job->starts[i + 1]; at < end; e++) {
         const double centre = job->centre ? job->centre[e] : 0;
         job->values[at] = values[e] - centre;
@@ -170,13 +173,13 @@ static void fill_task(void *context, fsvm_index task, int worker)
             copy_dense(job, i);
         const fsvm_row row = fsvm_rows_get(job->rows, i);
         job->squared_norm[i] = job->sum->dot(row.values, row.values, row.length);
-        if (job->centre_share)
-            job->centre_share[i] =
+        if (job->centre_product)
+            job->centre_product[i] =
                 fsvm_row_dot(job->sum, row, job->centre) + job->half_centre_square;
     }
 }
 
-/* Once the non-zeros of each row are counted. */
+/* Call once starts holds the number of non-zeros in each row. */
 static void choose_storage(preparation *job, int must_be_sparse, fsvm_arena *arena)
 {
     const fsvm_matrix *matrix = job->matrix;
@@ -187,7 +190,7 @@ static void choose_storage(preparation *job, int must_be_sparse, fsvm_arena *are
     const fsvm_index non_zeros = job->starts[matrix->n_rows];
 
     *rows = fsvm_rows_borrow(matrix);
-    rows->layout = must_be_sparse ? FSVM_WIDE : layout_for(non_zeros, matrix);
+    rows->layout = must_be_sparse ? FSVM_INVERTED : layout_for(non_zeros, matrix);
     const int dense = rows->layout == FSVM_DENSE;
     if (!job->centre && dense == !matrix->indptr && (dense || matrix->indptr[0] == 0))
         return;
@@ -201,7 +204,7 @@ static void choose_storage(preparation *job, int must_be_sparse, fsvm_arena *are
 fsvm_status fsvm_rows_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, fsvm_rows_recipe recipe,
                               const fsvm_simd *simd, fsvm_team team, fsvm_arena *arena)
 {
-    const fsvm_index count = matrix->n_rows, depth = matrix->n_columns;
+    const fsvm_index count = matrix->n_rows, n_features = matrix->n_columns;
     const fsvm_index tasks = fsvm_chunks(count, ROWS_PER_TASK);
     team = fsvm_threads_for(team, (double)fsvm_matrix_stored(matrix));
     preparation job = {.matrix = matrix,
@@ -211,10 +214,10 @@ fsvm_status fsvm_rows_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, fsvm_r
     job.starts = fsvm_arena_take(arena, count + 1, sizeof *job.starts);
     job.squared_norm = fsvm_arena_take(arena, count, sizeof(double));
     if (recipe.centre && matrix->indptr)
-        job.scratch = fsvm_arena_take(arena, team.threads * depth, sizeof(double));
-    if (recipe.centre && recipe.needs_centre_share) {
-        job.centre_share = fsvm_arena_take(arena, count, sizeof(double));
-        job.half_centre_square = job.sum->dot(recipe.centre, recipe.centre, depth) / 2;
+        job.scratch = fsvm_arena_take(arena, team.threads * n_features, sizeof(double));
+    if (recipe.centre && recipe.needs_centre_product) {
+        job.centre_product = fsvm_arena_take(arena, count, sizeof(double));
+        job.half_centre_square = job.sum->dot(recipe.centre, recipe.centre, n_features) / 2;
     }
     FSVM_TRY(arena->status);
 
@@ -225,7 +228,7 @@ fsvm_status fsvm_rows_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, fsvm_r
 
     rows->centre = recipe.centre;
     rows->squared_norm = job.squared_norm;
-    rows->centre_share = job.centre_share;
+    rows->centre_product = job.centre_product;
     for (fsvm_index i = 0; i < count; i++)
         rows->largest_squared_norm = fsvm_greater(job.squared_norm[i], rows->largest_squared_norm);
     return FSVM_OK;
@@ -233,13 +236,13 @@ fsvm_status fsvm_rows_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, fsvm_r
 
 fsvm_status fsvm_rows_narrow(fsvm_rows *single, const fsvm_rows *rows, fsvm_arena *arena)
 {
-    const double *wide = rows->values;
-    float *narrow = fsvm_arena_take(arena, rows->stored, sizeof *narrow);
+    const double *doubles = rows->values;
+    float *floats = fsvm_arena_take(arena, rows->stored, sizeof *floats);
     FSVM_TRY(arena->status);
     for (fsvm_index e = 0; e < rows->stored; e++)
-        narrow[e] = (float)wide[e];
+        floats[e] = (float)doubles[e];
     *single = *rows;
     single->precision = FSVM_SINGLE;
-    single->values = narrow;
+    single->values = floats;
     return FSVM_OK;
 }

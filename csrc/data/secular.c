@@ -3,7 +3,7 @@
 #include <float.h>
 #include <math.h>
 
-/* A root takes about five steps. Bisection ends the rare search that has crawled this long. */
+/* A root takes about five steps. After this many, the search goes on by bisection. */
 enum { MOST_INTERPOLATIONS = 40 };
 
 static double distance(double pole, fsvm_root root)

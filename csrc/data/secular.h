@@ -8,7 +8,7 @@
 
 #include "base/threads.h"
 
-/* The root is pole + offset. Its distance from the nearest pole needs more digits than that has. */
+/* The root is pole + offset, for the nearest pole. One double would lose digits of that offset. */
 typedef struct {
     double pole, offset;
 } fsvm_root;

@@ -12,12 +12,13 @@
 #include "data/tridiagonal.h"
 
 enum {
-    SLICE_ROWS = 64, /* the least that repay a sum of their own */
+    SLICE_ROWS = 64, /* the fewest that are worth a partial sum */
     MOST_SLICES = 64,
     BLOCK = 96, /* reflections applied to the eigenvectors at a time */
 };
 
-/* Beside a largest entry of about 1. What is smaller would only lead to slow, denormal numbers. */
+/* Relative to the largest entry. Smaller entries are set to 0, as they would only lead to slow,
+ * denormal numbers. */
 static const double NEGLIGIBLE = DBL_EPSILON * DBL_EPSILON;
 
 typedef struct {
@@ -26,7 +27,7 @@ typedef struct {
     fsvm_team team;
     fsvm_index size, stride;
     double *lower;   /* the triangle */
-    fsvm_index step; /* the row whose reflection is in hand */
+    fsvm_index step; /* the row of the current reflection */
     /* The rows above still lack the last reflection, which subtracts v w' + w v'. */
     const double *v;
     double *w;
@@ -107,12 +108,12 @@ static void slice_task(void *context, fsvm_index slice, int worker)
     (void)worker;
 }
 
-static fsvm_status reduce(reduction *at, double *diagonal, double *beside)
+static fsvm_status reduce(reduction *at, double *diagonal, double *off_diagonal)
 {
     for (fsvm_index i = at->size - 1; i > 0; i--) {
         double *v = updated_row(at, i);
         diagonal[i] = v[i];
-        beside[i - 1] = make_reflection(at->sum, v, i);
+        off_diagonal[i - 1] = make_reflection(at->sum, v, i);
         at->step = i;
         at->slices = fsvm_min(fsvm_chunks(i, SLICE_ROWS), MOST_SLICES);
         FSVM_TRY(fsvm_threads_run(fsvm_threads_for(at->team, 0.3 * (double)(i * i)), at->slices,
@@ -166,12 +167,12 @@ static fsvm_status find(reduction *at, const double *matrix, double *values, dou
     at->lower = fsvm_arena_take(arena, n * at->stride, sizeof(double));
     at->partial_sums = fsvm_arena_take(arena, MOST_SLICES * at->stride, sizeof(double));
     at->v = at->w = fsvm_arena_take_zeroed(arena, n, sizeof(double));
-    double *beside = fsvm_arena_take(arena, n, sizeof *beside);
+    double *off_diagonal = fsvm_arena_take(arena, n, sizeof *off_diagonal);
     FSVM_TRY(arena->status);
     int exponent;
     FSVM_TRY(copy_scaled(at, matrix, &exponent));
-    FSVM_TRY(reduce(at, values, beside));
-    FSVM_TRY(fsvm_tridiagonal_solve(values, beside, n, at->simd, at->team, vectors));
+    FSVM_TRY(reduce(at, values, off_diagonal));
+    FSVM_TRY(fsvm_tridiagonal_solve(values, off_diagonal, n, at->simd, at->team, vectors));
     for (fsvm_index i = 0; i < n; i++)
         values[i] = ldexp(values[i], exponent);
     return vectors ? reflect_back(at, vectors, arena) : FSVM_OK;

@@ -6,8 +6,8 @@
 #include "data/matrix.h"
 
 /* Of the symmetric part of a dense, square matrix; FSVM_OVERFLOW if it is not finite. The values
- * rise. vectors gets a row for each, unless it is NULL. Both are exact for a matrix that differs by
- * some roundings of its norm. */
+ * ascend. vectors gets a row for each, unless it is NULL. Both are exact for a matrix that differs
+ * by some roundings of its norm. */
 fsvm_status fsvm_spectrum_find(const fsvm_matrix *matrix, const fsvm_simd *simd, fsvm_team team,
                                double *values, double *vectors);
 

@@ -1,5 +1,6 @@
-/* The matrix is that of its two halves plus one of rank one. In the basis of the halves'
- * eigenvectors, that is a secular problem whose z holds the ends at which they meet. */
+/* The matrix is the direct sum of its two halves plus a term of rank one. In the basis of the
+ * halves' eigenvectors, that is a problem of secular.h. Its z is the last entries of the first
+ * half's eigenvectors and the first entries of the second half's. */
 #include "data/tridiagonal.h"
 
 #include <float.h>
@@ -13,8 +14,8 @@
 
 typedef struct {
     double value;
-    double first, last; /* entries of the eigenvector, which are all that the values need of it */
-    double z;           /* 0 if the merge in hand leaves the pair as it is */
+    double first, last; /* entries of the eigenvector: the eigenvalues need no others */
+    double z;           /* 0 if the pair is deflated in the current merge */
     fsvm_index row;     /* of the eigenvector */
 } eigenpair;
 
@@ -22,10 +23,10 @@ typedef struct {
     const fsvm_simd *simd;
     fsvm_team team;
     fsvm_index size;
-    const double *beside;
+    const double *off_diagonal;
     eigenpair *pairs;
     double *vectors; /* a part's are a block on the diagonal */
-    /* Of the merge in hand. Without vectors, mixing has only a row for each worker. */
+    /* Of the current merge. Without vectors, mixing has only a row for each worker. */
     fsvm_secular secular;
     double *old_first, *old_last, *old_vectors, *mixing;
     eigenpair *merged;
@@ -56,8 +57,8 @@ static void rotate(double *a, double *b, double cosine, double sine)
     *b = sine * old + cosine * *b;
 }
 
-/* Clears every z that matters less than rounding. Of two nearly equal values, a rotation first
- * gives one all their z. Returns how many pairs stay coupled. */
+/* Deflation: sets to 0 every z whose effect is below rounding. Of two nearly equal values, a
+ * rotation first moves all their z to one. Returns how many pairs stay coupled. */
 static fsvm_index deflate(const solver *at, fsvm_index first, fsvm_index end, double rho)
 {
     const double norm = fsvm_greater(-at->pairs[first].value, at->pairs[end - 1].value) + rho;
@@ -119,7 +120,7 @@ static void mix_task(void *context, fsvm_index j, int worker)
 static fsvm_status merge(solver *at, fsvm_index first, fsvm_index middle, fsvm_index end)
 {
     const fsvm_index count = end - first;
-    const double link = at->beside[middle - 1];
+    const double link = at->off_diagonal[middle - 1];
     eigenpair *pairs = at->merged = at->pairs + first;
     for (fsvm_index i = 0; i < count; i++) {
         double *inner = first + i < middle ? &pairs[i].last : &pairs[i].first;
@@ -158,8 +159,8 @@ static fsvm_status solve_part(solver *at, const double *diagonal, fsvm_index fir
         return merge(at, first, middle, end);
     }
     /* The terms of rank one will put these back on the diagonal. */
-    const double links = (first > 0 ? fabs(at->beside[first - 1]) : 0) +
-                         (end < at->size ? fabs(at->beside[first]) : 0);
+    const double links = (first > 0 ? fabs(at->off_diagonal[first - 1]) : 0) +
+                         (end < at->size ? fabs(at->off_diagonal[first]) : 0);
     at->pairs[first] = (eigenpair){diagonal[first] - links, 1, 1, 0, first};
     for (fsvm_index j = 0; at->vectors && j < at->size; j++)
         vector_of(at, first)[j] = j == first;
@@ -185,10 +186,11 @@ static fsvm_status solve(solver *at, double *diagonal, fsvm_arena *arena)
     return at->vectors ? order_vectors(at, 0, n) : FSVM_OK;
 }
 
-fsvm_status fsvm_tridiagonal_solve(double *diagonal, const double *beside, fsvm_index size,
+fsvm_status fsvm_tridiagonal_solve(double *diagonal, const double *off_diagonal, fsvm_index size,
                                    const fsvm_simd *simd, fsvm_team team, double *vectors)
 {
-    solver at = {.simd = simd, .team = team, .size = size, .beside = beside, .vectors = vectors};
+    solver at = {
+        .simd = simd, .team = team, .size = size, .off_diagonal = off_diagonal, .vectors = vectors};
     fsvm_arena arena = {0};
     const fsvm_status status = solve(&at, diagonal, &arena);
     fsvm_arena_release(&arena);

@@ -4,9 +4,9 @@
 
 #include "data/matrix.h"
 
-/* Replaces the diagonal by the eigenvalues, which rise. vectors gets a row for each, unless it is
- * NULL. beside[i] joins rows i and i + 1. The norm must be of the order of 1, or 0. */
-fsvm_status fsvm_tridiagonal_solve(double *diagonal, const double *beside, fsvm_index size,
+/* Replaces the diagonal by the eigenvalues, in ascending order. vectors gets a row for each, unless
+ * it is NULL. off_diagonal[i] is entry (i, i + 1). The norm must be of the order of 1, or 0. */
+fsvm_status fsvm_tridiagonal_solve(double *diagonal, const double *off_diagonal, fsvm_index size,
                                    const fsvm_simd *simd, fsvm_team team, double *vectors);
 
 #endif

@@ -68,7 +68,7 @@ float *fsvm_cache_claim(fsvm_cache *cache, fsvm_index key)
     if (cache->capacity == 0)
         return NULL;
     fsvm_index slot = cache->slots[cache->n_keys].newer;
-    /* A dropped slot comes before a fresh one, whose pages would have to be faulted in. */
+    /* Reuse a dropped slot before a new one, whose pages would have to be faulted in. */
     const int dropped = slot != cache->n_keys && cache->slots[slot].key < 0;
     if (dropped || cache->used == cache->capacity) {
         unlink_slot(cache, slot);

@@ -1,4 +1,4 @@
-/* Kernel rows in single precision, in one slab, with the least recently used making way. Every
+/* A least-recently-used cache of kernel rows, in single precision and in one allocation. Every
  * operation on one row takes constant time. */
 #ifndef FSVM_KERNEL_CACHE_H
 #define FSVM_KERNEL_CACHE_H
@@ -24,18 +24,18 @@ void fsvm_cache_init(fsvm_cache *cache, fsvm_index n_keys, double bytes, fsvm_ar
 /* Forgets every row, and sets the length of those to come. */
 void fsvm_cache_clear(fsvm_cache *cache, fsvm_index row_length);
 
-/* The key's row or NULL. To find a row is to use it; to peek at it is not. */
+/* The key's row or NULL. find marks the row as most recently used, and peek does not. */
 float *fsvm_cache_find(fsvm_cache *cache, fsvm_index key);
 const float *fsvm_cache_peek(const fsvm_cache *cache, fsvm_index key);
 
-/* Room for the row of a key that has none. It lasts while fewer than `capacity` other rows are
- * used. NULL if not even one row fits. */
+/* Room for the row of a key that has none. It is evicted once `capacity` other rows have been used.
+ * NULL if not even one row fits. */
 float *fsvm_cache_claim(fsvm_cache *cache, fsvm_index key);
 
-/* Gives up a key's row, if it has one. */
+/* Evicts a key's row, if it has one. */
 void fsvm_cache_drop(fsvm_cache *cache, fsvm_index key);
 
-/* Keeps only the listed entries of every row, so that more rows fit. The list rises. */
+/* Keeps only the listed entries of every row, so that more rows fit. The list is ascending. */
 void fsvm_cache_compact(fsvm_cache *cache, const fsvm_index *kept, fsvm_index count);
 
 #endif

@@ -1,13 +1,11 @@
 #include "kernel/expression.h"
 
-#include <math.h>
-
 int fsvm_expression_stack(const fsvm_kernel *kernel)
 {
     int height = 0, tallest = 0;
     for (int s = 0; s < kernel->n_steps; s++) {
         const fsvm_step step = kernel->steps[s];
-        if (fsvm_expression_is_term(step))
+        if (step.term)
             height++;
         else if (step.operation != FSVM_SCALE)
             height--;
@@ -18,26 +16,25 @@ int fsvm_expression_stack(const fsvm_kernel *kernel)
     return height == 1 ? tallest : 0;
 }
 
-int fsvm_expression_uses(const fsvm_kernel *kernel, fsvm_operation operation)
+int fsvm_expression_uses(const fsvm_kernel *kernel, fsvm_measure measure)
 {
     for (int s = 0; s < kernel->n_steps; s++)
-        if (kernel->steps[s].operation == operation)
+        if (kernel->steps[s].term && kernel->steps[s].term->measure == measure)
             return 1;
     return 0;
 }
 
 int fsvm_expression_uses_products(const fsvm_kernel *kernel)
 {
-    return fsvm_expression_uses(kernel, FSVM_LINEAR) || fsvm_expression_uses(kernel, FSVM_POLY) ||
-           fsvm_expression_uses(kernel, FSVM_SIGMOID);
+    return fsvm_expression_uses(kernel, FSVM_PRODUCT);
 }
 
-double fsvm_expression_largest_gamma(const fsvm_kernel *kernel, fsvm_operation operation)
+double fsvm_expression_largest_gamma(const fsvm_kernel *kernel, fsvm_measure measure)
 {
     double largest = 0;
     for (int s = 0; s < kernel->n_steps; s++)
-        if (kernel->steps[s].operation == operation)
-            largest = fsvm_greater(largest, kernel->steps[s].gamma);
+        if (kernel->steps[s].term && kernel->steps[s].term->measure == measure)
+            largest = fsvm_greater(largest, kernel->steps[s].parameters.gamma);
     return largest;
 }
 
@@ -47,20 +44,9 @@ double fsvm_expression_bound(const fsvm_kernel *kernel, double largest_product)
     int top = -1;
     for (int s = 0; s < kernel->n_steps; s++) {
         const fsvm_step step = kernel->steps[s];
-        const double argument = step.gamma * largest_product + fabs(step.coef0);
         switch (step.operation) {
-        case FSVM_LINEAR:
-            stack[++top] = largest_product;
-            break;
-        case FSVM_POLY:
-            stack[++top] = pow(argument, step.degree);
-            break;
-        case FSVM_SIGMOID:
-            stack[++top] = tanh(argument);
-            break;
-        case FSVM_RBF:
-        case FSVM_LAPLACIAN:
-            stack[++top] = 1;
+        case FSVM_TERM:
+            stack[++top] = step.term->bound(&step.parameters, largest_product);
             break;
         case FSVM_ADD:
             top--;
@@ -71,7 +57,7 @@ double fsvm_expression_bound(const fsvm_kernel *kernel, double largest_product)
             stack[top] *= stack[top + 1];
             break;
         case FSVM_SCALE:
-            stack[top] *= step.gamma;
+            stack[top] *= step.parameters.gamma;
             break;
         }
     }

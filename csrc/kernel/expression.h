@@ -3,25 +3,16 @@
 #ifndef FSVM_KERNEL_EXPRESSION_H
 #define FSVM_KERNEL_EXPRESSION_H
 
-#include "base/status.h"
+#include "kernel/terms/term.h"
 
 enum { FSVM_MAX_STEPS = 128, FSVM_MAX_STACK = 32 };
 
-typedef enum {
-    FSVM_LINEAR,    /* x.z */
-    FSVM_POLY,      /* (gamma x.z + coef0)^degree */
-    FSVM_SIGMOID,   /* tanh(gamma x.z + coef0) */
-    FSVM_RBF,       /* exp(-gamma |x - z|_2^2) */
-    FSVM_LAPLACIAN, /* exp(-gamma |x - z|_1) */
-    FSVM_ADD,
-    FSVM_MULTIPLY,
-    FSVM_SCALE, /* by gamma */
-} fsvm_operation;
+typedef enum { FSVM_TERM, FSVM_ADD, FSVM_MULTIPLY, FSVM_SCALE } fsvm_operation;
 
 typedef struct {
     fsvm_operation operation;
-    double gamma, coef0;
-    int degree;
+    const fsvm_term *term;      /* NULL for an operator */
+    fsvm_parameters parameters; /* FSVM_SCALE multiplies by gamma */
 } fsvm_step;
 
 /* With no steps, the kernel is precomputed: the data are its values. */
@@ -30,21 +21,34 @@ typedef struct {
     fsvm_step steps[FSVM_MAX_STEPS];
 } fsvm_kernel;
 
-static inline int fsvm_expression_is_term(fsvm_step step)
+/* Whether the step is a term with one of the properties of terms/term.h. */
+static inline int fsvm_step_is(const fsvm_step *step, unsigned property)
 {
-    return step.operation < FSVM_ADD;
+    return step->term && (step->term->properties(&step->parameters) & property);
+}
+
+/* Whether the kernel is a single term, with this property. */
+static inline int fsvm_expression_is_one(const fsvm_kernel *kernel, unsigned property)
+{
+    return kernel->n_steps == 1 && fsvm_step_is(&kernel->steps[0], property);
+}
+
+static inline int fsvm_expression_is_linear(const fsvm_kernel *kernel)
+{
+    return fsvm_expression_is_one(kernel, FSVM_LINEAR);
 }
 
 /* The most tiles on the stack at once, or 0 if the program does not leave exactly one. */
 int fsvm_expression_stack(const fsvm_kernel *kernel);
 
-int fsvm_expression_uses(const fsvm_kernel *kernel, fsvm_operation operation);
+/* Whether any term is a function of this measure. */
+int fsvm_expression_uses(const fsvm_kernel *kernel, fsvm_measure measure);
 
-/* Whether any term is a function of x.z. */
+/* Whether any term is a function of x.z. If none is, the kernel is shift invariant. */
 int fsvm_expression_uses_products(const fsvm_kernel *kernel);
 
-/* The largest gamma of the terms of one kind, or 0. */
-double fsvm_expression_largest_gamma(const fsvm_kernel *kernel, fsvm_operation operation);
+/* The largest gamma of the terms of one measure, or 0. */
+double fsvm_expression_largest_gamma(const fsvm_kernel *kernel, fsvm_measure measure);
 
 /* A bound on the size of the kernel's values, given one on |x.z|. */
 double fsvm_expression_bound(const fsvm_kernel *kernel, double largest_product);

@@ -1,31 +1,32 @@
-/* As in prediction, the new rows are the columns of the tiles. Each tile of slopes is multiplied
- * back into the vectors that it came from, so a gradient is two products where a prediction is one.
+/* As in prediction, the new rows x are the columns of the tiles. Each tile of kernel derivatives is
+ * multiplied by the vectors z, so a gradient takes two matrix products where a prediction takes
+ * one.
  *
- * Differences are treated as the tiles treat distances. Where the centred points are near enough to
- * expand |x - z|^2, the sum of w (z - x) is taken as (the sum of w z) - (the sum of w) x, and joins
- * the product kernels' sum. Elsewhere each difference is formed before it is weighted. */
+ * Where the points allow |x - z|^2 to be expanded, the sum of w (z - x) is expanded too, as (the
+ * sum of w z) - (the sum of w) x. It then needs the same product as the terms of x.z do. Otherwise
+ * each difference is formed before it is weighted. */
 #include "kernel/gradient.h"
 
 #include <string.h>
 
 #include "data/panel.h"
-#include "kernel/slopes.h"
+#include "kernel/derivative.h"
 
 enum {
     FEW_ROWS = 4,           /* up to here, preparing the vectors would cost more than it saves */
-    TASK_BYTES = 128 << 10, /* of a task's panels: part of a second-level cache */
+    TASK_BYTES = 128 << 10, /* of a task's panels: part of an L2 cache */
     LEAST_TASKS = 32,
 };
 
-/* The arrays of lines are laid out as panels are. */
+/* One thread's scratch space. A line has a value for each column, and is split by panel. */
 typedef struct {
     fsvm_columns columns;
     fsvm_tiler tiler;
-    fsvm_slopes slopes;
-    double *x, *sums;                  /* a line for each feature */
-    double *totals[FSVM_N_DIRECTIONS]; /* one line: the sums of the slopes */
-    double *met[FSVM_N_DIRECTIONS];    /* for sparse differences; see fsvm_pull_ops */
-    const double *coefficients;        /* of the sweep in hand */
+    fsvm_derivative derivative;
+    double *x, *sums;                        /* a line for each feature */
+    double *totals[FSVM_N_MEASURES];         /* one line: the sums of the derivatives */
+    double *stored_weights[FSVM_N_MEASURES]; /* see fsvm_gradient_ops */
+    const double *coefficients;              /* of the current sweep's vectors */
 } workspace;
 
 typedef struct {
@@ -37,48 +38,52 @@ typedef struct {
     double *out;
 } differentiation;
 
-static void pull(workspace *own, const fsvm_tile *tile, fsvm_direction kind, const double *slopes)
+static void add_tile(workspace *own, const fsvm_tile *tile, fsvm_measure measure,
+                     const double *derivatives)
 {
-    const fsvm_pull_ops *ops = own->columns.table->pull;
-    const fsvm_index depth = own->columns.source->depth, start = tile->first_column * depth;
+    const fsvm_gradient_ops *ops = own->columns.table->gradient;
+    const fsvm_index n_features = own->columns.source->n_features,
+                     start = tile->first_column * n_features;
     const fsvm_operands in = {.rows = own->tiler.rows + tile->first_row,
                               .n_rows = tile->n_rows,
-                              .panel = {own->x + start, depth, tile->width}};
+                              .panel = {own->x + start, n_features, tile->width}};
     if (own->columns.points->rows[FSVM_DOUBLE].layout == FSVM_DENSE)
-        ops->dense(kind, &in, slopes, own->sums + start);
+        ops->dense(measure, &in, derivatives, own->sums + start);
     else
-        ops->sparse(kind, &in, slopes, own->sums + start,
-                    own->met[kind] ? own->met[kind] + start + tile->first_column : NULL);
+        ops->sparse(measure, &in, derivatives, own->sums + start,
+                    own->stored_weights[measure]
+                        ? own->stored_weights[measure] + start + tile->first_column
+                        : NULL);
 }
 
-static void pull_expanded(workspace *own, const fsvm_tile *tile)
+static void add_expanded_tile(workspace *own, const fsvm_tile *tile)
 {
     const fsvm_sum_ops *sum = own->columns.table->sum;
     double *combined = NULL;
-    for (int kind = 0; kind < FSVM_N_DIRECTIONS; kind++) {
-        double *slopes = own->slopes.along[kind];
-        if (!slopes)
+    for (int measure = 0; measure < FSVM_N_MEASURES; measure++) {
+        double *derivatives = own->derivative.by_measure[measure];
+        if (!derivatives)
             continue;
-        sum->columns(slopes, tile->n_rows, tile->width, own->slopes.ones,
-                     own->totals[kind] + tile->first_column);
+        sum->columns(derivatives, tile->n_rows, tile->width, own->derivative.ones,
+                     own->totals[measure] + tile->first_column);
         if (combined)
-            sum->axpy(slopes, 1, combined, tile->n_rows * tile->width);
-        combined = slopes;
+            sum->axpy(derivatives, 1, combined, tile->n_rows * tile->width);
+        combined = derivatives;
     }
-    pull(own, tile, FSVM_ALONG_ROW, combined);
+    add_tile(own, tile, FSVM_PRODUCT, combined);
 }
 
 static void visit_tile(void *context, const fsvm_tile *tile)
 {
     workspace *own = context;
-    fsvm_slopes_find(&own->slopes, tile, own->coefficients + tile->first_row);
+    fsvm_derivative_find(&own->derivative, tile, own->coefficients + tile->first_row);
     if (!own->columns.points->direct) {
-        pull_expanded(own, tile);
+        add_expanded_tile(own, tile);
         return;
     }
-    for (int kind = 0; kind < FSVM_N_DIRECTIONS; kind++)
-        if (own->slopes.along[kind])
-            pull(own, tile, (fsvm_direction)kind, own->slopes.along[kind]);
+    for (int measure = 0; measure < FSVM_N_MEASURES; measure++)
+        if (own->derivative.by_measure[measure])
+            add_tile(own, tile, (fsvm_measure)measure, own->derivative.by_measure[measure]);
 }
 
 static int width_at(const fsvm_columns *columns, int first)
@@ -93,42 +98,44 @@ static void start_task(workspace *own, fsvm_index first_row)
     fsvm_columns_pack(columns, NULL, first_row,
                       (int)fsvm_min(columns->capacity, batch->count - first_row));
     for (int j = 0; j < columns->count; j += columns->panel_width)
-        fsvm_panel_pack(own->x + j * batch->depth, width_at(columns, j), batch, columns->chosen + j,
-                        1);
+        fsvm_panel_pack(own->x + j * batch->n_features, width_at(columns, j), batch,
+                        columns->chosen + j, 1);
     const size_t line = (size_t)columns->padded_count * sizeof(double);
-    memset(own->sums, 0, (size_t)batch->depth * line);
-    for (int kind = 0; kind < FSVM_N_DIRECTIONS; kind++) {
-        memset(own->totals[kind], 0, line);
-        if (own->met[kind])
-            memset(own->met[kind], 0, (size_t)(batch->depth + 1) * line);
+    memset(own->sums, 0, (size_t)batch->n_features * line);
+    for (int measure = 0; measure < FSVM_N_MEASURES; measure++) {
+        memset(own->totals[measure], 0, line);
+        if (own->stored_weights[measure])
+            memset(own->stored_weights[measure], 0, (size_t)(batch->n_features + 1) * line);
     }
 }
 
-/* Adds what the sparse vectors' zeros pull, for the panel that starts at column `first`. */
-static void pull_zeros(workspace *own, fsvm_direction kind, int first)
+/* Adds the terms of the sparse vectors' implicit zeros, for the panel at column `first`. */
+static void add_implicit_zeros(workspace *own, fsvm_measure measure, int first)
 {
-    const fsvm_index depth = own->columns.source->depth, width = width_at(&own->columns, first);
-    const double *met = own->met[kind] + first * (depth + 1), *all = met + depth * width;
-    const double *x = own->x + first * depth;
-    double *sums = own->sums + first * depth;
-    for (fsvm_index k = 0; k < depth; k++, met += width, x += width, sums += width)
+    const fsvm_index n_features = own->columns.source->n_features,
+                     width = width_at(&own->columns, first);
+    const double *stored_weights = own->stored_weights[measure] + first * (n_features + 1),
+                 *all = stored_weights + n_features * width;
+    const double *x = own->x + first * n_features;
+    double *sums = own->sums + first * n_features;
+    for (fsvm_index k = 0; k < n_features; k++, stored_weights += width, x += width, sums += width)
         for (fsvm_index j = 0; j < width; j++)
-            sums[j] -=
-                (all[j] - met[j]) * (kind == FSVM_ALONG_SIGN ? (x[j] > 0) - (x[j] < 0) : x[j]);
+            sums[j] += (all[j] - stored_weights[j]) * fsvm_measure_direction(measure, x[j], 0);
 }
 
 static void finish_panel(workspace *own, int first, double *out)
 {
-    const fsvm_index depth = own->columns.source->depth, width = width_at(&own->columns, first);
+    const fsvm_index n_features = own->columns.source->n_features,
+                     width = width_at(&own->columns, first);
     const double *centre = own->columns.source->centre;
-    const double *x = own->x + first * depth, *sums = own->sums + first * depth;
-    for (int kind = 0; kind < FSVM_N_DIRECTIONS; kind++)
-        if (own->met[kind])
-            pull_zeros(own, (fsvm_direction)kind, first);
-    for (int j = 0; j < fsvm_min(width, own->columns.count - first); j++, out += depth) {
-        const double of_centre = own->totals[FSVM_ALONG_ROW][first + j];
-        const double of_x = own->totals[FSVM_ALONG_DIFFERENCE][first + j];
-        for (fsvm_index k = 0; k < depth; k++)
+    const double *x = own->x + first * n_features, *sums = own->sums + first * n_features;
+    for (int measure = 0; measure < FSVM_N_MEASURES; measure++)
+        if (own->stored_weights[measure])
+            add_implicit_zeros(own, (fsvm_measure)measure, first);
+    for (int j = 0; j < fsvm_min(width, own->columns.count - first); j++, out += n_features) {
+        const double of_centre = own->totals[FSVM_PRODUCT][first + j];
+        const double of_x = own->totals[FSVM_SQUARED_DISTANCE][first + j];
+        for (fsvm_index k = 0; k < n_features; k++)
             out[k] = sums[k * width + j] - of_x * x[k * width + j] +
                      (centre ? of_centre * centre[k] : 0);
     }
@@ -149,32 +156,31 @@ static void run_task(void *context, fsvm_index task, int worker)
             return;
     }
     for (int j = 0; j < own->columns.count; j += own->columns.panel_width)
-        finish_panel(own, j, job->out + (first_row + j) * job->batch.depth);
+        finish_panel(own, j, job->out + (first_row + j) * job->batch.n_features);
 }
 
 static void workspace_init(workspace *own, const differentiation *job, fsvm_arena *arena)
 {
     const fsvm_points *points = &job->points;
-    const fsvm_index depth = job->batch.depth, count = job->batch.count;
-    const fsvm_index fitting = TASK_BYTES / (3 * (fsvm_index)sizeof(double) * (depth + 1));
+    const fsvm_index n_features = job->batch.n_features, count = job->batch.count;
+    const fsvm_index fitting = TASK_BYTES / (3 * (fsvm_index)sizeof(double) * (n_features + 1));
     const fsvm_index rows = fsvm_min(count, fsvm_max(fsvm_min(fitting, count / LEAST_TASKS), 32));
     *own = (workspace){0};
     fsvm_columns_init(&own->columns, points, &job->batch, rows, arena);
     fsvm_tiler_init(&own->tiler, &own->columns, arena);
-    fsvm_slopes_init(&own->slopes, &own->columns, arena);
+    fsvm_derivative_init(&own->derivative, &own->columns, arena);
 
     const fsvm_index line = own->columns.capacity;
-    own->x = fsvm_arena_take(arena, depth * line, sizeof(double));
-    own->sums = fsvm_arena_take(arena, depth * line, sizeof(double));
-    for (int kind = 0; kind < FSVM_N_DIRECTIONS; kind++)
-        own->totals[kind] = fsvm_arena_take(arena, line, sizeof(double));
+    own->x = fsvm_arena_take(arena, n_features * line, sizeof(double));
+    own->sums = fsvm_arena_take(arena, n_features * line, sizeof(double));
+    for (int measure = 0; measure < FSVM_N_MEASURES; measure++)
+        own->totals[measure] = fsvm_arena_take(arena, line, sizeof(double));
     if (!points->direct || points->rows[FSVM_DOUBLE].layout == FSVM_DENSE)
         return;
-    if (fsvm_expression_uses(points->kernel, FSVM_RBF))
-        own->met[FSVM_ALONG_DIFFERENCE] =
-            fsvm_arena_take(arena, (depth + 1) * line, sizeof(double));
-    if (fsvm_expression_uses(points->kernel, FSVM_LAPLACIAN))
-        own->met[FSVM_ALONG_SIGN] = fsvm_arena_take(arena, (depth + 1) * line, sizeof(double));
+    for (int measure = 0; measure < FSVM_N_MEASURES; measure++)
+        if (measure != FSVM_PRODUCT && fsvm_expression_uses(points->kernel, (fsvm_measure)measure))
+            own->stored_weights[measure] =
+                fsvm_arena_take(arena, (n_features + 1) * line, sizeof(double));
 }
 
 static fsvm_status differentiate(differentiation *job, const fsvm_matrix *vectors,
@@ -184,7 +190,7 @@ static fsvm_status differentiate(differentiation *job, const fsvm_matrix *vector
     if (x->n_rows > FEW_ROWS)
         FSVM_TRY(
             fsvm_points_prepare(points, vectors, points->kernel, points->simd, job->team, arena));
-    points->unmapped = 1;
+    points->skips_map = 1;
     FSVM_TRY(fsvm_points_prepare_others(points, &job->batch, x, job->team, arena));
     job->team = fsvm_threads_for(job->team, 2 * (double)x->n_rows * (double)vectors->n_rows *
                                                 fsvm_points_cost(points, FSVM_DOUBLE));

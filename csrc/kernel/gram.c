@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernel/stored.h"
+#include "kernel/precomputed.h"
 
 struct fsvm_gram_worker {
     fsvm_tiler tiler;
@@ -24,8 +24,9 @@ typedef struct {
     double weight_scale; /* brings the weights into the range of single precision */
     float *const *keep;
 
-    /* Rows from mirror_from to mirror_to also add to the sums of the columns, by way of one line of
-     * mirrored for each task: the lines are then added in order. */
+    /* By symmetry, the rows from mirror_from to mirror_to also give the entries above the diagonal,
+     * which add to the sums of the columns. Each task has its own line of mirrored, and the lines
+     * are added in order, so the result does not depend on the threads. */
     fsvm_index mirror_from, mirror_to;
     const double *row_weights; /* divided by row_scale */
     double row_scale;
@@ -46,7 +47,8 @@ void fsvm_gram_init(fsvm_gram *gram, const fsvm_points *points, const fsvm_rows 
     fsvm_columns_init(&gram->columns, points, source, capacity, arena);
     gram->weights = fsvm_arena_take(arena, gram->columns.capacity, size);
     if (fsvm_points_are_precomputed(points))
-        gram->line = fsvm_arena_take(arena, source->count, sizeof *gram->line);
+        gram->precomputed_sums =
+            fsvm_arena_take(arena, source->count, sizeof *gram->precomputed_sums);
     gram->workers = fsvm_arena_take(arena, team.threads, sizeof *gram->workers);
     for (int w = 0; gram->workers && w < team.threads; w++) {
         fsvm_tiler_init(&gram->workers[w].tiler, &gram->columns, arena);
@@ -86,7 +88,8 @@ static void pack_weights(pass *job, const double *weights)
                       j < columns->count ? weights[j] / job->weight_scale : 0);
 }
 
-/* Few rows are cut finer, so that the last task does not keep the other threads waiting. */
+/* With few rows, tasks are smaller, so that the last task does not keep the other threads waiting.
+ */
 static fsvm_index task_rows_for(fsvm_index n_rows)
 {
     return n_rows > 16 * FSVM_SWEEP_ROWS ? FSVM_SWEEP_ROWS : FSVM_SWEEP_ROWS / 2;
@@ -189,9 +192,10 @@ static void store_symmetric_task(void *job, fsvm_index task, int worker)
 
 fsvm_status fsvm_gram_square(fsvm_gram *gram, fsvm_list points, void *out, fsvm_index stride)
 {
-    if (gram->line)
-        return fsvm_stored_square(gram, points, out, stride);
-    /* Narrower blocks follow the diagonal more closely, and each reads all the rows below it. */
+    if (gram->precomputed_sums)
+        return fsvm_precomputed_square(gram, points, out, stride);
+    /* Narrow blocks of columns waste fewer entries above the diagonal, but each one reads all the
+     * rows below it. Six blocks are a compromise. */
     const fsvm_index narrow = fsvm_round_up(points.count / 6 + 1, gram->columns.panel_width);
     const fsvm_index step = fsvm_min(narrow, gram->columns.capacity);
     pass job = {.gram = gram,
@@ -273,8 +277,8 @@ static void sum_task(void *context, fsvm_index task, int worker)
 fsvm_status fsvm_gram_apply(fsvm_gram *gram, fsvm_list rows, fsvm_list columns,
                             const double *weights, float *const *keep, double *sums)
 {
-    if (gram->line && !keep)
-        return fsvm_stored_apply(gram, rows, columns, weights, sums);
+    if (gram->precomputed_sums && !keep)
+        return fsvm_precomputed_apply(gram, rows, columns, weights, sums);
     pass job = {.gram = gram,
                 .rows = rows,
                 .task_rows = task_rows_for(rows.count),
@@ -330,8 +334,9 @@ static fsvm_status apply_leading(pass *job, const double *weights, fsvm_arena *a
 fsvm_status fsvm_gram_apply_leading(fsvm_gram *gram, fsvm_list rows, fsvm_index n_columns,
                                     const double *weights, double *sums)
 {
-    if (gram->line)
-        return fsvm_stored_apply(gram, rows, (fsvm_list){rows.index, n_columns}, weights, sums);
+    if (gram->precomputed_sums)
+        return fsvm_precomputed_apply(gram, rows, (fsvm_list){rows.index, n_columns}, weights,
+                                      sums);
     fsvm_arena arena = {0};
     pass job = {.gram = gram,
                 .rows = rows,

@@ -16,13 +16,13 @@ typedef struct {
     fsvm_columns columns;
     struct fsvm_gram_worker *workers;
     void *weights;
-    double *line;       /* a sum for each point, if the kernel is precomputed */
-    double cost;        /* of one entry, in nanoseconds */
-    fsvm_index entries; /* computed so far */
+    double *precomputed_sums; /* scratch with a value for each point; NULL for other kernels */
+    double cost;              /* of one entry, in nanoseconds */
+    fsvm_index entries;       /* computed so far */
 } fsvm_gram;
 
-/* Columns will be rows of source: points->rows[precision], or others in their frame. capacity is
- * the most columns that a call is likely to have. Failure is left in the arena. */
+/* Columns will be rows of source: points->rows[precision], or from fsvm_points_prepare_others.
+ * capacity is the most columns that a call is likely to have. Failure is left in the arena. */
 void fsvm_gram_init(fsvm_gram *gram, const fsvm_points *points, const fsvm_rows *source,
                     fsvm_index capacity, fsvm_team team, fsvm_arena *arena);
 

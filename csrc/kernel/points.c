@@ -2,10 +2,11 @@
 
 #include <math.h>
 
-/* The reach is the largest gamma |x - c|^2, and an expanded distance errs by reach * epsilon in the
- * exponent. At these limits, the farthest point's own entry is right to 4e-12 in double precision,
- * and to 2e-3 in single, which only steers. Direct differences err by sqrt(reach) * epsilon. */
-static const double EXPANDED_REACH = 0x1p14, SINGLE_DIRECT_REACH = 0x1p28;
+/* Limits on s = gamma |x - c|^2, the scaled squared norm of the point farthest from the centre c.
+ * An expanded distance errs by s * epsilon in the exponent. At the first limit, that is 4e-12 in
+ * double precision and 2e-3 in single, which the solver corrects when it reconstructs the gradient.
+ * Direct differences err by sqrt(s) * epsilon, so single precision lasts up to the second. */
+static const double MOST_EXPANDED = 0x1p14, MOST_SINGLE = 0x1p28;
 
 /* Squares of values within this factor of 1 are safe in single precision. */
 static const double SINGLE_RANGE = 1e12;
@@ -18,19 +19,30 @@ fsvm_points fsvm_points_borrow(const fsvm_matrix *matrix, const fsvm_kernel *ker
     return points;
 }
 
-static double reach_of(const fsvm_kernel *kernel, const fsvm_rows *rows)
+static double largest_scaled_norm(const fsvm_kernel *kernel, const fsvm_rows *rows)
 {
-    const double laplacian = fsvm_expression_largest_gamma(kernel, FSVM_LAPLACIAN);
-    return fsvm_greater(fsvm_expression_largest_gamma(kernel, FSVM_RBF), laplacian * laplacian) *
+    const double manhattan = fsvm_expression_largest_gamma(kernel, FSVM_MANHATTAN_DISTANCE);
+    return fsvm_greater(fsvm_expression_largest_gamma(kernel, FSVM_SQUARED_DISTANCE),
+                        manhattan * manhattan) *
            rows->largest_squared_norm;
+}
+
+/* Whether some term cannot be computed from dot products, however near the points are. */
+static int needs_differences(const fsvm_kernel *kernel)
+{
+    for (const fsvm_step *step = kernel->steps; step < kernel->steps + kernel->n_steps; step++)
+        if (step->term && step->term->measure != FSVM_PRODUCT &&
+            !(step->term->measure == FSVM_SQUARED_DISTANCE && fsvm_step_is(step, FSVM_SMOOTH)))
+            return 1;
+    return 0;
 }
 
 /* A bound on |x.z| among the rows before they were centred. */
 static double largest_product(const fsvm_rows *rows)
 {
     double largest = rows->largest_squared_norm;
-    for (fsvm_index i = 0; rows->centre_share && i < rows->count; i++)
-        largest = fsvm_greater(largest, rows->squared_norm[i] + 2 * rows->centre_share[i]);
+    for (fsvm_index i = 0; rows->centre_product && i < rows->count; i++)
+        largest = fsvm_greater(largest, rows->squared_norm[i] + 2 * rows->centre_product[i]);
     return largest;
 }
 
@@ -41,20 +53,20 @@ static int in_single_range(double size)
 
 static int rows_fit_single(const fsvm_kernel *kernel, const fsvm_rows *rows, double product)
 {
-    return rows->layout != FSVM_WIDE && reach_of(kernel, rows) <= SINGLE_DIRECT_REACH &&
+    return rows->layout != FSVM_INVERTED && largest_scaled_norm(kernel, rows) <= MOST_SINGLE &&
            in_single_range(sqrt(rows->largest_squared_norm)) && in_single_range(sqrt(product));
 }
 
-/* There is no copy: kernel/stored.c narrows the values as it reads them. */
-static void offer_single_blocks(fsvm_points *points)
+/* A precomputed matrix is not copied: kernel/precomputed.c converts values as it reads them. */
+static void allow_single_precomputed(fsvm_points *points)
 {
     const fsvm_rows *matrix = &points->rows[FSVM_DOUBLE];
     double largest = 0;
-    for (fsvm_index i = 0; i < fsvm_min(matrix->count, matrix->depth); i++)
+    for (fsvm_index i = 0; i < fsvm_min(matrix->count, matrix->n_features); i++)
         largest = fsvm_greater(largest, fabs(((const double *)fsvm_rows_get(matrix, i).values)[i]));
     points->has_single = in_single_range(largest);
-    points->rows[FSVM_SINGLE] =
-        (fsvm_rows){.precision = FSVM_SINGLE, .count = matrix->count, .depth = matrix->depth};
+    points->rows[FSVM_SINGLE] = (fsvm_rows){
+        .precision = FSVM_SINGLE, .count = matrix->count, .n_features = matrix->n_features};
 }
 
 static fsvm_status prepare(fsvm_points *points, const fsvm_matrix *matrix, int wants_single,
@@ -63,13 +75,13 @@ static fsvm_status prepare(fsvm_points *points, const fsvm_matrix *matrix, int w
     const fsvm_kernel *kernel = points->kernel;
     if (fsvm_points_are_precomputed(points)) {
         if (wants_single)
-            offer_single_blocks(points);
+            allow_single_precomputed(points);
         return FSVM_OK;
     }
-    const int laplacian = fsvm_expression_uses(kernel, FSVM_LAPLACIAN);
     const int products = fsvm_expression_uses_products(kernel);
-    fsvm_rows_recipe recipe = {.needs_centre_share = products};
-    if (laplacian || fsvm_expression_uses(kernel, FSVM_RBF))
+    fsvm_rows_recipe recipe = {.needs_centre_product = products};
+    if (fsvm_expression_uses(kernel, FSVM_SQUARED_DISTANCE) ||
+        fsvm_expression_uses(kernel, FSVM_MANHATTAN_DISTANCE))
         recipe.centre = fsvm_rows_find_centre(matrix, arena);
     fsvm_rows centred;
     FSVM_TRY(fsvm_rows_prepare(&centred, matrix, recipe, points->simd, team, arena));
@@ -78,7 +90,8 @@ static fsvm_status prepare(fsvm_points *points, const fsvm_matrix *matrix, int w
     const double bound = fsvm_expression_bound(kernel, product);
     if (products && !(isfinite(product) && isfinite(bound)))
         return FSVM_OVERFLOW;
-    points->direct = laplacian || !(reach_of(kernel, &centred) <= EXPANDED_REACH);
+    points->direct =
+        needs_differences(kernel) || !(largest_scaled_norm(kernel, &centred) <= MOST_EXPANDED);
     /* Subtracting a far centre rounds, so exact differences need the rows as they came. */
     if (!points->direct || !centred.centre)
         points->rows[FSVM_DOUBLE] = centred;
@@ -110,13 +123,51 @@ fsvm_status fsvm_points_prepare_others(const fsvm_points *points, fsvm_rows *oth
 {
     const fsvm_rows *own = &points->rows[FSVM_DOUBLE];
     const fsvm_rows_recipe recipe = {.centre = own->centre,
-                                     .needs_centre_share = own->centre_share != NULL,
-                                     .must_be_sparse = own->layout == FSVM_WIDE};
+                                     .needs_centre_product = own->centre_product != NULL,
+                                     .must_be_sparse = own->layout == FSVM_INVERTED};
     if (points->direct && !recipe.must_be_sparse) {
         *others = fsvm_rows_borrow(matrix);
         return FSVM_OK;
     }
     return fsvm_rows_prepare(others, matrix, recipe, points->simd, team, arena);
+}
+
+/* The diagonal bounds the other entries only if the matrix is positive semidefinite. */
+static double precomputed_magnitude(const fsvm_matrix *matrix, fsvm_index i)
+{
+    const fsvm_index n = matrix->n_rows, j = (i + 1) % n;
+    const double own = fabs(matrix->values[i * n + i]), other = fabs(matrix->values[j * n + j]);
+    const double between = fabs(matrix->values[i * n + j]);
+    return between > 2 * sqrt(own) * sqrt(other) ? fsvm_greater(own, between) : own;
+}
+
+static double computed_magnitude(const fsvm_points *points, const fsvm_matrix *matrix, fsvm_index i)
+{
+    const fsvm_kernel *kernel = points->kernel;
+    const fsvm_row row = fsvm_matrix_row(matrix, i);
+    const double product =
+        fsvm_expression_uses_products(kernel)
+            ? points->simd->table[FSVM_DOUBLE]->sum->dot(row.values, row.values, row.length)
+            : 0;
+    /* An expanded distance errs in proportion to the squared norms. Errors of both signs partly
+     * cancel in a sum, so only a quarter is counted. */
+    const double scaled_norm = points->direct
+                                   ? 0
+                                   : fsvm_expression_largest_gamma(kernel, FSVM_SQUARED_DISTANCE) *
+                                         points->rows[FSVM_DOUBLE].squared_norm[i];
+    return fsvm_expression_bound(kernel, product) * (1 + scaled_norm / 4);
+}
+
+fsvm_status fsvm_points_find_error_scales(fsvm_points *points, const fsvm_matrix *matrix,
+                                          fsvm_arena *arena)
+{
+    double *scales = fsvm_arena_take(arena, matrix->n_rows, sizeof *scales);
+    for (fsvm_index i = 0; scales && i < matrix->n_rows; i++)
+        scales[i] =
+            sqrt(fsvm_points_are_precomputed(points) ? precomputed_magnitude(matrix, i)
+                                                     : computed_magnitude(points, matrix, i));
+    points->error_scales = scales;
+    return arena->status;
 }
 
 double fsvm_points_cost(const fsvm_points *points, fsvm_precision precision)
@@ -125,8 +176,8 @@ double fsvm_points_cost(const fsvm_points *points, fsvm_precision precision)
         return 1;
     const fsvm_rows *rows = &points->rows[precision];
     const double length = (double)rows->stored / (double)fsvm_max(rows->count, 1);
-    double per_entry = points->direct ? 0.03 * (double)rows->depth : 0.02 * length;
-    if (rows->layout == FSVM_WIDE)
+    double per_entry = points->direct ? 0.03 * (double)rows->n_features : 0.02 * length;
+    if (rows->layout == FSVM_INVERTED)
         per_entry = (points->direct ? 2 : 0.05) * length;
     else if (rows->layout == FSVM_SPARSE && !points->direct)
         per_entry *= 1.5;

@@ -12,11 +12,12 @@
 typedef struct {
     const fsvm_simd *simd;
     const fsvm_kernel *kernel;
-    fsvm_rows rows[2]; /* by precision */
-    int has_single;    /* whether rows[FSVM_SINGLE] exists */
-    int values_fit_single;
-    int direct;   /* whether distances come from differences */
-    int unmapped; /* whether tiles hold a term's argument, such as log2 K, in place of its value */
+    fsvm_rows rows[2];     /* by precision */
+    int has_single;        /* whether rows[FSVM_SINGLE] exists */
+    int values_fit_single; /* whether kernel values are within the range of a float */
+    int direct;            /* whether distances are summed from x - z, and not expanded */
+    int skips_map; /* whether tiles hold a term's argument, such as log2 K, in place of its value */
+    const double *error_scales; /* NULL until they are asked for */
 } fsvm_points;
 
 /* In double precision. FSVM_OVERFLOW if the kernel's values may not fit in it. */
@@ -24,21 +25,27 @@ fsvm_status fsvm_points_prepare(fsvm_points *points, const fsvm_matrix *matrix,
                                 const fsvm_kernel *kernel, const fsvm_simd *simd, fsvm_team team,
                                 fsvm_arena *arena);
 
-/* The same, with a single-precision copy wherever that can tell the points apart. */
+/* The same, with a single-precision copy if that is accurate enough for kernel rows.
+ */
 fsvm_status fsvm_points_prepare_both(fsvm_points *points, const fsvm_matrix *matrix,
                                      const fsvm_kernel *kernel, const fsvm_simd *simd,
                                      fsvm_team team, fsvm_arena *arena);
 
-/* With no preparation, and slower tiles: for when each point is met only a few times. */
+/* With no preparation, and slower tiles: for when each point is used only a few times. */
 fsvm_points fsvm_points_borrow(const fsvm_matrix *matrix, const fsvm_kernel *kernel,
                                const fsvm_simd *simd);
 
-/* Other rows, in the same frame as the points, to be set against them. */
+/* Prepares other rows with the points' centre, so that they can be the columns of their tiles. */
 fsvm_status fsvm_points_prepare_others(const fsvm_points *points, fsvm_rows *others,
                                        const fsvm_matrix *matrix, fsvm_team team,
                                        fsvm_arena *arena);
 
-/* A rough time for one kernel value, in nanoseconds. It is a model, and the same on any machine. */
+/* Finds s such that K(x_i, x_j), and its rounding error over epsilon, are up to about s_i s_j. */
+fsvm_status fsvm_points_find_error_scales(fsvm_points *points, const fsvm_matrix *matrix,
+                                          fsvm_arena *arena);
+
+/* An estimate of the time for one kernel value, in nanoseconds. It is a model, and the same on any
+ * machine. */
 double fsvm_points_cost(const fsvm_points *points, fsvm_precision precision);
 
 static inline int fsvm_points_are_precomputed(const fsvm_points *points)

@@ -15,15 +15,17 @@ enum {
 
 static double argument_error(const fsvm_points *points, fsvm_index length)
 {
-    return (double)(length + ARGUMENT_ROUNDINGS) * UNIT * points->kernel->steps[0].gamma / log(2);
+    return (double)(length + ARGUMENT_ROUNDINGS) * UNIT *
+           points->kernel->steps[0].parameters.gamma / log(2);
 }
 
 int fsvm_rounding_is_bounded(const fsvm_points *points)
 {
     const fsvm_rows *rows = &points->rows[FSVM_DOUBLE];
-    return points->kernel->n_steps == 1 && points->kernel->steps[0].operation == FSVM_RBF &&
-           points->has_single && !points->direct && rows->depth <= LONGEST_ROW &&
-           argument_error(points, rows->depth) * 4 * rows->largest_squared_norm <= 1;
+    return fsvm_expression_is_one(points->kernel, FSVM_EXPONENTIAL) &&
+           fsvm_expression_uses(points->kernel, FSVM_SQUARED_DISTANCE) && points->has_single &&
+           !points->direct && rows->n_features <= LONGEST_ROW &&
+           argument_error(points, rows->n_features) * 4 * rows->largest_squared_norm <= 1;
 }
 
 void fsvm_rounding_add(fsvm_rounding *rounding, const fsvm_points *points, fsvm_list columns,
@@ -31,20 +33,21 @@ void fsvm_rounding_add(fsvm_rounding *rounding, const fsvm_points *points, fsvm_
 {
     for (fsvm_index j = 0; j < columns.count; j++) {
         const double square = points->rows[FSVM_DOUBLE].squared_norm[columns.index[j]];
-        rounding->moments[0] += fabs(weights[j]);
-        rounding->moments[1] += fabs(weights[j]) * sqrt(square);
-        rounding->moments[2] += fabs(weights[j]) * square;
+        rounding->norm_sums[0] += fabs(weights[j]);
+        rounding->norm_sums[1] += fabs(weights[j]) * sqrt(square);
+        rounding->norm_sums[2] += fabs(weights[j]) * square;
     }
 }
 
 double fsvm_rounding_bound(const fsvm_rounding *rounding, const fsvm_points *points, fsvm_index row)
 {
     const fsvm_rows *rows = &points->rows[FSVM_DOUBLE];
-    const double *moments = rounding->moments, square = rows->squared_norm[row];
-    const double reach = square * moments[0] + 2 * sqrt(square) * moments[1] + moments[2];
-    /* Each lane adds up its share of a block of columns, and the lanes are then added. */
+    const double *norm_sums = rounding->norm_sums, square = rows->squared_norm[row];
+    /* The sum of |weight| (|x| + |z|)^2. */
+    const double squares = square * norm_sums[0] + 2 * sqrt(square) * norm_sums[1] + norm_sums[2];
+    /* Each lane adds up its part of a block of columns, and the lanes are then added. */
     const int lanes = points->simd->table[FSVM_SINGLE]->lanes;
     const int roundings = VALUE_ROUNDINGS + FSVM_MAX_COLUMNS / lanes + lanes;
-    return argument_error(points, fsvm_rows_get(rows, row).length) * reach +
-           roundings * UNIT * moments[0];
+    return argument_error(points, fsvm_rows_get(rows, row).length) * squares +
+           roundings * UNIT * norm_sums[0];
 }

@@ -20,7 +20,7 @@ static void strip_task(void *context, fsvm_index strip, int worker)
 }
 
 fsvm_status fsvm_strips_apply(fsvm_gram *gram, fsvm_team team, fsvm_list rows, fsvm_list columns,
-                              const double *weights, double *sums, fsvm_chore chore)
+                              const double *weights, double *sums, fsvm_overlapped_task overlapped)
 {
     if (rows.count == 0 || columns.count == 0)
         return FSVM_OK;
@@ -32,9 +32,10 @@ fsvm_status fsvm_strips_apply(fsvm_gram *gram, fsvm_team team, fsvm_list rows, f
     for (int w = 0; job.grams && w < team.threads; w++)
         fsvm_gram_init(&job.grams[w], gram->columns.points, gram->columns.source, columns.count,
                        (fsvm_team){1, team.monitor}, &arena);
-    const fsvm_status status = arena.status == FSVM_OK
-                                   ? fsvm_threads_run_beside(team, chore, strips, strip_task, &job)
-                                   : arena.status;
+    const fsvm_status status =
+        arena.status == FSVM_OK
+            ? fsvm_threads_run_overlapped(team, overlapped, strips, strip_task, &job)
+            : arena.status;
     gram->entries += rows.count * columns.count;
     fsvm_arena_release(&arena);
     return status;

@@ -1,5 +1,6 @@
-/* Kernel values a tile at a time. Everything that needs them, in training or prediction, packs a
- * block of columns once and then sweeps rows past it. No larger piece of the matrix is stored. */
+/* Computes kernel values a tile at a time, as a blocked matrix product does. Training and
+ * prediction both pack a block of columns into panels once, and then loop over rows: that loop is a
+ * sweep. Each tile goes to a callback, so no larger piece of the matrix is stored. */
 #ifndef FSVM_KERNEL_TILER_H
 #define FSVM_KERNEL_TILER_H
 
@@ -8,10 +9,10 @@
 
 enum {
     FSVM_MAX_COLUMNS = 512,
-    FSVM_SWEEP_ROWS = 128, /* rows that meet a panel while it is in the nearest cache */
+    FSVM_SWEEP_ROWS = 128, /* rows that use a panel while it is in the L1 cache */
 };
 
-/* A packed block of columns. Threads may sweep past it at the same time. */
+/* A packed block of columns. Sweeps only read it, so threads can share it. */
 typedef struct {
     const fsvm_points *points;
     const fsvm_table *table;
@@ -21,7 +22,7 @@ typedef struct {
     fsvm_index *chosen;
     void *panels;
     fsvm_inverted inverted;
-    void *terms; /* for each step of the kernel, what each column adds to its argument */
+    void *offsets; /* [step][column]: what the column adds to the argument of that step's term */
 } fsvm_columns;
 
 /* values[i * width + j] belongs to row first_row + i of the sweep and column first_column + j of
@@ -31,8 +32,8 @@ typedef struct {
     int first_row, n_rows, first_column, width;
 } fsvm_tile;
 
-/* Where the points are unmapped, the terms of an expression are not combined. Each has a tile of
- * its own, which the visitor may overwrite. */
+/* If the points have skips_map set, the terms of an expression are not combined. This is the tile
+ * of one term's arguments, which the visitor may overwrite. */
 static inline void *fsvm_tile_argument(const fsvm_tile *tile, fsvm_precision precision, int term)
 {
     const fsvm_index size = fsvm_round_up(tile->n_rows, FSVM_TILE_ROW_MULTIPLE) * tile->width;
@@ -44,11 +45,11 @@ typedef void (*fsvm_tile_visitor)(void *context, const fsvm_tile *tile);
 /* One thread's scratch space. */
 typedef struct {
     fsvm_row rows[FSVM_SWEEP_ROWS];
-    void *terms, *tiles, *expanded;
+    void *offsets, *tiles, *expanded;
 } fsvm_tiler;
 
-/* For about capacity columns at a time of source, which is in the frame of points: fewer if they
- * are very deep, and more to fill a panel. Failure is left in the arena. */
+/* Makes room for about capacity rows of source: fewer if they have very many features, and more to
+ * fill a panel. source must have the same centre as the points. Failure is left in the arena. */
 void fsvm_columns_init(fsvm_columns *columns, const fsvm_points *points, const fsvm_rows *source,
                        fsvm_index capacity, fsvm_arena *arena);
 
@@ -65,9 +66,5 @@ void fsvm_tiler_init(fsvm_tiler *tiler, const fsvm_columns *columns, fsvm_arena 
  * points are chosen[first + i], or first + i. */
 void fsvm_tiler_sweep(fsvm_tiler *tiler, const fsvm_columns *columns, const fsvm_index *chosen,
                       fsvm_index first, int count, fsvm_tile_visitor visit, void *context);
-
-/* The kernel between one dense point and all the points, which are dense and borrowed. It must be a
- * lone term. out has room for their count, rounded up to FSVM_MAX_LANES. */
-void fsvm_tiler_line(const fsvm_points *points, fsvm_row point, double *out);
 
 #endif

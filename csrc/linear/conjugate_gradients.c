@@ -2,13 +2,7 @@
 
 #include <string.h>
 
-/* They stop at this share of the first residual, as Newton's next step goes on. */
-static const double REDUCTION = 0.03;
-enum { MOST_STEPS = 500 };
-
-/* A little of the diagonal tames huge columns, and all of it would spread the eigenvalues that are
- * exactly 1 (Hsia, Chiang and Lin, 2018). */
-static const double DIAGONAL_SHARE = 0.01;
+#include "linear/policy.h"
 
 fsvm_cg fsvm_cg_of(const fsvm_design *design, fsvm_index size, fsvm_arena *arena)
 {
@@ -30,17 +24,17 @@ fsvm_status fsvm_cg_solve(const fsvm_cg *cg, fsvm_cg_multiply multiply, const vo
     memset(x, 0, (size_t)size * sizeof *x);
     memset(direction, 0, (size_t)size * sizeof *x);
     double goal = 0, last_norm = 0;
-    for (int step = 0; step < MOST_STEPS; step++) {
-        double *smoothed = cg->product;
+    for (int step = 0; step < CG_MAX_STEPS; step++) {
+        double *preconditioned = cg->product;
         for (fsvm_index k = 0; k < size; k++)
-            smoothed[k] = residual[k] / (1 + DIAGONAL_SHARE * cg->diagonal[k]);
-        const double norm = design->sum->dot(smoothed, residual, size);
-        goal = step == 0 ? REDUCTION * REDUCTION * norm : goal;
+            preconditioned[k] = residual[k] / (1 + CG_DIAGONAL_WEIGHT * cg->diagonal[k]);
+        const double norm = design->sum->dot(preconditioned, residual, size);
+        goal = step == 0 ? CG_TOLERANCE * CG_TOLERANCE * norm : goal;
         if (!(norm > goal) || fsvm_monitor_stop_reason(design->team.monitor) != FSVM_RUNNING)
             break;
-        const double memory = step == 0 ? 0 : norm / last_norm;
+        const double ratio = step == 0 ? 0 : norm / last_norm;
         for (fsvm_index k = 0; k < size; k++)
-            direction[k] = smoothed[k] + memory * direction[k];
+            direction[k] = preconditioned[k] + ratio * direction[k];
         FSVM_TRY(multiply(context, direction, cg->product));
         const double curvature = design->sum->dot(direction, cg->product, size);
         if (!(curvature > 0))

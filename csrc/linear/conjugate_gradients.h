@@ -1,4 +1,7 @@
-/* Conjugate gradients for a Newton step, whose matrix is the identity plus a semidefinite one. */
+/* Preconditioned conjugate gradients for a truncated Newton step.
+ *
+ * The matrix is I + A, with A positive semidefinite. The preconditioner is the identity plus a
+ * small multiple of A's diagonal (Hsia, Chiang and Lin, 2018). */
 #ifndef FSVM_LINEAR_CONJUGATE_GRADIENTS_H
 #define FSVM_LINEAR_CONJUGATE_GRADIENTS_H
 
@@ -7,7 +10,7 @@
 typedef struct {
     const fsvm_design *design;
     fsvm_index size;
-    double *diagonal; /* of the semidefinite part; the caller fills it before a solve */
+    double *diagonal; /* of A; the caller fills it before a solve */
     double *residual, *direction, *product;
 } fsvm_cg;
 
@@ -17,7 +20,7 @@ typedef fsvm_status (*fsvm_cg_multiply)(const void *context, double *direction, 
 /* Failure is left in the arena. */
 fsvm_cg fsvm_cg_of(const fsvm_design *design, fsvm_index size, fsvm_arena *arena);
 
-/* Replaces the right-hand side by a rough solution. */
+/* Replaces the right-hand side by an approximate solution. */
 fsvm_status fsvm_cg_solve(const fsvm_cg *cg, fsvm_cg_multiply multiply, const void *context,
                           double *x);
 

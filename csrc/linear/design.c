@@ -3,39 +3,33 @@
 #include <math.h>
 #include <string.h>
 
-enum { SAMPLE = 32, CACHE_LINE_VALUES = 8, SLICE_WORK = 1 << 15 /* nanoseconds */ };
+#include "linear/policy.h"
 
-/* A column this many of its own spreads from 0 costs the normal equations four digits. */
-static const double FAR_OFFSET = 100;
+enum { CACHE_LINE_VALUES = 8 };
 
-/* Sums of squares over many rows, times C, must still fit. */
-static const double LARGEST_SQUARED_NORM = 1e250;
-
-/* Centring takes a copy of the data, so it must earn it. */
-static int centring_pays(const fsvm_matrix *matrix, const double *centre, fsvm_arena *arena)
+/* Centring copies the data, so it must remove a large offset or make the rows much sparser.
+ * `spread` is zeroed scratch space for two rows. */
+static int centring_pays(const fsvm_matrix *matrix, const double *centre, double *spread)
 {
-    const fsvm_index depth = matrix->n_columns;
-    double *spread = fsvm_arena_take_zeroed(arena, 2 * depth, sizeof *spread);
-    if (!spread)
-        return 0;
+    const fsvm_index n_features = matrix->n_columns;
     fsvm_index before = 0, after = 0;
-    for (fsvm_index s = 0; s < SAMPLE; s++) {
-        const double *row =
-            fsvm_matrix_dense_row(matrix, s * matrix->n_rows / SAMPLE, spread + depth);
-        for (fsvm_index k = 0; k < depth; k++) {
+    for (fsvm_index s = 0; s < CENTRING_SAMPLE; s++) {
+        const double *row = fsvm_matrix_dense_row(matrix, s * matrix->n_rows / CENTRING_SAMPLE,
+                                                  spread + n_features);
+        for (fsvm_index k = 0; k < n_features; k++) {
             before += row[k] != 0;
             after += row[k] != centre[k];
-            spread[k] += fabs(row[k] - centre[k]) / SAMPLE;
+            spread[k] += fabs(row[k] - centre[k]) / CENTRING_SAMPLE;
         }
     }
     int far = 0;
-    for (fsvm_index k = 0; k < depth; k++)
+    for (fsvm_index k = 0; k < n_features; k++)
         far |= fabs(centre[k]) > FAR_OFFSET * (spread[k] > 0 ? spread[k] : 1);
-    return far || (3 * after < SAMPLE * depth && 3 * after < 2 * before);
+    return far || (3 * after < CENTRING_SAMPLE * n_features && 3 * after < 2 * before);
 }
 
-/* Very sparse rows have no centre yet, but a column with no zeros, such as a time, can be centred
- * at no cost in sparsity. */
+/* fsvm_rows_find_centre leaves very sparse rows alone. But a column without zeros, such as a
+ * timestamp, can be centred with no loss of sparsity. */
 static fsvm_status centre_full_columns(fsvm_rows *rows, const fsvm_sum_ops *sum, fsvm_arena *arena)
 {
     const double *raw = rows->values;
@@ -50,7 +44,7 @@ static fsvm_status centre_full_columns(fsvm_rows *rows, const fsvm_sum_ops *sum,
                         fabs(((const double *)row.values)[at] - raw[e]) < fabs(raw[e]) / 2;
         }
         if (near == rows->count && !centre)
-            centre = fsvm_arena_take_zeroed(arena, rows->depth, sizeof *centre);
+            centre = fsvm_arena_take_zeroed(arena, rows->n_features, sizeof *centre);
         if (near == rows->count && centre)
             centre[first.features[e]] = raw[e];
     }
@@ -59,20 +53,20 @@ static fsvm_status centre_full_columns(fsvm_rows *rows, const fsvm_sum_ops *sum,
 
     double *values = fsvm_arena_take(arena, rows->stored, sizeof *values);
     double *norms = fsvm_arena_take(arena, rows->count, sizeof *norms);
-    double *shares = fsvm_arena_take(arena, rows->count, sizeof *shares);
+    double *products = fsvm_arena_take(arena, rows->count, sizeof *products);
     FSVM_TRY(arena->status);
     for (fsvm_index e = 0; e < rows->stored; e++)
         values[e] = raw[e] - centre[rows->features[e]];
     rows->values = values;
     rows->centre = centre;
     rows->squared_norm = norms;
-    rows->centre_share = shares;
+    rows->centre_product = products;
     rows->largest_squared_norm = 0;
-    const double half_square = sum->dot(centre, centre, rows->depth) / 2;
+    const double half_square = sum->dot(centre, centre, rows->n_features) / 2;
     for (fsvm_index i = 0; i < rows->count; i++) {
         const fsvm_row row = fsvm_rows_get(rows, i);
         norms[i] = sum->dot(row.values, row.values, row.length);
-        shares[i] = fsvm_row_dot(sum, row, centre) + half_square;
+        products[i] = fsvm_row_dot(sum, row, centre) + half_square;
         rows->largest_squared_norm = fsvm_greater(rows->largest_squared_norm, norms[i]);
     }
     return FSVM_OK;
@@ -82,17 +76,20 @@ fsvm_status fsvm_design_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, cons
                                 fsvm_team team, fsvm_arena *arena)
 {
     fsvm_rows_recipe recipe = {.centre = fsvm_rows_find_centre(matrix, arena),
-                               .needs_centre_share = 1};
-    if (recipe.centre && !centring_pays(matrix, recipe.centre, arena))
-        recipe.centre = NULL;
+                               .needs_centre_product = 1};
+    if (recipe.centre) {
+        double *scratch = fsvm_arena_take_zeroed(arena, 2 * matrix->n_columns, sizeof *scratch);
+        FSVM_TRY(arena->status);
+        if (!centring_pays(matrix, recipe.centre, scratch))
+            recipe.centre = NULL;
+    }
     FSVM_TRY(fsvm_rows_prepare(rows, matrix, recipe, simd, team, arena));
     const fsvm_sum_ops *sum = simd->table[FSVM_DOUBLE]->sum;
-    if (rows->layout == FSVM_WIDE && !rows->centre)
+    if (rows->layout == FSVM_INVERTED && !rows->centre)
         FSVM_TRY(centre_full_columns(rows, sum, arena));
     const double centre_square =
-        rows->centre ? sum->dot(rows->centre, rows->centre, rows->depth) : 0;
-    return rows->largest_squared_norm + centre_square < LARGEST_SQUARED_NORM ? FSVM_OK
-                                                                             : FSVM_OVERFLOW;
+        rows->centre ? sum->dot(rows->centre, rows->centre, rows->n_features) : 0;
+    return rows->largest_squared_norm + centre_square < MAX_SQUARED_NORM ? FSVM_OK : FSVM_OVERFLOW;
 }
 
 double fsvm_design_cost(const fsvm_design *design)
@@ -102,33 +99,35 @@ double fsvm_design_cost(const fsvm_design *design)
     return (double)design->count * (4 + (rows->layout == FSVM_DENSE ? 0.2 : 0.7) * length);
 }
 
-static int slices_for(const fsvm_design *design, int most)
+static int slices_for(const fsvm_design *design, int limit)
 {
-    const double worthwhile = fsvm_design_cost(design) / (double)(SLICE_WORK + 4 * design->depth);
+    const double worthwhile =
+        fsvm_design_cost(design) / (double)(MIN_SLICE_WORK + 4 * design->n_features);
     int slices = 1;
-    while (2 * slices <= most && 2 * slices <= worthwhile)
+    while (2 * slices <= limit && 2 * slices <= worthwhile)
         slices *= 2;
     return slices;
 }
 
-/* Two slices' sums never share a line of the cache. */
+/* Padded, so that two threads never write to the same cache line. */
 static fsvm_index partial_stride(const fsvm_design *design)
 {
-    return fsvm_round_up(design->depth + 1, CACHE_LINE_VALUES) + CACHE_LINE_VALUES;
+    return fsvm_round_up(design->n_features + 1, CACHE_LINE_VALUES) + CACHE_LINE_VALUES;
 }
 
 fsvm_design fsvm_design_of(const fsvm_rows *rows, const fsvm_index *chosen, fsvm_index count,
                            const fsvm_simd *simd, fsvm_team team, fsvm_arena *arena)
 {
     fsvm_design design = {
-        rows, simd, simd->table[FSVM_DOUBLE]->sum, chosen, count, rows->depth, team, 1, NULL};
-    design.slices = slices_for(&design, FSVM_MOST_SLICES);
+        rows, simd, simd->table[FSVM_DOUBLE]->sum, chosen, count, rows->n_features, team, 1, NULL};
+    design.slices = slices_for(&design, FSVM_MAX_SLICES);
     design.partials =
         fsvm_arena_take(arena, design.slices * partial_stride(&design), sizeof(double));
     return design;
 }
 
-fsvm_design fsvm_design_part(const fsvm_design *design, const fsvm_index *chosen, fsvm_index count)
+fsvm_design fsvm_design_subset(const fsvm_design *design, const fsvm_index *chosen,
+                               fsvm_index count)
 {
     fsvm_design part = *design;
     part.chosen = chosen;
@@ -152,7 +151,7 @@ static void slice_task(void *context, fsvm_index index, int worker)
                         design->count * (index + 1) / design->slices, NULL};
     if (job->has_total)
         slice.sum = memset(design->partials + index * partial_stride(design), 0,
-                           (size_t)(design->depth + 1) * sizeof(double));
+                           (size_t)(design->n_features + 1) * sizeof(double));
     job->task(job->context, slice);
     (void)worker;
 }
@@ -164,7 +163,7 @@ fsvm_status fsvm_design_pass(const fsvm_design *design, fsvm_slice_task task, vo
     FSVM_TRY(fsvm_threads_run(design->team, design->slices, slice_task, &job));
     for (int slice = 0; total && slice < design->slices; slice++)
         design->sum->axpy(total, 1, design->partials + slice * partial_stride(design),
-                          design->depth + 1);
+                          design->n_features + 1);
     return FSVM_OK;
 }
 
@@ -190,7 +189,7 @@ static void combine_squares_slice(void *context, fsvm_slice slice)
         const double *values = row.values, factor = job->factors ? job->factors[i] : 1;
         for (fsvm_index e = 0; factor != 0 && e < row.length; e++)
             slice.sum[row.features ? row.features[e] : e] += factor * values[e] * values[e];
-        slice.sum[design->depth] += factor;
+        slice.sum[design->n_features] += factor;
     }
 }
 
@@ -198,7 +197,7 @@ static fsvm_status combine(const fsvm_design *design, fsvm_slice_task task, cons
                            double *out)
 {
     combination job = {design, factors};
-    memset(out, 0, (size_t)(design->depth + 1) * sizeof *out);
+    memset(out, 0, (size_t)(design->n_features + 1) * sizeof *out);
     return fsvm_design_pass(design, task, &job, out);
 }
 
@@ -213,10 +212,10 @@ fsvm_status fsvm_design_combine_squares(const fsvm_design *design, const double 
     return combine(design, combine_squares_slice, factors, out);
 }
 
-fsvm_status fsvm_design_find_norms(const fsvm_design *design, double *out)
+fsvm_status fsvm_design_column_norms(const fsvm_design *design, double *out)
 {
     FSVM_TRY(combine(design, combine_squares_slice, NULL, out));
-    for (fsvm_index k = 0; k <= design->depth; k++)
+    for (fsvm_index k = 0; k <= design->n_features; k++)
         out[k] = sqrt(out[k]);
     return FSVM_OK;
 }

@@ -1,29 +1,29 @@
-/* The data of linear problems, and its products with vectors.
+/* The design matrix X of a linear problem, and its products with vectors.
  *
- * Rows are held less a centre c wherever that makes them sparse or removes a large offset, and have
- * a constant 1 as their last feature. So a vector has depth + 1 entries, and as a model its last is
- * the centred intercept b + c.w. */
+ * Rows are stored as x - c, for a centre c, if that makes them sparse or removes a large offset.
+ * Each has a constant 1 as its last feature, so a vector has n_features + 1 entries. The last
+ * entry of a model is the centred intercept b + c.w. */
 #ifndef FSVM_LINEAR_DESIGN_H
 #define FSVM_LINEAR_DESIGN_H
 
 #include "data/rows.h"
 
-enum { FSVM_MOST_SLICES = 16 };
+enum { FSVM_MAX_SLICES = 16 };
 
-/* Some of the rows. They are cut into slices by their number alone, and the slices' sums are added
- * in order, so the threads leave no trace in a result. */
+/* A subset of the rows. A pass over it is cut into slices that do not depend on the number of
+ * threads, and their sums are added in order, so neither does the result. */
 typedef struct {
     const fsvm_rows *rows;
     const fsvm_simd *simd;
     const fsvm_sum_ops *sum;
     const fsvm_index *chosen;
-    fsvm_index count, depth;
+    fsvm_index count, n_features;
     fsvm_team team;
     int slices;
-    double *partials;
+    double *partials; /* a sum for each slice */
 } fsvm_design;
 
-/* FSVM_OVERFLOW if squares of the values do not fit in double precision. */
+/* Centres the rows if that pays. FSVM_OVERFLOW if their squared norms are too large. */
 fsvm_status fsvm_design_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, const fsvm_simd *simd,
                                 fsvm_team team, fsvm_arena *arena);
 
@@ -31,8 +31,9 @@ fsvm_status fsvm_design_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, cons
 fsvm_design fsvm_design_of(const fsvm_rows *rows, const fsvm_index *chosen, fsvm_index count,
                            const fsvm_simd *simd, fsvm_team team, fsvm_arena *arena);
 
-/* No more rows than the design has, sharing its scratch space. */
-fsvm_design fsvm_design_part(const fsvm_design *design, const fsvm_index *chosen, fsvm_index count);
+/* A design with no more rows than the given one, whose scratch space it uses. */
+fsvm_design fsvm_design_subset(const fsvm_design *design, const fsvm_index *chosen,
+                               fsvm_index count);
 
 /* A rough time for one product with all the rows, in nanoseconds. */
 double fsvm_design_cost(const fsvm_design *design);
@@ -52,17 +53,18 @@ fsvm_status fsvm_design_pass(const fsvm_design *design, fsvm_slice_task task, vo
 /* out = the sum of factors[i] times row i. */
 fsvm_status fsvm_design_combine(const fsvm_design *design, const double *factors, double *out);
 
-/* The same with every entry squared. */
+/* The same with every entry of the rows squared. NULL stands for factors of 1. */
 fsvm_status fsvm_design_combine_squares(const fsvm_design *design, const double *factors,
                                         double *out);
 
-/* Of the columns, and last of the constant feature. */
-fsvm_status fsvm_design_find_norms(const fsvm_design *design, double *out);
+/* The Euclidean norm of each column, with that of the constant feature last. */
+fsvm_status fsvm_design_column_norms(const fsvm_design *design, double *out);
 
 /* c.vector, over the features. */
 static inline double fsvm_design_centre_dot(const fsvm_design *design, const double *vector)
 {
-    return design->rows->centre ? design->sum->dot(design->rows->centre, vector, design->depth) : 0;
+    return design->rows->centre ? design->sum->dot(design->rows->centre, vector, design->n_features)
+                                : 0;
 }
 
 static inline double fsvm_design_centre(const fsvm_design *design, fsvm_index feature)
@@ -77,14 +79,15 @@ static inline fsvm_row fsvm_design_row(const fsvm_design *design, fsvm_index i)
 
 static inline double fsvm_design_dot(const fsvm_design *design, fsvm_index i, const double *vector)
 {
-    return fsvm_row_dot(design->sum, fsvm_design_row(design, i), vector) + vector[design->depth];
+    return fsvm_row_dot(design->sum, fsvm_design_row(design, i), vector) +
+           vector[design->n_features];
 }
 
 static inline void fsvm_design_add(const fsvm_design *design, fsvm_index i, double factor,
                                    double *vector)
 {
     fsvm_row_add(design->sum, fsvm_design_row(design, i), factor, vector);
-    vector[design->depth] += factor;
+    vector[design->n_features] += factor;
 }
 
 #endif

@@ -1,49 +1,52 @@
-/* One pass of coordinate descent over the active rows, in random order and with shrinking. */
+/* An epoch of dual coordinate descent: it updates each active row once, in random order, and
+ * shrinks the active set (Hsieh et al., 2008). */
 #ifndef FSVM_LINEAR_EPOCH_H
 #define FSVM_LINEAR_EPOCH_H
 
 #include "base/random.h"
 #include "linear/design.h"
+#include "linear/policy.h"
 
 typedef struct {
     const fsvm_design *design;
     fsvm_random random;
     fsvm_index *active, count;
-    fsvm_index visits;     /* in all epochs */
-    double threshold;      /* rows that are settled by more than this are shrunk */
-    double gap, violation; /* the sum and the largest in the last epoch, at each row's visit */
+    fsvm_index updates; /* in all epochs so far */
+    /* A row that meets its KKT condition by more than this is shrunk. */
+    double shrinking_threshold;
+    /* The last epoch's sum of the rows' gaps and largest violation, each before its update. */
+    double gap, violation;
 } fsvm_epoch;
 
-/* Optimises one row, and adds to the gap and the violation. Returns whether the row stays active.
- */
-typedef int (*fsvm_visit)(void *context, fsvm_index i);
+/* Optimises one row, and adds to gap and violation. Returns 0 to shrink the row, or else 1. */
+typedef int (*fsvm_row_update)(void *context, fsvm_index i);
 
-/* Inline, so that the visit is too. */
-static inline fsvm_status fsvm_epoch_run(fsvm_epoch *epoch, fsvm_visit visit, void *context)
+/* Inline, so that the compiler can inline the update too. */
+static inline fsvm_status fsvm_epoch_run(fsvm_epoch *epoch, fsvm_row_update update, void *context)
 {
-    enum { POLL_PERIOD = 1024, LOOK_AHEAD = 3 };
     const fsvm_design *design = epoch->design;
     const fsvm_index count = epoch->count;
     fsvm_index *active = epoch->active, kept = 0;
     fsvm_random_shuffle(&epoch->random, active, count);
     epoch->gap = epoch->violation = 0;
     for (fsvm_index at = 0; at < count; at++) {
-        fsvm_row_prefetch(fsvm_design_row(design, active[fsvm_min(at + LOOK_AHEAD, count - 1)]));
+        fsvm_row_prefetch(
+            fsvm_design_row(design, active[fsvm_min(at + PREFETCH_DISTANCE, count - 1)]));
         active[kept] = active[at];
-        kept += visit(context, active[at]);
-        if (at % POLL_PERIOD == 0)
+        kept += update(context, active[at]);
+        if (at % EPOCH_POLL_PERIOD == 0)
             FSVM_TRY(fsvm_monitor_poll(design->team.monitor));
     }
-    epoch->visits += fsvm_max(count, 1);
+    epoch->updates += fsvm_max(count, 1);
     epoch->count = kept;
-    epoch->threshold = epoch->violation;
+    epoch->shrinking_threshold = epoch->violation;
     return FSVM_OK;
 }
 
 /* The work so far, in passes over all the rows. */
 static inline fsvm_index fsvm_epoch_passes(const fsvm_epoch *epoch)
 {
-    return epoch->visits / epoch->design->count;
+    return epoch->updates / epoch->design->count;
 }
 
 #endif

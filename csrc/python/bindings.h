@@ -6,10 +6,12 @@
 
 #include "kernel/expression.h"
 
+extern PyMethodDef fsvm_bindings_batch[];
+extern PyMethodDef fsvm_bindings_gammas[];
 extern PyMethodDef fsvm_bindings_kernel[];
 extern PyMethodDef fsvm_bindings_linear[];
-extern PyMethodDef fsvm_bindings_smo[];
-extern PyMethodDef fsvm_bindings_widths[];
+extern PyMethodDef fsvm_bindings_predictor[];
+extern PyMethodDef fsvm_bindings_terms[];
 
 /* From a sequence of (name, gamma, coef0, degree). */
 void fsvm_bindings_read_kernel(fsvm_call *call, PyObject *program, fsvm_kernel *kernel);

@@ -151,15 +151,6 @@ fsvm_matrix fsvm_call_matrix(fsvm_call *call, PyObject *object)
                          NULL};
 }
 
-fsvm_history fsvm_call_history(fsvm_call *call, PyObject *object)
-{
-    const fsvm_index two_checkpoints = 2 * sizeof(fsvm_checkpoint) / sizeof(double);
-    fsvm_index length = FSVM_ANY_LENGTH;
-    double *values = object == Py_None ? NULL : fsvm_call_output(call, object, "history", &length);
-    return (fsvm_history){.checkpoints = (fsvm_checkpoint *)values,
-                          .capacity = values ? length / two_checkpoints * 2 : 0};
-}
-
 static fsvm_request ask_python(void *context, const fsvm_progress *progress)
 {
     fsvm_call *call = context;
@@ -220,28 +211,4 @@ PyObject *fsvm_call_close(fsvm_call *call, PyObject *result)
         return NULL;
     }
     return result ? result : Py_NewRef(Py_None);
-}
-
-PyObject *fsvm_call_list(PyObject *(*describe)(const void *items, Py_ssize_t index),
-                         const void *items, Py_ssize_t count)
-{
-    PyObject *list = PyList_New(count);
-    for (Py_ssize_t k = 0; list && k < count; k++) {
-        PyObject *item = describe(items, k);
-        if (item)
-            PyList_SET_ITEM(list, k, item);
-        else
-            Py_CLEAR(list);
-    }
-    return list;
-}
-
-const char *fsvm_call_stop_name(fsvm_stop stop)
-{
-    static const char *const names[] = {
-        [FSVM_RUNNING] = "running",   [FSVM_CONVERGED] = "converged", [FSVM_MAX_ITER] = "max_iter",
-        [FSVM_MAX_TIME] = "max_time", [FSVM_REQUESTED] = "callback",  [FSVM_ROUNDING] = "rounding",
-        [FSVM_STALLED] = "stalled",
-    };
-    return names[stop];
 }

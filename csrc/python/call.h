@@ -17,7 +17,6 @@
 #include <numpy/arrayobject.h>
 
 #include "base/arena.h"
-#include "base/history.h"
 #include "data/matrix.h"
 
 enum { FSVM_ANY_LENGTH = -1 };
@@ -66,9 +65,6 @@ const fsvm_index *fsvm_call_indices(fsvm_call *call, PyObject *object, const cha
 /* From a 2-D array, or anything with the attributes of a CSR matrix. */
 fsvm_matrix fsvm_call_matrix(fsvm_call *call, PyObject *object);
 
-/* Over an array with a row for each checkpoint, or over None to keep no history. */
-fsvm_history fsvm_call_history(fsvm_call *call, PyObject *object);
-
 /* If no error is set: sets up call->team from the tuple (threads, seconds, callback), releases the
  * lock and returns true. fsvm_call_end must follow. */
 int fsvm_call_begin(fsvm_call *call, PyObject *execution);
@@ -78,11 +74,5 @@ int fsvm_call_end(fsvm_call *call, fsvm_status status);
 
 /* Releases everything. Returns the result, or NULL if an error is set; None if neither. */
 PyObject *fsvm_call_close(fsvm_call *call, PyObject *result);
-
-/* A list of what describe makes of each item. */
-PyObject *fsvm_call_list(PyObject *(*describe)(const void *items, Py_ssize_t index),
-                         const void *items, Py_ssize_t count);
-
-const char *fsvm_call_stop_name(fsvm_stop stop);
 
 #endif

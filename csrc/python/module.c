@@ -48,8 +48,10 @@ static int populate(PyObject *module)
 {
     if (choose_simd() < 0 || PyModule_AddFunctions(module, fsvm_bindings_kernel) < 0 ||
         PyModule_AddFunctions(module, fsvm_bindings_linear) < 0 ||
-        PyModule_AddFunctions(module, fsvm_bindings_smo) < 0 ||
-        PyModule_AddFunctions(module, fsvm_bindings_widths) < 0 ||
+        PyModule_AddFunctions(module, fsvm_bindings_batch) < 0 ||
+        PyModule_AddFunctions(module, fsvm_bindings_predictor) < 0 ||
+        PyModule_AddFunctions(module, fsvm_bindings_gammas) < 0 ||
+        PyModule_AddFunctions(module, fsvm_bindings_terms) < 0 ||
         PyModule_AddStringConstant(module, "SIMD", fsvm_call_simd->name) < 0 ||
         PyModule_AddStringConstant(module, "VERSION", FSVM_VERSION) < 0 ||
         PyModule_AddStringConstant(module, "COMPILER", FSVM_COMPILER) < 0 ||

@@ -22,7 +22,8 @@ enum {
 static const real ROUNDER = (real)1.5 * (real)((real_bits)1 << MANTISSA_BITS);
 static const real LOG2_E = (real)1.4426950408889634;
 
-/* Splits each x as n + f, and gives n shifted into the exponent's place and 2^f - 1 + constant. */
+/* Splits each x as n + f, with n an integer. exponent is n, shifted into the exponent bits of a
+ * real, and fraction is 2^f - 1 + constant. */
 INLINE void split_exp2(const vec *x, int count, real constant, bits *exponent, vec *fraction)
 {
     vec f[INTERLEAVE];
@@ -159,8 +160,15 @@ static void map_scale(void *array, double factor, fsvm_index count)
         store(values + i, load(values + i) * (real)factor);
 }
 
+static void map_shift(void *array, double addend, fsvm_index count)
+{
+    real *values = array;
+    for (fsvm_index i = 0; i < count; i += LANES)
+        store(values + i, load(values + i) + (real)addend);
+}
+
 typedef struct {
-    const real *tile, *row_term, *column_term, *addend;
+    const real *tile, *row_offset, *column_offset, *addend;
     int n_rows, width;
     real scale;
 } affine_operands;
@@ -171,9 +179,9 @@ INLINE void affine_strip(real *out, affine_operands in, int adds, fsvm_index at,
 {
     vec column[AFFINE_VECTORS];
     UNROLLED_FOR (int v = 0; v < vectors; v++)
-        column[v] = load(in.column_term + at + v * LANES);
+        column[v] = load(in.column_offset + at + v * LANES);
     for (int i = 0; i < in.n_rows; i++, at += in.width) {
-        const vec row = splat(in.row_term[i]);
+        const vec row = splat(in.row_offset[i]);
         UNROLLED_FOR (int v = 0; v < vectors; v++) {
             const vec value = load(in.tile + at + v * LANES), term = row + column[v];
             store(out + at + v * LANES,
@@ -193,17 +201,19 @@ INLINE void affine_loop(real *out, affine_operands in, int adds)
 }
 
 static void map_affine(void *out, const void *tile, int n_rows, int width, double scale,
-                       const void *row_term, const void *column_term)
+                       const void *row_offset, const void *column_offset)
 {
     affine_loop(
-        out, (affine_operands){tile, row_term, column_term, NULL, n_rows, width, (real)scale}, 0);
+        out, (affine_operands){tile, row_offset, column_offset, NULL, n_rows, width, (real)scale},
+        0);
 }
 
 static void map_add_linear(void *out, const void *addend, const void *tile, int n_rows, int width,
-                           double scale, const void *row_term, const void *column_term)
+                           double scale, const void *row_offset, const void *column_offset)
 {
     affine_loop(
-        out, (affine_operands){tile, row_term, column_term, addend, n_rows, width, (real)scale}, 1);
+        out, (affine_operands){tile, row_offset, column_offset, addend, n_rows, width, (real)scale},
+        1);
 }
 
 const fsvm_map_ops VARIANT(map) = {
@@ -213,6 +223,7 @@ const fsvm_map_ops VARIANT(map) = {
     .power = map_power,
     .multiply = map_multiply,
     .scale = map_scale,
+    .shift = map_shift,
     .affine = map_affine,
     .add_linear = map_add_linear,
 };

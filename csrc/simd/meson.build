@@ -1,5 +1,5 @@
 # Each instruction set compiles the same sources with its own flags, in both precisions.
-vector_sources = files('map.c', 'pull.c', 'sum.c', 'sweep.c', 'table.c', 'tile.c')
+vector_sources = files('gradient.c', 'map.c', 'selection.c', 'sum.c', 'table.c', 'tile.c')
 reference_sources = files('reference.c')
 
 has_vectors = cc.get_argument_syntax() == 'gcc' and cc.compiles(

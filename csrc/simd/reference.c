@@ -1,4 +1,5 @@
-/* The table in strict C99: the fallback for any compiler, and what the tests hold the others to. */
+/* The table in strict C99: the fallback for any compiler, and the plainest statement of each
+ * function. */
 #include <float.h>
 #include <math.h>
 #include <string.h>
@@ -14,7 +15,7 @@ static void dot_tile(const fsvm_operands *in, void *tile)
         const fsvm_row row = in->rows[i];
         real *out = (real *)tile + i * width;
         for (int j = 0; j < width; j++)
-            out[j] = ((const real *)in->row_term)[i] + ((const real *)in->column_term)[j];
+            out[j] = ((const real *)in->row_offset)[i] + ((const real *)in->column_offset)[j];
         for (fsvm_index e = 0; e < row.length; e++) {
             const real value = ((const real *)row.values)[e];
             const fsvm_index feature = row.features ? row.features[e] : e;
@@ -31,7 +32,7 @@ static void distance_tile(const fsvm_operands *in, real *tile, int squared)
     for (int i = 0; i < in->n_rows; i++) {
         real *out = tile + i * width;
         memset(out, 0, (size_t)width * sizeof *out);
-        for (fsvm_index k = 0; k < in->panel.depth; k++) {
+        for (fsvm_index k = 0; k < in->panel.n_features; k++) {
             const real value = ((const real *)in->rows[i].values)[k];
             const real *line = (const real *)in->panel.values + k * width;
             for (int j = 0; j < width; j++) {
@@ -50,21 +51,6 @@ static void squared_distance(const fsvm_operands *in, void *tile)
 static void manhattan_distance(const fsvm_operands *in, void *tile)
 {
     distance_tile(in, tile, 0);
-}
-
-static void line(fsvm_measure kind, fsvm_row point, const void *rows, fsvm_index count, void *out)
-{
-    const real *x = point.values, *z = rows;
-    for (fsvm_index i = 0; i < count; i++, z += point.length) {
-        real sum = 0;
-        for (fsvm_index k = 0; k < point.length; k++) {
-            const real distance = (real)fabs(x[k] - z[k]);
-            sum += kind == FSVM_PRODUCT
-                       ? x[k] * z[k]
-                       : (kind == FSVM_SQUARED_DISTANCE ? distance * distance : distance);
-        }
-        ((real *)out)[i] = sum;
-    }
 }
 
 static void map_exp2(void *array, fsvm_index count)
@@ -103,22 +89,28 @@ static void map_scale(void *values, double factor, fsvm_index count)
         ((real *)values)[i] *= (real)factor;
 }
 
+static void map_shift(void *values, double addend, fsvm_index count)
+{
+    for (fsvm_index i = 0; i < count; i++)
+        ((real *)values)[i] += (real)addend;
+}
+
 static void map_affine(void *out, const void *tile, int n_rows, int width, double scale,
-                       const void *row_term, const void *column_term)
+                       const void *row_offset, const void *column_offset)
 {
     for (int i = 0; i < n_rows; i++)
         for (int j = 0; j < width; j++)
             ((real *)out)[i * width + j] =
                 (real)scale * ((const real *)tile)[i * width + j] +
-                (((const real *)row_term)[i] + ((const real *)column_term)[j]);
+                (((const real *)row_offset)[i] + ((const real *)column_offset)[j]);
 }
 
 static void map_add_linear(void *out, const void *addend, const void *tile, int n_rows, int width,
-                           double scale, const void *row_term, const void *column_term)
+                           double scale, const void *row_offset, const void *column_offset)
 {
     for (int i = 0, at = 0; i < n_rows; i++) {
         for (int j = 0; j < width; j++, at++) {
-            const real term = ((const real *)row_term)[i] + ((const real *)column_term)[j];
+            const real term = ((const real *)row_offset)[i] + ((const real *)column_offset)[j];
             ((real *)out)[at] =
                 ((const real *)addend)[at] + (real)scale * (((const real *)tile)[at] + term);
         }
@@ -165,62 +157,59 @@ static void sum_routed(const void *tile, int n_rows, int width, fsvm_routes rout
                  (const real *)tile + i * width, width);
 }
 
-static void pull_sparse(fsvm_direction kind, const fsvm_operands *in, const void *weights,
-                        void *sums, void *met)
+static void sparse_gradient(fsvm_measure measure, const fsvm_operands *in, const void *weights,
+                            void *sums, void *stored_weights)
 {
     const fsvm_index width = in->panel.width;
-    const int counts = met && kind != FSVM_ALONG_ROW;
+    const int counts = stored_weights && measure != FSVM_PRODUCT;
     for (int i = 0; i < in->n_rows; i++) {
         const fsvm_row row = in->rows[i];
         const real *weight = (const real *)weights + i * width;
         for (fsvm_index e = 0; e < row.length; e++) {
             const fsvm_index at = (row.features ? row.features[e] : e) * width;
-            for (fsvm_index j = 0; j < width; j++) {
-                const real x =
-                    kind == FSVM_ALONG_ROW ? 0 : ((const real *)in->panel.values)[at + j];
-                const real d = ((const real *)row.values)[e] - x;
+            const real *x = (const real *)in->panel.values + at, z = ((const real *)row.values)[e];
+            for (fsvm_index j = 0; j < width; j++)
                 ((real *)sums)[at + j] +=
-                    weight[j] * (kind == FSVM_ALONG_SIGN ? (real)((d > 0) - (d < 0)) : d);
-            }
+                    weight[j] * (real)fsvm_measure_direction(measure, x[j], z);
             if (counts)
-                axpy((real *)met + at, 1, weight, width);
+                axpy((real *)stored_weights + at, 1, weight, width);
         }
         if (counts)
-            axpy((real *)met + in->panel.depth * width, 1, weight, width);
+            axpy((real *)stored_weights + in->panel.n_features * width, 1, weight, width);
     }
 }
 
-static void pull_dense(fsvm_direction kind, const fsvm_operands *in, const void *weights,
-                       void *sums)
+static void dense_gradient(fsvm_measure measure, const fsvm_operands *in, const void *weights,
+                           void *sums)
 {
-    pull_sparse(kind, in, weights, sums, NULL);
+    sparse_gradient(measure, in, weights, sums, NULL);
 }
 
-static int update(void *rise_array, void *fall_array, const void *row_i, const void *row_j,
+static int update(void *up_array, void *low_array, const void *row_i, const void *row_j,
                   double step, int count)
 {
-    real *rise = rise_array, *fall = fall_array;
+    real *up = up_array, *low = low_array;
     int best = 0;
     for (int k = 0; k < count; k++) {
         const real change = (real)step * (((const real *)row_i)[k] - ((const real *)row_j)[k]);
-        rise[k] -= change;
-        fall[k] -= change;
-        if (rise[k] >= rise[best])
+        up[k] -= change;
+        low[k] -= change;
+        if (up[k] >= up[best])
             best = k;
     }
     return best;
 }
 
-static fsvm_partner partner(const void *fall_array, const void *row_i, const void *diagonal_array,
+static fsvm_partner partner(const void *low_array, const void *row_i, const void *diagonal_array,
                             int i, double top, double least_curvature, int count)
 {
-    const real *fall = fall_array, *diagonal = diagonal_array;
-    fsvm_partner best = {.lowest_fall = INFINITY};
+    const real *low = low_array, *diagonal = diagonal_array;
+    fsvm_partner best = {.least_low = INFINITY};
     for (int k = 0; k < count; k++) {
-        const double gap = top - fall[k];
+        const double gap = top - low[k];
         const double curvature = diagonal[i] + diagonal[k] - 2 * ((const real *)row_i)[k];
         const double gain = gap > 0 ? gap * gap / fsvm_greater(curvature, least_curvature) : 0;
-        best.lowest_fall = fsvm_lesser(best.lowest_fall, fall[k]);
+        best.least_low = fsvm_lesser(best.least_low, low[k]);
         if (gain >= best.gain) {
             best.gain = gain;
             best.index = k;
@@ -245,13 +234,13 @@ static void buckets(const double *residual, const double *offset, double level, 
     }
 }
 
-const fsvm_tile_ops VARIANT(tile) = {dot_tile, dot_tile,    squared_distance, manhattan_distance,
-                                     line,     PANEL_WIDTH, PANEL_WIDTH};
-const fsvm_map_ops VARIANT(map) = {map_exp2,     map_tanh,  map_cos,    map_power,
-                                   map_multiply, map_scale, map_affine, map_add_linear};
+const fsvm_tile_ops VARIANT(tile) = {dot_tile,           dot_tile,    squared_distance,
+                                     manhattan_distance, PANEL_WIDTH, PANEL_WIDTH};
+const fsvm_map_ops VARIANT(map) = {map_exp2,  map_tanh,  map_cos,    map_power,     map_multiply,
+                                   map_scale, map_shift, map_affine, map_add_linear};
 const fsvm_sum_ops VARIANT(sum) = {sum_rows, fold, sum_columns, sum_routed, axpy, dot};
-const fsvm_pull_ops VARIANT(pull) = {pull_dense, pull_sparse};
-const fsvm_sweep_ops VARIANT(sweep) = {update, partner, buckets};
+const fsvm_gradient_ops VARIANT(gradient) = {dense_gradient, sparse_gradient};
+const fsvm_selection_ops VARIANT(selection) = {update, partner, buckets};
 
 const fsvm_table VARIANT(table) = {
     .precision = PRECISION,
@@ -259,6 +248,6 @@ const fsvm_table VARIANT(table) = {
     .tile = &VARIANT(tile),
     .map = &VARIANT(map),
     .sum = &VARIANT(sum),
-    .pull = &VARIANT(pull),
-    .sweep = &VARIANT(sweep),
+    .gradient = &VARIANT(gradient),
+    .selection = &VARIANT(selection),
 };

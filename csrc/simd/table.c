@@ -6,6 +6,6 @@ const fsvm_table VARIANT(table) = {
     .tile = &VARIANT(tile),
     .map = &VARIANT(map),
     .sum = &VARIANT(sum),
-    .pull = &VARIANT(pull),
-    .sweep = &VARIANT(sweep),
+    .gradient = &VARIANT(gradient),
+    .selection = &VARIANT(selection),
 };

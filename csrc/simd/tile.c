@@ -5,31 +5,36 @@
 enum {
     DOT_ROWS = FSVM_REGISTERS >= 32 ? 8 : 4,
     DISTANCE_ROWS = DOT_ROWS / 2, /* a difference needs a register of its own */
-    LINE_ROWS = 4,
+
     DENSE_VECTORS = 3,
     SPARSE_VECTORS = FSVM_VECTOR_BYTES == 64 ? 6 : 8, /* enough to hide the latency of an FMA */
 };
 
-enum { BAND_ROWS = 32, BAND_LINES = 128, LEAST_BAND_ENTRIES = 12 /* of a row, on average */ };
+/* Cache blocking of sparse products. It pays only if a row has enough entries in each band. */
+enum { BAND_ROWS = 32, BAND_LINES = 128, LEAST_BAND_ENTRIES = 12 };
 
-INLINE vec accumulate(fsvm_measure kind, vec sum, vec x, vec z)
+INLINE vec accumulate(fsvm_measure measure, vec sum, vec x, vec z)
 {
-    if (kind == FSVM_PRODUCT)
+    switch (measure) {
+    case FSVM_PRODUCT:
         return sum + x * z;
-    const vec difference = x - z;
-    return kind == FSVM_SQUARED_DISTANCE ? sum + difference * difference
-                                         : sum + magnitude(difference);
+    case FSVM_SQUARED_DISTANCE:
+        return sum + (x - z) * (x - z);
+    case FSVM_MANHATTAN_DISTANCE:
+        return sum + magnitude(x - z);
+    }
+    return sum;
 }
 
 /* All rows against `vectors` vectors of the panel, from `column` on. */
 INLINE void dense_strip(const fsvm_operands *in, real *tile, int column, int vectors,
-                        fsvm_measure kind)
+                        fsvm_measure measure)
 {
     /* A single vector needs more rows, to have enough sums in flight. */
-    const int height =
-        vectors == 1 ? FSVM_TILE_ROW_MULTIPLE : (kind == FSVM_PRODUCT ? DOT_ROWS : DISTANCE_ROWS);
-    const fsvm_index width = in->panel.width, depth = in->panel.depth;
-    const real *row_term = in->row_term, *column_term = in->column_term;
+    const int height = vectors == 1 ? FSVM_TILE_ROW_MULTIPLE
+                                    : (measure == FSVM_PRODUCT ? DOT_ROWS : DISTANCE_ROWS);
+    const fsvm_index width = in->panel.width, n_features = in->panel.n_features;
+    const real *row_offset = in->row_offset, *column_offset = in->column_offset;
     const real *panel = (const real *)in->panel.values + column;
     const fsvm_row *rows = in->rows;
     const int n_rows = in->n_rows;
@@ -40,19 +45,19 @@ INLINE void dense_strip(const fsvm_operands *in, real *tile, int column, int vec
         UNROLLED_FOR (int r = 0; r < height; r++) {
             x[r] = rows[i + r].values;
             UNROLLED_FOR (int v = 0; v < vectors; v++)
-                sum[r][v] = kind == FSVM_PRODUCT
-                                ? row_term[i + r] + load(column_term + column + v * LANES)
+                sum[r][v] = measure == FSVM_PRODUCT
+                                ? row_offset[i + r] + load(column_offset + column + v * LANES)
                                 : splat(0);
         }
         const real *features = panel;
-        for (fsvm_index k = 0; k < depth; k++, features += width) {
+        for (fsvm_index k = 0; k < n_features; k++, features += width) {
             vec z[DENSE_VECTORS];
             UNROLLED_FOR (int v = 0; v < vectors; v++)
                 z[v] = load(features + v * LANES);
             UNROLLED_FOR (int r = 0; r < height; r++) {
                 const vec value = splat(x[r][k]);
                 UNROLLED_FOR (int v = 0; v < vectors; v++)
-                    sum[r][v] = accumulate(kind, sum[r][v], value, z[v]);
+                    sum[r][v] = accumulate(measure, sum[r][v], value, z[v]);
             }
         }
         UNROLLED_FOR (int r = 0; r < height; r++)
@@ -61,16 +66,16 @@ INLINE void dense_strip(const fsvm_operands *in, real *tile, int column, int vec
     }
 }
 
-INLINE void dense_tile(const fsvm_operands *in, real *tile, fsvm_measure kind)
+INLINE void dense_tile(const fsvm_operands *in, real *tile, fsvm_measure measure)
 {
     const int width = in->panel.width;
     int column = 0;
     for (; column + DENSE_VECTORS * LANES <= width; column += DENSE_VECTORS * LANES)
-        dense_strip(in, tile, column, DENSE_VECTORS, kind);
+        dense_strip(in, tile, column, DENSE_VECTORS, measure);
     if (width - column == 2 * LANES)
-        dense_strip(in, tile, column, 2, kind);
+        dense_strip(in, tile, column, 2, measure);
     else if (width - column == LANES)
-        dense_strip(in, tile, column, 1, kind);
+        dense_strip(in, tile, column, 1, measure);
 }
 
 static void dense_dot(const fsvm_operands *in, void *tile)
@@ -88,11 +93,12 @@ static void manhattan_distance(const fsvm_operands *in, void *tile)
     dense_tile(in, tile, FSVM_MANHATTAN_DISTANCE);
 }
 
-/* Each non-zero of a row picks its own line of the panel. */
+/* Each non-zero of a row multiplies the panel's line for its feature. */
 INLINE void sparse_strip(const fsvm_operands *in, real *tile, int column, int vectors,
                          fsvm_index width)
 {
-    const real *row_term = in->row_term, *column_term = (const real *)in->column_term + column;
+    const real *row_offset = in->row_offset,
+               *column_offset = (const real *)in->column_offset + column;
     const real *panel = (const real *)in->panel.values + column;
     const fsvm_row *rows = in->rows;
     const int n_rows = in->n_rows;
@@ -103,7 +109,7 @@ INLINE void sparse_strip(const fsvm_operands *in, real *tile, int column, int ve
         const fsvm_index length = rows[i].length;
         vec sum[SPARSE_VECTORS];
         UNROLLED_FOR (int v = 0; v < vectors; v++)
-            sum[v] = row_term[i] + load(column_term + v * LANES);
+            sum[v] = row_offset[i] + load(column_offset + v * LANES);
         for (fsvm_index e = 0; e < length; e++) {
             const real *line = panel + features[e] * width;
             UNROLLED_FOR (int v = 0; v < vectors; v++)
@@ -114,24 +120,24 @@ INLINE void sparse_strip(const fsvm_operands *in, real *tile, int column, int ve
     }
 }
 
-/* The same for a full panel that is too deep for the first-level cache. A band of its lines stays
- * there while the rows take their entries in it. */
+/* The same for a panel with too many features for the L1 cache. It is read in bands of BAND_LINES
+ * features, each of which stays cached while BAND_ROWS rows use it. */
 static void banded_sparse_tile(const fsvm_operands *in, real *tile)
 {
     enum { WIDTH = SPARSE_VECTORS * LANES };
-    const real *panel = in->panel.values, *row_term = in->row_term;
+    const real *panel = in->panel.values, *row_offset = in->row_offset;
     for (int first = 0; first < in->n_rows; first += BAND_ROWS) {
         const int count = (int)fsvm_min(BAND_ROWS, in->n_rows - first);
         fsvm_index next[BAND_ROWS] = {0};
-        for (fsvm_index start = 0; start < in->panel.depth; start += BAND_LINES) {
+        for (fsvm_index start = 0; start < in->panel.n_features; start += BAND_LINES) {
             for (int i = 0; i < count; i++) {
                 const fsvm_row row = in->rows[first + i];
                 real *out = tile + (first + i) * WIDTH;
                 vec sum[SPARSE_VECTORS];
                 UNROLLED_FOR (int v = 0; v < SPARSE_VECTORS; v++)
                     sum[v] = start > 0 ? load(out + v * LANES)
-                                       : row_term[first + i] +
-                                             load((const real *)in->column_term + v * LANES);
+                                       : row_offset[first + i] +
+                                             load((const real *)in->column_offset + v * LANES);
                 fsvm_index e = next[i];
                 for (; e < row.length && row.features[e] < start + BAND_LINES; e++) {
                     const real *line = panel + (fsvm_index)row.features[e] * WIDTH;
@@ -149,8 +155,8 @@ static void banded_sparse_tile(const fsvm_operands *in, real *tile)
 static void sparse_dot(const fsvm_operands *in, void *tile)
 {
     const int width = in->panel.width;
-    if (width == SPARSE_VECTORS * LANES && in->panel.depth > 2 * BAND_LINES &&
-        in->rows[0].length * BAND_LINES >= LEAST_BAND_ENTRIES * in->panel.depth) {
+    if (width == SPARSE_VECTORS * LANES && in->panel.n_features > 2 * BAND_LINES &&
+        in->rows[0].length * BAND_LINES >= LEAST_BAND_ENTRIES * in->panel.n_features) {
         banded_sparse_tile(in, tile);
         return;
     }
@@ -169,48 +175,12 @@ static void sparse_dot(const fsvm_operands *in, void *tile)
         sparse_strip(in, tile, column, 1, width);
 }
 
-/* One point would leave all but one lane of a panel idle, so here the lanes take the features. */
-INLINE void line_rows(fsvm_measure kind, fsvm_row point, const real *rows, int height, real *out)
-{
-    const real *x = point.values;
-    const fsvm_index depth = point.length, whole = depth / LANES * LANES;
-    vec sum[LINE_ROWS] = {{0}};
-    for (fsvm_index k = 0; k < whole; k += LANES)
-        UNROLLED_FOR (int r = 0; r < height; r++)
-            sum[r] = accumulate(kind, sum[r], load(x + k), load(rows + r * depth + k));
-    for (fsvm_index k = whole; k < depth; k++)
-        UNROLLED_FOR (int r = 0; r < height; r++)
-            sum[r] = accumulate(kind, sum[r], (vec){x[k]}, (vec){rows[r * depth + k]});
-    UNROLLED_FOR (int r = 0; r < height; r++)
-        out[r] = lane_sum(sum[r]);
-}
-
-INLINE void line_loop(fsvm_measure kind, fsvm_row point, const real *rows, fsvm_index count,
-                      real *out)
-{
-    fsvm_index i = 0;
-    for (; i + LINE_ROWS <= count; i += LINE_ROWS)
-        line_rows(kind, point, rows + i * point.length, LINE_ROWS, out + i);
-    for (; i < count; i++)
-        line_rows(kind, point, rows + i * point.length, 1, out + i);
-}
-
-static void line(fsvm_measure kind, fsvm_row point, const void *rows, fsvm_index count, void *out)
-{
-    if (kind == FSVM_PRODUCT)
-        line_loop(FSVM_PRODUCT, point, rows, count, out);
-    else if (kind == FSVM_SQUARED_DISTANCE)
-        line_loop(FSVM_SQUARED_DISTANCE, point, rows, count, out);
-    else
-        line_loop(FSVM_MANHATTAN_DISTANCE, point, rows, count, out);
-}
-
 const fsvm_tile_ops VARIANT(tile) = {
     .dense_dot = dense_dot,
     .sparse_dot = sparse_dot,
     .squared_distance = squared_distance,
     .manhattan_distance = manhattan_distance,
-    .line = line,
+
     .dense_width = DENSE_VECTORS * LANES,
     .sparse_width = SPARSE_VECTORS * LANES,
 };

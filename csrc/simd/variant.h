@@ -9,7 +9,8 @@
 #define EXPAND(name, isa, bits) PASTE(name, isa, bits)
 #define VARIANT(name) EXPAND(name, FSVM_ISA, FSVM_BITS)
 
-/* EXP2_CUTOFF leaves room below it for a product with a small coefficient. */
+/* 2^x is flushed to 0 below EXP2_CUTOFF. That is well above underflow, so that a kernel value times
+ * a small coefficient is not denormal either. */
 #if FSVM_BITS == 32
 typedef float real;
 typedef int32_t real_bits;
@@ -27,7 +28,7 @@ typedef int64_t real_bits;
 extern const fsvm_tile_ops VARIANT(tile);
 extern const fsvm_map_ops VARIANT(map);
 extern const fsvm_sum_ops VARIANT(sum);
-extern const fsvm_pull_ops VARIANT(pull);
-extern const fsvm_sweep_ops VARIANT(sweep);
+extern const fsvm_gradient_ops VARIANT(gradient);
+extern const fsvm_selection_ops VARIANT(selection);
 
 #endif

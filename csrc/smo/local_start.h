@@ -1,10 +1,10 @@
-/* A start from the solutions of neighbourhoods, each solved alone (after Hsieh, Si and Dhillon,
- * 2014).
+/* A start from the solutions of clusters of nearby rows, here called cells, after Hsieh, Si and
+ * Dhillon, "A divide-and-conquer solver for kernel support vector machines" (2014).
  *
- * Where the classes overlap, most support vectors end at their bound and cancel against their near
- * neighbours. From nothing they join a few dozen a round, and each round moves all the free ones
- * too. A cell finds its own at a fraction of that cost, on a thread of its own, and most stay as it
- * left them. */
+ * Where the classes overlap, most support vectors end at their bounds, and which ones do depends
+ * mostly on their neighbours. From b = 0, an outer iteration finds only a few dozen of them and
+ * updates the residual of every row. A cell finds its own far more cheaply, on a thread of its
+ * own. */
 #ifndef FSVM_SMO_LOCAL_START_H
 #define FSVM_SMO_LOCAL_START_H
 

@@ -1,27 +1,26 @@
 #include "smo/merge.h"
 
-#include <float.h>
-#include <math.h>
-
 #include "base/random.h"
-#include "base/twins.h"
+#include "base/unique.h"
+#include "smo/variables.h"
 
 typedef struct {
     const fsvm_dual *problem;
-    const fsvm_index *sites;
+    const fsvm_index *unique_rows;
 } variables;
 
-/* All that two variables must share, beside their target. */
-static fsvm_index site_and_sides(const variables *all, fsvm_index i)
+/* Two variables are merged if this key and their targets are equal. */
+static fsvm_index row_and_sides(const variables *all, fsvm_index i)
 {
     const fsvm_dual *problem = all->problem;
-    return 4 * all->sites[problem->rows[i]] + 2 * (problem->lower[i] < 0) + (problem->upper[i] > 0);
+    return 4 * all->unique_rows[problem->rows[i]] + 2 * (problem->lower[i] < 0) +
+           (problem->upper[i] > 0);
 }
 
 static int same_variable(const void *context, fsvm_index a, fsvm_index b)
 {
     const variables *all = context;
-    return site_and_sides(all, a) == site_and_sides(all, b) &&
+    return row_and_sides(all, a) == row_and_sides(all, b) &&
            all->problem->target[a] == all->problem->target[b];
 }
 
@@ -32,9 +31,9 @@ static fsvm_status group(fsvm_merger *merger, variables all, fsvm_arena *arena)
     merger->into = fsvm_arena_take(arena, size, sizeof *merger->into);
     FSVM_TRY(arena->status);
     for (fsvm_index i = 0; i < size; i++)
-        hashes[i] = fsvm_random_hash(site_and_sides(&all, i), all.problem->target[i]);
-    return fsvm_twins_find((fsvm_items){size, hashes, same_variable, &all}, merger->into,
-                           &merger->problem.size);
+        hashes[i] = fsvm_random_hash(row_and_sides(&all, i), all.problem->target[i]);
+    return fsvm_unique_find((fsvm_items){size, hashes, same_variable, &all}, merger->into,
+                            &merger->problem.size);
 }
 
 static double *summed(const fsvm_merger *merger, const double *values, fsvm_index count,
@@ -47,15 +46,14 @@ static double *summed(const fsvm_merger *merger, const double *values, fsvm_inde
 }
 
 fsvm_status fsvm_merge(fsvm_merger *merger, const fsvm_dual *problem, const fsvm_solution *start,
-                       const fsvm_index *sites, fsvm_arena *arena)
+                       const fsvm_index *unique_rows, fsvm_arena *arena)
 {
     *merger = (fsvm_merger){.problem = *problem, .solution = *start};
-    FSVM_TRY(group(merger, (variables){problem, sites}, arena));
+    FSVM_TRY(group(merger, (variables){problem, unique_rows}, arena));
 
     const fsvm_index size = merger->problem.size;
     fsvm_index *rows = fsvm_arena_take(arena, size, sizeof *rows);
     double *target = fsvm_arena_take(arena, size, sizeof *target);
-    merger->problem.merged_away = problem->size - size;
     merger->problem.rows = rows;
     merger->problem.target = target;
     merger->problem.lower = summed(merger, problem->lower, problem->size, arena);
@@ -64,7 +62,7 @@ fsvm_status fsvm_merge(fsvm_merger *merger, const fsvm_dual *problem, const fsvm
     if (start->known_beta)
         merger->solution.known_beta = summed(merger, start->known_beta, problem->size, arena);
     merger->solution.residual = fsvm_arena_take(arena, size, sizeof(double));
-    merger->unshared = fsvm_arena_take(arena, size, sizeof(double));
+    merger->remaining = fsvm_arena_take(arena, size, sizeof(double));
     FSVM_TRY(arena->status);
 
     for (fsvm_index i = problem->size - 1; i >= 0; i--) {
@@ -76,13 +74,15 @@ fsvm_status fsvm_merge(fsvm_merger *merger, const fsvm_dual *problem, const fsvm
     return FSVM_OK;
 }
 
-/* A copy left a hair from 0 or from its bound would count as free. */
-static double take_share(double *unshared, double bound, double total)
+/* Takes one copy's part from what remains of a merged variable. It rounds to 0 or to the bound, or
+ * the copy would count as free. */
+static double take_part(double *remaining, double bound, double total)
 {
-    const double left = fabs(*unshared) - fabs(bound), hair = 8 * DBL_EPSILON * fabs(total);
-    const double share = *unshared != 0 && left >= -hair ? bound : *unshared;
-    *unshared = left > hair ? *unshared - bound : 0;
-    return share;
+    const double excess = fabs(*remaining) - fabs(bound);
+    const double part =
+        *remaining != 0 && fsvm_variables_is_rounding(-excess, total, bound) ? bound : *remaining;
+    *remaining = fsvm_variables_is_rounding(excess, total, bound) ? 0 : *remaining - bound;
+    return part;
 }
 
 void fsvm_merge_undo(const fsvm_merger *merger, const fsvm_dual *problem, fsvm_solution *solution)
@@ -92,17 +92,15 @@ void fsvm_merge_undo(const fsvm_merger *merger, const fsvm_dual *problem, fsvm_s
     solution->beta = original.beta;
     solution->residual = original.residual;
     solution->known_beta = original.known_beta;
-    if (merged->status != FSVM_OK)
-        return;
 
     for (fsvm_index m = 0; m < merger->problem.size; m++)
-        merger->unshared[m] = merged->beta[m];
+        merger->remaining[m] = merged->beta[m];
     for (fsvm_index i = 0; i < problem->size; i++) {
         const fsvm_index m = merger->into[i];
         const double total = merged->beta[m];
         const double bound = total > 0 ? problem->upper[i] : problem->lower[i];
         const int full = total == (total > 0 ? merger->problem.upper : merger->problem.lower)[m];
-        solution->beta[i] = full ? bound : take_share(&merger->unshared[m], bound, total);
+        solution->beta[i] = full ? bound : take_part(&merger->remaining[m], bound, total);
         solution->residual[i] = merged->residual[m];
     }
 }

@@ -10,13 +10,13 @@
 typedef struct {
     fsvm_dual problem;
     fsvm_solution solution;
-    fsvm_index *into; /* the merged variable of each of the original ones */
-    double *unshared; /* scratch for each merged variable */
+    fsvm_index *into;  /* the merged variable of each of the original ones */
+    double *remaining; /* scratch for each merged variable */
 } fsvm_merger;
 
-/* sites numbers the rows, as data/duplicates.h does. */
+/* unique_rows numbers the rows, as data/duplicates.h does. */
 fsvm_status fsvm_merge(fsvm_merger *merger, const fsvm_dual *problem, const fsvm_solution *start,
-                       const fsvm_index *sites, fsvm_arena *arena);
+                       const fsvm_index *unique_rows, fsvm_arena *arena);
 
 /* Turns the merged solution into one of the original problem. Copies are filled to their bounds one
  * after another, so at most one of them is free. */

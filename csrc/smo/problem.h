@@ -1,97 +1,111 @@
-/* The one problem that every kernel SVM reduces to, with a signed variable for each row:
+/* The dual problem that every kernel SVM reduces to, with one signed variable for each row:
  *
- *     minimise  b'Kb / 2 - t'b + epsilon |b|_1   over   lower <= b <= upper,
+ *     minimise  f(b) = b'Kb / 2 - t'b + epsilon |b|_1   over   lower <= b <= upper,
  *
- * keeping sum(b) as it is at the start. lower <= 0 <= upper, and a row with both at 0 is fixed.
+ * keeping sum(b) as it is at the start. lower <= 0 <= upper, and a row with both at 0 is fixed. The
+ * symbols correspond to those of Chang and Lin, "LIBSVM: a library for support vector machines"
+ * (2011):
  *
- * The residual is r = t - Kb. A variable's rise score is how fast the objective falls as it goes
- * up, r -+ epsilon; its fall score is how fast the objective grows as it goes down. Moving one
- * variable up and another down pays whenever the first's rise score exceeds the second's fall
- * score. The largest such excess is the KKT violation (Keerthi et al., 2001), and the solvers stop
- * on it. */
+ *     here                      C-SVC in LIBSVM
+ *     b_i, or beta              y_i alpha_i
+ *     t_i, the target           y_i
+ *     r = t - Kb, the residual  r_i = -y_i grad_i f(alpha)
+ *     I_up, I_low               the variables that can increase, and those that can decrease
+ *     max_up, min_low           m(alpha), M(alpha)
+ *
+ * A variable's up score is the rate at which f falls as it increases, and its low score is the rate
+ * at which f grows as it decreases. Each is r_i - epsilon sign(b_i), where at b_i = 0 the sign is
+ * that of the move. (i, j) is a violating pair if the up score of i in I_up exceeds the low score
+ * of j in I_low. The largest excess, m - M, is the KKT violation (Keerthi et al., 2001), and the
+ * solvers stop on it. */
 #ifndef FSVM_SMO_PROBLEM_H
 #define FSVM_SMO_PROBLEM_H
 
 #include "base/history.h"
-#include "base/status.h"
+#include "base/report.h"
 
-/* The nu formulations add a constraint on |b|_1, and have epsilon = 0. They allow only some pairs,
- * in two groups: a pair is a variable that may rise in a group and one that may fall in the same.
- */
+/* Named as in Chang and Lin (2011). The nu formulations have epsilon = 0. */
 typedef enum {
-    FSVM_ANY_PAIR,
-    FSVM_NORM_FIXED,   /* nu-SVC: |b|_1 stays as it is at the start */
-    FSVM_NORM_BOUNDED, /* nu-SVR: |b|_1 <= budget */
-} fsvm_coupling;
+    FSVM_C_SVC,  /* t is the label, and each box lies on its label's side of 0 */
+    FSVM_NU_SVC, /* t = 0, and |b|_1 stays as it is at the start */
+    FSVM_EPSILON_SVR,
+    FSVM_NU_SVR,    /* |b|_1 <= budget */
+    FSVM_ONE_CLASS, /* t = 0 and b >= 0 */
+} fsvm_formulation;
+
+static inline int fsvm_formulation_classifies(fsvm_formulation formulation)
+{
+    return formulation == FSVM_C_SVC || formulation == FSVM_NU_SVC;
+}
 
 typedef struct {
+    fsvm_formulation formulation;
     fsvm_index size;
     const fsvm_index *rows; /* the point of each variable; no two are the same */
     const double *target, *lower, *upper;
+    const double *matrix; /* NULL, or K for a problem that is small enough: see smo/small_qp.h */
     double epsilon, budget;
-    fsvm_coupling coupling;
-    /* The size of the problem's scores, if that is known and below 1: tol is relative to it. At 0,
-     * the solution sets it: by its margin under FSVM_NORM_FIXED, else by its bias. */
-    double unit;
-    fsvm_index merged_away; /* rows that merging has left without a variable of their own */
-    int bias_at_top; /* take the bias at which no variable wants to rise, not the middle one */
+    double unit, resolution; /* tol is relative to these: see smo/termination.h */
 } fsvm_dual;
 
-/* What the optimality conditions say of a point, and the terms of its objectives. */
+/* The multipliers and the KKT violation of a point. The optimal objective lies between dual and
+ * dual + gap. */
 typedef struct {
     double bias;
     double epsilon; /* as given, or the multiplier of |b|_1: minus the margin, for nu-SVC */
     double violation;
-    double quadratic, linear, norm, sum; /* b'Kb, t'b, |b|_1 and sum(b) */
-    double gap;       /* primal less dual objective, leaving out the losses of unbounded rows */
-    double shortfall; /* the largest of those losses */
+    double dual, gap; /* a nu-SVC's are those of the C-SVC with its margin and its boxes */
+    double sum;       /* of b */
     double box_violation;
 } fsvm_certificate;
 
-/* Where the time of a blocked solve goes. */
+/* The parts of the decomposition method that are timed separately. */
 typedef enum {
-    FSVM_STARTING,
-    FSVM_SELECTING,
-    FSVM_FILLING_BLOCKS,
-    FSVM_SOLVING_BLOCKS,
-    FSVM_UPDATING_ROWS,
-    FSVM_JUDGING,
-    FSVM_N_PHASES,
-} fsvm_phase;
+    FSVM_TIME_START,
+    FSVM_TIME_SELECTION,
+    FSVM_TIME_SUBMATRIX,
+    FSVM_TIME_SUBPROBLEM,
+    FSVM_TIME_GRADIENT_UPDATE,
+    FSVM_TIME_RECONSTRUCTION,
+    FSVM_N_PROFILE_SECTIONS,
+} fsvm_profile_section;
+
+typedef struct {
+    fsvm_index entries[2]; /* kernel values computed, by precision */
+    double seconds[FSVM_N_PROFILE_SECTIONS];
+} fsvm_profile;
 
 typedef struct {
     double *beta;     /* comes in as a feasible start */
-    double *residual; /* goes out for all rows: see fsvm_verdicts */
-    /* If not NULL, any point whose exact residual comes in: only what differs is then computed. */
+    double *residual; /* goes out for all rows: see fsvm_final_gradient */
+    /* NULL, or a point whose exact residual comes in. The residual of beta then needs kernel values
+     * only for the variables that differ from it. */
     const double *known_beta;
     fsvm_history history;
-    fsvm_status status;
     fsvm_stop stop;
-    fsvm_index iterations;                   /* pair updates */
-    fsvm_index rounds, verdicts, entries[2]; /* kernel values computed, by precision */
-    double magnitude;                        /* the largest kernel value seen */
-    double seconds[FSVM_N_PHASES];
+    fsvm_index iterations; /* pair updates */
+    fsvm_index outer_iterations;
+    double tolerance; /* the violation that counted as converged */
+    double rounding;  /* a bound on the rounding error of the violation */
     fsvm_certificate certificate;
+    fsvm_profile profile;
 } fsvm_solution;
-
-/* The middle two are those of smo/textbook.h, and solve only C-SVC. The last takes no step and
- * reads no point: it certifies the start by the residual that comes in. */
-typedef enum { FSVM_BLOCK_SMO, FSVM_PLATT, FSVM_ASCENT, FSVM_JUDGE } fsvm_smo_method;
 
 /* Which residuals go out in double precision. */
 typedef enum {
-    FSVM_EXACT_VERDICTS,    /* all */
-    FSVM_SCREENED_VERDICTS, /* all that enter the certificate: see smo/screen.h */
-    FSVM_ROUGH_VERDICTS,    /* none, where tol is far above single precision: for scratch fits */
-} fsvm_verdicts;
+    FSVM_GRADIENT_EXACT,    /* all */
+    FSVM_GRADIENT_SCREENED, /* all that affect the certificate: see smo/screening.h */
+    FSVM_GRADIENT_SINGLE,   /* none if tol is loose enough: for calibration folds */
+} fsvm_final_gradient;
 
 typedef struct {
     double tol;
     fsvm_index max_iter; /* negative for no limit */
     double cache_bytes;
     int shrinking;
-    fsvm_verdicts verdicts;
-    fsvm_smo_method method;
+    int polishes; /* whether a very small problem goes on from tol to the exact optimum */
+    fsvm_final_gradient final_gradient;
+    fsvm_solver solver; /* FSVM_BLOCK_SMO, or for C-SVC one of smo/textbook/ */
 } fsvm_smo_settings;
 
 #endif

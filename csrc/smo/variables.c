@@ -1,36 +1,39 @@
 #include "smo/variables.h"
 
-/* A budget that is spent but for this share is spent: the rest is the rounding of a long sum. */
-static const double SPENT = 1e-12;
+/* Slack below this fraction of the budget is only the rounding error of summing |b|. */
+static const double LEAST_SLACK = 1e-12;
 
 fsvm_variables fsvm_variables_of(const fsvm_dual *problem, double *beta)
 {
-    fsvm_variables x = {problem->size,     beta, problem->lower, problem->upper, problem->epsilon,
-                        problem->coupling, 0};
-    if (problem->coupling == FSVM_NORM_BOUNDED) {
+    fsvm_variables x = {problem->size, beta, problem->lower, problem->upper, problem->epsilon,
+                        FSVM_ANY_PAIR, 0};
+    if (problem->formulation == FSVM_NU_SVC)
+        x.coupling = FSVM_NORM_FIXED;
+    if (problem->formulation == FSVM_NU_SVR) {
+        x.coupling = FSVM_NORM_BOUNDED;
         double slack = problem->budget;
         for (fsvm_index i = 0; i < x.size; i++)
             slack -= fabs(beta[i]);
-        x.slack = slack >= SPENT * problem->budget ? slack : 0;
+        x.slack = slack >= LEAST_SLACK * problem->budget ? slack : 0;
     }
     return x;
 }
 
-fsvm_extremes fsvm_variables_measure(const fsvm_variables *x, const double *residual)
+fsvm_kkt_range fsvm_variables_measure(const fsvm_variables *x, const double *residual)
 {
-    fsvm_extremes extremes = {fsvm_variables_groups(x), {0}, {0}};
-    for (int group = 0; group < extremes.n_groups; group++) {
-        double rise = -FSVM_BARRED, fall = FSVM_BARRED;
+    fsvm_kkt_range range = {fsvm_variables_groups(x), {0}, {0}};
+    for (int group = 0; group < range.n_groups; group++) {
+        double up = -FSVM_EXCLUDED, low = FSVM_EXCLUDED;
         int in_range = 1;
         for (fsvm_index i = 0; i < x->size; i++) {
-            rise = fsvm_greater(rise, residual[i] + fsvm_variables_rise_offset(x, i, group));
-            fall = fsvm_lesser(fall, residual[i] + fsvm_variables_fall_offset(x, i, group));
-            in_range &= fabs(residual[i]) < FSVM_BARRED * DBL_EPSILON;
+            up = fsvm_greater(up, residual[i] + fsvm_variables_up_offset(x, i, group));
+            low = fsvm_lesser(low, residual[i] + fsvm_variables_low_offset(x, i, group));
+            in_range &= fabs(residual[i]) < FSVM_EXCLUDED * DBL_EPSILON;
         }
-        extremes.rise[group] = in_range ? rise : NAN;
-        extremes.fall[group] = fall;
+        range.max_up[group] = in_range ? up : NAN;
+        range.min_low[group] = low;
     }
-    return extremes;
+    return range;
 }
 
 fsvm_index fsvm_variables_count_free(const fsvm_variables *x)
@@ -41,18 +44,17 @@ fsvm_index fsvm_variables_count_free(const fsvm_variables *x)
     return count;
 }
 
-double fsvm_extremes_violation(const fsvm_extremes *extremes)
+double fsvm_kkt_range_violation(const fsvm_kkt_range *range)
 {
-    const double first = extremes->rise[0] - extremes->fall[0];
-    return extremes->n_groups == 1 ? first
-                                   : fsvm_greater(extremes->rise[1] - extremes->fall[1], first);
+    const double first = range->max_up[0] - range->min_low[0];
+    return range->n_groups == 1 ? first : fsvm_greater(range->max_up[1] - range->min_low[1], first);
 }
 
-double fsvm_extremes_level(const fsvm_extremes *extremes, int group)
+double fsvm_kkt_range_midpoint(const fsvm_kkt_range *range, int group)
 {
-    const double rise = extremes->rise[group], fall = extremes->fall[group];
-    const int can_rise = rise > -FSVM_BARRED / 2, can_fall = fall < FSVM_BARRED / 2;
-    if (can_rise && can_fall)
-        return (rise + fall) / 2;
-    return can_rise ? rise : (can_fall ? fall : 0);
+    const double up = range->max_up[group], low = range->min_low[group];
+    const int has_up = up > -FSVM_EXCLUDED / 2, has_low = low < FSVM_EXCLUDED / 2;
+    if (has_up && has_low)
+        return (up + low) / 2;
+    return has_up ? up : (has_low ? low : 0);
 }

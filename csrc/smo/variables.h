@@ -1,5 +1,5 @@
-/* Which way a variable may move, and how far. The same rules serve the whole problem and a block.
- */
+/* The sets I_up and I_low of problem.h, and how far a variable may move. The same rules serve the
+ * whole problem and a subproblem. */
 #ifndef FSVM_SMO_VARIABLES_H
 #define FSVM_SMO_VARIABLES_H
 
@@ -8,9 +8,13 @@
 
 #include "smo/problem.h"
 
-/* Added to a residual, with the sign that makes it unattractive, where a move is not allowed. It is
- * finite because the sweeps write indices into the scores' last bits. */
-#define FSVM_BARRED 1e300
+/* The offset that takes a variable out of a search: minus this outside I_up, and plus this outside
+ * I_low. It is finite because the searches write indices into the last bits of scores. */
+#define FSVM_EXCLUDED 1e300
+
+/* The nu formulations also constrain |b|_1. Their variables then form two groups, each with its own
+ * I_up and I_low, and a pair is taken from one group (Chang and Lin, 2011, section 4.2). */
+typedef enum { FSVM_ANY_PAIR, FSVM_NORM_FIXED, FSVM_NORM_BOUNDED } fsvm_coupling;
 
 typedef struct {
     fsvm_index size;
@@ -21,21 +25,22 @@ typedef struct {
     double slack; /* budget - |b|_1 under FSVM_NORM_BOUNDED, else 0 */
 } fsvm_variables;
 
-/* The highest rise score and the lowest fall score of each group. */
+/* m and M of each group: the largest up score in I_up, and the smallest low score in I_low. */
 typedef struct {
     int n_groups;
-    double rise[2], fall[2];
-} fsvm_extremes;
+    double max_up[2], min_low[2];
+} fsvm_kkt_range;
 
 fsvm_variables fsvm_variables_of(const fsvm_dual *problem, double *beta);
-fsvm_extremes fsvm_variables_measure(const fsvm_variables *x, const double *residual);
+fsvm_kkt_range fsvm_variables_measure(const fsvm_variables *x, const double *residual);
 fsvm_index fsvm_variables_count_free(const fsvm_variables *x);
 
-/* Negative where every move makes things worse, and NaN where a residual is. */
-double fsvm_extremes_violation(const fsvm_extremes *extremes);
+/* The largest m - M of any group. It may be negative at the optimum, and is NaN if a residual
+ * is. */
+double fsvm_kkt_range_violation(const fsvm_kkt_range *range);
 
-/* The middle of a group's extremes, which tends to its multiplier. */
-double fsvm_extremes_level(const fsvm_extremes *extremes, int group);
+/* (m + M) / 2, which tends to the multiplier of the group's equality constraint. */
+double fsvm_kkt_range_midpoint(const fsvm_kkt_range *range, int group);
 
 static inline int fsvm_variables_groups(const fsvm_variables *x)
 {
@@ -44,48 +49,64 @@ static inline int fsvm_variables_groups(const fsvm_variables *x)
 
 static inline int fsvm_variables_is_free(const fsvm_variables *x, fsvm_index i)
 {
-    return x->beta[i] != 0 && x->lower[i] < x->beta[i] && x->beta[i] < x->upper[i];
+    return (x->beta[i] != 0) & (x->lower[i] < x->beta[i]) & (x->beta[i] < x->upper[i]);
 }
 
 /* +1 if a move in this direction takes place on the positive side of 0, else -1. */
 static inline int fsvm_variables_side(const fsvm_variables *x, fsvm_index i, int direction)
 {
-    return x->beta[i] > 0 || (x->beta[i] == 0 && direction > 0) ? 1 : -1;
+    return 2 * (direction > 0 ? x->beta[i] >= 0 : x->beta[i] > 0) - 1;
 }
 
-/* Group 0 is of rises on the positive side, and group 1 of rises on the negative. */
-static inline double fsvm_variables_rise_offset(const fsvm_variables *x, fsvm_index i, int group)
+/* Looked up, because a branch on which set a variable is in would be mispredicted half the time. */
+static inline double fsvm_variables_offset(const fsvm_variables *x, int side, int is_in_set,
+                                           double excluded)
+{
+    const double offsets[] = {excluded, -side * x->epsilon};
+    return offsets[is_in_set];
+}
+
+/* The up score less the residual, or -FSVM_EXCLUDED outside I_up. Group 0 has the variables that
+ * increase on the positive side of 0, and group 1 those on the negative side. */
+static inline double fsvm_variables_up_offset(const fsvm_variables *x, fsvm_index i, int group)
 {
     const int side = fsvm_variables_side(x, i, 1);
-    const int in_group = x->coupling == FSVM_ANY_PAIR || group == (side < 0);
-    return in_group && x->beta[i] < x->upper[i] ? -side * x->epsilon : -FSVM_BARRED;
+    const int in_group = (x->coupling == FSVM_ANY_PAIR) | (group == (side < 0));
+    return fsvm_variables_offset(x, side, in_group & (x->beta[i] < x->upper[i]), -FSVM_EXCLUDED);
 }
 
-/* A fall on the other side than the rise changes |b|_1: a budget always allows less of it, and more
- * while there is slack. */
-static inline double fsvm_variables_fall_offset(const fsvm_variables *x, fsvm_index i, int group)
+/* The low score less the residual, or FSVM_EXCLUDED outside I_low. A pair on opposite sides of 0
+ * changes |b|_1. Under a budget it may always lower that, and may raise it while there is slack. */
+static inline double fsvm_variables_low_offset(const fsvm_variables *x, fsvm_index i, int group)
 {
     const int side = fsvm_variables_side(x, i, -1);
-    const int in_group = x->coupling == FSVM_ANY_PAIR || group == (side < 0) ||
-                         (x->coupling == FSVM_NORM_BOUNDED && (side > 0 || x->slack > 0));
-    return in_group && x->beta[i] > x->lower[i] ? -side * x->epsilon : FSVM_BARRED;
+    const int in_group = (x->coupling == FSVM_ANY_PAIR) | (group == (side < 0)) |
+                         ((x->coupling == FSVM_NORM_BOUNDED) & ((side > 0) | (x->slack > 0)));
+    return fsvm_variables_offset(x, side, in_group & (x->beta[i] > x->lower[i]), FSVM_EXCLUDED);
 }
 
-/* Where a move on one side must stop: at the bound, or at the kink at 0. */
-static inline double fsvm_variables_barrier(const fsvm_variables *x, fsvm_index i, int side,
-                                            int direction)
+/* Where a step must stop: at the bound, or at 0, where |b|_1 has a kink. */
+static inline double fsvm_variables_breakpoint(const fsvm_variables *x, fsvm_index i, int side,
+                                               int direction)
 {
     return side != direction ? 0 : (direction > 0 ? x->upper[i] : x->lower[i]);
 }
 
-/* A move that ends within rounding of its barrier ends on it: a variable left a hair inside would
- * count as free, and as a support vector. */
-static inline void fsvm_variables_move(fsvm_variables *x, fsvm_index i, double change,
-                                       double barrier)
+/* Whether the distance that a change leaves to the breakpoint is only rounding error. */
+static inline int fsvm_variables_is_rounding(double left, double change, double breakpoint)
 {
-    const double left = fabs(barrier - x->beta[i]) - fabs(change);
-    const double hair = 8 * DBL_EPSILON * fabs(change);
-    x->beta[i] = left <= hair ? barrier : x->beta[i] + change;
+    return left <=
+           8 * DBL_EPSILON * fabs(change) + (isinf(breakpoint) ? 0 : 1e-12 * fabs(breakpoint));
+}
+
+/* A step that ends within rounding error of its breakpoint ends on it. A variable left just inside
+ * would count as free, and as a support vector. */
+static inline void fsvm_variables_move(fsvm_variables *x, fsvm_index i, double change,
+                                       double breakpoint)
+{
+    const double left = fabs(breakpoint - x->beta[i]) - fabs(change);
+    x->beta[i] =
+        fsvm_variables_is_rounding(left, change, breakpoint) ? breakpoint : x->beta[i] + change;
 }
 
 /* The longest step that the budget allows when |b|_1 grows at this rate. */

@@ -1,139 +1,97 @@
-"""Runs the linear solvers of csrc/linear, and reads solutions and reports off them."""
+"""Solves and evaluates linear problems, by the methods of csrc/linear.
 
-from collections.abc import Iterable, Iterator
+Each function starts from `w`, whose rows end in their intercepts, and from the dual variables
+`beta`. It overwrites both with its result.
+"""
+
+import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
-
-import numpy as np
+from typing import Any
 
 from .. import _core
+from .._model.reports import Reports, relative_gap
 from .._runtime import Job, require_memory
-from .._types import Array, Indices, Matrix, Report
+from .._types import Array, Indices, Matrix
 from .._validation import as_matrix
-from .batches import batches
-from .report import HISTORY_COLUMNS, HISTORY_LENGTH, make_report
-
-if TYPE_CHECKING:
-    from .._core import _LinearOutcome
 
 # Beyond this C·‖x‖², the penalty is lost in the rounding of the loss.
 _RESOLVABLE = 1e24
 
 
 @dataclass(frozen=True)
-class LinearProblem:
+class LinearProblems:
     """Minimise ½‖w‖² + ½(b/s)² + Σ cost·loss(target − Xw − b), as in csrc/linear/problem.h.
 
     s is `intercept_scale`: 0 for no intercept, and infinite for a free one.
     """
 
-    rows: Indices
-    target: Array
+    target: Array  # with a line for each problem, if there are several
     cost: Array
     one_sided: bool
     squared: bool
     intercept_scale: float
     epsilon: float = 0.0
-    unit: float = 1.0
+    ordinary_error: float = math.inf
 
 
-@dataclass
-class LinearState:
-    """What the core starts from, and overwrites with its result. `w` ends in the intercept."""
-
-    w: Array
-    beta: Array
-    history: Array | None = None
-    errors: Array | None = None  # to be filled with target − f
+@dataclass(frozen=True)
+class CrammerSingerProblem:
+    labels: Indices
+    n_classes: int
+    cost: Array
+    intercept_scale: float
 
 
 @dataclass(frozen=True)
 class LinearSettings:
     tol: float
     max_iter: int
-    method: str = "auto"  # "proximal_newton" also makes the penalty L1
+    solver: str = "auto"  # "proximal_newton" also makes the penalty L1
     seed: int = 0
     history: bool = False
-    stops_on_violation: bool = False
 
 
-@dataclass(frozen=True)
-class LinearSolution:
-    w: Array
-    beta: Array
-    report: Report
-    history: Array | None
+def _reports(results: dict[str, Any]) -> Reports:
+    return Reports(**results["reports"], histories=results["histories"])
 
 
-def _with_history(state: LinearState, settings: LinearSettings) -> LinearState:
-    if settings.history:
-        state.history = np.empty((HISTORY_LENGTH, len(HISTORY_COLUMNS)))
-    return state
-
-
-def _read_solution(
-    X: Matrix, cost: Array, state: LinearState, outcome: "_LinearOutcome"
-) -> LinearSolution:
-    report = make_report(
-        dual=outcome["primal"] - outcome["gap"],
-        gap=outcome["gap"],
-        kkt_violation=outcome["violation"],
-        equality_residual=outcome["equality_residual"],
-        box_violation=0.0,
-        n_iter=outcome["n_iter"],
-        stop_reason=outcome["stop_reason"],
-        solver=outcome["method"],
-    )
-    report["primal_objective"] = outcome["primal"]  # an early dual can be too far off to add to
-    if report["stop_reason"] in ("rounding", "stalled") and report["relative_duality_gap"] > 1e-3:
+def _require_resolvable(X: Matrix, cost: Array, reports: Reports) -> None:
+    gaps = relative_gap(reports.primal_objective, reports.dual_objective, reports.duality_gap)
+    if ((reports.stopped_by("rounding") | reports.stopped_by("stalled")) & (gaps > 1e-3)).any():
         largest = float(max(X.max(), -X.min()))
         if float(cost.max()) * largest * largest > _RESOLVABLE:
             raise ValueError(
                 f"With values up to {largest:.3g} and C up to {cost.max():.3g}, this problem "
                 "would overflow the precision of float64. Scale the data, or lower C."
             )
-    history = None if state.history is None else state.history[: outcome["checkpoints"]].copy()
-    return LinearSolution(state.w, state.beta, report, history)
 
 
 def solve_linear(
-    X: Matrix,
-    tasks: Iterable[tuple[LinearProblem, LinearState]],
-    settings: LinearSettings,
-    job: Job,
-) -> Iterator[LinearSolution]:
-    if settings.method == "interior_point":
+    X: Matrix, problems: Any, w: Array, beta: Array, settings: LinearSettings, job: Job
+) -> Reports:
+    """Of LinearProblems, or of a CrammerSingerProblem."""
+    if settings.solver == "interior_point":
         remedy = 'solver="auto" needs no such matrix.'
         require_memory(3 * X.shape[1], X.shape[1], 'solver="interior_point"', remedy)
-    data = as_matrix(X.T) if settings.method == "proximal_newton" else X
-    # Some models together, even of large problems, so that each thread has one.
-    for batch in batches(tasks, least=8):
-        problems = tuple(problem for problem, _ in batch)
-        states = tuple(_with_history(state, settings) for _, state in batch)
-        outcomes = _core.solve_linear(data, problems, states, settings, job.execution())
-        job.models_done += len(batch)
-        for problem, state, outcome in zip(problems, states, outcomes, strict=True):
-            yield _read_solution(X, problem.cost, state, outcome)
+    if isinstance(problems, CrammerSingerProblem):
+        problem = problems.labels, problems.n_classes, problems.cost, problems.intercept_scale
+        results = _core.solve_crammer_singer(X, *problem, w, beta, settings, job.execution())
+    else:
+        data = as_matrix(X.T) if settings.solver == "proximal_newton" else X
+        results = _core.solve_linear(data, problems, w, beta, settings, job.execution())
+    reports = _reports(results)
+    if not reports.converged:
+        _require_resolvable(X, problems.cost, reports)
+    return reports
 
 
-def solve_joint(
-    X: Matrix,
-    labels: Indices,
-    cost: Array,
-    intercept_scale: float,
-    state: LinearState,
-    settings: LinearSettings,
-    job: Job,
-) -> LinearSolution:
-    """Crammer and Singer's problem. `w` has a row for each class, and `beta` holds the blames."""
-    outcome = _core.solve_joint(
-        X,
-        labels,
-        len(state.w),
-        cost,
-        intercept_scale,
-        _with_history(state, settings),
-        settings,
-        job.execution(),
-    )
-    return _read_solution(X, cost, state, outcome)
+def evaluate_linear(
+    X: Matrix, problems: Any, w: Array, beta: Array, settings: LinearSettings, job: Job
+) -> Reports:
+    """The reports of the start itself."""
+    if isinstance(problems, CrammerSingerProblem):
+        problem = problems.labels, problems.n_classes, problems.cost, problems.intercept_scale
+        return _reports(_core.evaluate_crammer_singer(X, *problem, w, beta, job.execution()))
+    is_l1 = settings.solver == "proximal_newton"
+    data = as_matrix(X.T) if is_l1 else X
+    return _reports(_core.evaluate_linear(data, problems, w, beta, is_l1, job.execution()))

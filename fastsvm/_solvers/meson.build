@@ -1,12 +1,11 @@
 sources = [
   '__init__.py',
-  'batches.py',
-  'formulations.py',
+  'backend.py',
+  'kernel.py',
   'linear.py',
-  'report.py',
-  'routing.py',
-  'smo.py',
-  'starts.py',
+  'offsets.py',
+  'problems.py',
+  'warm_start.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder)
 foreach source : sources

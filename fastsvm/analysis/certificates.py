@@ -1,17 +1,22 @@
 """Checks a fitted model's claim to be optimal, without taking its solver's word for it."""
 
-from dataclasses import asdict
+import copy
+import warnings
+from dataclasses import astuple, replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from .._model.reports import FIGURES, make_report
 from .._runtime import Job
-from .._solvers.report import make_report
+from .._solvers.backend import Backend
+from .._solvers.linear import evaluate_linear
 from .._types import Array, Data, Report
 from .._validation import check_sample_weight, count_rows
-from ..estimators.linear_base import LinearSVM, recompute_reports
+from ..estimators.linear_base import LinearSVM
 from .kernel_claims import KernelClaims
 from .linear_optimality import examine_linear
 from .optimality import Findings, examine
@@ -25,11 +30,11 @@ _RECOMPUTATION = 1e-3
 def _report(findings: Findings, optimal: bool, told: Report) -> Report:
     """The figures are recomputed. How the fit went can only be taken from what was told."""
     refusal = "refuted" if told["stop_reason"] == "converged" else told["stop_reason"]
+    dual, gap = findings.dual, findings.gap
+    figures = (dual + gap if gap < np.inf else gap, *astuple(findings))
+    reason = "converged" if optimal else refusal
     return make_report(
-        **asdict(findings),
-        n_iter=told["n_iter"],
-        stop_reason="converged" if optimal else refusal,
-        solver=told["solver"],
+        dict(zip(FIGURES, figures, strict=True)), told["n_iter"], reason, told["solver"]
     )
 
 
@@ -54,24 +59,37 @@ def _certify_kernel_model(svm: Any, X: Data, y: Data, weight: Array) -> list[Rep
     return reports
 
 
-def _certify_linear_model(svm: LinearSVM, X: Data, y: Data, weight: Array) -> list[Report]:
-    if len(weight) != len(svm._bounds):
+def _with_dual_point(svm: Any, X: Data, y: Data, weight: Array) -> Any:
+    """A stored linear model has no dual variables. Any feasible ones bound its optimum."""
+    if svm._fitted.record is not None:
+        return svm
+    finer = clone(svm).set_params(
+        tol=svm.tol * _RECOMPUTATION, max_iter=max(svm.max_iter, 1000), max_time=None, verbose=False
+    )
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        finer.fit(X, y, weight)
+    twin = copy.copy(svm)
+    twin._fitted = replace(svm._fitted, record=finer._fitted.record)
+    return twin
+
+
+def _certify_linear_model(svm: Any, X: Data, y: Data, weight: Array) -> list[Report]:
+    svm._check_new_data(X)
+    svm = _with_dual_point(svm, X, y, weight)
+    record = svm._fitted.record
+    if len(weight) != len(record.bounds):
         raise ValueError(
             f"X is not the data that this {type(svm).__name__} was fitted on, which had "
-            f"{len(svm._bounds)} rows. Pass the same rows in the same order."
+            f"{len(record.bounds)} rows. Pass the same rows in the same order."
         )
-    if svm._form["penalty"] == "l2" and not svm._form["joint"]:
+    if record.penalty == "l2" and not record.crammer_singer:
         examined = [(f, f.is_feasible(beta)) for f, beta in examine_linear(svm, X, y, weight)]
-    else:  # dual_problem() cannot describe these, so the core judges the model as a start
-        names = (
-            "dual_objective",
-            "duality_gap",
-            "kkt_violation",
-            "equality_residual",
-            "box_violation",
-        )
-        recomputed = recompute_reports(svm, X, y, weight)
-        examined = [(Findings(*(report[name] for name in names)), True) for report in recomputed]
+    else:  # dual_problem() cannot describe these, so the core evaluates the model
+        with Job(svm.n_jobs) as job:
+            fitted = svm._fit(Backend(solve_linear=evaluate_linear), X, y, weight, svm._fitted, job)
+        columns = (getattr(fitted.reports, name) for name in FIGURES[1:])
+        examined = [(Findings(*figures), True) for figures in zip(*columns, strict=True)]
     limit = svm.tol * (1 + _RECOMPUTATION)
     return [
         _report(found, feasible and found.gap <= limit * (found.dual + found.gap), told)
@@ -106,7 +124,7 @@ def certify(model: Any, X: Data, y: Data = None, sample_weight: Data = None) -> 
     >>> (report,) = certify(model, X, y)
     >>> round(report["dual_objective"], 6), report["converged"]
     (2.0, True)
-    >>> model.intercept_ += 0.5
+    >>> model.intercept_ = model.intercept_ + 0.5
     >>> certify(model, X, y)[0]["stop_reason"]
     'refuted'
     """
@@ -117,8 +135,8 @@ def certify(model: Any, X: Data, y: Data = None, sample_weight: Data = None) -> 
             raise ValueError(f"Certifying a {type(svm).__name__} needs its targets. Pass y.")
         check_consistent_length(X, y)
     weight = check_sample_weight(sample_weight, count_rows(X))
-    if vars(svm).get("_imported", {}).get("source", "scikit-learn") != "scikit-learn":
-        svm._check_trained_here("certify")  # a LIBSVM file holds neither C nor the support rows
+    if hasattr(svm, "_imported") and svm._imported.source != "scikit-learn":
+        svm._require_trained_here("certify")  # a LIBSVM file holds neither C nor the support rows
     if isinstance(svm, LinearSVM) and is_fitted_by_us(svm):
         return _certify_linear_model(svm, X, y, weight)
     if hasattr(svm, "support_") and hasattr(svm, "dual_coef_"):

@@ -7,22 +7,21 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
+from .._model.pairs import class_pairs
 from .._runtime import Job
-from .._solvers import formulations
-from .._solvers.formulations import DualProblem, c_classification, row_bounds
+from .._solvers.problems import scaled_weights, target_scale
 from .._types import Array, Data, Indices
 from .._validation import as_dense, as_matrix, check_matrix, check_targets
-from ..estimators.gram_input import call_kernel
-from ..estimators.pairs import class_pairs
 from ..kernels.algebra import LINEAR, Kernel
-from ..kernels.expansion import Expansion
+from ..kernels.expansion import ROUNDING, Expansion
 from ..kernels.pairwise import resolve_kernel
+from ..kernels.precomputed import call_kernel
 from .margins import label_indices
-from .optimality import Claim, is_free
+from .optimality import Claim, DualProblem, is_free
 from .support import is_fitted_by_us, support_rows
 
 # A claim, and what the model's tol is multiplied by in its library's stopping rule.
-Judged = tuple[Claim, float]
+Criterion = tuple[Claim, float]
 
 
 class KernelClaims:
@@ -67,13 +66,25 @@ class KernelClaims:
         """beta has a value for every row of the data."""
         products, squared_norm = self._products(model, problem.rows, beta[problem.rows])
         bias = float(self.svm.intercept_[model])
-        errors = problem.target - products - bias
-        return Claim(problem, beta[problem.rows], errors, bias, squared_norm)
+        errors = problem.target - bias - products  # an offset of the targets cancels exactly
+        return Claim(problem, beta[problem.rows], errors, bias, squared_norm, 0.0)
+
+    def _rounding(self, claim: Claim) -> float:
+        """A bound on the rounding error of f, for a model of all the rows."""
+        used = np.flatnonzero(claim.beta)
+        if self.kernel:
+            magnitude = Expansion(self.kernel, self.data[used], claim.beta[used]).magnitude(
+                self.job
+            )
+        else:
+            magnitude = abs(self.data.diagonal()[used]).max(initial=0)
+        terms = magnitude * np.abs(claim.beta).sum() + np.abs(claim.problem.target).max()
+        return float(ROUNDING * terms * (8 + np.sqrt(len(claim.beta))))
 
     def _beta(self, coef: Array) -> Array:
         return np.bincount(self.support, coef, len(self.weight)).astype(np.float64)
 
-    def _pairs(self, y: Data) -> Iterator[Judged]:
+    def _pairs(self, y: Data) -> Iterator[Criterion]:
         svm, labels = self.svm, label_indices(self.svm, y)
         is_nu = "C" not in svm.get_params()
         # scikit-learn's NuSVC ignores its class weights.
@@ -88,39 +99,39 @@ class KernelClaims:
             signs = np.where(labels[rows] == (j if len(svm.classes_) == 2 else i), 1.0, -1.0)
             # A ν-SVC is the C-SVC whose C makes Σα = νCΣw.
             C = np.abs(beta).sum() / (svm.nu * weight[rows].sum() or 1.0) if is_nu else svm.C
-            problem = c_classification(rows, signs, row_bounds(C or 1.0, weight[rows]))
-            if is_nu and C:
-                problem = replace(problem, coupling="norm_fixed")
+            bound = signs * scaled_weights(float(C or 1.0), weight[rows])
+            name = "nu_svc" if is_nu and C else "c_svc"
+            problem = DualProblem(name, rows, signs, bound.clip(max=0), bound.clip(min=0))
             unit = C if is_nu and not self.ours else 1.0
             yield self._claim(model, problem, beta), unit
 
-    def _regression(self, y: Data) -> Judged:
+    def _regression(self, y: Data) -> Criterion:
         svm, beta = self.svm, self._beta(self.coefficients[0])
-        given = np.arange(len(beta)), check_targets(svm, beta, y), self.weight, svm.C
+        y, bound = check_targets(svm, beta, y), scaled_weights(float(svm.C), self.weight)
+        box = np.arange(len(y)), y, -bound, bound
         if "nu" not in svm.get_params():
-            claim = self._claim(0, formulations.epsilon_regression(*given, svm.epsilon), beta)
+            claim = self._claim(0, DualProblem("epsilon_svr", *box, svm.epsilon), beta)
         else:
-            claim = self._claim(0, formulations.nu_regression(*given, svm.nu), beta)
+            claim = self._claim(0, DualProblem("nu_svr", *box, budget=svm.nu * bound.sum()), beta)
             epsilon = svm.epsilon_ if self.ours else _tube_width(claim)
             claim = replace(claim, problem=replace(claim.problem, epsilon=epsilon))
-        return claim, claim.problem.unit if self.ours else 1.0
+        unit = min(target_scale(y[bound > 0], self.weight[bound > 0]), 1.0) if self.ours else 1.0
+        return replace(claim, rounding=min(self._rounding(claim), svm.tol * unit)), unit
 
-    def _boundary(self) -> Judged:
+    def _boundary(self) -> Criterion:
         total = self.svm.nu * self.weight.sum() if getattr(self.svm, "normalize", False) else 1.0
         rows = np.arange(len(self.weight))
-        problem = formulations.one_class(rows, self.weight / total, self.svm.nu)
+        zeros, upper = np.zeros(len(rows)), self.weight / total
+        problem = DualProblem(
+            "one_class", rows, zeros, zeros, upper, total=self.svm.nu * upper.sum()
+        )
         claim = self._claim(0, problem, self._beta(self.coefficients[0]))
         if not self.ours:
             return claim, 1.0
-        # Our tol is relative to small scores: the offset, or if that cancels, a row's own share.
-        if self.kernel:
-            magnitude = Expansion(self.kernel, self.data, claim.beta).magnitude(self.job)
-        else:
-            magnitude = abs(self.data.diagonal()).max()
-        own_share = magnitude * claim.beta.sum() / np.count_nonzero(self.weight)
-        return claim, min(1 / total, max(abs(claim.bias), own_share))
+        # Our tol is relative to a small offset, and to a large one as far as rounding demands.
+        return claim, min(abs(claim.bias), max(1 / total, self._rounding(claim) / self.svm.tol))
 
-    def read(self, y: Data) -> Iterator[Judged]:
+    def read(self, y: Data) -> Iterator[Criterion]:
         if is_classifier(self.svm):
             yield from self._pairs(y)
         else:

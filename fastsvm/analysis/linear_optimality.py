@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from .._solvers.formulations import row_bounds
+from .._solvers.problems import scaled_weights
 from .._types import Array, Data, Matrix
-from .._validation import as_dense, check_class_weight, check_features, check_targets
+from .._validation import as_dense, check_class_weight, check_targets
 from .margins import label_indices
 from .optimality import Findings
 
@@ -43,41 +43,41 @@ class _Loss:
         return np.where(self.target < 0, -size, 0.0), np.where(self.target > 0, size, 0.0)
 
     def values(self, errors: Array) -> Array:
-        reach = self.target * errors if self.one_sided else np.abs(errors)
-        return np.asarray(self.cost * np.maximum(reach - self.epsilon, 0) ** (1 + self.squared))
+        excess = self.target * errors if self.one_sided else np.abs(errors)
+        return np.asarray(self.cost * np.maximum(excess - self.epsilon, 0) ** (1 + self.squared))
 
     def conjugates(self, beta: Array) -> Array:
         return self.epsilon * np.abs(beta) + self.squared * beta * beta / (4 * self.cost)
 
     def scores(self, errors: Array, beta: Array) -> tuple[Array, Array]:
-        """The dual's slope where each variable rises, and where it falls."""
+        """The dual's slope as each variable goes up, and as it goes down."""
         lower, upper = self.box()
         slope = errors - self.squared * beta / (2 * self.cost)
-        rises = slope - np.where(beta < 0, -self.epsilon, self.epsilon)
-        falls = slope - np.where(beta > 0, self.epsilon, -self.epsilon)
-        return np.where(beta < upper, rises, -math.inf), np.where(beta > lower, falls, math.inf)
+        up = slope - np.where(beta < 0, -self.epsilon, self.epsilon)
+        low = slope - np.where(beta > 0, self.epsilon, -self.epsilon)
+        return np.where(beta < upper, up, -math.inf), np.where(beta > lower, low, math.inf)
 
 
 def _mismatch(X: Matrix, beta: Array, w: Array, bias: float, scale: float) -> float:
     """‖w − Xᵀβ‖², beyond what rounding explains."""
-    distance, play = w - X.T @ beta, abs(X).T @ np.abs(beta)
+    distance, rounding = w - X.T @ beta, abs(X).T @ np.abs(beta)
     if 0 < scale < math.inf:
         distance = np.append(distance, bias / scale - scale * beta.sum())
-        play = np.append(play, scale * np.abs(beta).sum())
-    return float(np.square(np.maximum(np.abs(distance) - _ROUNDING * play, 0)).sum())
+        rounding = np.append(rounding, scale * np.abs(beta).sum())
+    return float(np.square(np.maximum(np.abs(distance) - _ROUNDING * rounding, 0)).sum())
 
 
 def _examine(X: Matrix, loss: _Loss, beta: Array, w: Array, bias: float, scale: float) -> Findings:
     errors = loss.target - X @ w - bias
-    rises, falls = loss.scores(errors, beta)
-    play = _ROUNDING * ((abs(X) @ np.abs(w)).max() + np.abs(loss.target).max() + abs(bias))
-    errors -= np.clip(np.maximum(rises, 0) + np.minimum(falls, 0), -play, play)
+    up, low = loss.scores(errors, beta)
+    rounding = _ROUNDING * ((abs(X) @ np.abs(w)).max() + np.abs(loss.target).max() + abs(bias))
+    errors -= np.clip(np.maximum(up, 0) + np.minimum(low, 0), -rounding, rounding)
     losses = loss.values(errors)
     primal = float(w @ w + (bias / scale if scale else 0) ** 2) / 2 + float(losses.sum())
     rows_gap = max(float((losses - beta * errors + loss.conjugates(beta)).sum()), 0.0)
     gap = rows_gap + _mismatch(X, beta, w, bias, scale) / 2
     free = scale == math.inf
-    violation = rises.max() - falls.min() if free else max(rises.max(), -falls.min())
+    violation = up.max() - low.min() if free else max(up.max(), -low.min())
     lower, upper = loss.box()
     return Findings(
         dual=primal - gap,
@@ -99,9 +99,9 @@ def _targets_and_weights(svm: Any, X: Matrix, y: Data, weight: Array) -> tuple[A
 
 def examine_linear(svm: Any, X: Data, y: Data, weight: Array) -> Iterator[tuple[Findings, Array]]:
     """The findings on each binary model, and its β."""
-    X = check_features(svm, X, reset=False)
+    X = svm._check_new_data(X)
     targets, weight = _targets_and_weights(svm, X, y, weight)
-    kept, cost = weight > 0, row_bounds(svm.C, weight)
+    kept, cost = weight > 0, scaled_weights(float(svm.C), weight)
     X = X if kept.all() else X[kept]
     planes = np.atleast_2d(as_dense(svm.coef_))
     biases = np.broadcast_to(svm.intercept_, len(planes))

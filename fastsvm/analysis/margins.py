@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
+from .._model.pairs import class_pairs
 from .._parameters import NON_NEGATIVE, NONE, check_parameters
 from .._types import Array, Data, Indices
-from ..estimators.pairs import class_pairs
 from .wrappers import final_estimator
 
 _QUANTILES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)

@@ -9,15 +9,26 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from .._solvers.formulations import DualProblem
-from .._types import Array
+from .._types import Array, Indices
 
 # Public coefficients have been rescaled, so one that is this near its bound is on it.
 _ON_BOUND = 1e-11
 # A constraint that is broken by this share of Σ|β| holds but for rounding.
 _FEASIBLE = 1e-9
-# A one-class model lowers its offset by up to this share, to keep boundary rows inside.
-_OFFSET_ALLOWANCE = 2e-10
+
+
+@dataclass(frozen=True)
+class DualProblem:
+    """Minimise ½βᵀKβ − targetᵀβ + ε‖β‖₁ over lower ≤ β ≤ upper, with Σβ = total, ‖β‖₁ ≤ budget."""
+
+    formulation: str
+    rows: Indices
+    target: Array
+    lower: Array
+    upper: Array
+    epsilon: float = 0.0
+    total: float = 0.0
+    budget: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -29,6 +40,7 @@ class Claim:
     errors: Array  # target − f, on the problem's rows
     bias: float
     squared_norm: float
+    rounding: float  # a loss of a regressor up to this size is none
 
 
 @dataclass(frozen=True)
@@ -52,59 +64,66 @@ def is_free(problem: DualProblem, beta: Array) -> NDArray[np.bool_]:
 def _violation(claim: Claim) -> float:
     """The most that a pair of variables, or one against the bias, would gain by moving."""
     problem, beta = claim.problem, claim.beta
-    can_rise = beta < problem.upper * (1 - _ON_BOUND)
-    can_fall = beta > problem.lower * (1 - _ON_BOUND)
+    in_up = beta < problem.upper * (1 - _ON_BOUND)
+    in_low = beta > problem.lower * (1 - _ON_BOUND)
     above, below = claim.errors - problem.epsilon, claim.errors + problem.epsilon
-    # For the positive side of 0, and then the negative.
-    rises = np.array(
-        [
-            above[can_rise & (beta >= 0)].max(initial=-math.inf),
-            below[beta < 0].max(initial=-math.inf),
-        ]
+    # LIBSVM's m(α) and M(α), for the positive side of 0 and then the negative.
+    up = np.array(
+        [each.max(initial=-math.inf) for each in (above[in_up & (beta >= 0)], below[beta < 0])]
     )
-    falls = np.array(
-        [
-            above[beta > 0].min(initial=math.inf),
-            below[can_fall & (beta <= 0)].min(initial=math.inf),
-        ]
+    low = np.array(
+        [each.min(initial=math.inf) for each in (above[beta > 0], below[in_low & (beta <= 0)])]
     )
-    keeps_sides = problem.coupling == "norm_fixed" or (
-        problem.coupling == "norm_bounded"
-        and np.abs(beta).sum() >= problem.budget * (1 - _FEASIBLE)
+    keeps_sides = problem.formulation == "nu_svc" or (
+        problem.formulation == "nu_svr" and np.abs(beta).sum() >= problem.budget * (1 - _FEASIBLE)
     )
-    pairs = (rises - falls).max() if keeps_sides else rises.max() - falls.min()
-    allowance = _OFFSET_ALLOWANCE * abs(claim.bias) * problem.bias_at_top
-    return float(max(pairs, rises.max(), -falls.min() - allowance, 0.0))
+    pairs = (up - low).max() if keeps_sides else up.max() - low.min()
+    return float(max(pairs, up.max(), -low.min(), 0.0))
 
 
-def _gap(claim: Claim, dual: float, total: float) -> float:
+def _hinge_gap(claim: Claim) -> float:
+    """With the primal objective of (1 + s)·f, at the best s ≥ 0."""
+    problem, q = claim.problem, claim.squared_norm
+    cost, lack = problem.upper - problem.lower, problem.target * claim.errors
+    gap = -np.abs(claim.beta) @ lack
+    cost, lack = (values[(lack > 0) & (cost > 0)] for values in (cost, lack))
+    ends = np.divide(lack, 1 - lack, out=np.full(len(lack), math.inf), where=lack < 1)
+    if np.isinf(cost[lack >= 1]).any():
+        return math.inf
+    s = 0.0
+    if q > 0:
+        # Up to the k-th end of a loss, the slope is (1 + s)·q less the k-th of these sums.
+        order = np.argsort(ends)
+        sums = np.cumsum((cost * (1 - lack))[order][::-1])[::-1]
+        s = np.minimum(sums / q - 1, ends[order]).max(initial=0)
+    losses = cost[ends > s] @ (lack - s * (1 - lack))[ends > s]
+    return float(gap + losses + s * (1 + s / 2) * q)
+
+
+def _tube_gap(claim: Claim) -> float:
     problem, beta, errors = claim.problem, claim.beta, claim.errors
     price = np.where(errors > 0, problem.upper, -problem.lower)
     loss = np.maximum(np.abs(errors) - problem.epsilon, 0)
-    if (shortfall := float(loss[np.isinf(price)].max(initial=0))) > 0:
-        # With C = ∞ a loss is not allowed. A classifier can be scaled up until it has none.
-        scalable = shortfall < 1 and not np.minimum(problem.upper, -problem.lower).any()
-        return claim.squared_norm / (2 * (1 - shortfall) ** 2) - dual if scalable else math.inf
-    # No row's share is negative, so this sum does not cancel as the two objectives would.
-    shares = np.where(loss > 0, price, 0) * loss + problem.epsilon * np.abs(beta) - beta * errors
-    gap = shares.sum() + claim.bias * (total - beta.sum())
-    if problem.coupling == "norm_bounded" and problem.epsilon:
+    price = np.where(loss > claim.rounding, price, np.minimum(price, np.abs(beta)))
+    # No row's term is negative, so this sum does not cancel as the two objectives would.
+    gap = (price * loss + problem.epsilon * np.abs(beta) - beta * errors).sum()
+    if problem.formulation == "nu_svr" and problem.epsilon:
         gap += problem.epsilon * (problem.budget - np.abs(beta).sum())
     return float(gap)
 
 
 def examine(claim: Claim) -> Findings:
     problem, beta = claim.problem, claim.beta
-    up, down = problem.totals or (0.0, 0.0)
     norm = float(np.abs(beta).sum())
     dual = float(problem.target @ beta) - claim.squared_norm / 2
-    if problem.coupling == "any_pair":
+    if problem.formulation == "epsilon_svr":
         dual -= problem.epsilon * norm
     outside = np.maximum(beta - problem.upper, problem.lower - beta).max(initial=0)
+    gap = _hinge_gap(claim) if problem.formulation.endswith("svc") else _tube_gap(claim)
     return Findings(
         dual=dual,
-        gap=_gap(claim, dual, up - down),
+        gap=max(gap + claim.bias * (problem.total - float(beta.sum())), 0.0),
         kkt_violation=_violation(claim),
-        equality_residual=abs(float(beta.sum()) - (up - down)),
+        equality_residual=abs(float(beta.sum()) - problem.total),
         box_violation=max(float(outside), norm - problem.budget),
     )

@@ -14,7 +14,7 @@ _SAME = 1e-6
 
 def is_fitted_by_us(svm: Any) -> bool:
     """False for scikit-learn's models, and for those that `fastsvm.io` has converted."""
-    return hasattr(svm, "optimization_report") and "_imported" not in vars(svm)
+    return hasattr(svm, "optimization_report") and not hasattr(svm, "_imported")
 
 
 def support_rows(svm: Any, X: Data, weight: Array | None = None) -> Indices | None:

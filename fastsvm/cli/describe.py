@@ -41,7 +41,7 @@ def task_of(model: Any) -> str:
 
 
 def spelt_classes(model: Any) -> list[str]:
-    spellings = vars(model).get("_origin", {}).get("spellings", {})
+    spellings = getattr(model, "_origin", {}).get("spellings", {})
     return [spellings.get(label, str(label)) for label in model.classes_.tolist()]
 
 
@@ -55,15 +55,15 @@ def _certificate(svm: Any) -> dict[str, Any]:
 
 
 def model_facts(model: Any) -> dict[str, Any]:
-    svm, origin = svm_of(model), vars(model).get("_origin", {})
-    source = vars(svm).get("_imported", {}).get("source")
+    svm, origin = svm_of(model), getattr(model, "_origin", {})
+    source = svm._imported.source if hasattr(svm, "_imported") else None
     # LIBSVM's file records the kernel, and nothing of the training.
     names = () if source == "LIBSVM" else ("C", "epsilon", "nu", "alpha", "n_components")
     facts = {
         "task": task_of(model),
         "estimator": type(svm).__name__,
-        "kernel": str(svm._kernel) if "_kernel" in vars(svm) else None,
-        "parameters": {name: vars(svm)[name] for name in names if name in vars(svm)},
+        "kernel": str(svm._kernel) if hasattr(svm, "_kernel") else None,
+        "parameters": {name: getattr(svm, name) for name in names if hasattr(svm, name)},
         "imported_from": source,
         "target": origin.get("target"),
         "n_features": model.n_features_in_,

@@ -13,7 +13,7 @@ from .roles import are_row_names, holds_numbers, holds_words
 
 def origin_of(model: Any) -> dict[str, Any]:
     """For a model that was fitted in Python, the plain case: features, and then the target."""
-    if "_origin" in vars(model):
+    if hasattr(model, "_origin"):
         return dict(model._origin)
     has_names = hasattr(model, "feature_names_in_")
     return {"columns": [], "header": has_names, "target": None, "literal": [], "first_index": None}

@@ -33,7 +33,7 @@ class Batch:
 
 def _has_open_width(model: Any) -> bool:
     """LIBSVM's models take any feature, and one that no vector has counts in a distance."""
-    is_libsvm = vars(model).get("_imported", {}).get("source") == "LIBSVM"
+    is_libsvm = hasattr(model, "_imported") and model._imported.source == "LIBSVM"
     return bool(is_libsvm and model.kernel != "precomputed")
 
 
@@ -94,7 +94,7 @@ def _first_index(model: Any, options: Namespace) -> int:
         raise ValueError("a precomputed kernel's columns count from 1. Leave out --zero-based.")
     if model.n_features_in_ > MOST_FEATURES + 1:
         raise ValueError(f"the model has more features than the limit of {MOST_FEATURES:,}.")
-    recorded = vars(model).get("_imported", {}).get("first_index")
+    recorded = model._imported.first_index if hasattr(model, "_imported") else None
     known = [index for index in (origin_of(model)["first_index"], recorded) if index is not None]
     return 0 if options.zero_based else [*known, 1][0]
 

@@ -56,7 +56,7 @@ class _Tally:
         if self.task == "regress" or batch.model.classes_.dtype.kind in "iuf":
             truth = to_numbers(batch.truth, batch.decimal)[batch.usable]
         else:
-            origin = vars(batch.model).get("_origin", {})
+            origin = getattr(batch.model, "_origin", {})
             literal = origin.get("target") in origin.get("literal", ())
             truth = to_words(batch.truth, literal, spelt_classes(batch.model))[batch.usable]
             predicted = predicted.astype(str)
@@ -149,7 +149,7 @@ def _ready_model(options: Namespace) -> Any:
             f"{options.model} has no probabilities. Only a classifier has, unless it was "
             "trained with --no-probability."
         )
-    options.missing = options.missing or vars(model).get("_origin", {}).get("missing", "error")
+    options.missing = options.missing or getattr(model, "_origin", {}).get("missing", "error")
     if isinstance(model, TableModel):
         model.missing = "median"  # the reader has dealt with the other two
     elif options.missing == "median":

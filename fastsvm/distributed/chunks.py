@@ -94,7 +94,7 @@ def if_unchanged(signatures: Array, labelled: tuple[Matrix, Any]) -> Matrix:
     return labelled[0]
 
 
-def extremes(_: None, chunk: Matrix, __: None) -> Array:
+def column_ranges(_: None, chunk: Matrix, __: None) -> Array:
     """The least and the greatest value of each column, as two rows."""
     ends = chunk.min(axis=0), chunk.max(axis=0)
     return np.vstack([end.toarray() if sp.issparse(end) else end for end in ends])

@@ -2,10 +2,8 @@
 
 from typing import Any, TypeVar
 
-from .._parameters import check_parameters
 from .._types import Data
-from .._validation import check_features
-from ..estimators.base import all_or_nothing
+from .._validation import check_training_data
 from ..estimators.classifiers import SVC
 from ..estimators.linear_classifier import LinearSVC
 from ..estimators.linear_regressor import LinearSVR
@@ -13,9 +11,9 @@ from ..estimators.one_class import OneClassSVM
 from ..estimators.regressors import SVR
 from ..kernels.algebra import Kernel
 from .alignment import aligned
+from .backend import dask_backend
 from .engine import Engine, Traffic
 from .inputs import Column, blank_row
-from .sharded import sharded_view
 
 Estimator = TypeVar("Estimator")
 
@@ -40,8 +38,8 @@ def _check_estimator(estimator: Any) -> None:
             f"{kind.__module__}.{kind.__name__} is not supported by a distributed fit. Use one "
             f"of fastsvm's {names}."
         )
-    settings = vars(estimator)
-    check_parameters(kind.__name__, estimator._rules, settings)
+    estimator._check_parameters()
+    settings = estimator.get_params()
     for (name, value), remedy in _LOCAL_ONLY.items():
         if settings.get(name) == value:
             raise ValueError(
@@ -50,8 +48,8 @@ def _check_estimator(estimator: Any) -> None:
     kernel = settings.get("kernel")
     if callable(kernel) and not isinstance(kernel, Kernel):
         raise ValueError(
-            "A callable kernel is not supported by a distributed fit, as its model keeps all of "
-            "X. Use a built-in kernel, or an expression of fastsvm.Kernel."
+            "A callable kernel is not supported by a distributed fit, as it needs the Gram matrix "
+            "of all rows. Use a built-in kernel, or an expression of fastsvm.Kernel."
         )
 
 
@@ -64,10 +62,10 @@ def fit_and_count(
         Column("y", None if isinstance(estimator, OneClassSVM) else y),
         Column("sample_weight", sample_weight),
     ]
-    with Engine(client) as engine, all_or_nothing(estimator):
+    with Engine(client) as engine:
         shards, values = aligned(engine, X, columns)
-        check_features(estimator, blank_row(X, shards.shape[1]), reset=True)
-        sharded_view(estimator).fit(shards, *values)
+        _, features = check_training_data(estimator, blank_row(X, shards.shape[1]))
+        estimator._fit_on(dask_backend(features), shards, *values)
     return engine.traffic
 
 

@@ -1,22 +1,18 @@
 """Linear problems: chooses a method by the data's shape, and stops it on the duality gap."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 
 import numpy as np
 
+from .._model.reports import Reports
 from .._runtime import Job
-from .._solvers.linear import (
-    LinearProblem,
-    LinearSettings,
-    LinearSolution,
-    LinearState,
-    solve_linear,
-)
-from .._types import Matrix
-from .linear_steps import Step, newton_steps, pilot, pooled_steps, working_set_steps
-from .planes import Plane, report_on
-from .rounds import Rounds, unwatched
+from .._solvers.linear import LinearProblems, LinearSettings, solve_linear
+from .._types import Array, Matrix, Report
+from .line_search import Plane, gap_to_stop_on, report_on
+from .linear_steps import Block, Step, newton_steps, pilot, pooled_steps, working_set_steps
+from .rounds import Rounds
 from .shards import Shards
 
 # Tall data has at least this many rows in all and for each feature, and a Hessian that is cheap.
@@ -26,42 +22,56 @@ _BLOCK_SHARE, _BLOCK_ITERATIONS = 0.1, 1000
 
 
 def _steps(
-    X: Shards, problem: LinearProblem, start: LinearState, settings: LinearSettings, job: Job
+    X: Shards, problem: LinearProblems, w: Array, beta: Array, settings: LinearSettings, job: Job
 ) -> Iterator[Step]:
     # Not the estimator's own solver: an interior point leaves no share at 0 or at its bound.
     inner = LinearSettings(settings.tol * _BLOCK_SHARE, _BLOCK_ITERATIONS, seed=settings.seed)
 
-    def solve_block(rows: Matrix, part: LinearProblem, state: LinearState) -> LinearSolution:
-        return next(solve_linear(rows, [(part, state)], inner, unwatched(job)))
+    def solve_block(rows: Matrix, part: LinearProblems, w: Array, beta: Array) -> Block:
+        w, beta = w.copy(), beta.copy()
+        report = solve_linear(rows, part, w, beta, inner, job.part(watched=False))[0]
+        return Block(w, beta, report["dual_objective"], report["solver"])
 
     n, d = X.shape
     if d > _MOST_FEATURES or n < max(_LEAST_ROWS, _ROWS_PER_FEATURE * d):
-        yield from working_set_steps(X, problem, start, solve_block)
+        yield from working_set_steps(X, problem, w, beta, solve_block)
         return
-    w, centre = pilot(X, problem, solve_block)
-    w = start.w if start.w.any() else w
+    guess, centre = pilot(X, problem, solve_block)
+    w = w if w.any() else guess
     if problem.squared:
         yield from newton_steps(X, problem, w, centre)
     else:
         yield from pooled_steps(X, problem, w, solve_block)
 
 
-def solve(
-    X: Shards, problem: LinearProblem, start: LinearState, settings: LinearSettings, job: Job
-) -> LinearSolution:
-    """As `solve_linear`, for one problem. An iteration is a round."""
+def _solve_one(
+    X: Shards, problem: LinearProblems, w: Array, beta: Array, settings: LinearSettings, job: Job
+) -> tuple[Report, Array]:
+    """Its report and its history. An iteration is a round."""
     rounds = Rounds(job, settings.max_iter)
-    nothing = Step([Plane(np.zeros(len(start.w)), problem.target)], np.zeros(len(X)), 0.0, "newton")
-    for step in chain([nothing], _steps(X, problem, start, settings, job)):
+    nothing = Step([Plane(np.zeros(len(w)), problem.target)], np.zeros(len(X)), 0.0, "newton")
+    for step in chain([nothing], _steps(X, problem, w, beta, settings, job)):
         for plane in step.planes:
             report = report_on(problem, plane, step.beta, step.dual, step.solver, job)
-            if (gap := report["relative_duality_gap"]) <= settings.tol:
+            if (gap := gap_to_stop_on(problem, plane, report)) <= settings.tol:
                 break
         rounds.close(report, gap, int(np.count_nonzero(step.beta)), gap <= settings.tol)
         if rounds.stop_reason:
             break
         rounds.n_iter += 1
         X.traffic.rounds += 1
-    job.models_done += 1
-    history = rounds.history(settings.history)
-    return LinearSolution(plane.w, step.beta, {**report, **rounds.ending()}, history)
+    w[:], beta[:] = plane.w, step.beta
+    return report | rounds.ending(), rounds.history()
+
+
+def solve(
+    X: Shards, problems: LinearProblems, w: Array, beta: Array, settings: LinearSettings, job: Job
+) -> Reports:
+    """As `solve_linear`, one problem after another."""
+    ends = []
+    for number, target in enumerate(np.atleast_2d(problems.target)):
+        problem, part = replace(problems, target=target), job.part(1 / (len(w) - number))
+        ends.append(_solve_one(X, problem, w[number], beta[number], settings, part))
+        job.models_done += 1
+    reports, histories = zip(*ends, strict=True)
+    return Reports.of(reports, list(histories) if settings.history else None)

@@ -6,19 +6,37 @@ a smaller problem's dual variables are feasible for the whole one, with the same
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import pinvh
 
-from .._solvers.linear import LinearProblem, LinearSolution, LinearState
+from .._solvers.linear import LinearProblems
 from .._types import Array, Indices, Matrix
-from .planes import Plane, best_between, on_rows, penalties, reach, slopes, with_best_intercept
+from .line_search import (
+    Plane,
+    best_between,
+    excess,
+    implied_duals,
+    on_rows,
+    penalties,
+    with_best_intercept,
+)
 from .selection import MOST_VALUES, block_size, entrants, highest
 from .shards import Shards
 
-Solver: TypeAlias = Callable[[Matrix, LinearProblem, LinearState], LinearSolution]
+
+class Block(NamedTuple):
+    """The solution of a smaller problem."""
+
+    w: Array
+    beta: Array
+    dual: float
+    solver: str
+
+
+Solver: TypeAlias = Callable[[Matrix, LinearProblems, Array, Array], Block]  # from w and β
 
 # A row's sides of the last 12 planes, as digits. Rows that any of them parted stay apart.
 _HISTORIES = 3**12
@@ -38,7 +56,7 @@ def band_size(X: Shards) -> int:
     return int(min(2 * (n * n * d) ** (1 / 3), MOST_VALUES / X.row_length, n / 4))
 
 
-def pilot(X: Shards, problem: LinearProblem, solve: Solver) -> tuple[Array, Array]:
+def pilot(X: Shards, problem: LinearProblems, solve: Solver) -> tuple[Array, Array]:
     """A fit on a weighted sample, and that sample's mean. A rare class gets its half."""
     chance = problem.cost / problem.cost.sum()
     if problem.one_sided:
@@ -49,48 +67,48 @@ def pilot(X: Shards, problem: LinearProblem, solve: Solver) -> tuple[Array, Arra
     sample = X[rows]
     X.release()
     part = on_rows(problem, problem.target[rows], problem.cost[rows] / chance[rows])
-    start = LinearState(np.zeros(X.shape[1] + 1), np.zeros(len(rows)))
-    return solve(sample, part, start).w, np.asarray(sample.mean(axis=0)).ravel()
+    start = np.zeros(X.shape[1] + 1), np.zeros(len(rows))
+    return solve(sample, part, *start).w, np.asarray(sample.mean(axis=0)).ravel()
 
 
 def working_set_steps(
-    X: Shards, problem: LinearProblem, start: LinearState, solve: Solver
+    X: Shards, problem: LinearProblems, w: Array, beta: Array, solve: Solver
 ) -> Iterator[Step]:
     """For wide data: solve on the support vectors and a block of violators."""
-    plane, beta = Plane.of(X, problem, start.w), start.beta
+    plane = Plane.of(X, problem, w)
     random = np.random.default_rng(0)
     while True:
         held = beta != 0
-        excess = np.where(~held & (problem.cost > 0), reach(problem, plane.errors), -np.inf)
+        excesses = np.where(~held & (problem.cost > 0), excess(problem, plane.errors), -np.inf)
         upward = (problem.target if problem.one_sided else plane.errors) > 0
-        rise, fall = np.where(upward, excess, -np.inf), np.where(upward, -np.inf, excess)
-        held[entrants(rise, fall, block_size(X, len(X), held.sum()), random)] = True
+        up, low = np.where(upward, excesses, -np.inf), np.where(upward, -np.inf, excesses)
+        held[entrants(up, low, block_size(X, len(X), held.sum()), random)] = True
         rows = np.flatnonzero(held)
         part = on_rows(problem, problem.target[rows], problem.cost[rows])
-        block = solve(X[rows], part, LinearState(plane.w.copy(), beta[rows]))
+        block = solve(X[rows], part, plane.w, beta[rows])
         plane, beta = Plane.of(X, problem, block.w), np.zeros(len(X))
         beta[rows] = block.beta
-        yield Step([plane], beta, block.report["dual_objective"], block.report["solver"])
+        yield Step([plane], beta, block.dual, block.solver)
 
 
 def _numbered(keys: NDArray[Any]) -> Indices:
     return np.searchsorted(np.unique(keys), keys).astype(np.int32)
 
 
-def _nearest_the_kink(problem: LinearProblem, plane: Plane, count: int) -> Indices:
-    nearness = -np.abs(reach(problem, plane.errors))
+def _nearest_the_kink(problem: LinearProblems, plane: Plane, count: int) -> Indices:
+    nearness = -np.abs(excess(problem, plane.errors))
     nearness[problem.cost == 0] = -np.inf
     return np.sort(highest(nearness, count))
 
 
-def _with_sides(problem: LinearProblem, sides: Indices, planes: list[Plane]) -> Indices:
+def _with_sides(problem: LinearProblems, sides: Indices, planes: list[Plane]) -> Indices:
     for plane in planes:
-        side = np.sign(slopes(problem, plane.errors)).astype(np.int8) + 1
+        side = np.sign(implied_duals(problem, plane.errors)).astype(np.int8) + 1
         sides = (3 * sides + side) % _HISTORIES
     return sides
 
 
-def _pools(problem: LinearProblem, beta: Array, sides: Indices) -> Indices:
+def _pools(problem: LinearProblems, beta: Array, sides: Indices) -> Indices:
     """Rows share a pool if they agree in their class, their sides and their β / cost."""
     keys = _numbered(_shares(beta, problem.cost)).astype(np.int64)
     keys *= 2
@@ -107,8 +125,8 @@ def _shares(beta: Array, cost: Array) -> Array:
 
 
 def _solve_pooled(
-    X: Shards, problem: LinearProblem, w: Array, rows: Indices, pools: Indices, solve: Solver
-) -> tuple[LinearSolution, Array]:
+    X: Shards, problem: LinearProblems, w: Array, rows: Indices, pools: Indices, solve: Solver
+) -> tuple[Block, Array]:
     """Solve on some rows and the mean of each pool of the others. Also gives β for all rows."""
     weight = problem.cost.copy()
     weight[rows] = 0.0
@@ -123,14 +141,14 @@ def _solve_pooled(
     target = np.append(problem.target[rows], pooled).astype(np.float64)
     part = on_rows(problem, target, np.append(problem.cost[rows], totals).astype(np.float64))
     data = X.take_and_pool(rows, pools, weight, len(totals))
-    block = solve(data, part, LinearState(w.copy(), np.zeros(len(target))))
+    block = solve(data, part, w, np.zeros(len(target)))
     beta = (block.beta[len(rows) :] / np.where(totals > 0, totals, 1.0))[pools]
     beta *= problem.cost
     beta[rows] = block.beta[: len(rows)]
     return block, beta
 
 
-def pooled_steps(X: Shards, problem: LinearProblem, w: Array, solve: Solver) -> Iterator[Step]:
+def pooled_steps(X: Shards, problem: LinearProblems, w: Array, solve: Solver) -> Iterator[Step]:
     """For tall data and a loss with a kink, which is linear on either side of it.
 
     A mean row then stands exactly for rows that are all on one side. Rows near the kink come
@@ -146,7 +164,7 @@ def pooled_steps(X: Shards, problem: LinearProblem, w: Array, solve: Solver) -> 
         trial = Plane.of(X, problem, block.w)
         best = best_between(problem, best, trial)
         planes = [trial] if best is trial else [trial, best]
-        yield Step(planes, beta, block.report["dual_objective"], block.report["solver"])
+        yield Step(planes, beta, block.dual, block.solver)
 
 
 def _newton_direction(hessian: Array, gradient: Array) -> Array:
@@ -155,7 +173,7 @@ def _newton_direction(hessian: Array, gradient: Array) -> Array:
     return np.asarray(-(pinvh(hessian / scale / scale[:, None]) @ (gradient / scale)) / scale)
 
 
-def newton_steps(X: Shards, problem: LinearProblem, w: Array, centre: Array) -> Iterator[Step]:
+def newton_steps(X: Shards, problem: LinearProblems, w: Array, centre: Array) -> Iterator[Step]:
     """For tall data and a squared loss: Newton's method, on the workers' sums.
 
     They are taken about a centre, as an offset would drown the curvature in rounding.
@@ -169,16 +187,16 @@ def newton_steps(X: Shards, problem: LinearProblem, w: Array, centre: Array) -> 
     moving = slice(None if problem.intercept_scale else -1)
     while True:
         plane = with_best_intercept(problem, plane) if free else plane
-        beta = slopes(problem, plane.errors)
-        pull, hessian = X.newton_sums(beta, 2 * problem.cost * (beta != 0), centre)
-        implied = pull[:-1] + (0.0 if free else pull[-1] * centre)
-        bias_term = 0.0 if free else pull[-1] * problem.intercept_scale
+        beta = implied_duals(problem, plane.errors)
+        loss_gradient, hessian = X.newton_sums(beta, 2 * problem.cost * (beta != 0), centre)
+        implied = loss_gradient[:-1] + (0.0 if free else loss_gradient[-1] * centre)
+        bias_term = 0.0 if free else loss_gradient[-1] * problem.intercept_scale
         gains = beta @ problem.target - np.abs(beta) @ (
-            problem.epsilon + reach(problem, plane.errors) / 2
+            problem.epsilon + excess(problem, plane.errors) / 2
         )
         yield Step([plane], beta, gains - (implied @ implied + bias_term**2) / 2, "newton")
 
-        gradient = uncentre.T @ (penalty * plane.w) - pull
+        gradient = uncentre.T @ (penalty * plane.w) - loss_gradient
         hessian += (uncentre.T * penalty) @ uncentre
         step = uncentre[:, moving] @ _newton_direction(hessian[moving, moving], gradient[moving])
         plane = best_between(problem, plane, Plane.of(X, problem, plane.w + step))

@@ -1,18 +1,18 @@
 sources = [
   '__init__.py',
   'alignment.py',
+  'backend.py',
   'chunks.py',
   'engine.py',
   'fitting.py',
   'inputs.py',
   'kernel_rounds.py',
+  'line_search.py',
   'linear_rounds.py',
   'linear_steps.py',
-  'planes.py',
   'prediction.py',
   'rounds.py',
   'selection.py',
-  'sharded.py',
   'shards.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder)

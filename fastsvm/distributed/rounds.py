@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from .._runtime import Job
-from .._solvers.report import HISTORY_LENGTH
 from .._types import Array, Report
 
+_HISTORY_LENGTH = 512
 # Rounds that improve neither the violation nor an objective, before giving up.
 _PATIENCE = 8
 # An objective that changes by less than this share has not improved.
@@ -49,10 +49,5 @@ class Rounds:
         converged = self.stop_reason == "converged"
         return {"converged": converged, "n_iter": self.n_iter, "stop_reason": self.stop_reason}
 
-    def history(self, wanted: bool) -> Array | None:
-        return np.array(self._checkpoints[-HISTORY_LENGTH:]) if wanted else None
-
-
-def unwatched(job: Job) -> Job:
-    """For a solver's call within a round, whose progress is not that of the whole fit."""
-    return Job(job.n_jobs, job.deadline - time.monotonic())
+    def history(self) -> Array:
+        return np.array(self._checkpoints[-_HISTORY_LENGTH:])

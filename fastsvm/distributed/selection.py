@@ -25,14 +25,14 @@ def highest(scores: Array, count: int) -> Indices:
     return places[np.argpartition(-scores[places], count)[:count]]
 
 
-def entrants(rise: Array, fall: Array, count: int, random: np.random.Generator) -> Indices:
-    """About `count` rows, by how much they would gain from rising or falling.
+def entrants(up: Array, low: Array, count: int, random: np.random.Generator) -> Indices:
+    """About `count` rows, by how much they would gain from going up or down.
 
     If more violate than fit, the worst are outliers, and would swing the model to the other
     side. So a fair sample is taken. The very worst of each direction ensure progress.
     """
-    excess = np.maximum(rise, fall)
+    excess = np.maximum(up, low)
     scores = np.where(excess > 0, random.random(len(excess)), excess)
     few = max(count // 64, 1)
-    chosen = highest(scores, count), highest(rise, few), highest(fall, few)
+    chosen = highest(scores, count), highest(up, few), highest(low, few)
     return np.unique(np.concatenate(chosen))

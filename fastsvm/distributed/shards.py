@@ -1,5 +1,6 @@
 """A matrix whose rows lie on the workers, and the passes that the driver can make over it."""
 
+import copy
 from collections.abc import Iterator
 from functools import reduce
 from itertools import pairwise
@@ -8,9 +9,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from .._solvers.offsets import shifted
 from .._types import Array, Indices, Matrix
 from .._validation import as_dense, as_matrix
-from ..estimators.offsets import shifted
 from ..kernels.algebra import Kernel
 from . import chunks
 from .engine import Engine, parcel, task
@@ -75,14 +76,16 @@ class Shards:
     def _spans(self) -> Iterator[tuple[Any, slice]]:
         return zip(self._chunks, (slice(*ends) for ends in pairwise(self._edges)), strict=True)
 
-    def extremes(self) -> Array:
+    def column_ranges(self) -> Array:
         """Rows that hold each column's least and greatest value."""
-        return np.vstack(self.engine.sweep(chunks.extremes, [(c, None) for c in self._chunks]))
+        return np.vstack(self.engine.sweep(chunks.column_ranges, [(c, None) for c in self._chunks]))
 
-    def shift(self, offsets: Array) -> None:
-        """Add to the columns from now on. Call before any row is fetched."""
-        common = parcel(offsets)
-        self._chunks = [task(shifted, chunk, common) for chunk in self._chunks]
+    def shifted(self, offsets: Array) -> "Shards":
+        """X + offsets."""
+        moved, common = copy.copy(self), parcel(offsets)
+        moved._chunks = [task(shifted, chunk, common) for chunk in self._chunks]
+        moved.release()
+        return moved
 
     def moments(self, weight: Array) -> Array:
         """A row for each chunk that has weight: that weight, its mean and its variance."""
@@ -108,8 +111,8 @@ class Shards:
 
     def newton_sums(self, beta: Array, curvature: Array, centre: Array) -> tuple[Array, Array]:
         work = [(chunk, (beta[span], curvature[span])) for chunk, span in self._spans()]
-        pulls, hessians = zip(*self.engine.sweep(chunks.newton_sums, work, centre), strict=True)
-        return reduce(np.add, pulls), reduce(np.add, hessians)
+        gradients, hessians = zip(*self.engine.sweep(chunks.newton_sums, work, centre), strict=True)
+        return reduce(np.add, gradients), reduce(np.add, hessians)
 
     def kernel_sums(
         self, kernel: Kernel, vectors: Matrix, moves: list[Any], rows: list[Indices]

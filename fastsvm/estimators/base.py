@@ -2,56 +2,26 @@
 
 import warnings
 from abc import ABCMeta, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
-from numbers import Integral
+from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted
 
-from .._parameters import (
-    BOOLEAN,
-    N_JOBS,
-    NON_NEGATIVE,
-    NONE,
-    POSITIVE,
-    Rule,
-    check_parameters,
-    integer,
-)
+from .._estimator import View
+from .._model.fitted import FittedSVM
+from .._parameters import BOOLEAN, N_JOBS, NON_NEGATIVE, NONE, POSITIVE, Rule, integer
 from .._runtime import Job
-from .._solvers.report import explain_early_stop
-from .._state import Versioned
-from .._types import Array, Data, Report
-from .progress import CallbackSupportMixin, watch, with_callbacks
+from .._solvers.backend import LOCAL, Backend
+from .._types import Data, Report
+from .decision import DecisionFunction
+from .progress import CallbackSupportMixin, is_watched, watch, with_callbacks
 
 Self = TypeVar("Self", bound="BaseSVM")
 
 
-@contextmanager
-def all_or_nothing(estimator: Any) -> Iterator[None]:
-    """Undo what a failed or interrupted fit has set. Fits replace arrays, never edit them."""
-    before = vars(estimator).copy()
-    try:
-        yield
-    except BaseException:
-        vars(estimator).clear()
-        vars(estimator).update(before)
-        raise
-
-
-def check_model_index(model: int, count: int) -> None:
-    if not (isinstance(model, Integral) and 0 <= model < count):
-        raise ValueError(
-            f"model must be an int from 0 to {count - 1}, one for each binary model. "
-            f"Got {model!r} instead."
-        )
-
-
-class BaseSVM(Versioned, CallbackSupportMixin, BaseEstimator, metaclass=ABCMeta):
-    """A subclass states its `_rules` and implements `_fit`, which ends in `_keep_reports`."""
+@dataclass(kw_only=True, eq=False, repr=False)
+class BaseSVM(CallbackSupportMixin, DecisionFunction, metaclass=ABCMeta):
+    """A subclass states its `_rules` and implements `_fit`, which leaves the estimator as it is."""
 
     _rules: ClassVar[dict[str, Rule]] = {
         "tol": POSITIVE,
@@ -61,11 +31,17 @@ class BaseSVM(Versioned, CallbackSupportMixin, BaseEstimator, metaclass=ABCMeta)
         "max_time": NON_NEGATIVE | NONE,
         "history": BOOLEAN,
     }
-    tol: float
-    n_jobs: int | None
-    warm_start: bool
-    max_time: float | None
-    history: bool
+
+    tol: float = 1e-3
+    verbose: int = False
+    n_jobs: int | None = None
+    warm_start: bool = False
+    max_time: float | None = None
+    history: bool = False
+
+    _imported = View("imported")
+    n_iter_ = View("n_iter")
+    optimization_history_ = View("histories")
 
     def fit(self: Self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Fit the model.
@@ -81,57 +57,66 @@ class BaseSVM(Versioned, CallbackSupportMixin, BaseEstimator, metaclass=ABCMeta)
         Returns
         -------
         self
+
+        Examples
+        --------
+        >>> from fastsvm import SVC
+        >>> SVC().fit([[0.0], [0.0], [1.0]], [0, 1, 1], sample_weight=[5, 1, 5]).predict([[0.0]])
+        array([0])
         """
-        check_parameters(type(self).__name__, self._rules, vars(self))
-        with all_or_nothing(self):
-            with_callbacks(BaseSVM._watched_fit)(self, X, y, sample_weight)
-        if not self.converged_:
-            warnings.warn(self._explain_early_stop(), ConvergenceWarning, stacklevel=2)
+        return self._fit_on(LOCAL, X, y, sample_weight)
+
+    def _fit_on(self: Self, backend: Backend, X: Data, y: Data, sample_weight: Data) -> Self:
+        self._check_parameters()
+        before = self._fitted
+        earlier = before if self.warm_start and before and before.record else None
+        if is_watched(self):
+            try:
+                with_callbacks(BaseSVM._watched_fit)(self, backend, X, y, sample_weight, earlier)
+            except BaseException:  # the last callback sees the new model, and may yet raise
+                self._fitted = before
+                raise
+        else:
+            with Job(self.n_jobs, self.max_time) as job:
+                self._fitted = self._fit(backend, X, y, sample_weight, earlier, job)
+        if not self._fitted.reports.converged:
+            warnings.warn(self._explain_early_stop(), ConvergenceWarning, stacklevel=3)
         return self
 
-    def _watched_fit(self, X: Data, y: Data, sample_weight: Data) -> None:
+    def _watched_fit(self, backend: Backend, X: Data, y: Data, weight: Data, earlier: Any) -> None:
         with watch(self, X, y) as listener, Job(self.n_jobs, self.max_time, listener) as job:
-            self._fit(X, y, sample_weight, job)
-            if listener and getattr(self, "verbose", False):
+            self._fitted = self._fit(backend, X, y, weight, earlier, job)
+            if self.verbose:
+                reports = self._fitted.reports
                 listener(
-                    len(self._reports),
-                    sum(report["n_iter"] for report in self._reports),
-                    max(report["kkt_violation"] for report in self._reports),
+                    len(reports), int(reports.n_iter.sum()), float(reports.kkt_violation.max())
                 )
 
     @abstractmethod
-    def _fit(self, X: Data, y: Data, sample_weight: Data, job: Job) -> None: ...
-
-    def _keep_reports(self, reports: list[Report], histories: list[Array | None]) -> None:
-        self._reports = reports
-        self.__dict__.pop("_imported", None)
-        self.converged_ = all(report["converged"] for report in reports)
-        self.__dict__.pop("optimization_history_", None)
-        if self.history:
-            self.optimization_history_ = histories
+    def _fit(
+        self, backend: Backend, X: Data, y: Data, sample_weight: Data, earlier: Any, job: Job
+    ) -> FittedSVM:
+        """`earlier` is None, or a fit with its training record, to start from if it suits."""
 
     def _explain_early_stop(self) -> str:
-        return explain_early_stop(self._reports, self.__dict__)
+        has_classes = self._fitted.model.classes is not None
+        return str(self._fitted.reports.explain_early_stop(self.get_params(), has_classes))
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_reports" in vars(self)
+    @property
+    def converged_(self) -> bool | None:
+        """Whether every binary model met ``tol``. It is None for an imported model."""
+        reports = self._require_fitted().reports
+        return None if reports is None else bool(reports.converged)
 
-    def _check_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():  # scikit-learn's check is slow to say yes
-            check_is_fitted(self)
-
-    def _check_trained_here(self, method: str) -> None:
+    def _require_trained_here(self, method: str) -> Any:
         """A model from `fastsvm.io`'s converters can predict, and knows nothing of its fit."""
-        self._check_fitted()
-        if imported := vars(self).get("_imported"):
+        fitted = self._require_fitted()
+        if fitted.imported:
             raise ValueError(
                 f"{method} needs the record of a fit, and this {type(self).__name__} was "
-                f"imported from {imported['source']}. Fit it again with fastsvm."
+                f"imported from {fitted.imported.source}. Fit it again with fastsvm."
             )
-
-    def _check_model_index(self, model: int) -> None:
-        self._check_fitted()
-        check_model_index(model, len(self._reports))
+        return fitted
 
     def optimization_report(self) -> list[Report]:
         """How far from optimal the fit ended.
@@ -144,17 +129,22 @@ class BaseSVM(Versioned, CallbackSupportMixin, BaseEstimator, metaclass=ABCMeta)
             ``equality_residual``, ``box_violation``, ``converged``, ``n_iter``,
             ``stop_reason`` and ``solver``. The optimum lies between the two objectives,
             provided that the kernel is positive semidefinite.
-        """
-        self._check_trained_here("optimization_report")
-        return [dict(report) for report in self._reports]
 
-    @abstractmethod
-    def _textbook_problem(self, model: int) -> dict[str, Any]: ...
+        Examples
+        --------
+        >>> from fastsvm import SVC
+        >>> (report,) = SVC(kernel="linear", C=10).fit([[0.0], [1.0]], [0, 1]).optimization_report()
+        >>> round(report["dual_objective"], 6), report["stop_reason"]
+        (2.0, 'converged')
+        """
+        reports = self._require_trained_here("optimization_report").reports
+        return [reports[model] for model in range(len(reports))]
 
     def dual_problem(self, model: int = 0) -> dict[str, Any]:
         """One binary model's problem in textbook form, with its solution.
 
-        Minimise ½αᵀQα + pᵀα over 0 ≤ α ≤ u with sᵀα = r, where Q = ssᵀ ∘ K.
+        Minimise ½αᵀQα + pᵀα over 0 ≤ α ≤ u with sᵀα = r, where Q = ssᵀ ∘ K. It needs the
+        training record, which pickles and model files leave out by default.
 
         Parameters
         ----------
@@ -170,7 +160,18 @@ class BaseSVM(Versioned, CallbackSupportMixin, BaseEstimator, metaclass=ABCMeta)
             variable; a regressor has two variables a row. Squared losses add ``diagonal``
             to Q. ν models add ``nu_rhs``, the sum of α: for NuSVR an upper limit on it.
             NuSVC gives its equivalent C-SVC.
+
+        Examples
+        --------
+        >>> from fastsvm import SVC
+        >>> SVC(kernel="linear", C=10).fit([[0.0], [1.0]], [0, 1]).dual_problem()["alpha"].round(6)
+        array([2., 2.])
         """
-        self._check_trained_here("dual_problem")
-        self._check_model_index(model)
-        return self._textbook_problem(model)
+        fitted = self._require_trained_here("dual_problem")
+        if fitted.record is None:
+            raise ValueError(
+                "dual_problem needs the training record, the labels and weights of all rows, which "
+                "was left out when this model was stored. Fit it again, or store it with "
+                "fastsvm.io.save(model, path, training_record=True) or with warm_start=True."
+            )
+        return dict(fitted.record.dual_problem(self._model_with(model), model))

@@ -1,17 +1,19 @@
 """Kernel support vector classifiers."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
+from .._model.fitted import FittedKernelSVM
+from .._model.pairs import count_pairs
 from .._parameters import POSITIVE_OR_INFINITE, SHARE, Rule, one_of
-from .._solvers.formulations import DualProblem, c_classification, nu_classification, row_bounds
-from .._solvers.smo import Settings
+from .._solvers.problems import scaled_weights
 from .._types import Array, Indices
 from .one_vs_one import OneVsOneSVM
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SVC(OneVsOneSVM):
     """C-support vector classification, in place of ``sklearn.svm.SVC``.
 
@@ -68,12 +70,32 @@ class SVC(OneVsOneSVM):
 
     Attributes
     ----------
-    classes_, class_weight_, probA_, probB_
-        As in scikit-learn.
+    classes_ : ndarray of shape (n_classes,)
+    class_weight_ : ndarray of shape (n_classes,)
     class_pairs_ : ndarray of shape (n_pairs, 2)
         The classes of each binary model.
-    support_, support_vectors_, n_support_, dual_coef_, intercept_, n_iter_
-        As in scikit-learn.
+    probA_ : ndarray of shape (n_pairs,)
+        A pair's first class has the probability 1 / (1 + exp(A·f + B)), where f speaks for it.
+    probB_ : ndarray of shape (n_pairs,)
+    support_ : ndarray of shape (n_vectors,)
+        The training row of each support vector.
+    support_vectors_ : {ndarray, sparse matrix} of shape (n_vectors, n_features)
+    n_support_ : ndarray
+        The number of vectors in each class, or without classes in all.
+    dual_coef_ : {ndarray, sparse matrix} of shape (max(n_classes - 1, 1), n_vectors)
+        Laid out as in scikit-learn. Like all fitted arrays it is read-only: assign a new one.
+    coef_ : {ndarray, sparse matrix} of shape (n_binary_models, n_features)
+        The weights of the features, with a linear kernel.
+    intercept_ : ndarray of shape (n_binary_models,)
+    n_iter_ : ndarray or int
+        Pair updates. A classifier has a count for each binary model.
+    fit_status_ : int
+        0 if the fit converged, and otherwise 1.
+    shape_fit_ : tuple
+        The shape of the training data.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        If X had them.
     gamma_ : float
         The value of γ that was used.
     converged_ : bool
@@ -81,6 +103,12 @@ class SVC(OneVsOneSVM):
     optimization_history_ : list of ndarray
         With ``history=True``, checkpoints of each binary model. The columns are pair
         updates, the dual objective, the KKT violation, active rows and seconds.
+
+    References
+    ----------
+    Cortes and Vapnik (1995), "Support-vector networks".
+
+    Chang and Lin (2011), "LIBSVM: a library for support vector machines".
 
     Examples
     --------
@@ -90,70 +118,20 @@ class SVC(OneVsOneSVM):
     (['yes'], True)
     """
 
+    C: float = 1.0
+    solver: str = "auto"
+
     _rules: ClassVar[dict[str, Rule]] = {
         **OneVsOneSVM._rules,
         "C": POSITIVE_OR_INFINITE,
         "solver": one_of("auto", "platt", "gradient"),
     }
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: str | float = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: bool = False,
-        max_iter: int = -1,
-        probability: bool = False,
-        class_weight: Any = None,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        history: bool = False,
-        check_psd: bool = False,
-        solver: str = "auto",
-    ) -> None:
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.probability = probability
-        self.class_weight = class_weight
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.max_time = max_time
-        self.history = history
-        self.check_psd = check_psd
-        self.solver = solver
-
-    def _settings(self) -> Settings:
-        settings = super()._settings()
-        return settings if self.solver == "auto" else replace(settings, method=self.solver)
-
-    def _box(self, weight: Array) -> Array:
-        return row_bounds(self.C, weight)
-
-    def _dual_problem(self, rows: Indices, signs: Array) -> DualProblem:
-        return c_classification(rows, signs, self._bounds[rows])
+    def _box(self, labels: Indices, weight: Array) -> tuple[str, Array, float]:
+        return "c_svc", scaled_weights(float(self.C), weight), 0.0
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class NuSVC(OneVsOneSVM):
     """ν-support vector classification, in place of ``sklearn.svm.NuSVC``.
 
@@ -171,14 +149,16 @@ class NuSVC(OneVsOneSVM):
 
     Attributes
     ----------
-    classes_, class_weight_, probA_, probB_
-        As in scikit-learn.
-    class_pairs_ : ndarray of shape (n_pairs, 2)
-        The classes of each binary model.
-    support_, support_vectors_, n_support_, dual_coef_, intercept_, n_iter_
-        As in scikit-learn.
-    gamma_, converged_, optimization_history_
+    classes_, class_weight_, class_pairs_, probA_, probB_
         As for :class:`SVC`.
+    support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_, n_iter_, fit_status_
+        As for :class:`SVC`.
+    shape_fit_, n_features_in_, feature_names_in_, gamma_, converged_, optimization_history_
+        As for :class:`SVC`.
+
+    References
+    ----------
+    Schölkopf, Smola, Williamson and Bartlett (2000), "New support vector algorithms".
 
     Examples
     --------
@@ -187,56 +167,13 @@ class NuSVC(OneVsOneSVM):
     array([1])
     """
 
+    nu: float = 0.5
+
     _rules: ClassVar[dict[str, Rule]] = {**OneVsOneSVM._rules, "nu": SHARE}
     _one_class_note = " The specified nu is infeasible, as any other would be."
 
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: str | float = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: bool = False,
-        max_iter: int = -1,
-        probability: bool = False,
-        class_weight: Any = None,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        history: bool = False,
-        check_psd: bool = False,
-    ) -> None:
-        self.nu = nu
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.probability = probability
-        self.class_weight = class_weight
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.max_time = max_time
-        self.history = history
-        self.check_psd = check_psd
-
-    def _box(self, weight: Array) -> Array:
-        totals = np.bincount(self._labels, weight)
+    def _box(self, labels: Indices, weight: Array) -> tuple[str, Array, float]:
+        totals = np.bincount(labels, weight)
         lightest, heaviest = totals[totals > 0].min(), totals.max()
         largest = 2 * lightest / (lightest + heaviest)
         if self.nu > largest * (1 + 1e-14):
@@ -247,13 +184,15 @@ class NuSVC(OneVsOneSVM):
                 f"{np.floor(largest * digits * (1 + 1e-15)) / digits:.6g}, twice the "
                 "lightest class's share of its pair with the heaviest."
             )
-        self._nu = float(self.nu)
-        return weight
+        return "nu_svc", weight, float(self.nu)
 
-    def _dual_problem(self, rows: Indices, signs: Array) -> DualProblem:
-        return nu_classification(rows, signs, self._bounds[rows], self._nu)
-
-    def _textbook_problem(self, model: int) -> dict[str, Any]:
-        problem = super()._textbook_problem(model)
-        contested = len(set(problem["signs"][problem["upper"] > 0])) == 2
-        return {**problem, "nu_rhs": self._nu * float(problem["upper"].sum()) * contested}
+    def _fit(self, *arguments: Any) -> FittedKernelSVM:
+        fitted = super()._fit(*arguments)
+        assert fitted.reports is not None
+        if fitted.reports.stopped_by("no_margin").sum() == count_pairs(fitted.model.present.sum()):
+            raise ValueError(
+                f"nu={self.nu} leaves no margin: the classes overlap by more than it allows. Raise "
+                'nu. (scikit-learn reports this as "The dual coefficients or intercepts are not '
+                'finite".)'
+            )
+        return fitted

@@ -1,35 +1,46 @@
 """What LinearSVC and LinearSVR share: their settings, their starts and what they keep."""
 
 import math
-from collections.abc import Iterable
-from copy import copy
-from typing import Any, ClassVar
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state
 
+from .._model.fitted import FittedLinearSVM
+from .._model.linear import LinearModel
+from .._model.records import LinearRecord
+from .._model.reports import Reports
 from .._parameters import BOOLEAN, POSITIVE, RANDOM_STATE, Rule, integer, one_of
 from .._runtime import Job
-from .._solvers.linear import (
-    LinearProblem,
-    LinearSettings,
-    LinearSolution,
-    LinearState,
-    solve_linear,
-)
-from .._types import Array, Data, Indices, Matrix, Report
-from .._validation import as_dense, check_features
+from .._solvers.backend import Backend
+from .._solvers.linear import LinearProblems, LinearSettings
+from .._types import Array, Matrix
+from .._validation import Features
 from .base import BaseSVM
-from .hyperplane_derivatives import HyperplaneDerivatives
+
+# Dual variables in one call of the core, unless that leaves too few problems for its threads.
+_MOST_VARIABLES, _LEAST_PROBLEMS = 2**19, 8
 
 
-class LinearSVM(HyperplaneDerivatives, BaseSVM):
-    """Beside the public attributes, a fitted model has:
+class Hyperplanes(NamedTuple):
+    planes: Array  # each ends in its intercept
+    record: LinearRecord
+    reports: Reports
 
-    `_form`, the penalty, loss and intercept that were fitted; `_bounds`, each row's C times its
-    weight; and `_duals`, the positions and values of each model's non-zero dual variables.
-    """
 
+def with_duals(record: LinearRecord, parts: list[tuple[Any, Array]]) -> LinearRecord:
+    """From the positions and values of the dual variables that are not 0, part by part."""
+    positions, duals = map(np.concatenate, zip(*parts, strict=True))
+    return replace(record, positions=positions, duals=duals)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LinearSVM(BaseSVM):
+    """A subclass states its problems as a training record that has no dual variables yet."""
+
+    _fitted_kind = FittedLinearSVM
     _rules: ClassVar[dict[str, Rule]] = {
         **BaseSVM._rules,
         "C": POSITIVE,
@@ -41,142 +52,100 @@ class LinearSVM(HyperplaneDerivatives, BaseSVM):
         "max_iter": integer(0),
         "random_state": RANDOM_STATE,
     }
-    C: float
-    dual: Any
-    loss: str
-    fit_intercept: bool
-    intercept_scaling: float
-    penalize_intercept: bool
-    solver: str
-    max_iter: int
-    random_state: Any
-    coef_: Any
-    _form: dict[str, Any]
-    _bounds: Array
-    _duals: list[dict[str, Any]]
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
+    C: float = 1.0
+    tol: float = 1e-4
+    dual: str | bool = "auto"
+    fit_intercept: bool = True
+    intercept_scaling: float = 1.0
+    penalize_intercept: bool = True
+    solver: str = "auto"
+    max_iter: int = 1000
+    verbose: int = 0
+    random_state: Any = None
 
-    def _refuse(self, penalty: str, reason: str) -> None:
-        raise ValueError(
-            f"Unsupported set of arguments: {reason}, Parameters: penalty={penalty!r}, "
-            f"loss={self.loss!r}, dual={self.dual!r}"
-        )
-
-    def _check_dual(self, penalty: str, squared: bool) -> None:
+    def _check_dual(self, penalty: str, loss: str) -> None:
         """`dual` chooses nothing here, but what scikit-learn refuses is still refused."""
-        combination = f"The combination of penalty={penalty!r} and loss={self.loss!r}"
+        squared, is_chosen = loss.startswith("squared"), not isinstance(self.dual, str)
         if penalty == "l1" and not squared:
-            self._refuse(penalty, f"{combination} is not supported")
-        if isinstance(self.dual, str):
+            verdict = "is not supported"
+        elif is_chosen and (self.dual if penalty == "l1" else not (squared or self.dual)):
+            verdict = f"are not supported when dual={self.dual}"
+        else:
             return
-        if (penalty == "l1" and self.dual) or not (squared or self.dual):
-            self._refuse(penalty, f"{combination} are not supported when dual={self.dual}")
+        raise ValueError(
+            f"Unsupported set of arguments: The combination of penalty={penalty!r} and "
+            f"loss={loss!r} {verdict}, Parameters: penalty={penalty!r}, loss={loss!r}, "
+            f"dual={self.dual!r}"
+        )
 
     def _intercept_scale(self) -> float:
         if not self.fit_intercept:
             return 0.0
         return float(self.intercept_scaling) if self.penalize_intercept else math.inf
 
-    def _settings(self) -> LinearSettings:
+    def _settings(self, penalty: str) -> LinearSettings:
         # Unseeded fits are repeatable too: the order of the rows only breaks ties.
         seeded = self.random_state is not None
         seed = int(check_random_state(self.random_state).randint(2**31 - 1)) if seeded else 0
-        method = "proximal_newton" if self._form["penalty"] == "l1" else self.solver
-        return LinearSettings(float(self.tol), int(self.max_iter), method, seed, bool(self.history))
+        solver = "proximal_newton" if penalty == "l1" else self.solver
+        return LinearSettings(self.tol, min(self.max_iter, 2**61), solver, seed, self.history)
 
-    def _earlier_model(self, form: dict[str, Any], shape: tuple[int, int]) -> "LinearSVM | None":
-        """The last fit, if this one can start from it. Call before any of it is replaced."""
-        if not self.warm_start or "_duals" not in vars(self):  # an imported model has none
+    @staticmethod
+    def _if_suitable(earlier: Any, record: LinearRecord, X: Matrix) -> Any:
+        """The last fit, if this one can start from it."""
+        if earlier is None or len(earlier.record.bounds) > X.shape[0]:
             return None
-        same_kind = all(self._form[key] == form[key] for key in ("penalty", "joint"))
-        fits = len(self._bounds) <= shape[0] and self.coef_.shape[-1] == shape[1]
-        return copy(self) if same_kind and fits else None
+        kinds = {(each.penalty, each.crammer_singer) for each in (earlier.record, record)}
+        return earlier if len(kinds) == 1 and earlier.model.weights.shape[1] == X.shape[1] else None
 
-    def _hyperplanes(self) -> Array:
-        """A row for each model: its weights, then its intercept."""
-        coef = np.atleast_2d(as_dense(self.coef_))
-        return np.column_stack([coef, np.broadcast_to(self.intercept_, len(coef))])
+    def _solve_each(
+        self,
+        backend: Backend,
+        X: Matrix,
+        problems_of: Callable[[range], LinearProblems],
+        planes: Array,
+        record: LinearRecord,
+        earlier: LinearRecord | None,
+        job: Job,
+    ) -> Hyperplanes:
+        """A problem for each of the planes, which are its start and are overwritten."""
+        n = X.shape[0]
+        settings, step = self._settings(record.penalty), max(_MOST_VARIABLES // n, _LEAST_PROBLEMS)
+        duals, reports = [], []
+        for first in range(0, len(planes), step):
+            some = range(first, min(first + step, len(planes)))
+            beta = np.zeros((len(some), n))
+            if earlier is not None:  # variables at a bound tend to stay there, so they grow with it
+                m = len(earlier.bounds)
+                old = earlier.beta(first * m, len(some) * m).reshape(-1, m)
+                beta[:, :m] = (
+                    old / np.where(earlier.bounds, earlier.bounds, np.inf) * record.bounds[:m]
+                )
+            part = job.part(len(some) / (len(planes) - first))
+            w = planes[first : some.stop]
+            reports.append(backend.solve_linear(X, problems_of(some), w, beta, settings, part))
+            job.models_done += len(some)
+            (positions,) = beta.ravel().nonzero()
+            duals.append((positions + first * n, beta.ravel()[positions]))
+        return Hyperplanes(planes, with_duals(record, duals), Reports.joined(reports))
 
-    def _beta(self, model: int, size: int) -> Array:
-        beta = np.zeros(size)
-        beta[self._duals[model]["positions"]] = self._duals[model]["values"]
-        return beta
-
-    def _starts(self, earlier: "LinearSVM | None", count: int) -> Iterable[LinearState]:
-        size = len(self._bounds)
-        if earlier is None:
-            return (
-                LinearState(np.zeros(self.n_features_in_ + 1), np.zeros(size)) for _ in range(count)
-            )
-        # Variables at a bound tend to stay there, so the old ones grow with their costs.
-        old = np.pad(earlier._bounds, (0, size - len(earlier._bounds)))
-        old[old == 0] = np.inf
-        return (
-            LinearState(w, earlier._beta(model, size) / old * self._bounds)
-            for model, w in enumerate(earlier._hyperplanes())
+    def _fitted_value(
+        self, features: Features, solved: Hyperplanes, coef: Array, **fields: Any
+    ) -> FittedLinearSVM:
+        model = LinearModel(
+            coef=coef.copy(order="F"),  # as prediction reads it
+            intercept=solved.planes[:, -1].copy() if self.fit_intercept else 0.0,
+            total_cost=float(solved.record.bounds.sum()),
+            **fields,
         )
-
-    # fastsvm.distributed replaces these two, to fit on shards.
-
-    def _check_training_data(self, X: Data) -> Matrix:
-        return check_features(self, X, reset=True)
-
-    def _solve(
-        self, X: Matrix, tasks: Iterable[tuple[LinearProblem, LinearState]], job: Job
-    ) -> Iterable[LinearSolution]:
-        return solve_linear(X, tasks, self._settings(), job)
-
-    def _keep_solutions(self, solutions: Iterable[LinearSolution]) -> Array:
-        """Returns the hyperplanes, for the subclass to lay out."""
-        self._duals, planes, reports, histories = [], [], [], []
-        for solution in solutions:
-            positions = np.flatnonzero(solution.beta)
-            self._duals.append({"positions": positions, "values": solution.beta.flat[positions]})
-            planes.append(solution.w)
-            reports.append(solution.report)
-            histories.append(solution.history)
-        self._keep_reports(reports, histories)
-        self.n_iter_ = max(report["n_iter"] for report in reports)
-        return np.vstack(planes)
-
-    def _keep_intercept(self, intercept: Array) -> None:
-        self.intercept_ = intercept.copy() if self.fit_intercept else 0.0
+        return FittedLinearSVM(
+            features=features, model=model, reports=solved.reports, record=solved.record
+        )
 
     def _explain_early_stop(self) -> str:
         explanation = super()._explain_early_stop()
-        if all(report["stop_reason"] != "max_iter" for report in self._reports):
+        if not self._fitted.reports.stopped_by("max_iter").any():
             return explanation
-        # Programs filter this warning by scikit-learn's words.
+        # Programs filter this warning by scikit-learn's words, and filters match from the start.
         return f"Liblinear failed to converge, increase the number of iterations. {explanation}"
-
-    def _box_problem(
-        self, rows: Indices, signs: Array, linear_term: Array, alpha: Array
-    ) -> dict[str, Any]:
-        cost = self._bounds[rows]
-        problem: dict[str, Any] = {
-            "alpha": alpha,
-            "signs": signs,
-            "upper": cost,
-            "linear_term": linear_term,
-            "indices": rows,
-            "equality_rhs": 0.0 if self._form["intercept_scale"] == math.inf else None,
-        }
-        if self._form["squared"]:
-            problem["upper"] = np.where(cost > 0, np.inf, 0.0)
-            problem["diagonal"] = np.divide(0.5, cost, out=np.zeros(len(cost)), where=cost > 0)
-        return problem
-
-
-def recompute_reports(model: LinearSVM, X: Data, y: Data, sample_weight: Data) -> list[Report]:
-    """The reports of a model's `coef_`, `intercept_` and dual variables, on the data given."""
-    probe = copy(model)
-    # A named solver never goes on to polish, so with no iterations it only judges its start.
-    named = "auto" if model._form["penalty"] == "l1" or model._form["joint"] else "newton"
-    probe.__dict__.update(warm_start=True, max_iter=0, history=False, solver=named, random_state=0)
-    with Job(model.n_jobs) as job:
-        probe._fit(X, y, sample_weight, job)
-    return probe._reports

@@ -1,25 +1,23 @@
 """Linear support vector classification."""
 
 import math
-from collections.abc import Iterable
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 
+from .._model.fitted import FittedLinearSVM
+from .._model.records import LinearRecord
 from .._parameters import BOOLEAN, CLASS_WEIGHT, POSITIVE, Rule, check_parameters, one_of
 from .._runtime import Job
-from .._solvers.formulations import row_bounds
-from .._solvers.linear import LinearProblem, LinearState, solve_joint
+from .._solvers.backend import Backend
+from .._solvers.linear import CrammerSingerProblem, LinearProblems
+from .._solvers.offsets import large_offsets, shifted_columns
+from .._solvers.problems import scaled_weights
 from .._types import Array, Data, Matrix
-from .._validation import (
-    check_class_weight,
-    check_labels,
-    check_matrix,
-    check_sample_weight,
-)
+from .._validation import check_class_weight, check_labels, check_matrix, check_sample_weight
 from .hyperplanes import HyperplaneClassifier
-from .linear_base import LinearSVM
-from .offsets import large_offsets, shifted_columns
+from .linear_base import Hyperplanes, LinearSVM, with_duals
 
 
 def _moved(planes: Array, origin: Array) -> Array:
@@ -29,6 +27,7 @@ def _moved(planes: Array, origin: Array) -> Array:
     return moved
 
 
+@dataclass(eq=False, repr=False)
 class LinearSVC(HyperplaneClassifier, LinearSVM):
     """Linear support vector classification, in place of ``sklearn.svm.LinearSVC``.
 
@@ -69,12 +68,21 @@ class LinearSVC(HyperplaneClassifier, LinearSVM):
 
     Attributes
     ----------
-    coef_, intercept_, classes_, n_iter_
-        As in scikit-learn.
+    coef_ : ndarray of shape (n_binary_models, n_features)
+    intercept_ : ndarray of shape (n_binary_models,), or 0.0 without one
+    n_iter_ : int
+        The most of any binary model.
+    classes_, n_features_in_, feature_names_in_
+        As for :class:`SVC`.
     converged_ : bool
         Whether the relative duality gap of every binary model is within ``tol``.
     optimization_history_ : list of ndarray
-        As for :class:`SVC`, with the relative duality gap as the violation.
+        With ``history=True``, checkpoints of each binary model. The columns are iterations,
+        the dual objective, the relative duality gap, active rows and seconds.
+
+    References
+    ----------
+    Fan, Chang, Hsieh, Wang and Lin (2008), "LIBLINEAR: a library for large linear classification".
 
     Examples
     --------
@@ -84,6 +92,12 @@ class LinearSVC(HyperplaneClassifier, LinearSVM):
     (array([[0.5]]), True)
     """
 
+    penalty: str = "l2"
+    loss: str = "squared_hinge"
+    _: KW_ONLY
+    multi_class: str = "ovr"
+    class_weight: Any = None
+
     _rules: ClassVar[dict[str, Rule]] = {
         **LinearSVM._rules,
         "penalty": one_of("l1", "l2"),
@@ -92,138 +106,80 @@ class LinearSVC(HyperplaneClassifier, LinearSVM):
         "class_weight": CLASS_WEIGHT,
     }
 
-    def __init__(
-        self,
-        penalty: str = "l2",
-        loss: str = "squared_hinge",
-        *,
-        dual: str | bool = "auto",
-        tol: float = 1e-4,
-        C: float = 1.0,
-        multi_class: str = "ovr",
-        fit_intercept: bool = True,
-        intercept_scaling: float = 1,
-        class_weight: Any = None,
-        verbose: int = 0,
-        random_state: Any = None,
-        max_iter: int = 1000,
-        penalize_intercept: bool = True,
-        solver: str = "auto",
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        history: bool = False,
-    ) -> None:
-        self.penalty = penalty
-        self.loss = loss
-        self.dual = dual
-        self.tol = tol
-        self.C = C
-        self.multi_class = multi_class
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.random_state = random_state
-        self.max_iter = max_iter
-        self.penalize_intercept = penalize_intercept
-        self.solver = solver
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.max_time = max_time
-        self.history = history
-
-    def _checked_form(self) -> dict[str, Any]:
-        joint = self.multi_class == "crammer_singer"
-        form = {
-            "joint": joint,
-            "penalty": "l2" if joint else self.penalty,
-            "squared": not joint and self.loss == "squared_hinge",
-            "intercept_scale": self._intercept_scale(),
-        }
-        if not joint:
-            self._check_dual(self.penalty, self.loss == "squared_hinge")
-        if (joint or self.penalty == "l1") and self.solver != "auto":
+    def _check_combination(self, crammer_singer: bool) -> None:
+        if not crammer_singer:
+            self._check_dual(self.penalty, self.loss)
+        if (crammer_singer or self.penalty == "l1") and self.solver != "auto":
             raise ValueError(
                 f'solver={self.solver!r} cannot fit penalty="l1" or multi_class="crammer_singer". '
                 'Use solver="auto".'
             )
-        if joint and form["intercept_scale"] == math.inf:
+        if crammer_singer and self._intercept_scale() == math.inf:
             raise ValueError(
                 'multi_class="crammer_singer" always penalises its intercepts. In place of '
                 "penalize_intercept=False, use a large intercept_scaling."
             )
-        return form
 
-    def _fit(self, X: Data, y: Data, sample_weight: Data, job: Job) -> None:
-        form = self._checked_form()
-        X = self._check_training_data(X)
+    def _fit(
+        self, backend: Backend, X: Data, y: Data, sample_weight: Data, earlier: Any, job: Job
+    ) -> FittedLinearSVM:
+        crammer_singer = self.multi_class == "crammer_singer"
+        self._check_combination(crammer_singer)
+        X, features = backend.read(self, X)
         classes, labels = check_labels(self, X, y)
         weight = check_sample_weight(sample_weight, len(labels))
         weight *= check_class_weight(self.class_weight, classes, labels, weight)[labels]
-        same_classes = np.array_equal(classes, vars(self).get("classes_", ()))
-        earlier = self._earlier_model(form, X.shape) if same_classes else None
-        self.classes_, self._labels, self._form = classes, labels.astype(np.int32), form
-        self._bounds = row_bounds(self.C, weight)
-        self._weightless = np.bincount(labels, weight) == 0
-
-        planes = (self._fit_jointly if form["joint"] else self._fit_each_class)(X, earlier, job)
-        self.coef_ = planes[:, :-1].copy()
-        self._keep_intercept(planes[:, -1])
-
-    def _weightless_classes(self) -> Any:
-        return vars(self).get("_weightless")
-
-    def _signs(self, model: int) -> Array:
-        positive = 1 if len(self.classes_) == 2 else model
-        return np.asarray(np.equal(self._labels, positive) * 2.0 - 1.0)
-
-    def _fit_each_class(self, X: Matrix, earlier: LinearSVM | None, job: Job) -> Array:
-        starts = self._starts(earlier, 1 if len(self.classes_) == 2 else len(self.classes_))
-        # The core centres far-off columns only under the squared penalty.
-        movable = self._form["penalty"] == "l1" and self._form["intercept_scale"] == math.inf
-        offsets = large_offsets(X) if movable else None
-        if offsets is None:
-            return self._solve_each_class(X, starts, job)
-        starts = (LinearState(_moved(start.w, offsets), start.beta) for start in starts)
-        return _moved(self._solve_each_class(shifted_columns(X, -offsets), starts, job), -offsets)
-
-    def _solve_each_class(self, X: Matrix, starts: Iterable[LinearState], job: Job) -> Array:
-        rows = np.arange(X.shape[0])
-        squared, scale = self._form["squared"], self._form["intercept_scale"]
-        tasks = (
-            (LinearProblem(rows, self._signs(model), self._bounds, True, squared, scale), start)
-            for model, start in enumerate(starts)
+        record = LinearRecord(
+            bounds=scaled_weights(float(self.C), weight),
+            labels=labels.astype(np.int32),
+            crammer_singer=crammer_singer,
+            penalty="l2" if crammer_singer else self.penalty,
+            squared=not crammer_singer and self.loss == "squared_hinge",
+            intercept_scale=self._intercept_scale(),
         )
-        return self._keep_solutions(self._solve(X, tasks, job))
+        same_classes = earlier and np.array_equal(earlier.model.classes, classes)
+        earlier = self._if_suitable(earlier, record, X) if same_classes else None
+        present = np.bincount(labels, weight) > 0
+        solve = self._crammer_singer if crammer_singer else self._one_vs_rest
+        solved = solve(backend, X, record, present, earlier, job)
+        coef = solved.planes[:, :-1]
+        return self._fitted_value(features, solved, coef, classes=classes, present=present)
 
-    def _fit_jointly(self, X: Matrix, earlier: LinearSVM | None, job: Job) -> Array:
-        """A class without weight takes no part: blaming it would change the others' losses."""
-        (n, d), present = X.shape, ~self._weightless
-        labels = np.maximum(np.cumsum(present)[self._labels] - 1, 0)
-        k = int(present.sum())
-        start = LinearState(np.zeros((k, d + 1)), np.zeros((n, k)))
-        if earlier is not None and np.array_equal(earlier._weightless, self._weightless):
-            start.beta.flat[:] = earlier._beta(0, n * k)
-            planes = earlier._hyperplanes()
-            start.w[:] = [-planes[0] / 2, planes[0] / 2] if len(planes) == 1 else planes[present]
+    def _one_vs_rest(
+        self, backend: Backend, X: Matrix, record: Any, present: Any, earlier: Any, job: Job
+    ) -> Hyperplanes:
+        is_binary, scale = len(present) == 2, record.intercept_scale
 
-        scale = self._form["intercept_scale"]
-        solution = solve_joint(X, labels, self._bounds, scale, start, self._settings(), job)
+        def problems_of(some: range) -> LinearProblems:
+            signs = np.where(record.labels == np.array(some)[:, None] + is_binary, 1.0, -1.0)
+            return LinearProblems(signs, record.bounds, True, record.squared, scale)
+
+        shape = 1 if is_binary else len(present), X.shape[1] + 1
+        planes = earlier.model.hyperplanes() if earlier else np.zeros(shape)
+        # The core centres far-off columns only under the squared penalty.
+        offsets = large_offsets(X) if record.penalty == "l1" and scale == math.inf else None
+        if offsets is not None:
+            X, planes = shifted_columns(X, -offsets), _moved(planes, offsets)
+        duals = earlier and earlier.record
+        solved = self._solve_each(backend, X, problems_of, planes, record, duals, job)
+        return solved if offsets is None else solved._replace(planes=_moved(planes, -offsets))
+
+    def _crammer_singer(
+        self, backend: Backend, X: Matrix, record: Any, present: Any, earlier: Any, job: Job
+    ) -> Hyperplanes:
+        """A class without weight takes no part: its score would change the others' losses."""
+        (n, d), k = X.shape, int(present.sum())
+        w, beta = np.zeros((k, d + 1)), np.zeros(n * k)
+        if earlier and np.array_equal(earlier.model.present, present):
+            beta, planes = earlier.record.beta(0, n * k), earlier.model.hyperplanes()
+            w[:] = [-planes[0] / 2, planes[0] / 2] if len(planes) == 1 else planes[present]
+        labels = np.maximum(np.cumsum(present)[record.labels] - 1, 0)
+        problem = CrammerSingerProblem(labels, k, record.bounds, record.intercept_scale)
+        reports = backend.solve_linear(X, problem, w, beta, self._settings("l2"), job)
         planes = np.zeros((len(present), d + 1))
-        planes[present] = self._keep_solutions([solution])
-        return planes[1:] - planes[:1] if len(planes) == 2 else planes
-
-    def _textbook_problem(self, model: int) -> dict[str, Any]:
-        if self._form["penalty"] != "l2" or self._form["joint"]:
-            raise ValueError(
-                "dual_problem() describes a quadratic program over a box, and the duals of "
-                'penalty="l1" and multi_class="crammer_singer" are not of that form. '
-                "optimization_report() has their objectives and gap."
-            )
-        n = len(self._labels)
-        alpha = np.abs(self._beta(model, n))
-        return self._box_problem(np.arange(n), self._signs(model), np.full(n, -1.0), alpha)
+        planes[present] = w
+        record = with_duals(record, [(np.flatnonzero(beta), beta[beta != 0])])
+        return Hyperplanes(planes[1:] - planes[:1] if len(planes) == 2 else planes, record, reports)
 
 
 def l1_min_c(

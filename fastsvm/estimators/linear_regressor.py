@@ -1,22 +1,31 @@
 """Linear support vector regression."""
 
+import math
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from .._estimator import View
+from .._help import returns
+from .._model.fitted import FittedLinearSVM
+from .._model.records import LinearRecord
 from .._parameters import NON_NEGATIVE, Rule, one_of
 from .._runtime import Job
-from .._solvers.formulations import row_bounds, target_unit
-from .._solvers.linear import LinearProblem
+from .._solvers.backend import Backend
+from .._solvers.linear import LinearProblems
+from .._solvers.problems import ordinary_error, scaled_weights
 from .._types import Array, Data
 from .._validation import check_sample_weight, check_targets
-from .hyperplanes import linear_decisions
 from .linear_base import LinearSVM
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class LinearSVR(RegressorMixin, LinearSVM):
     """Linear support vector regression, in place of ``sklearn.svm.LinearSVR``.
+
+    Targets far from 0 call for ``penalize_intercept=False``.
 
     Parameters
     ----------
@@ -26,14 +35,17 @@ class LinearSVR(RegressorMixin, LinearSVM):
     tol, C, fit_intercept, intercept_scaling, dual, verbose, random_state, max_iter
         As for :class:`LinearSVC`.
     penalize_intercept, solver, n_jobs, warm_start, max_time, history
-        As for :class:`LinearSVC`. Targets far from 0 call for ``penalize_intercept=False``.
+        As for :class:`LinearSVC`.
 
     Attributes
     ----------
-    coef_, intercept_, n_iter_
-        As in scikit-learn.
-    converged_, optimization_history_
+    coef_ : ndarray of shape (n_features,)
+    intercept_, n_iter_, n_features_in_, feature_names_in_, converged_, optimization_history_
         As for :class:`LinearSVC`.
+
+    References
+    ----------
+    Ho and Lin (2012), "Large-scale linear support vector regression".
 
     Examples
     --------
@@ -43,80 +55,38 @@ class LinearSVR(RegressorMixin, LinearSVM):
     (array([2.]), array([1000.]))
     """
 
+    epsilon: float = 0.0
+    loss: str = "epsilon_insensitive"
+
     _rules: ClassVar[dict[str, Rule]] = {
         **LinearSVM._rules,
         "epsilon": NON_NEGATIVE,
         "loss": one_of("epsilon_insensitive", "squared_epsilon_insensitive"),
     }
 
-    def __init__(
-        self,
-        *,
-        epsilon: float = 0.0,
-        tol: float = 1e-4,
-        C: float = 1.0,
-        loss: str = "epsilon_insensitive",
-        fit_intercept: bool = True,
-        intercept_scaling: float = 1.0,
-        dual: str | bool = "auto",
-        verbose: int = 0,
-        random_state: Any = None,
-        max_iter: int = 1000,
-        penalize_intercept: bool = True,
-        solver: str = "auto",
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        history: bool = False,
-    ) -> None:
-        self.epsilon = epsilon
-        self.tol = tol
-        self.C = C
-        self.loss = loss
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.dual = dual
-        self.verbose = verbose
-        self.random_state = random_state
-        self.max_iter = max_iter
-        self.penalize_intercept = penalize_intercept
-        self.solver = solver
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.max_time = max_time
-        self.history = history
+    coef_ = View("model.coef")
 
-    def _fit(self, X: Data, y: Data, sample_weight: Data, job: Job) -> None:
+    def _fit(
+        self, backend: Backend, X: Data, y: Data, sample_weight: Data, earlier: Any, job: Job
+    ) -> FittedLinearSVM:
         squared, scale = self.loss != "epsilon_insensitive", self._intercept_scale()
-        self._check_dual("l2", squared)
-        X = self._check_training_data(X)
+        self._check_dual("l2", self.loss)
+        X, features = backend.read(self, X)
         y = check_targets(self, X, y)
         weight = check_sample_weight(sample_weight, len(y))
-        epsilon = float(self.epsilon)
-        form = {"joint": False, "penalty": "l2", "squared": squared, "intercept_scale": scale}
-        earlier = self._earlier_model(form, X.shape)
-        self._form, self._targets, self._epsilon = form, y, epsilon
-        self._bounds = row_bounds(self.C, weight)
-
-        unit = target_unit(y, weight)
-        problem = LinearProblem(
-            np.arange(len(y)), y, self._bounds, False, squared, scale, epsilon, unit
+        cost, epsilon = scaled_weights(float(self.C), weight), float(self.epsilon)
+        record = LinearRecord(
+            bounds=cost, targets=y, squared=squared, intercept_scale=scale, epsilon=epsilon
         )
-        tasks = [(problem, start) for start in self._starts(earlier, 1)]
-        (plane,) = self._keep_solutions(self._solve(X, tasks, job))
-        self.coef_ = plane[:-1].copy()
-        self._keep_intercept(plane[-1:])
+        problem = LinearProblems(y, cost, False, squared, scale, epsilon, ordinary_error(y, weight))
+        earlier = self._if_suitable(earlier, record, X)
+        plane = earlier.model.hyperplanes() if earlier else np.zeros((1, X.shape[1] + 1))
+        duals = earlier and earlier.record
+        solved = self._solve_each(backend, X, lambda _: problem, plane, record, duals, job)
+        size = 2.0 ** (math.frexp(np.abs(y).max())[1] - 1)  # rounded, so that it is no one's target
+        return self._fitted_value(features, solved, plane[0, :-1], target_size=size)
 
+    @returns("ndarray of shape (n_samples,)")
     def predict(self, X: Data) -> Array:
         """X @ coef_ + intercept_."""
-        return linear_decisions(self, X)[:, 0]
-
-    def _textbook_problem(self, model: int) -> dict[str, Any]:
-        n, y = len(self._targets), self._targets
-        beta = self._beta(0, n)
-        return self._box_problem(
-            np.tile(np.arange(n), 2),
-            np.repeat([1.0, -1.0], n),
-            self._epsilon + np.concatenate([-y, y]),
-            np.concatenate([beta, -beta]).clip(min=0),
-        )
+        return np.asarray(self._predict(X)[:, 0])

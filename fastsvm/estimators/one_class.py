@@ -1,27 +1,21 @@
 """Novelty and outlier detection."""
 
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from sklearn.base import OutlierMixin
 
+from .._help import returns
 from .._parameters import BOOLEAN, SHARE, Rule
-from .._runtime import Job
-from .._solvers.formulations import one_class
-from .._solvers.smo import Solution
+from .._solvers.backend import LOCAL
+from .._solvers.problems import Problems, rows_by_class
 from .._types import Array, Data, Indices
 from .._validation import check_sample_weight, count_rows
-from ..kernels.algebra import LINEAR
-from .kernel_base import KernelSVM
-
-# How far the offset sits below the boundary rows, relative to the scores. Prediction
-# rounds differently from training, and must still find those rows inside. Linear
-# scores round less, and an offset in X can leave them only their last digits to differ in.
-_BOUNDARY_ALLOWANCE, _LINEAR_ALLOWANCE = 1e-10, 1e-13
-# Scores can cancel to almost nothing, and this share of their terms is then still rounding.
-_CANCELLED = 1e-14
+from .kernel_base import Formulation, KernelSVM
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class OneClassSVM(OutlierMixin, KernelSVM):
     """Outlier detection by the support of a distribution, as ``sklearn.svm.OneClassSVM``.
 
@@ -42,10 +36,14 @@ class OneClassSVM(OutlierMixin, KernelSVM):
     ----------
     offset_ : ndarray of shape (1,)
         Rows that score above it are inliers. Those on the boundary do.
-    support_, support_vectors_, n_support_, dual_coef_, intercept_, n_iter_
-        As in scikit-learn.
-    gamma_, converged_, optimization_history_
+    support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_, n_iter_, fit_status_
         As for :class:`SVC`.
+    shape_fit_, n_features_in_, feature_names_in_, gamma_, converged_, optimization_history_
+        As for :class:`SVC`.
+
+    References
+    ----------
+    Schölkopf et al. (2001), "Estimating the support of a high-dimensional distribution".
 
     Examples
     --------
@@ -55,95 +53,42 @@ class OneClassSVM(OutlierMixin, KernelSVM):
     array([ 1, -1])
     """
 
+    nu: float = 0.5
+    normalize: bool = False
+
     _rules: ClassVar[dict[str, Rule]] = {**KernelSVM._rules, "nu": SHARE, "normalize": BOOLEAN}
-    _balanced = False
 
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        normalize: bool = False,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: str | float = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: bool = False,
-        max_iter: int = -1,
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        history: bool = False,
-        check_psd: bool = False,
-    ) -> None:
-        self.nu = nu
-        self.normalize = normalize
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.max_time = max_time
-        self.history = history
-        self.check_psd = check_psd
-
+    @returns("self")
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> "OneClassSVM":
-        """Fit the boundary of X. y is ignored, and a weight counts as that many copies."""
-        return super().fit(X, y, sample_weight)
+        """Fit the boundary of X."""
+        return self._fit_on(LOCAL, X, y, sample_weight)
 
-    def _fit(self, X: Data, y: Data, sample_weight: Data, job: Job) -> None:
-        X = self._check_training_data(X)
+    def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
         weight = check_sample_weight(sample_weight, count_rows(X))
         if self.normalize:
             # A total below 1 would scale the violation up past tol. This rescaling is exact.
             weight = np.ldexp(weight, max(1 - np.frexp(self.nu * weight.sum())[1], 0))
-        earlier = self._earlier_model(len(weight))
-        self._bounds, self._total = weight, self.nu * float(weight.sum())
-        data = self._set_kernel(X, weight, job)
-        rows = np.flatnonzero(weight)
-        problem = one_class(rows, weight[rows], self.nu)
-        scale = self._total if self.normalize else 1.0
-        (solution,) = self._solve(data, [(0, problem)], earlier, job, scale)
-        self._keep_boundary(data, solution)
-
-    def _keep_boundary(self, data: Data, solution: Solution) -> None:
-        self._keep_only_solution(data, solution)
-        share = _LINEAR_ALLOWANCE if self._native_kernel == LINEAR else _BOUNDARY_ALLOWANCE
-        cancelled = _CANCELLED * solution.magnitude * self._total / solution.scale
-        self.intercept_ += share * abs(solution.bias) + cancelled or np.finfo(float).tiny
+        rows, starts = rows_by_class(weight)
+        nu, normalize = float(self.nu), bool(self.normalize)
+        problems = Problems("one_class", rows, starts, weight[rows], nu=nu, normalize=normalize)
+        return Formulation(problems, weight, weight)
 
     @property
     def offset_(self) -> Array:
-        return -self.intercept_
+        """The score on the boundary."""
+        return np.asarray(-self.intercept_)
 
+    @returns("ndarray of shape (n_samples,)")
     def decision_function(self, X: Data) -> Array:
         """Each row's score less ``offset_``: positive for an inlier."""
-        return self._decisions(self._check_new_data(X))[:, 0]
+        return np.asarray(self._predict(X)[:, 0])
 
+    @returns("ndarray of shape (n_samples,)")
     def score_samples(self, X: Data) -> Array:
         """The weighted sum of each row's kernel values: low for an outlier."""
         return self.decision_function(X) + self.offset_
 
+    @returns("ndarray of shape (n_samples,)")
     def predict(self, X: Data) -> Indices:
         """+1 for an inlier and −1 for an outlier."""
         return np.where(self.decision_function(X) > 0, 1, -1).astype(np.intp)
-
-    def _textbook_problem(self, model: int) -> dict[str, Any]:
-        n, scale = len(self._bounds), float(self._scales[0])
-        return {
-            "alpha": self._beta(0),
-            "signs": np.ones(n),
-            "upper": self._bounds / scale,
-            "linear_term": np.zeros(n),
-            "indices": np.arange(n),
-            "equality_rhs": self._total / scale,
-            "nu_rhs": self._total / scale,
-        }

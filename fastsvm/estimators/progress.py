@@ -20,7 +20,7 @@ else:
         return method
 
 
-__all__ = ["CallbackSupportMixin", "watch", "with_callbacks"]
+__all__ = ["CallbackSupportMixin", "is_watched", "watch", "with_callbacks"]
 
 
 @contextmanager
@@ -58,18 +58,23 @@ def _callback_tasks(estimator: Any, X: Data, y: Data) -> Iterator[Listener]:
     fit.call_on_fit_task_end(estimator=estimator, X=X, y=y, reconstruction_attributes={})
 
 
+def is_watched(estimator: Any) -> bool:
+    """scikit-learn has no public way to ask, and setting up no callbacks outlasts a small fit."""
+    return bool(estimator.verbose or getattr(estimator, "_skl_callbacks", None))
+
+
 @contextmanager
-def watch(estimator: Any, X: Data, y: Data) -> Iterator[Listener | None]:
-    """One listener for everyone who watches this fit, or None if nobody does."""
+def watch(estimator: Any, X: Data, y: Data) -> Iterator[Listener]:
+    """One listener for everyone who watches this fit."""
     with ExitStack() as stack:
         listeners = []
         if hasattr(estimator, "set_callbacks"):
             listeners.append(stack.enter_context(_callback_tasks(estimator, X, y)))
-        if getattr(estimator, "verbose", False):
+        if estimator.verbose:
             listeners.append(stack.enter_context(_progress_bar(type(estimator).__name__)))
 
         def tell_all(models_done: int, iterations: int, violation: float) -> bool:
             answers = [tell(models_done, iterations, violation) for tell in listeners]
             return any(answers)
 
-        yield tell_all if listeners else None
+        yield tell_all

@@ -1,62 +1,42 @@
 """Kernel support vector regressors."""
 
-from abc import abstractmethod
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from .._estimator import View
+from .._help import returns
 from .._parameters import NON_NEGATIVE, POSITIVE_OR_INFINITE, SHARE, Rule
-from .._runtime import Job
-from .._solvers.formulations import DualProblem, epsilon_regression, nu_regression, row_bounds
-from .._types import Array, Data, Indices
+from .._solvers.problems import Problems, rows_by_class, scaled_weights, target_scale
+from .._types import Array, Data
 from .._validation import check_sample_weight, check_targets
-from .kernel_base import KernelSVM
-from .offsets import large_offsets
+from .kernel_base import Formulation, KernelSVM
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class KernelRegressor(RegressorMixin, KernelSVM):
     _rules: ClassVar[dict[str, Rule]] = {**KernelSVM._rules, "C": POSITIVE_OR_INFINITE}
-    C: float
 
-    @abstractmethod
-    def _dual_problem(self, rows: Indices, weight: Array) -> DualProblem: ...
+    C: float = 1.0
 
-    def _fit(self, X: Data, y: Data, sample_weight: Data, job: Job) -> None:
-        X = self._check_training_data(X)
-        self._targets = check_targets(self, X, y)
-        weight = check_sample_weight(sample_weight, len(self._targets))
-        earlier = self._earlier_model(len(weight))
-        self._bounds = row_bounds(self.C, weight)
-        data = self._set_kernel(X, weight, job)
-        rows = np.flatnonzero(weight)
-        problem = self._dual_problem(rows, weight[rows])
-        offset = large_offsets(problem.target[:, None])
-        if offset is not None:
-            problem = replace(problem, target=problem.target - offset)
-        (solution,) = self._solve(data, [(0, problem)], earlier, job)
-        if offset is not None:
-            solution = replace(solution, bias=solution.bias + offset[0])
-        self._epsilon, self._budget = solution.epsilon, problem.budget
-        self._keep_only_solution(data, solution)
+    def _regression(self, name: str, X: Data, y: Data, weight: Data, **tube: Any) -> Formulation:
+        y = check_targets(self, X, y)
+        weight = check_sample_weight(weight, len(y))
+        bounds = scaled_weights(float(self.C), weight)
+        rows, starts = rows_by_class(bounds)
+        unit = min(target_scale(y[rows], weight[rows]), 1.0)
+        problems = Problems(name, rows, starts, bounds[rows], y[rows], unit=unit, **tube)
+        return Formulation(problems, weight, bounds, y)
 
+    @returns("ndarray of shape (n_samples,)")
     def predict(self, X: Data) -> Array:
         """The predicted target of each row."""
-        return self._decisions(self._check_new_data(X))[:, 0]
-
-    def _two_sided_problem(self, epsilon: float) -> dict[str, Any]:
-        beta, n = self._beta(0), len(self._targets)
-        return {
-            "alpha": np.concatenate([beta, -beta]).clip(min=0),
-            "signs": np.repeat([1.0, -1.0], n),
-            "upper": np.tile(self._bounds, 2),
-            "linear_term": epsilon + np.concatenate([-self._targets, self._targets]),
-            "indices": np.tile(np.arange(n), 2),
-            "equality_rhs": 0.0,
-        }
+        return np.asarray(self._predict(X)[:, 0])
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class SVR(KernelRegressor):
     """ε-support vector regression, in place of ``sklearn.svm.SVR``.
 
@@ -73,10 +53,14 @@ class SVR(KernelRegressor):
 
     Attributes
     ----------
-    support_, support_vectors_, n_support_, dual_coef_, intercept_, n_iter_
-        As in scikit-learn.
-    gamma_, converged_, optimization_history_
+    support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_, n_iter_, fit_status_
         As for :class:`SVC`.
+    shape_fit_, n_features_in_, feature_names_in_, gamma_, converged_, optimization_history_
+        As for :class:`SVC`.
+
+    References
+    ----------
+    Smola and Schölkopf (2004), "A tutorial on support vector regression".
 
     Examples
     --------
@@ -86,52 +70,15 @@ class SVR(KernelRegressor):
     array([6.])
     """
 
+    epsilon: float = 0.1
+
     _rules: ClassVar[dict[str, Rule]] = {**KernelRegressor._rules, "epsilon": NON_NEGATIVE}
 
-    def __init__(
-        self,
-        *,
-        C: float = 1.0,
-        epsilon: float = 0.1,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: str | float = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: bool = False,
-        max_iter: int = -1,
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        history: bool = False,
-        check_psd: bool = False,
-    ) -> None:
-        self.C = C
-        self.epsilon = epsilon
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.max_time = max_time
-        self.history = history
-        self.check_psd = check_psd
-
-    def _dual_problem(self, rows: Indices, weight: Array) -> DualProblem:
-        return epsilon_regression(rows, self._targets[rows], weight, self.C, self.epsilon)
-
-    def _textbook_problem(self, model: int) -> dict[str, Any]:
-        return self._two_sided_problem(self._epsilon)
+    def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
+        return self._regression("epsilon_svr", X, y, sample_weight, epsilon=float(self.epsilon))
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class NuSVR(KernelRegressor):
     """ν-support vector regression, in place of ``sklearn.svm.NuSVR``.
 
@@ -150,10 +97,14 @@ class NuSVR(KernelRegressor):
     ----------
     epsilon_ : float
         The half-width of the tube.
-    support_, support_vectors_, n_support_, dual_coef_, intercept_, n_iter_
-        As in scikit-learn.
-    gamma_, converged_, optimization_history_
+    support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_, n_iter_, fit_status_
         As for :class:`SVC`.
+    shape_fit_, n_features_in_, feature_names_in_, gamma_, converged_, optimization_history_
+        As for :class:`SVC`.
+
+    References
+    ----------
+    Schölkopf, Smola, Williamson and Bartlett (2000), "New support vector algorithms".
 
     Examples
     --------
@@ -163,51 +114,11 @@ class NuSVR(KernelRegressor):
     array([6.])
     """
 
+    nu: float = 0.5
+
     _rules: ClassVar[dict[str, Rule]] = {**KernelRegressor._rules, "nu": SHARE}
 
-    def __init__(
-        self,
-        *,
-        nu: float = 0.5,
-        C: float = 1.0,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: str | float = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        shrinking: bool = True,
-        cache_size: float = 200,
-        verbose: bool = False,
-        max_iter: int = -1,
-        n_jobs: int | None = None,
-        warm_start: bool = False,
-        max_time: float | None = None,
-        history: bool = False,
-        check_psd: bool = False,
-    ) -> None:
-        self.nu = nu
-        self.C = C
-        self.kernel = kernel
-        self.degree = degree
-        self.gamma = gamma
-        self.coef0 = coef0
-        self.tol = tol
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
-        self.warm_start = warm_start
-        self.max_time = max_time
-        self.history = history
-        self.check_psd = check_psd
+    epsilon_ = View("model.epsilon")
 
-    @property
-    def epsilon_(self) -> float:
-        return self._epsilon
-
-    def _dual_problem(self, rows: Indices, weight: Array) -> DualProblem:
-        return nu_regression(rows, self._targets[rows], weight, self.C, self.nu)
-
-    def _textbook_problem(self, model: int) -> dict[str, Any]:
-        return {**self._two_sided_problem(0.0), "nu_rhs": self._budget}
+    def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
+        return self._regression("nu_svr", X, y, sample_weight, nu=float(self.nu))

@@ -1,12 +1,13 @@
 """Model files, and exchange with LIBSVM, scikit-learn and ONNX."""
 
-from .._state import FORMAT_VERSION, ModelFileError, unpickle
+from .._state.fields import ModelFileError
+from .._state.versions import FORMAT_VERSION, unpickle
+from ..table.model import TableModel
 from .archive import load, save
 from .libsvm_reader import load_libsvm
 from .libsvm_writer import save_libsvm
 from .onnx import to_onnx
 from .scikit_learn import from_sklearn, to_sklearn
-from .table_model import TableModel
 
 __all__ = [
     "FORMAT_VERSION",

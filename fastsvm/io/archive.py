@@ -1,18 +1,23 @@
 """The model file: an uncompressed ZIP archive of JSON, raw arrays and their digest."""
 
 import hashlib
+import inspect
 import json
 import os
 import zipfile
 from collections.abc import Iterable
 from typing import Any, BinaryIO
 
+from sklearn.base import is_classifier
+from sklearn.utils import get_tags
+
 from .. import __version__
-from .._state import FORMAT_VERSION, Codec, ModelFileError, check_version, public_class, upgraded
+from .._estimator import Estimator
+from .._state.codec import Codec
+from .._state.fields import TEXT, ModelFileError, Sizes, check_field, dict_of, require
+from .._state.versions import FORMAT_VERSION, check_version, public_class, upgraded
 from ..kernels.algebra import Kernel
 from .atomic import FilePath, replacing
-from .fields import check_kernel
-from .schema import SCHEMAS, check_state
 
 MAGIC = b"PK\x03\x04"
 _MANIFEST, _DIGEST = "model.json", "sha256"
@@ -22,11 +27,51 @@ _TRANSIENT = ("_skl_callbacks", "_parent_callback_ctx", "_metadata_request")
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
+def _check_parameters(kind: type, parameters: dict[str, Any]) -> None:
+    """Those that a model is stored with. One that has a default may be absent."""
+    declared, output = inspect.signature(kind).parameters, "_sklearn_output_config"
+    unknown = ", ".join(sorted(parameters.keys() - declared.keys() - {output}))
+    require(not unknown, f"{kind.__name__} has no attribute {unknown} in its format")
+    for name, parameter in declared.items():
+        require(name in parameters or parameter.default is not parameter.empty, f"it lacks {name}")
+    check_field(output, parameters.get(output, {}), dict_of(TEXT, TEXT), {})
+
+
+def check_model(model: Any) -> None:
+    """Raise ModelFileError unless the estimator is whole and sound, fitted or not."""
+    try:
+        model._check_parameters()
+    except ValueError as error:
+        raise ModelFileError(str(error)) from None
+    if (fitted := model._fitted) is None:
+        return
+    sizes: Sizes = {}
+    fitted.check(sizes)
+    inner = getattr(fitted, "best_estimator", None) or getattr(fitted, "estimator", None)
+    if inner is None:
+        require(("classes" in sizes) == is_classifier(model), "its classes do not fit its kind")
+    else:
+        kinds = {get_tags(each).estimator_type for each in (model, inner)}
+        require(len(kinds) == 1, "it holds the wrong kind of estimator")
+
+
+def _estimator_class(name: str) -> Any:
+    kind = public_class(name)
+    return kind if isinstance(kind, type) and issubclass(kind, Estimator) else None
+
+
 class _FileCodec(Codec):
     """Keeps bytes as members of the archive, and of other objects only those it knows."""
 
-    def __init__(self, members: dict[str, bytes], version: int = FORMAT_VERSION) -> None:
-        self.members, self.version = members, version
+    holds_objects = False
+
+    def __init__(
+        self,
+        members: dict[str, bytes],
+        version: int = FORMAT_VERSION,
+        training_record: bool = False,
+    ) -> None:
+        self.members, self.version, self.training_record = members, version, training_record
 
     def store(self, data: bytes) -> str:
         name = f"arrays/{len(self.members)}"
@@ -42,10 +87,14 @@ class _FileCodec(Codec):
         kind, name = type(value), type(value).__name__
         if kind is Kernel:
             return {"kernel": [list(step) for step in value.program]}
-        if name in SCHEMAS and public_class(name) is kind:
-            state = {key: item for key, item in vars(value).items() if key not in _TRANSIENT}
+        if _estimator_class(name) is kind:
+            state = value._stored_state(self.training_record)
+            state["parameters"] = {
+                k: v for k, v in state["parameters"].items() if k not in _TRANSIENT
+            }
             nodes = {key: self.encode(item) for key, item in state.items()}
-            check_state(kind, state)
+            _check_parameters(kind, state["parameters"])
+            check_model(value)
             return {"model": {"class": name, "state": nodes}}
         if callable(value):
             raise ValueError(
@@ -60,16 +109,17 @@ class _FileCodec(Codec):
 
     def decode_other(self, tag: str, content: Any) -> Any:
         if tag == "kernel":
-            return check_kernel(content)
+            return Kernel.from_program(content)
         if tag != "model":
             raise ModelFileError(f"it holds a value of the unknown kind {tag!r}")
-        if content["class"] not in SCHEMAS:
-            raise ModelFileError(f"it holds a model of the unknown class {content['class']!r}")
-        kind = public_class(content["class"])
+        name = content["class"]
+        require(kind := _estimator_class(name), f"it holds a model of the unknown class {name!r}")
         state = {key: self.decode(node) for key, node in content["state"].items()}
-        check_state(kind, upgraded(kind.__name__, state, self.version))
+        state = upgraded(name, state, self.version)
+        _check_parameters(kind, state["parameters"])
         model = kind.__new__(kind)
-        vars(model).update(state)
+        model._restore(state)
+        check_model(model)
         return model
 
 
@@ -80,8 +130,8 @@ def _digest(members: Iterable[bytes]) -> bytes:
     return digest.hexdigest().encode()
 
 
-def write_model(model: Any, stream: BinaryIO) -> None:
-    codec = _FileCodec({})
+def write_model(model: Any, stream: BinaryIO, training_record: bool = False) -> None:
+    codec = _FileCodec({}, training_record=training_record)
     try:
         node = codec.encode_other(model)
         if "model" not in node:
@@ -97,7 +147,7 @@ def write_model(model: Any, stream: BinaryIO) -> None:
             archive.writestr(zipfile.ZipInfo(name), data)  # undated, so equal models, equal files
 
 
-def save(model: Any, path: FilePath) -> None:
+def save(model: Any, path: FilePath, training_record: bool = False) -> None:
     """Write an estimator or transformer to a file of arrays and JSON.
 
     The file appears whole or not at all. A kernel model holds its support vectors, which
@@ -108,6 +158,9 @@ def save(model: Any, path: FilePath) -> None:
     model : estimator
         Any of fastsvm's, unless its kernel is a callable.
     path : str or path-like
+    training_record : bool, default=False
+        Whether to store the label, weight and dual variable of every training row too, which
+        ``dual_problem()`` needs. A model with ``warm_start=True`` always stores them.
 
     Examples
     --------
@@ -120,7 +173,7 @@ def save(model: Any, path: FilePath) -> None:
     ['yes']
     """
     with replacing(path) as stream:
-        write_model(model, stream)
+        write_model(model, stream, training_record)
 
 
 def _read_members(stream: BinaryIO) -> dict[str, bytes]:

@@ -3,17 +3,20 @@
 import math
 import os
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from .._model.fitted import Imported
 from .._parameters import NONE, check_parameters, integer
-from .._state import ModelFileError, public_class
+from .._state.fields import ModelFileError, require
+from .._state.versions import public_class
 from .._types import Array, Matrix
+from .._validation import Features
 from ..kernels.algebra import PARAMETERS
 from .atomic import FilePath
-from .expansion import Expansion, adopt, fill
-from .fields import require
+from .exchange import adopt, from_libsvm_signs, reordered
 from .svmlight import MOST_FEATURES, index_range, parse_lines, shifted
 
 SVM_TYPES = {
@@ -145,30 +148,27 @@ def read_model(text: Iterable[str], n_features: int | None, zero_based: bool) ->
     precomputed = kernel["kernel"] == "precomputed"
     first_index = int(precomputed or not (zero_based or index_range(rows)[0] == 0))
     width, vectors, support = _place_vectors(rows, precomputed, n_features, first_index)
-    parts = name, kernel, width, vectors, support
+    parts = kernel, (width if precomputed else total, width), vectors, support
 
-    order, kept = None, {}
+    kept = {}
     if classifies:
         counts = np.array(header.values("nr_sv", k, _int32))
         require(counts.min() >= 0 and counts.sum() == total, "nr_sv does not add up to total_sv")
-        classes, sigmoids = np.array(header.values("label", k, _int32)), np.empty((2, 0))
+        classes = np.array(header.values("label", k, _int32))
+        sigmoids: list[Any] = [None, None]
         if header.words.keys() & {"probA", "probB"}:
-            sigmoids = np.array([header.values(key, n_pairs) for key in ("probA", "probB")])
-        expansion = Expansion(*parts, counts, coefficients, intercepts, classes, sigmoids)
-        expansion = expansion.reordered(np.argsort(classes))
+            sigmoids = [header.values(key, n_pairs) for key in ("probA", "probB")]
+        model = from_libsvm_signs(*parts, counts, coefficients, intercepts, classes, sigmoids)
+        model = reordered(model, np.argsort(classes))
         if (np.diff(classes) < 0).any():
-            order = np.searchsorted(expansion.classes, classes).tolist()
+            model = replace(model, class_order=np.searchsorted(model.classes, classes))
     else:
-        expansion = Expansion(*parts, np.array([total]), coefficients, intercepts)
+        model = from_libsvm_signs(*parts, np.array([total]), coefficients, intercepts)
         for key, count in (("probA", 1), ("prob_density_marks", _DENSITY_MARKS)):
             if key in header.words:
                 kept[key] = header.values(key, count)
-
-    model = public_class(name)(**kernel)
-    fill(model, expansion, width if precomputed else total)
-    return adopt(
-        model, "LIBSVM", n_pairs, first_index=first_index, class_order=order, libsvm_lines=kept
-    )
+    imported = Imported(source="LIBSVM", first_index=first_index, libsvm_lines=kept)
+    return adopt(public_class(name)(**kernel), Features(width), model, imported)
 
 
 def load_libsvm(path: FilePath, *, n_features: int | None = None, zero_based: bool = False) -> Any:

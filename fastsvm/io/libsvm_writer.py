@@ -7,43 +7,48 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.utils.validation import check_is_fitted
 
+from .._model.kernel import KernelModel
+from .._model.linear import LinearModel
+from .._model.pairs import class_pairs, public_sign
+from .._state.versions import public_name
 from .._validation import as_dense, as_matrix
-from ..estimators.base import BaseSVM
+from ..estimators.decision import DecisionFunction
 from ..estimators.kernel_base import KernelSVM
-from ..estimators.pairs import class_pairs
-from ..estimators.pegasos import PegasosSVC
 from ..kernels.algebra import LINEAR, PARAMETERS
 from .agreement import answers, require_agreement
 from .atomic import FilePath, replacing
-from .expansion import Expansion, expansion_of, refuse_weightless_classes, shared_kernel
+from .exchange import (
+    exported_model,
+    from_libsvm_signs,
+    refuse_absent_classes,
+    reordered,
+    shared_kernel,
+)
 from .libsvm_reader import KERNEL_TYPES, SVM_TYPES, read_model
 from .probes import probe_rows
 
 
-def _linear_expansion(model: Any) -> Expansion:
+def _as_kernel_model(model: LinearModel) -> KernelModel:
     """Each class's weights act as its only vector.
 
     A pair's decision is then the difference of two scores, so the highest score wins
     all its pairs, and voting gives what one-vs-rest does.
     """
-    check_is_fitted(model)
-    refuse_weightless_classes(model, "LIBSVM")
-    weights = np.atleast_2d(as_dense(model.coef_))
-    biases = np.broadcast_to(model.intercept_, len(weights))
-    classes = getattr(model, "classes_", None)
+    refuse_absent_classes(model, "LIBSVM")
+    planes, classes = model.hyperplanes(), model.classes
+    weights, biases = planes[:, :-1], planes[:, -1]
     if classes is not None and len(classes) == 2:
         weights, biases = np.vstack([np.zeros_like(weights), weights]), np.append(0.0, biases)
     k, d = weights.shape
-    parts = shared_kernel(LINEAR, "LIBSVM"), d, weights, np.arange(k), np.ones(k, dtype=int)
+    parts = shared_kernel(LINEAR, "LIBSVM"), (k, d), weights, np.arange(k), np.ones(k, dtype=int)
     if classes is None:
-        return Expansion("SVR", *parts, np.ones((1, 1)), biases)
+        return from_libsvm_signs(*parts, np.ones((1, 1)), biases)
     first, second = class_pairs(k).T
     signs = np.where(np.arange(k - 1)[:, None] >= np.arange(k), 1.0, -1.0)
     # Equal scores go to the first class, and in LIBSVM a decision of 0 goes to the second.
     intercepts = biases[first] - biases[second] + np.finfo(float).tiny
-    return Expansion("SVC", *parts, signs, intercepts, classes)
+    return from_libsvm_signs(*parts, signs, intercepts, classes)
 
 
 def _whole_labels(classes: Any) -> Any:
@@ -58,21 +63,24 @@ def _whole_labels(classes: Any) -> Any:
     return classes.astype(np.int64)
 
 
-def _expansion(model: Any) -> Expansion:
-    if not isinstance(model, BaseSVM | PegasosSVC):
+def _in_file_order(estimator: Any) -> tuple[str, KernelModel]:
+    """The name of the kind of SVM, and its model."""
+    if not isinstance(estimator, DecisionFunction):
         raise ValueError(
-            f"LIBSVM cannot express a {type(model).__name__}: its file holds one SVM, and no "
+            f"LIBSVM cannot express a {type(estimator).__name__}: its file holds one SVM, and no "
             "preparation of the data. Pass the SVM by itself, or use to_onnx."
         )
-    is_kernel = isinstance(model, KernelSVM)
-    expansion = expansion_of(model, "LIBSVM") if is_kernel else _linear_expansion(model)
-    if expansion.classes is None:
-        return expansion
-    if getattr(model, "break_ties", False) and len(expansion.classes) > 2:
+    if isinstance(estimator, KernelSVM):
+        name, model = public_name(estimator), exported_model(estimator, "LIBSVM")
+    else:
+        model = _as_kernel_model(estimator._require_fitted().model)
+        name = "SVR" if model.classes is None else "SVC"
+    if model.classes is None:
+        return name, model
+    if getattr(estimator, "break_ties", False) and len(model.classes) > 2:
         raise ValueError("LIBSVM cannot express break_ties=True. Set it to False first.")
-    expansion = replace(expansion, classes=_whole_labels(expansion.classes))
-    order = vars(model).get("_imported", {}).get("class_order")
-    return expansion.reordered(np.array(order)) if order else expansion
+    model = replace(model, classes=_whole_labels(model.classes))
+    return name, model if model.class_order is None else reordered(model, model.class_order)
 
 
 def _words(values: Iterable[Any]) -> str:
@@ -80,31 +88,31 @@ def _words(values: Iterable[Any]) -> str:
     return " ".join(map(str, np.asarray(values).tolist()))
 
 
-def _header(expansion: Expansion, kept: dict[str, list[float]]) -> Iterator[str]:
-    kernel = expansion.kernel
-    yield f"svm_type {SVM_TYPES[expansion.name]}"
+def _header(name: str, model: KernelModel, kept: dict[str, list[float]]) -> Iterator[str]:
+    kernel = shared_kernel(model.kernel, "LIBSVM")
+    yield f"svm_type {SVM_TYPES[name]}"
     yield f"kernel_type {KERNEL_TYPES[kernel['kernel']]}"
     for key in ("degree", "gamma", "coef0"):
         if key in PARAMETERS.get(kernel["kernel"], ()):
             yield f"{key} {kernel[key]}"
-    yield f"nr_class {max(len(expansion.counts), 2)}"
-    yield f"total_sv {len(expansion.support)}"
-    yield f"rho {_words(-expansion.intercepts)}"
+    yield f"nr_class {max(len(model.n_support), 2)}"
+    yield f"total_sv {len(model.support)}"
+    yield f"rho {_words(-public_sign(len(model.n_support)) * model.intercept)}"
     yield from (f"{key} {_words(values)}" for key, values in kept.items())
-    if expansion.classes is not None:
-        yield f"label {_words(expansion.classes)}"
-        if expansion.sigmoids.size:
-            yield f"probA {_words(expansion.sigmoids[0])}"
-            yield f"probB {_words(expansion.sigmoids[1])}"
-        yield f"nr_sv {_words(expansion.counts)}"
+    if model.classes is not None:
+        yield f"label {_words(model.classes)}"
+        if model.prob_a is not None and model.prob_b is not None:
+            yield f"probA {_words(model.prob_a)}"
+            yield f"probB {_words(model.prob_b)}"
+        yield f"nr_sv {_words(model.n_support)}"
     yield "SV"
 
 
-def _vectors(expansion: Expansion, first_index: int) -> Iterator[str]:
-    if expansion.kernel["kernel"] == "precomputed":
-        yield from (f"0:{row + 1}" for row in expansion.support.tolist())
+def _vectors(model: KernelModel, first_index: int) -> Iterator[str]:
+    if not model.has_formula:
+        yield from (f"0:{row + 1}" for row in model.support.tolist())
         return
-    vectors = as_matrix(sp.csr_array(expansion.vectors))
+    vectors = as_matrix(sp.csr_array(model.support_vectors))
     for start, end in zip(vectors.indptr[:-1], vectors.indptr[1:], strict=True):
         indices, values = first_index + vectors.indices[start:end], vectors.data[start:end]
         yield " ".join(map("{}:{}".format, indices.tolist(), values.tolist()))
@@ -144,14 +152,18 @@ def save_libsvm(model: Any, path: FilePath) -> None:
     array([7])
     """
     model = getattr(model, "best_estimator_", model)
-    expansion = _expansion(model)
-    imported = vars(model).get("_imported", {})
-    kept = imported.get("libsvm_lines", {})
-    zero_based = imported.get("first_index") == 0
-    lines = [f"{line}\n" for line in _header(expansion, kept)]
-    vectors = _vectors(expansion, 0 if zero_based else 1)
-    for coefficients, vector in zip(expansion.coefficients.T, vectors, strict=True):
+    name, written = _in_file_order(model)
+    imported = getattr(model, "_imported", None)
+    kept, zero_based = (
+        imported and imported.libsvm_lines,
+        bool(imported and imported.first_index == 0),
+    )
+    lines = [f"{line}\n" for line in _header(name, written, kept or {})]
+    columns = 0.0 + public_sign(len(written.n_support)) * as_dense(written.dual_coef).T
+    for coefficients, vector in zip(
+        columns, _vectors(written, 0 if zero_based else 1), strict=True
+    ):
         lines.append(f"{_words(coefficients)} {vector} \n")
-    _require_equal(model, read_model(lines, expansion.n_features, zero_based))
+    _require_equal(model, read_model(lines, model.n_features_in_, zero_based))
     with replacing(path) as stream:
         stream.writelines(map(str.encode, lines))

@@ -3,9 +3,7 @@ sources = [
   'agreement.py',
   'archive.py',
   'atomic.py',
-  'expansion.py',
-  'fields.py',
-  'invariants.py',
+  'exchange.py',
   'libsvm_reader.py',
   'libsvm_writer.py',
   'nesting.py',
@@ -17,10 +15,8 @@ sources = [
   'onnx_wrappers.py',
   'preparation.py',
   'probes.py',
-  'schema.py',
   'scikit_learn.py',
   'svmlight.py',
-  'table_model.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder)
 foreach source : sources

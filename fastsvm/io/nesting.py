@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from .._state import Versioned
+from .._estimator import Estimator
 
 _PLAIN = (str, int, float, bool, bytes, type(None), list, tuple, dict, set)
 
@@ -38,10 +38,11 @@ def rebuilt(value: Any, replace: Callable[[Any], Any]) -> Any:
     def substitute(item: Any) -> Any:
         if (new := replace(item)) is not None:
             return new
-        if isinstance(item, Versioned):  # its pickle would copy every array
+        if isinstance(item, Estimator):  # its pickle would copy every array
             twin = copy.copy(item)
-            inner = {k: v for k, v in vars(item).items() if isinstance(v, BaseEstimator)}
-            vars(twin).update(rebuilt(inner, replace))
+            for name in ("estimator", "estimator_", "best_estimator_"):
+                if isinstance(inner := getattr(item, name, None), BaseEstimator):
+                    setattr(twin, name, rebuilt(inner, replace))
             return twin
         return item if _is_opaque(item) else None
 
@@ -71,4 +72,6 @@ def parts(model: Any) -> list[Any]:
 
 
 def is_fitted(model: Any) -> bool:
+    if isinstance(model, Estimator):
+        return model.__sklearn_is_fitted__()
     return any(name.endswith("_") for name in vars(model))

@@ -14,6 +14,7 @@ from sklearn.preprocessing import KernelCenterer
 from sklearn.utils import check_array
 
 from .._types import Data
+from ..table.model import TableModel
 from .agreement import answers, require_agreement
 from .nesting import parts, rebuilt
 from .onnx_graph import Graph, Results, declare
@@ -21,7 +22,6 @@ from .onnx_steps import onnx_labels
 from .onnx_wrappers import result, write
 from .probes import N_PROBES, count_dense, dense_rows, probe_rows, varied
 from .scikit_learn import imported
-from .table_model import TableModel
 
 
 def _identifiers(names: Iterable[str]) -> list[str]:

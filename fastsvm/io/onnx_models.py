@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
+from .._model.pairs import LEAST_PROBABILITY, class_pairs, pair_table
 from .._types import Array, Indices, Matrix
 from .._validation import as_dense, as_matrix
-from ..estimators.calibration import _LEAST_PROBABILITY
 from ..estimators.kernel_base import KernelSVM
 from ..estimators.linear_base import LinearSVM
-from ..estimators.pairs import class_pairs, pair_table
 from ..estimators.pegasos import PegasosSVC
-from ..kernels.algebra import LINEAR, Kernel, Step
+from ..kernels.algebra import LINEAR, Kernel, Step, properties_of
 from ..kernels.approximations import Nystroem, RBFSampler
 from ..kernels.centring import KernelCenterer
 from .onnx_graph import Graph, Results
@@ -35,10 +34,12 @@ def _distances(graph: Graph, X: str, vectors: Array, operator: str) -> str:
 
 
 def _built_in_kernel(graph: Graph, X: str, step: Step, vectors: Array) -> str:
+    """exp(−γ·distance) follows from a kernel's descriptor. Any other needs a formula here."""
     # γ goes into the vectors: onnxruntime would round a factor beside a MatMul to float32.
-    if step.name == "laplacian":
+    (term,) = properties_of(step)
+    if term.is_exponential and term.measure == "manhattan_distance":
         return graph("Exp", graph("Mul", _distances(graph, X, vectors, "Abs"), -step.gamma))
-    if step.name == "rbf":
+    if term.is_exponential and term.measure == "squared_distance":
         centre = vectors.mean(axis=0)
         centred = vectors - centre
         norms = step.gamma * (centred**2).sum(axis=1)
@@ -48,11 +49,14 @@ def _built_in_kernel(graph: Graph, X: str, step: Step, vectors: Array) -> str:
         products = graph("Sub", graph("MatMul", X, 2 * step.gamma * centred.T), norms)
         own = graph("Mul", graph.total(graph("Mul", X, X)), step.gamma)
         return graph("Exp", graph("Sub", products, own))
-    gamma = 1.0 if step.name == "linear" else step.gamma
-    affine = graph("Add", graph("MatMul", X, gamma * vectors.T), step.coef0)
+    if step.name == "linear":
+        return graph("MatMul", X, vectors.T)
+    affine = graph("Add", graph("MatMul", X, step.gamma * vectors.T), step.coef0)
     if step.name == "poly":
         return graph("Pow", affine, float(step.degree))
-    return graph("Tanh", affine) if step.name == "sigmoid" else affine
+    if step.name == "sigmoid":
+        return graph("Tanh", affine)
+    raise ValueError(f'ONNX cannot express the kernel {step.name!r}. Use kernel="precomputed".')
 
 
 def _kernel_values(graph: Graph, X: str, kernel: Kernel, vectors: Matrix) -> str:
@@ -137,9 +141,10 @@ def _one_vs_one(graph: Graph, decisions: str, model: Any) -> Results:
         return graph.total(graph.cast(graph("Greater", leads, least)), axis=2, keep=False)
 
     confidence = graph.total(leads, axis=2, keep=False)
-    share = graph("Div", confidence, graph("Mul", graph("Add", graph("Abs", confidence), 1.0), 3.0))
-    scores = graph("Add", votes(-np.arange(k)), share)
-    order = np.array(vars(model).get("_imported", {}).get("class_order") or range(k))
+    divisor = graph("Mul", graph("Add", graph("Abs", confidence), 1.0), 3.0)
+    scores = graph("Add", votes(-np.arange(k)), graph("Div", confidence, divisor))
+    fitted = model._fitted.model
+    order = np.arange(k) if fitted.class_order is None else fitted.class_order
     winner = graph("Gather", order, graph.best(graph.take(votes(np.argsort(order)), order)))
     results = {"predict": graph.best(scores) if model.break_ties and k > 2 else winner}
     if k == 2:
@@ -148,8 +153,8 @@ def _one_vs_one(graph: Graph, decisions: str, model: Any) -> Results:
         results["decision_function"] = scores if model.decision_function_shape == "ovr" else pairs
     if hasattr(model, "predict_proba") and model.probA_.size:
         wins = sigmoid(graph, pairs, model.probA_, model.probB_)
-        wins = graph("Clip", wins, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)
-        results["predict_proba"] = _couple(graph, wins, model._present_classes(), k)
+        wins = graph("Clip", wins, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+        results["predict_proba"] = _couple(graph, wins, np.flatnonzero(~fitted.absent), k)
     return results
 
 
@@ -178,8 +183,7 @@ def _hyperplanes(graph: Graph, X: str, model: Any) -> Results:
         both = graph.matrix([graph("Neg", scores), scores])
         shown = both if isinstance(model, PegasosSVC) else scores
         return {"predict": graph.best(both), "decision_function": shown}
-    absent = model._weightless_classes()
-    if absent is not None and absent.any():
+    if (absent := model._fitted.model.absent).any():
         lowest = graph("ReduceMin", graph.take(scores, np.flatnonzero(~absent)), axes=[1])
         below = graph("Sub", lowest, graph("Max", graph("Abs", lowest), 1.0))
         scores = graph("Where", graph.cast(graph.constant(absent), bool), below, scores)

@@ -15,13 +15,13 @@ from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from .._state import Versioned
+from .._estimator import Estimator
+from ..table.model import TableModel
 from .nesting import parts
 from .onnx_graph import Graph, Results, Rows
 from .onnx_models import MODELS, sigmoid
 from .onnx_steps import STEPS, through_skl2onnx
 from .preparation import column_positions
-from .table_model import TableModel
 
 # From 1.10 on, CalibratedClassifierCV prefers a model's probabilities to its decision values.
 _CALIBRATES_LOGITS = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 10)
@@ -39,7 +39,7 @@ def write(graph: Graph, X: Rows, model: Any) -> Results:
             return STEPS[kind](graph, graph.matrix(X), model)
     if hasattr(model, "best_estimator_"):
         return write(graph, X, model.best_estimator_)
-    if any(isinstance(part, Versioned) for part in parts(model)):
+    if any(isinstance(part, Estimator) for part in parts(model)):
         raise ValueError(
             f"ONNX cannot express this {type(model).__name__} around an SVM or a feature map. Use "
             f"{', '.join(kind.__name__ for kind in _WRAPPERS)} or a refitted search, or convert "

@@ -1,6 +1,7 @@
 """The preparation of a table's columns, in the terms of scikit-learn's transformers."""
 
 import copy
+from dataclasses import replace
 from operator import methodcaller
 from typing import Any
 
@@ -12,17 +13,22 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from .._types import Indices
-from .table_model import TableModel
+from ..table.model import TableModel
 
 
 def in_target_units(model: TableModel) -> Any:
     """Its SVM, with the scaling of a regressor's target folded in. For prediction only."""
     svm = copy.copy(getattr(model.estimator_, "best_estimator_", model.estimator_))
     if is_regressor(svm):
-        weights = "dual_coef_" if hasattr(svm, "dual_coef_") else "coef_"
-        for name in {weights, "intercept_", "C", "epsilon", "_epsilon"} & vars(svm).keys():
-            setattr(svm, name, model.target_scale_ * getattr(svm, name))
-        svm.intercept_ = svm.intercept_ + model.target_centre_
+        factor, fitted = model.target_scale_, svm._fitted
+        names = ("dual_coef", "solved_weights", "coef", "epsilon")
+        parts = {name: getattr(fitted.model, name, None) for name in names}
+        scaled = {name: factor * part for name, part in parts.items() if part is not None}
+        intercept = factor * fitted.model.intercept + model.target_centre_
+        svm._fitted = replace(fitted, model=replace(fitted.model, intercept=intercept, **scaled))
+        svm.set_params(
+            **{n: factor * v for n, v in svm.get_params().items() if n in ("C", "epsilon")}
+        )
     return svm
 
 

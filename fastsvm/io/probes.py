@@ -13,15 +13,15 @@ from sklearn.decomposition import PCA
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
-from .._state import Versioned
+from .._estimator import Estimator
 from .._types import Data, Matrix
 from .._validation import as_dense, as_matrix
 from ..estimators.kernel_base import KernelSVM
 from ..kernels.approximations import Nystroem, RBFSampler
 from ..kernels.centring import KernelCenterer
+from ..table.model import TableModel
 from .nesting import is_fitted, parts
 from .preparation import column_positions
-from .table_model import TableModel
 
 N_PROBES = 128
 # Wider rows are sparse, with this many entries. Made dense, fewer of them are kept.
@@ -129,7 +129,7 @@ def probe_rows(model: Any) -> Data:
 
 def varied(model: Any, rows: Any, random: np.random.Generator) -> Any:
     """For any model: as many rows as in this array of its input, spread as its parts suggest."""
-    if isinstance(model, Versioned):
+    if isinstance(model, Estimator):
         probes = probe_rows(model)
         probes = probes.to_numpy() if hasattr(probes, "columns") else dense_rows(probes)
         return probes[np.arange(len(rows)) % len(probes)]

@@ -6,6 +6,7 @@ The private attributes that this takes are confined to this module.
 
 import copy
 import warnings
+from dataclasses import replace
 from types import MethodType
 from typing import Any
 
@@ -15,30 +16,36 @@ import sklearn.svm
 from sklearn import kernel_approximation, preprocessing
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import SGDClassifier
+from sklearn.metrics.pairwise import kernel_metrics
 from sklearn.pipeline import Pipeline
 
-from .._state import Versioned, public_class, public_name
-from .._validation import as_dense, as_matrix, sparse_output
+from .._estimator import Estimator
+from .._model.fitted import Imported
+from .._model.kernel import KernelModel
+from .._model.linear import LinearModel
+from .._model.pairs import public_sign
+from .._state.versions import public_class, public_name
+from .._validation import Features, as_dense, as_matrix, sparse_output
 from ..estimators.hyperplanes import HyperplaneClassifier
 from ..estimators.kernel_base import KernelSVM
 from ..estimators.linear_base import LinearSVM
 from ..kernels.algebra import PARAMETERS, Kernel
-from ..kernels.approximations import Nystroem, RBFSampler
+from ..kernels.approximations import FourierFeatures, Landmarks, Nystroem, RBFSampler
+from ..kernels.centring import Centre
+from ..table.model import TableModel
 from .agreement import LIBSVM_COUPLING, answers, require_agreement
-from .expansion import (
+from .exchange import (
     SHARED_KERNELS,
-    Expansion,
     adopt,
-    expansion_of,
-    fill,
-    refuse_weightless_classes,
+    exported_model,
+    from_libsvm_signs,
+    refuse_absent_classes,
     shared_kernel,
     shared_parameters,
 )
 from .nesting import is_fitted, rebuilt
 from .preparation import in_target_units, preparation
 from .probes import dense_rows, probe_rows
-from .table_model import TableModel
 
 _SVM_ATTRIBUTES = ("classes_", "class_weight_", "shape_fit_", "n_iter_")
 _LINEAR_ATTRIBUTES = ("classes_", "coef_", "intercept_", "n_iter_")
@@ -60,10 +67,15 @@ _TARGET = "scikit-learn"
 _RECORDS = ("param_grid", "param_distributions", "cv_results_", "best_params_")
 
 
+def _copy_of(source: Any, name: str) -> Any:
+    """None if it has no such attribute. A copy of a read-only array can be written to."""
+    return copy.deepcopy(getattr(source, name, None))
+
+
 def _copy_attributes(source: Any, target: Any, *names: str) -> None:
-    for name in ("n_features_in_", "feature_names_in_", "_sklearn_output_config", *names):
-        if name in vars(source):
-            setattr(target, name, copy.deepcopy(vars(source)[name]))
+    for name in ("_sklearn_output_config", *names):
+        if hasattr(source, name):
+            setattr(target, name, _copy_of(source, name))
 
 
 def _require_equal(target: str, ours: Any, theirs: Any) -> None:
@@ -82,7 +94,7 @@ def _is_ours(item: Any) -> bool:
 
 def _exported(item: Any) -> Any:
     """scikit-learn's equal of anything of fastsvm's, and None for what can stay as it is."""
-    if isinstance(item, Versioned):
+    if isinstance(item, Estimator):
         return _equal(item)
     if isinstance(item, BaseEstimator) and "cv_results_" in vars(item):
         search = copy.copy(item)
@@ -119,7 +131,7 @@ def _equal(model: Any) -> Any:
         result = kind(**_parameters(model, kind))
         if not is_fitted(model):
             return result
-        _copy_attributes(model, result, *attributes)
+        _copy_attributes(model, result, "n_features_in_", "feature_names_in_", *attributes)
         _complete(model, result)
     _require_equal(_TARGET, _with_sorted_ties(model), result)
     return result
@@ -132,7 +144,7 @@ def _parameters(model: Any, kind: type) -> dict[str, Any]:
     kernel = parameters.pop("kernel", None)
     if kernel is None or is_fitted(model):  # `_complete` sets the kernel that was used
         return parameters
-    if kernel in SHARED_KERNELS or (isinstance(model, Nystroem) and kernel in PARAMETERS):
+    if kernel in SHARED_KERNELS or (isinstance(model, Nystroem) and kernel in kernel_metrics()):
         return parameters | {"kernel": kernel}
     kernel = Kernel(kernel) if isinstance(kernel, str) else kernel
     return parameters | shared_kernel(kernel, _TARGET)
@@ -141,16 +153,16 @@ def _parameters(model: Any, kind: type) -> dict[str, Any]:
 def _complete(model: Any, result: Any) -> None:
     """Set the fitted state that is not a plain copy."""
     if isinstance(model, KernelSVM):
-        expansion = expansion_of(model, _TARGET)
-        _fill_sklearn(result.set_params(**expansion.kernel), expansion)
+        exported = exported_model(model, _TARGET)
+        _fill_sklearn(result.set_params(**shared_kernel(exported.kernel, _TARGET)), exported)
     elif isinstance(model, HyperplaneClassifier):
-        refuse_weightless_classes(model, _TARGET)
+        refuse_absent_classes(model._fitted.model, _TARGET)
     elif isinstance(model, RBFSampler):
         result.gamma = result._gamma = model.gamma_
         result.n_components = result._n_features_out = model.n_features_out_
     elif isinstance(model, Nystroem):
         step, *others = model.kernel_.program
-        if others:
+        if others or step.name not in kernel_metrics():
             shared_kernel(model.kernel_, _TARGET)
         result.set_params(kernel=step.name, gamma=step.gamma, coef0=step.coef0)
         result.degree = step.degree if step.name == "poly" else None
@@ -159,7 +171,7 @@ def _complete(model: Any, result: Any) -> None:
 
 
 def _with_sorted_ties(model: Any) -> Any:
-    if len(vars(model).get("_imported", {}).get("class_order") or ()) <= 2:
+    if not isinstance(model, KernelSVM) or np.size(model._fitted.model.class_order) <= 2:
         return model
     warnings.warn(
         f"{_TARGET} cannot express the order of this LIBSVM model's classes: a tied vote will "
@@ -167,42 +179,40 @@ def _with_sorted_ties(model: Any) -> Any:
         stacklevel=2,
     )
     twin = copy.copy(model)
-    twin._imported = model._imported | {"class_order": None}
+    twin._fitted = replace(model._fitted, model=replace(model._fitted.model, class_order=None))
     return twin
 
 
-def _fill_sklearn(model: Any, expansion: Expansion) -> None:
-    vectors, coefficients = expansion.vectors.copy(), expansion.coefficients.copy()
-    model._sparse = sp.issparse(vectors)
-    if model._sparse:  # LIBSVM reads the stored values as one dense block
-        vectors, coefficients = sparse_output(vectors), sparse_output(np.ones(coefficients.shape))
-        coefficients.data[:] = expansion.coefficients.ravel()
-    model.support_vectors_, model.support_ = vectors, expansion.support.astype(np.int32)
-    counts = expansion.counts.astype(np.int32)
-    model._n_support = counts if len(counts) > 1 else np.repeat(counts, 2)
-    model._dual_coef_, model._intercept_ = coefficients, expansion.intercepts.copy()
-    model.dual_coef_ = expansion.public_sign * coefficients
-    model.intercept_ = expansion.public_sign * expansion.intercepts
-    model._probA, model._probB = (values.copy() for values in expansion.sigmoids)
-    model._gamma, model._effective_probability = model.gamma, bool(expansion.sigmoids.size)
-    if expansion.name == "OneClassSVM":
-        model.offset_ = -model.intercept_
+def _fill_sklearn(result: Any, model: KernelModel) -> None:
+    sign, vectors = public_sign(len(model.n_support)), as_matrix(model.support_vectors).copy()
+    coefficients = values = sign * as_dense(model.dual_coef)
+    result._sparse = sp.issparse(vectors)
+    if result._sparse:  # LIBSVM reads the stored values as one dense block
+        vectors, coefficients = sparse_output(vectors), sparse_output(np.ones(values.shape))
+        coefficients.data[:] = values.ravel()
+    result.support_vectors_, result.support_ = vectors, model.support.astype(np.int32)
+    counts = model.n_support.astype(np.int32)
+    result._n_support = counts if len(counts) > 1 else np.repeat(counts, 2)
+    result._dual_coef_, result._intercept_ = coefficients, sign * model.intercept
+    result.dual_coef_, result.intercept_ = sign * coefficients, np.array(model.intercept)
+    result._gamma, result._effective_probability = result.gamma, model.prob_a is not None
+    sigmoids: Any = (model.prob_a, model.prob_b) if result._effective_probability else ([], [])
+    result._probA, result._probB = map(np.array, sigmoids)
+    if isinstance(result, sklearn.svm.OneClassSVM):
+        result.offset_ = -result.intercept_
 
 
-def _import_kernel_svm(source: Any, model: Any) -> None:
+def _kernel_model(source: Any) -> KernelModel:
     if callable(source.kernel):
         raise ValueError(
             "A model with a callable kernel cannot be converted, as scikit-learn hides its "
-            f"training rows. Fit fastsvm.{type(model).__name__} with the same kernel."
+            f"training rows. Fit fastsvm.{type(source).__name__} with the same kernel."
         )
-    sigmoids = np.empty((2, 0))
-    if hasattr(source, "predict_proba"):
-        sigmoids = np.array([source._probA, source._probB])
     kernel = {key: getattr(source, key) for key in ("kernel", "degree", "coef0")}
-    expansion = Expansion(
-        type(model).__name__,
+    has_sigmoids = hasattr(source, "predict_proba") and source._probA.size
+    return from_libsvm_signs(
         kernel | {"gamma": source._gamma},
-        source.n_features_in_,
+        (source.shape_fit_[0], source.n_features_in_),
         as_matrix(source.support_vectors_),
         source.support_,
         # scikit-learn 1.6 miscounts the vectors of a sparse model that has no classes.
@@ -210,14 +220,11 @@ def _import_kernel_svm(source: Any, model: Any) -> None:
         as_dense(source._dual_coef_),
         source._intercept_,
         getattr(source, "classes_", None),
-        sigmoids,
+        (source._probA, source._probB) if has_sigmoids else (None, None),
     )
-    fill(model, expansion, source.shape_fit_[0])
-    adopt(model, "scikit-learn", len(expansion.intercepts))
 
 
-def _import_nystroem(source: Any, model: Any) -> None:
-    """Its features are ours in another basis, which the step after it has been fitted to."""
+def _nystroem_kernel(source: Any) -> dict[str, Any]:
     name = {"polynomial": "poly"}.get(source.kernel, source.kernel)
     if name not in PARAMETERS or source.kernel_params:
         raise ValueError(
@@ -225,14 +232,40 @@ def _import_nystroem(source: Any, model: Any) -> None:
             f"{source.kernel_params}. Use one of {', '.join(PARAMETERS)}, and no kernel_params."
         )
     defaults = {"gamma": 1 / getattr(source, "n_features_in_", np.inf), "degree": 3, "coef0": 1.0}
-    values = {key: vars(source)[key] for key in defaults if vars(source)[key] is not None}
-    values = defaults | values
-    model.set_params(kernel=name, degree=values["degree"], coef0=values["coef0"])
-    if is_fitted(source):
-        model.kernel_, model.components_ = Kernel(name, **values), as_matrix(model.components_)
-        model.projection_ = np.array(source.normalization_.T, dtype=np.float64)
-        model.eigenvalues_ = np.linalg.svd(model.projection_, compute_uv=False)[::-1] ** -2.0
-        model.n_features_out_ = model.projection_.shape[1]
+    given = {key: value for key in defaults if (value := getattr(source, key)) is not None}
+    return {"name": name} | defaults | given
+
+
+def _import_fit(source: Any, model: Any) -> None:
+    features = Features(_copy_of(source, "n_features_in_"), _copy_of(source, "feature_names_in_"))
+
+    def fields(*names: str) -> dict[str, Any]:
+        return {name: _copy_of(source, f"{name}_") for name in names}
+
+    if isinstance(model, KernelSVM):
+        weights = fields("class_weight") if hasattr(source, "classes_") else {}
+        story = Imported(source=_TARGET, **fields("n_iter"))
+        adopt(model, features, _kernel_model(source), story, **weights)
+    elif isinstance(model, LinearSVM):
+        planes = LinearModel(**fields("coef", "intercept", "classes"))
+        adopt(model, features, planes, Imported(source=_TARGET, n_iter=int(source.n_iter_)))
+    elif isinstance(model, RBFSampler):
+        waves = fields("random_weights", "random_offset")
+        model._fitted = FourierFeatures(features=features, gamma=source._gamma, **waves)
+    elif isinstance(model, Nystroem):
+        # Its features are ours in another basis, which the step after it has been fitted to.
+        projection = np.array(source.normalization_.T, dtype=np.float64)
+        model._fitted = Landmarks(
+            features=features,
+            kernel=Kernel(**_nystroem_kernel(source)),
+            components=as_matrix(source.components_.copy()),
+            eigenvalues=np.linalg.svd(projection, compute_uv=False)[::-1] ** -2.0,
+            projection=projection,
+            **fields("component_indices"),
+        )
+    else:
+        means = source.K_fit_rows_.copy()
+        model._fitted = Centre(features=features, means=means, mean=source.K_fit_all_)
 
 
 def imported(source: Any) -> Any:
@@ -242,17 +275,12 @@ def imported(source: Any) -> Any:
         return None
     kind = public_class(name)
     model = kind(**shared_parameters(source, kind))
-    _copy_attributes(source, model, *_EQUALS[name][1])
+    _copy_attributes(source, model)
     if isinstance(model, Nystroem):
-        _import_nystroem(source, model)
-    elif isinstance(model, RBFSampler) and is_fitted(source):
-        model.gamma_, model.n_features_out_ = source._gamma, len(source.random_offset_)
-    elif isinstance(model, KernelSVM) and is_fitted(source):
-        _import_kernel_svm(source, model)
-    elif isinstance(model, LinearSVM) and is_fitted(source):
-        model.n_iter_ = int(source.n_iter_)
-        adopt(model, "scikit-learn", model.coef_.shape[0] if model.coef_.ndim == 2 else 1)
+        kernel = _nystroem_kernel(source)
+        model.set_params(kernel=kernel["name"], degree=kernel["degree"], coef0=kernel["coef0"])
     if is_fitted(source):
+        _import_fit(source, model)
         _require_equal("fastsvm", model, source)
     return model
 
@@ -281,7 +309,7 @@ def to_sklearn(model: Any) -> Any:
     """
     if not isinstance(model, BaseEstimator):
         raise TypeError(f"to_sklearn takes an estimator. Got {model!r} instead.")
-    if isinstance(model, Versioned) and public_name(model) not in _EQUALS and not is_fitted(model):
+    if isinstance(model, Estimator) and public_name(model) not in _EQUALS and not is_fitted(model):
         raise ValueError(f"{_TARGET} has no equal of this {public_name(model)}. Fit it first.")
     return rebuilt(model, _exported)
 

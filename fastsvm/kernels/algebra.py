@@ -9,25 +9,14 @@ import numpy as np
 from .. import _core
 from .._parameters import DEGREE, FINITE, NON_NEGATIVE, check_parameters, is_number, one_of
 from .._runtime import Job, require_memory
-from .._state import PublicName
+from .._state.versions import reduce_by_name
 from .._types import Array, Data, Matrix
 from .._validation import check_matrix
 
-# The parameters that each built-in kernel has.
-PARAMETERS = {
-    "linear": (),
-    "poly": ("gamma", "degree", "coef0"),
-    "rbf": ("gamma",),
-    "sigmoid": ("gamma", "coef0"),
-    "laplacian": ("gamma",),
-}
+# The core's registry of built-in kernels: the names of each one's parameters.
+PARAMETERS = _core.term_parameters()
 MOST_TERMS = 32
-_RULES = {
-    "name": one_of(*PARAMETERS),
-    "gamma": NON_NEGATIVE,
-    "degree": DEGREE,
-    "coef0": FINITE,
-}
+_RULES = {"name": one_of(*PARAMETERS), "gamma": NON_NEGATIVE, "degree": DEGREE, "coef0": FINITE}
 # What each operator adds to the height of the stack. A built-in kernel adds 1.
 _GROWTH = {"add": -1, "multiply": -1, "scale": 0}
 _STEP_RULES = {**_RULES, "name": one_of(*PARAMETERS, *_GROWTH)}
@@ -40,6 +29,20 @@ class Step(NamedTuple):
     gamma: float = 0.0  # also the factor of "scale"
     coef0: float = 0.0
     degree: int = 0
+
+
+class Properties(NamedTuple):
+    """What a built-in kernel's descriptor says of it. See csrc/kernel/terms/term.h."""
+
+    measure: str  # "product", "squared_distance" or "manhattan_distance"
+    is_psd: bool
+    is_smooth: bool
+    is_exponential: bool  # K = exp(−γ·measure)
+
+
+def properties_of(*steps: Step) -> list[Properties]:
+    """Of each step that is a built-in kernel."""
+    return [Properties(*_core.term_properties(step)) for step in steps if step.name in PARAMETERS]
 
 
 def _check_program(program: tuple[Step, ...]) -> None:
@@ -59,7 +62,7 @@ def _check_program(program: tuple[Step, ...]) -> None:
         )
 
 
-class Kernel(PublicName):
+class Kernel:
     """A kernel function. ``+``, ``*`` and multiplication by a number build new ones.
 
     Kernels are immutable. They run in C a tile at a time, so a fit with one needs no
@@ -73,6 +76,10 @@ class Kernel(PublicName):
     gamma : float, default=1.0
     degree : int, default=3
     coef0 : float, default=0.0
+
+    References
+    ----------
+    Shawe-Taylor and Cristianini (2004), "Kernel methods for pattern analysis", chapter 3.
 
     Examples
     --------
@@ -91,17 +98,19 @@ class Kernel(PublicName):
     def __init__(self, name: str, gamma: float = 1.0, degree: int = 3, coef0: float = 0.0) -> None:
         given = {"name": name, "gamma": gamma, "degree": degree, "coef0": coef0}
         check_parameters("Kernel", _RULES, given)
-        values: dict[str, Any] = {
-            "gamma": float(gamma),
-            "degree": int(degree),
-            "coef0": float(coef0),
-        }
+        values: Any = {"gamma": float(gamma), "degree": int(degree), "coef0": float(coef0)}
         step = Step(str(name), **{key: values[key] for key in PARAMETERS[name]})
         object.__setattr__(self, "program", (step,))
 
     @classmethod
     def from_program(cls, steps: Any) -> "Kernel":
-        """The kernel whose ``program`` is these steps."""
+        """The kernel of a postfix program.
+
+        Parameters
+        ----------
+        steps : sequence of (name, gamma, coef0, degree)
+            As in another kernel's ``program``.
+        """
         kernel = cls.__new__(cls)
         kernel.__setstate__(steps)
         return kernel
@@ -109,7 +118,9 @@ class Kernel(PublicName):
     @property
     def is_psd(self) -> bool:
         """Whether its form makes every Gram matrix positive semidefinite, whatever the data."""
-        return all(step.name != "sigmoid" and step.coef0 >= 0 for step in self.program)
+        return all(term.is_psd for term in properties_of(*self.program))
+
+    __reduce_ex__ = reduce_by_name
 
     def __getstate__(self) -> list[tuple[Any, ...]]:
         return [tuple(step) for step in self.program]
@@ -199,11 +210,12 @@ def kernel_matrix(kernel: Kernel, X: Matrix, Y: Matrix | None, job: Job) -> Arra
     require_memory(*shape, "The kernel matrix", "Compute it for fewer rows at a time.")
     values = np.empty(shape)
     _core.kernel_matrix(kernel.program, X, Y, values, job.execution())
-    names = {step.name for step in kernel.program}
-    if Y is None and names == {"rbf"}:  # an expanded distance rounds, even from a row to itself
-        np.fill_diagonal(values, 1.0)
+    terms, names = properties_of(*kernel.program), {step.name for step in kernel.program}
+    if Y is None and len(kernel.program) == 1 and terms[0].is_exponential:
+        np.fill_diagonal(values, 1.0)  # an expanded distance rounds, even from a row to itself
     # The core has bounded the products among the rows of X only.
-    may_overflow = "scale" in names or (Y is not None and names & {"linear", "poly", "sigmoid"})
+    has_products = any(term.measure == "product" for term in terms)
+    may_overflow = "scale" in names or (Y is not None and has_products)
     if may_overflow and not (math.isfinite(values.min()) and math.isfinite(values.max())):
         raise ValueError(
             "The kernel's values would overflow float64. Scale the data, or lower gamma or degree."

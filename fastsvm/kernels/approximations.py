@@ -3,19 +3,21 @@
 import math
 import warnings
 from abc import ABCMeta, abstractmethod
-from typing import Any, ClassVar, TypeVar
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state, gen_batches
-from sklearn.utils.validation import check_is_fitted
 
 from .. import _core
-from .._parameters import NONE, RANDOM_STATE, Rule, check_parameters, integer, number
+from .._estimator import Estimator, Fitted, View
+from .._help import returns
+from .._parameters import NON_NEGATIVE, NONE, RANDOM_STATE, Rule, instance_of, integer, number
 from .._runtime import Job, require_memory
-from .._state import Versioned
+from .._state.fields import floats, integers
 from .._types import Array, Data, Indices, Matrix
-from .._validation import check_features
+from .._validation import Features, check_training_data
 from .algebra import Kernel, kernel_matrix
 from .diagnostics import negativity_allowance
 from .gamma import GAMMA, resolve_gamma
@@ -29,47 +31,71 @@ _FEWER = "Lower n_components, or pass fewer rows at a time."
 Self = TypeVar("Self", bound="FeatureMap")
 
 
-class FeatureMap(
-    Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, metaclass=ABCMeta
-):
-    """The checks around a subclass's `_fit`, which sets `n_features_out_`, and `_transform`."""
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FourierFeatures(Fitted):
+    random_weights: Annotated[Array, floats("features", "features out")]
+    random_offset: Annotated[Array, floats("features out")]
+    gamma: Annotated[float, NON_NEGATIVE]
+
+    @property
+    def n_features_out(self) -> int:
+        return len(self.random_offset)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Landmarks(Fitted):
+    kernel: Annotated[Kernel, instance_of(Kernel)]
+    components: Annotated[Matrix, floats("landmarks", "features", sparse=True)]
+    component_indices: Annotated[Indices, integers("landmarks")]
+    eigenvalues: Annotated[Array, floats("features out")]
+    projection: Annotated[Array, floats("landmarks", "features out")]
+
+    @property
+    def n_features_out(self) -> int:
+        return len(self.eigenvalues)
+
+
+class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, metaclass=ABCMeta):
+    """The checks around a subclass's `_fit` and `_transform`."""
 
     _rules: ClassVar[dict[str, Rule]] = {"n_components": integer(1), "random_state": RANDOM_STATE}
-    n_features_out_: int
     random_state: Any
+
+    n_features_out_ = View("n_features_out")
+    _n_features_out = View("n_features_out")  # for scikit-learn's names of the outputs
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    @property
-    def _n_features_out(self) -> int:
-        return self.n_features_out_
-
     @abstractmethod
-    def _fit(self, X: Matrix, random: np.random.RandomState, job: Job) -> None: ...
+    def _fit(
+        self, X: Matrix, features: Features, random: np.random.RandomState, job: Job
+    ) -> Fitted: ...
 
     @abstractmethod
     def _transform(self, X: Matrix, job: Job) -> Array: ...
 
+    @returns("self")
     def fit(self: Self, X: Data, y: Data = None) -> Self:
-        """Draw the map for X, which is dense or sparse. y is ignored."""
-        check_parameters(type(self).__name__, self._rules, vars(self))
+        """Draw the map for X."""
+        self._check_parameters()
+        X, features = check_training_data(self, X)
         with Job() as job:
-            X = check_features(self, X, reset=True)
-            self._fit(X, check_random_state(self.random_state), job)
+            self._fitted = self._fit(X, features, check_random_state(self.random_state), job)
         return self
 
+    @returns("ndarray of shape (n_samples, ``n_features_out_``)")
     def transform(self, X: Data) -> Array:
-        """The float64 features of each row, of shape (n_samples, ``n_features_out_``)."""
-        check_is_fitted(self, "n_features_out_")
-        X = check_features(self, X, reset=False)
+        """The features of each row."""
+        X = self._check_new_data(X)
         require_memory(X.shape[0], self.n_features_out_, type(self).__name__, _FEWER)
         with Job() as job:
             return self._transform(X, job)
 
 
+@dataclass(eq=False, repr=False)
 class RBFSampler(FeatureMap):
     """Random Fourier features (Rahimi and Recht, 2007) for the RBF kernel.
 
@@ -79,7 +105,7 @@ class RBFSampler(FeatureMap):
     Parameters
     ----------
     gamma : str or float, default=1.0
-        As for :class:`SVC`.
+        Or a rule: "scale", "auto" or "gram_variance", which :class:`SVC` describes.
     n_components : int, default=100
     random_state : int or RandomState, default=None
         The same seed draws the same map as in scikit-learn.
@@ -89,7 +115,13 @@ class RBFSampler(FeatureMap):
     random_weights_ : ndarray of shape (n_features, n_components)
     random_offset_ : ndarray of shape (n_components,)
     gamma_ : float
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
     n_features_out_ : int
+
+    References
+    ----------
+    Rahimi and Recht (2007), "Random features for large-scale kernel machines".
 
     Examples
     --------
@@ -99,30 +131,35 @@ class RBFSampler(FeatureMap):
     0.4
     """
 
+    gamma: str | float = 1.0
+    n_components: int = 100
+    random_state: Any = None
+
     _rules: ClassVar[dict[str, Rule]] = {**FeatureMap._rules, "gamma": GAMMA}
+    _fitted_kind = FourierFeatures
 
-    def __init__(
-        self, gamma: str | float = 1.0, n_components: int = 100, random_state: Any = None
-    ) -> None:
-        self.gamma = gamma
-        self.n_components = n_components
-        self.random_state = random_state
+    random_weights_ = View("random_weights")
+    random_offset_ = View("random_offset")
+    gamma_ = View("gamma")
 
-    def _fit(self, X: Matrix, random: np.random.RandomState, job: Job) -> None:
+    def _fit(
+        self, X: Matrix, features: Features, random: np.random.RandomState, job: Job
+    ) -> Fitted:
         shape = X.shape[1], int(self.n_components)
         require_memory(*shape, "RBFSampler", "Lower n_components, or use Nystroem.")
-        self.gamma_ = resolve_gamma(self.gamma, X, None, job)
+        gamma = resolve_gamma(self.gamma, X, None, job)
         weights = np.empty(shape)
         for batch in np.array_split(weights.reshape(-1), weights.size // _BATCH_VALUES + 1):
-            batch[:] = random.normal(scale=math.sqrt(2 * self.gamma_), size=len(batch))
-        self.random_weights_ = weights
-        self.random_offset_ = random.uniform(0, 2 * math.pi, size=shape[1])
-        self.n_features_out_ = shape[1]
+            batch[:] = random.normal(scale=math.sqrt(2 * gamma), size=len(batch))
+        offset = random.uniform(0, 2 * math.pi, size=shape[1])
+        return FourierFeatures(
+            features=features, random_weights=weights, random_offset=offset, gamma=gamma
+        )
 
     def _transform(self, X: Matrix, job: Job) -> Array:
         features = product(X, self.random_weights_, job)
         amplitude = math.sqrt(2 / self.n_features_out_)
-        if not _core.cosine_waves(features, self.random_offset_, amplitude, job.execution()):
+        if not _core.fourier_cosines(features, self.random_offset_, amplitude, job.execution()):
             raise ValueError(
                 f"X is so large at gamma={self.gamma_:g} that the features' phases would "
                 "overflow the digits of float64. Scale the data, or lower gamma."
@@ -130,6 +167,7 @@ class RBFSampler(FeatureMap):
         return features
 
 
+@dataclass(eq=False, repr=False)
 class Nystroem(FeatureMap):
     """Features from the kernel values against a sample of landmark rows.
 
@@ -160,8 +198,14 @@ class Nystroem(FeatureMap):
     projection_ : ndarray of shape (n_landmarks, n_features_out_)
         U·Λ^(−½).
     kernel_ : Kernel
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
     n_features_out_ : int
         At most ``n_components``.
+
+    References
+    ----------
+    Williams and Seeger (2001), "Using the Nyström method to speed up kernel machines".
 
     Examples
     --------
@@ -171,32 +215,31 @@ class Nystroem(FeatureMap):
     0.3679
     """
 
+    kernel: Any = "rbf"
+    gamma: str | float | None = None
+    degree: int = 3
+    coef0: float = 0.0
+    n_components: int = 100
+    eigenvalue_tol: float = 1e-12
+    random_state: Any = None
+
     _rules: ClassVar[dict[str, Rule]] = {
         **FeatureMap._rules,
         **KERNEL_RULES,
         "gamma": GAMMA | NONE,
         "eigenvalue_tol": number(0.0, 1.0),
     }
+    _fitted_kind = Landmarks
 
-    def __init__(
-        self,
-        kernel: Any = "rbf",
-        gamma: str | float | None = None,
-        degree: int = 3,
-        coef0: float = 0.0,
-        n_components: int = 100,
-        eigenvalue_tol: float = 1e-12,
-        random_state: Any = None,
-    ) -> None:
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.n_components = n_components
-        self.eigenvalue_tol = eigenvalue_tol
-        self.random_state = random_state
+    kernel_ = View("kernel")
+    components_ = View("components")
+    component_indices_ = View("component_indices")
+    eigenvalues_ = View("eigenvalues")
+    projection_ = View("projection")
 
-    def _fit(self, X: Matrix, random: np.random.RandomState, job: Job) -> None:
+    def _fit(
+        self, X: Matrix, features: Features, random: np.random.RandomState, job: Job
+    ) -> Fitted:
         if self.n_components > X.shape[0]:
             warnings.warn(
                 f"n_components={self.n_components} exceeds the {X.shape[0]} rows, so all are "
@@ -212,9 +255,14 @@ class Nystroem(FeatureMap):
         kept = self._kept_directions(values, kernel)
         directions = vectors[kept]
         directions /= np.sqrt(values[kept, None])
-        self.kernel_, self.components_, self.component_indices_ = kernel, landmarks, chosen
-        self.eigenvalues_, self.projection_ = values[kept], directions.T
-        self.n_features_out_ = len(kept)
+        return Landmarks(
+            features=features,
+            kernel=kernel,
+            components=landmarks,
+            component_indices=chosen,
+            eigenvalues=values[kept],
+            projection=directions.T,
+        )
 
     def _kept_directions(self, eigenvalues: Array, kernel: Kernel) -> Indices:
         least, largest = eigenvalues[0], eigenvalues[-1]

@@ -1,17 +1,25 @@
 """Moves the origin of a kernel's feature space to the mean of the training rows."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Annotated, Any
 
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from .._state import Versioned
+from .._estimator import Estimator, Fitted, View
+from .._parameters import FINITE
+from .._state.fields import floats
 from .._types import Array, Data
-from .._validation import as_dense, check_features
+from .._validation import as_dense, check_training_data
 from .diagnostics import check_gram
 
 
-class KernelCenterer(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Centre(Fitted):
+    means: Annotated[Array, floats("features")]
+    mean: Annotated[float, FINITE]
+
+
+class KernelCenterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Centres a training Gram matrix in feature space, and test matrices by the same mean.
 
     Attributes
@@ -20,6 +28,12 @@ class KernelCenterer(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixi
         The mean of each column of the training matrix.
     K_fit_all_ : float
         The mean of all of it.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    References
+    ----------
+    Schölkopf et al. (1998), "Nonlinear component analysis as a kernel eigenvalue problem".
 
     Examples
     --------
@@ -29,24 +43,47 @@ class KernelCenterer(Versioned, ClassNamePrefixFeaturesOutMixin, TransformerMixi
            [-1.,  1.]])
     """
 
+    _fitted_kind = Centre
+
+    K_fit_rows_ = View("means")
+    K_fit_all_ = View("mean")
+    _n_features_out = View("features.count")  # for scikit-learn's names of the outputs
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.sparse = True
         return tags
 
     def fit(self, K: Data, y: Data = None) -> "KernelCenterer":
-        """Learn the mean from the square Gram matrix of the training rows. y is ignored."""
-        self.K_fit_rows_ = check_gram(check_features(self, K, reset=True)).mean(axis=0)
-        self.K_fit_all_ = float(self.K_fit_rows_.mean())
+        """Learn the mean.
+
+        Parameters
+        ----------
+        K : {array-like, sparse matrix} of shape (n_samples, n_samples)
+            The Gram matrix of the training rows.
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
+        K, features = check_training_data(self, K)
+        means = check_gram(K).mean(axis=0)
+        self._fitted = Centre(features=features, means=means, mean=float(means.mean()))
         return self
 
-    @property
-    def _n_features_out(self) -> int:
-        return len(self.K_fit_rows_)
-
     def transform(self, K: Data) -> Array:
-        """Centre the kernel values of some rows against the training rows."""
-        check_is_fitted(self, "K_fit_rows_")
-        centred: Array = as_dense(check_features(self, K, reset=False)) - self.K_fit_rows_
+        """Centre the kernel values of some rows.
+
+        Parameters
+        ----------
+        K : {array-like, sparse matrix} of shape (n_rows, n_samples)
+            Their values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_samples)
+        """
+        centred: Array = as_dense(self._check_new_data(K)) - self.K_fit_rows_
         centred -= centred.mean(axis=1, keepdims=True)
         return centred

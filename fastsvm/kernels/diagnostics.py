@@ -15,7 +15,7 @@ from .algebra import LINEAR, Kernel, kernel_matrix
 from .matrices import eigenpairs_of, eigenvalues_of
 
 # Kernel values come from distances that cancel, so they err by more than one rounding.
-# Eigenvalues above minus this share of the largest are put down to that.
+# Eigenvalues above minus this fraction of the largest count as that error.
 _KERNEL_ERROR = 1e-10
 _FEWER_ROWS = "Check a sample of the rows instead."
 

@@ -11,11 +11,11 @@ from .. import _core
 from .._runtime import Job, require_memory
 from .._types import Array, Matrix
 from .._validation import as_matrix
-from .algebra import LINEAR, Kernel, kernel_matrix
+from .algebra import LINEAR, Kernel, kernel_matrix, properties_of
 from .hessian import add_hessians
 
 _FEWER_ROWS = "Pass fewer rows at a time."
-# A sum that is within this many roundings of its terms' size may be nothing else.
+# A sum below this fraction of its terms' size may be only rounding error.
 ROUNDING = 16 * float(np.finfo(float).eps)
 
 
@@ -30,29 +30,21 @@ class Expansion:
     kernel: Kernel
     vectors: Matrix
     coef: Array
-    weights: Array | None = None  # for the linear kernel, w: that sum can lose digits
+    weights: Array | None = None  # the linear kernel's w, as Σ coef·vector can lose digits
 
     def values(self, X: Matrix, job: Job) -> Array:
-        sums = np.empty((X.shape[0], 1))
-        one_group, one_output = np.array([0, len(self.coef)]), np.zeros((1, 1), dtype=np.int32)
-        _core.kernel_sums(
-            self.kernel.program,
-            self.vectors,
-            self.coef,
-            one_group,
-            one_output,
-            X,
-            sums,
-            job.execution(),
+        arrays = self.vectors, self.coef, np.array([len(self.coef)]), np.zeros(1)
+        predictor = _core.kernel_predictor(
+            X.shape[1], self.kernel.program, *arrays, job.execution()
         )
-        return sums[:, 0]
+        return np.asarray(_core.predict(predictor, X, None, job.execution())[:, 0])
 
     def gradients(self, X: Matrix, job: Job) -> Array:
         require_memory(X.shape[0], X.shape[1], "The gradient", _FEWER_ROWS)
         if self.weights is not None:
             return np.tile(self.weights, (X.shape[0], 1))
-        # A column that is empty on both sides has no slope. The core's scratch space is some
-        # dozens of dense rows a thread, which is dear for hashed text.
+        # A column that is empty on both sides has a derivative of 0. Dropping it saves the core's
+        # scratch space, dozens of dense rows a thread, which is large for hashed text.
         if sp.issparse(X) and sp.issparse(self.vectors):
             used = np.union1d(X.indices, self.vectors.indices)
             if 0 < len(used) <= X.shape[1] // 2:
@@ -67,11 +59,12 @@ class Expansion:
         return _finite(out)
 
     def hessians(self, X: Matrix) -> Array:
-        if any(step.name == "laplacian" for step in self.kernel.program):
-            raise ValueError(
-                "The Laplacian kernel has no Hessian: it has a kink wherever a feature equals "
-                'that of a support vector. Use decision_gradient, or fit with kernel="rbf".'
-            )
+        for step in self.kernel.program:
+            if not all(term.is_smooth for term in properties_of(step)):
+                raise ValueError(
+                    f"The {step.name.title()} kernel has no Hessian: it is not twice "
+                    'differentiable. Use decision_gradient, or fit with kernel="rbf".'
+                )
         n, d = X.shape
         require_memory(n, d * d, "The Hessian", _FEWER_ROWS)
         out = np.zeros((n, d, d))
@@ -81,7 +74,7 @@ class Expansion:
         return _finite(out)
 
     def magnitude(self, job: Job) -> float:
-        """The size of the kernel's values among the vectors: the longest one's own."""
+        """The size of the kernel's values among the vectors: K(z, z) for the longest z."""
         if not len(self.coef):
             return 0.0
         longest = self.vectors[[int(np.argmax(row_norms(self.vectors)))]]

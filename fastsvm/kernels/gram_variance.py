@@ -17,7 +17,7 @@ def powers_of_two(first: int, last: int, step: int = 1) -> Array:
 CANDIDATES = powers_of_two(-20, 10)
 MOST_ROWS = 4000
 
-# A variance is a difference of two means, and says nothing below this.
+# A variance is a difference of two means, so below this it is only rounding error.
 _ROUNDING = 1e-13
 
 
@@ -29,15 +29,15 @@ def gram_variances(X: Matrix, weight: Array, gammas: Array, job: Job) -> Array:
         rows = np.sort(np.random.RandomState(0).permutation(rows)[:MOST_ROWS])
     if len(rows) < len(weight):
         X = X[rows]
-    share = weight[rows] / weight[rows].max()
+    scaled = weight[rows] / weight[rows].max()
     # The square of the kernel at γ is the kernel at 2γ, so means are all that is needed.
-    widths, place = np.unique(np.concatenate([gammas, 2 * gammas]), return_inverse=True)
-    means, first = np.ones(len(widths)), int(widths[0] == 0)
+    distinct, place = np.unique(np.concatenate([gammas, 2 * gammas]), return_inverse=True)
+    means, first = np.ones(len(distinct)), int(distinct[0] == 0)
     _core.gram_sums(
-        Kernel("rbf", widths[-1]).program,
+        Kernel("rbf", distinct[-1]).program,
         X,
-        share / share.sum(),
-        widths[first:] / widths[-1],
+        scaled / scaled.sum(),
+        distinct[first:] / distinct[-1],
         means[first:],
         job.execution(),
     )

@@ -1,9 +1,9 @@
 """Second derivatives of a kernel expression.
 
-Without the Laplacian, a kernel is a function k(p, q) of p = x·z and q = ½‖x − z‖². With
-δ = x − z, its Hessian in x is
+A smooth kernel is a function k(p, q) of p = x·z and q = ‖x − z‖². With δ = x − z, its Hessian
+in x is
 
-    k_pp·zzᵀ + k_pq·(zδᵀ + δzᵀ) + k_qq·δδᵀ + k_q·I.
+    k_pp·zzᵀ + 2k_pq·(zδᵀ + δzᵀ) + 4k_qq·δδᵀ + 2k_q·I.
 
 Each δ is formed before it is used, so data far from the origin loses no accuracy.
 """
@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils import gen_batches
 
+from .. import _core
 from .._types import Array, Matrix
 from .._validation import as_dense
-from .algebra import Kernel, Step
+from .algebra import Kernel, Step, properties_of
 
 # The differences held at once. They are written and then read twice, so a cache should hold them.
 _BLOCK_VALUES = 2**17
@@ -33,22 +34,11 @@ class _Jet(NamedTuple):
 
 
 def _term(step: Step, p: Array, q: Array) -> _Jet:
-    gamma, n = step.gamma, step.degree
-    if step.name == "linear":
-        return _Jet(p, p=1.0)
-    if step.name == "rbf":
-        k = np.exp(-2 * gamma * q)
-        return _Jet(k, q=-2 * gamma * k, qq=2 * gamma * (2 * gamma * k))
-    u = gamma * p + step.coef0
-    if step.name == "sigmoid":
-        k = np.tanh(u)
-        slope = gamma * (1 - k * k)
-        return _Jet(k, p=slope, pp=-2 * gamma * k * slope)
-    return _Jet(
-        u**n,
-        p=n * gamma * u ** max(n - 1, 0),
-        pp=n * (n - 1) * gamma * gamma * u ** max(n - 2, 0),
-    )
+    (term,) = properties_of(step)
+    measure = {"product": p, "squared_distance": q}[term.measure]
+    k, first, second = out = np.empty((3, *measure.shape))
+    _core.term_derivatives(step, measure, out)
+    return _Jet(k, p=first, pp=second) if measure is p else _Jet(k, q=first, qq=second)
 
 
 def _product(a: _Jet, b: _Jet) -> _Jet:
@@ -78,27 +68,24 @@ def _evaluate(kernel: Kernel, p: Array, q: Array) -> _Jet:
 
 def _add_block(kernel: Kernel, z: Array, coef: Array, x: Array, out: Array) -> None:
     delta = x[:, None, :] - z
-    jet = _evaluate(kernel, x @ z.T, np.einsum("isk,isk->is", delta, delta) / 2)
+    jet = _evaluate(kernel, x @ z.T, np.einsum("isk,isk->is", delta, delta))
     half = np.zeros_like(out)  # added to its transpose, which makes the result exactly symmetric
-    for weight, left, right in (
-        (jet.pp / 2, z, z),
-        (jet.pq, z, delta),
-        (jet.qq / 2, delta, delta),
-    ):
+    parts = (jet.pp / 2, z, z), (2 * jet.pq, z, delta), (2 * jet.qq, delta, delta)
+    for weight, left, right in parts:
         if np.any(weight):
             half += ((coef * weight)[..., None] * left).swapaxes(-1, -2) @ right
     out += half + half.swapaxes(1, 2)
     diagonal = np.arange(x.shape[1])
-    out[:, diagonal, diagonal] += np.sum(coef * jet.q, axis=-1, keepdims=True)
+    out[:, diagonal, diagonal] += 2 * np.sum(coef * jet.q, axis=-1, keepdims=True)
 
 
 def add_hessians(kernel: Kernel, vectors: Matrix, coef: Array, X: Matrix, out: Array) -> None:
     """Add the Hessian of Σ coef·K(vector, x) at each row of X to out."""
     if not len(coef):
         return
-    depth = X.shape[1]
-    n_vectors = min(max(_BLOCK_VALUES // depth, depth), len(coef))
-    n_rows = max(_BLOCK_VALUES // (depth * max(n_vectors, depth)), 1)
+    n_features = X.shape[1]
+    n_vectors = min(max(_BLOCK_VALUES // n_features, n_features), len(coef))
+    n_rows = max(_BLOCK_VALUES // (n_features * max(n_vectors, n_features)), 1)
     for some in gen_batches(len(coef), n_vectors):
         z = as_dense(vectors[some])
         for rows in gen_batches(X.shape[0], n_rows):

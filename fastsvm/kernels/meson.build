@@ -10,6 +10,7 @@ sources = [
   'hessian.py',
   'matrices.py',
   'pairwise.py',
+  'precomputed.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder)
 foreach source : sources

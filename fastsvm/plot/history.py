@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._solvers.report import HISTORY_COLUMNS
+from .._model.reports import HISTORY_COLUMNS
 from ..analysis.wrappers import final_estimator
 from .style import COLOURS, GREY, Axes, axes_for, colour, legend
 

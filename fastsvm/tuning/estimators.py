@@ -1,11 +1,13 @@
 """Support vector machines that choose their own C, ε and γ."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
+from .._help import returns
 from .._types import Array, Data
 from .._validation import check_labels, check_sample_weight, check_targets
 from ..estimators.classifiers import SVC
@@ -19,6 +21,7 @@ def _has_probability(search: "SVCCV") -> bool:
     return hasattr(search._best_or_unfitted(), "predict_proba")
 
 
+@dataclass(eq=False, repr=False)
 class SVCCV(ClassifierMixin, BaseSearch):
     """:class:`SVC` with C and γ chosen by cross-validation.
 
@@ -31,7 +34,7 @@ class SVCCV(ClassifierMixin, BaseSearch):
         The candidates for C, by default 2⁻⁵, 2⁻³ … 2¹⁵.
     gammas : array-like, default=None
         The candidates for γ, by default 2⁻¹⁵, 2⁻¹³ … 2³, which move by a power of two if
-        the scale of X is far beyond their reach. A rule such as "scale" is worked out on each
+        the scale of X is far from what they suit. A rule such as "scale" is worked out on each
         fold's training rows. Unused if the kernel has no γ to set.
     search : {"grid", "fast"}, default="grid"
         "grid" tries every point. "fast" takes the candidate γ with the largest Gram
@@ -69,7 +72,12 @@ class SVCCV(ClassifierMixin, BaseSearch):
         ``n_iter`` (pair updates, over all folds) and ``stage``: "grid", or the parameter
         that the fast search was varying.
     n_splits_ : int
-    classes_ : ndarray
+    classes_, n_features_in_, feature_names_in_
+        As for :class:`SVC`.
+
+    References
+    ----------
+    Hsu, Chang and Lin (2003), "A practical guide to support vector classification".
 
     Examples
     --------
@@ -80,53 +88,21 @@ class SVCCV(ClassifierMixin, BaseSearch):
     (110, True)
     """
 
+    Cs: Data = None
+    gammas: Data = None
+    search: str = "grid"
+    cv: Any = 5
+    scoring: Any = None
+    _: KW_ONLY
+    refine_gamma: bool = True
+    probability: bool = False
+    class_weight: Any = None
+    decision_function_shape: str = "ovr"
+    break_ties: bool = False
+    random_state: Any = None
+
     _estimator = SVC
     score = BaseSearch.score  # not the mixin's, which knows nothing of `scoring`
-
-    def __init__(
-        self,
-        Cs: Data = None,
-        gammas: Data = None,
-        search: str = "grid",
-        cv: Any = 5,
-        scoring: Any = None,
-        *,
-        refine_gamma: bool = True,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        shrinking: bool = True,
-        cache_size: float = 512,
-        verbose: bool = False,
-        max_iter: int = -1,
-        probability: bool = False,
-        class_weight: Any = None,
-        decision_function_shape: str = "ovr",
-        break_ties: bool = False,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.Cs = Cs
-        self.gammas = gammas
-        self.search = search
-        self.cv = cv
-        self.scoring = scoring
-        self.refine_gamma = refine_gamma
-        self.kernel = kernel
-        self.degree = degree
-        self.coef0 = coef0
-        self.tol = tol
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.probability = probability
-        self.class_weight = class_weight
-        self.decision_function_shape = decision_function_shape
-        self.break_ties = break_ties
-        self.random_state = random_state
-        self.n_jobs = n_jobs
 
     def _task(self, X: Data, y: Data, sample_weight: Data) -> Classification:
         classes, labels = check_labels(self, X, y)
@@ -136,21 +112,25 @@ class SVCCV(ClassifierMixin, BaseSearch):
     def _default_grid(self, task: Classification) -> dict[str, Array]:
         return {"C": powers_of_two(-5, 15, 2), "gamma": powers_of_two(-15, 3, 2)}
 
+    @returns("ndarray")
     def decision_function(self, X: Data) -> Array:
         """The decision function of ``best_estimator_``."""
         return np.asarray(self._best().decision_function(X))
 
     @available_if(_has_probability)  # type: ignore[untyped-decorator]
+    @returns("ndarray of shape (n_samples, n_classes)")
     def predict_proba(self, X: Data) -> Array:
         """The probability of each of ``classes_``. Needs ``probability=True``."""
         return np.asarray(self._best().predict_proba(X))
 
     @available_if(_has_probability)  # type: ignore[untyped-decorator]
+    @returns("ndarray of shape (n_samples, n_classes)")
     def predict_log_proba(self, X: Data) -> Array:
         """The logarithm of ``predict_proba``."""
         return np.asarray(self._best().predict_log_proba(X))
 
 
+@dataclass(eq=False, repr=False)
 class SVRCV(RegressorMixin, BaseSearch):
     """:class:`SVR` with C, ε and γ chosen by cross-validation.
 
@@ -184,10 +164,17 @@ class SVRCV(RegressorMixin, BaseSearch):
 
     Attributes
     ----------
-    best_params_, best_score_, best_index_, best_estimator_, n_splits_
+    best_params_, best_score_, best_index_, n_splits_, n_features_in_, feature_names_in_
         As for :class:`SVCCV`.
+    best_estimator_ : SVR
+        Fitted at that point, on all rows. The search passes on its methods and fitted attributes.
     cv_results_ : dict of columns
         As for :class:`SVCCV`, with ``param_epsilon`` too.
+
+    References
+    ----------
+    Kaneko and Funatsu (2015), "Fast optimization of hyperparameters for support vector regression
+    models with highly predictive ability".
 
     Examples
     --------
@@ -199,45 +186,16 @@ class SVRCV(RegressorMixin, BaseSearch):
     (58, array([0.84]))
     """
 
+    Cs: Data = None
+    epsilons: Data = None
+    gammas: Data = None
+    search: str = "fast"
+    refine_gamma: bool = True
+    cv: Any = 5
+    scoring: Any = None
+
     _estimator = SVR
     score = BaseSearch.score  # not the mixin's, which knows nothing of `scoring`
-
-    def __init__(
-        self,
-        Cs: Data = None,
-        epsilons: Data = None,
-        gammas: Data = None,
-        search: str = "fast",
-        refine_gamma: bool = True,
-        cv: Any = 5,
-        scoring: Any = None,
-        *,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        coef0: float = 0.0,
-        tol: float = 1e-3,
-        shrinking: bool = True,
-        cache_size: float = 512,
-        verbose: bool = False,
-        max_iter: int = -1,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.Cs = Cs
-        self.epsilons = epsilons
-        self.gammas = gammas
-        self.search = search
-        self.refine_gamma = refine_gamma
-        self.cv = cv
-        self.scoring = scoring
-        self.kernel = kernel
-        self.degree = degree
-        self.coef0 = coef0
-        self.tol = tol
-        self.shrinking = shrinking
-        self.cache_size = cache_size
-        self.verbose = verbose
-        self.max_iter = max_iter
-        self.n_jobs = n_jobs
 
     def _task(self, X: Data, y: Data, sample_weight: Data) -> Regression:
         targets = check_targets(self, X, y)

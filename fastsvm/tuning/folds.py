@@ -35,7 +35,7 @@ def is_count(cv: Any) -> bool:
 
 
 def _splitter(cv: Any, y: Any, groups: Data, stratify: bool) -> Any:
-    # A plain k-fold would ignore the groups, and train on the twins of held-out rows.
+    # A plain k-fold would ignore the groups, and train on the relatives of held-out rows.
     if groups is not None and is_count(cv):
         count = min(cv or 5, max(len(np.unique(groups)), 2))
         return (StratifiedGroupKFold if stratify else GroupKFold)(count)

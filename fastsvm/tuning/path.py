@@ -63,8 +63,7 @@ def regularization_path(
     points = {}
     for index in np.argsort(Cs, kind="stable").tolist():
         walker.set_params(C=Cs[index]).fit(X, y, sample_weight)
-        # A callable kernel's model holds X itself, which one copy serves.
-        model = copy.deepcopy(walker, {id(X): X})
+        model = copy.copy(walker)
         points[index] = {
             "C": Cs[index],
             "training_score": float(walker.score(X, y, sample_weight)),

@@ -3,10 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
+from .._estimator import FITTED_SVM, Fitted
+from .._parameters import Rule, instance_of, integer, is_number
+from .._state.fields import TEXT, Sizes, any_array, dict_of, require
 from .tasks import Point
 
 # A score that gains less than this share of itself in the last step has levelled off.
@@ -23,6 +26,26 @@ class Trial:
     converged: bool
     in_tube: float  # the share of the held-out weight that is within ε of its prediction
     failure: str  # why the score is NaN, if it is
+
+
+_NUMBER = Rule("a number", is_number)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedSearch(Fitted):
+    best_estimator: Annotated[Any, FITTED_SVM]
+    best_params: Annotated[Point, dict_of(TEXT, _NUMBER | TEXT)]
+    best_score: Annotated[float, _NUMBER]
+    best_index: Annotated[int, integer(0)]
+    cv_results: Annotated[dict[str, Any], dict_of(TEXT, instance_of(list) | any_array("biufU", 1))]
+    n_splits: Annotated[int, integer(1)]
+
+    def check(self, sizes: Sizes) -> None:
+        super().check(sizes)
+        lengths = set(map(len, self.cv_results.values()))
+        require(len(lengths) == 1 and self.best_index < min(lengths), "cv_results is ragged")
+        count = self.best_estimator.n_features_in_
+        require(count == sizes["features"], "best_estimator has another number of features")
 
 
 def first_best(trials: list[Trial]) -> Trial:

@@ -4,16 +4,18 @@ import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import get_scorer_names
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
-from sklearn.utils.validation import check_is_fitted
 
+from .._estimator import Estimator, View
+from .._help import returns
 from .._parameters import (
     BOOLEAN,
     CALLABLE,
@@ -27,18 +29,17 @@ from .._parameters import (
     one_of,
 )
 from .._runtime import Job
-from .._state import Versioned
+from .._solvers.backend import LOCAL
 from .._types import Array, Data, Matrix
-from ..estimators.base import all_or_nothing
 from ..estimators.kernel_base import KernelSVM
-from ..kernels.algebra import PARAMETERS, Kernel
+from ..kernels.algebra import PARAMETERS, Kernel, Step, properties_of
 from ..kernels.gamma import GAMMA
 from ..kernels.gram_variance import most_varied_gamma
 from .folds import is_count, make_folds
+from .gamma_grid import rescaled_gammas
 from .grams import Grams
 from .metadata import Metadata, for_scorer, for_splitter, requests
-from .reach import within_reach
-from .results import Trial, edge_warnings, tabulate
+from .results import FittedSearch, Trial, edge_warnings, tabulate
 from .scoring import Scorer
 from .strategies import Grid, count_points, fast_search, grid_search
 from .tasks import Point, Regression, Task
@@ -81,7 +82,8 @@ def _progress(name: str, total: int, shown: bool) -> Iterator[Callable[[Trial], 
         yield advance
 
 
-class BaseSearch(Versioned, BaseEstimator, metaclass=ABCMeta):
+@dataclass(kw_only=True, eq=False, repr=False)
+class BaseSearch(Estimator, metaclass=ABCMeta):
     """A subclass names its `_estimator`, and states its task and its default grid.
 
     Every parameter that it shares with the estimator is passed on, and checked by that one's rule.
@@ -94,16 +96,24 @@ class BaseSearch(Versioned, BaseEstimator, metaclass=ABCMeta):
         "cv": integer(2) | _SPLITS | NONE,
         "scoring": _SCORER_NAME | CALLABLE | NONE,
     }
-    search: str
-    refine_gamma: bool
-    cv: Any
-    scoring: Any
-    kernel: Any
-    degree: int
-    coef0: float
-    max_iter: int
-    verbose: bool
-    n_jobs: int | None
+
+    kernel: Any = "rbf"
+    degree: int = 3
+    coef0: float = 0.0
+    tol: float = 1e-3
+    shrinking: bool = True
+    cache_size: float = 512
+    verbose: bool = False
+    max_iter: int = -1
+    n_jobs: int | None = None
+    _fitted_kind = FittedSearch
+
+    best_estimator_ = View("best_estimator")
+    best_params_ = View("best_params")
+    best_score_ = View("best_score")
+    best_index_ = View("best_index")
+    cv_results_ = View("cv_results")
+    n_splits_ = View("n_splits")
 
     @abstractmethod
     def _task(self, X: Data, y: Data, sample_weight: Data) -> Task: ...
@@ -116,12 +126,17 @@ class BaseSearch(Versioned, BaseEstimator, metaclass=ABCMeta):
         tags.input_tags = get_tags(self._model()).input_tags
         return tags
 
-    def _shared_rules(self) -> dict[str, Rule]:
-        return {name: rule for name, rule in self._estimator._rules.items() if name in vars(self)}
+    def _shared_parameters(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._estimator._rules if hasattr(self, name)}
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        shared = self._shared_parameters()
+        rules = {name: self._estimator._rules[name] for name in shared}
+        check_parameters(type(self).__name__, rules, shared)
 
     def _model(self, **point: Any) -> Any:
-        shared = {name: vars(self)[name] for name in self._shared_rules()}
-        return self._estimator(**{**shared, "verbose": False}, **point)
+        return self._estimator(**self._shared_parameters() | {"verbose": False}, **point)
 
     def get_metadata_routing(self) -> Any:
         """Asks for the search's own metadata, and for its splitter's and its scorer's."""
@@ -158,19 +173,29 @@ class BaseSearch(Versioned, BaseEstimator, metaclass=ABCMeta):
         -------
         self
         """
-        check_parameters(type(self).__name__, {**self._rules, **self._shared_rules()}, vars(self))
+        self._check_parameters()
         self.get_metadata_routing().validate_metadata(method="fit", params=params)
         metadata = {"sample_weight": sample_weight, "groups": groups, **params}
         declined = requests(super().get_metadata_routing(), "fit").get("sample_weight") is False
         if declined and requests(self.scoring, "score").get("sample_weight"):
             sample_weight = None  # they have come for the scorer alone
-        with all_or_nothing(self):
-            with Job(self.n_jobs) as job:
-                trials, best = self._search(X, y, sample_weight, metadata, job)
-            self.cv_results_ = tabulate(trials)
-            self.best_index_ = next(row for row, trial in enumerate(trials) if trial is best)
-            self.best_params_, self.best_score_ = dict(best.point), best.score
-            self.best_estimator_ = self._model(**best.point).fit(X, y, sample_weight)
+        # The estimator knows how to read every kind of kernel. Any γ will do for that.
+        reader = self._model(gamma=1.0)
+        rows, features = reader._read(LOCAL, X)
+        with Job(self.n_jobs) as job:
+            task = self._task(rows, y, sample_weight)
+            if sample_weight is not None:
+                metadata["sample_weight"] = task.weight
+            trials, best, n_splits = self._search(reader, task, X, rows, y, metadata, job)
+        self._fitted = FittedSearch(
+            features=features,
+            best_estimator=self._model(**best.point).fit(X, y, sample_weight),
+            best_params=dict(best.point),
+            best_score=best.score,
+            best_index=next(row for row, trial in enumerate(trials) if trial is best),
+            cv_results=tabulate(trials),
+            n_splits=n_splits,
+        )
         if failed := sum(not trial.converged for trial in trials):
             warnings.warn(
                 f"{failed} of {len(trials)} points did not converge in every fold, so their "
@@ -188,10 +213,11 @@ class BaseSearch(Versioned, BaseEstimator, metaclass=ABCMeta):
 
     def _grid(self, X: Data, task: Task) -> Grid:
         grid, defaults = {}, self._default_grid(task)
-        if isinstance(self.kernel, str) and self.kernel == "rbf":
-            defaults["gamma"] = within_reach(defaults["gamma"], X, task.weight)
+        terms = properties_of(Step(self.kernel)) if isinstance(self.kernel, str) else []
+        if terms and terms[0].measure == "squared_distance":
+            defaults["gamma"] = rescaled_gammas(defaults["gamma"], X, task.weight)
         for name, default in defaults.items():
-            given = vars(self)[f"{name}s"]
+            given = getattr(self, f"{name}s")
             values = default if given is None else given
             grid[name] = check_grid(type(self).__name__, f"{name}s", values, _CANDIDATES[name])
         if not (isinstance(self.kernel, str) and "gamma" in PARAMETERS.get(self.kernel, ())):
@@ -199,38 +225,28 @@ class BaseSearch(Versioned, BaseEstimator, metaclass=ABCMeta):
         return grid
 
     def _search(
-        self, X: Data, y: Data, sample_weight: Data, metadata: Metadata, job: Job
-    ) -> tuple[list[Trial], Trial]:
-        # The estimator knows how to read every kind of kernel. Any γ will do for that.
-        reader = self._model(gamma=1.0)
-        rows = reader._check_training_data(X)
-        for name in ("n_features_in_", "feature_names_in_"):
-            self.__dict__.pop(name, None)
-            if hasattr(reader, name):
-                setattr(self, name, getattr(reader, name))
-        task = self._task(rows, y, sample_weight)
+        self, reader: Any, task: Task, X: Data, rows: Data, y: Data, metadata: Metadata, job: Job
+    ) -> tuple[list[Trial], Trial, int]:
+        """All the trials, the best, and the number of folds. `rows` is X, validated."""
         grid = self._grid(rows, task)
         scorer = Scorer(self.scoring, reader, getattr(task, "classes", ()))
-        if sample_weight is not None:
-            metadata = {**metadata, "sample_weight": task.weight}
         # A splitter or a scorer may look rows up by the index of a Series.
         y = y if hasattr(y, "iloc") and y.ndim == 1 else task.y
         folds = make_folds(
             self.cv, X, y, task.weight, for_splitter(self.cv, metadata), is_classifier(self)
         )
-        self.n_splits_ = len(folds)
-        data = reader._set_kernel(rows, task.weight, job)
+        data, own_kernel, _ = reader._settle_kernel(LOCAL, rows, task.weight, job)
 
         def kernel_at(gamma: float | None) -> Kernel | None:
             if gamma is None:
-                return reader._native_kernel  # type: ignore[no-any-return]
+                return own_kernel  # type: ignore[no-any-return]
             return Kernel(self.kernel, gamma, self.degree, self.coef0)
 
         numbers = [gamma for gamma in grid.get("gamma", []) if not isinstance(gamma, str)]
         grams = Grams(data, kernel_at(max(numbers, default=None)), reader._settings(), job)
         validator = Validator(task, folds, grams, kernel_at, job)
         trials = Trials(validator, self._model, scorer, X, y, for_scorer(scorer, metadata), job)
-        return self._run(grid, data, validator, trials, job)
+        return *self._run(grid, data, validator, trials, job), len(folds)
 
     def _run(
         self, grid: Grid, data: Matrix, validator: Validator, trials: Trials, job: Job
@@ -249,12 +265,8 @@ class BaseSearch(Versioned, BaseEstimator, metaclass=ABCMeta):
             start = _first_guess(grid, data, validator.task, job)
             return fast_search(grid, start, stages, validator, evaluate)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return "best_estimator_" in vars(self)
-
     def _best(self) -> Any:
-        check_is_fitted(self)
-        return self.best_estimator_
+        return self._require_fitted().best_estimator
 
     def _best_or_unfitted(self) -> Any:
         return self.best_estimator_ if self.__sklearn_is_fitted__() else self._model()
@@ -274,12 +286,19 @@ class BaseSearch(Versioned, BaseEstimator, metaclass=ABCMeta):
         passed_on = (name for name in dir(best) if self._passes_on(name) and hasattr(self, name))
         return sorted({*super().__dir__(), *passed_on})
 
+    @returns("ndarray of shape (n_samples,)")
     def predict(self, X: Data) -> Any:
         """What ``best_estimator_`` predicts."""
         return self._best().predict(X)
 
     def score(self, X: Data, y: Data, sample_weight: Data = None, **params: Any) -> float:
-        """The score of ``best_estimator_``, by ``scoring``. ``params`` are as for ``fit``."""
+        """The score of ``best_estimator_``, by ``scoring``.
+
+        Parameters
+        ----------
+        X, y, sample_weight, **params
+            As for ``fit``.
+        """
         self.get_metadata_routing().validate_metadata(method="score", params=params)
         scorer = Scorer(self.scoring, self._best(), getattr(self, "classes_", ()))
         metadata = for_scorer(scorer, {"sample_weight": sample_weight, **params})

@@ -1,45 +1,49 @@
-"""What a fold must solve at a point of the grid, and what it then says of its held-out rows.
+"""What the folds must solve at a point of the grid, and what they then say of their held-out rows.
 
-Every fold has the same rows in each binary model. Those it holds out are fixed at 0.
+Each fold is a variant of one batch. It has all rows, and those that it holds out are fixed at 0.
 """
 
 import copy
-from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from .. import _core
+from .._model.pairs import Voting
 from .._runtime import Job
-from .._solvers.formulations import (
-    DualProblem,
-    c_classification,
-    row_bounds,
+from .._solvers.kernel import Solutions, model_of
+from .._solvers.problems import (
+    Problems,
+    rows_by_class,
     scaled_weights,
     spread_of,
+    stratified_folds,
+    target_scale,
 )
-from .._solvers.routing import solve
-from .._solvers.smo import Solution, constant_solution
 from .._types import Array, Indices
 from .._validation import check_class_weight
-from ..estimators.calibration import couple, fit_sigmoid, held_out_decisions, stratified_folds
-from ..estimators.pairs import class_pairs, contested_pairs, lay_out, pair_table
 from .folds import WHOLE, Fold
 from .grams import Gram
 
 Point: TypeAlias = dict[str, Any]  # C, and epsilon and gamma where the model has them
-Problems: TypeAlias = dict[int, DualProblem]  # by the number of the binary model
-Models: TypeAlias = dict[int, tuple[DualProblem, Solution]]
 
 # Entries of a stored matrix that are copied at once.
 _ENTRIES_PER_BATCH = 2**19
 
 
-def _off_the_gradient(solution: Solution, test: Indices, n_rows: int) -> Array:
-    products = np.zeros(n_rows)
-    products[solution.rows] = solution.products
-    return products[test] + solution.bias
+class SolvedFold(NamedTuple):
+    fold: Fold
+    gram: Gram
+    problems: Problems
+    solutions: Solutions
+    variant: int
+
+    def decisions(self, n_rows: int) -> Array:
+        """Those of its only binary model on its held-out rows, which the solver has computed."""
+        products = np.zeros(n_rows)
+        products[self.problems.rows] = self.solutions.products[self.variant, 0]  # type: ignore[index]
+        return np.asarray(products[self.fold.test] + self.solutions.bias[self.variant])
 
 
 class Regression:
@@ -47,38 +51,33 @@ class Regression:
 
     def __init__(self, y: Array, weight: Array) -> None:
         self.y, self.weight = y, weight
-        self._rows = np.flatnonzero(weight)
-        targets = y[self._rows]
-        self.sigma = spread_of(targets, weight[self._rows]) or 1.0
-        self._centre = float(np.median(targets))
-        # One wild target inflates σ, and would loosen the tolerance for all the others.
-        typical = 1.5 * float(np.median(np.abs(targets - self._centre)))
-        self._unit = min(self.sigma, typical or self.sigma)
+        self._rows, self._starts = rows_by_class(weight)
+        targets, weight = y[self._rows], weight[self._rows]
+        self.sigma = spread_of(targets, weight) or 1.0
+        self._centre, self._unit = float(np.median(targets)), target_scale(targets, weight)
         self._targets = (targets - self._centre) / self._unit
 
     def costs(self, held_out: Indices) -> Array:
         return self.weight
 
-    def problems(self, fold: Fold, point: Point) -> Problems:
-        bound = row_bounds(point["C"] / self._unit, fold.training_weight(self.weight)[self._rows])
+    def problems(self, folds: list[Fold], point: Point, answer: str) -> Problems:
+        weights = (fold.training_weight(self.weight)[self._rows] for fold in folds)
+        bounds = np.array([scaled_weights(point["C"] / self._unit, weight) for weight in weights])
         epsilon = point["epsilon"] / self._unit
-        return {0: DualProblem(self._rows, self._targets, -bound, bound, epsilon)}
+        return Problems("epsilon_svr", self._rows, self._starts, bounds, self._targets, epsilon)
 
-    def decisions(self, fold: Fold, models: Models, gram: Gram, job: Job) -> Array:
-        return self._centre + self._unit * _off_the_gradient(models[0][1], fold.test, len(self.y))
+    def held_out(self, solved: SolvedFold, answer: str, job: Job) -> Array:
+        return self._centre + self._unit * solved.decisions(len(self.y))
 
 
 class Classification:
-    """Decisions have a column for each pair, and are positive for its first class."""
-
     def __init__(
         self, classes: Any, labels: Indices, weight: Array, class_weight: Any, random_state: Any
     ) -> None:
         self.classes, self.labels, self.weight = classes, labels, weight
         self.y = classes[labels]
         self._random_state = random_state
-        self._pairs = class_pairs(len(classes)).tolist()
-        self._contested = list(contested_pairs(labels, weight, len(classes)))
+        self._rows, self._starts = rows_by_class(weight, labels, len(classes))
         by_class = check_class_weight(class_weight, classes, labels, weight)
         self._fixed_weights = None if isinstance(class_weight, str) else by_class[labels]
 
@@ -104,65 +103,42 @@ class Classification:
             weight *= check_class_weight("balanced", self.classes, self.labels, weight)[self.labels]
         return weight
 
-    def problems(self, fold: Fold, point: Point) -> Problems:
-        """A pair whose class the fold lacks has nothing to solve."""
-        bounds = row_bounds(point["C"], self._fold_weight(fold))
-        present = self._present(bounds)
-        return {
-            model: c_classification(rows, signs, bounds[rows])
-            for model, rows, signs in self._contested
-            if present[self._pairs[model]].all()
-        }
-
-    def _solutions(self, fold: Fold, models: Models, gram: Gram) -> list[Solution]:
-        if len(models) == len(self._pairs):
-            return [solution for _, solution in models.values()]
-        present = self.classes_trained(fold).astype(float)
-        return [
-            models[model][1]
-            if model in models
-            else constant_solution(present[i] - present[j], gram.settings)
-            for model, (i, j) in enumerate(self._pairs)
-        ]
-
-    def decisions(self, fold: Fold, models: Models, gram: Gram, job: Job) -> Array:
-        solutions, k = self._solutions(fold, models, gram), len(self.classes)
-        if k == 2:
-            return _off_the_gradient(solutions[0], fold.test, len(self.y))[:, None]
-        # A pair's gradient covers only its own two classes. Adding the held-out rows of the
-        # others would compute each kernel value k − 1 times, where prediction does it once.
-        support, coef = lay_out(solutions, self.labels, k)
-        starts = np.searchsorted(self.labels[support], np.arange(k + 1))
-        program = gram.kernel.program if gram.kernel else ()
-        vectors = gram.data[support] if gram.kernel else support
-        step = max(len(fold.test) if gram.kernel else _ENTRIES_PER_BATCH // len(self.y), 1)
-        sums = np.empty((len(fold.test), len(solutions)))
-        for first in range(0, len(sums), step):
-            X, out = gram.data[fold.test[first : first + step]], sums[first : first + step]
-            _core.kernel_sums(
-                program, vectors, coef, starts, pair_table(k), X, out, job.execution()
-            )
-        sums += [solution.bias for solution in solutions]
-        return sums
-
-    def probabilities(self, fold: Fold, models: Models, gram: Gram, job: Job) -> Array:
-        """Calibrated as `SVC` would be, on inner folds of the fold's own training rows."""
-        weight, sample_weight = self._fold_weight(fold), fold.training_weight(self.weight)
-        random = check_random_state(copy.deepcopy(self._random_state))
-        inner = stratified_folds(self.labels, weight, random)
-        held_out = held_out_decisions(
-            partial(solve, gram.data, gram.kernel), list(models.values()), inner, gram.settings, job
+    def problems(self, folds: list[Fold], point: Point, answer: str) -> Problems:
+        """Probabilities are calibrated as `SVC` would, on inner folds of the training rows."""
+        rows, weights = self._rows, [self._fold_weight(fold) for fold in folds]
+        bounds = np.array([scaled_weights(point["C"], weight[rows]) for weight in weights])
+        if answer != "probabilities":
+            return Problems("c_svc", rows, self._starts, bounds)
+        randoms = (check_random_state(copy.deepcopy(self._random_state)) for _ in folds)
+        inner = np.array(
+            [
+                stratified_folds(self.labels, *each)[rows]
+                for each in zip(weights, randoms, strict=True)
+            ]
         )
-        slopes, offsets = np.zeros((2, len(self._pairs)))
-        for (model, (problem, _)), values in zip(models.items(), held_out, strict=True):
-            trained = weight[problem.rows] > 0
-            slopes[model], offsets[model] = fit_sigmoid(
-                values[trained], problem.target[trained], sample_weight[problem.rows[trained]]
+        counts = np.array([fold.training_weight(self.weight)[rows] for fold in folds])
+        return Problems("c_svc", rows, self._starts, bounds, folds=inner, fold_weights=counts)
+
+    def held_out(self, solved: SolvedFold, answer: str, job: Job) -> Any:
+        """What a fitted model's `predict` would give as this answer."""
+        (fold, gram, problems, solutions, variant), k = solved, len(self.classes)
+        present = self.classes_trained(fold) if answer == "probabilities" else None
+        if present is not None and present.sum() < 2:
+            return np.tile(present.astype(float), (len(fold.test), 1))
+        if k == 2:
+            a, b = (
+                (None, None) if solutions.sigmoids is None else solutions.sigmoids[variant, :, None]
             )
-        decisions, present = self.decisions(fold, models, gram, job), self._present(weight)
-        if present.sum() < 2:
-            return np.tile(present.astype(float), (len(decisions), 1))
-        return couple(decisions, slopes, offsets, np.flatnonzero(present), len(self.classes))
+            voting = Voting(answer, k, None, a, b, present)
+            return _core.vote(-solved.decisions(len(self.y))[:, None], voting)
+        # A pair's products cover only its own two classes. Adding the held-out rows of the
+        # others would compute each kernel value k − 1 times, where prediction does it once.
+        X, kernel = gram.data, gram.kernel or "precomputed"
+        fields = {"shape_fit": X.shape, "classes": np.arange(k), "present": present}
+        model = model_of(X, kernel, problems, solutions, variant, **fields)
+        batches = 1 if gram.kernel else len(fold.test) * len(self.y) // _ENTRIES_PER_BATCH + 1
+        parts = np.array_split(fold.test, min(batches, len(fold.test)))
+        return np.concatenate([model.predict(X[rows], job, answer) for rows in parts])
 
 
 Task: TypeAlias = Regression | Classification

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.dummy import DummyClassifier
-from sklearn.utils import get_tags, indexable
+from sklearn.utils import get_tags
 
 from .._runtime import Job
 from .._types import Array, Data, Indices
-from ..estimators.pairs import one_vs_rest_scores, winners
+from .._validation import take_rows
 from .folds import Fold
 from .results import Trial
 from .scoring import HeldOutClassifier, HeldOutRegressor, Scorer
@@ -22,10 +22,13 @@ from .validator import Validator
 Subject = tuple[Any, Data]
 
 
-def _take(data: Data, rows: Indices) -> Data:
-    if isinstance(data, list | tuple):
-        return [data[row] for row in rows]
-    return getattr(data, "iloc", indexable(data)[0])[rows]
+def _answer_for(method: str | None, model: Any, n_classes: int) -> str:
+    """What a fold must give, so that this method's output follows."""
+    if method in ("predict_proba", "predict_log_proba"):
+        return "probabilities"
+    if method == "decision_function":
+        return "scores" if n_classes > 2 and model.decision_function_shape == "ovr" else "decisions"
+    return "scores" if n_classes > 2 and model.break_ties else "winners"
 
 
 class Trials:
@@ -62,16 +65,15 @@ class Trials:
 
     def run(self, point: Point, n_points: int) -> Trial:
         task, method = self._task, self._scorer.method
-        wants_probabilities = method in ("predict_proba", "predict_log_proba")
-        parts, n_iter, converged = [], 0, True
-        for fold, models, gram in self._validator.solve(point, n_points):
-            if wants_probabilities and isinstance(task, Classification):
-                parts.append(task.probabilities(fold, models, gram, self._job))
-            else:
-                parts.append(task.decisions(fold, models, gram, self._job))
-            n_iter += sum(solution.report["n_iter"] for _, solution in models.values())
-            converged &= all(solution.report["converged"] for _, solution in models.values())
-        values, in_tube = np.concatenate(parts), 0.0
+        answer = _answer_for(method, self._unfitted, len(getattr(task, "classes", ())))
+        parts, n_iter, converged = {}, 0, True
+        for number, solved in enumerate(self._validator.solve(point, n_points, answer)):
+            if len(solved.fold.test):
+                parts[number] = task.held_out(solved, answer, self._job)
+            if solved.variant == 0:  # the reports are those of its whole batch
+                n_iter += int(solved.solutions.reports.n_iter.sum())
+                converged &= solved.solutions.reports.converged
+        values, in_tube = np.concatenate(list(parts.values())), 0.0
         if "epsilon" in point:
             inside = np.abs(values - task.y[self._pool]) <= point["epsilon"]
             in_tube = float(np.average(inside, weights=task.weight[self._pool]))
@@ -84,19 +86,17 @@ class Trials:
         return Trial(point, "grid", score, n_iter, converged, in_tube, failure)
 
     def _stand_in(self, values: Array) -> Subject:
-        """Turns the pairs' decisions, or probabilities, into what the scorer's method returns."""
+        """Turns the folds' answers into what the scorer's method returns."""
         if not isinstance(self._task, Classification):
             return HeldOutRegressor(), values
-        classes, method, model = self._task.classes, str(self._scorer.method), self._unfitted
+        classes, method = self._task.classes, str(self._scorer.method)
         if method == "predict":
-            values = classes[winners(values, len(classes), model.break_ties)]
+            values = classes[values.argmax(axis=1) if values.ndim == 2 else values]
         elif method == "predict_log_proba":
             with np.errstate(divide="ignore"):
                 values = np.log(values)
         elif method == "decision_function" and len(classes) == 2:
-            values = -values[:, 0]
-        elif method == "decision_function" and model.decision_function_shape == "ovr":
-            values = one_vs_rest_scores(values, len(classes))
+            values = values[:, 0]
         return HeldOutClassifier(classes, method), values
 
     def _fitted(self, point: Point, fold: Fold) -> Subject:
@@ -106,14 +106,14 @@ class Trials:
         # Or it would share the cores with the search that is waiting for it.
         model = self._model_at(**point).set_params(n_jobs=self._job.execution()[0])
         if get_tags(model).input_tags.pairwise:
-            X = _take(np.transpose(X), train).T
+            X = take_rows(np.transpose(X), train).T
         if isinstance(task, Classification):
             if isinstance(model.class_weight, dict):  # it may name a class that the fold lacks
                 model.class_weight = dict.fromkeys(task.classes.tolist(), 1.0) | model.class_weight
             if task.classes_trained(fold).sum() < 2:
                 model = DummyClassifier()
-        model.fit(_take(X, train), task.y[train], task.weight[train])
-        return model, _take(X, fold.test)
+        model.fit(take_rows(X, train), task.y[train], task.weight[train])
+        return model, take_rows(X, fold.test)
 
     def _mean(self, subjects: Iterator[Subject]) -> tuple[float, str]:
         scores = []
@@ -141,7 +141,7 @@ class Trials:
     def _at(self, value: Any, rows: Indices) -> Any:
         """Metadata may have an entry for each row, or be the same for all."""
         by_row = np.shape(value)[:1] == self._task.y.shape
-        return _take(value, rows) if by_row else value
+        return take_rows(value, rows) if by_row else value
 
     def _failure(self, number: int | None, cause: str) -> str:
         name, cause = self._scorer, cause.rstrip(". ")

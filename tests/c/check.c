@@ -106,34 +106,35 @@ fsvm_matrix check_csr(const fsvm_matrix *dense)
     return (fsvm_matrix){dense->n_rows, dense->n_columns, values, indices, indptr};
 }
 
+static double term_value(fsvm_step step, double product, double squared, double manhattan)
+{
+    const fsvm_parameters p = step.parameters;
+    if (step.term == &fsvm_term_linear)
+        return product;
+    if (step.term == &fsvm_term_poly)
+        return pow(p.gamma * product + p.coef0, p.degree);
+    if (step.term == &fsvm_term_sigmoid)
+        return tanh(p.gamma * product + p.coef0);
+    if (step.term == &fsvm_term_rbf)
+        return exp(-p.gamma * squared);
+    return step.term == &fsvm_term_laplacian ? exp(-p.gamma * manhattan) : NAN;
+}
+
 double check_kernel(const fsvm_kernel *kernel, const fsvm_matrix *x, fsvm_index i,
                     const fsvm_matrix *z, fsvm_index j)
 {
     double product = 0, squared = 0, manhattan = 0, stack[FSVM_MAX_STACK] = {0};
-    for (fsvm_index k = 0, depth = x->n_columns; k < depth; k++) {
-        const double a = x->values[i * depth + k], b = z->values[j * depth + k];
+    for (fsvm_index k = 0, n_features = x->n_columns; k < n_features; k++) {
+        const double a = x->values[i * n_features + k], b = z->values[j * n_features + k];
         product += a * b;
         squared += (a - b) * (a - b);
         manhattan += fabs(a - b);
     }
     for (int s = 0, height = 0; s < kernel->n_steps; s++) {
         const fsvm_step step = kernel->steps[s];
-        const double argument = step.gamma * product + step.coef0;
         switch (step.operation) {
-        case FSVM_LINEAR:
-            stack[height++] = product;
-            break;
-        case FSVM_POLY:
-            stack[height++] = pow(argument, step.degree);
-            break;
-        case FSVM_SIGMOID:
-            stack[height++] = tanh(argument);
-            break;
-        case FSVM_RBF:
-            stack[height++] = exp(-step.gamma * squared);
-            break;
-        case FSVM_LAPLACIAN:
-            stack[height++] = exp(-step.gamma * manhattan);
+        case FSVM_TERM:
+            stack[height++] = term_value(step, product, squared, manhattan);
             break;
         case FSVM_ADD:
             height--;
@@ -144,7 +145,7 @@ double check_kernel(const fsvm_kernel *kernel, const fsvm_matrix *x, fsvm_index 
             stack[height - 1] *= stack[height];
             break;
         case FSVM_SCALE:
-            stack[height - 1] *= step.gamma;
+            stack[height - 1] *= step.parameters.gamma;
         }
     }
     return stack[0];

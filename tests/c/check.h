@@ -39,6 +39,18 @@ fsvm_team check_team(int threads);
 fsvm_matrix check_matrix(fsvm_index n_rows, fsvm_index n_columns, double density, double offset);
 fsvm_matrix check_csr(const fsvm_matrix *dense);
 
+extern const fsvm_term fsvm_term_linear, fsvm_term_poly, fsvm_term_rbf, fsvm_term_sigmoid,
+    fsvm_term_laplacian;
+
+/* The initialiser of a step that is one of those. */
+#define TERM(name, gamma, coef0, degree)                                                           \
+    {                                                                                              \
+        FSVM_TERM, &fsvm_term_##name,                                                              \
+        {                                                                                          \
+            gamma, coef0, degree                                                                   \
+        }                                                                                          \
+    }
+
 /* The kernel between row i of x and row j of z, both dense, by the textbook and libm. */
 double check_kernel(const fsvm_kernel *kernel, const fsvm_matrix *x, fsvm_index i,
                     const fsvm_matrix *z, fsvm_index j);

@@ -34,7 +34,19 @@ check = declare_dependency(
 
 # Each test_NAME.c, with its arguments for the linker.
 c_tests = {}
-foreach name : ['base', 'cache', 'gradient', 'linear', 'matrices', 'rounding', 'simd', 'smo', 'tiler']
+foreach name : [
+  'base',
+  'batch',
+  'cache',
+  'gradient',
+  'linear',
+  'matrices',
+  'policy',
+  'rounding',
+  'simd',
+  'smo',
+  'tiler',
+]
   c_tests += {name: []}
 endforeach
 wrap_malloc = ['-Wl,--wrap=malloc', '-Wl,--wrap=free']

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/history.h"
 #include "base/rank.h"
-#include "base/twins.h"
+#include "base/unique.h"
 #include "check.h"
 
 static void arena_aligns_and_fails_for_good(void)
@@ -55,14 +55,14 @@ static int same_value(const void *values, fsvm_index a, fsvm_index b)
     return ((const int *)values)[a] == ((const int *)values)[b];
 }
 
-static void twins_are_told_apart_when_hashes_collide(void)
+static void unique_items_are_told_apart_when_hashes_collide(void)
 {
     const int values[] = {7, 3, 7, 9, 3, 3, 1};
     const uint64_t hashes[] = {15, 15, 15, 31, 15, 15, 0};
     const fsvm_index expected[] = {0, 1, 0, 2, 1, 1, 3};
     fsvm_index kinds[COUNT(values)], n_kinds;
     const fsvm_items items = {COUNT(values), hashes, same_value, values};
-    CHECK(fsvm_twins_find(items, kinds, &n_kinds) == FSVM_OK && n_kinds == 4);
+    CHECK(fsvm_unique_find(items, kinds, &n_kinds) == FSVM_OK && n_kinds == 4);
     CHECK(memcmp(kinds, expected, sizeof kinds) == 0);
 }
 
@@ -130,15 +130,16 @@ static int take_last_step(void *steps)
     return ++*(int *)steps < 0;
 }
 
-static void a_chore_ends_with_the_tasks_or_by_itself(void)
+static void an_overlapped_task_ends_with_the_tasks_or_by_itself(void)
 {
     for (int threads = 1; threads <= 3; threads++) {
         int visits[50] = {0}, endless = 0, last = 0;
-        CHECK(fsvm_threads_run_beside(check_team(threads), (fsvm_chore){take_last_step, &last}, 50,
-                                      count_visit, visits) == FSVM_OK);
-        CHECK(fsvm_threads_run_beside(check_team(threads),
-                                      (fsvm_chore){take_endless_step, &endless}, 50, count_visit,
-                                      visits) == FSVM_OK);
+        CHECK(fsvm_threads_run_overlapped(check_team(threads),
+                                          (fsvm_overlapped_task){take_last_step, &last}, 50,
+                                          count_visit, visits) == FSVM_OK);
+        CHECK(fsvm_threads_run_overlapped(check_team(threads),
+                                          (fsvm_overlapped_task){take_endless_step, &endless}, 50,
+                                          count_visit, visits) == FSVM_OK);
         CHECK(last <= 1 && (threads > 1 || endless == 0));
         for (int i = 0; i < 50; i++)
             CHECK(visits[i] == 2);
@@ -188,11 +189,11 @@ int main(void)
     arena_aligns_and_fails_for_good();
     history_is_even_and_ends_on_the_latest();
     rank_select_agrees_with_counting();
-    twins_are_told_apart_when_hashes_collide();
+    unique_items_are_told_apart_when_hashes_collide();
     random_is_splitmix64();
     loops_run_every_task_once();
     no_two_threads_share_a_worker_number();
-    a_chore_ends_with_the_tasks_or_by_itself();
+    an_overlapped_task_ends_with_the_tasks_or_by_itself();
     monitor_keeps_the_strongest_request();
     abort_reaches_a_long_task();
     return check_summary();

@@ -12,22 +12,24 @@ static double entry(const fsvm_matrix *matrix, int transposed, fsvm_index i, fsv
 /* Into a part of a wider matrix, whose last column must stay as it was. */
 static void product_agrees_with_loops(const fsvm_simd *simd, const fsvm_index shape[3], int form)
 {
-    const fsvm_index n = shape[0], depth = shape[1], m = shape[2];
+    const fsvm_index n = shape[0], n_features = shape[1], m = shape[2];
     const int transposed = form & 1, adds = form >> 1 & 1, sparse = form >> 2;
-    const fsvm_matrix left = check_matrix(n, depth, 0.5, 0), old = check_matrix(n, m + 1, 1, 0);
-    const fsvm_matrix right = check_matrix(transposed ? m : depth, transposed ? depth : m, 1, 0);
+    const fsvm_matrix left = check_matrix(n, n_features, 0.5, 0),
+                      old = check_matrix(n, m + 1, 1, 0);
+    const fsvm_matrix right =
+        check_matrix(transposed ? m : n_features, transposed ? n_features : m, 1, 0);
     double *out = check_take(n * (m + 1), sizeof *out);
     memcpy(out, old.values, (size_t)(n * (m + 1)) * sizeof *out);
     const fsvm_product product = {
         sparse ? check_csr(&left) : left, right, transposed, out, m + 1, adds};
-    check_case("%s, %d x %d x %d, form %d", simd->name, (int)n, (int)depth, (int)m, form);
+    check_case("%s, %d x %d x %d, form %d", simd->name, (int)n, (int)n_features, (int)m, form);
     CHECK(fsvm_product_compute(&product, simd, check_team(3)) == FSVM_OK);
     for (fsvm_index i = 0; i < n; i++) {
         for (fsvm_index j = 0; j <= m; j++) {
             double expected = adds || j == m ? entry(&old, 0, i, j) : 0;
-            for (fsvm_index k = 0; j < m && k < depth; k++)
+            for (fsvm_index k = 0; j < m && k < n_features; k++)
                 expected += entry(&left, 0, i, k) * entry(&right, transposed, k, j);
-            CHECK_NEAR(out[i * (m + 1) + j], expected, 4 * (double)depth * DBL_EPSILON);
+            CHECK_NEAR(out[i * (m + 1) + j], expected, 4 * (double)n_features * DBL_EPSILON);
         }
     }
 }

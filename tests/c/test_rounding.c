@@ -2,8 +2,8 @@
 #include "check.h"
 #include "kernel/rounding.h"
 
-/* Returns the largest share of the bound that any row's error takes. */
-static double share_of_bound(const fsvm_matrix *x, const fsvm_points *points, int signs)
+/* Returns the largest fraction of the bound that any row's error takes. */
+static double fraction_of_bound(const fsvm_matrix *x, const fsvm_points *points, int signs)
 {
     const fsvm_index n = x->n_rows;
     fsvm_index *index = check_take(n, sizeof *index);
@@ -31,31 +31,31 @@ static double share_of_bound(const fsvm_matrix *x, const fsvm_points *points, in
 }
 
 /* Two fifths of the rows move off by `apart`: their expanded distances then cancel. */
-static void test_shape(int n, int depth, double density, double gamma, double apart)
+static void test_shape(int n, int n_features, double density, double gamma, double apart)
 {
-    const fsvm_matrix x = check_matrix(n, depth, density, 0);
-    const fsvm_kernel rbf = {1, {{FSVM_RBF, gamma, 0, 0}}};
+    const fsvm_matrix x = check_matrix(n, n_features, density, 0);
+    const fsvm_kernel rbf = {1, {TERM(rbf, gamma, 0, 0)}};
     for (int i = 0; i < n; i++)
-        ((double *)x.values)[i * depth] += i % 5 < 2 ? apart : 0;
+        ((double *)x.values)[i * n_features] += i % 5 < 2 ? apart : 0;
     for (int s = 0; check_simd(s); s++) {
-        check_case("%d x %d, gamma %g, %s", n, depth, gamma, check_simd(s)->name);
+        check_case("%d x %d, gamma %g, %s", n, n_features, gamma, check_simd(s)->name);
         fsvm_arena arena = {0};
         fsvm_points points;
         CHECK(fsvm_points_prepare_both(&points, &x, &rbf, check_simd(s), check_team(1), &arena) ==
               FSVM_OK);
         if (CHECK(fsvm_rounding_is_bounded(&points))) {
-            const double share =
-                fmax(share_of_bound(&x, &points, 0), share_of_bound(&x, &points, 1));
-            CHECK(share <= 1);
-            CHECK(share > 1e-5); /* or it would be too loose to use */
+            const double fraction =
+                fmax(fraction_of_bound(&x, &points, 0), fraction_of_bound(&x, &points, 1));
+            CHECK(fraction <= 1);
+            CHECK(fraction > 1e-5); /* or it would be too loose to use */
         }
         fsvm_arena_release(&arena);
     }
 }
 
-static int is_bounded(fsvm_step step, int depth)
+static int is_bounded(fsvm_step step, int n_features)
 {
-    const fsvm_matrix x = check_matrix(20, depth, 1, 0);
+    const fsvm_matrix x = check_matrix(20, n_features, 1, 0);
     const fsvm_kernel kernel = {1, {step}};
     fsvm_arena arena = {0};
     fsvm_points points;
@@ -72,8 +72,9 @@ int main(void)
     test_shape(300, 2, 1, 0.5, 150);
     test_shape(150, 100, 1, 0.01, 300);
     test_shape(150, 400, 0.2, 0.02, 0);
-    CHECK(!is_bounded((fsvm_step){FSVM_POLY, 0.2, 1, 3}, 4));
-    CHECK(!is_bounded((fsvm_step){FSVM_RBF, 1e6, 0, 0}, 4));  /* direct differences */
-    CHECK(!is_bounded((fsvm_step){FSVM_RBF, 5, 0, 0}, 3000)); /* an argument off by more than 1 */
+    CHECK(!is_bounded((fsvm_step)TERM(laplacian, 0.2, 0, 0), 4));
+    CHECK(!is_bounded((fsvm_step)TERM(poly, 0.2, 1, 3), 4));
+    CHECK(!is_bounded((fsvm_step)TERM(rbf, 1e6, 0, 0), 4));  /* direct differences */
+    CHECK(!is_bounded((fsvm_step)TERM(rbf, 5, 0, 0), 3000)); /* an argument off by more than 1 */
     return check_summary();
 }

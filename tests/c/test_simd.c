@@ -25,62 +25,46 @@ static void *copy_of(const void *array, fsvm_index count)
     return memcpy(check_take(count, size), array, (size_t)count * size);
 }
 
-static fsvm_operands random_operands(int n_rows, int width, int depth, int sparse)
+static fsvm_operands random_operands(int n_rows, int width, int n_features, int sparse)
 {
     fsvm_row *rows = check_take(n_rows, sizeof *rows);
     for (int i = 0; i < n_rows; i++) {
-        int32_t *features = sparse ? check_take(depth, sizeof *features) : NULL;
-        int length = sparse ? 0 : depth;
-        for (int k = 0; sparse && i > 0 && k < depth; k++)
+        int32_t *features = sparse ? check_take(n_features, sizeof *features) : NULL;
+        int length = sparse ? 0 : n_features;
+        for (int k = 0; sparse && i > 0 && k < n_features; k++)
             if (check_uniform() > 0)
                 features[length++] = k;
         rows[i] = (fsvm_row){random_reals(length, 1), features, length};
     }
     return (fsvm_operands){rows,
                            n_rows,
-                           {random_reals(depth * width, 1), depth, width},
+                           {random_reals(n_features * width, 1), n_features, width},
                            random_reals(n_rows, 1),
                            random_reals(width, 1)};
 }
 
 enum { DENSE_DOT, SPARSE_DOT, SQUARED, MANHATTAN };
 
-static void tile_matches_loops(int kind, int n_rows, int width, int depth)
+static void tile_matches_loops(int kind, int n_rows, int width, int n_features)
 {
     const fsvm_tile_ops *ops = table->tile;
     void (*const compute[])(const fsvm_operands *, void *) = {
         ops->dense_dot, ops->sparse_dot, ops->squared_distance, ops->manhattan_distance};
-    const fsvm_operands in = random_operands(n_rows, width, depth, kind == SPARSE_DOT);
+    const fsvm_operands in = random_operands(n_rows, width, n_features, kind == SPARSE_DOT);
     void *tile = random_reals(n_rows * width, 1);
     compute[kind](&in, tile);
     for (int i = 0; i < n_rows; i++) {
         const fsvm_row row = in.rows[i];
         for (int j = 0; j < width; j++) {
-            double sum = kind < SQUARED ? get(in.row_term, i) + get(in.column_term, j) : 0;
+            double sum = kind < SQUARED ? get(in.row_offset, i) + get(in.column_offset, j) : 0;
             for (int e = 0; e < row.length; e++) {
                 const double x = get(row.values, e);
                 const double z =
                     get(in.panel.values, (row.features ? row.features[e] : e) * width + j);
                 sum += kind < SQUARED ? x * z : (kind == SQUARED ? (x - z) * (x - z) : fabs(x - z));
             }
-            CHECK_NEAR(get(tile, i * width + j), sum, 8 * (depth + 2) * epsilon);
+            CHECK_NEAR(get(tile, i * width + j), sum, 8 * (n_features + 2) * epsilon);
         }
-    }
-}
-
-static void line_matches_loops(fsvm_measure kind, int count, int depth)
-{
-    const void *point = random_reals(depth, 1), *rows = random_reals(count * depth, 1);
-    void *out = random_reals(count, 1);
-    table->tile->line(kind, (fsvm_row){point, NULL, depth}, rows, count, out);
-    for (int i = 0; i < count; i++) {
-        double sum = 0;
-        for (int k = 0; k < depth; k++) {
-            const double x = get(point, k), z = get(rows, i * depth + k);
-            sum += kind == FSVM_PRODUCT ? x * z
-                                        : pow(fabs(x - z), kind == FSVM_SQUARED_DISTANCE ? 2 : 1);
-        }
-        CHECK_NEAR(get(out, i), sum, 8 * (depth + 2) * epsilon);
     }
 }
 
@@ -89,7 +73,8 @@ static void exp2_and_tanh_match_libm(int count, double scale)
     void *x = random_reals(count, scale), *y = copy_of(x, count);
     table->map->tanh(y, count);
     for (int i = 0; i < count; i++) {
-        /* Near 0 it inherits the error of the series for 2^f in its slope, ln 2: 25 epsilon. */
+        /* Near 0 it inherits the error of the series for 2^f in its derivative, ln 2: 25 epsilon.
+         */
         CHECK_NEAR(get(y, i), tanh(get(x, i)), 32 * epsilon * fabs(tanh(get(x, i))));
         fsvm_real_set(table->precision, x, i, -fabs(get(x, i)));
     }
@@ -127,6 +112,7 @@ static void arithmetic_maps_match_loops(int n_rows, int width)
     }
     table->map->multiply(y = copy_of(x, count), z, count);
     table->map->scale(y, 0.75, count);
+    table->map->shift(y, -0.125, count);
     void *out = random_reals(count, 1), *rows = random_reals(n_rows, 1);
     table->map->affine(out, x, n_rows, width, -0.5, rows, z);
     void *sum = copy_of(y, count), *waves = copy_of(out, count);
@@ -137,7 +123,7 @@ static void arithmetic_maps_match_loops(int n_rows, int width)
         const double linear = get(x, i) + get(rows, i / width) + get(z, i % width);
         CHECK_NEAR(get(sum, i), get(y, i) + linear / 4, 4 * epsilon);
         CHECK_NEAR(get(waves, i), cos(8 * get(out, i)), 4 * epsilon * (1 + 8 * fabs(get(out, i))));
-        CHECK_NEAR(get(y, i), 0.75 * get(x, i) * get(z, i), 4 * epsilon);
+        CHECK_NEAR(get(y, i), 0.75 * get(x, i) * get(z, i) - 0.125, 4 * epsilon);
         CHECK_NEAR(get(out, i), get(rows, i / width) + get(z, i % width) - get(x, i) / 2,
                    4 * epsilon);
     }
@@ -190,40 +176,41 @@ static void axpy_and_dot_take_any_count(int count)
     CHECK_NEAR(table->sum->dot(x, y, count), dot, 2 * count * epsilon);
 }
 
-static void sweeps_find_the_best_pair(int count)
+static void selection_finds_the_best_pair(int count)
 {
     const double slack = table->precision == FSVM_DOUBLE ? 0x1p-28 : 0x1p-11;
-    void *rise = random_reals(count, 1), *fall = random_reals(count, 1);
+    void *up = random_reals(count, 1), *low = random_reals(count, 1);
     void *row_i = random_reals(count, 1), *row_j = random_reals(count, 1);
-    void *old_rise = copy_of(rise, count), *old_fall = copy_of(fall, count);
-    const int i = table->sweep->update(rise, fall, row_i, row_j, 0.25, count);
-    const double top = get(rise, i);
+    void *old_up = copy_of(up, count), *old_low = copy_of(low, count);
+    const int i = table->selection->update(up, low, row_i, row_j, 0.25, count);
+    const double top = get(up, i);
     void *diagonal = random_reals(count, 2);
-    const fsvm_partner partner = table->sweep->partner(fall, row_i, diagonal, i, top, 0.5, count);
+    const fsvm_partner partner =
+        table->selection->partner(low, row_i, diagonal, i, top, 0.5, count);
 
     double best = 0, chosen = 0, lowest = INFINITY;
     for (int k = 0; k < count; k++) {
         const double change = (get(row_i, k) - get(row_j, k)) / 4;
-        CHECK_NEAR(get(rise, k), get(old_rise, k) - change, 4 * epsilon);
-        CHECK_NEAR(get(fall, k), get(old_fall, k) - change, 4 * epsilon);
-        CHECK(get(rise, k) <= top + slack * fabs(top));
+        CHECK_NEAR(get(up, k), get(old_up, k) - change, 4 * epsilon);
+        CHECK_NEAR(get(low, k), get(old_low, k) - change, 4 * epsilon);
+        CHECK(get(up, k) <= top + slack * fabs(top));
         const double curvature = get(diagonal, i) + get(diagonal, k) - 2 * get(row_i, k);
-        const double gain = pow(fmax(top - get(fall, k), 0), 2) / fmax(curvature, 0.5);
+        const double gain = pow(fmax(top - get(low, k), 0), 2) / fmax(curvature, 0.5);
         best = fmax(best, gain);
         chosen = k == partner.index ? gain : chosen;
-        lowest = fmin(lowest, get(fall, k));
+        lowest = fmin(lowest, get(low, k));
     }
     CHECK_NEAR(chosen, best, 2 * slack * best);
     CHECK_NEAR(partner.gain, best, 2 * slack * best);
-    CHECK_NEAR(partner.lowest_fall, lowest, 8 * epsilon);
-    CHECK(table->sweep->partner(fall, row_i, diagonal, i, -9, 0.5, count).gain == 0);
+    CHECK_NEAR(partner.least_low, lowest, 8 * epsilon);
+    CHECK(table->selection->partner(low, row_i, diagonal, i, -9, 0.5, count).gain == 0);
 }
 
 static void buckets_name_their_best(int count, int n_buckets, double sign)
 {
     double *residual = random_reals(count, 1), *offset = random_reals(count, 1);
     double *best = random_reals(n_buckets, 1);
-    table->sweep->buckets(residual, offset, 0.5, sign, count, best, n_buckets);
+    table->selection->buckets(residual, offset, 0.5, sign, count, best, n_buckets);
     for (int b = 0; b < n_buckets; b++) {
         int winner = b;
         for (int i = b; i < count; i += n_buckets)
@@ -238,14 +225,12 @@ static void buckets_name_their_best(int count, int n_buckets, double sign)
 
 static void test_table(void)
 {
-    for (int kind = 0; kind < FSVM_N_MEASURES; kind++)
-        for (int depth = 0; depth <= 2 * table->lanes + 1; depth++)
-            line_matches_loops((fsvm_measure)kind, 3 + depth % 7, depth);
-    const int depths[] = {0, 1, 7, 33};
+    const int feature_counts[] = {0, 1, 7, 33};
     for (int width = table->lanes; width <= 9 * table->lanes; width += table->lanes) {
         for (int kind = DENSE_DOT; kind <= MANHATTAN; kind++)
-            for (int d = 0; d < COUNT(depths); d++)
-                tile_matches_loops(kind, (1 + d % 2) * FSVM_TILE_ROW_MULTIPLE, width, depths[d]);
+            for (int d = 0; d < COUNT(feature_counts); d++)
+                tile_matches_loops(kind, (1 + d % 2) * FSVM_TILE_ROW_MULTIPLE, width,
+                                   feature_counts[d]);
         for (int n_rows = 1; n_rows <= 5; n_rows++)
             tile_sums_match_loops(n_rows, width);
         for (double scale = 1e-9; scale < 1e5; scale *= 10)
@@ -255,8 +240,8 @@ static void test_table(void)
     maps_are_exact_at_the_ends();
     for (int count = 0; count <= 5 * FSVM_MAX_LANES + 1; count++)
         axpy_and_dot_take_any_count(count);
-    for (int count = FSVM_MAX_LANES; count <= FSVM_MAX_SWEEP; count *= 2) {
-        sweeps_find_the_best_pair(count);
+    for (int count = FSVM_MAX_LANES; count <= FSVM_MAX_SELECTION; count *= 2) {
+        selection_finds_the_best_pair(count);
         for (int sign = -1; sign <= 1 && table->precision == FSVM_DOUBLE; sign += 2)
             buckets_name_their_best(count + 32, 48, sign);
     }

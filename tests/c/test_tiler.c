@@ -1,21 +1,22 @@
 /* Whatever is built on tiles, against the textbook kernel: in every layout, table and precision. */
 #include "check.h"
 #include "kernel/gram.h"
-#include "kernel/predict.h"
+#include "kernel/pairwise.h"
+#include "kernel/predictor.h"
 
 static const fsvm_kernel KERNELS[] = {
-    {1, {{FSVM_RBF, 0.3, 0, 0}}},
-    {1, {{FSVM_LAPLACIAN, 0.2, 0, 0}}},
-    {1, {{FSVM_LINEAR, 0, 0, 0}}},
-    {1, {{FSVM_POLY, 0.2, 1, 3}}},
-    {1, {{FSVM_SIGMOID, 0.4, -0.5, 0}}},
+    {1, {TERM(rbf, 0.3, 0, 0)}},
+    {1, {TERM(laplacian, 0.2, 0, 0)}},
+    {1, {TERM(linear, 0, 0, 0)}},
+    {1, {TERM(poly, 0.2, 1, 3)}},
+    {1, {TERM(sigmoid, 0.4, -0.5, 0)}},
     {6,
-     {{FSVM_RBF, 0.3, 0, 0},
-      {FSVM_POLY, 0.2, 1, 2},
-      {FSVM_MULTIPLY, 0, 0, 0},
-      {FSVM_LINEAR, 0, 0, 0},
-      {FSVM_SCALE, 0.1, 0, 0},
-      {FSVM_ADD, 0, 0, 0}}},
+     {TERM(rbf, 0.3, 0, 0),
+      TERM(poly, 0.2, 1, 2),
+      {.operation = FSVM_MULTIPLY},
+      TERM(linear, 0, 0, 0),
+      {FSVM_SCALE, NULL, {.gamma = 0.1}},
+      {.operation = FSVM_ADD}}},
 };
 enum { DISTANCE_KERNELS = 2, NEW_ROWS = 53 };
 
@@ -72,23 +73,37 @@ static void gram_matches(const fixture *f, const fsvm_points *points, fsvm_preci
     fsvm_arena_release(&arena);
 }
 
-/* Three groups of vectors, as of three classes. */
-static void prediction_matches(const fixture *f, const fsvm_matrix *x, fsvm_matrix z,
+/* The decision values of a regression, which has one class, or of the three pairs of three. */
+static void prediction_matches(const fixture *f, const fsvm_matrix *x, fsvm_matrix z, int n_classes,
                                const fsvm_simd *simd)
 {
-    const fsvm_index n = x->n_rows, starts[] = {0, n / 3, n / 2, n};
-    const int32_t outputs[] = {0, 1, 0, 2, 1, 2};
-    const fsvm_expansion model = {f->kernel, x, NULL, n, 3, 2, 3, starts, f->weights, outputs};
-    double *sums = check_take(3 * z.n_rows, sizeof *sums);
-    CHECK(fsvm_predict_sums(&model, &z, simd, check_team(2), sums) == FSVM_OK);
+    const fsvm_index n = x->n_rows, sizes[] = {n / 3, n / 2 - n / 3, n - n / 2};
+    const int n_outputs = n_classes, pair_of[3][2] = {{0, 1}, {0, 2}, {1, 2}};
+    const double intercepts[] = {0.5, -1, 2};
+    fsvm_predictor predictor = {
+        .simd = simd,
+        .n_outputs = n_outputs,
+        .intercepts = intercepts,
+        .expansion = {*f->kernel, *x, NULL, n, n_classes, n_classes == 1 ? &n : sizes, f->weights}};
+    const fsvm_voting voting = {
+        .answer = FSVM_DECISIONS, .n_classes = n_classes, .n_pairs = n_outputs};
+    double *values = check_take(n_outputs * z.n_rows, sizeof *values);
+    fsvm_arena arena = {0};
+    CHECK(fsvm_predictor_prepare(&predictor, check_team(2), &arena) == FSVM_OK);
+    CHECK(fsvm_predictor_run(&predictor, &z, &voting, check_team(2), values) == FSVM_OK);
+    fsvm_arena_release(&arena);
+
     for (fsvm_index j = 0; j < z.n_rows; j++) {
         double expected[3] = {0};
-        for (fsvm_index i = 0; i < n; i++)
-            for (int line = 0; line < 2; line++)
-                expected[outputs[2 * ((i >= n / 3) + (i >= n / 2)) + line]] +=
+        for (fsvm_index i = 0; i < n; i++) {
+            const int label = n_classes == 1 ? 0 : (i >= n / 3) + (i >= n / 2);
+            for (int line = 0; line < fsvm_max(n_classes - 1, 1); line++)
+                expected[pair_of[label][line]] +=
                     f->weights[line * n + i] * f->across[i * NEW_ROWS + j];
-        for (int output = 0; output < 3; output++)
-            CHECK_NEAR(sums[3 * j + output], expected[output], 1e-12 * (double)n);
+        }
+        for (int pair = 0; pair < n_outputs; pair++)
+            CHECK_NEAR(values[n_outputs * j + pair], expected[pair] + intercepts[pair],
+                       1e-12 * (double)n);
     }
 }
 
@@ -103,19 +118,21 @@ static void everything_matches(const fixture *f, fsvm_matrix x, fsvm_matrix z,
         gram_matches(f, &points, FSVM_SINGLE);
 
     double *across = fsvm_arena_take(&arena, x.n_rows * NEW_ROWS, sizeof *across);
-    CHECK(fsvm_predict_pairwise(f->kernel, &x, &z, simd, check_team(2), across) == FSVM_OK);
+    CHECK(fsvm_pairwise_matrix(f->kernel, &x, &z, simd, check_team(2), across) == FSVM_OK);
     for (fsvm_index e = 0; e < x.n_rows * NEW_ROWS; e++)
         CHECK_NEAR(across[e], f->across[e], 1e-12);
-    prediction_matches(f, &x, z, simd);
-    for (int few = 1; few <= 3; few++)
-        prediction_matches(f, &x, fsvm_matrix_slice(&z, 0, few), simd);
+    for (int n_classes = 1; n_classes <= 3; n_classes += 2) {
+        prediction_matches(f, &x, z, n_classes, simd);
+        for (int few = 1; few <= 3; few++)
+            prediction_matches(f, &x, fsvm_matrix_slice(&z, 0, few), n_classes, simd);
+    }
     fsvm_arena_release(&arena);
 }
 
-static void test_shape(int n, int depth, double density, double offset)
+static void test_shape(int n, int n_features, double density, double offset)
 {
-    fixture f = {.x = check_matrix(n, depth, density, offset),
-                 .z = check_matrix(NEW_ROWS, depth, density, offset),
+    fixture f = {.x = check_matrix(n, n_features, density, offset),
+                 .z = check_matrix(NEW_ROWS, n_features, density, offset),
                  .weights = (double *)check_matrix(2, n, 0.8, 0).values};
     const fsvm_matrix xs[] = {f.x, check_csr(&f.x)}, zs[] = {f.z, check_csr(&f.z)};
     for (int k = 0; k < (offset != 0 ? DISTANCE_KERNELS : COUNT(KERNELS)); k++) {
@@ -124,7 +141,7 @@ static void test_shape(int n, int depth, double density, double offset)
         f.across = textbook_matrix(f.kernel, &f.x, &f.z);
         for (int s = 0; check_simd(s); s++) {
             for (int form = 0; form < 2; form++) {
-                check_case("%d x %d, kernel %d, %s, form %d", n, depth, k, check_simd(s)->name,
+                check_case("%d x %d, kernel %d, %s, form %d", n, n_features, k, check_simd(s)->name,
                            form);
                 everything_matches(&f, xs[form], zs[(form + k + s) % 2], check_simd(s));
             }

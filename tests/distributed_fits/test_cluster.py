@@ -151,9 +151,10 @@ def test_a_rare_class(estimator):
     assert_as_local(fit(clone(estimator), lazy(X), y), X, y)
 
 
-def test_a_boundary_whose_scores_vanish_converges():
+def test_a_boundary_whose_scores_vanish_is_named():
     X = np.random.RandomState(0).randn(600, 40)
-    assert fit(OneClassSVM(kernel="linear", nu=0.2), lazy(X)).converged_
+    with pytest.warns(ConvergenceWarning, match="origin lies amid the data"):
+        fit(OneClassSVM(kernel="linear", nu=0.2), lazy(X))
 
 
 def test_a_hard_margin_and_its_absence():
@@ -193,7 +194,7 @@ def test_an_early_stop_has_a_true_report(estimator, limit):
     X, y = sorted_task(estimator, 1500, 20, classes=2)
     with pytest.warns(ConvergenceWarning):
         model = fit(clone(estimator).set_params(tol=1e-9, **limit), lazy(X), y)
-    (report,), (best,) = model.optimization_report(), clone(estimator).fit(X, y)._reports
+    (report,), (best,) = (m.optimization_report() for m in (model, clone(estimator).fit(X, y)))
     assert report["stop_reason"] in limit
     assert report["dual_objective"] <= best["primal_objective"] < report["primal_objective"]
     assert report["primal_objective"] == pytest.approx(certify(model, X, y)[0]["primal_objective"])

@@ -5,12 +5,14 @@ import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import blobs, both_sizes
 from scipy.optimize import minimize
+from scipy.special import expit
 from sklearn.datasets import load_digits
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics import log_loss
 
-from fastsvm import SVC, NuSVC
-from fastsvm.estimators.calibration import couple, fit_sigmoid, stratified_folds
+from fastsvm import SVC, NuSVC, _core
+from fastsvm._model.pairs import Voting
+from fastsvm._solvers.problems import stratified_folds
 
 
 def platt_by_scipy(decisions, positive, weight):
@@ -29,7 +31,10 @@ def platt_by_scipy(decisions, positive, weight):
 def test_the_sigmoid_is_the_most_likely_one(scale):
     X, y = blobs(200, features=1)
     weight = 1.0 + np.arange(200) % 3
-    slope, offset = fit_sigmoid(X[:, 0] * scale, y, weight)
+    by_fold = np.array([(X[:, 0] - fold) * scale for fold in range(5)])  # intercepts of their own
+    slope, offset = _core.fit_sigmoid(
+        2.0 * y - 1, weight, X[:, 0] * scale, np.arange(200) % 5, by_fold, 0.0
+    )
     assert_allclose([slope * scale, offset], platt_by_scipy(X[:, 0], y == 1, weight), atol=1e-4)
 
 
@@ -37,7 +42,8 @@ def test_coupling_recovers_probabilities_on_which_the_pairs_agree():
     p = np.random.RandomState(0).dirichlet(np.ones(5), size=20)
     first, second = np.triu_indices(5, 1)
     odds = np.log(p[:, first] / p[:, second])
-    assert_allclose(couple(odds, -np.ones(10), np.zeros(10), np.arange(5), 5), p, atol=1e-9)
+    voting = Voting("probabilities", 5, None, -np.ones(10), np.zeros(10), np.ones(5, bool))
+    assert_allclose(_core.vote(odds, voting), p, atol=1e-9)
 
 
 @both_sizes
@@ -46,13 +52,41 @@ def test_warm_folds_give_the_sigmoid_of_five_separate_fits(n):
     weight = np.ones(n)
     folds, held_out = stratified_folds(y, weight, np.random.RandomState(0)), np.empty(n)
     assert np.ptp([np.sum((folds == f) & (y == c)) for f in range(5) for c in (0, 1)]) == 0
+    whole = sklearn.svm.SVC(gamma=0.3).fit(X, y).decision_function(X)
     for out in (folds == fold for fold in range(5)):
-        held_out[out] = sklearn.svm.SVC(gamma=0.3).fit(X[~out], y[~out]).decision_function(X[out])
+        own = sklearn.svm.SVC(gamma=0.3).fit(X[~out], y[~out]).decision_function(X)
+        held_out[out] = own[out] + (whole - own)[~out].mean()
     slope, offset = platt_by_scipy(held_out, y == 1, weight)
     model = SVC(gamma=0.3, probability=True, random_state=0).fit(X, y)
     expected = 1 / (1 + np.exp(slope * model.decision_function(X) + offset))
     assert_allclose(model.predict_proba(X)[:, 1], expected, atol=0.01)
     oracle.assert_optimal(model, X, y)
+
+
+def log_losses_beside_accurate_folds(n, seed, **parameters):
+    random, y = np.random.RandomState(seed), (np.arange(n) % 20 == 0).astype(int)
+    X, new = random.randn(2, n, 12) + 0.6 * y[:, None]
+    folds, held_out = stratified_folds(y, np.ones(n), np.random.RandomState(0)), np.empty(n)
+    peer = sklearn.svm.SVC(tol=1e-5 * min(parameters["C"], 1), **parameters)
+    for out in (folds == fold for fold in range(5)):
+        held_out[out] = peer.fit(X[~out], y[~out]).decision_function(X[out])
+    centre, spread = held_out.mean(), held_out.std()
+    slope, offset = platt_by_scipy((held_out - centre) / spread, y == 1, np.ones(n))
+    theirs = expit(-slope * (peer.fit(X, y).decision_function(new) - centre) / spread - offset)
+    ours = SVC(probability=True, random_state=0, **parameters).fit(X, y).predict_proba(new)
+    return log_loss(y, ours), log_loss(y, theirs)
+
+
+@pytest.mark.parametrize("n", [240, 1200])
+@pytest.mark.parametrize("C", [1e-4, 1e-2, 1.0, 10.0])
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_a_rare_class_is_calibrated_as_well_as_by_accurate_folds(kernel, C, n):
+    losses = [
+        log_losses_beside_accurate_folds(n, seed, kernel=kernel, C=C, gamma=0.05)
+        for seed in range(4)
+    ]
+    ours, theirs = np.mean(losses, axis=0)
+    assert ours <= 1.03 * theirs
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")

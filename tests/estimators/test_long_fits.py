@@ -14,7 +14,7 @@ from numpy.testing import assert_array_equal
 from samples import blobs, both_sizes, every_estimator, scores, task
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 
-from fastsvm import SVC, SVR
+from fastsvm import SVC, SVR, OneClassSVM
 
 needs_callbacks = pytest.mark.skipif(
     not hasattr(SVC, "set_callbacks"), reason="callbacks came with scikit-learn 1.9"
@@ -77,6 +77,34 @@ def test_no_time_at_all_still_gives_a_usable_model(estimator, n):
         model = estimator(max_time=0).fit(X, y)
     oracle.assert_report_is_true(model, X, y)
     assert np.isfinite(scores(model, X)).all()
+
+
+@pytest.mark.filterwarnings("ignore:Solver ran out of time")
+@pytest.mark.parametrize("per_class", [20, 400])
+def test_without_time_every_pair_of_classes_still_gets_a_model(per_class):
+    y = np.arange(8 * per_class) % 8
+    X = blobs(len(y), features=8)[0] + 5 * np.eye(8)[y]
+    model = SVC(max_time=0).fit(X, y)
+    assert model.n_iter_.min() > 0
+    assert model.score(X, y) > 0.95
+
+
+@pytest.mark.filterwarnings("ignore:Solver ran out of time")
+@every_estimator
+def test_without_time_a_large_problem_is_fitted_on_a_sample(estimator):
+    X, y = task(estimator, 100_000)
+    model, small = estimator(max_time=0).fit(X, y), estimator().fit(X[:100], y[:100])
+    assert len(model.support_) < 5000
+    if estimator is OneClassSVM:
+        assert 0.35 < np.mean(model.predict(X[:5000]) < 0) < 0.65
+    else:
+        assert model.score(X[-5000:], y[-5000:]) > small.score(X[-5000:], y[-5000:]) - 0.03
+
+
+@every_estimator
+def test_a_limit_that_is_never_reached_gives_the_optimum(estimator):
+    X, y = task(estimator, 5000)
+    oracle.assert_optimal(estimator(max_time=1e4).fit(X, y), X, y)
 
 
 def test_max_time_stops_a_running_fit_with_a_true_report():
@@ -171,5 +199,5 @@ def test_ctrl_c_stops_a_prediction(threads):
     model = SVR(n_jobs=threads).fit(X, y)
     model.support_vectors_ = model.support_vectors_.repeat(4000, axis=0)
     model.dual_coef_ = model.dual_coef_.repeat(4000, axis=1)
-    model.n_support_ *= 4000
+    model.n_support_ = 4000 * model.n_support_
     assert_ctrl_c_stops(model.predict, X.repeat(4000, axis=0))

@@ -16,10 +16,19 @@ from stored_models import CURRENT, NAMES, fresh, pack, unpack
 from fastsvm import SVR, io
 
 SVC_FILE = CURRENT / "svc.fsvm"
+MODEL = ["fitted", "model"]
 ODD_VALUES = [
     *(None, True, -1, 0, 1, 2, 2**31, 10**30, 0.5, -1e308, "", "SVC", "<f8", "<i4", "arrays/0"),
     *([], [0], {}, {"float": "nan"}, {"tuple": []}, {"dict": {}}, {"kernel": [["add", 0, 0, 0]]}),
 ]
+
+
+def part(manifest, *path):
+    """A dict in the state of a stored model."""
+    node = manifest["model"]["state"]
+    for key in path:
+        node = node[key]["dict"]
+    return node
 
 
 def refusal(path, load=io.load):
@@ -58,7 +67,7 @@ def test_a_newer_version_asks_for_an_upgrade(tmp_path):
 
 def test_an_edit_that_leaves_a_valid_model_is_noticed(tmp_path):
     manifest, arrays = unpack(SVC_FILE)
-    manifest["model"]["state"]["_kernel"]["kernel"][0][1] = 9.0
+    part(manifest, "fitted", "model")["kernel"]["kernel"][0][1] = 9.0
     digest = zipfile.ZipFile(SVC_FILE).read("sha256")
     assert "was edited" in refusal(pack(tmp_path / "model", manifest, arrays, digest))
 
@@ -76,23 +85,24 @@ def test_an_archive_that_claims_gigabytes_is_not_believed(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("edit", "cause"),
+    ("path", "edit", "cause"),
     [
-        (lambda s: s["dual_coef_"]["array"][1].append(10**12), "claims the shape"),
-        (lambda s: s["dual_coef_"]["array"][1].reverse(), "dual_coef_ has a size"),
-        (lambda s: s["classes_"]["array"].__setitem__(0, "|O8"), "unknown type"),
-        (lambda s: s.update(probB_=s["probA_"]), "is missing"),
-        (lambda s: s.pop("_bounds"), "lacks _bounds"),
-        (lambda s: s.update(predict=1), "no attribute predict"),
-        (lambda s: s.update(converged_=False), "contradicts"),
-        (lambda s: s.update(n_features_in_=2 * 10**9), "support_vectors_ is not of shape"),
-        (lambda s: s.update(C={"model": {"class": "Path", "state": {}}}), "unknown class 'Path'"),
-        (lambda s: s.update(C={"object": 1}), "unknown kind 'object'"),
+        (MODEL, lambda s: s["dual_coef"]["array"][1].append(10**12), "claims the shape"),
+        (MODEL, lambda s: s["dual_coef"]["array"][1].reverse(), "dual_coef has a size"),
+        (MODEL, lambda s: s["classes"]["array"].__setitem__(0, "|O8"), "unknown type"),
+        (MODEL, lambda s: s.update(prob_b=s["prob_a"]), "is missing"),
+        (MODEL, lambda s: s.update(surprise=1), "holds surprise"),
+        (["fitted", "record"], lambda s: s.pop("bounds"), "lacks bounds"),
+        (["fitted"], lambda s: s.update(reports=None), "either trained or imported"),
+        (["fitted", "features"], lambda s: s.update(count=2 * 10**9), "is not of shape"),
+        (["parameters"], lambda s: s.update(predict=1), "no attribute predict"),
+        (["parameters"], lambda s: s.update(C={"model": {"class": "Path"}}), "class 'Path'"),
+        (["parameters"], lambda s: s.update(C={"object": 1}), "unknown kind 'object'"),
     ],
 )
-def test_state_is_checked_behind_a_good_digest(edit, cause, tmp_path):
+def test_state_is_checked_behind_a_good_digest(path, edit, cause, tmp_path):
     manifest, arrays = unpack(SVC_FILE)
-    edit(manifest["model"]["state"])
+    edit(part(manifest, *path))
     assert cause in refusal(pack(tmp_path / "model", manifest, arrays))
 
 
@@ -114,7 +124,7 @@ MANY = {"range": [0, 10**6, 1]}
 )
 def test_a_few_bytes_never_stand_for_millions_of_items(node, tmp_path):
     manifest, arrays = unpack(SVC_FILE)
-    manifest["model"]["state"]["class_weight"] = node
+    part(manifest, "parameters")["class_weight"] = node
     refusal(pack(tmp_path / "model", manifest, arrays | {"none": b"", "nil": b""}))
 
 
@@ -162,11 +172,12 @@ def test_damaged_bytes_never_change_a_model(name, tmp_path):
     assert refused > 12
 
 
+@pytest.mark.parametrize("version", range(1, io.FORMAT_VERSION + 1))
 @pytest.mark.parametrize("name", NAMES)
-def test_mutated_state_gives_only_clean_errors(name, tmp_path):
+def test_mutated_state_gives_only_clean_errors(name, version, tmp_path):
     chance, refused = random.Random(name), 0
     for _ in range(100):
-        manifest, arrays = unpack(CURRENT / f"{name}.fsvm")
+        manifest, arrays = unpack(CURRENT.parent / f"v{version}" / f"{name}.fsvm")
         mutate(manifest, arrays, chance)
         try:
             model = io.load(pack(tmp_path / "model", manifest, arrays))

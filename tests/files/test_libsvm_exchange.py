@@ -54,7 +54,7 @@ def with_serials(gram):
     ],
 )
 def test_libsvm_predicts_the_same_from_our_file(kind, y, kernel, libsvm, path):
-    rows = sp.csr_matrix(X) if kernel == "poly" else X
+    rows = sp.csr_matrix(X) if kernel == "poly" else X + (y is None)  # one class needs an offset
     model = kind(kernel=kernel, gamma=0.1, coef0=0.5, degree=2).fit(rows, y)
     io.save_libsvm(model, path)
     np.testing.assert_allclose(their_answers(libsvm, path)[0], model.predict(NEW), atol=1e-10)

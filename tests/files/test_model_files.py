@@ -13,18 +13,21 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import LeaveOneOut, RepeatedStratifiedKFold
 from sklearn.pipeline import make_pipeline
 from stored.write_fixtures import HERE, TARGET, THREE, TWO, X, answers
-from stored_models import CURRENT, NAMES, fresh, unpack
+from stored_models import CURRENT, NAMES, fresh, pack, unpack
 
 import fastsvm as fs
-from fastsvm import _state, io
+from fastsvm import io
+from fastsvm._state import versions
+from fastsvm._state.values import Value
 
 STORED = sorted([*HERE.glob("v*/*.fsvm"), *HERE.glob("v*/*.pickle")])
+RECORDED = {"alpha", "upper", "linear_term"}
 
 
 @pytest.fixture
 def through_a_file(tmp_path):
     def trip(model):
-        io.save(model, tmp_path / "model")
+        io.save(model, tmp_path / "model", training_record=True)
         return io.load(tmp_path / "model")
 
     return trip
@@ -47,7 +50,8 @@ def assert_same(ours, theirs):
     elif isinstance(ours, np.ndarray):
         np.testing.assert_array_equal(ours, theirs)
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape)
-        assert theirs.flags.writeable
+    elif isinstance(ours, Value):
+        assert_same(ours.to_tree(), theirs.to_tree())
     elif hasattr(ours, "__dict__"):
         assert_same(vars(ours), vars(theirs))
     else:
@@ -56,10 +60,13 @@ def assert_same(ours, theirs):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_model_comes_back_bit_for_bit(name, through_a_file):
-    for trip in (through_a_file, through_a_pickle, copy.deepcopy):
+    for trip in (through_a_file, copy.deepcopy):
         twin = trip(fresh(name))
         assert_same(fresh(name), twin)
         assert answers(twin, name) == answers(fresh(name), name)
+    said, expected = (answers(each, name) for each in (through_a_pickle(twin), twin))
+    assert said == {key: expected[key] for key in said}
+    assert expected.keys() - said.keys() <= RECORDED
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -73,31 +80,27 @@ def test_every_stored_model_still_opens_whole(path, through_a_file):
     model = io.load(path) if path.suffix == ".fsvm" else pickle.loads(path.read_bytes())
     said = answers(through_a_file(model), path.stem)  # `save` checks it against today's schema
     for key, expected in json.loads(path.with_suffix(".json").read_text()).items():
+        if key in RECORDED and path.suffix == ".pickle" and path.parent.name != "v1":
+            continue
         if np.asarray(expected).dtype.kind == "f":  # instruction sets round differently
             np.testing.assert_allclose(said[key], expected, rtol=1e-10, atol=1e-10)
         else:
             assert said[key] == expected
 
 
-def state_keys(node, prefix=""):
-    """The attributes of a stored model, and of the models and records inside it."""
-    if isinstance(node, list):
-        return {key for item in node for key in state_keys(item, prefix)}
-    if not isinstance(node, dict):
-        return set()
-    inner = node["model"]["state"] if "model" in node else node.get("dict", {})
-    return {
-        found
-        for key, item in inner.items()
-        for found in {prefix + key, *state_keys(item, f"{prefix}{key}.")}
-    }
+def stored_state(name):
+    manifest, arrays = unpack(CURRENT / f"{name}.fsvm")
+    return manifest, arrays, manifest["model"]["state"]
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_state_gains_or_loses_a_key_only_with_a_new_format_version(name, tmp_path):
-    io.save(fresh(name), tmp_path / "model")
-    now, stored = (state_keys(unpack(p)[0]) for p in (tmp_path / "model", CURRENT / f"{name}.fsvm"))
-    assert now == stored, 'Follow "Changing the format" in docs/model-files.md.'
+def test_a_parameter_that_is_newer_than_the_file_takes_its_default(tmp_path):
+    manifest, arrays, state = stored_state("svc")
+    del state["parameters"]["dict"]["break_ties"]
+    assert io.load(pack(tmp_path / "model", manifest, arrays)).break_ties is False
+    stored = fs.SVC(cache_size=1).__getstate__()
+    del stored["state"]["dict"]["parameters"]["dict"]["cache_size"]
+    (model := io.unpickle("SVC", io.FORMAT_VERSION)).__setstate__(stored)
+    assert model.cache_size == 200
 
 
 def test_every_public_estimator_has_a_fixture():
@@ -123,10 +126,10 @@ def test_a_newer_pickle_asks_for_an_upgrade():
 
 def test_old_files_and_pickles_pass_through_the_upgrades(monkeypatch):
     def upgrade(name, state):
-        state["cache_size"] = len(name)
+        return state | {"parameters": state["parameters"] | {"cache_size": len(name)}}
 
-    monkeypatch.setitem(_state.UPGRADES, io.FORMAT_VERSION, upgrade)
-    monkeypatch.setattr(_state, "FORMAT_VERSION", io.FORMAT_VERSION + 1)
+    monkeypatch.setitem(versions.UPGRADES, io.FORMAT_VERSION, upgrade)
+    monkeypatch.setattr(versions, "FORMAT_VERSION", io.FORMAT_VERSION + 1)
     pickled = pickle.loads((CURRENT / "svc-cv.pickle").read_bytes())
     for model in (pickled, io.load(CURRENT / "svc-cv.fsvm")):
         assert (model.cache_size, model.best_estimator_.cache_size) == (5, 3)
@@ -216,7 +219,7 @@ def test_a_refused_model_leaves_the_old_file(make, reason, tmp_path):
 def test_saving_keeps_a_private_file_private_and_a_link_a_link(tmp_path):
     (tmp_path / "model").touch(0o600)
     (tmp_path / "link").symlink_to("model")
-    io.save(fresh("svc"), tmp_path / "link")
+    io.save(fresh("svc"), tmp_path / "link", training_record=True)
     assert (tmp_path / "link").is_symlink()
     assert (tmp_path / "model").stat().st_mode & 0o777 == 0o600
     assert_same(fresh("svc"), io.load(tmp_path / "model"))

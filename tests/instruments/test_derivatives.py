@@ -43,6 +43,7 @@ def assert_derivatives_are_right(model, smooth):
 
 @pytest.mark.parametrize("kernel", ALL)
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+@pytest.mark.filterwarnings("ignore:The origin lies amid")  # of a linear one-class model
 def test_each_kernel_in_each_estimator(estimator, kernel):
     model = clone(estimator).set_params(kernel=kernel, gamma=0.1, coef0=0.3).fit(X, y)
     assert_derivatives_are_right(model, kernel in SMOOTH)

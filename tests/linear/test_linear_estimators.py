@@ -93,7 +93,7 @@ def test_prediction_follows_sparse_and_edited_coefficients():
     expected = X @ model.coef_.T + model.intercept_
     assert sp.issparse(model.sparsify().coef_)
     assert_allclose(model.decision_function(sp.csr_array(X)), expected)
-    model.densify().coef_ *= 2
+    model.coef_ = 2 * model.densify().coef_
     assert_allclose(model.decision_function(X), 2 * expected - model.intercept_)
 
 
@@ -127,7 +127,7 @@ def test_edited_dual_coefficients_outrank_the_solvers_weights():
     X, y = sample(1000, 3)
     model = SVR(kernel="linear").fit(X, y)
     before = model.coef_
-    model.dual_coef_ *= 2
+    model.dual_coef_ = 2 * model.dual_coef_
     assert_allclose(model.coef_, 2 * before, atol=1e-3)
 
 
@@ -158,3 +158,15 @@ def test_a_linear_kernels_intercept_lies_between_the_extremes(seed):
     X = rng.normal(size=(700, 3))
     y, weight = X[:, 0] + rng.normal(size=700) / 2 > 0, 10 ** rng.uniform(-20, 0, 700)
     assert_optimal(SVC(kernel="linear", C=0.01).fit(X, y, weight), X, y, weight)
+
+
+@pytest.mark.parametrize("wild", [1e4, 1e8])
+def test_a_few_wild_targets_do_not_loosen_the_fit_of_the_other_rows(wild):
+    """Beyond the fit, a target's size does not move the optimum of an absolute loss."""
+    random = np.random.default_rng(0)
+    X = random.normal(size=(2000, 8))
+    y = X @ random.normal(size=8) + 0.3 * random.normal(size=2000)
+    expected = LinearSVR(tol=1e-10).fit(X, np.where(np.arange(2000) < 100, 50, y)).coef_
+    assert_allclose(
+        LinearSVR().fit(X, np.where(np.arange(2000) < 100, wild, y)).coef_, expected, atol=5e-3
+    )

@@ -69,11 +69,10 @@ def test_under_a_hard_margin_copies_must_agree():
         SVC(C=np.inf).fit(X, y)
 
 
-def test_copies_do_not_loosen_a_tolerance_that_is_relative_to_an_even_spread():
-    X = np.tile(np.random.default_rng(0).normal(size=(BLOCKED, 30)), (40, 1))
+def test_copies_do_not_loosen_a_tolerance_that_is_relative_to_the_offset():
+    X = np.tile(np.random.default_rng(0).normal(size=(BLOCKED, 30)) + 0.5, (40, 1))
     model = OneClassSVM(kernel="linear", nu=0.01).fit(X, sample_weight=np.full(len(X), 0.01))
-    even_spread = (X**2).sum(axis=1).mean() * model.dual_coef_.sum() / len(X)
-    unit = max(abs(model.intercept_[0]), even_spread)
     products = X @ model.coef_[0]
     beta = np.bincount(model.support_, model.dual_coef_[0], len(X))
-    assert products[beta > 0].max() - products[beta < 0.01].min() <= 1.1 * model.tol * unit
+    violation = products[beta > 0].max() - products[beta < 0.01].min()
+    assert violation <= 1.1 * model.tol * abs(model.intercept_[0])

@@ -13,12 +13,11 @@ from fastsvm import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 UPDATES_PER_ROW = 2000
 AFFINE = {"kernel": "poly", "degree": 1, "gamma": 1.0}  # linear, through the kernel solver
 UNSCALED = [1, 1e2, 1e4, 1]
-CRAWLS = {
+SLOW_FOR_SMO = {
     "unscaled-svc": (SVC, AFFINE, UNSCALED),
     "unscaled-svr": (SVR, AFFINE, UNSCALED),
     "unscaled-nu-svc": (NuSVC, {"kernel": "linear", "nu": 0.7}, UNSCALED),
     "unscaled-nu-svr": (NuSVR, {"kernel": "linear"}, UNSCALED),
-    "unscaled-one-class": (OneClassSVM, {"kernel": "linear"}, UNSCALED),
     "huge-C-linear": (SVC, {"C": 1e8, **AFFINE}, 1),
     "huge-C-rbf": (SVC, {"C": 1e6}, 1),
     "huge-C-svr": (SVR, {"C": 1e5}, 1),
@@ -43,14 +42,27 @@ CRAWLS = {
 
 
 @both_sizes
-@pytest.mark.parametrize(("estimator", "parameters", "scale"), CRAWLS.values(), ids=CRAWLS)
+@pytest.mark.parametrize(
+    ("estimator", "parameters", "scale"), SLOW_FOR_SMO.values(), ids=SLOW_FOR_SMO
+)
 def test_converges_in_bounded_work(estimator, parameters, scale, n):
     X, y = task(estimator, n)
     model = estimator(max_iter=UPDATES_PER_ROW * n, **parameters).fit(X * scale, y)
     oracle.assert_optimal(model, X * scale, y)
 
 
-def test_a_crawl_with_more_free_variables_than_the_widest_block_holds():
+@both_sizes
+@pytest.mark.parametrize("scale", [1, UNSCALED])
+def test_a_linear_one_class_model_has_a_boundary_only_away_from_the_origin(scale, n):
+    X = np.random.RandomState(0).randn(n, 4) * scale
+    model = OneClassSVM(kernel="linear", max_iter=UPDATES_PER_ROW * n)
+    with pytest.warns(ConvergenceWarning, match="origin lies amid the data"):
+        model.fit(X)
+    assert model.optimization_report()[0]["stop_reason"] == "no_margin"
+    oracle.assert_optimal(model.fit(X + 3), X + 3)
+
+
+def test_stagnation_with_more_free_variables_than_the_active_set_phase_holds():
     X, y = blobs(2000, features=2)
     oracle.assert_optimal(SVC(C=1e7, max_iter=2 * 10**6, cache_size=1).fit(X, y), X, y)
 
@@ -68,7 +80,7 @@ def test_an_unreachable_tol_ends_at_the_rounding_error(estimator, n):
     X, y = task(estimator, n)
     model = estimator(tol=1e-20, max_iter=UPDATES_PER_ROW * n).fit(X, y)
     (report,) = model.optimization_report()
-    assert report["stop_reason"] == ("rounding" if report["kkt_violation"] > 1e-20 else "converged")
+    assert report["stop_reason"] == "rounding"
     (truth,) = oracle.assert_report_is_true(model, X, y)
     assert truth.kkt_violation < 100 * truth.rounding
 
@@ -133,7 +145,7 @@ def test_a_timestamp_column_changes_nothing(estimator, kernel, form, n):
     X, y = task(estimator, n)
     X = np.round(X * 256) / 256  # so that the shift is exact
     shifted = X + np.array([0, 1.7e9, 0, 0])
-    model = estimator(kernel=kernel, gamma=0.5, tol=1e-7)
+    model = estimator(kernel=kernel, gamma=0.5, tol=1e-5)  # an intercept of 1e9 has no more digits
     if estimator is NuSVC:
         model.nu = 0.7
     expected = scores(model.fit(X, y), X)
@@ -158,14 +170,16 @@ def test_targets_in_any_unit_and_at_any_offset(estimator, n):
     for unit in (1e-4, 1e-100):
         model = estimator(C=unit, **({"epsilon": 0.1 * unit} if estimator is SVR else {}))
         assert_allclose(model.fit(X, y * unit).predict(X) / unit, expected, atol=5e-3)
-    assert_allclose(estimator().fit(X, y + 1e13).predict(X) - 1e13, expected, atol=1e-2)
+    assert_allclose(estimator().fit(X, y + 1e11).predict(X) - 1e11, expected, atol=5e-3)
+    with pytest.warns(ConvergenceWarning, match="rounding error"):  # its last bit is 0.002
+        assert_allclose(estimator().fit(X, y + 1e13).predict(X) - 1e13, expected, atol=1e-2)
 
 
 @both_sizes
 @pytest.mark.parametrize("nu", [1e-5, 0.01, 0.3, 1.0])
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "sigmoid"])
 def test_at_most_a_share_nu_is_flagged(nu, kernel, n):
-    X = np.random.RandomState(0).randn(n, 4)
+    X = np.random.RandomState(0).randn(n, 4) + 3 * (kernel == "linear")
     plain, normal = (OneClassSVM(nu=nu, kernel=kernel, normalize=b).fit(X) for b in (False, True))
     assert (plain.predict(X) < 0).mean() <= nu <= len(plain.support_) / n
     oracle.assert_optimal(normal, X)
@@ -195,3 +209,27 @@ def test_a_widely_spread_timestamp_leaves_a_wide_linear_model_its_margin(form, c
     model = SVC(kernel="linear", decision_function_shape="ovo").fit(form(X), y)
     first_pair = model.decision_function(form(X)).reshape(len(X), -1)[y < 2, 0]
     assert_allclose(np.abs(first_pair).min(), 1, atol=2e-3)  # the classes are separable
+
+
+@both_sizes
+@pytest.mark.parametrize("degree", [2, 3, 5])
+def test_a_polynomial_one_class_model_flags_about_nu_of_skewed_raw_rows(degree, n):
+    X = np.random.RandomState(0).lognormal(0, 2.5, (n, 5)) * [1, 10, 100, 1e3, 1e4]
+    model = OneClassSVM(kernel="poly", degree=degree, nu=0.2).fit(X)
+    assert 0.17 < np.mean(model.predict(X) < 0) <= 0.2
+    assert model.optimization_report()[0]["relative_duality_gap"] < 0.01
+
+
+def test_a_linear_kernel_converges_on_word_counts():
+    random = np.random.default_rng(0)
+    lengths = random.lognormal(4, 1.3, 1500).astype(int) + 1
+    rows, words = np.repeat(np.arange(1500), lengths), random.zipf(1.2, lengths.sum()) % 8000
+    X = sp.csr_array((np.ones(len(rows)), (rows, words)), shape=(1500, 8000))
+    y = X @ random.normal(size=8000) + 3 * random.normal(size=1500) > 0
+    oracle.assert_optimal(SVC(kernel="linear", max_iter=UPDATES_PER_ROW * 1500).fit(X, y), X, y)
+
+
+def test_a_one_class_fit_whose_scores_differ_only_by_rounding_warns():
+    X = np.random.default_rng(0).normal(size=(300, 5))
+    with pytest.warns(ConvergenceWarning, match="rounding"):
+        assert not OneClassSVM(gamma=1e-16).fit(X).converged_

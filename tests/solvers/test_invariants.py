@@ -1,5 +1,6 @@
 """What must hold on any problem, on random ones."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -101,6 +102,9 @@ def test_a_warm_start_reaches_the_cold_optimum(p, change, factor):
         "gamma": {"gamma": 0.2 * factor},
         "rows": {"rows": slice(len(p.y) - 2)},
     }[change]
-    model = p.fit(warm_start=True, **before).set_params(gamma="scale", **p.parameters)
+    with warnings.catch_warnings():  # a larger C may take tol below the rounding error
+        warnings.filterwarnings("ignore", "Solver reached the rounding error")
+        model = p.fit(warm_start=True, **before)
+    model.set_params(gamma="scale", **p.parameters)
     oracle.assert_optimal(model.fit(p.X, p.y, p.counts), p.X, p.y, p.counts)
     assert_same(scores(model, p.X), scores(p.fit(), p.X))

@@ -1,4 +1,4 @@
-"""Fits that start from their neighbourhoods, and the single-precision pass that steers them."""
+"""Fits that start from the solutions of cells, and the float32 pass that finds their residual."""
 
 import numpy as np
 import oracle
@@ -46,13 +46,13 @@ def test_a_start_of_mostly_free_variables_is_thrown_away():
     oracle.assert_optimal(model, X, y)
 
 
-@pytest.mark.parametrize(("depth", "density"), [(5, 1), (600, 0.2), (900, 0.02)])
-def test_rough_products_are_right_to_single_precision(depth, density):
-    """The shapes meet dense panels, bands of a deep panel, and an index with common features."""
+@pytest.mark.parametrize(("n_features", "density"), [(5, 1), (600, 0.2), (900, 0.02)])
+def test_products_in_single_precision_are_accurate(n_features, density):
+    """The shapes use dense panels, a panel in several bands, and an inverted index."""
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(300, depth)) * (rng.random((300, depth)) < density)
+    X = rng.normal(size=(300, n_features)) * (rng.random((300, n_features)) < density)
     X[::2, :3] = rng.normal(size=(150, 3))
     columns, weights, sums = np.arange(0, 300, 2), rng.normal(size=150), np.zeros(300)
     gamma = 1 / (X**2).sum(axis=1).mean()
-    _core.rough_products([("rbf", gamma, 0.0, 0)], X, columns, weights, sums, (2, np.inf, None))
+    _core.kernel_products([("rbf", gamma, 0.0, 0)], X, columns, weights, sums, (2, np.inf, None))
     assert_allclose(sums, oracle.gram("rbf", X, X[columns], gamma=gamma) @ weights, atol=2e-5)

@@ -13,7 +13,8 @@ from sklearn.preprocessing import MinMaxScaler
 
 from fastsvm import SVC, SVR, Kernel, NuSVC, NuSVR, OneClassSVM
 from fastsvm._runtime import Job
-from fastsvm._solvers import formulations, smo, starts
+from fastsvm._solvers.kernel import Settings, solve
+from fastsvm._solvers.problems import Problems
 
 KERNELS = ["linear", "poly", "rbf", "sigmoid", "laplacian"]
 MIXED = Kernel("rbf", gamma=0.3) * Kernel("poly", 0.2, 2, 1.0) + 0.1 * Kernel("laplacian")
@@ -75,6 +76,7 @@ def test_every_kernel_is_solved_and_predicted(estimator, n, kernel):
     model = estimator(kernel=kernel, coef0=0.5, gamma=0.05)
     if estimator is NuSVC:
         model.nu = 0.8
+    X = X + 2 * (estimator is OneClassSVM and kernel == "linear")  # clear of the origin
     oracle.assert_optimal(model.fit(X, y, sample_weight=weight), X, y, weight)
     for new in (X[:3] + 1, X[:70] + 1):
         assert_allclose(scores(model, new), oracle.decisions(model, X, new)[:, 0], atol=1e-9)
@@ -110,12 +112,10 @@ def test_multiclass_attributes_are_those_of_scikit_learn(estimator):
 @both_sizes
 def test_the_solvers_own_gradient_is_exact_even_on_fixed_rows(n):
     X, y = blobs(n)
-    signs = 2.0 * y - 1
-    problem = formulations.c_classification(np.arange(n), signs, 5.0 * (np.arange(n) % 7 > 0))
-    state = starts.cold_start(problem)
-    next(smo.solve(X, Kernel("rbf", 0.5), [(problem, state)], smo.Settings(), Job()))
-    Q = np.outer(signs, signs) * oracle.gram("rbf", X, gamma=0.5)
-    assert_allclose(-signs * state.residual, Q @ np.abs(state.beta) - 1, atol=1e-11)
+    problem = Problems("c_svc", y.argsort(), np.array([0, n // 2, n]), 5.0 * (np.arange(n) % 7 > 0))
+    solved = solve(X, Kernel("rbf", 0.5), problem, None, Settings(products=True), Job())
+    K = oracle.gram("rbf", X[problem.rows], gamma=0.5)
+    assert_allclose(solved.products.ravel(), K @ solved.coef.ravel(), atol=1e-11)
 
 
 @every_estimator
@@ -188,7 +188,7 @@ def test_history_climbs_to_the_report(estimator, n):
 def test_the_oracle_notices_a_model_that_is_slightly_off():
     X, y = blobs(60)
     model = SVC().fit(X, y)
-    model.dual_coef_ *= 1 - 1e-6
+    model.dual_coef_ = model.dual_coef_ * (1 - 1e-6)
     with pytest.raises(AssertionError):
         oracle.assert_report_is_true(model, X, y)
 

@@ -1,4 +1,4 @@
-"""Verdicts that leave rows in float32, where a bound proves that the certificate is the same."""
+"""Reconstruction leaves rows in float32 where a bound proves that the certificate is the same."""
 
 import numpy as np
 import oracle
@@ -10,7 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from fastsvm import SVC, SVR, Kernel, OneClassSVM
 from fastsvm._runtime import Job
-from fastsvm._solvers import formulations, smo, starts
+from fastsvm._solvers.kernel import Settings, solve
+from fastsvm._solvers.problems import Problems, rows_by_class
 
 GAMMA = 0.3
 
@@ -26,20 +27,18 @@ def crowded_margin(n):
 
 
 @pytest.mark.parametrize("n", [2000, 4400])  # without a local start, and with one
-def test_only_rows_that_are_clear_of_the_margin_are_rough(n):
+def test_screening_saves_float64_work_unless_the_products_are_kept(n):
+    """tests/c/test_smo.c checks which rows are screened."""
     X, y = crowded_margin(n)
-    signs = 2.0 * y - 1
-    problem = formulations.c_classification(np.arange(len(X)), signs, np.ones(len(X)))
-    settings = smo.Settings(verdicts="screened")
-    task = (problem, starts.cold_start(problem))
-    (solution,) = smo.solve(X, Kernel("rbf", GAMMA), [task], settings, Job())
-
-    exact = oracle.gram("rbf", X, gamma=GAMMA) @ solution.coef
-    error, room = np.abs(solution.products - exact), signs * (exact + solution.bias) - 1
-    rough = error > 1e-11
-    assert rough.mean() > 0.3
-    assert not solution.coef[rough].any()
-    assert room[rough].min() > 100 * error.max()
+    problems = Problems("c_svc", *rows_by_class(np.ones(len(X)), y, 2), np.ones(len(X)))
+    screened, exact = (
+        solve(X, Kernel("rbf", GAMMA), problems, None, Settings(products=kept), Job())
+        for kept in (False, True)
+    )
+    assert screened.profile[1] < 0.7 * exact.profile[1]
+    assert_allclose(screened.reports.dual_objective, exact.reports.dual_objective, rtol=1e-6)
+    gram = oracle.gram("rbf", X[problems.rows], gamma=GAMMA)
+    assert_allclose(exact.products[0, 0], gram @ exact.coef[0, 0], atol=1e-11)
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
@@ -67,5 +66,6 @@ def test_an_early_stop_still_reports_the_truth():
 def test_a_model_that_will_start_another_keeps_exact_products():
     X, y = crowded_margin(2000)
     model = SVC(gamma=GAMMA, warm_start=True).fit(X, y)
-    rows, coef, products = model._products[0]
-    assert_allclose(products, oracle.gram("rbf", X[rows], gamma=GAMMA) @ coef, atol=1e-11)
+    rows, _ = rows_by_class(np.ones(len(X)), y, 2)
+    exact = model.intercept_ - model.decision_function(X[rows])  # the first class is positive
+    assert_allclose(model._fitted.record.products.ravel(), exact, atol=1e-11)

@@ -17,14 +17,14 @@ def test_the_same_problem_again_takes_no_updates(estimator, n):
 
 @pytest.mark.parametrize("estimator", [SVC, SVR, NuSVR])
 def test_a_doubled_C_takes_fewer_kernel_values_than_a_cold_fit(estimator, monkeypatch):
-    entries, solve_duals = [], _core.solve_duals
+    entries, solve_batch = [], _core.solve_batch
 
     def counted(*arguments):
-        (outcome,) = solve_duals(*arguments)
-        entries.append(outcome["single_entries"] + outcome["double_entries"])
-        return [outcome]
+        results = solve_batch(*arguments)
+        entries.append(results["profile"][:2].sum())
+        return results
 
-    monkeypatch.setattr(_core, "solve_duals", counted)
+    monkeypatch.setattr(_core, "solve_batch", counted)
     X, y = task(estimator, 2000)
     oracle.assert_optimal(estimator(warm_start=True).fit(X, y).set_params(C=2).fit(X, y), X, y)
     estimator(C=2).fit(X, y)
@@ -48,7 +48,7 @@ def test_a_far_larger_solution_leaves_no_rounding_error_behind():
 def test_nothing_is_trusted_after_an_edit_of_the_model_or_the_data(n):
     X, y = blobs(n)
     model = SVC(warm_start=True, gamma=0.3).fit(X, y)
-    model.dual_coef_ /= 2
+    model.dual_coef_ = model.dual_coef_ / 2
     oracle.assert_optimal(model.fit(X, y), X, y)
     X[:20] *= -1
     oracle.assert_optimal(model.fit(X, y), X, y)

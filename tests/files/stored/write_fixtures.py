@@ -1,5 +1,7 @@
 """Writes a file and a pickle of each kind of model, in the current format version.
 
+The file has the training record, and the pickle, as is the default, does not.
+
 Run it once for each new version: `python tests/files/stored/write_fixtures.py`. The folder of
 a released version never changes, because it stands for the files that users hold.
 """
@@ -9,6 +11,7 @@ import json
 import pickle
 import tempfile
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -95,8 +98,8 @@ def answers(model, name):
     said = {method: getattr(model, method)(rows) for method in METHODS if hasattr(model, method)}
     if getattr(model, "converged_", None):
         said["dual_objective"] = [r["dual_objective"] for r in model.optimization_report()]
-    if getattr(model, "converged_", None) and name not in ("linear-svc-joint", "linear-svc-l1"):
-        said |= {key: model.dual_problem()[key] for key in ("alpha", "upper", "linear_term")}
+        with suppress(ValueError):  # it has no training record, or no such form
+            said |= {key: model.dual_problem()[key] for key in ("alpha", "upper", "linear_term")}
     if hasattr(model, "partial_fit"):
         said["resumed"] = copy.deepcopy(model).partial_fit(rows, THREE).coef_
     return {key: np.asarray(value).tolist() for key, value in said.items()}
@@ -107,6 +110,6 @@ if __name__ == "__main__":
     folder.mkdir(exist_ok=True)
     for name in MODELS:
         model = make(name)
-        io.save(model, folder / f"{name}.fsvm")
+        io.save(model, folder / f"{name}.fsvm", training_record=True)
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=4))
         (folder / f"{name}.json").write_text(json.dumps(answers(model, name)) + "\n")

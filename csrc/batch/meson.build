@@ -1,0 +1,11 @@
+core_sources += files(
+  'calibration.c',
+  'pair_gram.c',
+  'primal.c',
+  'problems.c',
+  'route.c',
+  'sigmoid.c',
+  'solve.c',
+  'start.c',
+  'subsample.c',
+)

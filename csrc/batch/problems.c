@@ -1,0 +1,202 @@
+#include "batch/problems.h"
+
+#include <math.h>
+#include <string.h>
+
+/* With a small C or a nearly constant kernel, all of f varies by less than tol. So tol is also
+ * relative to this many times the effect of one row at its bound, where that is below 1. */
+static const double ROWS_PER_RESOLUTION = 10;
+
+fsvm_index fsvm_batch_number(const fsvm_batch *batch, fsvm_pair pair)
+{
+    const fsvm_index before = pair.first * (2 * batch->n_classes - pair.first - 1) / 2;
+    return pair.variant * fsvm_batch_pairs(batch) + before +
+           fsvm_max(pair.second - pair.first - 1, 0);
+}
+
+static int is_in_first(const fsvm_batch *batch, fsvm_pair pair, fsvm_index place)
+{
+    return place < batch->class_starts[pair.first + 1];
+}
+
+fsvm_index fsvm_batch_entry(const fsvm_batch *batch, fsvm_pair pair, fsvm_index place)
+{
+    const fsvm_index line =
+        is_in_first(batch, pair, place) ? fsvm_max(pair.second - 1, 0) : pair.first;
+    return line * batch->size + place;
+}
+
+fsvm_status fsvm_batch_pose_part(const fsvm_batch *batch, fsvm_pair pair, const fsvm_index *places,
+                                 fsvm_index size, double variance, fsvm_binary *binary,
+                                 fsvm_arena *arena)
+{
+    fsvm_index *rows = fsvm_arena_take(arena, size, sizeof *rows);
+    double *target = fsvm_arena_take_zeroed(arena, 5 * size, sizeof *target);
+    FSVM_TRY(arena->status);
+    double *lower = target + size, *upper = lower + size;
+    double sides[2] = {0, 0}, n_weighted = 0;
+    for (fsvm_index i = 0; i < size; i++) {
+        const double bound = batch->bounds[pair.variant * batch->size + places[i]];
+        const int positive = is_in_first(batch, pair, places[i]);
+        rows[i] = batch->rows[places[i]];
+        upper[i] = positive ? bound : 0;
+        lower[i] = positive && !batch->target ? 0 : -bound;
+        if (batch->target || batch->formulation == FSVM_C_SVC)
+            target[i] = batch->target ? batch->target[places[i]] : 2 * positive - 1;
+        sides[positive] += bound;
+        n_weighted += bound > 0;
+    }
+    const double sum = sides[0] + sides[1];
+    const double effect = ROWS_PER_RESOLUTION * variance * sum / n_weighted;
+    *binary = (fsvm_binary){
+        .problem = {.formulation = batch->formulation,
+                    .size = size,
+                    .rows = rows,
+                    .target = target,
+                    .lower = lower,
+                    .upper = upper,
+                    .epsilon = batch->epsilon,
+                    .budget = batch->formulation == FSVM_NU_SVR ? batch->nu * sum : INFINITY,
+                    .unit = batch->unit,
+                    .resolution = effect > 0 ? fsvm_lesser(effect, batch->unit) : batch->unit},
+        .places = places,
+        .solution = {.beta = upper + size, .residual = upper + 2 * size}};
+    if (batch->formulation == FSVM_ONE_CLASS)
+        binary->total = batch->nu * sum;
+    else if (batch->formulation == FSVM_NU_SVC)
+        binary->total = fsvm_lesser(batch->nu * sum / 2, fsvm_lesser(sides[0], sides[1]));
+    return FSVM_OK;
+}
+
+fsvm_status fsvm_batch_pose(const fsvm_batch *batch, fsvm_pair pair, double variance,
+                            fsvm_binary *binary, fsvm_arena *arena)
+{
+    const fsvm_index size = fsvm_batch_pair_size(batch, pair);
+    const fsvm_index n_first = fsvm_batch_class_size(batch, pair.first);
+    fsvm_index *places = fsvm_arena_take(arena, size, sizeof *places);
+    FSVM_TRY(arena->status);
+    for (fsvm_index i = 0; i < size; i++)
+        places[i] = i < n_first ? batch->class_starts[pair.first] + i
+                                : batch->class_starts[pair.second] + i - n_first;
+    return fsvm_batch_pose_part(batch, pair, places, size, variance, binary, arena);
+}
+
+/* Whether any variable may be positive, less whether any may be negative. */
+static int lone_side(const fsvm_dual *problem, int *is_empty)
+{
+    int positive = 0, negative = 0;
+    for (fsvm_index i = 0; i < problem->size; i++) {
+        positive |= problem->upper[i] > 0;
+        negative |= problem->lower[i] < 0;
+    }
+    *is_empty = !positive && !negative;
+    return positive - negative;
+}
+
+int fsvm_binary_is_contested(const fsvm_binary *binary)
+{
+    int is_empty;
+    const int side = lone_side(&binary->problem, &is_empty);
+    return !is_empty && (side == 0 || binary->problem.formulation == FSVM_ONE_CLASS);
+}
+
+static void clear(fsvm_binary *binary)
+{
+    const size_t bytes = (size_t)binary->problem.size * sizeof(double);
+    memset(binary->solution.beta, 0, bytes);
+    memcpy(binary->solution.residual, binary->problem.target, bytes);
+}
+
+void fsvm_binary_set_constant(fsvm_binary *binary)
+{
+    int is_empty;
+    clear(binary);
+    binary->solution.stop = FSVM_CONVERGED;
+    binary->solution.certificate =
+        (fsvm_certificate){.bias = lone_side(&binary->problem, &is_empty)};
+    if (binary->solution.history.capacity > 0)
+        fsvm_history_record(&binary->solution.history, (fsvm_checkpoint){0});
+}
+
+int fsvm_binary_has_no_margin(const fsvm_binary *binary)
+{
+    const fsvm_solution *solution = &binary->solution;
+    const int gave_up = solution->stop == FSVM_ROUNDING || solution->stop == FSVM_STALLED;
+    const int is_seen = -solution->certificate.epsilon > solution->certificate.violation;
+    return binary->problem.formulation == FSVM_NU_SVC &&
+           (solution->stop == FSVM_NO_MARGIN || (gave_up && !is_seen));
+}
+
+double fsvm_binary_scale(const fsvm_batch *batch, const fsvm_binary *binary)
+{
+    const double epsilon = binary->solution.certificate.epsilon;
+    if (batch->formulation == FSVM_NU_SVC)
+        return epsilon < 0 ? -epsilon : 1;
+    return batch->normalize ? binary->total : 1;
+}
+
+/* Rather than noise, a pair without a margin names its heavier class. */
+static void abstain(fsvm_binary *binary)
+{
+    double balance = 0;
+    for (fsvm_index i = 0; i < binary->problem.size; i++)
+        balance += binary->problem.upper[i] + binary->problem.lower[i];
+    clear(binary);
+    binary->solution.stop = FSVM_NO_MARGIN;
+    binary->solution.certificate = (fsvm_certificate){
+        .bias = (balance > 0) - (balance < 0), .violation = INFINITY, .gap = INFINITY};
+}
+
+/* The objective of a nu-SVC's C-SVC has a constant more, which the last checkpoint shows. */
+static void rescale_history(fsvm_history *history, double scale, double dual)
+{
+    fsvm_checkpoint *points = history->checkpoints;
+    const double last = history->count > 0 ? points[history->count - 1].dual_objective : 0;
+    for (fsvm_index c = 0; c < history->count; c++) {
+        points[c].dual_objective = (points[c].dual_objective - last) / scale / scale + dual;
+        points[c].violation /= scale;
+    }
+}
+
+void fsvm_batch_store(const fsvm_batch *batch, fsvm_pair pair, fsvm_binary *binary,
+                      const fsvm_batch_solutions *out)
+{
+    if (fsvm_binary_has_no_margin(binary))
+        abstain(binary);
+    const fsvm_index p = fsvm_batch_number(batch, pair);
+    const fsvm_index variant = pair.variant * fsvm_batch_lines(batch) * batch->size;
+    fsvm_solution *solution = &binary->solution;
+    const fsvm_certificate *c = &solution->certificate;
+    const double scale = fsvm_binary_scale(batch, binary);
+    double squared_norm = 0, mass = 0;
+    for (fsvm_index i = 0; i < binary->problem.size; i++) {
+        const fsvm_index entry = variant + fsvm_batch_entry(batch, pair, binary->places[i]);
+        const double coef = solution->beta[i] / scale;
+        const double product = (binary->problem.target[i] - solution->residual[i]) / scale;
+        out->coef[entry] = coef;
+        if (out->products)
+            out->products[entry] = product;
+        squared_norm += coef * product;
+        mass += fabs(coef);
+    }
+    out->squared_norm[p] =
+        fabs(squared_norm) <= mass * solution->rounding / scale ? 0 : squared_norm;
+    out->bias[p] = c->bias / scale;
+    out->scale[p] = scale;
+    out->epsilon[p] = c->epsilon;
+    out->tolerance[p] = solution->tolerance;
+    out->rounding[p] = solution->rounding;
+    out->drift[p] = binary->known_drift + solution->rounding;
+
+    const double total = batch->formulation == FSVM_ONE_CLASS ? binary->total : 0;
+    const double dual = c->dual / scale / scale, gap = c->gap / scale / scale;
+    fsvm_reports_set(&out->reports, p,
+                     (fsvm_report){isinf(gap) ? gap : dual + gap, dual, gap, c->violation / scale,
+                                   fabs(c->sum - total) / scale, c->box_violation / scale,
+                                   solution->iterations, solution->stop, binary->solver});
+    if (out->histories) {
+        out->histories[p] = solution->history;
+        if (batch->formulation == FSVM_NU_SVC || batch->normalize)
+            rescale_history(&out->histories[p], scale, isfinite(dual) ? dual : 0);
+    }
+}

@@ -1,0 +1,171 @@
+#include "kernel/derivative.h"
+
+#include <string.h>
+
+/* An operator's right operand, or its only one, is the step before it. */
+typedef struct fsvm_derivative_node {
+    int left;        /* the step of the left operand */
+    int term;        /* the number of terms before this step */
+    double *value;   /* a tile, if a product needs it */
+    double constant; /* a term's dK/dm is this times its tile */
+} node;
+
+static void keep_values(fsvm_derivative *derivative, int s, int needed, fsvm_index size,
+                        fsvm_arena *arena)
+{
+    const fsvm_step step = derivative->kernel->steps[s];
+    derivative->nodes[s].value = needed ? fsvm_arena_take(arena, size, sizeof(double)) : NULL;
+    if (step.term)
+        return;
+    needed |= step.operation == FSVM_MULTIPLY;
+    keep_values(derivative, s - 1, needed, size, arena);
+    if (step.operation != FSVM_SCALE)
+        keep_values(derivative, derivative->nodes[s].left, needed, size, arena);
+}
+
+void fsvm_derivative_init(fsvm_derivative *derivative, const fsvm_columns *columns,
+                          fsvm_arena *arena)
+{
+    const fsvm_kernel *kernel = columns->points->kernel;
+    const fsvm_index size = (fsvm_index)fsvm_columns_tile_rows(columns) * columns->panel_width;
+    *derivative = (fsvm_derivative){.kernel = kernel, .table = columns->table};
+    derivative->nodes = fsvm_arena_take(arena, kernel->n_steps, sizeof(node));
+    derivative->seed = fsvm_arena_take(arena, size, sizeof(double));
+    derivative->zeros = fsvm_arena_take_zeroed(arena, size, sizeof(double));
+    derivative->ones = fsvm_arena_take(arena, FSVM_SWEEP_ROWS, sizeof(double));
+    if (arena->status != FSVM_OK)
+        return;
+    for (int i = 0; i < FSVM_SWEEP_ROWS; i++)
+        derivative->ones[i] = 1;
+
+    int stack[FSVM_MAX_STACK] = {0}, top = -1;
+    for (int s = 0, terms = 0; s < kernel->n_steps; s++) {
+        const fsvm_step step = kernel->steps[s];
+        top += step.term ? 1 : -(step.operation != FSVM_SCALE);
+        derivative->nodes[s] = (node){stack[top], terms, NULL, 0};
+        terms += step.term != NULL;
+        stack[top] = s;
+    }
+    keep_values(derivative, kernel->n_steps - 1, 0, size, arena);
+}
+
+static fsvm_index count_of(const fsvm_derivative *derivative)
+{
+    return (fsvm_index)derivative->tile->n_rows * derivative->tile->width;
+}
+
+static double *argument_of(const fsvm_derivative *derivative, int s)
+{
+    return fsvm_tile_argument(derivative->tile, FSVM_DOUBLE, derivative->nodes[s].term);
+}
+
+static void combine(const fsvm_derivative *derivative, int s)
+{
+    const fsvm_step step = derivative->kernel->steps[s];
+    const node *own = &derivative->nodes[s];
+    memcpy(own->value, own[-1].value, (size_t)count_of(derivative) * sizeof(double));
+    if (step.operation == FSVM_SCALE)
+        derivative->table->map->scale(own->value, step.parameters.gamma, count_of(derivative));
+    else if (step.operation == FSVM_ADD)
+        derivative->table->sum->axpy(own->value, 1, derivative->nodes[own->left].value,
+                                     count_of(derivative));
+    else
+        derivative->table->map->multiply(own->value, derivative->nodes[own->left].value,
+                                         count_of(derivative));
+}
+
+/* The gradient of a measure in x is this times its direction. */
+static double gradient_factor(fsvm_measure measure)
+{
+    switch (measure) {
+    case FSVM_PRODUCT:
+        return 1;
+    case FSVM_SQUARED_DISTANCE:
+        return -2;
+    case FSVM_MANHATTAN_DISTANCE:
+        return -1;
+    }
+    return 0;
+}
+
+static void add_term(fsvm_derivative *derivative, int s, double factor, const double *weights)
+{
+    const fsvm_measure measure = derivative->kernel->steps[s].term->measure;
+    factor *= gradient_factor(measure) * derivative->nodes[s].constant;
+    double *tile = argument_of(derivative, s);
+    derivative->table->map->multiply(tile, weights, count_of(derivative));
+    if (derivative->by_measure[measure]) {
+        derivative->table->sum->axpy(derivative->by_measure[measure], factor, tile,
+                                     count_of(derivative));
+    } else {
+        derivative->table->map->scale(tile, factor, count_of(derivative));
+        derivative->by_measure[measure] = tile;
+    }
+}
+
+/* The backward pass: adds the derivatives of factor * weights * the subexpression at step s.
+ */
+static void propagate(fsvm_derivative *derivative, int s, double factor, const double *weights)
+{
+    const fsvm_step step = derivative->kernel->steps[s];
+    const int left = derivative->nodes[s].left, right = s - 1;
+    if (step.term) {
+        add_term(derivative, s, factor, weights);
+    } else if (step.operation == FSVM_SCALE) {
+        propagate(derivative, right, factor * step.parameters.gamma, weights);
+    } else if (step.operation == FSVM_ADD) {
+        propagate(derivative, left, factor, weights);
+        propagate(derivative, right, factor, weights);
+    } else {
+        derivative->table->map->multiply(derivative->nodes[left].value, weights,
+                                         count_of(derivative));
+        derivative->table->map->multiply(derivative->nodes[right].value, weights,
+                                         count_of(derivative));
+        propagate(derivative, left, factor, derivative->nodes[right].value);
+        propagate(derivative, right, factor, derivative->nodes[left].value);
+    }
+}
+
+void fsvm_derivative_find(fsvm_derivative *derivative, const fsvm_tile *arguments,
+                          const double *weights)
+{
+    const fsvm_kernel *kernel = derivative->kernel;
+    derivative->tile = arguments;
+    for (int s = 0; s < kernel->n_steps; s++) {
+        const fsvm_step *step = &kernel->steps[s];
+        node *own = &derivative->nodes[s];
+        if (step->term)
+            own->constant = step->term->derivative(&step->parameters, derivative->table,
+                                                   argument_of(derivative, s), own->value,
+                                                   count_of(derivative));
+        else if (own->value)
+            combine(derivative, s);
+    }
+    for (int measure = 0; measure < FSVM_N_MEASURES; measure++)
+        derivative->by_measure[measure] = NULL;
+    derivative->table->map->affine(derivative->seed, derivative->zeros, arguments->n_rows,
+                                   arguments->width, 0, weights, derivative->zeros);
+    propagate(derivative, kernel->n_steps - 1, 1, derivative->seed);
+}
+
+void fsvm_derivative_of_term(const fsvm_step *step, const double *measures, fsvm_index count,
+                             const fsvm_simd *simd, double *out)
+{
+    enum { CHUNK = 16 * FSVM_MAX_LANES };
+    const fsvm_parameters *p = &step->parameters;
+    const fsvm_argument argument = step->term->argument(p);
+    for (fsvm_index first = 0; first < count; first += CHUNK) {
+        const fsvm_index length = fsvm_min(CHUNK, count - first);
+        double u[CHUNK], values[CHUNK], derivatives[CHUNK];
+        for (fsvm_index i = 0; i < CHUNK; i++)
+            u[i] = derivatives[i] =
+                argument.scale * measures[first + fsvm_min(i, length - 1)] + argument.constant;
+        const double constant =
+            step->term->derivative(p, simd->table[FSVM_DOUBLE], derivatives, values, CHUNK);
+        for (fsvm_index i = 0; i < length; i++) {
+            out[first + i] = values[i];
+            out[count + first + i] = constant * derivatives[i];
+            out[2 * count + first + i] = step->term->second_derivative(p, u[i], values[i]);
+        }
+    }
+}

@@ -1,0 +1,25 @@
+/* The operations of kernel/gram.h for a precomputed kernel. They read the matrix in place, as tiles
+ * would only transpose it. Column j of the kernel matrix is read from row j of the data. */
+#ifndef FSVM_KERNEL_PRECOMPUTED_H
+#define FSVM_KERNEL_PRECOMPUTED_H
+
+#include "kernel/gram.h"
+
+/* As fsvm_gram_square. */
+fsvm_status fsvm_precomputed_square(fsvm_gram *gram, fsvm_list points, void *out,
+                                    fsvm_index stride);
+
+/* As fsvm_gram_apply, with keep = NULL, and in double precision whatever the workspace's. */
+fsvm_status fsvm_precomputed_apply(fsvm_gram *gram, fsvm_list rows, fsvm_list columns,
+                                   const double *weights, double *sums);
+
+/* As fsvm_gram_block in double precision, but a row of the block is read from a row of the data. */
+fsvm_status fsvm_precomputed_block(fsvm_gram *gram, fsvm_list rows, fsvm_list columns, double *out,
+                                   fsvm_index stride);
+
+/* Compares p'K with Kp for a random p, in one pass over a dense square matrix. *asymmetry is their
+ * largest difference, relative to their size. It is NaN if an entry is not finite. */
+fsvm_status fsvm_precomputed_check(const fsvm_matrix *matrix, const fsvm_simd *simd, fsvm_team team,
+                                   double *asymmetry);
+
+#endif

@@ -1,0 +1,251 @@
+#include "smo/iteration.h"
+
+#include "smo/active_set.h"
+
+enum { SAMPLE_SIZE = 16 };
+
+/* Finds the magnitude of the kernel values from a few support vectors. A warm start may need no
+ * iteration at all, and its reconstruction needs that to estimate its rounding error. */
+static fsvm_status sample_kernel(fsvm_iteration *it)
+{
+    fsvm_gram *gram = &it->rows.grams[FSVM_DOUBLE];
+    fsvm_index rows[SAMPLE_SIZE], count = 0;
+    for (fsvm_index i = 0; i < it->run->x.size && count < SAMPLE_SIZE; i++)
+        if (it->run->x.beta[i] != 0)
+            rows[count++] = it->run->problem->rows[i];
+    if (count == 0)
+        return FSVM_OK;
+    it->sub.x.size = count;
+    fsvm_subproblem_begin_fill(&it->sub, gram->columns.table);
+    FSVM_TRY(fsvm_gram_square(gram, (fsvm_list){rows, count}, it->sub.matrix, it->sub.stride));
+    fsvm_subproblem_end_fill(&it->sub);
+    fsvm_run_observe(it->run, &it->sub);
+    return FSVM_OK;
+}
+
+fsvm_status fsvm_iteration_init(fsvm_iteration *it, fsvm_run *run, int capacity)
+{
+    fsvm_arena *arena = &run->arena;
+    *it = (fsvm_iteration){.run = run,
+                           .size = WORKING_SET_SIZE,
+                           .capacity = capacity,
+                           .sub_capacity = WORKING_SET_SIZE};
+    fsvm_shrinking_init(&it->unshrunk, &run->x, arena);
+    fsvm_working_set_init(&it->set, run->x.size, capacity, arena);
+    FSVM_TRY(fsvm_kernel_rows_init(&it->rows, run, &it->unshrunk, capacity));
+    it->phase = it->rows.is_single ? FSVM_PHASE_SINGLE : FSVM_PHASE_DOUBLE;
+    fsvm_subproblem_init(&it->sub, it->sub_capacity, arena);
+    it->variables = fsvm_arena_take(arena, capacity, sizeof *it->variables);
+    it->changes = fsvm_arena_take(arena, capacity, sizeof(double));
+    it->sub.residual = fsvm_arena_take(arena, capacity, sizeof(double));
+    it->sub.x = run->x;
+    it->sub.x.beta = fsvm_arena_take(arena, capacity, sizeof(double));
+    it->sub.x.lower = it->lower = fsvm_arena_take(arena, capacity, sizeof(double));
+    it->sub.x.upper = it->upper = fsvm_arena_take(arena, capacity, sizeof(double));
+    FSVM_TRY(arena->status);
+    return sample_kernel(it);
+}
+
+void fsvm_iteration_finish(fsvm_iteration *it)
+{
+    fsvm_kernel_rows_use_double(&it->rows);
+    for (int precision = FSVM_SINGLE; precision <= FSVM_DOUBLE; precision++)
+        it->run->solution->profile.entries[precision] += it->rows.grams[precision].entries;
+}
+
+static void scan(fsvm_iteration *it)
+{
+    it->range =
+        fsvm_working_set_scan(&it->set, &it->unshrunk, &it->range, it->size, it->run->points->simd);
+}
+
+static double square(double value)
+{
+    return value * value;
+}
+
+fsvm_status fsvm_iteration_set_phase(fsvm_iteration *it, fsvm_solver_phase phase, int size)
+{
+    it->phase = phase;
+    it->size = size;
+    fsvm_kernel_rows_use_double(&it->rows);
+    if (phase == FSVM_PHASE_ACTIVE_SET && it->sub_capacity < it->capacity) {
+        it->sub_capacity = it->capacity;
+        fsvm_subproblem_init(&it->sub, it->sub_capacity, &it->run->arena);
+    }
+    return it->run->arena.status;
+}
+
+void fsvm_iteration_restart(fsvm_iteration *it, const double *residual, const fsvm_kkt_range *range,
+                            const char *shrunk, const double *origin)
+{
+    const fsvm_run *run = it->run;
+    fsvm_shrinking_reset(&it->unshrunk, &run->x, run->problem->rows, residual, shrunk);
+    fsvm_kernel_rows_restart(&it->rows);
+    it->range = *range;
+    it->n_free = fsvm_variables_count_free(&run->x);
+    it->origin = origin;
+    it->count = 0;
+    it->squared_movement = 0;
+    for (fsvm_index i = 0; i < run->x.size; i++)
+        it->squared_movement += square(run->x.beta[i] - it->origin[i]);
+    it->needs_double = 0;
+    scan(it);
+}
+
+void fsvm_iteration_resize(fsvm_iteration *it, int size)
+{
+    it->size = size;
+    scan(it);
+}
+
+double fsvm_iteration_residual_error(const fsvm_iteration *it)
+{
+    const double epsilon = it->phase == FSVM_PHASE_SINGLE ? FLT_EPSILON : DBL_EPSILON;
+    return epsilon * it->run->magnitude * sqrt(fabs(it->squared_movement)) +
+           fsvm_smo_termination_rounding(it->run);
+}
+
+static void shrink(fsvm_iteration *it)
+{
+    if (it->count % SHRINKING_PERIOD != 0 || !it->run->settings->shrinking ||
+        it->phase == FSVM_PHASE_ACTIVE_SET || it->unshrunk.count <= it->size)
+        return;
+    const fsvm_index n_kept = fsvm_shrinking_select(&it->unshrunk, &it->range);
+    const int repacks = fsvm_kernel_rows_are_cached(&it->rows) && it->rows.cache.used > 0;
+    if (!fsvm_policy_shrinking_pays(n_kept, it->unshrunk.count, repacks))
+        return;
+    fsvm_shrinking_apply(&it->unshrunk, &it->run->x, n_kept);
+    fsvm_kernel_rows_follow_shrink(&it->rows);
+    scan(it);
+}
+
+static void select_working_set(fsvm_iteration *it)
+{
+    if (it->phase == FSVM_PHASE_ACTIVE_SET)
+        fsvm_working_set_select_free(&it->set, &it->unshrunk, &it->run->x, it->size);
+    else
+        fsvm_working_set_select(&it->set, &it->unshrunk, &it->run->x, it->size);
+}
+
+static fsvm_status load_subproblem(fsvm_iteration *it)
+{
+    const fsvm_variables *x = &it->run->x;
+    FSVM_TRY(fsvm_kernel_rows_fill_subproblem(&it->rows, it->set.variables, it->set.count,
+                                              it->variables, &it->sub));
+    fsvm_run_observe(it->run, &it->sub);
+    for (int m = 0; m < it->set.count; m++) {
+        const fsvm_index i = it->variables[m];
+        it->sub.x.beta[m] = x->beta[i];
+        it->lower[m] = x->lower[i];
+        it->upper[m] = x->upper[i];
+        it->sub.residual[m] = it->unshrunk.residual[it->unshrunk.position[i]];
+    }
+    it->sub.x.slack = x->slack;
+    return FSVM_OK;
+}
+
+/* SMO does not update the subproblem's residual, and the active-set method needs it. */
+static void update_subproblem_residual(fsvm_iteration *it)
+{
+    fsvm_subproblem *sub = &it->sub;
+    for (fsvm_index m = 0; m < sub->x.size; m++)
+        sub->table->sum->axpy(sub->residual, it->run->x.beta[it->variables[m]] - sub->x.beta[m],
+                              (const double *)sub->matrix + m * sub->stride, sub->x.size);
+}
+
+static fsvm_status solve_by_active_set(fsvm_iteration *it, double goal)
+{
+    fsvm_run *run = it->run;
+    return fsvm_active_set_solve(&it->sub, goal, fsvm_run_updates_left(run),
+                                 &run->solution->iterations, run->team.monitor);
+}
+
+static fsvm_status solve_subproblem(fsvm_iteration *it)
+{
+    fsvm_run *run = it->run;
+    const double final_goal = SUBPROBLEM_GOAL * fsvm_iteration_tolerance(it);
+    if (it->phase == FSVM_PHASE_ACTIVE_SET)
+        return solve_by_active_set(it,
+                                   fsvm_greater(final_goal, fsvm_smo_termination_rounding(run)));
+
+    const fsvm_subproblem_settings settings = {
+        .goal = fsvm_greater(final_goal, SUBPROBLEM_REDUCTION * fsvm_iteration_violation(it)),
+        .limit = fsvm_run_updates_left(run),
+        .relaxation = fsvm_policy_relaxation(it->n_free, it->updates_per_variable),
+        .gives_up_early =
+            fsvm_policy_gives_up_early(run->solution->known_beta != NULL, it->unshrunk.count)};
+    const fsvm_subproblem_outcome outcome = fsvm_subproblem_solve(&it->sub, settings);
+    run->solution->iterations += outcome.updates;
+    it->updates_per_variable +=
+        AVERAGING_WEIGHT * ((double)outcome.updates / WORKING_SET_SIZE - it->updates_per_variable);
+    it->needs_double = outcome.gave_up && it->phase == FSVM_PHASE_SINGLE;
+    if (!outcome.gave_up || it->needs_double)
+        return FSVM_OK;
+    update_subproblem_residual(it);
+    return solve_by_active_set(it, settings.goal);
+}
+
+/* The quadratic part of the objective gains d'(r_before + r_after) / 2 from a change d. This adds
+ * one of the two terms. */
+static void count_half_gain(fsvm_iteration *it, int moved)
+{
+    for (int m = 0; m < moved; m++)
+        it->run->objective +=
+            it->changes[m] * it->unshrunk.residual[it->unshrunk.position[it->variables[m]]] / 2;
+}
+
+static void move_variable(fsvm_iteration *it, fsvm_index i, double after)
+{
+    fsvm_run *run = it->run;
+    const double before = run->x.beta[i];
+    it->squared_movement += square(after - it->origin[i]) - square(before - it->origin[i]);
+    run->objective -= run->x.epsilon * (fabs(after) - fabs(before));
+    run->norm += fabs(after) - fabs(before);
+    run->scaled_norm += (fabs(after) - fabs(before)) * fsvm_run_error_scale(run, i);
+    it->n_free -= fsvm_variables_is_free(&run->x, i);
+    run->x.beta[i] = after;
+    it->n_free += fsvm_variables_is_free(&run->x, i);
+    fsvm_shrinking_refresh(&it->unshrunk, &run->x, it->unshrunk.position[i]);
+}
+
+static fsvm_status update_gradient(fsvm_iteration *it)
+{
+    fsvm_variables *x = &it->run->x;
+    const int slack_changed = (x->slack > 0) != (it->sub.x.slack > 0);
+    x->slack = it->sub.x.slack;
+    int moved = 0;
+    for (int m = 0; m < it->sub.x.size; m++) {
+        const fsvm_index i = it->variables[m];
+        if (it->sub.x.beta[m] == x->beta[i])
+            continue;
+        it->variables[moved] = i;
+        it->changes[moved++] = it->sub.x.beta[m] - x->beta[i];
+        move_variable(it, i, it->sub.x.beta[m]);
+    }
+    for (fsvm_index at = 0; slack_changed && at < it->unshrunk.count; at++)
+        fsvm_shrinking_refresh(&it->unshrunk, x, at);
+
+    count_half_gain(it, moved);
+    FSVM_TRY(fsvm_kernel_rows_update_residual(&it->rows, it->variables, it->changes, moved));
+    count_half_gain(it, moved);
+    return FSVM_OK;
+}
+
+fsvm_status fsvm_iteration_run(fsvm_iteration *it)
+{
+    fsvm_run *run = it->run;
+    shrink(it);
+    select_working_set(it);
+    fsvm_run_charge_time(run, FSVM_TIME_SELECTION);
+    FSVM_TRY(load_subproblem(it));
+    fsvm_run_charge_time(run, FSVM_TIME_SUBMATRIX);
+    FSVM_TRY(solve_subproblem(it));
+    fsvm_run_charge_time(run, FSVM_TIME_SUBPROBLEM);
+    FSVM_TRY(update_gradient(it));
+    fsvm_run_charge_time(run, FSVM_TIME_GRADIENT_UPDATE);
+    scan(it);
+    it->count++;
+    run->solution->outer_iterations++;
+    return fsvm_run_checkpoint(run, fsvm_iteration_violation(it), it->unshrunk.count);
+}

@@ -1,0 +1,216 @@
+#include "smo/solver.h"
+
+#include "smo/gradient.h"
+#include "smo/iteration.h"
+#include "smo/stagnation.h"
+
+typedef struct {
+    fsvm_run *run;
+    fsvm_iteration iteration;
+    fsvm_gradient gradient;
+    fsvm_stagnation stagnation;
+    int is_inexact, n_phases;
+
+    /* Of the current phase. */
+    fsvm_status status;
+    fsvm_phase_progress progress;
+    double best_violation, best_objective;
+    fsvm_phase_end end;
+} workspace;
+
+static void record_progress(workspace *w)
+{
+    const fsvm_run *run = w->run;
+    fsvm_phase_progress *progress = &w->progress;
+    progress->violation = fsvm_iteration_violation(&w->iteration);
+    progress->residual_error = fsvm_iteration_residual_error(&w->iteration);
+    progress->noise = fsvm_smo_termination_noise(run);
+    progress->idle++;
+    if (fsvm_policy_is_progress(w->iteration.phase, progress->violation, w->best_violation,
+                                run->objective - w->best_objective, fabs(w->best_objective))) {
+        w->best_violation = fsvm_lesser(progress->violation, w->best_violation);
+        w->best_objective = run->objective;
+        progress->idle = 0;
+    }
+}
+
+static int is_check_due(const workspace *w)
+{
+    return !(w->progress.violation > PHASE_GOAL * fsvm_iteration_tolerance(&w->iteration)) ||
+           fsvm_smo_termination_limit(w->run) != FSVM_RUNNING;
+}
+
+/* Ends an SMO phase, or records the iteration in the watch for stagnation. */
+static fsvm_phase_end advance_smo_phase(workspace *w)
+{
+    if (fsvm_policy_is_at_rounding(&w->progress))
+        return fsvm_policy_end_at_rounding(&w->progress);
+    const int has_stalled = fsvm_policy_smo_has_stalled(&w->progress, w->run->x.size);
+    fsvm_stagnation_record(&w->stagnation, w->progress.violation, w->run->solution->iterations,
+                           has_stalled);
+    const fsvm_remedy remedy = fsvm_stagnation_remedy(&w->stagnation, w->iteration.n_free);
+    if (remedy != FSVM_REMEDY_NONE) {
+        fsvm_stagnation_begin_remedy(&w->stagnation, remedy);
+        return FSVM_END_NEEDS_ACTIVE_SET;
+    }
+    if (!has_stalled)
+        return FSVM_END_NOT_YET;
+    return w->iteration.phase == FSVM_PHASE_SINGLE ? FSVM_END_NEEDS_DOUBLE : FSVM_END_STALLED;
+}
+
+/* Ends an active-set phase, or sizes its next working set. */
+static fsvm_phase_end advance_active_set_phase(workspace *w)
+{
+    if (fsvm_policy_active_set_is_at_rounding(&w->progress))
+        return FSVM_END_NEEDS_DOUBLE;
+    const int size = fsvm_stagnation_plan_iteration(&w->stagnation, w->iteration.n_free);
+    if (size == 0)
+        return FSVM_END_NEEDS_DOUBLE;
+    fsvm_iteration_resize(&w->iteration, size);
+    return w->progress.idle >= ACTIVE_SET_PATIENCE ? FSVM_END_STALLED : FSVM_END_NOT_YET;
+}
+
+/* One outer iteration. Returns whether the phase goes on, so that it can be an overlapped task. */
+static int iterate(void *context)
+{
+    workspace *w = context;
+    w->status = fsvm_iteration_run(&w->iteration);
+    if (w->status != FSVM_OK)
+        return 0;
+    record_progress(w);
+    if (w->iteration.needs_double)
+        w->end = FSVM_END_NEEDS_DOUBLE;
+    else if (is_check_due(w))
+        w->end = FSVM_END_CHECK_DUE;
+    else if (w->iteration.phase == FSVM_PHASE_ACTIVE_SET)
+        w->end = advance_active_set_phase(w);
+    else
+        w->end = advance_smo_phase(w);
+    return w->end == FSVM_END_NOT_YET;
+}
+
+static int phase_goes_on(const workspace *w)
+{
+    return w->status == FSVM_OK && w->end == FSVM_END_NOT_YET;
+}
+
+/* Iterates until few variables are unshrunk. One thread then goes on with that, while the others
+ * begin the reconstruction for the shrunk ones. */
+static fsvm_status iterate_and_overlap(workspace *w)
+{
+    fsvm_run *run = w->run;
+    fsvm_iteration *it = &w->iteration;
+    const int rows_are_costly = fsvm_kernel_rows_are_costly(run->points);
+    while (iterate(w) &&
+           !fsvm_policy_overlap_pays(it->unshrunk.count, run->x.size, rows_are_costly))
+        continue;
+    FSVM_TRY(w->status);
+    fsvm_kernel_rows_set_threads(&it->rows, 1);
+    const fsvm_status status = fsvm_gradient_begin_reconstruction(
+        &w->gradient, it->unshrunk.position, fsvm_kkt_range_midpoint(&it->range, 0),
+        (fsvm_overlapped_task){phase_goes_on(w) ? iterate : NULL, w});
+    fsvm_kernel_rows_set_threads(&it->rows, run->team.threads);
+    fsvm_run_charge_time(run, FSVM_TIME_RECONSTRUCTION);
+    return status;
+}
+
+static fsvm_status run_phase(workspace *w, const double *residual, const fsvm_kkt_range *range)
+{
+    fsvm_iteration_restart(&w->iteration, residual, range, w->gradient.shrunk, w->gradient.beta);
+    w->best_violation = fsvm_kkt_range_violation(range);
+    w->best_objective = w->run->objective;
+    w->progress = (fsvm_phase_progress){.first_violation = w->best_violation};
+    w->end = FSVM_END_NOT_YET;
+    /* Later phases move few variables, so their reconstructions are cheap. */
+    if (w->n_phases++ == 0 && !w->is_inexact)
+        FSVM_TRY(iterate_and_overlap(w));
+    while (phase_goes_on(w))
+        iterate(w);
+    if (w->end == FSVM_END_STALLED)
+        w->run->solution->stop = FSVM_STALLED;
+    return w->status;
+}
+
+/* From a start other than 0, the first phase may do without an exact residual. */
+static fsvm_status run_phase_from_estimate(workspace *w)
+{
+    fsvm_run *run = w->run;
+    const double *residual;
+    FSVM_TRY(fsvm_gradient_estimate(&w->gradient, &residual));
+    fsvm_run_charge_time(run, FSVM_TIME_START);
+    if (!residual)
+        return FSVM_OK;
+    const fsvm_kkt_range range = fsvm_smo_termination_measure(run, residual);
+    const double violation = fsvm_kkt_range_violation(&range);
+    if (!(violation > fsvm_smo_termination_tolerance(run, &range)) || !isfinite(run->objective) ||
+        fsvm_smo_termination_limit(run) != FSVM_RUNNING)
+        return FSVM_OK;
+    FSVM_TRY(fsvm_run_checkpoint(run, violation, run->x.size));
+    return run_phase(w, residual, &range);
+}
+
+/* Compares the residuals that the last phase ended with to the reconstructed ones. */
+static int phase_was_inaccurate(const workspace *w)
+{
+    const fsvm_unshrunk *unshrunk = &w->iteration.unshrunk;
+    const double *exact = w->run->solution->residual;
+    for (fsvm_index at = 0; at < unshrunk->count; at++)
+        if (!(fabs(unshrunk->residual[at] - exact[unshrunk->variable[at]]) <=
+              USEFUL_REDUCTION * w->progress.first_violation))
+            return 1;
+    return 0;
+}
+
+static fsvm_status choose_phase(workspace *w)
+{
+    fsvm_iteration *it = &w->iteration;
+    const fsvm_solver_phase phase =
+        fsvm_policy_next_phase(it->phase, w->end, phase_was_inaccurate(w));
+    if (phase == it->phase)
+        return FSVM_OK;
+    const int size = phase == FSVM_PHASE_ACTIVE_SET
+                         ? fsvm_stagnation_plan_iteration(&w->stagnation, it->n_free)
+                         : WORKING_SET_SIZE;
+    return fsvm_iteration_set_phase(it, phase, size);
+}
+
+static fsvm_status solve(workspace *w)
+{
+    fsvm_run *run = w->run;
+    FSVM_TRY(fsvm_iteration_init(&w->iteration, run, w->stagnation.capacity));
+    FSVM_TRY(fsvm_gradient_init(&w->gradient, run, w->iteration.rows.grams));
+    FSVM_TRY(run_phase_from_estimate(w));
+    while (!(w->is_inexact && w->n_phases > 0)) {
+        fsvm_kkt_range range;
+        const double tolerance =
+            w->n_phases > 0 ? fsvm_iteration_tolerance(&w->iteration) : INFINITY;
+        FSVM_TRY(fsvm_gradient_reconstruct(&w->gradient, tolerance));
+        FSVM_TRY(fsvm_smo_termination_check(run, &range));
+        fsvm_run_charge_time(run, FSVM_TIME_RECONSTRUCTION);
+        if (run->solution->stop != FSVM_RUNNING)
+            break;
+        FSVM_TRY(choose_phase(w));
+        FSVM_TRY(run_phase(w, run->solution->residual, &range));
+    }
+    return FSVM_OK;
+}
+
+static fsvm_status solve_and_release(fsvm_run *run, int is_inexact)
+{
+    workspace w = {.run = run,
+                   .stagnation = fsvm_stagnation_start(run->x.size, run->settings->cache_bytes),
+                   .is_inexact = is_inexact};
+    const fsvm_status status = solve(&w);
+    fsvm_iteration_finish(&w.iteration);
+    return status;
+}
+
+fsvm_status fsvm_solver_run(fsvm_run *run)
+{
+    return solve_and_release(run, 0);
+}
+
+fsvm_status fsvm_solver_run_inexact(fsvm_run *run)
+{
+    return solve_and_release(run, 1);
+}

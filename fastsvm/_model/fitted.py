@@ -1,0 +1,77 @@
+"""All that an SVM holds after a fit or an import."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated, Any
+
+from .._estimator import Fitted
+from .._parameters import FINITE, integer, one_of
+from .._state.fields import TEXT, Sizes, any_array, dict_of, floats, list_of, require
+from .._state.values import Value
+from .._types import Array
+from .kernel import KernelModel
+from .linear import LinearModel
+from .records import KernelRecord, LinearRecord, TrainingRecord
+from .reports import Reports
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Imported(Value):
+    """What is known of a model that another library fitted."""
+
+    source: Annotated[str, TEXT]
+    n_iter: Annotated[Any, integer(0) | any_array("i", 1)] = None
+    # So that a LIBSVM file is written back as it came: its first feature, and lines that we ignore.
+    first_index: Annotated[int | None, integer(0, 1)] = None
+    libsvm_lines: Annotated[
+        dict[str, list[float]] | None,
+        dict_of(one_of("probA", "prob_density_marks"), list_of(FINITE)),
+    ] = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedSVM(Fitted):
+    """It has reports if it was fitted here, and is otherwise imported."""
+
+    model: Any
+    class_weight: Annotated[Array | None, floats("classes")] = None
+    reports: Reports | None = None
+    imported: Imported | None = None
+    record: TrainingRecord | None = None
+
+    def without_record(self) -> "FittedSVM":
+        return replace(self, record=None)
+
+    @property
+    def histories(self) -> list[Array] | None:
+        return self.reports.histories if self.reports else None
+
+    @property
+    def fit_status(self) -> int | None:
+        return int(not self.reports.converged) if self.reports else None
+
+    @property
+    def n_iter(self) -> Any:
+        """As in scikit-learn: a count for each pair of a kernel classifier, or else the most."""
+        if self.reports is None:
+            return self.imported and self.imported.n_iter
+        if isinstance(self.model, KernelModel) and self.model.classes is not None:
+            return self.reports.n_iter.clip(max=2**31 - 1).astype("int32")
+        return int(self.reports.n_iter.max())
+
+    def check(self, sizes: Sizes) -> None:
+        is_trained = self.reports is not None
+        require(is_trained == (self.imported is None), "it must be either trained or imported")
+        require(is_trained or self.record is None, "it claims both to be imported and trained")
+        super().check(sizes)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedKernelSVM(FittedSVM):
+    model: KernelModel
+    record: KernelRecord | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedLinearSVM(FittedSVM):
+    model: LinearModel
+    record: LinearRecord | None = None

@@ -1,0 +1,204 @@
+"""A kernel model: sums of kernel values around support vectors, laid out as in LIBSVM."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .. import _core
+from .._parameters import FINITE, NON_NEGATIVE, NONE, Rule, instance_of, integer, one_of
+from .._runtime import Job
+from .._state.fields import Sizes, floats, integers, require, within
+from .._state.values import freeze
+from .._types import Array, Data, Indices, Matrix
+from .._validation import as_dense, as_matrix, count_rows, sparse_output
+from ..kernels.algebra import LINEAR, Kernel
+from ..kernels.expansion import Expansion
+from ..kernels.matrices import product
+from ..kernels.precomputed import call_kernel, dense_gram
+from .base import Model, linear_predictor
+from .pairs import Voting, count_pairs, pair_entries, pair_table
+
+# Sparse weights repeat the words of a vector in each pair that it supports. Past this many, a
+# linear model predicts by its vectors.
+_MOST_SPARSE_WEIGHTS = 2**25
+# So it does where this many weights stand for one vector. Most predictions need only a few of them.
+_MOST_PAIRS_PER_VECTOR = 4
+_SHAPE = Rule(
+    "a shape",
+    lambda value: type(value) is tuple and len(value) == 2 and all(map(integer(0).accepts, value)),
+)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class KernelModel(Model):
+    """Its arrays mean what scikit-learn's attributes of the same names do."""
+
+    kernel: Annotated[Any, instance_of(Kernel) | one_of("precomputed")]  # or a callable
+    gamma: Annotated[float, NON_NEGATIVE] = 0.0
+    shape_fit: Annotated[tuple[int, ...], _SHAPE]
+    support: Annotated[Indices, integers("support vectors")]
+    support_vectors: Annotated[Matrix, floats(None, None, sparse=True)]
+    n_support: Annotated[Indices, integers("groups")]
+    dual_coef: Annotated[Matrix, floats("lines", "support vectors", sparse=True)]
+    intercept: Annotated[Array, floats("binary models")]
+    epsilon: Annotated[float | None, FINITE] = None
+    # Platt's A and B of each pair.
+    prob_a: Annotated[Array | None, floats("binary models")] = None
+    prob_b: Annotated[Array | None, floats("binary models")] = None
+    # The classes in the order that settles tied votes, if that is not their own.
+    class_order: Annotated[Indices | None, integers("classes")] = None
+    # On unscaled data, Σ coef·x cancels. So w is kept where the fit had more digits of it.
+    solved_pairs: Annotated[Indices | None, integers("solved")] = None
+    solved_weights: Annotated[Matrix, floats("solved", "features", sparse=True)] = None
+    # For a kernel without a formula: each ‖w‖², the rows that a callable is given as its second
+    # argument, and which of those the support vectors are.
+    squared_norms: Annotated[Array | None, floats("binary models")] = None
+    callable_rows: Annotated[Data, NONE] = None
+    callable_columns: Annotated[Indices | None, NONE] = None
+
+    def edited(self, name: str, item: Any) -> "KernelModel":
+        if name not in ("dual_coef", "support_vectors", "n_support"):
+            return super().edited(name, item)
+        derived: Any = dict.fromkeys(["solved_pairs", "solved_weights", "squared_norms"])
+        return replace(self, **derived, **{name: item})
+
+    @property
+    def has_formula(self) -> bool:
+        return isinstance(self.kernel, Kernel)
+
+    @property
+    def n_outputs(self) -> int:
+        return count_pairs(len(self.n_support))
+
+    @property
+    def orientation(self) -> float:
+        """What turns a pair's decision value into one that is positive for its second class."""
+        return -1.0 if len(self.n_support) > 2 else 1.0
+
+    @property
+    def class_starts(self) -> Indices:
+        starts = np.concatenate([[0], np.cumsum(self.n_support)])
+        if self.dual_coef.shape != (max(len(self.n_support) - 1, 1), starts[-1]):
+            raise ValueError(
+                "The fitted attributes were altered and disagree: dual_coef_ has shape "
+                f"{self.dual_coef.shape}, and n_support_ is {self.n_support}."
+            )
+        return starts
+
+    def pair_coef(self, pair: int) -> tuple[Indices, Array]:
+        """The numbers of a pair's support vectors, and their coefficients."""
+        lines, columns = pair_entries(self.class_starts, pair)
+        chosen, lines = np.unique(lines, return_inverse=True)
+        coef = as_dense(self.dual_coef[chosen])[lines, columns]
+        return columns[coef != 0], coef[coef != 0]
+
+    @cached_property
+    def weights(self) -> Matrix:
+        """A linear kernel's w, a row for each binary model. It is sparse if the vectors are."""
+        vectors, by_pair = as_matrix(self.support_vectors), as_dense(self.dual_coef)
+        k, n_vectors = len(self.n_support), self.class_starts[-1]
+        if k > 2:
+            lines, columns = np.nonzero(by_pair)
+            pairs = pair_table(k)[np.repeat(np.arange(k), self.n_support)[columns], lines]
+            entries = by_pair[lines, columns], (pairs, columns)
+            by_pair = as_matrix(sp.csr_array(entries, shape=(count_pairs(k), n_vectors)))
+        if sp.issparse(vectors):
+            weights = sp.csr_array(by_pair) @ vectors
+        else:
+            weights = product(by_pair, vectors, Job(1))
+        if self.solved_pairs is not None:
+            rows = np.arange(weights.shape[0])
+            rows[self.solved_pairs] = len(rows) + np.arange(len(self.solved_pairs))
+            stack = sp.vstack if sp.issparse(weights) else np.vstack
+            weights = stack([weights, self.solved_weights])[rows]
+        weights = sparse_output(as_matrix(weights)) if sp.issparse(weights) else weights
+        freeze(weights)
+        return weights
+
+    def _predicts_by_weights(self) -> bool:
+        if self.kernel != LINEAR or self.solved_pairs is not None:
+            return bool(self.kernel == LINEAR)
+        vectors, n_lines = self.support_vectors, self.dual_coef.shape[0]
+        is_small = not sp.issparse(vectors) or vectors.nnz * n_lines <= _MOST_SPARSE_WEIGHTS
+        return bool(is_small and self.n_outputs <= _MOST_PAIRS_PER_VECTOR * vectors.shape[0])
+
+    @cached_property
+    def _predictor(self) -> Any:
+        """Threads that get here together each build one, and any of them serves."""
+        if self._predicts_by_weights():
+            return linear_predictor(self.weights, self.intercept)
+        if self.has_formula:
+            vectors = as_matrix(self.support_vectors)
+            inputs = vectors.shape[-1], self.kernel.program, vectors
+        elif callable(self.kernel):
+            inputs = count_rows(self.callable_rows), (), self.callable_columns
+        else:
+            inputs = self.shape_fit[1], (), self.support
+        arrays = as_dense(self.dual_coef), self.n_support, self.intercept
+        return _core.kernel_predictor(*inputs, *arrays, Job(1).execution())
+
+    def predict(self, X: Data, job: Job, answer: str = "decisions") -> Any:
+        """For valid rows: a column for each binary model, or the answer that their vote gives."""
+        if not self.has_formula:
+            is_callable = callable(self.kernel)
+            X = call_kernel(self.kernel, X, self.callable_rows) if is_callable else dense_gram(X)
+        voting = None if answer == "decisions" else self._voting(answer)
+        return _core.predict(self._predictor, X, voting, job.execution())
+
+    def _voting(self, answer: str) -> Voting:
+        k = len(self.classes)
+        if answer == "probabilities":
+            return Voting(answer, k, None, self.prob_a, self.prob_b, ~self.absent)
+        return Voting(answer, k, None if self.class_order is None else self.class_order.argsort())
+
+    def expansion(self, pair: int) -> Expansion:
+        """A binary model without its intercept, positive for its second class."""
+        if not self.has_formula:
+            raise ValueError(
+                "A callable or precomputed kernel has no known derivatives. Fit with a "
+                "built-in kernel, or with an expression of fastsvm.Kernel."
+            )
+        columns, coef = self.pair_coef(pair)
+        vectors, sign = as_matrix(as_matrix(self.support_vectors)[columns]), self.orientation
+        weights = sign * as_dense(self.weights[[pair]])[0] if self.kernel == LINEAR else None
+        return Expansion(self.kernel, vectors, sign * coef, weights)
+
+    def squared_norm(self, pair: int, X: Data, job: Job) -> float:
+        """‖w‖², or 0 if it is only rounding error."""
+        if self.has_formula:
+            return self.expansion(pair).squared_norm(job)
+        if self.squared_norms is None:
+            raise ValueError(
+                "With a callable or precomputed kernel, the norm of w is known only from a whole "
+                "fit, and this model was imported, edited or cut short. Fit it again with fastsvm."
+            )
+        return float(self.squared_norms[pair])
+
+    def check(self, sizes: Sizes) -> None:
+        super().check(sizes)
+        k, vectors = sizes.get("classes", 1), sizes["support vectors"]
+        require(
+            (sizes["groups"], sizes["lines"], sizes["binary models"])
+            == (k, max(k - 1, 1), count_pairs(k)),
+            "n_support, dual_coef and intercept do not fit the number of classes",
+        )
+        counts = self.n_support.tolist()
+        require(min(counts) >= 0 and sum(counts) == vectors, f"n_support is not {vectors} in all")
+        shape = (vectors, sizes["features"]) if self.has_formula else (0, 0)
+        require(self.support_vectors.shape == shape, f"support_vectors is not of shape {shape}")
+        n_rows = sizes.setdefault("rows", self.shape_fit[0])
+        require(self.shape_fit == (n_rows, sizes["features"]), "shape_fit is not the data's shape")
+        require(within(self.support, n_rows), "support points outside the training rows")
+        require((self.prob_a is None) == (self.prob_b is None), "a sigmoid is incomplete")
+        order = np.arange(k) if self.class_order is None else np.sort(self.class_order)
+        require((order == np.arange(k)).all(), "class_order does not list each class once")
+        if self.solved_pairs is not None or self.solved_weights is not None:
+            require(
+                within(self.solved_pairs, count_pairs(k))
+                and sp.issparse(self.solved_weights) == sp.issparse(self.support_vectors)
+                and self.solved_weights is not None,
+                "the solved weights do not fit the binary models",
+            )

@@ -1,0 +1,87 @@
+"""A linear model: one hyperplane, or for more than two classes one for each."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .. import _core
+from .._parameters import FINITE, NON_NEGATIVE, POSITIVE, Rule
+from .._runtime import Job
+from .._state.fields import Sizes, any_array, check_field, floats, require
+from .._types import Array, Matrix
+from .._validation import as_dense
+from ..kernels.algebra import LINEAR
+from ..kernels.expansion import ROUNDING, Expansion
+from .base import Model, linear_predictor
+
+# A w that moves no prediction by this share of the targets has no effect.
+_NO_EFFECT = 1e-9
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LinearModel(Model):
+    """Its arrays mean what scikit-learn's attributes of the same names do."""
+
+    coef: Annotated[Matrix, any_array("f", 1) | any_array("f", 2) | Rule("sparse", sp.issparse)]
+    intercept: Annotated[Any, any_array("f", 1) | FINITE]
+    # What tells a w of rounding errors: the sum of the rows' costs, and the targets' power of two.
+    total_cost: Annotated[float, NON_NEGATIVE] = 0.0
+    target_size: Annotated[float, POSITIVE] = 1.0
+
+    orientation = 1.0
+
+    @property
+    def weights(self) -> Matrix:
+        """A row for each hyperplane."""
+        return self.coef if sp.issparse(self.coef) else np.atleast_2d(self.coef)
+
+    @property
+    def n_outputs(self) -> int:
+        return int(self.weights.shape[0])
+
+    def hyperplanes(self) -> Array:
+        """The weights, and the intercepts in a last column."""
+        weights = as_dense(self.weights)
+        intercepts = np.broadcast_to(self.intercept, len(weights))
+        return np.ascontiguousarray(np.column_stack([weights, intercepts]))
+
+    @cached_property
+    def _predictor(self) -> Any:
+        return linear_predictor(self.weights, self.intercept)
+
+    def predict(self, X: Matrix, job: Job, answer: str = "decisions") -> Any:
+        """For valid rows: a column for each hyperplane, the classes' "scores" or the "winners"."""
+        values = _core.predict(self._predictor, X, None, job.execution())
+        if answer == "decisions":
+            return values
+        if values.shape[1] == 1:
+            return values[:, 0] if answer == "scores" else (values[:, 0] > 0).astype(np.intp)
+        if self.present is not None and not self.present.all():
+            # Far from the data, every other score can fall below that of an absent class.
+            lowest = values[:, self.present].min(axis=1, keepdims=True)
+            values[:, ~self.present] = lowest - np.maximum(np.abs(lowest), 1.0)
+        return values if answer == "scores" else values.argmax(axis=1)
+
+    def expansion(self, plane: int) -> Expansion:
+        """A hyperplane is an expansion of the linear kernel around one vector, w."""
+        w = as_dense(self.weights[[plane]])
+        return Expansion(LINEAR, w, np.ones(1), w[0])
+
+    def squared_norm(self, plane: int, X: Matrix, job: Job) -> float:
+        """‖w‖², or 0 if it is only rounding error. X stands for the size of the training rows."""
+        value = self.expansion(plane).squared_norm(job)
+        norm, size = math.sqrt(value), max(X.max(), -X.min())
+        may_be_rounding = norm <= ROUNDING * self.total_cost * size
+        return 0.0 if may_be_rounding and norm * size <= _NO_EFFECT * self.target_size else value
+
+    def check(self, sizes: Sizes) -> None:
+        super().check(sizes)
+        k = sizes.get("classes", 1)
+        planes = sizes.setdefault("planes", 1 if k == 2 else k)
+        check_field("coef", self.weights, floats("planes", "features", sparse=True), sizes)
+        require(np.shape(self.intercept) in ((), (planes,)), "intercept does not fit coef")
+        require(np.isfinite(self.intercept).all(), "intercept holds NaN or infinity")

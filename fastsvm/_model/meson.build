@@ -1,0 +1,15 @@
+sources = [
+  '__init__.py',
+  'base.py',
+  'fitted.py',
+  'kernel.py',
+  'linear.py',
+  'pairs.py',
+  'records.py',
+  'reports.py',
+  'stream.py',
+]
+py.install_sources(sources, subdir: 'fastsvm' / folder)
+foreach source : sources
+  package += fs.copyfile(source)
+endforeach

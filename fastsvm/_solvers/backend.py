@@ -1,0 +1,41 @@
+"""The steps of a fit that read X. These are for data in memory: fastsvm.distributed has its own."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._model.reports import Reports
+from .._types import Array, Matrix
+from .._validation import Features, check_training_data
+from ..kernels.gamma import resolve_gamma
+from .kernel import Solutions, solve
+from .linear import solve_linear
+from .offsets import large_offsets, shifted
+
+
+def digest(*parts: Any) -> str:
+    """Of arrays, sparse matrices and text."""
+    total = hashlib.sha256()
+    for part in parts:
+        total.update(str(np.shape(part)).encode())
+        for array in (part.data, part.indices, part.indptr) if sp.issparse(part) else (part,):
+            total.update(np.ascontiguousarray(array).data)
+    return total.hexdigest()
+
+
+@dataclass(frozen=True)
+class Backend:
+    read: Callable[[Any, Any], tuple[Matrix, Features]] = check_training_data
+    resolve_gamma: Callable[..., float] = resolve_gamma
+    large_offsets: Callable[[Matrix], Array | None] = large_offsets
+    shifted: Callable[[Matrix, Array], Matrix] = shifted
+    digest: Callable[[Matrix], str] = digest
+    solve: Callable[..., Solutions] = solve
+    solve_linear: Callable[..., Reports] = solve_linear
+
+
+LOCAL = Backend()

@@ -1,0 +1,150 @@
+"""Solves a batch of kernel problems in one call of the core, and makes a model of the result."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .. import _core
+from .._model.kernel import KernelModel
+from .._model.pairs import count_pairs, public_sign
+from .._model.reports import Reports
+from .._runtime import Job
+from .._types import Array, Indices, Matrix
+from .._validation import as_matrix, sparse_output, take_columns
+from ..kernels.algebra import LINEAR, Kernel
+from .problems import Problems
+
+
+@dataclass(frozen=True)
+class Settings:
+    tol: float = 1e-3
+    max_iter: int = -1
+    cache_size: float = 200.0
+    shrinking: bool = True
+    history: bool = False
+    solver: str = "block_smo"  # or, for C-SVC, "platt" or "gradient"
+    products: bool = False  # whether the solutions keep them, in float64 on every row
+
+
+@dataclass(frozen=True)
+class Start:
+    """Solutions on the same rows, whose boxes were 1 / growth as large: see csrc/batch/start.h."""
+
+    coef: Array
+    products: Array | None  # None unless the kernel and the data were the same
+    scale: Array
+    drift: Array
+    growth: float = 1.0
+
+
+@dataclass(frozen=True)
+class Solutions:
+    """The fields of fsvm_batch_solutions. Each model is f(x) = Σ coef·K(row, x) + bias."""
+
+    coef: Array  # of shape (variants, lines, rows)
+    bias: Array
+    scale: Array
+    epsilon: Array
+    squared_norm: Array
+    tolerance: Array
+    rounding: Array
+    drift: Array
+    reports: Reports
+    products: Array | None = None  # f − bias, shaped as coef
+    sigmoids: Array | None = None
+    fold_stops: Indices | None = None
+    # By the problem's number, w as a matrix of one row, where it is known better than Σ coef·x.
+    weights: dict[int, Matrix] = field(default_factory=dict)
+    profile: Array | None = None
+
+    def pairs_of(self, variant: int) -> slice:
+        count = len(self.bias) // len(self.coef)
+        return slice(variant * count, (variant + 1) * count)
+
+
+def _solutions(results: dict[str, Any]) -> Solutions:
+    reports = Reports(**results.pop("reports"), histories=results.pop("histories", None))
+    return Solutions(reports=reports, **results)
+
+
+def _one_row(w: Array, columns: Indices | None, X: Matrix) -> Matrix:
+    if not sp.issparse(X):
+        return w[None]
+    (used,) = w.nonzero()
+    indices = used if columns is None else columns[used]
+    return sp.csr_array((w[used], indices, [0, len(used)]), shape=(1, X.shape[1]))
+
+
+def solve(
+    X: Matrix,
+    kernel: Kernel | None,
+    problems: Problems,
+    start: Start | None,
+    settings: Settings,
+    job: Job,
+) -> Solutions:
+    """X is a Gram matrix if there is no kernel."""
+    data, columns = X, None
+    if kernel == LINEAR and sp.issparse(X) and 0 < X.nnz < 4 * X.shape[1]:
+        columns = np.unique(X.indices)  # each problem may need a dense w
+        data = as_matrix(take_columns(X, columns))
+    program, growth = kernel.program if kernel else (), start.growth if start else 1.0
+    results = _core.solve_batch(data, program, problems, start, growth, settings, job.execution())
+    results["weights"] = {p: _one_row(w, columns, X) for p, w in results["weights"].items()}
+    job.models_done += len(results["bias"])
+    return _solutions(results)
+
+
+def evaluate(
+    problem: Problems, beta: Array, products: Array, like: Solutions, tol: float
+) -> Solutions:
+    """Certify a point of one problem by its products Kβ, to the tolerance of a similar solution."""
+    limits = tol, float(like.tolerance[0]), float(like.rounding[0])
+    return _solutions(_core.evaluate(problem, beta, products, *limits, Job(1).execution()))
+
+
+def model_of(
+    X: Matrix,
+    kernel: Any,
+    problems: Problems,
+    solutions: Solutions,
+    variant: int = 0,
+    **fields: Any,
+) -> KernelModel:
+    """One variant's model, in scikit-learn's signs. `fields` are those that no solver knows."""
+    k, pairs = len(problems.class_starts) - 1, solutions.pairs_of(variant)
+    coef, sign = solutions.coef[variant], public_sign(k)
+    (places,) = coef.any(axis=0).nonzero()
+    coef = coef.take(places, axis=1) if len(places) < coef.shape[1] else coef
+    coef, support = 0.0 - coef if sign < 0 else coef, problems.rows[places]
+    ends = places.searchsorted(problems.class_starts)
+    vectors = X[support] if isinstance(kernel, Kernel) else np.empty((0, 0))
+    if sp.issparse(
+        vectors
+    ):  # as in scikit-learn, the coefficients are too, with their zeros stored
+        lines, m = coef.shape
+        entries = (
+            coef.ravel(),
+            np.tile(np.arange(m, dtype=np.int32), lines),
+            m * np.arange(lines + 1),
+        )
+        vectors, coef = sparse_output(vectors), sparse_output(entries, coef.shape)
+    if solutions.sigmoids is not None:
+        fields["prob_a"], fields["prob_b"] = solutions.sigmoids[pairs].T.copy()
+    if solved := [p for p in solutions.weights if p // count_pairs(k) == variant]:
+        stack = sp.vstack if sp.issparse(vectors) else np.vstack
+        fields["solved_weights"] = sign * stack([solutions.weights[p] for p in solved])
+        fields["solved_pairs"] = np.array(solved) - pairs.start
+    if not isinstance(kernel, Kernel) and np.isfinite(solutions.squared_norm[pairs]).all():
+        fields["squared_norms"] = solutions.squared_norm[pairs]
+    return KernelModel(
+        kernel=kernel,
+        support=support.astype(np.int32),
+        support_vectors=vectors,
+        n_support=(ends[1:] - ends[:-1]).astype(np.int32),
+        dual_coef=coef,
+        intercept=sign * solutions.bias[pairs],
+        **fields,
+    )

@@ -1,0 +1,1 @@
+"""Immutable values, and how they are checked, stored and upgraded."""

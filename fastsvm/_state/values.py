@@ -1,0 +1,72 @@
+"""Frozen dataclasses of read-only arrays, which are stored as nested dicts of their fields."""
+
+from dataclasses import MISSING, Field, dataclass, fields, replace
+from typing import Any, TypeVar, get_args
+
+import numpy as np
+import scipy.sparse as sp
+
+from .fields import Sizes, check_field, require
+
+Self = TypeVar("Self", bound="Value")
+_SPARSE = (sp.csr_array, sp.csr_matrix)
+
+
+def freeze(*items: Any) -> None:
+    for item in items:
+        if isinstance(item, np.ndarray):
+            item.setflags(write=False)
+        elif type(item) in _SPARSE:
+            freeze(item.data, item.indices, item.indptr)
+
+
+def _value_kind(field: Field[Any]) -> Any:
+    """The class of the value that a field holds, or None if it holds something else."""
+    kinds = (field.type, *get_args(field.type))
+    return next((k for k in kinds if type(k) is type and issubclass(k, Value)), None)
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """It takes over the arrays that it is given. Nothing can change, so what is derived from it can
+    be cached. Each field is another Value, or is annotated as fields.py describes."""
+
+    def __post_init__(self) -> None:
+        freeze(*vars(self).values())
+
+    def __reduce__(self) -> Any:
+        """Copies leave the caches behind."""
+        return self.from_tree, (self.to_tree(),)
+
+    def edited(self: Self, name: str, item: Any) -> Self:
+        """A copy with one field replaced, and without what was derived from that field."""
+        return replace(self, **{name: item})
+
+    def to_tree(self) -> dict[str, Any]:
+        items = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {k: item.to_tree() if isinstance(item, Value) else item for k, item in items.items()}
+
+    @classmethod
+    def from_tree(cls: type[Self], tree: dict[str, Any]) -> Self:
+        """A field with a default may be absent, so adding one does not change the format."""
+        items = dict(tree)
+        for field in fields(cls):
+            is_needed = field.default is field.default_factory is MISSING
+            require(field.name in items or not is_needed, f"it lacks {field.name}")
+            if (kind := _value_kind(field)) and items.get(field.name, field.default) is not None:
+                items[field.name] = kind.from_tree(items[field.name])
+        unknown = ", ".join(sorted(items.keys() - cls.__dataclass_fields__.keys()))
+        require(not unknown, f"it holds {unknown}, which this release does not know")
+        return cls(**items)
+
+    def check(self, sizes: Sizes) -> None:
+        """Raise ModelFileError unless it is sound. A subclass adds what holds between fields."""
+        for field in fields(self):
+            item = getattr(self, field.name)
+            if item is None and field.default is None:
+                continue
+            if kind := _value_kind(field):
+                require(isinstance(item, kind), f"it lacks {field.name}")
+                item.check(sizes)
+            else:
+                check_field(field.name, item, get_args(field.type)[1], sizes)

@@ -1,0 +1,79 @@
+"""The version of the stored format, and the public names under which objects are stored."""
+
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, SupportsIndex
+
+from . import version1
+from .fields import ModelFileError
+
+# docs/model-files.md says when to raise it, and what else to do then.
+FORMAT_VERSION = 2
+# For each older version, the step that turns a named class's state into that of the next.
+UPGRADES: dict[int, Callable[[str, dict[str, Any]], dict[str, Any]]] = {1: version1.upgraded}
+
+_PUBLIC_MODULES = ("fastsvm", "fastsvm.io")
+
+
+def check_version(version: Any) -> None:
+    if type(version) is not int or version < 1:
+        raise ModelFileError(f"its format version is {version!r}, which no release has written")
+    if version > FORMAT_VERSION:
+        raise ModelFileError(
+            f"the model is stored in format version {version}, and this release of fastsvm "
+            f"reads up to {FORMAT_VERSION}: run `pip install --upgrade fastsvm`"
+        )
+
+
+def upgraded(name: str, state: dict[str, Any], version: int) -> dict[str, Any]:
+    for older in range(version, FORMAT_VERSION):
+        state = UPGRADES[older](name, state)
+    return state
+
+
+def public_class(name: str) -> Any:
+    """The class that is exported under this name, or None."""
+    for module in map(import_module, _PUBLIC_MODULES):
+        if name in module.__all__:
+            return getattr(module, name)
+    return None
+
+
+def public_name(model: Any) -> str:
+    """That of its class, or of the exported class that a user derived it from."""
+    kinds: tuple[type, ...] = type(model).__mro__
+    return str(next((k for k in kinds if public_class(k.__name__) is k), kinds[0]).__name__)
+
+
+def unpickle(name: str, version: int) -> Any:
+    """The empty object that a pickle goes on to fill. Only pickles need to call this.
+
+    Parameters
+    ----------
+    name : str
+        Of a public class.
+    version : int
+        Of the format that the pickle was written in.
+
+    Examples
+    --------
+    >>> from fastsvm.io import unpickle
+    >>> type(unpickle("SVC", 1)).__name__
+    'SVC'
+    """
+    check_version(version)
+    kind = public_class(name)
+    if kind is None:
+        raise ModelFileError(f"this release has no {name}: run `pip install --upgrade fastsvm`")
+    return kind.__new__(kind)
+
+
+unpickle.__module__ = "fastsvm.io"
+
+
+def reduce_by_name(item: Any, protocol: SupportsIndex) -> Any:
+    """A `__reduce_ex__` that gives the exported name, so that the defining module can move."""
+    name = type(item).__name__
+    if public_class(name) is not type(item):  # a user's subclass
+        return object.__reduce_ex__(item, protocol)
+    return unpickle, (name, FORMAT_VERSION), item.__getstate__()

@@ -1,0 +1,116 @@
+"""A hyperplane with its errors on all rows: enough to search a line and to report, without X."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.optimize import brentq
+
+from .._model.reports import make_report
+from .._runtime import Job
+from .._solvers.linear import LinearProblems, LinearSettings, evaluate_linear
+from .._types import Array, Report
+from .shards import Shards
+
+
+@dataclass(frozen=True)
+class Plane:
+    w: Array  # ends in the intercept
+    errors: Array  # target − f
+
+    @staticmethod
+    def of(X: Shards, problem: LinearProblems, w: Array) -> "Plane":
+        return Plane(w, problem.target - X.multiply(w[:-1]) - w[-1])
+
+
+def penalties(problem: LinearProblems, size: int) -> Array:
+    """The weight of each square in the penalty. A free or absent intercept has none."""
+    scale = problem.intercept_scale
+    return np.append(np.ones(size - 1), scale**-2 if scale else 0.0)
+
+
+def excess(problem: LinearProblems, errors: Array) -> Array:
+    """How far each row is past the kink of its loss. It is negative where there is no loss."""
+    return (problem.target * errors if problem.one_sided else np.abs(errors)) - problem.epsilon
+
+
+def implied_duals(problem: LinearProblems, errors: Array) -> Array:
+    """The β that these errors call for: each cost times the slope of its loss."""
+    size = excess(problem, errors)
+    size[:] = 2 * size.clip(min=0) if problem.squared else size > 0
+    size *= problem.cost
+    return np.asarray(np.copysign(size, errors, out=size))
+
+
+# Not closures: SciPy's root finder would hold their arrays in a cycle, until a collection.
+def _slope(
+    length: float,
+    problem: LinearProblems,
+    start: Plane,
+    change: Array,
+    step: Array,
+    penalised: Array,
+) -> float:
+    losses = implied_duals(problem, start.errors + length * change) @ change
+    return float((start.w + length * step) @ penalised + losses)
+
+
+def _imbalance(change: float, problem: LinearProblems, errors: Array) -> float:
+    return float(implied_duals(problem, errors - change).sum())
+
+
+def best_between(problem: LinearProblems, start: Plane, end: Plane) -> Plane:
+    """The lowest point of the primal objective on a segment."""
+    step, change = end.w - start.w, end.errors - start.errors
+    penalised = penalties(problem, len(step)) * step
+
+    line = (problem, start, change, step, penalised)
+    if _slope(1.0, *line) <= 0:
+        return end
+    if _slope(0.0, *line) >= 0:
+        return start
+    length = brentq(_slope, 0.0, 1.0, args=line, rtol=1e-3, disp=False)
+    return Plane(start.w + length * step, start.errors + length * change)
+
+
+def with_best_intercept(problem: LinearProblems, plane: Plane) -> Plane:
+    """For a squared loss and a free intercept. It makes the slopes add up to 0."""
+    far = float(np.abs(plane.errors).max()) + problem.epsilon
+    if far == 0:
+        return plane
+    change = brentq(
+        _imbalance, -far, far, args=(problem, plane.errors), xtol=1e-16 * far, disp=False
+    )
+    return Plane(np.append(plane.w[:-1], plane.w[-1] + change), plane.errors - change)
+
+
+def report_on(
+    problem: LinearProblems, plane: Plane, beta: Array, dual: float, solver: str, job: Job
+) -> Report:
+    """The report over all rows, given the dual objective of β.
+
+    The core evaluates the rows projected on w. They have the same errors and the same ‖w‖, so the
+    primal objective and the KKT violation are those of the whole problem.
+    """
+    norm, bias = math.hypot(*plane.w[:-1]), plane.w[-1]
+    projected = (problem.target - plane.errors - bias)[:, None] / (norm or math.inf)
+    point = np.array([norm, bias]), beta, LinearSettings(0.0, 0)
+    known = evaluate_linear(projected, problem, *point, job.part(watched=False))[0]
+    gap = max(known["primal_objective"] - dual, 0.0)
+    figures = known | {"dual_objective": known["primal_objective"] - gap, "duality_gap": gap}
+    return make_report(figures, 0, "max_iter", solver)
+
+
+def gap_to_stop_on(problem: LinearProblems, plane: Plane, report: Report) -> float:
+    """Relative to the objective with only ordinary errors, as in csrc/linear/problem.h."""
+    losses = excess(problem, plane.errors).clip(min=0) ** (1 + problem.squared)
+    if losses.max() <= problem.ordinary_error:
+        return float(report["relative_duality_gap"])
+    penalty = penalties(problem, len(plane.w)) @ plane.w**2 / 2
+    ordinary = penalty + problem.cost @ losses.clip(max=problem.ordinary_error)
+    return float(report["duality_gap"] / ordinary if ordinary else report["relative_duality_gap"])
+
+
+def on_rows(problem: LinearProblems, target: Array, cost: Array) -> LinearProblems:
+    """The same kind of problem, on other rows."""
+    return replace(problem, target=target, cost=cost)

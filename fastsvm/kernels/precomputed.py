@@ -1,0 +1,79 @@
+"""Kernels that reach the solver as a matrix: precomputed ones, and callables."""
+
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .. import _core
+from .._runtime import Job, require_memory
+from .._types import Array, Data, Indices, Matrix
+from .._validation import as_dense, check_matrix, count_rows, take_rows
+
+_REMEDY = "A built-in kernel, or a fastsvm.Kernel expression, needs no such matrix."
+
+# More asymmetry than this is not the rounding of float32.
+_ASYMMETRY = 1e-5
+_PROBE_ROWS = 16
+
+
+def dense_gram(K: Matrix) -> Array:
+    if sp.issparse(K):
+        require_memory(K.shape[0], K.shape[1], "A sparse kernel matrix", _REMEDY)
+    return np.ascontiguousarray(as_dense(K))
+
+
+def call_kernel(kernel: Callable[[Any, Any], Any], X: Data, X_train: Data) -> Array:
+    shape = (count_rows(X), count_rows(X_train))
+    require_memory(*shape, "A callable kernel", _REMEDY)
+    K = dense_gram(kernel(X, X_train))
+    if K.shape != shape:
+        raise ValueError(
+            f"The kernel returned a matrix of shape {K.shape}, and {shape} was expected: "
+            "X.shape[0] should be equal to X.shape[1] when fitting."
+        )
+    if not np.isfinite(K).all():
+        raise ValueError("The kernel returned NaN or infinity.")
+    return K
+
+
+def rows_to_keep(
+    kernel: Callable[[Any, Any], Any], X: Data, K: Array, support: Indices
+) -> tuple[Data, Indices]:
+    """What a callable's model must pass it as the training rows, and the support among them.
+
+    scikit-learn passes all of X, and a kernel may count on that. Others need only the support.
+    """
+    vectors, some = take_rows(X, support), np.arange(min(len(K), _PROBE_ROWS))
+    with suppress(Exception):  # the user's code, on an argument that it was not written for
+        values, expected = (
+            call_kernel(kernel, take_rows(X, some), vectors),
+            K[np.ix_(some, support)],
+        )
+        if np.abs(values - expected).max(initial=0) <= _ASYMMETRY * np.abs(expected).max(initial=0):
+            return vectors, np.arange(len(support))
+    return take_rows(X, np.arange(len(K))), support
+
+
+def training_gram(K: Array, job: Job) -> Array:
+    """The objective sees only a matrix's symmetric part, so that is what is solved."""
+    if K.shape[0] != K.shape[1]:
+        raise ValueError(
+            "Precomputed matrix must be a square matrix. "
+            f"Input is a {K.shape[0]}x{K.shape[1]} matrix."
+        )
+    asymmetry = _core.asymmetry(K, job.execution())
+    if asymmetry <= _ASYMMETRY:
+        return K
+    check_matrix(K)  # which names an entry that is not finite
+    warnings.warn(
+        "The kernel matrix is not symmetric. Fitting its symmetric part, (K + K.T) / 2.",
+        stacklevel=2,
+    )
+    require_memory(2 * len(K), len(K), "Making the kernel symmetric", "Pass a symmetric one.")
+    symmetric = K + K.T
+    symmetric /= 2
+    return symmetric

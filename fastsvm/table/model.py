@@ -1,0 +1,188 @@
+"""An SVM together with the preparation of its columns: what ``fastsvm train`` saves."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import get_tags
+from sklearn.utils.metaestimators import available_if
+
+from .._estimator import FITTED_SVM, Estimator, Fitted, View
+from .._help import returns
+from .._parameters import BOOLEAN, FINITE, NONE, POSITIVE, Rule, integer, one_of
+from .._state.fields import TEXT, Sizes, dict_of, list_of, record, require
+from .._types import Array, Data, Matrix
+from .._validation import as_matrix, check_targets
+from .columns import Preparation, learn_preparation, means_and_scales
+
+_ORIGIN = record(
+    columns=list_of(TEXT),
+    header=BOOLEAN,
+    target=TEXT | NONE,
+    literal=list_of(TEXT),
+    like_row_names=list_of(TEXT),
+    spellings=dict_of(integer(-(2**63), 2**63), TEXT),
+    first_index=integer(0, 1) | NONE,
+    missing=one_of("error", "drop", "median"),
+)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FittedTable(Fitted):
+    preparation: Preparation
+    target_centre: Annotated[float, FINITE]
+    target_scale: Annotated[float, POSITIVE]
+    estimator: Annotated[Any, FITTED_SVM]
+    # What the command line knows of the training file, so that it can read another like it.
+    origin: Annotated[dict[str, Any] | None, _ORIGIN] = None
+
+    def check(self, sizes: Sizes) -> None:
+        super().check(sizes)
+        columns, categories = self.preparation.columns, self.preparation.categories
+        names = () if self.features.names is None else self.features.names
+        texts = np.delete(names, columns).tolist() if len(names) else []
+        is_named = list(categories) == list(self.preparation.commonest) == texts
+        require(is_named, "categories does not name the text columns")
+        if self.origin and self.origin["columns"]:
+            require(set(names) <= set(self.origin["columns"]), "the training file lacks a feature")
+        count = len(columns) + sum(map(len, categories.values()))
+        require(self.estimator.n_features_in_ == count, "the columns do not fit the estimator")
+
+
+def _inner_has(method: str) -> Any:
+    return available_if(lambda self: hasattr(getattr(self, "estimator_", self.estimator), method))
+
+
+class TableModel(MetaEstimatorMixin, Estimator):
+    """An estimator that standardises numeric columns and one-hot encodes text ones first.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A classifier, regressor or outlier detector of fastsvm.
+    scale : bool, default=True
+        Whether to standardise the numeric columns, and a regressor's target. Sparse data
+        stays sparse: only columns that are more than half filled are centred.
+    missing : {"error", "median"}, default="error"
+        "median" fills in a column's training median, or its most frequent text.
+
+    Attributes
+    ----------
+    estimator_ : estimator
+        Fitted on the numeric columns, followed by the indicators of each text column.
+    categories_ : dict
+        The values of each text column. Any other value has no indicator set.
+    columns_ : ndarray
+        The positions of the numeric columns.
+    centre_, scale_, median_ : ndarray
+        One value for each of ``columns_``.
+    target_centre_, target_scale_ : float
+        A prediction is ``target_centre_ + target_scale_ *`` that of ``estimator_``.
+    classes_ : ndarray
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+
+    References
+    ----------
+    Hsu, Chang and Lin (2003), "A practical guide to support vector classification", section 2.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from fastsvm import SVC
+    >>> from fastsvm.io import TableModel
+    >>> fruit = pd.DataFrame({"grams": [5, 7, 150, 170], "skin": ["red", "red", "red", "green"]})
+    >>> model = TableModel(SVC()).fit(fruit, ["cherry", "cherry", "apple", "apple"])
+    >>> model.predict(pd.DataFrame({"skin": ["green"], "grams": [140]})).tolist()
+    ['apple']
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        "estimator": Rule("an estimator", lambda value: isinstance(value, BaseEstimator)),
+        "scale": BOOLEAN,
+        "missing": one_of("error", "median"),
+    }
+    _fitted_kind = FittedTable
+
+    estimator_ = View("estimator")
+    categories_ = View("preparation.categories")
+    columns_ = View("preparation.columns")
+    centre_ = View("preparation.centre")
+    scale_ = View("preparation.scale")
+    median_ = View("preparation.median")
+    target_centre_ = View("target_centre")
+    target_scale_ = View("target_scale")
+    _commonest = View("preparation.commonest")
+    _origin = View("origin")
+
+    def __init__(self, estimator: Any, *, scale: bool = True, missing: str = "error") -> None:
+        self.estimator = estimator
+        self.scale = scale
+        self.missing = missing
+
+    def __sklearn_tags__(self) -> Any:
+        tags = get_tags(self.estimator)
+        tags.input_tags.allow_nan = self.missing == "median"
+        return tags
+
+    @returns("self")
+    def fit(self, X: Data, y: Data = None) -> "TableModel":
+        """Fit the preparation and the estimator."""
+        self._check_parameters()
+        X, fills = X if hasattr(X, "columns") else as_matrix(X), self.missing == "median"
+        features, preparation = learn_preparation(X, self.scale, fills)
+        centre, scale = 0.0, 1.0
+        if is_regressor(self.estimator) and self.scale:
+            y = check_targets(self, X, y)
+            centre, scale = np.ravel(means_and_scales(y[:, None])).tolist()
+            y = (y - centre) / scale
+        self._fitted = FittedTable(
+            features=features,
+            preparation=preparation,
+            target_centre=centre,
+            target_scale=scale,
+            estimator=clone(self.estimator).fit(preparation.apply(X, features, fills), y),
+        )
+        return self
+
+    @returns("{ndarray, sparse matrix}")
+    def prepare(self, X: Data) -> Matrix:
+        """The rows as ``estimator_`` sees them."""
+        fitted = self._require_fitted()
+        return fitted.preparation.apply(X, fitted.features, self.missing == "median")
+
+    @property
+    def classes_(self) -> Any:
+        return self.estimator_.classes_
+
+    @returns("ndarray of shape (n_samples,)")
+    def predict(self, X: Data) -> Any:
+        """The estimator's prediction, for a regressor in the target's own units."""
+        prepared = self.prepare(X)
+        predicted = self.estimator_.predict(prepared)
+        if is_regressor(self.estimator_):
+            return self.target_centre_ + self.target_scale_ * predicted
+        return predicted
+
+    @_inner_has("decision_function")  # type: ignore[untyped-decorator]
+    @returns("ndarray")
+    def decision_function(self, X: Data) -> Array:
+        """The estimator's decision values."""
+        prepared = self.prepare(X)
+        return np.asarray(self.estimator_.decision_function(prepared))
+
+    @_inner_has("predict_proba")  # type: ignore[untyped-decorator]
+    @returns("ndarray of shape (n_samples, n_classes)")
+    def predict_proba(self, X: Data) -> Array:
+        """The probability of each of ``classes_``."""
+        prepared = self.prepare(X)
+        return np.asarray(self.estimator_.predict_proba(prepared))
+
+    @_inner_has("score")  # type: ignore[untyped-decorator]
+    @returns("float")
+    def score(self, X: Data, y: Data) -> float:
+        """Accuracy, or r²."""
+        measure = accuracy_score if is_classifier(self.estimator) else r2_score
+        return float(measure(y, self.predict(X)))
