@@ -30,6 +30,8 @@ _SHAPE = Rule(
     "a shape",
     lambda value: type(value) is tuple and len(value) == 2 and all(map(integer(0).accepts, value)),
 )
+# On this few values weights save no time, and kernel sums round as a precomputed kernel's do.
+_FEW_VALUES = 64
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -122,6 +124,8 @@ class KernelModel(Model):
         if self.kernel != LINEAR or self.solved_pairs is not None:
             return bool(self.kernel == LINEAR)
         vectors, n_lines = self.support_vectors, self.dual_coef.shape[0]
+        if vectors.shape[0] * vectors.shape[1] <= _FEW_VALUES:
+            return False
         is_small = not sp.issparse(vectors) or vectors.nnz * n_lines <= _MOST_SPARSE_WEIGHTS
         return bool(is_small and self.n_outputs <= _MOST_PAIRS_PER_VECTOR * vectors.shape[0])
 
