@@ -100,12 +100,32 @@ class Features(Value):
         require(all(isinstance(name, str) for name in names), "the features' names are not text")
 
 
+def _feature_names(X: Data) -> Any:
+    if type(X) is np.ndarray or sp.issparse(X):
+        return None
+    validate_data(blank := BaseEstimator(), X, skip_check_array=True)
+    return blank.feature_names_in_.copy() if hasattr(blank, "feature_names_in_") else None
+
+
 def check_training_data(estimator: Any, X: Data) -> tuple[Matrix, Features]:
-    names = None
-    if type(X) is not np.ndarray and not sp.issparse(X):
-        validate_data(blank := BaseEstimator(), X, skip_check_array=True)
-        names = blank.feature_names_in_.copy() if hasattr(blank, "feature_names_in_") else None
+    names = _feature_names(X)
     X = check_matrix(X, "X", estimator)
+    return X, Features(X.shape[1], names)
+
+
+def check_solver_data(estimator: Any, X: Data) -> tuple[Matrix, Features]:
+    """The same for the solvers, which read float32 and Fortran order in place."""
+    if sp.issparse(X):
+        return check_training_data(estimator, X)
+    names, kinds = _feature_names(X), (np.float64, np.float32)
+    if type(X) is np.ndarray and X.dtype.kind in "biu":
+        X = X.astype(np.promote_types(X.dtype, np.float32))  # the narrowest that is exact
+    if not (type(X) is np.ndarray and X.dtype in kinds and X.flags.forc and _core.is_clean(X)):
+        X = check_array(X, accept_sparse="csr", dtype=kinds, input_name="X", estimator=estimator)
+        if sp.issparse(X):  # from a frame of sparse columns
+            X = as_matrix(X)
+        elif not X.flags.forc:
+            X = np.ascontiguousarray(X)
     return X, Features(X.shape[1], names)
 
 

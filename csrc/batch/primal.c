@@ -12,7 +12,8 @@ enum { MOST_ITERATIONS = 10000 };
 static const double LEAST_GOAL = 1e-10;
 
 /* w = X'beta, with the mean error of the free rows as the bias. */
-static void follow_dual(const fsvm_primal *data, const fsvm_binary *binary, double *w)
+static void follow_dual(const fsvm_primal *data, const fsvm_binary *binary, double *scratch,
+                        double *w)
 {
     const fsvm_sum_ops *sum = data->simd->table[FSVM_DOUBLE]->sum;
     const fsvm_dual *problem = &binary->problem;
@@ -20,11 +21,13 @@ static void follow_dual(const fsvm_primal *data, const fsvm_binary *binary, doub
     double errors = 0, count = 0;
     for (fsvm_index i = 0; i < problem->size; i++)
         if (beta[i] != 0)
-            fsvm_row_add(sum, fsvm_matrix_row(data->matrix, problem->rows[i]), beta[i], w);
+            fsvm_row_add(sum, fsvm_matrix_read(data->matrix, problem->rows[i], scratch), beta[i],
+                         w);
     for (fsvm_index i = 0; i < problem->size; i++) {
         if (beta[i] != 0 && problem->lower[i] < beta[i] && beta[i] < problem->upper[i]) {
-            errors += problem->target[i] -
-                      fsvm_row_dot(sum, fsvm_matrix_row(data->matrix, problem->rows[i]), w);
+            errors +=
+                problem->target[i] -
+                fsvm_row_dot(sum, fsvm_matrix_read(data->matrix, problem->rows[i], scratch), w);
             count++;
         }
     }
@@ -68,13 +71,14 @@ fsvm_status fsvm_primal_solve(const fsvm_primal *data, const fsvm_smo_settings *
     fsvm_solution *solution = &binary->solution;
     double *cost = fsvm_arena_take(arena, dual->size, sizeof *cost);
     double *w = fsvm_arena_take_zeroed(arena, n_features + 1, sizeof *w);
+    double *scratch = fsvm_arena_take(arena, fsvm_matrix_scratch_length(data->matrix), sizeof *w);
     FSVM_TRY(arena->status);
     for (fsvm_index i = 0; i < dual->size; i++)
         cost[i] = fsvm_greater(dual->upper[i], -dual->lower[i]);
     if (binary->weights)
         memcpy(w, binary->weights, (size_t)(n_features + 1) * sizeof *w);
     else
-        follow_dual(data, binary, w);
+        follow_dual(data, binary, scratch, w);
 
     const fsvm_linear_problem problem = {.size = dual->size,
                                          .rows = dual->rows,

@@ -8,7 +8,13 @@ enum { ROWS_PER_TASK = 256 };
 typedef struct {
     const fsvm_rows *rows;
     uint64_t *hashes;
+    double *scratch; /* a row for each worker, and at least two */
 } hashing;
+
+static fsvm_row read_row(const hashing *job, fsvm_index i, int slot)
+{
+    return fsvm_rows_read(job->rows, i, job->scratch + slot * fsvm_rows_scratch_length(job->rows));
+}
 
 static uint64_t hash_of(fsvm_row row)
 {
@@ -24,13 +30,12 @@ static void hash_task(void *context, fsvm_index task, int worker)
     const hashing *job = context;
     const fsvm_index end = fsvm_min((task + 1) * ROWS_PER_TASK, job->rows->count);
     for (fsvm_index i = task * ROWS_PER_TASK; i < end; i++)
-        job->hashes[i] = hash_of(fsvm_rows_get(job->rows, i));
-    (void)worker;
+        job->hashes[i] = hash_of(read_row(job, i, worker));
 }
 
-static int same_row(const void *rows, fsvm_index a, fsvm_index b)
+static int same_row(const void *job, fsvm_index a, fsvm_index b)
 {
-    const fsvm_row x = fsvm_rows_get(rows, a), z = fsvm_rows_get(rows, b);
+    const fsvm_row x = read_row(job, a, 0), z = read_row(job, b, 1);
     int same = x.length == z.length;
     for (fsvm_index e = 0; same && e < x.length; e++)
         same = ((const double *)x.values)[e] == ((const double *)z.values)[e] &&
@@ -41,13 +46,15 @@ static int same_row(const void *rows, fsvm_index a, fsvm_index b)
 fsvm_status fsvm_duplicates_find(const fsvm_rows *rows, fsvm_team team, fsvm_arena *arena,
                                  const fsvm_index **unique_rows)
 {
-    hashing job = {rows, fsvm_arena_take(arena, rows->count, sizeof(uint64_t))};
+    hashing job = {rows, fsvm_arena_take(arena, rows->count, sizeof(uint64_t)),
+                   fsvm_arena_take(arena, (team.threads + 1) * fsvm_rows_scratch_length(rows),
+                                   sizeof(double))};
     fsvm_index *ids = fsvm_arena_take(arena, rows->count, sizeof *ids), n_unique;
     FSVM_TRY(arena->status);
     FSVM_TRY(fsvm_threads_run(fsvm_threads_for(team, (double)rows->stored),
                               fsvm_chunks(rows->count, ROWS_PER_TASK), hash_task, &job));
     FSVM_TRY(
-        fsvm_unique_find((fsvm_items){rows->count, job.hashes, same_row, rows}, ids, &n_unique));
+        fsvm_unique_find((fsvm_items){rows->count, job.hashes, same_row, &job}, ids, &n_unique));
     *unique_rows = n_unique < rows->count ? ids : NULL;
     return FSVM_OK;
 }

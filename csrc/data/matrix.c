@@ -15,9 +15,43 @@ fsvm_matrix fsvm_matrix_slice(const fsvm_matrix *matrix, fsvm_index first, fsvm_
     return slice;
 }
 
+/* Inlined with a constant precision, and where it can be with a constant step. */
+static inline void copy_values(fsvm_precision precision, const void *values, fsvm_index step,
+                               fsvm_index count, const double *centre, double *out)
+{
+    for (fsvm_index k = 0; centre && k < count; k++)
+        out[k] = fsvm_real_get(precision, values, k * step) - centre[k];
+    for (fsvm_index k = 0; !centre && k < count; k++)
+        out[k] = fsvm_real_get(precision, values, k * step);
+}
+
+void fsvm_matrix_copy(const fsvm_matrix *matrix, fsvm_index i, fsvm_index first, fsvm_index count,
+                      const double *centre, double *out)
+{
+    const fsvm_index step = matrix->by_column ? matrix->n_rows : 1;
+    const fsvm_index at = (matrix->by_column ? i : i * matrix->n_columns) + first * step;
+    centre = centre ? centre + first : NULL;
+    if (matrix->floats && step == 1)
+        copy_values(FSVM_SINGLE, matrix->floats + at, 1, count, centre, out);
+    else if (matrix->floats)
+        copy_values(FSVM_SINGLE, matrix->floats + at, step, count, centre, out);
+    else if (step == 1)
+        copy_values(FSVM_DOUBLE, matrix->values + at, 1, count, centre, out);
+    else
+        copy_values(FSVM_DOUBLE, matrix->values + at, step, count, centre, out);
+}
+
+fsvm_row fsvm_matrix_read(const fsvm_matrix *matrix, fsvm_index i, double *scratch)
+{
+    if (fsvm_matrix_is_plain(matrix))
+        return fsvm_matrix_row(matrix, i);
+    fsvm_matrix_copy(matrix, i, 0, matrix->n_columns, NULL, scratch);
+    return (fsvm_row){scratch, NULL, matrix->n_columns};
+}
+
 const double *fsvm_matrix_dense_row(const fsvm_matrix *matrix, fsvm_index i, double *scratch)
 {
-    const fsvm_row row = fsvm_matrix_row(matrix, i);
+    const fsvm_row row = fsvm_matrix_read(matrix, i, scratch);
     const double *values = row.values;
     if (!matrix->indptr)
         return values;
@@ -29,7 +63,13 @@ const double *fsvm_matrix_dense_row(const fsvm_matrix *matrix, fsvm_index i, dou
 
 /* Column k goes to partial sum k % WAYS. The sums are then independent, so they vectorise, and are
  * the same whether or not zeros are stored. */
-enum { WAYS = 4, ROWS_PER_TASK = 256 };
+enum { WAYS = 4 };
+
+/* It depends on the shape alone, for the same reason. */
+static fsvm_index rows_per_task(const fsvm_matrix *matrix)
+{
+    return fsvm_min(256, fsvm_chunks(matrix->n_rows, 16));
+}
 
 typedef struct {
     double weight, mean, squares; /* squares: of the deviations from the mean */
@@ -94,43 +134,55 @@ static moments row_moments(fsvm_row row, fsvm_index n_columns, double origin)
 typedef struct {
     const fsvm_matrix *matrix;
     const double *weights;
-    double origin;
+    double origin, *scratch;
     moments *of_task;
 } variance_job;
 
 static void variance_task(void *context, fsvm_index task, int worker)
 {
     const variance_job *job = context;
-    const fsvm_index end = fsvm_min((task + 1) * ROWS_PER_TASK, job->matrix->n_rows);
+    const fsvm_matrix *matrix = job->matrix;
+    double *scratch = job->scratch + worker * fsvm_matrix_scratch_length(matrix);
+    const fsvm_index first = task * rows_per_task(matrix);
     moments total = {0, 0, 0};
-    for (fsvm_index i = task * ROWS_PER_TASK; i < end; i++) {
+    for (fsvm_index i = first; i < fsvm_min(first + rows_per_task(matrix), matrix->n_rows); i++) {
         const double weight = job->weights ? job->weights[i] : 1;
         const moments row =
-            row_moments(fsvm_matrix_row(job->matrix, i), job->matrix->n_columns, job->origin);
+            row_moments(fsvm_matrix_read(matrix, i, scratch), matrix->n_columns, job->origin);
         if (weight > 0)
             total = merge(total, (moments){weight * row.weight, row.mean, weight * row.squares});
     }
     job->of_task[task] = total;
-    (void)worker;
+}
+
+static fsvm_status find_moments(variance_job *job, fsvm_team team, moments *total,
+                                fsvm_arena *arena)
+{
+    const fsvm_matrix *matrix = job->matrix;
+    const fsvm_index tasks = fsvm_chunks(matrix->n_rows, rows_per_task(matrix));
+    job->of_task = fsvm_arena_take(arena, tasks, sizeof(moments));
+    job->scratch =
+        fsvm_arena_take(arena, team.threads * fsvm_matrix_scratch_length(matrix), sizeof(double));
+    FSVM_TRY(arena->status);
+    fsvm_index heaviest = 0;
+    for (fsvm_index i = 1; job->weights && i < matrix->n_rows; i++)
+        heaviest = job->weights[i] > job->weights[heaviest] ? i : heaviest;
+    job->origin = first_non_zero(fsvm_matrix_read(matrix, heaviest, job->scratch));
+    FSVM_TRY(fsvm_threads_run(team, tasks, variance_task, job));
+    for (fsvm_index task = 0; task < tasks; task++)
+        *total = merge(*total, job->of_task[task]);
+    return FSVM_OK;
 }
 
 fsvm_status fsvm_matrix_variance(const fsvm_matrix *matrix, const double *weights, fsvm_team team,
                                  double *variance)
 {
-    const fsvm_index tasks = fsvm_chunks(matrix->n_rows, ROWS_PER_TASK);
     fsvm_arena arena = {0};
-    fsvm_index heaviest = 0;
-    for (fsvm_index i = 1; weights && i < matrix->n_rows; i++)
-        heaviest = weights[i] > weights[heaviest] ? i : heaviest;
-    const double origin = tasks > 0 ? first_non_zero(fsvm_matrix_row(matrix, heaviest)) : 0;
-    variance_job job = {matrix, weights, origin, fsvm_arena_take(&arena, tasks, sizeof(moments))};
-    fsvm_status status = arena.status;
-    if (status == FSVM_OK)
-        status = fsvm_threads_run(fsvm_threads_for(team, (double)fsvm_matrix_stored(matrix)), tasks,
-                                  variance_task, &job);
+    variance_job job = {.matrix = matrix, .weights = weights};
     moments total = {0, 0, 0};
-    for (fsvm_index task = 0; status == FSVM_OK && task < tasks; task++)
-        total = merge(total, job.of_task[task]);
+    team = fsvm_threads_for(team, (double)fsvm_matrix_stored(matrix));
+    const fsvm_status status =
+        matrix->n_rows > 0 ? find_moments(&job, team, &total, &arena) : FSVM_OK;
     *variance = total.weight > 0 ? total.squares / total.weight : 0;
     fsvm_arena_release(&arena);
     return status;

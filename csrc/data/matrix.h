@@ -1,5 +1,8 @@
-/* A borrowed view of a float64 matrix: dense and row-major, or CSR whose indices rise within each
- * row. Whoever builds one has checked that every index is in range. */
+/* A borrowed view of a matrix: dense, or CSR whose indices rise within each row. Whoever builds one
+ * has checked that every index is in range.
+ *
+ * A plain matrix holds float64 values row by row, as CSR always does. Training data may also be
+ * float32 or stored by column. Such a matrix is only read, by the functions that take scratch. */
 #ifndef FSVM_DATA_MATRIX_H
 #define FSVM_DATA_MATRIX_H
 
@@ -8,11 +11,25 @@
 
 typedef struct {
     fsvm_index n_rows, n_columns;
-    const double *values;
+    const double *values; /* NULL if they are float32 */
     const int32_t *indices;
     const fsvm_index *indptr; /* NULL if dense */
+    const float *floats;
+    int by_column;
 } fsvm_matrix;
 
+static inline fsvm_matrix fsvm_matrix_of(fsvm_index n_rows, fsvm_index n_columns,
+                                         const double *values)
+{
+    return (fsvm_matrix){.n_rows = n_rows, .n_columns = n_columns, .values = values};
+}
+
+static inline int fsvm_matrix_is_plain(const fsvm_matrix *matrix)
+{
+    return !matrix->floats && !matrix->by_column;
+}
+
+/* Of a plain matrix. */
 static inline fsvm_row fsvm_matrix_row(const fsvm_matrix *matrix, fsvm_index i)
 {
     if (!matrix->indptr)
@@ -66,10 +83,23 @@ static inline void fsvm_row_add(const fsvm_sum_ops *sum, fsvm_row row, double fa
     }
 }
 
-/* The view of count rows from first on. */
+/* The view of count rows of a plain matrix, from first on. */
 fsvm_matrix fsvm_matrix_slice(const fsvm_matrix *matrix, fsvm_index first, fsvm_index count);
 
-/* Row i as n_columns values: in the matrix itself if it is dense, else in scratch. */
+/* Copies count values of a dense row from column `first` on, less the centre unless that is NULL.
+ */
+void fsvm_matrix_copy(const fsvm_matrix *matrix, fsvm_index i, fsvm_index first, fsvm_index count,
+                      const double *centre, double *out);
+
+/* Row i in double precision. scratch is for n_columns values, and is not used by a plain matrix. */
+fsvm_row fsvm_matrix_read(const fsvm_matrix *matrix, fsvm_index i, double *scratch);
+
+static inline fsvm_index fsvm_matrix_scratch_length(const fsvm_matrix *matrix)
+{
+    return fsvm_matrix_is_plain(matrix) ? 0 : matrix->n_columns;
+}
+
+/* Row i as n_columns values: in the matrix itself if it is plain and dense, else in scratch. */
 const double *fsvm_matrix_dense_row(const fsvm_matrix *matrix, fsvm_index i, double *scratch);
 
 /* The variance of all entries, where row i counts weights[i] times (once if weights is NULL). The

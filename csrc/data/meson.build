@@ -1,5 +1,5 @@
 core_sources += files(
-  'cholesky.c',
+  'centre.c', 'cholesky.c',
   'duplicates.c',
   'inverted.c',
   'matrix.c',

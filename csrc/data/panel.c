@@ -23,32 +23,51 @@ static void scatter_row(const fsvm_rows *rows, fsvm_row row, double scale, void 
 }
 
 /* Several dense rows at once, so that each line of the panel is written in runs. */
-static inline void interleave(fsvm_precision precision, const fsvm_rows *rows,
-                              const fsvm_index *chosen, double scale, void *out, fsvm_index stride)
+static inline void interleave(fsvm_precision precision, const void *const *values, int count,
+                              fsvm_index length, double scale, void *out, fsvm_index stride)
 {
-    const void *values[RUN];
-    for (int j = 0; j < RUN; j++)
-        values[j] = fsvm_rows_get(rows, chosen[j]).values;
-    for (fsvm_index e = 0, length = rows->n_features; e < length; e++)
-        for (int j = 0; j < RUN; j++)
+    for (fsvm_index e = 0; e < length; e++)
+        for (int j = 0; j < count; j++)
             fsvm_real_set(precision, out, e * stride + j,
                           scale * fsvm_real_get(precision, values[j], e));
+}
+
+/* A segment at a time, so that the part of the panel that is being written stays in the cache. */
+static void pack_dense(void *panel, int width, const fsvm_rows *rows, const fsvm_index *chosen,
+                       double scale)
+{
+    const fsvm_precision precision = rows->precision;
+    double scratch[RUN][FSVM_SEGMENT];
+    for (fsvm_index first = 0; first < rows->n_features; first += FSVM_SEGMENT) {
+        const fsvm_index length = fsvm_min(FSVM_SEGMENT, rows->n_features - first);
+        for (int j = 0; j < width; j += RUN) {
+            const int count = (int)fsvm_min(RUN, width - j);
+            const void *values[RUN];
+            for (int r = 0; r < count; r++)
+                values[r] =
+                    precision == FSVM_DOUBLE
+                        ? fsvm_rows_segment(rows, chosen[j + r], first, length, scratch[r])
+                        : fsvm_real_at(precision, fsvm_rows_get(rows, chosen[j + r]).values, first);
+            void *out = fsvm_real_at(precision, panel, first * width + j);
+            if (count < RUN)
+                interleave(precision, values, count, length, scale, out, width);
+            else if (precision == FSVM_DOUBLE)
+                interleave(FSVM_DOUBLE, values, RUN, length, scale, out, width);
+            else
+                interleave(FSVM_SINGLE, values, RUN, length, scale, out, width);
+        }
+    }
 }
 
 void fsvm_panel_pack(void *panel, int width, const fsvm_rows *rows, const fsvm_index *chosen,
                      double scale)
 {
-    if (rows->layout != FSVM_DENSE)
-        memset(panel, 0, (size_t)(rows->n_features * width) * fsvm_real_size(rows->precision));
-    int j = 0;
-    for (; rows->layout == FSVM_DENSE && j + RUN <= width; j += RUN) {
-        void *out = fsvm_real_at(rows->precision, panel, j);
-        if (rows->precision == FSVM_DOUBLE)
-            interleave(FSVM_DOUBLE, rows, chosen + j, scale, out, width);
-        else
-            interleave(FSVM_SINGLE, rows, chosen + j, scale, out, width);
+    if (rows->layout == FSVM_DENSE) {
+        pack_dense(panel, width, rows, chosen, scale);
+        return;
     }
-    for (; j < width; j++)
+    memset(panel, 0, (size_t)(rows->n_features * width) * fsvm_real_size(rows->precision));
+    for (int j = 0; j < width; j++)
         scatter_row(rows, fsvm_rows_get(rows, chosen[j]), scale,
                     fsvm_real_at(rows->precision, panel, j), width);
 }

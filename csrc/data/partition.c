@@ -14,12 +14,13 @@ typedef struct {
     const fsvm_index *chosen;
     fsvm_index count, *order, *upper_half;
     int n_cells; /* so far */
-    double *keys, *ranking, *spare, *axes;
+    double *keys, *ranking, *spare;
+    double *axes; /* two vectors for each worker: an axis, and room for a row */
 } splitting;
 
-static fsvm_row row_at(const splitting *job, fsvm_index place)
+static fsvm_row row_at(const splitting *job, fsvm_index place, double *axis)
 {
-    return fsvm_rows_get(job->rows, job->chosen[place]);
+    return fsvm_rows_read(job->rows, job->chosen[place], axis + job->rows->n_features);
 }
 
 /* The first principal axis of a sample, by the power method. It alternates between the axis and the
@@ -38,10 +39,11 @@ static void find_axis(const splitting *job, const fsvm_index *places, fsvm_index
             size = fsvm_greater(size, fabs(projections[s] - mean));
         memset(axis, 0, (size_t)job->rows->n_features * sizeof *axis);
         for (int s = 0; s < SAMPLE && size > 0; s++)
-            fsvm_row_add(job->sum, row_at(job, places[count * s / SAMPLE]),
+            fsvm_row_add(job->sum, row_at(job, places[count * s / SAMPLE], axis),
                          (projections[s] - mean) / size, axis);
         for (int s = 0; s < SAMPLE; s++)
-            projections[s] = fsvm_row_dot(job->sum, row_at(job, places[count * s / SAMPLE]), axis);
+            projections[s] =
+                fsvm_row_dot(job->sum, row_at(job, places[count * s / SAMPLE], axis), axis);
     }
 }
 
@@ -53,11 +55,11 @@ static void halve(void *context, fsvm_index cell, int worker)
     const fsvm_index half =
         fsvm_partition_start(job->count, 2 * job->n_cells, 2 * (int)cell + 1) - first;
     fsvm_index *places = job->order + first, *upper_half = job->upper_half + first;
-    double *keys = job->keys + first, *axis = job->axes + worker * job->rows->n_features;
+    double *keys = job->keys + first, *axis = job->axes + 2 * worker * job->rows->n_features;
 
     find_axis(job, places, count, axis);
     for (fsvm_index at = 0; at < count; at++) {
-        const double key = fsvm_row_dot(job->sum, row_at(job, places[at]), axis);
+        const double key = fsvm_row_dot(job->sum, row_at(job, places[at], axis), axis);
         job->ranking[first + at] = keys[at] = isnan(key) ? 0 : key;
     }
     const double median = fsvm_rank_select(job->ranking + first, job->spare + first, count, half);
@@ -87,7 +89,7 @@ fsvm_status fsvm_partition(const fsvm_rows *rows, const fsvm_index *chosen, fsvm
     job.keys = fsvm_arena_take(&arena, count, sizeof(double));
     job.ranking = fsvm_arena_take(&arena, count, sizeof(double));
     job.spare = fsvm_arena_take(&arena, count, sizeof(double));
-    job.axes = fsvm_arena_take(&arena, team.threads * rows->n_features, sizeof(double));
+    job.axes = fsvm_arena_take(&arena, 2 * team.threads * rows->n_features, sizeof(double));
     for (fsvm_index place = 0; place < count; place++)
         order[place] = place;
     fsvm_status status = arena.status;

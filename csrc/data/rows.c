@@ -1,16 +1,14 @@
 #include "data/rows.h"
 
-#include "base/random.h"
-
 /* Densities at which the layout changes. A sparse product costs about 1.5 times a dense one for
  * each entry that it touches. */
 static const double DENSE_FROM = 0.5, INVERTED_BELOW = 0.03;
 
 enum {
     INVERTED_FEATURES = 256, /* with fewer, a panel is cheap however empty */
-    SAMPLE = 32,             /* rows from which the centre is estimated */
-    COMMON = 4,              /* occurrences in them that make a value the mode */
-    ROWS_PER_TASK = 128,
+    /* Tiles read a copy faster, so they get one unless it would be this large. */
+    LEAST_ROWS_IN_PLACE = 2048,
+    LEAST_VALUES_IN_PLACE = 1 << 20,
 };
 
 static fsvm_layout layout_for(fsvm_index non_zeros, const fsvm_matrix *matrix)
@@ -34,7 +32,9 @@ fsvm_rows fsvm_rows_borrow(const fsvm_matrix *matrix)
                        .stored = stored,
                        .values = matrix->values,
                        .features = matrix->indices,
-                       .starts = matrix->indptr};
+                       .starts = matrix->indptr,
+                       .in_place = !fsvm_matrix_is_plain(matrix),
+                       .source = *matrix};
 }
 
 static fsvm_index count_non_zeros(const double *values, fsvm_index count)
@@ -45,62 +45,23 @@ static fsvm_index count_non_zeros(const double *values, fsvm_index count)
     return non_zeros;
 }
 
-static int needs_inverted_index(const fsvm_matrix *matrix)
+int fsvm_rows_are_very_sparse(const fsvm_matrix *matrix)
 {
+    const fsvm_rows rows = fsvm_rows_borrow(matrix);
+    double scratch[FSVM_SEGMENT];
     fsvm_index non_zeros = 0;
-    for (fsvm_index i = 0; i < matrix->n_rows && layout_for(non_zeros, matrix) == FSVM_INVERTED;
-         i++) {
-        const fsvm_row row = fsvm_matrix_row(matrix, i);
-        non_zeros += count_non_zeros(row.values, row.length);
+    for (fsvm_index i = 0; i < rows.count && layout_for(non_zeros, matrix) == FSVM_INVERTED; i++) {
+        for (fsvm_index e = 0, length = fsvm_rows_length(&rows, i); e < length; e += FSVM_SEGMENT) {
+            const fsvm_index count = fsvm_min(FSVM_SEGMENT, length - e);
+            non_zeros += count_non_zeros(fsvm_rows_segment(&rows, i, e, count, scratch), count);
+        }
     }
     return layout_for(non_zeros, matrix) == FSVM_INVERTED;
 }
 
-static double typical_value(const double *sample)
+static fsvm_index rows_per_task(fsvm_index count)
 {
-    double mode = 0, median = 0;
-    int most = 0;
-    for (int a = 0; a < SAMPLE; a++) {
-        int equal = 0, below = 0;
-        for (int b = 0; b < SAMPLE; b++) {
-            equal += sample[b] == sample[a];
-            below += sample[b] < sample[a];
-        }
-        if (2 * equal > SAMPLE)
-            return sample[a];
-        if (equal > most) {
-            most = equal;
-            mode = sample[a];
-        }
-        if (below <= SAMPLE / 2 && SAMPLE / 2 < below + equal)
-            median = sample[a];
-    }
-    return most >= COMMON ? mode : median;
-}
-
-const double *fsvm_rows_find_centre(const fsvm_matrix *matrix, fsvm_arena *arena)
-{
-    if (matrix->n_rows == 0 || needs_inverted_index(matrix))
-        return NULL;
-    double *centre = fsvm_arena_take(arena, matrix->n_columns, sizeof *centre);
-    if (!centre)
-        return NULL;
-
-    fsvm_random random = {0};
-    fsvm_row sampled[SAMPLE];
-    fsvm_index next[SAMPLE] = {0};
-    for (int s = 0; s < SAMPLE; s++)
-        sampled[s] = fsvm_matrix_row(matrix, fsvm_random_below(&random, matrix->n_rows));
-    for (fsvm_index k = 0; k < matrix->n_columns; k++) {
-        double sample[SAMPLE];
-        for (int s = 0; s < SAMPLE; s++) {
-            const int stored = !matrix->indptr ||
-                               (next[s] < sampled[s].length && sampled[s].features[next[s]] == k);
-            sample[s] = stored ? ((const double *)sampled[s].values)[next[s]++] : 0;
-        }
-        centre[k] = typical_value(sample);
-    }
-    return centre;
+    return fsvm_max(1, fsvm_min(128, count / 16));
 }
 
 typedef struct {
@@ -108,7 +69,8 @@ typedef struct {
     const double *centre;
     const fsvm_sum_ops *sum;
     fsvm_rows *rows;
-    double *scratch; /* one dense row for each worker, where sparse rows must be centred */
+    double *scratch; /* a dense row for each worker, if one is needed */
+    fsvm_index scratch_length;
     /* The arrays of rows that are still to be written. NULL for those that are not wanted. */
     double *values, *squared_norm, *centre_product;
     int32_t *features;
@@ -119,18 +81,18 @@ typedef struct {
 /* Row i, made dense if a centre is to be taken off it. */
 static fsvm_row source_row(const preparation *job, fsvm_index i, int worker)
 {
-    const fsvm_index n_features = job->matrix->n_columns;
-    if (!job->scratch)
-        return fsvm_matrix_row(job->matrix, i);
-    return (fsvm_row){fsvm_matrix_dense_row(job->matrix, i, job->scratch + worker * n_features),
-                      NULL, n_features};
+    const fsvm_matrix *matrix = job->matrix;
+    double *scratch = job->scratch + worker * job->scratch_length;
+    return job->centre
+               ? (fsvm_row){fsvm_matrix_dense_row(matrix, i, scratch), NULL, matrix->n_columns}
+               : fsvm_matrix_read(matrix, i, scratch);
 }
 
 static void count_task(void *context, fsvm_index task, int worker)
 {
     const preparation *job = context;
-    const fsvm_index end = fsvm_min((task + 1) * ROWS_PER_TASK, job->matrix->n_rows);
-    for (fsvm_index i = task * ROWS_PER_TASK; i < end; i++) {
+    const fsvm_index step = rows_per_task(job->matrix->n_rows);
+    for (fsvm_index i = task * step; i < fsvm_min((task + 1) * step, job->matrix->n_rows); i++) {
         const fsvm_row row = source_row(job, i, worker);
         const double *values = row.values;
         fsvm_index non_zeros = job->centre ? 0 : count_non_zeros(values, row.length);
@@ -165,13 +127,14 @@ static void copy_sparse(const preparation *job, fsvm_index i, int worker)
 static void fill_task(void *context, fsvm_index task, int worker)
 {
     const preparation *job = context;
-    const fsvm_index end = fsvm_min((task + 1) * ROWS_PER_TASK, job->matrix->n_rows);
-    for (fsvm_index i = task * ROWS_PER_TASK; i < end; i++) {
+    const fsvm_index step = rows_per_task(job->matrix->n_rows);
+    for (fsvm_index i = task * step; i < fsvm_min((task + 1) * step, job->matrix->n_rows); i++) {
         if (job->features)
             copy_sparse(job, i, worker);
         else if (job->values)
             copy_dense(job, i);
-        const fsvm_row row = fsvm_rows_get(job->rows, i);
+        const fsvm_row row =
+            fsvm_rows_read(job->rows, i, job->scratch + worker * job->scratch_length);
         job->squared_norm[i] = job->sum->dot(row.values, row.values, row.length);
         if (job->centre_product)
             job->centre_product[i] =
@@ -179,8 +142,16 @@ static void fill_task(void *context, fsvm_index task, int worker)
     }
 }
 
+static int can_stay_in_place(const fsvm_matrix *matrix, fsvm_access access)
+{
+    if (access == FSVM_VECTOR_ACCESS)
+        return matrix->floats && !matrix->by_column && matrix->n_columns > FSVM_SHORT_ROW;
+    return access == FSVM_TILE_ACCESS && !matrix->indptr && matrix->n_rows >= LEAST_ROWS_IN_PLACE &&
+           fsvm_matrix_stored(matrix) >= LEAST_VALUES_IN_PLACE;
+}
+
 /* Call once starts holds the number of non-zeros in each row. */
-static void choose_storage(preparation *job, int must_be_sparse, fsvm_arena *arena)
+static void choose_storage(preparation *job, fsvm_rows_recipe recipe, fsvm_arena *arena)
 {
     const fsvm_matrix *matrix = job->matrix;
     fsvm_rows *rows = job->rows;
@@ -190,9 +161,14 @@ static void choose_storage(preparation *job, int must_be_sparse, fsvm_arena *are
     const fsvm_index non_zeros = job->starts[matrix->n_rows];
 
     *rows = fsvm_rows_borrow(matrix);
-    rows->layout = must_be_sparse ? FSVM_INVERTED : layout_for(non_zeros, matrix);
+    rows->centre = recipe.centre;
+    rows->layout = recipe.must_be_sparse ? FSVM_INVERTED : layout_for(non_zeros, matrix);
     const int dense = rows->layout == FSVM_DENSE;
-    if (!job->centre && dense == !matrix->indptr && (dense || matrix->indptr[0] == 0))
+    if (!job->centre && fsvm_matrix_is_plain(matrix) && dense == !matrix->indptr &&
+        (dense || matrix->indptr[0] == 0))
+        return;
+    rows->in_place = dense && can_stay_in_place(matrix, recipe.access);
+    if (rows->in_place)
         return;
     rows->stored = dense ? matrix->n_rows * matrix->n_columns : non_zeros;
     rows->values = job->values = fsvm_arena_take(arena, rows->stored, sizeof(double));
@@ -205,7 +181,7 @@ fsvm_status fsvm_rows_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, fsvm_r
                               const fsvm_simd *simd, fsvm_team team, fsvm_arena *arena)
 {
     const fsvm_index count = matrix->n_rows, n_features = matrix->n_columns;
-    const fsvm_index tasks = fsvm_chunks(count, ROWS_PER_TASK);
+    const fsvm_index tasks = fsvm_chunks(count, rows_per_task(count));
     team = fsvm_threads_for(team, (double)fsvm_matrix_stored(matrix));
     preparation job = {.matrix = matrix,
                        .centre = recipe.centre,
@@ -213,8 +189,8 @@ fsvm_status fsvm_rows_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, fsvm_r
                        .rows = rows};
     job.starts = fsvm_arena_take(arena, count + 1, sizeof *job.starts);
     job.squared_norm = fsvm_arena_take(arena, count, sizeof(double));
-    if (recipe.centre && matrix->indptr)
-        job.scratch = fsvm_arena_take(arena, team.threads * n_features, sizeof(double));
+    job.scratch_length = recipe.centre ? n_features : fsvm_matrix_scratch_length(matrix);
+    job.scratch = fsvm_arena_take(arena, team.threads * job.scratch_length, sizeof(double));
     if (recipe.centre && recipe.needs_centre_product) {
         job.centre_product = fsvm_arena_take(arena, count, sizeof(double));
         job.half_centre_square = job.sum->dot(recipe.centre, recipe.centre, n_features) / 2;
@@ -222,11 +198,10 @@ fsvm_status fsvm_rows_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, fsvm_r
     FSVM_TRY(arena->status);
 
     FSVM_TRY(fsvm_threads_run(team, tasks, count_task, &job));
-    choose_storage(&job, recipe.must_be_sparse, arena);
+    choose_storage(&job, recipe, arena);
     FSVM_TRY(arena->status);
     FSVM_TRY(fsvm_threads_run(team, tasks, fill_task, &job));
 
-    rows->centre = recipe.centre;
     rows->squared_norm = job.squared_norm;
     rows->centre_product = job.centre_product;
     for (fsvm_index i = 0; i < count; i++)
@@ -234,15 +209,34 @@ fsvm_status fsvm_rows_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, fsvm_r
     return FSVM_OK;
 }
 
-fsvm_status fsvm_rows_narrow(fsvm_rows *single, const fsvm_rows *rows, fsvm_arena *arena)
+static void narrow_task(void *context, fsvm_index task, int worker)
 {
-    const double *doubles = rows->values;
-    float *floats = fsvm_arena_take(arena, rows->stored, sizeof *floats);
-    FSVM_TRY(arena->status);
-    for (fsvm_index e = 0; e < rows->stored; e++)
-        floats[e] = (float)doubles[e];
+    const fsvm_rows *const *pair = context, *rows = pair[0], *single = pair[1];
+    const fsvm_index step = rows_per_task(rows->count);
+    double scratch[FSVM_SEGMENT];
+    for (fsvm_index i = task * step; i < fsvm_min((task + 1) * step, rows->count); i++) {
+        const fsvm_row out = fsvm_rows_get(single, i);
+        for (fsvm_index first = 0; first < out.length; first += FSVM_SEGMENT) {
+            const fsvm_index count = fsvm_min(FSVM_SEGMENT, out.length - first);
+            const double *doubles = fsvm_rows_segment(rows, i, first, count, scratch);
+            float *floats = fsvm_real_at(FSVM_SINGLE, out.values, first);
+            for (fsvm_index e = 0; e < count; e++)
+                floats[e] = (float)doubles[e];
+        }
+    }
+    (void)worker;
+}
+
+fsvm_status fsvm_rows_narrow(fsvm_rows *single, const fsvm_rows *rows, fsvm_team team,
+                             fsvm_arena *arena)
+{
     *single = *rows;
     single->precision = FSVM_SINGLE;
-    single->values = floats;
-    return FSVM_OK;
+    single->in_place = 0;
+    single->values = fsvm_arena_take(arena, rows->stored, sizeof(float));
+    FSVM_TRY(arena->status);
+    const fsvm_rows *pair[] = {rows, single};
+    return fsvm_threads_run(fsvm_threads_for(team, (double)rows->stored),
+                            fsvm_chunks(rows->count, rows_per_task(rows->count)), narrow_task,
+                            pair);
 }

@@ -1,6 +1,9 @@
 /* Points as the tiles read them: with a centre subtracted, in one precision, and in the layout that
  * suits the density of the result. The layout depends on the values alone, never on how the matrix
- * was stored. */
+ * was stored.
+ *
+ * Dense rows in double precision may be left in place. They are then widened and centred each time
+ * that they are read, with the same results as from a copy. */
 #ifndef FSVM_DATA_ROWS_H
 #define FSVM_DATA_ROWS_H
 
@@ -24,8 +27,11 @@ typedef struct {
     const double *squared_norm;   /* of x - c; NULL if the rows are only borrowed */
     const double *centre_product; /* s, such that x.z = (x - c).(z - c) + s(x) + s(z); NULL for 0 */
     double largest_squared_norm;
+    int in_place; /* whether there are no values, and the source is read */
+    fsvm_matrix source;
 } fsvm_rows;
 
+/* Of rows that are not in place. */
 static inline fsvm_row fsvm_rows_get(const fsvm_rows *rows, fsvm_index i)
 {
     if (rows->layout == FSVM_DENSE)
@@ -36,15 +42,76 @@ static inline fsvm_row fsvm_rows_get(const fsvm_rows *rows, fsvm_index i)
                       rows->starts[i + 1] - start};
 }
 
+static inline fsvm_index fsvm_rows_length(const fsvm_rows *rows, fsvm_index i)
+{
+    return rows->layout == FSVM_DENSE ? rows->n_features : rows->starts[i + 1] - rows->starts[i];
+}
+
+static inline fsvm_index fsvm_rows_scratch_length(const fsvm_rows *rows)
+{
+    return rows->in_place ? rows->n_features : 0;
+}
+
+static inline fsvm_row fsvm_rows_read(const fsvm_rows *rows, fsvm_index i, double *scratch)
+{
+    if (!rows->in_place)
+        return fsvm_rows_get(rows, i);
+    fsvm_matrix_copy(&rows->source, i, 0, rows->n_features, rows->centre, scratch);
+    return (fsvm_row){scratch, NULL, rows->n_features};
+}
+
+/* A few values of a row at a time, for callers with no scratch space. */
+enum { FSVM_SEGMENT = 256 };
+
+static inline const double *fsvm_rows_segment(const fsvm_rows *rows, fsvm_index i, fsvm_index first,
+                                              fsvm_index count, double scratch[FSVM_SEGMENT])
+{
+    if (!rows->in_place)
+        return (const double *)fsvm_rows_get(rows, i).values + first;
+    fsvm_matrix_copy(&rows->source, i, first, count, rows->centre, scratch);
+    return scratch;
+}
+
+/* The feature of each value of row i, or NULL if it is dense. */
+static inline const int32_t *fsvm_rows_features(const fsvm_rows *rows, fsvm_index i)
+{
+    return rows->layout == FSVM_DENSE ? NULL : rows->features + rows->starts[i];
+}
+
+/* These two take rows in double precision that were prepared for FSVM_VECTOR_ACCESS. */
+static inline double fsvm_rows_dot(const fsvm_sum_ops *sum, const fsvm_rows *rows, fsvm_index i,
+                                   const double *vector)
+{
+    return rows->in_place ? sum->dot_floats(rows->source.floats + i * rows->n_features,
+                                            rows->centre, vector, rows->n_features)
+                          : fsvm_row_dot(sum, fsvm_rows_get(rows, i), vector);
+}
+
+static inline void fsvm_rows_add(const fsvm_sum_ops *sum, const fsvm_rows *rows, fsvm_index i,
+                                 double factor, double *vector)
+{
+    if (rows->in_place)
+        sum->axpy_floats(vector, factor, rows->source.floats + i * rows->n_features, rows->centre,
+                         rows->n_features);
+    else
+        fsvm_row_add(sum, fsvm_rows_get(rows, i), factor, vector);
+}
+
 /* A view of the matrix, with no copy and no norms. */
 fsvm_rows fsvm_rows_borrow(const fsvm_matrix *matrix);
 
-/* A typical value of each column: its most common one, which keeps one-hot and pixel columns sparse
- * even after scaling, or else its median. NULL if the matrix is too sparse to be centred, or if the
- * arena fails. */
-const double *fsvm_rows_find_centre(const fsvm_matrix *matrix, fsvm_arena *arena);
+/* Whether the matrix is so sparse that its layout would be FSVM_INVERTED. */
+int fsvm_rows_are_very_sparse(const fsvm_matrix *matrix);
+
+/* How the rows will be read, which decides whether they can be left in place. */
+typedef enum {
+    FSVM_POINTER_ACCESS, /* by fsvm_rows_get */
+    FSVM_TILE_ACCESS,    /* by fsvm_rows_read, and each time for many kernel values */
+    FSVM_VECTOR_ACCESS,  /* by fsvm_rows_dot and fsvm_rows_add */
+} fsvm_access;
 
 typedef struct {
+    fsvm_access access;
     const double *centre;
     int needs_centre_product;
     int must_be_sparse;
@@ -55,6 +122,7 @@ fsvm_status fsvm_rows_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, fsvm_r
                               const fsvm_simd *simd, fsvm_team team, fsvm_arena *arena);
 
 /* A single-precision copy, which shares all but the values. */
-fsvm_status fsvm_rows_narrow(fsvm_rows *single, const fsvm_rows *rows, fsvm_arena *arena);
+fsvm_status fsvm_rows_narrow(fsvm_rows *single, const fsvm_rows *rows, fsvm_team team,
+                             fsvm_arena *arena);
 
 #endif

@@ -151,9 +151,9 @@ static fsvm_status reflect_back(const reduction *at, double *vectors, fsvm_arena
                 at->sum->axpy(earlier, -at->sum->dot(earlier, own, length), own, length);
         }
         const fsvm_product project = {
-            {n, n, vectors, NULL, NULL}, {count, length, v, NULL, NULL}, 1, along, count, 0};
+            fsvm_matrix_of(n, n, vectors), fsvm_matrix_of(count, length, v), 1, along, count, 0};
         const fsvm_product reflect = {
-            {n, count, along, NULL, NULL}, {count, length, y, NULL, NULL}, 0, vectors, n, 1};
+            fsvm_matrix_of(n, count, along), fsvm_matrix_of(count, length, y), 0, vectors, n, 1};
         FSVM_TRY(fsvm_product_compute(&project, at->simd, at->team));
         FSVM_TRY(fsvm_product_compute(&reflect, at->simd, at->team));
     }

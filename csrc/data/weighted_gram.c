@@ -46,7 +46,7 @@ double fsvm_weighted_gram_cost(const fsvm_rows *rows)
 
 static fsvm_index scratch_length(const fsvm_weighted_gram *gram)
 {
-    return uses_tiles(gram->rows) ? (gram->size + WIDEST_PANEL) * CHUNK : 0;
+    return uses_tiles(gram->rows) ? (gram->size + WIDEST_PANEL) * CHUNK + gram->size : gram->size;
 }
 
 static fsvm_index slices_for(const fsvm_weighted_gram *gram, fsvm_index count)
@@ -98,13 +98,14 @@ static void add_row(fsvm_row row, double weight, fsvm_index size, double *sum)
 }
 
 /* The tile's rows are features, and it sums over the chunk's data rows. */
-static void transpose_chunk(const addition *job, fsvm_index first, int count, double *features)
+static void transpose_chunk(const addition *job, fsvm_index first, int count, double *row_scratch,
+                            double *features)
 {
     const fsvm_rows *rows = job->gram->rows;
     if (rows->layout != FSVM_DENSE)
         memset(features, 0, (size_t)rows->n_features * CHUNK * sizeof *features);
     for (int r = 0; r < count; r++) {
-        const fsvm_row row = fsvm_rows_get(rows, job->chosen[first + r]);
+        const fsvm_row row = fsvm_rows_read(rows, job->chosen[first + r], row_scratch);
         for (fsvm_index e = 0; e < row.length; e++)
             features[(row.features ? row.features[e] : e) * count + r] =
                 ((const double *)row.values)[e];
@@ -117,8 +118,8 @@ static void add_chunk(const addition *job, fsvm_index first, int count, double *
 {
     const fsvm_table *table = job->gram->table;
     const fsvm_index size = job->gram->size;
-    double *features = scratch, *panel = scratch + size * CHUNK, tile[BAND * WIDEST_PANEL];
-    transpose_chunk(job, first, count, features);
+    double *features = scratch + size, *panel = features + size * CHUNK, tile[BAND * WIDEST_PANEL];
+    transpose_chunk(job, first, count, scratch, features);
     const int widest = (int)fsvm_min(table->tile->dense_width, WIDEST_PANEL);
     for (fsvm_index column = 0; column < size; column += widest) {
         const int used = (int)fsvm_min(widest, size - column);
@@ -155,13 +156,15 @@ static void slice_task(void *context, fsvm_index slice, int worker)
     double *sum = slice == 0 ? gram->matrix : gram->partials + (slice - 1) * entries;
     if (slice > 0)
         memset(sum, 0, (size_t)entries * sizeof *sum);
+    double *scratch = gram->scratch + worker * scratch_length(gram);
     const int tiled = uses_tiles(gram->rows);
     for (fsvm_index first = job->count * slice / job->slices; first < end; first += CHUNK) {
         const int count = (int)fsvm_min(CHUNK, end - first);
         if (tiled)
-            add_chunk(job, first, count, gram->scratch + worker * scratch_length(gram), sum);
+            add_chunk(job, first, count, scratch, sum);
         for (fsvm_index r = first; !tiled && r < first + count; r++)
-            add_row(fsvm_rows_get(gram->rows, job->chosen[r]), job->weights[r], gram->size, sum);
+            add_row(fsvm_rows_read(gram->rows, job->chosen[r], scratch), job->weights[r],
+                    gram->size, sum);
         if (fsvm_monitor_poll(gram->team.monitor) != FSVM_OK)
             return;
     }

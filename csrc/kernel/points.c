@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "data/centre.h"
+
 /* Limits on s = gamma |x - c|^2, the scaled squared norm of the point farthest from the centre c.
  * An expanded distance errs by s * epsilon in the exponent. At the first limit, that is 4e-12 in
  * double precision and 2e-3 in single, which the solver corrects when it reconstructs the gradient.
@@ -79,10 +81,11 @@ static fsvm_status prepare(fsvm_points *points, const fsvm_matrix *matrix, int w
         return FSVM_OK;
     }
     const int products = fsvm_expression_uses_products(kernel);
-    fsvm_rows_recipe recipe = {.needs_centre_product = products};
+    fsvm_rows_recipe recipe = {.access = wants_single ? FSVM_TILE_ACCESS : FSVM_POINTER_ACCESS,
+                               .needs_centre_product = products};
     if (fsvm_expression_uses(kernel, FSVM_SQUARED_DISTANCE) ||
         fsvm_expression_uses(kernel, FSVM_MANHATTAN_DISTANCE))
-        recipe.centre = fsvm_rows_find_centre(matrix, arena);
+        FSVM_TRY(fsvm_centre_find(matrix, team, arena, &recipe.centre));
     fsvm_rows centred;
     FSVM_TRY(fsvm_rows_prepare(&centred, matrix, recipe, points->simd, team, arena));
 
@@ -98,7 +101,7 @@ static fsvm_status prepare(fsvm_points *points, const fsvm_matrix *matrix, int w
     points->values_fit_single = in_single_range(bound);
     points->has_single =
         wants_single && points->values_fit_single && rows_fit_single(kernel, &centred, product);
-    return points->has_single ? fsvm_rows_narrow(&points->rows[FSVM_SINGLE], &centred, arena)
+    return points->has_single ? fsvm_rows_narrow(&points->rows[FSVM_SINGLE], &centred, team, arena)
                               : FSVM_OK;
 }
 
@@ -141,20 +144,24 @@ static double precomputed_magnitude(const fsvm_matrix *matrix, fsvm_index i)
     return between > 2 * sqrt(own) * sqrt(other) ? fsvm_greater(own, between) : own;
 }
 
-static double computed_magnitude(const fsvm_points *points, const fsvm_matrix *matrix, fsvm_index i)
+static double computed_magnitude(const fsvm_points *points, const fsvm_matrix *matrix, fsvm_index i,
+                                 double *scratch)
 {
     const fsvm_kernel *kernel = points->kernel;
-    const fsvm_row row = fsvm_matrix_row(matrix, i);
-    const double product =
-        fsvm_expression_uses_products(kernel)
-            ? points->simd->table[FSVM_DOUBLE]->sum->dot(row.values, row.values, row.length)
-            : 0;
+    const fsvm_rows *rows = &points->rows[FSVM_DOUBLE];
+    double product = 0;
+    if (fsvm_expression_uses_products(kernel) && rows->squared_norm && !rows->centre) {
+        product = rows->squared_norm[i];
+    } else if (fsvm_expression_uses_products(kernel)) {
+        const fsvm_row row = fsvm_matrix_read(matrix, i, scratch);
+        product = points->simd->table[FSVM_DOUBLE]->sum->dot(row.values, row.values, row.length);
+    }
     /* An expanded distance errs in proportion to the squared norms. Errors of both signs partly
      * cancel in a sum, so only a quarter is counted. */
-    const double scaled_norm = points->direct
-                                   ? 0
-                                   : fsvm_expression_largest_gamma(kernel, FSVM_SQUARED_DISTANCE) *
-                                         points->rows[FSVM_DOUBLE].squared_norm[i];
+    const double scaled_norm =
+        points->direct
+            ? 0
+            : fsvm_expression_largest_gamma(kernel, FSVM_SQUARED_DISTANCE) * rows->squared_norm[i];
     return fsvm_expression_bound(kernel, product) * (1 + scaled_norm / 4);
 }
 
@@ -162,10 +169,11 @@ fsvm_status fsvm_points_find_error_scales(fsvm_points *points, const fsvm_matrix
                                           fsvm_arena *arena)
 {
     double *scales = fsvm_arena_take(arena, matrix->n_rows, sizeof *scales);
-    for (fsvm_index i = 0; scales && i < matrix->n_rows; i++)
-        scales[i] =
-            sqrt(fsvm_points_are_precomputed(points) ? precomputed_magnitude(matrix, i)
-                                                     : computed_magnitude(points, matrix, i));
+    double *scratch = fsvm_arena_take(arena, fsvm_matrix_scratch_length(matrix), sizeof *scratch);
+    for (fsvm_index i = 0; scratch && i < matrix->n_rows; i++)
+        scales[i] = sqrt(fsvm_points_are_precomputed(points)
+                             ? precomputed_magnitude(matrix, i)
+                             : computed_magnitude(points, matrix, i, scratch));
     points->error_scales = scales;
     return arena->status;
 }

@@ -25,8 +25,8 @@ fsvm_status fsvm_points_prepare(fsvm_points *points, const fsvm_matrix *matrix,
                                 const fsvm_kernel *kernel, const fsvm_simd *simd, fsvm_team team,
                                 fsvm_arena *arena);
 
-/* The same, with a single-precision copy if that is accurate enough for kernel rows.
- */
+/* The same for a fit, with a single-precision copy if that is accurate enough for kernel rows. The
+ * rows in double precision may be left in place. */
 fsvm_status fsvm_points_prepare_both(fsvm_points *points, const fsvm_matrix *matrix,
                                      const fsvm_kernel *kernel, const fsvm_simd *simd,
                                      fsvm_team team, fsvm_arena *arena);

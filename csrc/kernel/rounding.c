@@ -48,6 +48,6 @@ double fsvm_rounding_bound(const fsvm_rounding *rounding, const fsvm_points *poi
     /* Each lane adds up its part of a block of columns, and the lanes are then added. */
     const int lanes = points->simd->table[FSVM_SINGLE]->lanes;
     const int roundings = VALUE_ROUNDINGS + FSVM_MAX_COLUMNS / lanes + lanes;
-    return argument_error(points, fsvm_rows_get(rows, row).length) * squares +
+    return argument_error(points, fsvm_rows_length(rows, row)) * squares +
            roundings * UNIT * norm_sums[0];
 }

@@ -146,6 +146,9 @@ void fsvm_tiler_init(fsvm_tiler *tiler, const fsvm_columns *columns, fsvm_arena 
     tiler->offsets = fsvm_arena_take_zeroed(arena, (kernel->n_steps + 1) * FSVM_SWEEP_ROWS, size);
     tiler->tiles = fsvm_arena_take(
         arena, tiles * fsvm_columns_tile_rows(columns) * columns->panel_width, size);
+    const fsvm_rows *rows = &columns->points->rows[columns->table->precision];
+    tiler->copies =
+        fsvm_arena_take(arena, FSVM_SWEEP_ROWS * fsvm_rows_scratch_length(rows), sizeof(double));
     tiler->expanded = fsvm_arena_take(
         arena, needs_dense_rows(columns) ? FSVM_TILE_ROW_MULTIPLE * columns->source->n_features : 0,
         size);
@@ -351,7 +354,10 @@ void fsvm_tiler_sweep(fsvm_tiler *tiler, const fsvm_columns *columns, const fsvm
     fsvm_index listed[FSVM_SWEEP_ROWS];
     list_points(listed, chosen, first, count, padded_count);
     for (int i = 0; !precomputed && i < padded_count; i++)
-        tiler->rows[i] = fsvm_rows_get(rows, listed[i]);
+        tiler->rows[i] = i < count
+                             ? fsvm_rows_read(rows, listed[i],
+                                              tiler->copies + i * fsvm_rows_scratch_length(rows))
+                             : tiler->rows[count - 1];
     fill_offsets(points, rows, listed, padded_count, 1, tiler->offsets, FSVM_SWEEP_ROWS);
 
     const int height = fsvm_columns_tile_rows(columns);

@@ -46,6 +46,7 @@ typedef void (*fsvm_tile_visitor)(void *context, const fsvm_tile *tile);
 typedef struct {
     fsvm_row rows[FSVM_SWEEP_ROWS];
     void *offsets, *tiles, *expanded;
+    double *copies; /* of the rows, if they are in place */
 } fsvm_tiler;
 
 /* Makes room for about capacity rows of source: fewer if they have very many features, and more to

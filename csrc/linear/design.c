@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "data/centre.h"
 #include "linear/policy.h"
 
 enum { CACHE_LINE_VALUES = 8 };
@@ -28,7 +29,7 @@ static int centring_pays(const fsvm_matrix *matrix, const double *centre, double
     return far || (3 * after < CENTRING_SAMPLE * n_features && 3 * after < 2 * before);
 }
 
-/* fsvm_rows_find_centre leaves very sparse rows alone. But a column without zeros, such as a
+/* fsvm_centre_find leaves very sparse rows alone. But a column without zeros, such as a
  * timestamp, can be centred with no loss of sparsity. */
 static fsvm_status centre_full_columns(fsvm_rows *rows, const fsvm_sum_ops *sum, fsvm_arena *arena)
 {
@@ -75,8 +76,8 @@ static fsvm_status centre_full_columns(fsvm_rows *rows, const fsvm_sum_ops *sum,
 fsvm_status fsvm_design_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, const fsvm_simd *simd,
                                 fsvm_team team, fsvm_arena *arena)
 {
-    fsvm_rows_recipe recipe = {.centre = fsvm_rows_find_centre(matrix, arena),
-                               .needs_centre_product = 1};
+    fsvm_rows_recipe recipe = {.access = FSVM_VECTOR_ACCESS, .needs_centre_product = 1};
+    FSVM_TRY(fsvm_centre_find(matrix, team, arena, &recipe.centre));
     if (recipe.centre) {
         double *scratch = fsvm_arena_take_zeroed(arena, 2 * matrix->n_columns, sizeof *scratch);
         FSVM_TRY(arena->status);
@@ -185,10 +186,16 @@ static void combine_squares_slice(void *context, fsvm_slice slice)
     const combination *job = context;
     const fsvm_design *design = job->design;
     for (fsvm_index i = slice.first; i < slice.end; i++) {
-        const fsvm_row row = fsvm_design_row(design, i);
-        const double *values = row.values, factor = job->factors ? job->factors[i] : 1;
-        for (fsvm_index e = 0; factor != 0 && e < row.length; e++)
-            slice.sum[row.features ? row.features[e] : e] += factor * values[e] * values[e];
+        const fsvm_index row = design->chosen[i], length = fsvm_rows_length(design->rows, row);
+        const int32_t *features = fsvm_rows_features(design->rows, row);
+        const double factor = job->factors ? job->factors[i] : 1;
+        for (fsvm_index first = 0; factor != 0 && first < length; first += FSVM_SEGMENT) {
+            double scratch[FSVM_SEGMENT];
+            const fsvm_index count = fsvm_min(FSVM_SEGMENT, length - first);
+            const double *x = fsvm_rows_segment(design->rows, row, first, count, scratch);
+            for (fsvm_index e = 0; e < count; e++)
+                slice.sum[features ? features[first + e] : first + e] += factor * x[e] * x[e];
+        }
         slice.sum[design->n_features] += factor;
     }
 }

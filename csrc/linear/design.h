@@ -72,22 +72,39 @@ static inline double fsvm_design_centre(const fsvm_design *design, fsvm_index fe
     return design->rows->centre ? design->rows->centre[feature] : 0;
 }
 
-static inline fsvm_row fsvm_design_row(const fsvm_design *design, fsvm_index i)
+/* These two leave out the constant feature. */
+static inline double fsvm_design_dot_features(const fsvm_design *design, fsvm_index i,
+                                              const double *vector)
 {
-    return fsvm_rows_get(design->rows, design->chosen[i]);
+    return fsvm_rows_dot(design->sum, design->rows, design->chosen[i], vector);
+}
+
+static inline void fsvm_design_add_features(const fsvm_design *design, fsvm_index i, double factor,
+                                            double *vector)
+{
+    fsvm_rows_add(design->sum, design->rows, design->chosen[i], factor, vector);
 }
 
 static inline double fsvm_design_dot(const fsvm_design *design, fsvm_index i, const double *vector)
 {
-    return fsvm_row_dot(design->sum, fsvm_design_row(design, i), vector) +
-           vector[design->n_features];
+    return fsvm_design_dot_features(design, i, vector) + vector[design->n_features];
 }
 
 static inline void fsvm_design_add(const fsvm_design *design, fsvm_index i, double factor,
                                    double *vector)
 {
-    fsvm_row_add(design->sum, fsvm_design_row(design, i), factor, vector);
+    fsvm_design_add_features(design, i, factor, vector);
     vector[design->n_features] += factor;
+}
+
+/* For loops that visit the rows in random order. */
+static inline void fsvm_design_prefetch(const fsvm_design *design, fsvm_index i)
+{
+    const fsvm_rows *rows = design->rows;
+    const fsvm_index row = design->chosen[i];
+    fsvm_row_prefetch(rows->in_place ? (fsvm_row){rows->source.floats + row * rows->n_features,
+                                                  NULL, rows->n_features / 2}
+                                     : fsvm_rows_get(rows, row));
 }
 
 #endif

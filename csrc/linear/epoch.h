@@ -30,8 +30,7 @@ static inline fsvm_status fsvm_epoch_run(fsvm_epoch *epoch, fsvm_row_update upda
     fsvm_random_shuffle(&epoch->random, active, count);
     epoch->gap = epoch->violation = 0;
     for (fsvm_index at = 0; at < count; at++) {
-        fsvm_row_prefetch(
-            fsvm_design_row(design, active[fsvm_min(at + PREFETCH_DISTANCE, count - 1)]));
+        fsvm_design_prefetch(design, active[fsvm_min(at + PREFETCH_DISTANCE, count - 1)]);
         active[kept] = active[at];
         kept += update(context, active[at]);
         if (at % EPOCH_POLL_PERIOD == 0)

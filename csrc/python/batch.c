@@ -184,7 +184,8 @@ static PyObject *solve_batch(PyObject *module, PyObject *args)
     fsvm_call call = {0};
     fsvm_kernel kernel;
     fsvm_bindings_read_kernel(&call, program, &kernel);
-    const fsvm_matrix x = fsvm_call_matrix(&call, data);
+    const fsvm_matrix x =
+        (kernel.n_steps > 0 ? fsvm_call_matrix_in_place : fsvm_call_matrix)(&call, data);
     fsvm_call_require(kernel.n_steps > 0 || (!x.indptr && x.n_rows == x.n_columns),
                       "A precomputed kernel must be dense and square.");
     const fsvm_batch batch = read_batch(&call, problems, x.n_rows);

@@ -136,19 +136,36 @@ static fsvm_matrix sparse_matrix(fsvm_call *call, PyObject *object)
                : (fsvm_matrix){0};
 }
 
+static fsvm_matrix dense_matrix(PyArrayObject *array)
+{
+    if (!fsvm_call_require(array && PyArray_NDIM(array) == 2 && PyArray_DIM(array, 0) < INT32_MAX &&
+                               PyArray_DIM(array, 1) < INT32_MAX,
+                           "Expected a 2-D array with fewer than 2**31 - 1 rows and columns."))
+        return (fsvm_matrix){0};
+    const int is_single = PyArray_TYPE(array) == NPY_FLOAT;
+    return (fsvm_matrix){.n_rows = PyArray_DIM(array, 0),
+                         .n_columns = PyArray_DIM(array, 1),
+                         .values = is_single ? NULL : PyArray_DATA(array),
+                         .floats = is_single ? PyArray_DATA(array) : NULL,
+                         .by_column = !PyArray_IS_C_CONTIGUOUS(array)};
+}
+
 fsvm_matrix fsvm_call_matrix(fsvm_call *call, PyObject *object)
 {
     if (PyErr_Occurred())
         return (fsvm_matrix){0};
     if (!PyArray_Check(object) && PyObject_HasAttrString(object, "indptr"))
         return sparse_matrix(call, object);
-    PyArrayObject *array = as_array(call, object, NPY_DOUBLE);
-    if (!fsvm_call_require(array && PyArray_NDIM(array) == 2 && PyArray_DIM(array, 0) < INT32_MAX &&
-                               PyArray_DIM(array, 1) < INT32_MAX,
-                           "Expected a 2-D array with fewer than 2**31 - 1 rows and columns."))
-        return (fsvm_matrix){0};
-    return (fsvm_matrix){PyArray_DIM(array, 0), PyArray_DIM(array, 1), PyArray_DATA(array), NULL,
-                         NULL};
+    return dense_matrix(as_array(call, object, NPY_DOUBLE));
+}
+
+fsvm_matrix fsvm_call_matrix_in_place(fsvm_call *call, PyObject *object)
+{
+    PyArrayObject *array = (PyArrayObject *)object;
+    const int is_readable = PyArray_Check(object) && PyArray_ISONESEGMENT(array) &&
+                            PyArray_ISBEHAVED_RO(array) &&
+                            (PyArray_TYPE(array) == NPY_FLOAT || PyArray_TYPE(array) == NPY_DOUBLE);
+    return is_readable ? dense_matrix(array) : fsvm_call_matrix(call, object);
 }
 
 static fsvm_request ask_python(void *context, const fsvm_progress *progress)

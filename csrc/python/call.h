@@ -62,8 +62,11 @@ double *fsvm_call_output(fsvm_call *call, PyObject *object, const char *name, fs
 const fsvm_index *fsvm_call_indices(fsvm_call *call, PyObject *object, const char *name,
                                     fsvm_index *length, fsvm_index limit);
 
-/* From a 2-D array, or anything with the attributes of a CSR matrix. */
+/* From a 2-D array, or anything with the attributes of a CSR matrix. The result is plain. */
 fsvm_matrix fsvm_call_matrix(fsvm_call *call, PyObject *object);
+
+/* The same, but an array in float32 or in Fortran order is not converted. */
+fsvm_matrix fsvm_call_matrix_in_place(fsvm_call *call, PyObject *object);
 
 /* If no error is set: sets up call->team from the tuple (threads, seconds, callback), releases the
  * lock and returns true. fsvm_call_end must follow. */

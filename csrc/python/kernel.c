@@ -12,13 +12,13 @@
 static PyObject *is_clean(PyObject *module, PyObject *data)
 {
     fsvm_call call = {0};
-    const fsvm_matrix x = fsvm_call_matrix(&call, data);
+    const fsvm_matrix x = fsvm_call_matrix_in_place(&call, data);
     const fsvm_index stored = PyErr_Occurred() ? 0 : fsvm_matrix_stored(&x);
     if (PyErr_Occurred() && !PyErr_ExceptionMatches(PyExc_MemoryError))
         PyErr_Clear();
-    const int clean =
-        stored > 0 &&
-        isfinite(fsvm_call_simd->table[FSVM_DOUBLE]->sum->dot(x.values, x.values, stored));
+    const void *values = x.floats ? (const void *)x.floats : x.values;
+    const fsvm_table *table = fsvm_call_simd->table[x.floats ? FSVM_SINGLE : FSVM_DOUBLE];
+    const int clean = stored > 0 && isfinite(table->sum->dot(values, values, stored));
     (void)module;
     return fsvm_call_close(&call, PyBool_FromLong(clean));
 }
@@ -46,7 +46,7 @@ static PyObject *variance(PyObject *module, PyObject *args)
     if (!PyArg_ParseTuple(args, "OOO", &data, &weight_array, &execution))
         return NULL;
     fsvm_call call = {0};
-    fsvm_matrix x = fsvm_call_matrix(&call, data);
+    fsvm_matrix x = fsvm_call_matrix_in_place(&call, data);
     const double *weights =
         weight_array == Py_None
             ? NULL

@@ -30,7 +30,7 @@ typedef struct {
 
 static problem_set read_problems(fsvm_call *call, PyObject *data, PyObject *object, int transposed)
 {
-    const fsvm_matrix x = fsvm_call_matrix(call, data);
+    const fsvm_matrix x = (transposed ? fsvm_call_matrix : fsvm_call_matrix_in_place)(call, data);
     const fsvm_index n_rows = transposed ? x.n_columns : x.n_rows;
     problem_set set = {x, n_rows, transposed ? x.n_rows : x.n_columns, 0, NULL};
     fsvm_call_require(n_rows > 0 && set.n_features > 0, "X is empty.");
@@ -169,7 +169,7 @@ static PyObject *solve_crammer_singer(PyObject *module, PyObject *args)
                           &w, &beta, &settings_object, &execution))
         return NULL;
     fsvm_call call = {0};
-    const fsvm_matrix x = fsvm_call_matrix(&call, data);
+    const fsvm_matrix x = fsvm_call_matrix_in_place(&call, data);
     const fsvm_linear_settings settings = read_settings(&call, settings_object);
     const fsvm_cs_problem problem =
         read_crammer_singer(&call, &x, labels, n_classes, cost, intercept_scale);
@@ -192,7 +192,7 @@ static PyObject *evaluate_crammer_singer(PyObject *module, PyObject *args)
                           &beta, &execution))
         return NULL;
     fsvm_call call = {0};
-    const fsvm_matrix x = fsvm_call_matrix(&call, data);
+    const fsvm_matrix x = fsvm_call_matrix_in_place(&call, data);
     const fsvm_cs_problem problem =
         read_crammer_singer(&call, &x, labels, n_classes, cost, intercept_scale);
     fsvm_linear_solution *solution = read_points(

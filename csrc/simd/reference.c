@@ -131,6 +131,25 @@ static double dot(const void *x, const void *y, fsvm_index count)
     return total;
 }
 
+static real centred(const float *x, const real *centre, fsvm_index i)
+{
+    return centre ? x[i] - centre[i] : x[i];
+}
+
+static void axpy_floats(void *y, double a, const float *x, const void *centre, fsvm_index count)
+{
+    for (fsvm_index i = 0; i < count; i++)
+        ((real *)y)[i] += (real)a * centred(x, centre, i);
+}
+
+static double dot_floats(const float *x, const void *centre, const void *y, fsvm_index count)
+{
+    real total = 0;
+    for (fsvm_index i = 0; i < count; i++)
+        total += centred(x, centre, i) * ((const real *)y)[i];
+    return total;
+}
+
 static void sum_rows(const void *tile, int n_rows, int width, const void *weights, void *partials)
 {
     for (int i = 0; i < n_rows; i++)
@@ -238,7 +257,8 @@ const fsvm_tile_ops VARIANT(tile) = {dot_tile,           dot_tile,    squared_di
                                      manhattan_distance, PANEL_WIDTH, PANEL_WIDTH};
 const fsvm_map_ops VARIANT(map) = {map_exp2,  map_tanh,  map_cos,    map_power,     map_multiply,
                                    map_scale, map_shift, map_affine, map_add_linear};
-const fsvm_sum_ops VARIANT(sum) = {sum_rows, fold, sum_columns, sum_routed, axpy, dot};
+const fsvm_sum_ops VARIANT(sum) = {sum_rows, fold, sum_columns, sum_routed,
+                                   axpy,     dot,  axpy_floats, dot_floats};
 const fsvm_gradient_ops VARIANT(gradient) = {dense_gradient, sparse_gradient};
 const fsvm_selection_ops VARIANT(selection) = {update, partner, buckets};
 

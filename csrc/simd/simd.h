@@ -120,6 +120,9 @@ typedef struct {
     /* These two take any count. */
     void (*axpy)(void *y, double a, const void *x, fsvm_index count);
     double (*dot)(const void *x, const void *y, fsvm_index count);
+    /* The same, bit for bit, with x - centre in place of x. The centre may be NULL. */
+    void (*axpy_floats)(void *y, double a, const float *x, const void *centre, fsvm_index count);
+    double (*dot_floats)(const float *x, const void *centre, const void *y, fsvm_index count);
 } fsvm_sum_ops;
 
 /* The gradient tile. For row i and point j, adds weights[i][j] times the measure's direction to

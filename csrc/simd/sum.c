@@ -95,33 +95,77 @@ static void sum_routed(const void *tile, int n_rows, int width, fsvm_routes rout
         routed_loop(tile, n_rows, width, routes, sums);
 }
 
-static void axpy(void *out, double a, const void *in, fsvm_index count)
+/* An array of reals, or of floats less a centre. Its form is a constant wherever it is inlined. */
+typedef struct {
+    enum { REALS, FLOATS, CENTRED_FLOATS } form;
+    const void *values;
+    const real *centre;
+} operand;
+
+INLINE vec vector_at(operand x, fsvm_index i)
 {
-    real *y = out;
-    const real *x = in;
-    fsvm_index i = 0;
-    for (; i + 2 * LANES <= count; i += 2 * LANES) {
-        store(y + i, load(y + i) + (real)a * load(x + i));
-        store(y + i + LANES, load(y + i + LANES) + (real)a * load(x + i + LANES));
-    }
-    for (; i < count; i++)
-        y[i] += (real)a * x[i];
+    if (x.form == REALS)
+        return load((const real *)x.values + i);
+    const vec v = load_floats((const float *)x.values + i);
+    return x.form == FLOATS ? v : v - load(x.centre + i);
 }
 
-static double dot(const void *left, const void *right, fsvm_index count)
+INLINE real value_at(operand x, fsvm_index i)
 {
-    const real *x = left, *y = right;
+    if (x.form == REALS)
+        return ((const real *)x.values)[i];
+    const real value = ((const float *)x.values)[i];
+    return x.form == FLOATS ? value : value - x.centre[i];
+}
+
+INLINE void add_multiple(real *y, real a, operand x, fsvm_index count)
+{
+    fsvm_index i = 0;
+    for (; i + 2 * LANES <= count; i += 2 * LANES) {
+        store(y + i, load(y + i) + a * vector_at(x, i));
+        store(y + i + LANES, load(y + i + LANES) + a * vector_at(x, i + LANES));
+    }
+    for (; i < count; i++)
+        y[i] += a * value_at(x, i);
+}
+
+INLINE real sum_products(operand x, const real *y, fsvm_index count)
+{
     vec sum[STRIP] = {{0}};
     fsvm_index i = 0;
     for (; i + STRIP * LANES <= count; i += STRIP * LANES)
         UNROLLED_FOR (int v = 0; v < STRIP; v++)
-            sum[v] += load(x + i + v * LANES) * load(y + i + v * LANES);
+            sum[v] += vector_at(x, i + v * LANES) * load(y + i + v * LANES);
     for (; i + LANES <= count; i += LANES)
-        sum[0] += load(x + i) * load(y + i);
+        sum[0] += vector_at(x, i) * load(y + i);
     real total = lane_sum((sum[0] + sum[1]) + (sum[2] + sum[3]));
     for (; i < count; i++)
-        total += x[i] * y[i];
+        total = multiply_add(value_at(x, i), y[i], total);
     return total;
+}
+
+static void axpy(void *y, double a, const void *x, fsvm_index count)
+{
+    add_multiple(y, (real)a, (operand){REALS, x, NULL}, count);
+}
+
+static double dot(const void *x, const void *y, fsvm_index count)
+{
+    return sum_products((operand){REALS, x, NULL}, y, count);
+}
+
+static void axpy_floats(void *y, double a, const float *x, const void *centre, fsvm_index count)
+{
+    if (centre)
+        add_multiple(y, (real)a, (operand){CENTRED_FLOATS, x, centre}, count);
+    else
+        add_multiple(y, (real)a, (operand){FLOATS, x, NULL}, count);
+}
+
+static double dot_floats(const float *x, const void *centre, const void *y, fsvm_index count)
+{
+    return centre ? sum_products((operand){CENTRED_FLOATS, x, centre}, y, count)
+                  : sum_products((operand){FLOATS, x, NULL}, y, count);
 }
 
 const fsvm_sum_ops VARIANT(sum) = {
@@ -131,4 +175,6 @@ const fsvm_sum_ops VARIANT(sum) = {
     .routed = sum_routed,
     .axpy = axpy,
     .dot = dot,
+    .axpy_floats = axpy_floats,
+    .dot_floats = dot_floats,
 };

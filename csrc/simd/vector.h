@@ -31,6 +31,25 @@ INLINE vec load(const real *address)
     return v;
 }
 
+INLINE vec load_floats(const float *address)
+{
+    float floats __attribute__((vector_size(LANES * sizeof(float))));
+    memcpy(&floats, address, sizeof floats);
+    return __builtin_convertvector(floats, vec);
+}
+
+/* Fused wherever vector code is. A compiler may otherwise fuse a sum of scalar products in one loop
+ * and not in its twin. */
+INLINE real multiply_add(real a, real b, real c)
+{
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+    return FSVM_BITS == 32 ? __builtin_fmaf((float)a, (float)b, (float)c)
+                           : (real)__builtin_fma(a, b, c);
+#else
+    return a * b + c;
+#endif
+}
+
 INLINE void store(real *address, vec v)
 {
     memcpy(address, &v, sizeof v);

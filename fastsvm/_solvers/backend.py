@@ -10,7 +10,7 @@ import scipy.sparse as sp
 
 from .._model.reports import Reports
 from .._types import Array, Matrix
-from .._validation import Features, check_training_data
+from .._validation import Features, check_solver_data
 from ..kernels.gamma import resolve_gamma
 from .kernel import Solutions, solve
 from .linear import solve_linear
@@ -29,7 +29,7 @@ def digest(*parts: Any) -> str:
 
 @dataclass(frozen=True)
 class Backend:
-    read: Callable[[Any, Any], tuple[Matrix, Features]] = check_training_data
+    read: Callable[[Any, Any], tuple[Matrix, Features]] = check_solver_data
     resolve_gamma: Callable[..., float] = resolve_gamma
     large_offsets: Callable[[Matrix], Array | None] = large_offsets
     shifted: Callable[[Matrix, Array], Matrix] = shifted

@@ -16,6 +16,8 @@ from .._validation import as_matrix, sparse_output, take_columns
 from ..kernels.algebra import LINEAR, Kernel
 from .problems import Problems
 
+_COPIED_VALUES = 2**16
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -105,6 +107,16 @@ def evaluate(
     return _solutions(_core.evaluate(problem, beta, products, *limits, Job(1).execution()))
 
 
+def _widened_rows(X: Matrix, rows: Indices) -> Matrix:
+    """X[rows] in float64, with no whole copy in X's own type on the way."""
+    if not isinstance(X, np.ndarray) or X.dtype == np.float64:
+        return X[rows]
+    out, step = np.empty((len(rows), X.shape[1])), _COPIED_VALUES // X.shape[1] + 1
+    for first in range(0, len(rows), step):
+        out[first : first + step] = X[rows[first : first + step]]
+    return out
+
+
 def model_of(
     X: Matrix,
     kernel: Any,
@@ -120,7 +132,7 @@ def model_of(
     coef = coef.take(places, axis=1) if len(places) < coef.shape[1] else coef
     coef, support = 0.0 - coef if sign < 0 else coef, problems.rows[places]
     ends = places.searchsorted(problems.class_starts)
-    vectors = X[support] if isinstance(kernel, Kernel) else np.empty((0, 0))
+    vectors = _widened_rows(X, support) if isinstance(kernel, Kernel) else np.empty((0, 0))
     if sp.issparse(
         vectors
     ):  # as in scikit-learn, the coefficients are too, with their zeros stored

@@ -14,7 +14,8 @@ _NARROW = 1 / 16
 
 
 def _is_narrow(values: Array) -> Any:
-    return values.max(axis=0) / 2 - values.min(axis=0) / 2 < np.abs(values[0]) * (_NARROW / 2)
+    most, least, first = np.array([values.max(axis=0), values.min(axis=0), values[0]], float)
+    return most / 2 - least / 2 < np.abs(first) * (_NARROW / 2)
 
 
 def large_offsets(X: Matrix) -> Array | None:

@@ -22,7 +22,7 @@ from .._solvers.offsets import large_offsets, shifted
 from .._solvers.problems import Problems
 from .._solvers.warm_start import fingerprint, warm_start
 from .._types import Array, Data, Indices, Matrix
-from .._validation import Features, count_rows, sparse_output
+from .._validation import Features, check_training_data, count_rows, sparse_output
 from ..kernels.algebra import LINEAR, PARAMETERS, Kernel
 from ..kernels.diagnostics import require_psd
 from ..kernels.gamma import GAMMA
@@ -124,7 +124,7 @@ class KernelSVM(BaseSVM):
         is_plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and X.size
         if is_plain and self.kernel == "precomputed":  # `training_gram` checks it in its own pass
             return X, Features(X.shape[1])
-        return backend.read(self, X)
+        return (check_training_data if self.kernel == "precomputed" else backend.read)(self, X)
 
     def _settle_kernel(
         self, backend: Backend, X: Data, weight: Array, job: Job

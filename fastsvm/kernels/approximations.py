@@ -41,6 +41,8 @@ class FourierFeatures(Fitted):
     def n_features_out(self) -> int:
         return len(self.random_offset)
 
+    row_values = n_features_out  # that a row needs on the way
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Landmarks(Fitted):
@@ -53,6 +55,10 @@ class Landmarks(Fitted):
     @property
     def n_features_out(self) -> int:
         return len(self.eigenvalues)
+
+    @property
+    def row_values(self) -> int:
+        return len(self.projection)
 
 
 class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, metaclass=ABCMeta):
@@ -67,6 +73,7 @@ class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, m
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
     @abstractmethod
@@ -88,11 +95,18 @@ class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, m
 
     @returns("ndarray of shape (n_samples, ``n_features_out_``)")
     def transform(self, X: Data) -> Array:
-        """The features of each row."""
-        X = self._check_new_data(X)
-        require_memory(X.shape[0], self.n_features_out_, type(self).__name__, _FEWER)
+        """The features of each row: in float32 if X is, and otherwise in float64."""
+        kinds = getattr(X, "dtypes", [getattr(X, "dtype", None)])
+        kind: Any = (
+            np.float32 if all(each == np.float32 for each in np.ravel(kinds)) else np.float64
+        )
+        X, width = self._check_new_data(X), self.n_features_out_
+        require_memory(X.shape[0], width, type(self).__name__, _FEWER)
+        features = np.empty((X.shape[0], width), kind)
         with Job() as job:
-            return self._transform(X, job)
+            for rows in gen_batches(X.shape[0], max(_BATCH_VALUES // self._fitted.row_values, 1)):
+                features[rows] = self._transform(X[rows], job)
+        return features
 
 
 @dataclass(eq=False, repr=False)
@@ -281,8 +295,5 @@ class Nystroem(FeatureMap):
         return np.flatnonzero(eigenvalues > self.eigenvalue_tol * largest)[::-1]
 
     def _transform(self, X: Matrix, job: Job) -> Array:
-        features = np.empty((X.shape[0], self.n_features_out_))
-        for rows in gen_batches(X.shape[0], max(_BATCH_VALUES // len(self.projection_), 1)):
-            values = kernel_matrix(self.kernel_, X[rows], self.components_, job)
-            features[rows] = row_products(values, self.projection_.T, job)
-        return features
+        values = kernel_matrix(self.kernel_, X, self.components_, job)
+        return row_products(values, self.projection_.T, job)

@@ -4,7 +4,7 @@ import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -31,6 +31,7 @@ from .._parameters import (
 from .._runtime import Job
 from .._solvers.backend import LOCAL
 from .._types import Array, Data, Matrix
+from .._validation import check_training_data
 from ..estimators.kernel_base import KernelSVM
 from ..kernels.algebra import PARAMETERS, Kernel, Step, properties_of
 from ..kernels.gamma import GAMMA
@@ -181,7 +182,7 @@ class BaseSearch(Estimator, metaclass=ABCMeta):
             sample_weight = None  # they have come for the scorer alone
         # The estimator knows how to read every kind of kernel. Any γ will do for that.
         reader = self._model(gamma=1.0)
-        rows, features = reader._read(LOCAL, X)
+        rows, features = reader._read(replace(LOCAL, read=check_training_data), X)
         with Job(self.n_jobs) as job:
             task = self._task(rows, y, sample_weight)
             if sample_weight is not None:

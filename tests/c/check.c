@@ -85,7 +85,7 @@ fsvm_matrix check_matrix(fsvm_index n_rows, fsvm_index n_columns, double density
     double *values = check_take(n_rows * n_columns, sizeof *values);
     for (fsvm_index e = 0; e < n_rows * n_columns; e++)
         values[e] = fabs(check_uniform()) <= density ? check_uniform() + offset : 0;
-    return (fsvm_matrix){n_rows, n_columns, values, NULL, NULL};
+    return fsvm_matrix_of(n_rows, n_columns, values);
 }
 
 fsvm_matrix check_csr(const fsvm_matrix *dense)
@@ -103,7 +103,7 @@ fsvm_matrix check_csr(const fsvm_matrix *dense)
         }
         indptr[e / dense->n_columns + 1] = at;
     }
-    return (fsvm_matrix){dense->n_rows, dense->n_columns, values, indices, indptr};
+    return (fsvm_matrix){dense->n_rows, dense->n_columns, values, indices, indptr, NULL, 0};
 }
 
 static double term_value(fsvm_step step, double product, double squared, double manhattan)

@@ -44,7 +44,7 @@ static fixture precomputed(fixture f)
     double *values = check_take(n * n, sizeof *values);
     for (fsvm_index e = 0; e < n * n; e++)
         values[e] = check_kernel(f.kernel, &f.x, e / n, &f.x, e % n);
-    f.x = (fsvm_matrix){n, n, values, NULL, NULL};
+    f.x = fsvm_matrix_of(n, n, values);
     f.kernel = &PRECOMPUTED;
     return f;
 }

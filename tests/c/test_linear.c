@@ -127,7 +127,7 @@ static fsvm_matrix transpose(const fsvm_matrix *x, const fsvm_linear_problem *pr
     for (int k = 0; k < x->n_columns; k++)
         for (int i = 0; i < problem->size; i++)
             values[k * problem->size + i] = entry(x, problem->rows[i], k);
-    return (fsvm_matrix){x->n_columns, problem->size, values, NULL, NULL};
+    return fsvm_matrix_of(x->n_columns, problem->size, values);
 }
 
 static void test_solver(const fsvm_simd *simd, int n, int n_features, double density,

@@ -176,6 +176,22 @@ static void axpy_and_dot_take_any_count(int count)
     CHECK_NEAR(table->sum->dot(x, y, count), dot, 2 * count * epsilon);
 }
 
+static void floats_give_the_bits_of_their_reals(int count, int is_centred)
+{
+    void *x = random_reals(count, 1), *y = random_reals(count, 1), *z = copy_of(y, count);
+    const void *centre = is_centred ? random_reals(count, 1) : NULL;
+    float *floats = copy_of(x, count);
+    for (int i = 0; i < count; i++) {
+        floats[i] = (float)get(x, i);
+        fsvm_real_set(table->precision, x, i, floats[i] - (centre ? get(centre, i) : 0));
+    }
+    CHECK(table->sum->dot_floats(floats, centre, y, count) == table->sum->dot(x, y, count));
+    table->sum->axpy(y, 0.3, x, count);
+    table->sum->axpy_floats(z, 0.3, floats, centre, count);
+    for (int i = 0; i < count; i++)
+        CHECK(get(y, i) == get(z, i));
+}
+
 static void selection_finds_the_best_pair(int count)
 {
     const double slack = table->precision == FSVM_DOUBLE ? 0x1p-28 : 0x1p-11;
@@ -240,6 +256,7 @@ static void test_table(void)
     maps_are_exact_at_the_ends();
     for (int count = 0; count <= 5 * FSVM_MAX_LANES + 1; count++)
         axpy_and_dot_take_any_count(count);
+        floats_give_the_bits_of_their_reals(count, count % 2);
     for (int count = FSVM_MAX_LANES; count <= FSVM_MAX_SELECTION; count *= 2) {
         selection_finds_the_best_pair(count);
         for (int sign = -1; sign <= 1 && table->precision == FSVM_DOUBLE; sign += 2)

@@ -47,7 +47,8 @@ static fsvm_status start(fsvm_cs_state *state, fsvm_rows *rows, const fsvm_matri
                          const fsvm_cs_problem *problem, fsvm_termination termination,
                          const fsvm_simd *simd, fsvm_team team, fsvm_arena *arena)
 {
-    FSVM_TRY(fsvm_rows_prepare(rows, data, (fsvm_rows_recipe){0}, simd, team, arena));
+    FSVM_TRY(fsvm_rows_prepare(rows, data, (fsvm_rows_recipe){.access = FSVM_VECTOR_ACCESS}, simd,
+                               team, arena));
     if (!isfinite(rows->largest_squared_norm))
         return FSVM_OVERFLOW;
     return fsvm_cs_state_init(state, rows, problem, &termination, simd, team, arena);

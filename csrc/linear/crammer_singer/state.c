@@ -68,7 +68,7 @@ void fsvm_cs_add(const fsvm_cs_state *state, fsvm_index i, double factor, double
 {
     if (factor == 0)
         return;
-    fsvm_row_add(state->design.sum, fsvm_rows_get(state->design.rows, i), factor, class_w);
+    fsvm_design_add_features(&state->design, i, factor, class_w);
     class_w[state->stride - 1] += factor * state->problem->intercept_scale;
 }
 

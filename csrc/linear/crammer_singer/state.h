@@ -42,7 +42,7 @@ static inline double fsvm_cs_lower_bound(const fsvm_cs_state *state, fsvm_index 
 /* Row i's decision value under one class's weights. */
 static inline double fsvm_cs_dot(const fsvm_cs_state *state, fsvm_index i, const double *class_w)
 {
-    return fsvm_row_dot(state->design.sum, fsvm_rows_get(state->design.rows, i), class_w) +
+    return fsvm_design_dot_features(&state->design, i, class_w) +
            state->problem->intercept_scale * class_w[state->stride - 1];
 }
 

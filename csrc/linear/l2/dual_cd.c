@@ -29,10 +29,9 @@ static int update_row(void *context, fsvm_index i)
     const fsvm_l2_state *state = ws->state;
     const fsvm_linear_problem *problem = state->problem;
     const fsvm_design *design = &state->design;
-    const fsvm_row row = fsvm_design_row(design, i);
     const double offset = centre_product(ws, i), cost = problem->cost[i];
     const double u = state->beta[i] / cost;
-    const double error = problem->target[i] - fsvm_row_dot(design->sum, row, ws->xt_beta) -
+    const double error = problem->target[i] - fsvm_design_dot_features(design, i, ws->xt_beta) -
                          ws->centre_part - ws->multiplier - (offset + ws->rho) * ws->beta_sum;
     const fsvm_derivatives derivatives = fsvm_loss_derivatives(problem, i, error, u);
     const double violation = fsvm_loss_violation(derivatives);
@@ -48,7 +47,7 @@ static int update_row(void *context, fsvm_index i)
     const double beta = cost * fsvm_clip(unclipped, fsvm_loss_range(problem, i));
     const double change = beta - state->beta[i];
     state->beta[i] = beta;
-    fsvm_row_add(design->sum, row, change, ws->xt_beta);
+    fsvm_design_add_features(design, i, change, ws->xt_beta);
     ws->beta_sum += change;
     ws->centre_part += change * offset;
     return 1;

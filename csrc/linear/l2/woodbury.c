@@ -18,11 +18,10 @@ static void gram_task(void *context, fsvm_index i, int worker)
     const fsvm_woodbury *woodbury = context;
     const fsvm_design *design = woodbury->design;
     double *dense = woodbury->scratch + worker * design->n_features;
-    fsvm_row_add(design->sum, fsvm_design_row(design, i), 1, dense);
+    fsvm_design_add_features(design, i, 1, dense);
     for (fsvm_index j = 0; j <= i; j++)
-        woodbury->gram[i * design->count + j] =
-            fsvm_row_dot(design->sum, fsvm_design_row(design, j), dense);
-    fsvm_row_add(design->sum, fsvm_design_row(design, i), -1, dense);
+        woodbury->gram[i * design->count + j] = fsvm_design_dot_features(design, j, dense);
+    fsvm_design_add_features(design, i, -1, dense);
 }
 
 fsvm_status fsvm_woodbury_update(fsvm_woodbury *woodbury, const double *weights, double scale,
@@ -40,8 +39,7 @@ fsvm_status fsvm_woodbury_update(fsvm_woodbury *woodbury, const double *weights,
     for (fsvm_index i = 0; i < design->count; i++) {
         if (weights[i] > 0) {
             woodbury->weighted[size] = i;
-            woodbury->mean_products[size++] =
-                fsvm_row_dot(design->sum, fsvm_design_row(design, i), mean);
+            woodbury->mean_products[size++] = fsvm_design_dot_features(design, i, mean);
         }
     }
     const double mean_square = design->sum->dot(mean, mean, design->n_features);
