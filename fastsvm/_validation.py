@@ -155,6 +155,22 @@ def take_columns(X: Matrix, columns: Indices) -> Matrix:
     return sp.csr_array((X.data[kept], places[kept], starts), shape=(X.shape[0], len(columns)))
 
 
+def without_empty_columns(X: Matrix) -> tuple[Matrix, Indices | None]:
+    """And the columns that are left, or None if X is as it was. A solver's w is dense."""
+    if not sp.issparse(X) or not 0 < X.nnz < 16 * X.shape[1]:
+        return X, None
+    if X.shape[1] > 16 * X.nnz:  # a table of all the columns would outweigh the data
+        columns, places = np.unique(X.indices, return_inverse=True)
+    else:
+        table = np.zeros(X.shape[1], np.int32)
+        table[X.indices] = 1
+        (columns,) = table.astype(bool).nonzero()
+        table[columns] = np.arange(len(columns))
+        places = table.take(X.indices)
+    parts = X.data, places.astype(np.int32, copy=False), X.indptr
+    return sp.csr_array(parts, shape=(X.shape[0], len(columns))), columns
+
+
 def count_rows(X: Data) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 

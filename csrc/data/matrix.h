@@ -52,20 +52,21 @@ enum { FSVM_SHORT_ROW = 8 };
 static inline double fsvm_row_dot(const fsvm_sum_ops *sum, fsvm_row row, const double *vector)
 {
     const double *values = row.values;
-    double even = 0, odd = 0;
+    double sums[4] = {0, 0, 0, 0};
     if (!row.features) {
         if (row.length > FSVM_SHORT_ROW)
             return sum->dot(values, vector, row.length);
         for (fsvm_index e = 0; e < row.length; e++)
-            even += values[e] * vector[e];
-        return even;
+            sums[0] += values[e] * vector[e];
+        return sums[0];
     }
     fsvm_index e = 0;
-    for (; e + 2 <= row.length; e += 2) {
-        even += values[e] * vector[row.features[e]];
-        odd += values[e + 1] * vector[row.features[e + 1]];
-    }
-    return (e < row.length ? even + values[e] * vector[row.features[e]] : even) + odd;
+    for (; e + 4 <= row.length; e += 4)
+        for (int way = 0; way < 4; way++)
+            sums[way] += values[e + way] * vector[row.features[e + way]];
+    for (; e < row.length; e++)
+        sums[0] += values[e] * vector[row.features[e]];
+    return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
 static inline void fsvm_row_add(const fsvm_sum_ops *sum, fsvm_row row, double factor,

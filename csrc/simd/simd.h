@@ -31,7 +31,7 @@ typedef struct {
     int width;
 } fsvm_panel;
 
-/* The two sides of a tile. The number of rows is a multiple of FSVM_TILE_ROW_MULTIPLE. */
+/* The two sides of a tile. Dense rows come in a multiple of FSVM_TILE_ROW_MULTIPLE. */
 typedef struct {
     const fsvm_row *rows;
     int n_rows;

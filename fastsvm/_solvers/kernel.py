@@ -12,7 +12,7 @@ from .._model.pairs import count_pairs, public_sign
 from .._model.reports import Reports
 from .._runtime import Job
 from .._types import Array, Indices, Matrix
-from .._validation import as_matrix, sparse_output, take_columns
+from .._validation import sparse_output, without_empty_columns
 from ..kernels.algebra import LINEAR, Kernel
 from .problems import Problems
 
@@ -88,10 +88,7 @@ def solve(
     job: Job,
 ) -> Solutions:
     """X is a Gram matrix if there is no kernel."""
-    data, columns = X, None
-    if kernel == LINEAR and sp.issparse(X) and 0 < X.nnz < 4 * X.shape[1]:
-        columns = np.unique(X.indices)  # each problem may need a dense w
-        data = as_matrix(take_columns(X, columns))
+    data, columns = without_empty_columns(X) if kernel == LINEAR else (X, None)
     program, growth = kernel.program if kernel else (), start.growth if start else 1.0
     results = _core.solve_batch(data, program, problems, start, growth, settings, job.execution())
     results["weights"] = {p: _one_row(w, columns, X) for p, w in results["weights"].items()}

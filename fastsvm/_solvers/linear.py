@@ -8,11 +8,13 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from .. import _core
 from .._model.reports import Reports, relative_gap
 from .._runtime import Job, require_memory
 from .._types import Array, Indices, Matrix
-from .._validation import as_matrix
+from .._validation import as_matrix, without_empty_columns
 
 # Beyond this C·‖x‖², the penalty is lost in the rounding of the loss.
 _RESOLVABLE = 1e24
@@ -70,6 +72,22 @@ def solve_linear(
     X: Matrix, problems: Any, w: Array, beta: Array, settings: LinearSettings, job: Job
 ) -> Reports:
     """Of LinearProblems, or of a CrammerSingerProblem."""
+    data, columns = without_empty_columns(X)
+    if columns is None:
+        return _solve(X, problems, w, beta, settings, job)
+    columns = np.append(columns, X.shape[1])
+    used = w.take(columns, axis=-1)
+    reports = _solve(data, problems, used, beta, settings, job)
+    w[...] = 0.0
+    w[..., columns] = used
+    return reports
+
+
+def _solve(
+    X: Matrix, problems: Any, w: Array, beta: Array, settings: LinearSettings, job: Job
+) -> Reports:
+    if isinstance(X, np.ndarray) and settings.solver != "proximal_newton":
+        X = np.ascontiguousarray(X)  # they read whole rows, many times over
     if settings.solver == "interior_point":
         remedy = 'solver="auto" needs no such matrix.'
         require_memory(3 * X.shape[1], X.shape[1], 'solver="interior_point"', remedy)

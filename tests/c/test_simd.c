@@ -254,9 +254,10 @@ static void test_table(void)
         arithmetic_maps_match_loops(3, width);
     }
     maps_are_exact_at_the_ends();
-    for (int count = 0; count <= 5 * FSVM_MAX_LANES + 1; count++)
+    for (int count = 0; count <= 5 * FSVM_MAX_LANES + 1; count++) {
         axpy_and_dot_take_any_count(count);
         floats_give_the_bits_of_their_reals(count, count % 2);
+    }
     for (int count = FSVM_MAX_LANES; count <= FSVM_MAX_SELECTION; count *= 2) {
         selection_finds_the_best_pair(count);
         for (int sign = -1; sign <= 1 && table->precision == FSVM_DOUBLE; sign += 2)

@@ -3,11 +3,18 @@
 #include <limits.h>
 #include <string.h>
 
+/* Rows that use one class's weights while they are in the processor's cache. */
+enum { BLOCK_ROWS = 256 };
+
 static void gradient_slice(void *context, fsvm_slice slice)
 {
     const fsvm_cs_state *state = context;
-    for (fsvm_index i = slice.first; i < slice.end; i++)
-        fsvm_cs_row_gradient(state, i, state->gradient + i * state->problem->n_classes);
+    const fsvm_cs_problem *problem = state->problem;
+    for (fsvm_index first = slice.first; first < slice.end; first += BLOCK_ROWS)
+        for (fsvm_index k = 0; k < problem->n_classes; k++)
+            for (fsvm_index i = first; i < fsvm_min(first + BLOCK_ROWS, slice.end); i++)
+                state->gradient[i * problem->n_classes + k] =
+                    fsvm_cs_dot(state, i, state->w + k * state->stride) + (k != problem->labels[i]);
 }
 
 fsvm_status fsvm_cs_certify(fsvm_cs_state *state)
@@ -34,10 +41,12 @@ fsvm_status fsvm_cs_certify(fsvm_cs_state *state)
         return FSVM_OVERFLOW;
     state->row_gap = out.gap;
     const double rounding = fsvm_sum_rounding(state->design.count) * sqrt(squares);
-    for (fsvm_index e = 0; e < size; e++) {
-        const double distance = fsvm_soft_threshold(
-            state->w[e] - state->dual_w[e], rounding * state->column_norms[e % state->stride]);
-        out.gap += distance * distance / 2;
+    for (fsvm_index k = 0, e = 0; k < n_classes; k++) {
+        for (fsvm_index f = 0; f < state->stride; f++, e++) {
+            const double distance = fsvm_soft_threshold(state->w[e] - state->dual_w[e],
+                                                        rounding * state->column_norms[f]);
+            out.gap += distance * distance / 2;
+        }
     }
     state->termination.solution->certificate = out;
     return fsvm_linear_certificate_status(&out);
