@@ -181,7 +181,7 @@ const fsvm_simd *fsvm_simd_find(const char *name);
 static inline void fsvm_row_prefetch(fsvm_row row)
 {
 #ifdef __GNUC__
-    for (fsvm_index e = 0; e < fsvm_min(row.length, 32); e += 8) {
+    for (fsvm_index e = 0; e < fsvm_min(row.length, 128); e += 8) {
         __builtin_prefetch((const double *)row.values + e);
         if (row.features)
             __builtin_prefetch(row.features + e);

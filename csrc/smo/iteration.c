@@ -26,10 +26,12 @@ static fsvm_status sample_kernel(fsvm_iteration *it)
 fsvm_status fsvm_iteration_init(fsvm_iteration *it, fsvm_run *run, int capacity)
 {
     fsvm_arena *arena = &run->arena;
-    *it = (fsvm_iteration){.run = run,
-                           .size = WORKING_SET_SIZE,
-                           .capacity = capacity,
-                           .sub_capacity = WORKING_SET_SIZE};
+    const int size = (int)fsvm_min(
+        capacity,
+        fsvm_policy_working_set_size(fsvm_points_are_precomputed(run->points),
+                                     run->points->rows[FSVM_DOUBLE].layout == FSVM_INVERTED));
+    *it = (fsvm_iteration){
+        .run = run, .size = size, .capacity = capacity, .usual_size = size, .sub_capacity = size};
     fsvm_shrinking_init(&it->unshrunk, &run->x, arena);
     fsvm_working_set_init(&it->set, run->x.size, capacity, arena);
     FSVM_TRY(fsvm_kernel_rows_init(&it->rows, run, &it->unshrunk, capacity));
@@ -64,16 +66,21 @@ static double square(double value)
     return value * value;
 }
 
+static fsvm_status reserve_subproblem(fsvm_iteration *it, int size)
+{
+    if (it->sub_capacity < size) {
+        it->sub_capacity = size;
+        fsvm_subproblem_init(&it->sub, size, &it->run->arena);
+    }
+    return it->run->arena.status;
+}
+
 fsvm_status fsvm_iteration_set_phase(fsvm_iteration *it, fsvm_solver_phase phase, int size)
 {
     it->phase = phase;
     it->size = size;
     fsvm_kernel_rows_use_double(&it->rows);
-    if (phase == FSVM_PHASE_ACTIVE_SET && it->sub_capacity < it->capacity) {
-        it->sub_capacity = it->capacity;
-        fsvm_subproblem_init(&it->sub, it->sub_capacity, &it->run->arena);
-    }
-    return it->run->arena.status;
+    return reserve_subproblem(it, phase == FSVM_PHASE_ACTIVE_SET ? it->capacity : size);
 }
 
 void fsvm_iteration_restart(fsvm_iteration *it, const double *residual, const fsvm_kkt_range *range,
@@ -120,12 +127,38 @@ static void shrink(fsvm_iteration *it)
     scan(it);
 }
 
-static void select_working_set(fsvm_iteration *it)
+static int neighbourhood_size(const fsvm_iteration *it)
 {
+    const fsvm_points *points = it->run->points;
+    if (it->phase == FSVM_PHASE_ACTIVE_SET || fsvm_points_are_precomputed(points) ||
+        fsvm_expression_uses_products(points->kernel))
+        return 0;
+    return fsvm_policy_neighbourhood_size(it->n_free, it->run->solution->iterations, it->count);
+}
+
+static fsvm_status select_neighbourhood(fsvm_iteration *it, int size)
+{
+    fsvm_run *run = it->run;
+    if (!it->kernel_values)
+        it->kernel_values = fsvm_arena_take(&run->arena, 3 * run->x.size, sizeof(double));
+    FSVM_TRY(reserve_subproblem(it, size));
+    const fsvm_index centre = fsvm_working_set_worst(&it->set, &it->unshrunk, &run->x, it->count);
+    FSVM_TRY(fsvm_kernel_rows_compute(&it->rows, centre, it->kernel_values));
+    fsvm_working_set_select_nearest(&it->set, &it->unshrunk, &run->x, it->kernel_values, size);
+    return FSVM_OK;
+}
+
+static fsvm_status select_working_set(fsvm_iteration *it)
+{
+    const int size = neighbourhood_size(it);
+    it->is_neighbourhood = size > 0;
+    if (it->is_neighbourhood)
+        return select_neighbourhood(it, size);
     if (it->phase == FSVM_PHASE_ACTIVE_SET)
         fsvm_working_set_select_free(&it->set, &it->unshrunk, &it->run->x, it->size);
     else
         fsvm_working_set_select(&it->set, &it->unshrunk, &it->run->x, it->size);
+    return FSVM_OK;
 }
 
 static fsvm_status load_subproblem(fsvm_iteration *it)
@@ -161,6 +194,17 @@ static fsvm_status solve_by_active_set(fsvm_iteration *it, double goal)
                                  &run->solution->iterations, run->team.monitor);
 }
 
+static void solve_neighbourhood(fsvm_iteration *it, double final_goal)
+{
+    const fsvm_index left = fsvm_run_updates_left(it->run);
+    const fsvm_index most = NEIGHBOURHOOD_UPDATES_PER_VARIABLE * it->sub.x.size;
+    const fsvm_subproblem_settings settings = {
+        .goal = fsvm_greater(final_goal, NEIGHBOURHOOD_REDUCTION * fsvm_iteration_violation(it)),
+        .limit = left < 0 ? most : fsvm_min(left, most),
+        .relaxation = NEIGHBOURHOOD_RELAXATION};
+    it->run->solution->iterations += fsvm_subproblem_solve(&it->sub, settings).updates;
+}
+
 static fsvm_status solve_subproblem(fsvm_iteration *it)
 {
     fsvm_run *run = it->run;
@@ -168,17 +212,21 @@ static fsvm_status solve_subproblem(fsvm_iteration *it)
     if (it->phase == FSVM_PHASE_ACTIVE_SET)
         return solve_by_active_set(it,
                                    fsvm_greater(final_goal, fsvm_smo_termination_rounding(run)));
+    if (it->is_neighbourhood) {
+        solve_neighbourhood(it, final_goal);
+        return FSVM_OK;
+    }
 
     const fsvm_subproblem_settings settings = {
         .goal = fsvm_greater(final_goal, SUBPROBLEM_REDUCTION * fsvm_iteration_violation(it)),
         .limit = fsvm_run_updates_left(run),
-        .relaxation = fsvm_policy_relaxation(it->n_free, it->updates_per_variable),
+        .relaxation = fsvm_policy_relaxation(it->n_free, it->size, it->updates_per_variable),
         .gives_up_early =
             fsvm_policy_gives_up_early(run->solution->known_beta != NULL, it->unshrunk.count)};
     const fsvm_subproblem_outcome outcome = fsvm_subproblem_solve(&it->sub, settings);
     run->solution->iterations += outcome.updates;
     it->updates_per_variable +=
-        AVERAGING_WEIGHT * ((double)outcome.updates / WORKING_SET_SIZE - it->updates_per_variable);
+        AVERAGING_WEIGHT * ((double)outcome.updates / it->size - it->updates_per_variable);
     it->needs_double = outcome.gave_up && it->phase == FSVM_PHASE_SINGLE;
     if (!outcome.gave_up || it->needs_double)
         return FSVM_OK;
@@ -236,7 +284,7 @@ fsvm_status fsvm_iteration_run(fsvm_iteration *it)
 {
     fsvm_run *run = it->run;
     shrink(it);
-    select_working_set(it);
+    FSVM_TRY(select_working_set(it));
     fsvm_run_charge_time(run, FSVM_TIME_SELECTION);
     FSVM_TRY(load_subproblem(it));
     fsvm_run_charge_time(run, FSVM_TIME_SUBMATRIX);

@@ -17,6 +17,9 @@ typedef struct {
 
     fsvm_working_set set;
     int size, capacity; /* of the working set: now, and at most */
+    int usual_size;     /* in the phases of SMO */
+    int is_neighbourhood;
+    double *kernel_values; /* that select one; NULL until they are needed */
     fsvm_subproblem sub;
     int sub_capacity;
     fsvm_index *variables; /* of the subproblem, in the order of its matrix */

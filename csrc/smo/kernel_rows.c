@@ -114,6 +114,18 @@ fsvm_status fsvm_kernel_rows_fill_subproblem(fsvm_kernel_rows *rows, const fsvm_
     return FSVM_OK;
 }
 
+fsvm_status fsvm_kernel_rows_compute(fsvm_kernel_rows *rows, fsvm_index position, double *out)
+{
+    const fsvm_unshrunk *unshrunk = rows->unshrunk;
+    const float *cached = peek(rows, unshrunk->variable[position]);
+    for (fsvm_index at = 0; at < unshrunk->count; at++)
+        out[at] = cached ? cached[at] : 0;
+    return cached
+               ? FSVM_OK
+               : fsvm_gram_apply(current_gram(rows), (fsvm_list){unshrunk->row, unshrunk->count},
+                                 (fsvm_list){unshrunk->row + position, 1}, &(double){1}, NULL, out);
+}
+
 typedef struct {
     const fsvm_kernel_rows *rows;
     int count;

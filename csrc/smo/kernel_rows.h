@@ -58,4 +58,7 @@ fsvm_status fsvm_kernel_rows_update_residual(fsvm_kernel_rows *rows, const fsvm_
 void fsvm_kernel_rows_restart(fsvm_kernel_rows *rows);
 void fsvm_kernel_rows_follow_shrink(fsvm_kernel_rows *rows);
 
+/* The kernel values between the variable at this position and all the unshrunk ones. */
+fsvm_status fsvm_kernel_rows_compute(fsvm_kernel_rows *rows, fsvm_index position, double *out);
+
 #endif

@@ -15,8 +15,39 @@ enum {
     BUCKETS_PER_VARIABLE = 2, /* of the working set: with more, fewer violators hide one another */
 };
 
+/* A precomputed submatrix costs a cache miss for each entry. An inverted index costs a look-up for
+ * each non-zero of the data, however few variables have moved. */
+static inline int fsvm_policy_working_set_size(int is_precomputed, int is_inverted)
+{
+    return is_precomputed ? WORKING_SET_SIZE / 4 : (is_inverted ? 2 : 1) * WORKING_SET_SIZE;
+}
+
 /* At most this fraction of a working set is free variables kept from the last one. */
 static const double KEPT_FRACTION = 0.5;
+
+/* ---- Neighbourhoods as working sets ---- */
+
+enum {
+    COUPLED_UPDATES = 10, /* for each free variable: ordinary fits end before that */
+    VIOLATOR_PERIOD = 5,  /* outer iterations, of which one still takes the worst violators */
+    LEAST_NEIGHBOURHOOD = 512,
+    LARGEST_NEIGHBOURHOOD = 1024, /* a larger one has less border, and costlier pair updates */
+    NEIGHBOURHOOD_VIOLATORS = 64,
+    NEIGHBOURHOOD_UPDATES_PER_VARIABLE = 30, /* at most */
+};
+
+/* A neighbourhood is solved further than other working sets, because less of that is undone. */
+static const double NEIGHBOURHOOD_REDUCTION = 0.03, NEIGHBOURHOOD_RELAXATION = 1.3;
+
+/* The size of the neighbourhood for this outer iteration, or 0 if it takes the worst violators. */
+static inline int fsvm_policy_neighbourhood_size(fsvm_index n_free, fsvm_index updates,
+                                                 fsvm_index iteration)
+{
+    if (n_free < 2 * LEAST_NEIGHBOURHOOD || updates < COUPLED_UPDATES * n_free ||
+        iteration % VIOLATOR_PERIOD == 0)
+        return 0;
+    return n_free < 4 * LARGEST_NEIGHBOURHOOD ? LEAST_NEIGHBOURHOOD : LARGEST_NEIGHBOURHOOD;
+}
 
 /* ---- Subproblems ---- */
 
@@ -57,9 +88,10 @@ static const double AVERAGING_WEIGHT = 0.3;
 /* The factor of successive over-relaxation. Where the free variables are strongly coupled and do
  * not fit in one working set, each subproblem moves them less far than the optimum needs. Many
  * updates per variable are the sign of that coupling. */
-static inline double fsvm_policy_relaxation(fsvm_index n_free, double updates_per_variable)
+static inline double fsvm_policy_relaxation(fsvm_index n_free, int size,
+                                            double updates_per_variable)
 {
-    if (n_free <= WORKING_SET_SIZE || updates_per_variable >= RELAXATION_CUTOFF)
+    if (n_free <= size || updates_per_variable >= RELAXATION_CUTOFF)
         return 1;
     return 1 + fsvm_lesser(RELAXATION_RATE * updates_per_variable, MOST_EXTRA_RELAXATION);
 }

@@ -36,6 +36,22 @@ static fsvm_index position_of(const fsvm_working_set *set, const fsvm_unshrunk *
     return fsvm_min(tag * set->n_buckets + bucket, unshrunk->count - 1);
 }
 
+static fsvm_index worst_of(const fsvm_working_set *set, const fsvm_unshrunk *unshrunk,
+                           const double *keys)
+{
+    int best = 0;
+    for (int bucket = 1; bucket < set->n_buckets; bucket++)
+        if (keys[bucket] > keys[best])
+            best = bucket;
+    return position_of(set, unshrunk, keys, best);
+}
+
+fsvm_index fsvm_working_set_worst(const fsvm_working_set *set, const fsvm_unshrunk *unshrunk,
+                                  const fsvm_variables *x, fsvm_index turn)
+{
+    return worst_of(set, unshrunk, set->keys[turn / 2 % fsvm_variables_groups(x)][turn % 2]);
+}
+
 fsvm_kkt_range fsvm_working_set_scan(fsvm_working_set *set, const fsvm_unshrunk *unshrunk,
                                      const fsvm_kkt_range *old, int size, const fsvm_simd *simd)
 {
@@ -50,11 +66,7 @@ fsvm_kkt_range fsvm_working_set_scan(fsvm_working_set *set, const fsvm_unshrunk 
             simd->table[FSVM_DOUBLE]->selection->buckets(
                 unshrunk->residual, offset, fsvm_kkt_range_midpoint(old, group),
                 list == UP ? 1 : -1, padded, keys, set->n_buckets);
-            int best = 0;
-            for (int bucket = 1; bucket < set->n_buckets; bucket++)
-                if (keys[bucket] > keys[best])
-                    best = bucket;
-            const fsvm_index at = position_of(set, unshrunk, keys, best);
+            const fsvm_index at = worst_of(set, unshrunk, keys);
             (list == UP ? range.max_up : range.min_low)[group] =
                 unshrunk->residual[at] + offset[at];
         }
@@ -139,6 +151,20 @@ void fsvm_working_set_select_free(fsvm_working_set *set, const fsvm_unshrunk *un
     keep_newest_free(set, unshrunk, x, 0);
     for (fsvm_index at = 0; at < unshrunk->count && set->count < size - ACTIVE_SET_VIOLATORS; at++)
         if (fsvm_variables_is_free(x, unshrunk->variable[at]))
+            add(set, unshrunk->variable[at]);
+    fill_with_violators(set, unshrunk, x, size);
+}
+
+void fsvm_working_set_select_nearest(fsvm_working_set *set, const fsvm_unshrunk *unshrunk,
+                                     const fsvm_variables *x, double *kernel_values, int size)
+{
+    const fsvm_index count = unshrunk->count;
+    const fsvm_index rank = fsvm_max(count - (size - NEIGHBOURHOOD_VIOLATORS) - 1, 0);
+    double *copy = memcpy(kernel_values + count, kernel_values, (size_t)count * sizeof *copy);
+    const double threshold = fsvm_rank_select(copy, copy + count, count, rank);
+    keep_newest_free(set, unshrunk, x, 0);
+    for (fsvm_index at = 0; at < count && set->count < size - NEIGHBOURHOOD_VIOLATORS; at++)
+        if (kernel_values[at] > threshold)
             add(set, unshrunk->variable[at]);
     fill_with_violators(set, unshrunk, x, size);
 }

@@ -4,7 +4,12 @@
  *
  * To avoid a sort, position p goes to bucket p mod n_buckets, and only the worst violator of each
  * bucket is a candidate. One vector pass finds those, and they include the maximal violating
- * pair. */
+ * pair.
+ *
+ * With a kernel of distances, the directions in which the objective is flattest move nearby points
+ * against each other. The worst violators lie far apart, so their subproblems miss those
+ * directions. A neighbourhood of one violator holds them, as a subdomain does in Schwarz's method
+ * for radial basis functions (Beatson, Light and Billings, 2001). */
 #ifndef FSVM_SMO_WORKING_SET_H
 #define FSVM_SMO_WORKING_SET_H
 
@@ -37,5 +42,14 @@ void fsvm_working_set_select(fsvm_working_set *set, const fsvm_unshrunk *unshrun
  * violators. */
 void fsvm_working_set_select_free(fsvm_working_set *set, const fsvm_unshrunk *unshrunk,
                                   const fsvm_variables *x, int size);
+
+/* The position of the worst violator in one of the lists, which take turns. */
+fsvm_index fsvm_working_set_worst(const fsvm_working_set *set, const fsvm_unshrunk *unshrunk,
+                                  const fsvm_variables *x, fsvm_index turn);
+
+/* Selects the unshrunk variables with the largest kernel values, and a few violators. The array has
+ * a value for each position, and room for twice as many after them. */
+void fsvm_working_set_select_nearest(fsvm_working_set *set, const fsvm_unshrunk *unshrunk,
+                                     const fsvm_variables *x, double *kernel_values, int size);
 
 #endif

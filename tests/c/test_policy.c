@@ -19,11 +19,14 @@ static void smo_gives_up_sooner_the_fewer_variables_are_free(void)
 static void relaxation_is_for_coupled_variables_that_do_not_fit(void)
 {
     for (double updates = 0; updates < 100; updates += 0.25) {
-        const double factor = fsvm_policy_relaxation(5000, updates);
-        CHECK(1 <= factor && factor < 2 && fsvm_policy_relaxation(WORKING_SET_SIZE, updates) == 1);
+        const double factor = fsvm_policy_relaxation(5000, WORKING_SET_SIZE, updates);
+        CHECK(1 <= factor && factor < 2 &&
+              fsvm_policy_relaxation(WORKING_SET_SIZE, WORKING_SET_SIZE, updates) == 1);
     }
-    CHECK(fsvm_policy_relaxation(5000, 0) == 1 && fsvm_policy_relaxation(5000, 50) == 1);
-    CHECK(fsvm_policy_relaxation(5000, 2) > fsvm_policy_relaxation(5000, 1));
+    CHECK(fsvm_policy_relaxation(5000, WORKING_SET_SIZE, 0) == 1 &&
+          fsvm_policy_relaxation(5000, WORKING_SET_SIZE, 50) == 1);
+    CHECK(fsvm_policy_relaxation(5000, WORKING_SET_SIZE, 2) >
+          fsvm_policy_relaxation(5000, WORKING_SET_SIZE, 1));
 }
 
 static void shrinking_waits_until_it_repays_the_copying(void)

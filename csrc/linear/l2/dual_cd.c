@@ -14,6 +14,7 @@ typedef struct {
     double centre_part; /* the sum of beta times centre_product */
     double rho;         /* the factor of sum(beta) in a decision value: s^2 if b is penalised */
     double multiplier;  /* the free intercept, or 0 */
+    double inverse_relaxation;
 } workspace;
 
 static double centre_product(const workspace *ws, fsvm_index i)
@@ -41,9 +42,11 @@ static int update_row(void *context, fsvm_index i)
     ws->epoch.gap += cost * fsvm_loss_gap(problem, i, error, u);
 
     const double norm = design->rows->squared_norm[design->chosen[i]] + 2 * offset + ws->rho;
-    const double curvature = cost * fsvm_greater(norm, 0);
-    const double unclipped = fsvm_soft_threshold(curvature * u + error, problem->epsilon) /
-                             fsvm_greater(curvature + fsvm_loss_diagonal(problem), DBL_MIN);
+    const double diagonal = fsvm_loss_diagonal(problem);
+    const double curvature = (cost * fsvm_greater(norm, 0) + diagonal) * ws->inverse_relaxation;
+    const double unclipped =
+        fsvm_soft_threshold((curvature - diagonal) * u + error, problem->epsilon) /
+        fsvm_greater(curvature, DBL_MIN);
     const double beta = cost * fsvm_clip(unclipped, fsvm_loss_range(problem, i));
     const double change = beta - state->beta[i];
     state->beta[i] = beta;
@@ -114,6 +117,8 @@ fsvm_status fsvm_l2_dual_cd(fsvm_l2_state *state, fsvm_index max_passes, fsvm_ar
         const double first_gap = state->row_gap;
         fsvm_index passes;
         do {
+            const double extra = RELAXATION_RATE * (double)fsvm_epoch_passes(&ws.epoch);
+            ws.inverse_relaxation = 1 / fsvm_lesser(1 + extra, MOST_RELAXATION);
             FSVM_TRY(fsvm_epoch_run(&ws.epoch, update_row, &ws));
             if (fsvm_l2_has_free_bias(state))
                 ws.multiplier += ws.rho * ws.beta_sum;

@@ -35,6 +35,9 @@ enum { CD_PATIENCE = 50, NEWTON_PATIENCE = 12, INTERIOR_POINT_PATIENCE = 25 };
 
 /* rho, over the mean squared norm: more holds sum(beta) nearer 0, and shortens every step. */
 static const double AUGMENTATION = 0.1;
+/* Over-relaxation grows by this for each pass, up to a limit: more helps coupled rows, and delays
+ * nearly orthogonal ones. */
+static const double RELAXATION_RATE = 0.1, MOST_RELAXATION = 1.5;
 /* Check once the active rows' gap has fallen by this: higher unshrinks sooner, at a pass each. */
 static const double CHECK_REDUCTION = 1e-3;
 /* Passes before a check is forced, at first: fewer notice a stall sooner, at a pass each. */
