@@ -7,7 +7,7 @@ core_sources += files(
   'panel.c',
   'partition.c',
   'product.c',
-  'rows.c',
+  'row_products.c', 'rows.c',
   'secular.c',
   'spectrum.c',
   'tridiagonal.c',

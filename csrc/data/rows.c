@@ -2,10 +2,11 @@
 
 /* Densities at which the layout changes. A sparse product costs about 1.5 times a dense one for
  * each entry that it touches. */
-static const double DENSE_FROM = 0.5, INVERTED_BELOW = 0.03;
+static const double DENSE_FROM = 0.5, INVERTED_BELOW = 0.03, PLAINLY_DENSE = 0.75;
 
 enum {
     INVERTED_FEATURES = 256, /* with fewer, a panel is cheap however empty */
+    DENSITY_SAMPLE = 8,
     /* Tiles read a copy faster, so they get one unless it would be this large. */
     LEAST_ROWS_IN_PLACE = 2048,
     LEAST_VALUES_IN_PLACE = 1 << 20,
@@ -88,18 +89,49 @@ static fsvm_row source_row(const preparation *job, fsvm_index i, int worker)
                : fsvm_matrix_read(matrix, i, scratch);
 }
 
+static fsvm_index count_row(const preparation *job, fsvm_index i, int worker)
+{
+    const fsvm_row row = source_row(job, i, worker);
+    const double *values = row.values;
+    fsvm_index non_zeros = job->centre ? 0 : count_non_zeros(values, row.length);
+    for (fsvm_index k = 0; job->centre && k < row.length; k++)
+        non_zeros += values[k] != job->centre[k];
+    return non_zeros;
+}
+
 static void count_task(void *context, fsvm_index task, int worker)
 {
     const preparation *job = context;
     const fsvm_index step = rows_per_task(job->matrix->n_rows);
-    for (fsvm_index i = task * step; i < fsvm_min((task + 1) * step, job->matrix->n_rows); i++) {
-        const fsvm_row row = source_row(job, i, worker);
-        const double *values = row.values;
-        fsvm_index non_zeros = job->centre ? 0 : count_non_zeros(values, row.length);
-        for (fsvm_index k = 0; job->centre && k < row.length; k++)
-            non_zeros += values[k] != job->centre[k];
-        job->starts[i + 1] = non_zeros;
-    }
+    for (fsvm_index i = task * step; i < fsvm_min((task + 1) * step, job->matrix->n_rows); i++)
+        job->starts[i + 1] = count_row(job, i, worker);
+}
+
+/* Whether a few rows are all so dense that the others need not be counted. */
+static int is_plainly_dense(const preparation *job)
+{
+    const fsvm_matrix *matrix = job->matrix;
+    int dense = matrix->n_rows > 0;
+    for (int s = 0; dense && s < DENSITY_SAMPLE; s++)
+        dense = (double)count_row(job, s * matrix->n_rows / DENSITY_SAMPLE, 0) >
+                PLAINLY_DENSE * (double)matrix->n_columns;
+    return dense;
+}
+
+/* Leaves the start of each row in starts, unless the layout is dense. */
+static fsvm_status choose_layout(preparation *job, int must_be_sparse, fsvm_team team)
+{
+    const fsvm_index count = job->matrix->n_rows;
+    job->rows->layout = FSVM_DENSE;
+    if (!must_be_sparse && is_plainly_dense(job))
+        return FSVM_OK;
+    FSVM_TRY(fsvm_threads_run(team, fsvm_chunks(count, rows_per_task(count)), count_task, job));
+    job->starts[0] = 0;
+    for (fsvm_index i = 0; i < count; i++)
+        job->starts[i + 1] += job->starts[i];
+    job->rows->layout =
+        must_be_sparse ? FSVM_INVERTED : layout_for(job->starts[count], job->matrix);
+    return FSVM_OK;
 }
 
 static void copy_dense(const preparation *job, fsvm_index i)
@@ -146,31 +178,24 @@ static int can_stay_in_place(const fsvm_matrix *matrix, fsvm_access access)
 {
     if (access == FSVM_VECTOR_ACCESS)
         return matrix->floats && !matrix->by_column && matrix->n_columns > FSVM_SHORT_ROW;
-    return access == FSVM_TILE_ACCESS && !matrix->indptr && matrix->n_rows >= LEAST_ROWS_IN_PLACE &&
-           fsvm_matrix_stored(matrix) >= LEAST_VALUES_IN_PLACE;
+    const int is_large = matrix->n_rows >= LEAST_ROWS_IN_PLACE &&
+                         fsvm_matrix_stored(matrix) >= LEAST_VALUES_IN_PLACE;
+    return access == FSVM_TILE_ACCESS && !matrix->indptr &&
+           (is_large || fsvm_rows_are_wide(matrix->n_rows, matrix->n_columns));
 }
 
-/* Call once starts holds the number of non-zeros in each row. */
-static void choose_storage(preparation *job, fsvm_rows_recipe recipe, fsvm_arena *arena)
+static void choose_storage(preparation *job, fsvm_access access, fsvm_arena *arena)
 {
     const fsvm_matrix *matrix = job->matrix;
     fsvm_rows *rows = job->rows;
-    job->starts[0] = 0;
-    for (fsvm_index i = 0; i < matrix->n_rows; i++)
-        job->starts[i + 1] += job->starts[i];
-    const fsvm_index non_zeros = job->starts[matrix->n_rows];
-
-    *rows = fsvm_rows_borrow(matrix);
-    rows->centre = recipe.centre;
-    rows->layout = recipe.must_be_sparse ? FSVM_INVERTED : layout_for(non_zeros, matrix);
     const int dense = rows->layout == FSVM_DENSE;
     if (!job->centre && fsvm_matrix_is_plain(matrix) && dense == !matrix->indptr &&
         (dense || matrix->indptr[0] == 0))
         return;
-    rows->in_place = dense && can_stay_in_place(matrix, recipe.access);
+    rows->stored = dense ? matrix->n_rows * matrix->n_columns : job->starts[matrix->n_rows];
+    rows->in_place = dense && can_stay_in_place(matrix, access);
     if (rows->in_place)
         return;
-    rows->stored = dense ? matrix->n_rows * matrix->n_columns : non_zeros;
     rows->values = job->values = fsvm_arena_take(arena, rows->stored, sizeof(double));
     rows->features = job->features =
         dense ? NULL : fsvm_arena_take(arena, rows->stored, sizeof(int32_t));
@@ -197,8 +222,10 @@ fsvm_status fsvm_rows_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, fsvm_r
     }
     FSVM_TRY(arena->status);
 
-    FSVM_TRY(fsvm_threads_run(team, tasks, count_task, &job));
-    choose_storage(&job, recipe, arena);
+    *rows = fsvm_rows_borrow(matrix);
+    rows->centre = recipe.centre;
+    FSVM_TRY(choose_layout(&job, recipe.must_be_sparse, team));
+    choose_storage(&job, recipe.access, arena);
     FSVM_TRY(arena->status);
     FSVM_TRY(fsvm_threads_run(team, tasks, fill_task, &job));
 

@@ -7,6 +7,8 @@
 #ifndef FSVM_DATA_ROWS_H
 #define FSVM_DATA_ROWS_H
 
+#include <string.h>
+
 #include "base/arena.h"
 #include "data/matrix.h"
 
@@ -27,7 +29,8 @@ typedef struct {
     const double *squared_norm;   /* of x - c; NULL if the rows are only borrowed */
     const double *centre_product; /* s, such that x.z = (x - c).(z - c) + s(x) + s(z); NULL for 0 */
     double largest_squared_norm;
-    int in_place; /* whether there are no values, and the source is read */
+    const double *products; /* NULL, or (x - c).(z - c) for all pairs: see row_products.h */
+    int in_place;           /* whether there are no values, and the source is read */
     fsvm_matrix source;
 } fsvm_rows;
 
@@ -64,12 +67,20 @@ static inline fsvm_row fsvm_rows_read(const fsvm_rows *rows, fsvm_index i, doubl
 enum { FSVM_SEGMENT = 256 };
 
 static inline const double *fsvm_rows_segment(const fsvm_rows *rows, fsvm_index i, fsvm_index first,
-                                              fsvm_index count, double scratch[FSVM_SEGMENT])
+                                              fsvm_index count, double *scratch)
 {
     if (!rows->in_place)
         return (const double *)fsvm_rows_get(rows, i).values + first;
     fsvm_matrix_copy(&rows->source, i, first, count, rows->centre, scratch);
     return scratch;
+}
+
+static inline void fsvm_rows_copy(const fsvm_rows *rows, fsvm_index i, fsvm_index first,
+                                  fsvm_index count, double *out)
+{
+    const double *values = fsvm_rows_segment(rows, i, first, count, out);
+    if (values != out)
+        memcpy(out, values, (size_t)count * sizeof *out);
 }
 
 /* The feature of each value of row i, or NULL if it is dense. */
@@ -102,6 +113,12 @@ fsvm_rows fsvm_rows_borrow(const fsvm_matrix *matrix);
 
 /* Whether the matrix is so sparse that its layout would be FSVM_INVERTED. */
 int fsvm_rows_are_very_sparse(const fsvm_matrix *matrix);
+
+/* Whether dense rows of this shape are worth replacing by their products with each other. */
+static inline int fsvm_rows_are_wide(fsvm_index count, fsvm_index n_features)
+{
+    return count <= 1024 && n_features >= fsvm_max(2 * count, 512);
+}
 
 /* How the rows will be read, which decides whether they can be left in place. */
 typedef enum {

@@ -35,7 +35,7 @@ fsvm_status fsvm_pairwise_apply(const fsvm_kernel *kernel, const fsvm_matrix *x,
     fsvm_arena arena = {0};
     fsvm_points points;
     fsvm_gram gram;
-    fsvm_status status = fsvm_points_prepare_both(&points, x, kernel, simd, team, &arena);
+    fsvm_status status = fsvm_points_prepare_for_fit(&points, x, kernel, 1, simd, team, &arena);
     if (status == FSVM_OK) {
         const fsvm_precision precision = points.has_single ? FSVM_SINGLE : FSVM_DOUBLE;
         fsvm_gram_init(&gram, &points, &points.rows[precision], count, team, &arena);

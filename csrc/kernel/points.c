@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "data/centre.h"
+#include "data/row_products.h"
 
 /* Limits on s = gamma |x - c|^2, the scaled squared norm of the point farthest from the centre c.
  * An expanded distance errs by s * epsilon in the exponent. At the first limit, that is 4e-12 in
@@ -71,8 +72,8 @@ static void allow_single_precomputed(fsvm_points *points)
         .precision = FSVM_SINGLE, .count = matrix->count, .n_features = matrix->n_features};
 }
 
-static fsvm_status prepare(fsvm_points *points, const fsvm_matrix *matrix, int wants_single,
-                           fsvm_team team, fsvm_arena *arena)
+static fsvm_status prepare(fsvm_points *points, const fsvm_matrix *matrix, int is_for_fit,
+                           int wants_single, fsvm_team team, fsvm_arena *arena)
 {
     const fsvm_kernel *kernel = points->kernel;
     if (fsvm_points_are_precomputed(points)) {
@@ -81,7 +82,7 @@ static fsvm_status prepare(fsvm_points *points, const fsvm_matrix *matrix, int w
         return FSVM_OK;
     }
     const int products = fsvm_expression_uses_products(kernel);
-    fsvm_rows_recipe recipe = {.access = wants_single ? FSVM_TILE_ACCESS : FSVM_POINTER_ACCESS,
+    fsvm_rows_recipe recipe = {.access = is_for_fit ? FSVM_TILE_ACCESS : FSVM_POINTER_ACCESS,
                                .needs_centre_product = products};
     if (fsvm_expression_uses(kernel, FSVM_SQUARED_DISTANCE) ||
         fsvm_expression_uses(kernel, FSVM_MANHATTAN_DISTANCE))
@@ -99,8 +100,10 @@ static fsvm_status prepare(fsvm_points *points, const fsvm_matrix *matrix, int w
     if (!points->direct || !centred.centre)
         points->rows[FSVM_DOUBLE] = centred;
     points->values_fit_single = in_single_range(bound);
-    points->has_single =
-        wants_single && points->values_fit_single && rows_fit_single(kernel, &centred, product);
+    if (is_for_fit && !points->direct)
+        FSVM_TRY(fsvm_row_products_add(&points->rows[FSVM_DOUBLE], points->simd, team, arena));
+    points->has_single = wants_single && !points->rows[FSVM_DOUBLE].products &&
+                         points->values_fit_single && rows_fit_single(kernel, &centred, product);
     return points->has_single ? fsvm_rows_narrow(&points->rows[FSVM_SINGLE], &centred, team, arena)
                               : FSVM_OK;
 }
@@ -110,15 +113,15 @@ fsvm_status fsvm_points_prepare(fsvm_points *points, const fsvm_matrix *matrix,
                                 fsvm_arena *arena)
 {
     *points = fsvm_points_borrow(matrix, kernel, simd);
-    return prepare(points, matrix, 0, team, arena);
+    return prepare(points, matrix, 0, 0, team, arena);
 }
 
-fsvm_status fsvm_points_prepare_both(fsvm_points *points, const fsvm_matrix *matrix,
-                                     const fsvm_kernel *kernel, const fsvm_simd *simd,
-                                     fsvm_team team, fsvm_arena *arena)
+fsvm_status fsvm_points_prepare_for_fit(fsvm_points *points, const fsvm_matrix *matrix,
+                                        const fsvm_kernel *kernel, int wants_single,
+                                        const fsvm_simd *simd, fsvm_team team, fsvm_arena *arena)
 {
     *points = fsvm_points_borrow(matrix, kernel, simd);
-    return prepare(points, matrix, 1, team, arena);
+    return prepare(points, matrix, 1, wants_single, team, arena);
 }
 
 fsvm_status fsvm_points_prepare_others(const fsvm_points *points, fsvm_rows *others,
@@ -180,7 +183,7 @@ fsvm_status fsvm_points_find_error_scales(fsvm_points *points, const fsvm_matrix
 
 double fsvm_points_cost(const fsvm_points *points, fsvm_precision precision)
 {
-    if (fsvm_points_are_precomputed(points))
+    if (fsvm_points_are_precomputed(points) || points->rows[precision].products)
         return 1;
     const fsvm_rows *rows = &points->rows[precision];
     const double length = (double)rows->stored / (double)fsvm_max(rows->count, 1);

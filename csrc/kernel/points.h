@@ -25,11 +25,11 @@ fsvm_status fsvm_points_prepare(fsvm_points *points, const fsvm_matrix *matrix,
                                 const fsvm_kernel *kernel, const fsvm_simd *simd, fsvm_team team,
                                 fsvm_arena *arena);
 
-/* The same for a fit, with a single-precision copy if that is accurate enough for kernel rows. The
- * rows in double precision may be left in place. */
-fsvm_status fsvm_points_prepare_both(fsvm_points *points, const fsvm_matrix *matrix,
-                                     const fsvm_kernel *kernel, const fsvm_simd *simd,
-                                     fsvm_team team, fsvm_arena *arena);
+/* The same for a fit, whose tiles have only these points as columns. The rows may be left in place,
+ * or replaced by their products. A single-precision copy is made only if it is accurate enough. */
+fsvm_status fsvm_points_prepare_for_fit(fsvm_points *points, const fsvm_matrix *matrix,
+                                        const fsvm_kernel *kernel, int wants_single,
+                                        const fsvm_simd *simd, fsvm_team team, fsvm_arena *arena);
 
 /* With no preparation, and slower tiles: for when each point is used only a few times. */
 fsvm_points fsvm_points_borrow(const fsvm_matrix *matrix, const fsvm_kernel *kernel,

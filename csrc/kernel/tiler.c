@@ -44,6 +44,12 @@ static fsvm_layout layout_of(const fsvm_columns *columns)
     return columns->points->rows[columns->table->precision].layout;
 }
 
+/* Whether tiles look their values or products up, and read no features. */
+static int needs_no_rows(const fsvm_columns *columns)
+{
+    return fsvm_points_are_precomputed(columns->points) || columns->source->products;
+}
+
 int fsvm_columns_tile_rows(const fsvm_columns *columns)
 {
     const fsvm_index row_bytes =
@@ -59,7 +65,6 @@ void fsvm_columns_init(fsvm_columns *columns, const fsvm_points *points, const f
     const size_t size = fsvm_real_size(table->precision);
     *columns = (fsvm_columns){.points = points, .table = table, .source = source};
     const fsvm_layout layout = layout_of(columns);
-    const int precomputed = fsvm_points_are_precomputed(points);
 
     capacity = fsvm_round_up(fsvm_max(1, fsvm_min(capacity, FSVM_MAX_COLUMNS)), table->lanes);
     if (layout == FSVM_INVERTED) {
@@ -69,7 +74,7 @@ void fsvm_columns_init(fsvm_columns *columns, const fsvm_points *points, const f
         const int preferred =
             layout == FSVM_DENSE ? table->tile->dense_width : table->tile->sparse_width;
         const fsvm_index width = fsvm_min(preferred, capacity);
-        const fsvm_index n_features = precomputed ? 0 : source->n_features;
+        const fsvm_index n_features = needs_no_rows(columns) ? 0 : source->n_features;
         const fsvm_index fitting = BLOCK_BYTES / fsvm_max(1, n_features * (fsvm_index)size);
         const fsvm_index most = fsvm_max(1, fsvm_min(fitting, FSVM_MAX_COLUMNS) / width) * width;
         columns->panel_width = (int)width;
@@ -120,13 +125,13 @@ void fsvm_columns_pack(fsvm_columns *columns, const fsvm_index *chosen, fsvm_ind
 
     fill_offsets(points, source, columns->chosen, columns->padded_count, 0, columns->offsets,
                  columns->capacity);
-    const double scale =
+    const double scale = columns->scale =
         is_folded(points) ? argument_of(points, &points->kernel->steps[0]).scale : 1;
     if (layout_of(columns) == FSVM_INVERTED) {
         fsvm_inverted_build(&columns->inverted, columns->chosen, count, scale);
         return;
     }
-    for (int j = 0; j < count; j += columns->panel_width)
+    for (int j = 0; j < count && !source->products; j += columns->panel_width)
         fsvm_panel_pack(fsvm_real_at(source->precision, columns->panels, j * source->n_features),
                         (int)fsvm_min(columns->panel_width, columns->padded_count - j), source,
                         columns->chosen + j, scale);
@@ -147,8 +152,9 @@ void fsvm_tiler_init(fsvm_tiler *tiler, const fsvm_columns *columns, fsvm_arena 
     tiler->tiles = fsvm_arena_take(
         arena, tiles * fsvm_columns_tile_rows(columns) * columns->panel_width, size);
     const fsvm_rows *rows = &columns->points->rows[columns->table->precision];
-    tiler->copies =
-        fsvm_arena_take(arena, FSVM_SWEEP_ROWS * fsvm_rows_scratch_length(rows), sizeof(double));
+    tiler->copies = fsvm_arena_take(
+        arena, needs_no_rows(columns) ? 0 : FSVM_SWEEP_ROWS * fsvm_rows_scratch_length(rows),
+        sizeof(double));
     tiler->expanded = fsvm_arena_take(
         arena, needs_dense_rows(columns) ? FSVM_TILE_ROW_MULTIPLE * columns->source->n_features : 0,
         size);
@@ -158,6 +164,7 @@ void fsvm_tiler_init(fsvm_tiler *tiler, const fsvm_columns *columns, fsvm_arena 
 typedef struct {
     const fsvm_tiler *tiler;
     const fsvm_columns *columns;
+    const fsvm_index *listed; /* the rows of the sweep */
     fsvm_tile tile;
     int padded_rows;
 } position;
@@ -173,8 +180,9 @@ static fsvm_operands operands_at(const position *at, int step)
     const fsvm_columns *columns = at->columns;
     const fsvm_precision precision = columns->table->precision;
     const fsvm_index n_features = columns->source->n_features, column = at->tile.first_column;
-    const void *panel =
-        columns->panels ? fsvm_real_at(precision, columns->panels, column * n_features) : NULL;
+    const void *panel = columns->panels && !needs_no_rows(columns)
+                            ? fsvm_real_at(precision, columns->panels, column * n_features)
+                            : NULL;
     return (fsvm_operands){.rows = at->tiler->rows + at->tile.first_row,
                            .n_rows = at->padded_rows,
                            .panel = {panel, n_features, at->tile.width},
@@ -213,13 +221,28 @@ static void compute_distances(const position *at, const fsvm_operands *in,
         distances_of_sparse_rows(at, in, distance, out);
 }
 
+static void look_up_products(const position *at, const fsvm_operands *in, double *out)
+{
+    const fsvm_columns *columns = at->columns;
+    const fsvm_index *chosen = columns->chosen + at->tile.first_column;
+    const double *row_offset = in->row_offset, *column_offset = in->column_offset;
+    for (int i = 0; i < in->n_rows; i++) {
+        const double *products =
+            columns->source->products + at->listed[at->tile.first_row + i] * columns->source->count;
+        for (int j = 0; j < at->tile.width; j++)
+            *out++ = row_offset[i] + column_offset[j] + columns->scale * products[chosen[j]];
+    }
+}
+
 static void compute_measure(const position *at, fsvm_measure measure, const fsvm_operands *in,
                             void *out)
 {
     const fsvm_tile_ops *ops = at->columns->table->tile;
     switch (measure) {
     case FSVM_PRODUCT:
-        if (layout_of(at->columns) == FSVM_INVERTED)
+        if (at->columns->source->products)
+            look_up_products(at, in, out);
+        else if (layout_of(at->columns) == FSVM_INVERTED)
             fsvm_inverted_dot(&at->columns->inverted, in, out);
         else
             (layout_of(at->columns) == FSVM_DENSE ? ops->dense_dot : ops->sparse_dot)(in, out);
@@ -331,7 +354,7 @@ static const void *run_folded_term(const position *at)
 }
 
 /* For a precomputed kernel: row j of the source holds K(point, column j) for all the points. */
-static const void *look_up(const position *at, const fsvm_index *listed)
+static const void *look_up(const position *at)
 {
     const fsvm_tile *tile = &at->tile;
     double *out = scratch_tile(at, 0);
@@ -339,7 +362,7 @@ static const void *look_up(const position *at, const fsvm_index *listed)
         const fsvm_index column = at->columns->chosen[tile->first_column + j];
         const double *values = fsvm_rows_get(at->columns->source, column).values;
         for (int i = 0; i < tile->n_rows; i++)
-            out[i * tile->width + j] = values[listed[tile->first_row + i]];
+            out[i * tile->width + j] = values[at->listed[tile->first_row + i]];
     }
     return out;
 }
@@ -353,7 +376,7 @@ void fsvm_tiler_sweep(fsvm_tiler *tiler, const fsvm_columns *columns, const fsvm
     const int precomputed = fsvm_points_are_precomputed(points), folded = is_folded(points);
     fsvm_index listed[FSVM_SWEEP_ROWS];
     list_points(listed, chosen, first, count, padded_count);
-    for (int i = 0; !precomputed && i < padded_count; i++)
+    for (int i = 0; !needs_no_rows(columns) && i < padded_count; i++)
         tiler->rows[i] = i < count
                              ? fsvm_rows_read(rows, listed[i],
                                               tiler->copies + i * fsvm_rows_scratch_length(rows))
@@ -361,13 +384,13 @@ void fsvm_tiler_sweep(fsvm_tiler *tiler, const fsvm_columns *columns, const fsvm
     fill_offsets(points, rows, listed, padded_count, 1, tiler->offsets, FSVM_SWEEP_ROWS);
 
     const int height = fsvm_columns_tile_rows(columns);
-    position at = {.tiler = tiler, .columns = columns};
+    position at = {.tiler = tiler, .columns = columns, .listed = listed};
     for (int j = 0; j < columns->count; j += columns->panel_width) {
         for (int i = 0; i < count; i += height) {
             at.tile = (fsvm_tile){NULL, i, (int)fsvm_min(height, count - i), j,
                                   (int)fsvm_min(columns->panel_width, columns->padded_count - j)};
             at.padded_rows = (int)fsvm_round_up(at.tile.n_rows, FSVM_TILE_ROW_MULTIPLE);
-            at.tile.values = precomputed ? look_up(&at, listed)
+            at.tile.values = precomputed ? look_up(&at)
                              : folded    ? run_folded_term(&at)
                                          : run_program(&at);
             visit(context, &at.tile);

@@ -21,6 +21,7 @@ typedef struct {
     int count, padded_count;
     fsvm_index *chosen;
     void *panels;
+    double scale; /* that is folded into them */
     fsvm_inverted inverted;
     void *offsets; /* [step][column]: what the column adds to the argument of that step's term */
 } fsvm_columns;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "data/centre.h"
+#include "data/row_products.h"
 #include "linear/policy.h"
 
 enum { CACHE_LINE_VALUES = 8 };
@@ -90,7 +91,9 @@ fsvm_status fsvm_design_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, cons
         FSVM_TRY(centre_full_columns(rows, sum, arena));
     const double centre_square =
         rows->centre ? sum->dot(rows->centre, rows->centre, rows->n_features) : 0;
-    return rows->largest_squared_norm + centre_square < MAX_SQUARED_NORM ? FSVM_OK : FSVM_OVERFLOW;
+    return rows->largest_squared_norm + centre_square < MAX_SQUARED_NORM
+               ? fsvm_row_products_add(rows, simd, team, arena)
+               : FSVM_OVERFLOW;
 }
 
 double fsvm_design_cost(const fsvm_design *design)

@@ -16,8 +16,7 @@ fsvm_status fsvm_smo_prepare(fsvm_smo_data *data, const fsvm_matrix *matrix,
     fsvm_points *points = &data->points;
     const int is_large = largest > FSVM_SMALL_QP_SIZE;
     data->unique_rows = NULL;
-    FSVM_TRY((is_large ? fsvm_points_prepare_both : fsvm_points_prepare)(points, matrix, kernel,
-                                                                         simd, team, arena));
+    FSVM_TRY(fsvm_points_prepare_for_fit(points, matrix, kernel, is_large, simd, team, arena));
     if (is_large && !fsvm_points_are_precomputed(points))
         FSVM_TRY(fsvm_duplicates_find(&points->rows[FSVM_DOUBLE], team, arena, &data->unique_rows));
     return fsvm_points_find_error_scales(points, matrix, arena);

@@ -41,8 +41,8 @@ static void test_shape(int n, int n_features, double density, double gamma, doub
         check_case("%d x %d, gamma %g, %s", n, n_features, gamma, check_simd(s)->name);
         fsvm_arena arena = {0};
         fsvm_points points;
-        CHECK(fsvm_points_prepare_both(&points, &x, &rbf, check_simd(s), check_team(1), &arena) ==
-              FSVM_OK);
+        CHECK(fsvm_points_prepare_for_fit(&points, &x, &rbf, 1, check_simd(s), check_team(1),
+                                          &arena) == FSVM_OK);
         if (CHECK(fsvm_rounding_is_bounded(&points))) {
             const double fraction =
                 fmax(fraction_of_bound(&x, &points, 0), fraction_of_bound(&x, &points, 1));
@@ -59,7 +59,8 @@ static int is_bounded(fsvm_step step, int n_features)
     const fsvm_kernel kernel = {1, {step}};
     fsvm_arena arena = {0};
     fsvm_points points;
-    fsvm_points_prepare_both(&points, &x, &kernel, fsvm_simd_find(NULL), check_team(1), &arena);
+    fsvm_points_prepare_for_fit(&points, &x, &kernel, 1, fsvm_simd_find(NULL), check_team(1),
+                                &arena);
     const int bounded = fsvm_rounding_is_bounded(&points);
     fsvm_arena_release(&arena);
     return bounded;

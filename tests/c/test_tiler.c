@@ -112,7 +112,8 @@ static void everything_matches(const fixture *f, fsvm_matrix x, fsvm_matrix z,
 {
     fsvm_arena arena = {0};
     fsvm_points points;
-    CHECK(fsvm_points_prepare_both(&points, &x, f->kernel, simd, check_team(2), &arena) == FSVM_OK);
+    CHECK(fsvm_points_prepare_for_fit(&points, &x, f->kernel, 1, simd, check_team(2), &arena) ==
+          FSVM_OK);
     gram_matches(f, &points, FSVM_DOUBLE);
     if (points.has_single)
         gram_matches(f, &points, FSVM_SINGLE);

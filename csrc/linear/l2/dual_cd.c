@@ -9,7 +9,8 @@
 typedef struct {
     fsvm_l2_state *state;
     fsvm_epoch epoch;
-    double *xt_beta; /* of the centred rows */
+    /* Of the centred rows: X'beta or, if their products are known, XX'beta. */
+    double *sums;
     double beta_sum;
     double centre_part; /* the sum of beta times centre_product */
     double rho;         /* the factor of sum(beta) in a decision value: s^2 if b is penalised */
@@ -24,6 +25,37 @@ static double centre_product(const workspace *ws, fsvm_index i)
     return needed ? design->rows->centre_product[design->chosen[i]] : 0;
 }
 
+static double dot_row(const workspace *ws, fsvm_index i)
+{
+    const fsvm_design *design = &ws->state->design;
+    return design->rows->products ? ws->sums[design->chosen[i]]
+                                  : fsvm_design_dot_features(design, i, ws->sums);
+}
+
+static void add_row(const workspace *ws, fsvm_index i, double factor)
+{
+    const fsvm_design *design = &ws->state->design;
+    const fsvm_rows *rows = design->rows;
+    if (rows->products)
+        design->sum->axpy(ws->sums, factor, rows->products + design->chosen[i] * rows->count,
+                          rows->count);
+    else
+        fsvm_design_add_features(design, i, factor, ws->sums);
+}
+
+static void reset_sums(const workspace *ws)
+{
+    const fsvm_l2_state *state = ws->state;
+    const fsvm_rows *rows = state->design.rows;
+    if (!rows->products) {
+        memcpy(ws->sums, state->xt_beta, (size_t)rows->n_features * sizeof *ws->sums);
+        return;
+    }
+    memset(ws->sums, 0, (size_t)rows->count * sizeof *ws->sums);
+    for (fsvm_index i = 0; i < state->problem->size; i++)
+        add_row(ws, i, state->beta[i]);
+}
+
 static int update_row(void *context, fsvm_index i)
 {
     workspace *ws = context;
@@ -32,8 +64,8 @@ static int update_row(void *context, fsvm_index i)
     const fsvm_design *design = &state->design;
     const double offset = centre_product(ws, i), cost = problem->cost[i];
     const double u = state->beta[i] / cost;
-    const double error = problem->target[i] - fsvm_design_dot_features(design, i, ws->xt_beta) -
-                         ws->centre_part - ws->multiplier - (offset + ws->rho) * ws->beta_sum;
+    const double error = problem->target[i] - dot_row(ws, i) - ws->centre_part - ws->multiplier -
+                         (offset + ws->rho) * ws->beta_sum;
     const fsvm_derivatives derivatives = fsvm_loss_derivatives(problem, i, error, u);
     const double violation = fsvm_loss_violation(derivatives);
     if (violation <= 0)
@@ -50,7 +82,7 @@ static int update_row(void *context, fsvm_index i)
     const double beta = cost * fsvm_clip(unclipped, fsvm_loss_range(problem, i));
     const double change = beta - state->beta[i];
     state->beta[i] = beta;
-    fsvm_design_add_features(design, i, change, ws->xt_beta);
+    add_row(ws, i, change);
     ws->beta_sum += change;
     ws->centre_part += change * offset;
     return 1;
@@ -62,7 +94,7 @@ static void unshrink(workspace *ws, double threshold)
 {
     const fsvm_l2_state *state = ws->state;
     const fsvm_index n_features = state->design.n_features;
-    memcpy(ws->xt_beta, state->xt_beta, (size_t)n_features * sizeof *ws->xt_beta);
+    reset_sums(ws);
     ws->beta_sum = state->xt_beta[n_features];
     ws->centre_part = 0;
     ws->epoch.count = 0;
@@ -107,7 +139,7 @@ fsvm_status fsvm_l2_dual_cd(fsvm_l2_state *state, fsvm_index max_passes, fsvm_ar
                     .epoch = {.design = &state->design,
                               .random = {state->termination.settings.seed},
                               .active = fsvm_arena_take(arena, size, sizeof(fsvm_index))},
-                    .xt_beta = fsvm_arena_take(arena, n_features, sizeof *ws.xt_beta),
+                    .sums = fsvm_arena_take(arena, n_features, sizeof *ws.sums),
                     .rho = rho_of(state),
                     .multiplier = fsvm_l2_has_free_bias(state) ? state->w[n_features] : 0};
     FSVM_TRY(arena->status);

@@ -17,6 +17,13 @@ static void gram_task(void *context, fsvm_index i, int worker)
 {
     const fsvm_woodbury *woodbury = context;
     const fsvm_design *design = woodbury->design;
+    const fsvm_rows *rows = design->rows;
+    if (rows->products) {
+        for (fsvm_index j = 0; j <= i; j++)
+            woodbury->gram[i * design->count + j] =
+                rows->products[design->chosen[i] * rows->count + design->chosen[j]];
+        return;
+    }
     double *dense = woodbury->scratch + worker * design->n_features;
     fsvm_design_add_features(design, i, 1, dense);
     for (fsvm_index j = 0; j <= i; j++)
