@@ -33,7 +33,7 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="SUITE",
         choices=[*suites.names(), "memory"],
         help=f"any of {', '.join(suites.names())}; or memory alone, which measures "
-        "the peak memory of fastsvm's core and wide fits (Linux only) and exits "
+        "the peak memory of fastsvm's core, wide and single fits (Linux only) and exits "
         "with status 1 if one is over its bound",
     )
     parser.add_argument(

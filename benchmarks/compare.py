@@ -101,10 +101,11 @@ def relate(sides: dict[str, dict[str, Any]]) -> None:
     if len(sides) == 1:
         return
     ours = sides[FASTSVM.name]
-    best = min(side["quality"]["objective"] for side in sides.values())
-    for side in sides.values():
-        excess = side["quality"]["objective"] - best
-        side["quality"]["excess"] = excess / (abs(best) or 1.0)
+    objectives = [side["quality"].get("objective") for side in sides.values()]
+    for side, objective in zip(sides.values(), objectives, strict=True):
+        if objective is not None:
+            best = min(objectives)
+            side["quality"]["excess"] = (objective - best) / (abs(best) or 1.0)
         if side is not ours:
             side["speedup"] = {
                 phase: side[phase]["median"] / ours[phase]["median"]

@@ -42,6 +42,7 @@ class Stored:
     scaling: Literal["raw", "std", "pixels", "tfidf"]
     rows: int | None = None
     target: Callable[[Vector], Vector] = np.asarray
+    form: Callable[[Matrix], Matrix] | None = None  # applied after the scaling
 
     def check(self, folder: Path | None) -> Path:
         if folder is None:
@@ -68,7 +69,7 @@ class Stored:
             X = standardize(X)
         elif self.scaling == "pixels":
             X /= 255
-        return X, self.target(y[chosen])
+        return self.form(X) if self.form else X, self.target(y[chosen])
 
 
 @dataclass(frozen=True)

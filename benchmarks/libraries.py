@@ -74,6 +74,13 @@ class Intelex(Library):
             raise FallbackError("fell back to scikit-learn")
 
 
+class IntelexSingle(Intelex):
+    """On float32 rows, it also computes in float32."""
+
+    def fit_arguments(self, X: Any, y: Any) -> tuple[Any, ...]:
+        return X.astype("float32"), y
+
+
 class Liblinear(Library):
     def fit_arguments(self, X: Any, y: Any) -> tuple[Any, ...]:
         # Its Python interface copies the data slowly, which is no part of its training.
@@ -86,12 +93,21 @@ class Fastsvm(Library):
         return import_module(self.module).__version__
 
 
+class OneThread(Fastsvm):
+    def build(self, estimator: str, params: Mapping[str, Any], threads: int) -> Any:
+        return super().build(estimator, params, 1)
+
+
 FASTSVM = Fastsvm("fastsvm", "fastsvm", "fastsvm")
 PEERS = {
     peer.name: peer
     for peer in (
         Library("scikit-learn", "scikit-learn", "sklearn.svm", takes_n_jobs=False),
         Intelex("intelex", "scikit-learn-intelex", "sklearnex.svm"),
+        IntelexSingle(
+            "intelex-float32", "scikit-learn-intelex", "sklearnex.svm", has_own_predict=False
+        ),
+        OneThread("one-thread", "fastsvm", "fastsvm", has_own_predict=False),
         Liblinear(
             "liblinear",
             "liblinear-multicore",

@@ -17,7 +17,7 @@ from .case import Case
 from .datasets import Matrix
 from .libraries import FASTSVM
 
-SUITES = ("core", "wide")
+SUITES = ("core", "wide", "single")
 MIB = 1 << 20
 CLEAR_REFS = Path("/proc/self/clear_refs")
 STATUS = Path("/proc/self/status")
@@ -54,7 +54,7 @@ def measure_here(case: Case, folder: Path | None, threads: int) -> dict[str, Any
     before = peak_bytes()
     model.fit(X, y)
     peak = peak_bytes() - before
-    bound = int(model.cache_size * MIB) + 3 * size_of(X) + 256 * len(y) + 64 * MIB
+    bound = int(getattr(model, "cache_size", 0) * MIB) + 3 * size_of(X) + 256 * len(y) + 64 * MIB
     return {
         "name": case.name,
         "estimator": case.estimator,

@@ -10,6 +10,7 @@ MISSING = "-"
 QUALITY_COLUMNS = {
     "kkt_violation": ("KKT violation", "{:.1e}"),
     "excess": ("Excess objective", "{:.4%}"),
+    "score": ("Training score", "{:.3f}"),
 }
 LEGEND = """\
 Times are median seconds, with fastsvm's speed-up in brackets. Quality is recomputed
@@ -55,7 +56,12 @@ def mean_cell(mean: dict[str, Any] | None, cases: int) -> str:
 def group_table(report: dict[str, Any], group: str) -> str:
     results = [result for result in report["cases"] if result["group"] == group]
     names = list(dict.fromkeys(name for r in results for name in r["libraries"]))
-    timed = [(phase, name) for phase in PHASES for name in names]
+    timed = [
+        (phase, name)
+        for phase in PHASES
+        for name in names
+        if any(phase in result["libraries"].get(name, {}) for result in results)
+    ]
     ours = results[0]["libraries"][names[0]]
     keys = [key for key in QUALITY_COLUMNS if key in ours["quality"]]
 

@@ -14,6 +14,7 @@ core_sources = files(
   'base/jobs.c',
   'base/monitor.c',
   'base/rank.c',
+  'base/simulation.c',
   'base/threads.c',
   'base/unique.c',
 )

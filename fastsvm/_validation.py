@@ -18,6 +18,7 @@ from ._state.values import Value
 from ._types import Array, Data, Indices, Matrix
 
 MOST_ROWS_OR_COLUMNS = 2**31 - 2
+_FEW_COLUMNS = 8192  # their weights fit in the processor's cache
 
 
 def _canonical_csr(X: Any) -> Matrix:
@@ -155,9 +156,13 @@ def take_columns(X: Matrix, columns: Indices) -> Matrix:
     return sp.csr_array((X.data[kept], places[kept], starts), shape=(X.shape[0], len(columns)))
 
 
-def without_empty_columns(X: Matrix) -> tuple[Matrix, Indices | None]:
-    """And the columns that are left, or None if X is as it was. A solver's w is dense."""
-    if not sp.issparse(X) or not 0 < X.nnz < 16 * X.shape[1]:
+def without_empty_columns(X: Matrix, n_vectors: int) -> tuple[Matrix, Indices | None]:
+    """Where a solver's dense weight vectors would outweigh X. Also the columns left, or None."""
+    if (
+        not sp.issparse(X)
+        or X.shape[1] <= _FEW_COLUMNS
+        or not 0 < X.nnz < 2 * n_vectors * X.shape[1]
+    ):
         return X, None
     if X.shape[1] > 16 * X.nnz:  # a table of all the columns would outweigh the data
         columns, places = np.unique(X.indices, return_inverse=True)

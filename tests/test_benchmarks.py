@@ -3,8 +3,11 @@
 import importlib
 import importlib.util
 import json
+import os
 import subprocess
 import sys
+import time
+import warnings
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -132,6 +135,29 @@ def test_linear_objective_counts_the_loss_and_the_intercept(quality, loss, penal
     )
     found = quality.linear_quality(model, np.array([[-1.0], [1.0]]), np.arange(2))
     assert found["objective"] == pytest.approx((0.5**2 + 0.125**2) / 2 + 3 * penalty)
+
+
+def test_a_race_draws_the_same_problem_from_a_seed_and_stops_at_the_cap(load):
+    if not hasattr(os, "fork"):
+        pytest.skip("the race forks")
+    race = load("race")
+    problem, again = race.draw(3), race.draw(3)
+    assert problem.describe() == again.describe() != race.draw(4).describe()
+    assert np.array_equal(problem.y, again.y)
+    endless = SimpleNamespace(**{problem.estimator: lambda **_: time.sleep(60)})
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # of a fork beside threads
+        outcome = race.under_cap(endless, problem, 0.1)
+    assert outcome.seconds == 0.1
+    assert np.isnan(outcome.score)
+
+
+def test_imagined_workers_change_no_result(load):
+    X, y = make_classification(3000, random_state=0)
+    alone, shared = fastsvm.SVC(n_jobs=1), fastsvm.SVC(n_jobs=16)
+    assert load("ceiling").ceiling(alone, X, y) == 1
+    assert 1 <= load("ceiling").ceiling(shared, X, y) <= 16
+    assert np.array_equal(alone.dual_coef_, shared.dual_coef_)
 
 
 def test_intelex_gets_no_time_where_it_falls_back(load):

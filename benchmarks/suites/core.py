@@ -3,10 +3,12 @@
 from ..case import Case
 from ..datasets import Stored, largest_class, parity, standardize
 
+PEERS = ("one-thread", "scikit-learn", "intelex", "intelex-float32")
+
 
 def core(name: str, source: Stored, estimator: str, C: float) -> Case:
     params = {"C": C, "gamma": "scale", "tol": 1e-3, "cache_size": 200}
-    return Case(name, "core", source, estimator, params, predict_rows=5000)
+    return Case(name, "core", source, estimator, params, predict_rows=5000, peers=PEERS)
 
 
 CASES = [

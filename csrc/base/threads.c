@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/openmp.h"
 #include "base/pool.h"
+#include "base/simulation.h"
 
 /* The least work that repays waking a thread, in nanoseconds. */
 static const double WORK_PER_THREAD = 20e3;
@@ -45,6 +46,8 @@ static fsvm_status run_on_team(fsvm_team team, fsvm_index most_workers, fsvm_poo
 
 fsvm_status fsvm_threads_run(fsvm_team team, fsvm_index count, fsvm_task task, void *context)
 {
+    if (fsvm_simulation_is_on() && team.threads > 1)
+        return fsvm_threads_run_long(team, count, task, context);
     task_loop loop = {team.monitor, task, context, count, 0};
     return run_on_team(team, count, work, &loop);
 }
@@ -91,6 +94,10 @@ fsvm_status fsvm_threads_run_overlapped(fsvm_team team, fsvm_overlapped_task ove
 {
     if (team.threads == 1)
         return fsvm_threads_run(team, count, task, context);
+    if (fsvm_simulation_is_on()) {
+        fsvm_simulation_run(team.threads, overlapped, count, task, context);
+        return fsvm_monitor_poll(team.monitor);
+    }
     long_tasks tasks = {
         {team.monitor, run_and_count, &tasks, count, 0}, overlapped, task, context, count};
     return run_on_team(team, count + (overlapped.step != NULL), work_overlapped, &tasks);

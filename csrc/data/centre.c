@@ -57,6 +57,17 @@ static void find_typical(double sorted[SAMPLE][WIDTH], double typical[WIDTH])
     }
 }
 
+static int are_mostly_zero(double sample[SAMPLE][WIDTH])
+{
+    double non_zeros[WIDTH] = {0}, most = 0;
+    for (int s = 0; s < SAMPLE; s++)
+        for (int k = 0; k < WIDTH; k++)
+            non_zeros[k] += sample[s][k] != 0 ? 1.0 : 0.0;
+    for (int k = 0; k < WIDTH; k++)
+        most = fsvm_greater(most, non_zeros[k]);
+    return 2 * most < SAMPLE;
+}
+
 /* *next is where the last call for this row stopped, if the matrix is sparse. */
 static void read_columns(const fsvm_matrix *matrix, fsvm_index i, fsvm_index first, int count,
                          fsvm_index *next, double out[WIDTH])
@@ -79,11 +90,13 @@ static void centre_task(void *context, fsvm_index task, int worker)
     fsvm_index next[SAMPLE] = {0};
     for (fsvm_index first = task * COLUMNS_PER_TASK; first < end; first += WIDTH) {
         const int count = (int)fsvm_min(WIDTH, end - first);
-        double sample[SAMPLE][WIDTH], typical[WIDTH];
+        double sample[SAMPLE][WIDTH], typical[WIDTH] = {0};
         for (int s = 0; s < SAMPLE; s++)
             read_columns(job->matrix, job->rows[s], first, count, &next[s], sample[s]);
-        sort_columns(sample);
-        find_typical(sample, typical);
+        if (!are_mostly_zero(sample)) {
+            sort_columns(sample);
+            find_typical(sample, typical);
+        }
         memcpy(job->centre + first, typical, (size_t)count * sizeof *typical);
     }
     (void)worker;

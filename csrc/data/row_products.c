@@ -40,8 +40,11 @@ static void add_panel(const fsvm_table *table, const fsvm_rows *band, fsvm_index
         fsvm_row rows[TILE_ROWS];
         for (int i = 0; i < TILE_ROWS; i++)
             rows[i] = fsvm_rows_get(band, fsvm_min(top + i, n - 1));
-        const fsvm_operands operands = {rows, (int)fsvm_round_up(height, FSVM_TILE_ROW_MULTIPLE),
-                                        {panel, band->n_features, width}, ZEROS, ZEROS};
+        const fsvm_operands operands = {rows,
+                                        (int)fsvm_round_up(height, FSVM_TILE_ROW_MULTIPLE),
+                                        {panel, band->n_features, width},
+                                        ZEROS,
+                                        ZEROS};
         table->tile->dense_dot(&operands, tile);
         for (int i = 0; i < height; i++)
             for (int j = 0; j < used; j++)
@@ -95,7 +98,8 @@ fsvm_status fsvm_row_products_add(fsvm_rows *rows, const fsvm_simd *simd, fsvm_t
     FSVM_TRY(arena->status);
     rows->products = out;
     const fsvm_index bytes = rows->count * rows->count * (fsvm_index)sizeof(double);
-    const fsvm_index most = fsvm_min(2 + PARTIAL_BYTES / (bytes + 1), rows->n_features / (8 * BAND));
+    const fsvm_index most =
+        fsvm_min(2 + PARTIAL_BYTES / (bytes + 1), rows->n_features / (8 * BAND));
     summing job = {.rows = rows, .table = simd->table[FSVM_DOUBLE], .slices = 2, .out = out};
     while (2 * job.slices <= fsvm_min(most, MOST_SLICES))
         job.slices *= 2;

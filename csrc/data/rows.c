@@ -49,6 +49,8 @@ static fsvm_index count_non_zeros(const double *values, fsvm_index count)
 int fsvm_rows_are_very_sparse(const fsvm_matrix *matrix)
 {
     const fsvm_rows rows = fsvm_rows_borrow(matrix);
+    if (rows.layout == FSVM_INVERTED) /* even if no stored value is 0 */
+        return 1;
     double scratch[FSVM_SEGMENT];
     fsvm_index non_zeros = 0;
     for (fsvm_index i = 0; i < rows.count && layout_for(non_zeros, matrix) == FSVM_INVERTED; i++) {
@@ -118,10 +120,12 @@ static int is_plainly_dense(const preparation *job)
     return dense;
 }
 
-/* Leaves the start of each row in starts, unless the layout is dense. */
+/* Of rows that are so far borrowed. If they are to be copied as sparse, it fills starts. */
 static fsvm_status choose_layout(preparation *job, int must_be_sparse, fsvm_team team)
 {
     const fsvm_index count = job->matrix->n_rows;
+    if (job->rows->layout == FSVM_INVERTED && !job->centre && job->matrix->indptr[0] == 0)
+        return FSVM_OK;
     job->rows->layout = FSVM_DENSE;
     if (!must_be_sparse && is_plainly_dense(job))
         return FSVM_OK;

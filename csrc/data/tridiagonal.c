@@ -143,8 +143,8 @@ static fsvm_status merge(solver *at, fsvm_index first, fsvm_index middle, fsvm_i
     if (!at->vectors)
         return FSVM_OK;
     FSVM_TRY(order_vectors(at, first, count));
-    const fsvm_product mixed = {.left = {coupled, coupled, at->mixing, NULL, NULL},
-                                .right = {coupled, count, at->old_vectors, NULL, NULL},
+    const fsvm_product mixed = {.left = fsvm_matrix_of(coupled, coupled, at->mixing),
+                                .right = fsvm_matrix_of(coupled, count, at->old_vectors),
                                 .out = vector_of(at, first) + first,
                                 .out_stride = at->size};
     return fsvm_product_compute(&mixed, at->simd, at->team);

@@ -61,11 +61,20 @@ static fsvm_precision precision_of(const fsvm_gram *gram)
     return gram->columns.table->precision;
 }
 
-static void pack_columns(pass *job, fsvm_list columns, fsvm_index first, fsvm_index most)
+static void pack_task(void *columns, fsvm_index panel, int worker)
+{
+    fsvm_columns_pack_panel(columns, (int)panel);
+    (void)worker;
+}
+
+static fsvm_status pack_columns(pass *job, fsvm_list columns, fsvm_index first, fsvm_index most)
 {
     job->first_column = first;
-    fsvm_columns_pack(&job->gram->columns, columns.index, first,
-                      (int)fsvm_min(most, columns.count - first));
+    fsvm_columns *packed = &job->gram->columns;
+    const int panels = fsvm_columns_choose(packed, columns.index, first,
+                                           (int)fsvm_min(most, columns.count - first));
+    const double values = (double)packed->count * (double)packed->source->n_features;
+    return fsvm_threads_run(fsvm_threads_for(job->gram->team, values), panels, pack_task, packed);
 }
 
 static double scale_of(const fsvm_gram *gram, const double *weights, fsvm_index count)
@@ -148,7 +157,7 @@ fsvm_status fsvm_gram_block(fsvm_gram *gram, fsvm_list rows, fsvm_list columns, 
                 .out = out,
                 .stride = stride};
     for (fsvm_index j = 0; j < columns.count; j += gram->columns.capacity) {
-        pack_columns(&job, columns, j, gram->columns.capacity);
+        FSVM_TRY(pack_columns(&job, columns, j, gram->columns.capacity));
         FSVM_TRY(run(&job, store_task));
     }
     return FSVM_OK;
@@ -204,7 +213,7 @@ fsvm_status fsvm_gram_square(fsvm_gram *gram, fsvm_list points, void *out, fsvm_
                 .out = out,
                 .stride = stride};
     for (fsvm_index j = 0; j < points.count; j += step) {
-        pack_columns(&job, points, j, step);
+        FSVM_TRY(pack_columns(&job, points, j, step));
         job.first_row = j;
         FSVM_TRY(run(&job, store_symmetric_task));
     }
@@ -285,7 +294,7 @@ fsvm_status fsvm_gram_apply(fsvm_gram *gram, fsvm_list rows, fsvm_list columns,
                 .sums = sums,
                 .keep = keep};
     for (fsvm_index j = 0; j < columns.count; j += gram->columns.capacity) {
-        pack_columns(&job, columns, j, gram->columns.capacity);
+        FSVM_TRY(pack_columns(&job, columns, j, gram->columns.capacity));
         pack_weights(&job, weights);
         FSVM_TRY(run(&job, sum_task));
     }
@@ -321,7 +330,7 @@ static fsvm_status apply_leading(pass *job, const double *weights, fsvm_arena *a
     for (fsvm_index j = 0; j < leading.count; j += columns->capacity) {
         const fsvm_index lines = fsvm_chunks(leading.count - j, job->task_rows);
         memset(job->mirrored, 0, (size_t)lines * line_bytes);
-        pack_columns(job, leading, j, columns->capacity);
+        FSVM_TRY(pack_columns(job, leading, j, columns->capacity));
         pack_weights(job, weights);
         job->first_row = j;
         job->mirror_from = j + columns->count;

@@ -113,7 +113,8 @@ static void list_points(fsvm_index *list, const fsvm_index *chosen, fsvm_index f
     }
 }
 
-void fsvm_columns_pack(fsvm_columns *columns, const fsvm_index *chosen, fsvm_index first, int count)
+int fsvm_columns_choose(fsvm_columns *columns, const fsvm_index *chosen, fsvm_index first,
+                        int count)
 {
     const fsvm_points *points = columns->points;
     const fsvm_rows *source = columns->source;
@@ -121,20 +122,32 @@ void fsvm_columns_pack(fsvm_columns *columns, const fsvm_index *chosen, fsvm_ind
     columns->padded_count = (int)fsvm_round_up(count, columns->table->lanes);
     list_points(columns->chosen, chosen, first, count, columns->padded_count);
     if (fsvm_points_are_precomputed(points))
-        return;
+        return 0;
 
     fill_offsets(points, source, columns->chosen, columns->padded_count, 0, columns->offsets,
                  columns->capacity);
-    const double scale = columns->scale =
-        is_folded(points) ? argument_of(points, &points->kernel->steps[0]).scale : 1;
+    columns->scale = is_folded(points) ? argument_of(points, &points->kernel->steps[0]).scale : 1;
     if (layout_of(columns) == FSVM_INVERTED) {
-        fsvm_inverted_build(&columns->inverted, columns->chosen, count, scale);
-        return;
+        fsvm_inverted_build(&columns->inverted, columns->chosen, count, columns->scale);
+        return 0;
     }
-    for (int j = 0; j < count && !source->products; j += columns->panel_width)
-        fsvm_panel_pack(fsvm_real_at(source->precision, columns->panels, j * source->n_features),
-                        (int)fsvm_min(columns->panel_width, columns->padded_count - j), source,
-                        columns->chosen + j, scale);
+    return source->products ? 0 : (int)fsvm_chunks(count, columns->panel_width);
+}
+
+void fsvm_columns_pack_panel(const fsvm_columns *columns, int panel)
+{
+    const fsvm_rows *source = columns->source;
+    const int j = panel * columns->panel_width;
+    fsvm_panel_pack(fsvm_real_at(source->precision, columns->panels, j * source->n_features),
+                    (int)fsvm_min(columns->panel_width, columns->padded_count - j), source,
+                    columns->chosen + j, columns->scale);
+}
+
+void fsvm_columns_pack(fsvm_columns *columns, const fsvm_index *chosen, fsvm_index first, int count)
+{
+    for (int panel = 0, panels = fsvm_columns_choose(columns, chosen, first, count); panel < panels;
+         panel++)
+        fsvm_columns_pack_panel(columns, panel);
 }
 
 static int needs_dense_rows(const fsvm_columns *columns)

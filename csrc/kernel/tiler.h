@@ -59,6 +59,12 @@ void fsvm_columns_init(fsvm_columns *columns, const fsvm_points *points, const f
 void fsvm_columns_pack(fsvm_columns *columns, const fsvm_index *chosen, fsvm_index first,
                        int count);
 
+/* The same in two steps, for threads. The first returns the number of panels that are to be packed.
+ */
+int fsvm_columns_choose(fsvm_columns *columns, const fsvm_index *chosen, fsvm_index first,
+                        int count);
+void fsvm_columns_pack_panel(const fsvm_columns *columns, int panel);
+
 /* The most rows that a tile of these columns has. */
 int fsvm_columns_tile_rows(const fsvm_columns *columns);
 

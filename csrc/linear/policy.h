@@ -28,7 +28,7 @@ static const double MAX_RANKED_MEASURE = 0.5;
 /* Whether to polish, which is to go on from tol to the exact optimum. Here it costs little. */
 static inline int fsvm_linear_is_small(fsvm_index n_rows, double values_per_row)
 {
-    return (double)n_rows * (values_per_row + 16) <= 1 << 16;
+    return (double)n_rows * (values_per_row + 16) <= 1 << 15;
 }
 
 /* Coordinate descent */

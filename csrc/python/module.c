@@ -1,6 +1,8 @@
 #define FSVM_DEFINE_NUMPY_API
 #include "python/bindings.h"
 
+#include "base/simulation.h"
+
 static PyObject *allowed_threads(PyObject *module, PyObject *unused)
 {
     (void)module;
@@ -13,6 +15,12 @@ static PyObject *processors(PyObject *module, PyObject *unused)
     (void)module;
     (void)unused;
     return PyLong_FromLong(fsvm_threads_processors());
+}
+
+static PyObject *simulate_threads(PyObject *module, PyObject *on)
+{
+    (void)module;
+    return PyFloat_FromDouble(fsvm_simulation_switch(on == Py_True));
 }
 
 static PyObject *available_simd(PyObject *module, PyObject *unused)
@@ -65,6 +73,7 @@ static int populate(PyObject *module)
 static PyMethodDef methods[] = {
     {"allowed_threads", allowed_threads, METH_NOARGS, "The threads that OpenMP allows now."},
     {"processors", processors, METH_NOARGS, "The processors that OpenMP may use."},
+    {"simulate_threads", simulate_threads, METH_O, "Switches csrc/base/simulation.h on or off."},
     {"available_simd", available_simd, METH_NOARGS, "The instruction sets that can run here."},
     {NULL, NULL, 0, NULL},
 };

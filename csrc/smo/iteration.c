@@ -133,7 +133,8 @@ static int neighbourhood_size(const fsvm_iteration *it)
     if (it->phase == FSVM_PHASE_ACTIVE_SET || fsvm_points_are_precomputed(points) ||
         fsvm_expression_uses_products(points->kernel))
         return 0;
-    return fsvm_policy_neighbourhood_size(it->n_free, it->run->solution->iterations, it->count);
+    return fsvm_policy_neighbourhood_size(it->n_free, it->unshrunk.count,
+                                          it->run->solution->iterations, it->count);
 }
 
 static fsvm_status select_neighbourhood(fsvm_iteration *it, int size)

@@ -4,7 +4,7 @@
 
 #include "smo/policy.h"
 
-enum { CHUNK = 1024 }; /* residuals in a task that reads the cache */
+enum { CHUNK = 512, BAND = 16 }; /* in a task that reads the cache: residuals, or rows */
 
 static fsvm_precision lowest_precision(const fsvm_points *points)
 {
@@ -70,19 +70,36 @@ static const float *peek(const fsvm_kernel_rows *rows, fsvm_index variable)
     return fsvm_kernel_rows_are_cached(rows) ? fsvm_cache_peek(&rows->cache, variable) : NULL;
 }
 
-/* Fills the cached variables' rows of the matrix, and by symmetry their columns in the rows of the
- * others. */
-static inline void gather_cached(fsvm_precision precision, const fsvm_kernel_rows *rows,
-                                 const fsvm_index *ordered, int missing, fsvm_subproblem *sub)
+typedef struct {
+    const fsvm_kernel_rows *rows;
+    const fsvm_index *ordered;
+    int missing;
+    const fsvm_subproblem *sub;
+} gathering;
+
+/* Fills a band of the cached variables' rows of the matrix, and by symmetry their columns in the
+ * rows of the others. */
+static inline void gather_band(fsvm_precision precision, const gathering *job, fsvm_index first)
 {
-    const fsvm_index *positions = rows->indices, count = sub->x.size, stride = sub->stride;
-    for (fsvm_index i = missing; i < count; i++) {
-        const float *row = peek(rows, ordered[i]);
+    const fsvm_subproblem *sub = job->sub;
+    const fsvm_index *positions = job->rows->indices, count = sub->x.size, stride = sub->stride;
+    for (fsvm_index i = first; i < fsvm_min(first + BAND, count); i++) {
+        const float *row = peek(job->rows, job->ordered[i]);
         for (fsvm_index j = 0; j < count; j++)
             fsvm_real_set(precision, sub->matrix, i * stride + j, row[positions[j]]);
-        for (fsvm_index j = 0; j < missing; j++)
+        for (fsvm_index j = 0; j < job->missing; j++)
             fsvm_real_set(precision, sub->matrix, j * stride + i, row[positions[j]]);
     }
+}
+
+static void gather_task(void *context, fsvm_index task, int worker)
+{
+    const gathering *job = context;
+    if (job->sub->table->precision == FSVM_DOUBLE)
+        gather_band(FSVM_DOUBLE, job, job->missing + task * BAND);
+    else
+        gather_band(FSVM_SINGLE, job, job->missing + task * BAND);
+    (void)worker;
 }
 
 fsvm_status fsvm_kernel_rows_fill_subproblem(fsvm_kernel_rows *rows, const fsvm_index *variables,
@@ -106,10 +123,9 @@ fsvm_status fsvm_kernel_rows_fill_subproblem(fsvm_kernel_rows *rows, const fsvm_
 
     for (int m = 0; m < count; m++)
         rows->indices[m] = rows->unshrunk->position[ordered[m]];
-    if (sub->table->precision == FSVM_DOUBLE)
-        gather_cached(FSVM_DOUBLE, rows, ordered, missing, sub);
-    else
-        gather_cached(FSVM_SINGLE, rows, ordered, missing, sub);
+    FSVM_TRY(fsvm_threads_run(fsvm_threads_for(gram->team, 3.0 * count * (count - missing)),
+                              fsvm_chunks(count - missing, BAND), gather_task,
+                              &(gathering){rows, ordered, missing, sub}));
     fsvm_subproblem_end_fill(sub);
     return FSVM_OK;
 }

@@ -28,8 +28,9 @@ static const double KEPT_FRACTION = 0.5;
 /* ---- Neighbourhoods as working sets ---- */
 
 enum {
-    COUPLED_UPDATES = 10, /* for each free variable: ordinary fits end before that */
-    VIOLATOR_PERIOD = 5,  /* outer iterations, of which one still takes the worst violators */
+    COUPLED_UPDATES = 10,  /* for each free variable: ordinary fits end before that */
+    VIOLATOR_PERIOD = 5,   /* outer iterations, of which one still takes the worst violators */
+    UNSHRUNK_PER_FREE = 3, /* at most: a neighbourhood of bounded variables is wasted */
     LEAST_NEIGHBOURHOOD = 512,
     LARGEST_NEIGHBOURHOOD = 1024, /* a larger one has less border, and costlier pair updates */
     NEIGHBOURHOOD_VIOLATORS = 64,
@@ -40,11 +41,11 @@ enum {
 static const double NEIGHBOURHOOD_REDUCTION = 0.03, NEIGHBOURHOOD_RELAXATION = 1.3;
 
 /* The size of the neighbourhood for this outer iteration, or 0 if it takes the worst violators. */
-static inline int fsvm_policy_neighbourhood_size(fsvm_index n_free, fsvm_index updates,
-                                                 fsvm_index iteration)
+static inline int fsvm_policy_neighbourhood_size(fsvm_index n_free, fsvm_index n_unshrunk,
+                                                 fsvm_index updates, fsvm_index iteration)
 {
-    if (n_free < 2 * LEAST_NEIGHBOURHOOD || updates < COUPLED_UPDATES * n_free ||
-        iteration % VIOLATOR_PERIOD == 0)
+    if (n_free < 2 * LEAST_NEIGHBOURHOOD || UNSHRUNK_PER_FREE * n_free < n_unshrunk ||
+        updates < COUPLED_UPDATES * n_free || iteration % VIOLATOR_PERIOD == 0)
         return 0;
     return n_free < 4 * LARGEST_NEIGHBOURHOOD ? LEAST_NEIGHBOURHOOD : LARGEST_NEIGHBOURHOOD;
 }
@@ -292,7 +293,7 @@ static inline int fsvm_policy_overlap_pays(fsvm_index n_unshrunk, fsvm_index n_v
 
 /* More cells cost less, but leave more variables wrong along their borders. */
 enum {
-    USUAL_CELLS = 8,
+    USUAL_CELLS = 16,
     SMALLEST_CELL = 1024,
     LARGEST_CELL = 8192,
     LEAST_ROWS_FOR_CELLS = 4 * SMALLEST_CELL,

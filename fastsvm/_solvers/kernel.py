@@ -88,7 +88,7 @@ def solve(
     job: Job,
 ) -> Solutions:
     """X is a Gram matrix if there is no kernel."""
-    data, columns = without_empty_columns(X) if kernel == LINEAR else (X, None)
+    data, columns = without_empty_columns(X, 2) if kernel == LINEAR else (X, None)
     program, growth = kernel.program if kernel else (), start.growth if start else 1.0
     results = _core.solve_batch(data, program, problems, start, growth, settings, job.execution())
     results["weights"] = {p: _one_row(w, columns, X) for p, w in results["weights"].items()}

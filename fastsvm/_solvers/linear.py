@@ -72,7 +72,7 @@ def solve_linear(
     X: Matrix, problems: Any, w: Array, beta: Array, settings: LinearSettings, job: Job
 ) -> Reports:
     """Of LinearProblems, or of a CrammerSingerProblem."""
-    data, columns = without_empty_columns(X)
+    data, columns = without_empty_columns(X, w.size // w.shape[-1])
     if columns is None:
         return _solve(X, problems, w, beta, settings, job)
     columns = np.append(columns, X.shape[1])

@@ -82,7 +82,7 @@ def test_a_cost_that_overflows_is_named(form):
 
 
 def test_the_interior_point_refuses_a_matrix_that_cannot_fit():
-    X = sp.eye(5000, 10**7, format="csr")
+    X = sp.csr_array(sp.kron(sp.eye(5000), np.ones((1, 200))))  # a million columns, all in use
     with pytest.raises(MemoryError, match="GiB"):
         LinearSVC(solver="interior_point").fit(X, np.arange(5000) % 2)
 

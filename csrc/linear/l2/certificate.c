@@ -13,6 +13,7 @@ typedef struct {
 
 typedef struct {
     fsvm_l2_state *state;
+    int w_is_zero; /* as at a cold start */
     row_totals of_slice[FSVM_MAX_SLICES];
 } totals_job;
 
@@ -23,7 +24,9 @@ static void total_slice(void *context, fsvm_slice slice)
     const fsvm_linear_problem problem = *state->problem;
     row_totals sum = {0, 0, 0, 0, -INFINITY, INFINITY, 0};
     for (fsvm_index i = slice.first; i < slice.end; i++) {
-        double error = problem.target[i] - fsvm_design_dot(&state->design, i, state->w);
+        double error =
+            problem.target[i] - (job->w_is_zero ? state->w[state->design.n_features]
+                                                : fsvm_design_dot(&state->design, i, state->w));
         state->error[i] = error;
         if (problem.cost[i] == 0)
             continue;
@@ -48,7 +51,9 @@ static void total_slice(void *context, fsvm_slice slice)
 static fsvm_status total_rows(fsvm_l2_state *state, row_totals *total)
 {
     state->w_norm = sqrt(state->design.sum->dot(state->w, state->w, state->design.n_features));
-    totals_job job = {.state = state};
+    totals_job job = {.state = state, .w_is_zero = state->w_norm == 0};
+    for (fsvm_index k = 0; job.w_is_zero && k < state->design.n_features; k++)
+        job.w_is_zero = state->w[k] == 0; /* a square can underflow */
     FSVM_TRY(fsvm_design_pass(&state->design, total_slice, &job, NULL));
     *total = job.of_slice[0];
     for (int s = 1; s < state->design.slices; s++) {
@@ -177,6 +182,7 @@ static fsvm_status add_distance(fsvm_l2_state *state, double rounding, double *m
     return FSVM_OK;
 }
 
+/* xt_beta is that of the state's beta. */
 static fsvm_status certify(fsvm_l2_state *state, row_totals *rows, double *measure)
 {
     const fsvm_design *design = &state->design;
@@ -184,7 +190,6 @@ static fsvm_status certify(fsvm_l2_state *state, row_totals *rows, double *measu
     const int free_bias = fsvm_l2_has_free_bias(state);
     if (!free_bias)
         state->w[design->n_features] = state->bias + fsvm_design_centre_dot(design, state->w);
-    FSVM_TRY(fsvm_l2_find_xt_beta(state));
     FSVM_TRY(total_rows(state, rows));
     if (!isfinite(rows->beta_squares)) /* an infinite allowance would certify anything */
         return FSVM_OVERFLOW;
@@ -210,10 +215,11 @@ fsvm_status fsvm_l2_certify(fsvm_l2_state *state)
 {
     row_totals rows;
     double measure;
+    FSVM_TRY(fsvm_l2_find_xt_beta(state));
     return certify(state, &rows, &measure);
 }
 
-fsvm_status fsvm_l2_check(fsvm_l2_state *state, int patience)
+static fsvm_status check(fsvm_l2_state *state, int patience)
 {
     row_totals rows;
     double measure;
@@ -223,6 +229,19 @@ fsvm_status fsvm_l2_check(fsvm_l2_state *state, int patience)
         FSVM_TRY(choose_free_bias(state, &rows));
     keep_if_best(state);
     return FSVM_OK;
+}
+
+fsvm_status fsvm_l2_check(fsvm_l2_state *state, int patience)
+{
+    FSVM_TRY(fsvm_l2_find_xt_beta(state));
+    return check(state, patience);
+}
+
+fsvm_status fsvm_l2_check_dual(fsvm_l2_state *state, double free_bias, int patience)
+{
+    FSVM_TRY(fsvm_l2_set_w_from_beta(state));
+    state->w[state->design.n_features] = free_bias;
+    return check(state, patience);
 }
 
 fsvm_status fsvm_l2_restore_best(fsvm_l2_state *state)

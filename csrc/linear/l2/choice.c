@@ -6,16 +6,23 @@
 /* Coordinate descent reads each row twice, and in random order. */
 double fsvm_l2_pass_cost(const fsvm_design *design)
 {
+    if (design->rows->products)
+        return (double)design->count * (20 + 0.2 * (double)design->rows->count);
     return 3 * fsvm_design_cost(design);
+}
+
+static double typical_steps(int squared)
+{
+    return squared ? TYPICAL_SQUARED_STEPS : TYPICAL_HINGE_STEPS;
 }
 
 double fsvm_l2_newton_cost(const fsvm_design *design, int squared)
 {
     if (design->n_features > MAX_FACTOR_SIZE)
         return INFINITY;
-    const double steps = squared ? TYPICAL_SQUARED_STEPS : TYPICAL_HINGE_STEPS;
     const double step = fsvm_linear_factor_cost(design->n_features) + 2 * fsvm_design_cost(design);
-    return 2 * (double)design->count * fsvm_weighted_gram_cost(design->rows) + steps * step;
+    return 2 * (double)design->count * fsvm_weighted_gram_cost(design->rows) +
+           typical_steps(squared) * step;
 }
 
 /* Whether a few columns are so large that the others would be lost in the rounding of XX'. */
@@ -53,14 +60,45 @@ fsvm_status fsvm_l2_choose_system(fsvm_l2_state *state, fsvm_l2_system_kind *kin
     return FSVM_OK;
 }
 
+/* With a factor over the features or over the rows. */
+static double step_cost(const fsvm_design *design)
+{
+    const int by_rows = system_by_shape(design, 1) == FSVM_FACTOR_ROWS;
+    return fsvm_linear_factor_cost(by_rows ? design->count : design->n_features) +
+           2 * fsvm_design_cost(design);
+}
+
+/* The dual is nearly diagonal if one row at its bound moves the errors little. */
+static double expected_passes(const fsvm_l2_state *state)
+{
+    const fsvm_design *design = &state->design;
+    double effect = 0;
+    for (fsvm_index i = 0; i < design->count; i++)
+        effect += state->problem->cost[i] * design->rows->squared_norm[design->chosen[i]];
+    return fsvm_lesser(FEWEST_PASSES + TYPICAL_PASSES * effect / (double)design->count,
+                       TYPICAL_PASSES);
+}
+
 /* Coordinate descent may be much faster or may not converge, so it gets at most the time that
  * Newton's method is expected to take. */
-fsvm_index fsvm_l2_choose_passes(const fsvm_design *design, int squared)
+fsvm_index fsvm_l2_choose_passes(const fsvm_l2_state *state)
 {
-    const double newton_passes =
-        system_by_shape(design, 1) == FSVM_FACTOR_FEATURES
-            ? fsvm_l2_newton_cost(design, squared) / fsvm_l2_pass_cost(design)
-            : INFINITY;
-    return newton_passes > TYPICAL_PASSES ? (fsvm_index)fsvm_lesser(newton_passes, MAX_CD_PASSES)
-                                          : 0;
+    const fsvm_design *design = &state->design;
+    const int squared = state->problem->squared;
+    const fsvm_l2_system_kind kind = system_by_shape(design, 1);
+    double newton = INFINITY;
+    if (kind == FSVM_FACTOR_FEATURES)
+        newton = fsvm_l2_newton_cost(design, squared);
+    else if (kind == FSVM_FACTOR_ROWS)
+        newton = typical_steps(squared) * step_cost(design) +
+                 (double)design->count * fsvm_design_cost(design) / 2;
+    const double passes = newton / fsvm_l2_pass_cost(design);
+    return passes > expected_passes(state) ? (fsvm_index)fsvm_lesser(passes, MAX_CD_PASSES) : 0;
+}
+
+int fsvm_l2_polishing_is_cheap(const fsvm_design *design)
+{
+    const fsvm_rows *rows = design->rows;
+    return fsvm_linear_is_small(design->count, (double)rows->stored / (double)rows->count) &&
+           step_cost(design) <= CHEAP_STEP;
 }

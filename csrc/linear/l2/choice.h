@@ -13,7 +13,9 @@ double fsvm_l2_pass_cost(const fsvm_design *design);
 double fsvm_l2_newton_cost(const fsvm_design *design, int squared);
 
 /* The passes that coordinate descent may take before Newton's method does; 0 to skip it. */
-fsvm_index fsvm_l2_choose_passes(const fsvm_design *design, int squared);
+fsvm_index fsvm_l2_choose_passes(const fsvm_l2_state *state);
+
+int fsvm_l2_polishing_is_cheap(const fsvm_design *design);
 
 /* May compute the state's column norms. */
 fsvm_status fsvm_l2_choose_system(fsvm_l2_state *state, fsvm_l2_system_kind *kind);

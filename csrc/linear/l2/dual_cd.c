@@ -160,9 +160,7 @@ fsvm_status fsvm_l2_dual_cd(fsvm_l2_state *state, fsvm_index max_passes, fsvm_ar
                  passes != max_passes &&
                  fsvm_termination_limit(&state->termination) == FSVM_RUNNING);
 
-        FSVM_TRY(fsvm_l2_set_w_from_beta(state));
-        state->w[n_features] = ws.multiplier;
-        FSVM_TRY(fsvm_l2_check(state, CD_PATIENCE));
+        FSVM_TRY(fsvm_l2_check_dual(state, ws.multiplier, CD_PATIENCE));
         if (solution->stop == FSVM_RUNNING && passes == max_passes)
             solution->stop = FSVM_STALLED;
         if (solution->stop != FSVM_RUNNING)

@@ -5,9 +5,14 @@
 /* Choice of method */
 
 /* The iterations expected of each method: a higher figure makes that method a rarer choice. */
-enum { TYPICAL_PASSES = 40, TYPICAL_SQUARED_STEPS = 7, TYPICAL_HINGE_STEPS = 40 };
+enum {
+    FEWEST_PASSES = 5,
+    TYPICAL_PASSES = 40,
+    TYPICAL_SQUARED_STEPS = 7,
+    TYPICAL_HINGE_STEPS = 40
+};
 /* Passes before Newton's method takes over: more help slow text, and delay unscaled data. */
-enum { MAX_CD_PASSES = 150 };
+enum { MAX_CD_PASSES = 500 };
 /* Steps before the interior point takes over, which is surer but starts from nothing. */
 enum { MAX_NEWTON_STEPS = 300 };
 /* The most features or rows in a Cholesky factor: exact steps, against cubic time. */
@@ -23,6 +28,8 @@ static const double BAD_START = 2;
 /* The KKT violation and the steps at which polishing ends: digits, against a tiny fit's time. */
 static const double POLISH_TOLERANCE = 1e-13;
 enum { POLISH_STEPS = 100 };
+/* Nanoseconds for a Newton step, above which polishing would cost more than the fit. */
+static const double CHEAP_STEP = 100e3;
 
 /* Termination */
 

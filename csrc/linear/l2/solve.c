@@ -8,7 +8,6 @@
 #include "linear/l2/interior_point.h"
 #include "linear/l2/newton.h"
 #include "linear/l2/policy.h"
-#include "linear/policy.h"
 
 /* On unscaled data, a nearly optimal beta can give a w whose objective is far above that of 0. */
 static fsvm_status drop_bad_start(fsvm_l2_state *state)
@@ -51,7 +50,7 @@ static int has_stalled(const fsvm_l2_state *state)
 
 static fsvm_status run_automatically(fsvm_l2_state *state)
 {
-    const fsvm_index passes = fsvm_l2_choose_passes(&state->design, state->problem->squared);
+    const fsvm_index passes = fsvm_l2_choose_passes(state);
     if (passes > 0) {
         FSVM_TRY(run_method(state, FSVM_DUAL_CD, passes));
         if (!has_stalled(state))
@@ -90,12 +89,6 @@ static fsvm_status polish(fsvm_l2_state *state)
     return status == FSVM_OK || status == FSVM_OVERFLOW ? fsvm_l2_restore_best(state) : status;
 }
 
-static int is_small(const fsvm_l2_state *state)
-{
-    const fsvm_rows *rows = state->design.rows;
-    return fsvm_linear_is_small(state->problem->size, (double)rows->stored / (double)rows->count);
-}
-
 static fsvm_status solve(fsvm_l2_state *state)
 {
     const fsvm_linear_settings *settings = &state->termination.settings;
@@ -105,7 +98,8 @@ static fsvm_status solve(fsvm_l2_state *state)
     if (solution->stop == FSVM_RUNNING)
         FSVM_TRY(settings->solver == FSVM_AUTOMATIC ? run_automatically(state)
                                                     : run_method(state, settings->solver, -1));
-    if (solution->stop == FSVM_CONVERGED && settings->solver == FSVM_AUTOMATIC && is_small(state)) {
+    if (solution->stop == FSVM_CONVERGED && settings->solver == FSVM_AUTOMATIC &&
+        fsvm_l2_polishing_is_cheap(&state->design)) {
         FSVM_TRY(polish(state));
     } else if (solution->stop != FSVM_CONVERGED) {
         FSVM_TRY(fsvm_l2_restore_best(state));
