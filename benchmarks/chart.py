@@ -31,7 +31,7 @@ def draw(run: dict[str, Any], groups: list[str]) -> Figure:
             panel.bar_label(
                 bars, [f"{s:.0f}×" if s >= 10 else f"{s:.1f}×" for s in known], padding=2, size=7
             )
-        panel.set(xscale="log", xlim=(1, 300), title=phase, xlabel="speed-up of fastsvm")
+        panel.set(xscale="log", xlim=(1, 700), title=phase, xlabel="speed-up of fastsvm")
         panel.set_xticks([1, 3, 10, 30, 100], ["1×", "3×", "10×", "30×", "100×"])
         panel.minorticks_off()
         panel.spines[["top", "right"]].set_visible(False)
