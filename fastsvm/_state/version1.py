@@ -117,7 +117,7 @@ def _linear_svm(state: State) -> State:
     if model["classes"] is None:
         model["target_size"] = 2.0 ** (math.frexp(abs(record["targets"]).max())[1] - 1)
     else:
-        model["present"] = ~state.pop("_weightless")
+        model["present"] = np.logical_not(state.pop("_weightless"))
     return fitted | {"record": record}
 
 

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-import sparse
 from numpy.testing import assert_allclose
 
 from fastsvm import SVC, LinearSVR, OneClassSVM
@@ -141,10 +140,9 @@ def test_what_keeps_its_order_is_accepted(frame):
         assert_allclose(weights_of(*data), [3, -2], atol=1e-3)
 
 
-@pytest.mark.parametrize(
-    "form", [sparse.COO.from_numpy, sparse.GCXS.from_numpy], ids=["COO", "GCXS"]
-)
-def test_chunks_of_the_sparse_package(form):
+@pytest.mark.parametrize("kind", ["COO", "GCXS"])
+def test_chunks_of_the_sparse_package(kind):
+    form = getattr(pytest.importorskip("sparse"), kind).from_numpy
     dense = X * (np.abs(X) > 0.5)
     rows = da.from_array(dense, ((250, 0, 350), 2)).map_blocks(form)
     model, local = fit(SVC(tol=1e-7), rows, Y > 0), SVC(tol=1e-7).fit(dense, Y > 0)
@@ -154,5 +152,6 @@ def test_chunks_of_the_sparse_package(form):
 
 
 def test_a_sparse_chunk_that_is_not_filled_with_zeros_is_refused():
+    sparse = pytest.importorskip("sparse")
     with pytest.raises(ValueError, match=r"chunk 0 of X.*fill"):
         fit(OneClassSVM(), da.from_array(X).map_blocks(sparse.COO.from_numpy) + 1)

@@ -97,8 +97,9 @@ def test_a_callable_that_counts_on_all_training_rows_gets_them():
 
 
 def test_joblib_maps_the_support_vectors(tmp_path):
-    X, y = blobs(1500, features=100)
+    X, y = blobs(1500, features=600)  # far more than a file's buffer, which is read too
     model = SVC().fit(X, y)
+    assert model.support_vectors_.nbytes > X.nbytes / 4
     joblib.dump(model, tmp_path / "model")
     assert peak_bytes(lambda: joblib.load(tmp_path / "model", mmap_mode="r")) < X.nbytes / 8
     assert_array_equal(scores(joblib.load(tmp_path / "model", mmap_mode="r"), X), scores(model, X))

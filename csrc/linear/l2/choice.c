@@ -68,9 +68,12 @@ static double step_cost(const fsvm_design *design)
            2 * fsvm_design_cost(design);
 }
 
-/* The dual is nearly diagonal if one row at its bound moves the errors little. */
+/* The dual is nearly diagonal if one row at its bound moves the errors little. A free intercept
+ * couples all the rows, however small C is. */
 static double expected_passes(const fsvm_l2_state *state)
 {
+    if (fsvm_l2_has_free_bias(state))
+        return TYPICAL_PASSES;
     const fsvm_design *design = &state->design;
     double effect = 0;
     for (fsvm_index i = 0; i < design->count; i++)
