@@ -107,6 +107,17 @@ static void add_by_rows(const multiplication *job, span rows, span columns)
     }
 }
 
+/* A matrix times a vector, with nothing but the dot product in the loop. */
+static void add_to_column(const multiplication *job, span rows)
+{
+    const fsvm_product of = job->of;
+    for (fsvm_index i = rows.first; i < rows.first + rows.count; i++) {
+        fsvm_row row = fsvm_matrix_row(&of.left, i);
+        row.length = fsvm_min(row.length, job->n_features);
+        of.out[i * of.out_stride] += fsvm_row_dot(job->table->sum, row, of.right.values);
+    }
+}
+
 static void add_by_panels(const multiplication *job, span rows, span columns, workspace *own)
 {
     const fsvm_index width = fsvm_min(job->table->tile->dense_width, WIDEST_PANEL);
@@ -130,6 +141,8 @@ static void product_task(void *context, fsvm_index task, int worker)
         clear(&job->of, rows, columns);
     if (job->workers)
         add_by_panels(job, rows, columns, &job->workers[worker]);
+    else if (job->of.transposed && job->n_columns == 1)
+        add_to_column(job, rows);
     else
         add_by_rows(job, rows, columns);
 }

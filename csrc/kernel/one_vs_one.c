@@ -151,32 +151,36 @@ static void find_probabilities(const fsvm_voting *voting, const fsvm_decisions *
 int fsvm_voting_answer(const fsvm_voting *voting, const fsvm_decisions *decisions,
                        const fsvm_sum_ops *sum, double *scratch, void *out)
 {
-    const fsvm_index n = decisions->n_rows, width = fsvm_voting_width(voting);
-    if (!are_finite(voting, decisions))
+    const fsvm_decisions d = *decisions;
+    const fsvm_index n = d.n_rows, width = fsvm_voting_width(voting);
+    double *answers = out;
+    if (!are_finite(voting, &d))
         return 0;
-    if (voting->answer == FSVM_CLASS_SCORES || voting->answer == FSVM_WINNERS)
-        count_votes(voting, decisions, scratch, scratch + voting->n_classes * n);
-    for (fsvm_index row = 0; row < n; row++) {
-        double *answer = (double *)out + row * width;
-        switch (voting->answer) {
-        case FSVM_DECISIONS:
-            for (fsvm_index pair = 0; pair < width; pair++)
-                answer[pair] = value_of(decisions, pair, row);
-            break;
-        case FSVM_CLASS_SCORES:
+    switch (voting->answer) {
+    case FSVM_DECISIONS:
+        for (fsvm_index pair = 0; pair < width; pair++)
+            for (fsvm_index row = 0; row < n; row++)
+                answers[row * width + pair] = value_of(&d, pair, row);
+        break;
+    case FSVM_CLASS_SCORES:
+        count_votes(voting, &d, scratch, scratch + width * n);
+        for (fsvm_index row = 0; row < n; row++) {
             for (fsvm_index label = 0; label < width; label++) {
                 const double confidence = scratch[(width + label) * n + row];
-                answer[label] =
+                answers[row * width + label] =
                     scratch[label * n + row] + confidence / (3 * (fabs(confidence) + 1));
             }
-            break;
-        case FSVM_WINNERS:
-            ((fsvm_index *)out)[row] = winner(voting, scratch + row, n);
-            break;
-        case FSVM_PROBABILITIES:
-            find_probabilities(voting, decisions, row, sum, scratch, answer);
-            break;
         }
+        break;
+    case FSVM_WINNERS:
+        count_votes(voting, &d, scratch, scratch + voting->n_classes * n);
+        for (fsvm_index row = 0; row < n; row++)
+            ((fsvm_index *)out)[row] = winner(voting, scratch + row, n);
+        break;
+    case FSVM_PROBABILITIES:
+        for (fsvm_index row = 0; row < n; row++)
+            find_probabilities(voting, &d, row, sum, scratch, answers + row * width);
+        break;
     }
     return 1;
 }

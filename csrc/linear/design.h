@@ -102,6 +102,7 @@ static inline void fsvm_design_prefetch(const fsvm_design *design, fsvm_index i)
 {
     const fsvm_rows *rows = design->rows;
     const fsvm_index row = design->chosen[i];
+    fsvm_prefetch(rows->squared_norm + row);
     fsvm_row_prefetch(rows->in_place ? (fsvm_row){rows->source.floats + row * rows->n_features,
                                                   NULL, rows->n_features / 2}
                                      : fsvm_rows_get(rows, row));

@@ -19,6 +19,7 @@ core_sources += files(
   'l2/certificate.c',
   'l2/choice.c',
   'l2/dual_cd.c',
+  'l2/extrapolation.c',
   'l2/interior_point.c',
   'l2/line_search.c',
   'l2/newton.c',

@@ -177,18 +177,28 @@ const fsvm_simd *fsvm_simd_find(const char *name);
 
 /* For code outside the tables that fills or reads their arrays. */
 
-/* Prefetches the start of a row of doubles, for loops that visit rows in random order. */
-static inline void fsvm_row_prefetch(fsvm_row row)
+static inline void fsvm_prefetch(const void *address)
 {
 #ifdef __GNUC__
-    for (fsvm_index e = 0; e < fsvm_min(row.length, 128); e += 8) {
-        __builtin_prefetch((const double *)row.values + e);
-        if (row.features)
-            __builtin_prefetch(row.features + e);
-    }
+    __builtin_prefetch(address);
+    /* GCC deletes the calls of a function that does nothing but prefetch. */
+    __asm__ volatile("");
 #else
-    (void)row;
+    (void)address;
 #endif
+}
+
+/* For loops that visit rows of doubles in random order. The processor fetches the rest of a longer
+ * row by itself. */
+static inline void fsvm_row_prefetch(fsvm_row row)
+{
+    const fsvm_index length = fsvm_min(row.length, row.features ? 192 : 32);
+    for (fsvm_index e = 0; e < length; e += 16) {
+        fsvm_prefetch((const double *)row.values + e);
+        fsvm_prefetch((const double *)row.values + fsvm_min(e + 8, length - 1));
+        if (row.features)
+            fsvm_prefetch(row.features + e);
+    }
 }
 
 static inline size_t fsvm_real_size(fsvm_precision precision)

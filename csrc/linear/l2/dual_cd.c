@@ -2,58 +2,35 @@
 
 #include <string.h>
 
-#include "linear/epoch.h"
 #include "linear/l2/certificate.h"
+#include "linear/l2/extrapolation.h"
 #include "linear/l2/policy.h"
 
 typedef struct {
     fsvm_l2_state *state;
     fsvm_epoch epoch;
-    /* Of the centred rows: X'beta or, if their products are known, XX'beta. */
-    double *sums;
-    double beta_sum;
-    double centre_part; /* the sum of beta times centre_product */
-    double rho;         /* the factor of sum(beta) in a decision value: s^2 if b is penalised */
-    double multiplier;  /* the free intercept, or 0 */
+    fsvm_dual_sums sums;
+    double multiplier; /* the free intercept, or 0 */
     double inverse_relaxation;
+    fsvm_extrapolation extrapolation;
+    fsvm_index epochs_since_extrapolation, updates_at_extrapolation;
 } workspace;
 
-static double centre_product(const workspace *ws, fsvm_index i)
+static void reset_sums(fsvm_dual_sums *sums)
 {
-    const fsvm_design *design = &ws->state->design;
-    const int needed = design->rows->centre_product && !fsvm_l2_has_free_bias(ws->state);
-    return needed ? design->rows->centre_product[design->chosen[i]] : 0;
-}
-
-static double dot_row(const workspace *ws, fsvm_index i)
-{
-    const fsvm_design *design = &ws->state->design;
-    return design->rows->products ? ws->sums[design->chosen[i]]
-                                  : fsvm_design_dot_features(design, i, ws->sums);
-}
-
-static void add_row(const workspace *ws, fsvm_index i, double factor)
-{
-    const fsvm_design *design = &ws->state->design;
-    const fsvm_rows *rows = design->rows;
-    if (rows->products)
-        design->sum->axpy(ws->sums, factor, rows->products + design->chosen[i] * rows->count,
-                          rows->count);
-    else
-        fsvm_design_add_features(design, i, factor, ws->sums);
-}
-
-static void reset_sums(const workspace *ws)
-{
-    const fsvm_l2_state *state = ws->state;
-    const fsvm_rows *rows = state->design.rows;
-    if (!rows->products) {
-        memcpy(ws->sums, state->xt_beta, (size_t)rows->n_features * sizeof *ws->sums);
+    const fsvm_l2_state *state = sums->state;
+    const size_t bytes = (size_t)fsvm_dual_sums_length(sums) * sizeof *sums->rows;
+    sums->beta = sums->centre = 0;
+    if (state->design.rows->products) {
+        memset(sums->rows, 0, bytes);
+        for (fsvm_index i = 0; i < state->problem->size; i++)
+            fsvm_dual_sums_add(sums, i, state->beta[i]);
         return;
     }
-    memset(ws->sums, 0, (size_t)rows->count * sizeof *ws->sums);
+    memcpy(sums->rows, state->xt_beta, bytes);
+    sums->beta = state->xt_beta[state->design.n_features];
     for (fsvm_index i = 0; i < state->problem->size; i++)
-        add_row(ws, i, state->beta[i]);
+        sums->centre += state->beta[i] * fsvm_dual_sums_centre_product(sums, i);
 }
 
 static int update_row(void *context, fsvm_index i)
@@ -61,11 +38,8 @@ static int update_row(void *context, fsvm_index i)
     workspace *ws = context;
     const fsvm_l2_state *state = ws->state;
     const fsvm_linear_problem *problem = state->problem;
-    const fsvm_design *design = &state->design;
-    const double offset = centre_product(ws, i), cost = problem->cost[i];
-    const double u = state->beta[i] / cost;
-    const double error = problem->target[i] - dot_row(ws, i) - ws->centre_part - ws->multiplier -
-                         (offset + ws->rho) * ws->beta_sum;
+    const double cost = problem->cost[i], u = state->beta[i] / cost;
+    const double error = problem->target[i] - fsvm_dual_sums_value(&ws->sums, i) - ws->multiplier;
     const fsvm_derivatives derivatives = fsvm_loss_derivatives(problem, i, error, u);
     const double violation = fsvm_loss_violation(derivatives);
     if (violation <= 0)
@@ -73,18 +47,15 @@ static int update_row(void *context, fsvm_index i)
     ws->epoch.violation = fsvm_greater(ws->epoch.violation, violation);
     ws->epoch.gap += cost * fsvm_loss_gap(problem, i, error, u);
 
-    const double norm = design->rows->squared_norm[design->chosen[i]] + 2 * offset + ws->rho;
+    const double norm = fsvm_dual_sums_diagonal(&ws->sums, i);
     const double diagonal = fsvm_loss_diagonal(problem);
     const double curvature = (cost * fsvm_greater(norm, 0) + diagonal) * ws->inverse_relaxation;
     const double unclipped =
         fsvm_soft_threshold((curvature - diagonal) * u + error, problem->epsilon) /
         fsvm_greater(curvature, DBL_MIN);
     const double beta = cost * fsvm_clip(unclipped, fsvm_loss_range(problem, i));
-    const double change = beta - state->beta[i];
+    fsvm_dual_sums_add(&ws->sums, i, beta - state->beta[i]);
     state->beta[i] = beta;
-    add_row(ws, i, change);
-    ws->beta_sum += change;
-    ws->centre_part += change * offset;
     return 1;
 }
 
@@ -93,16 +64,12 @@ static int update_row(void *context, fsvm_index i)
 static void unshrink(workspace *ws, double threshold)
 {
     const fsvm_l2_state *state = ws->state;
-    const fsvm_index n_features = state->design.n_features;
-    reset_sums(ws);
-    ws->beta_sum = state->xt_beta[n_features];
-    ws->centre_part = 0;
+    reset_sums(&ws->sums);
     ws->epoch.count = 0;
     ws->epoch.shrinking_threshold = threshold;
     for (fsvm_index i = 0; i < state->problem->size; i++) {
         const fsvm_derivatives derivatives =
             fsvm_loss_derivatives(state->problem, i, state->error[i], fsvm_l2_u(state, i));
-        ws->centre_part += state->beta[i] * centre_product(ws, i);
         ws->epoch.active[ws->epoch.count] = i;
         ws->epoch.count +=
             state->problem->cost[i] > 0 && fsvm_loss_violation(derivatives) >= -threshold;
@@ -131,6 +98,35 @@ static int is_worth_checking(const workspace *ws, double first_gap)
                : ws->epoch.gap <= fsvm_termination_gap_goal(&state->termination);
 }
 
+/* An extrapolation also takes a few sweeps over the sums, which the epochs must outweigh. */
+static int extrapolation_is_due(const workspace *ws)
+{
+    const fsvm_design *design = &ws->state->design;
+    const double passes =
+        (double)(ws->epoch.updates - ws->updates_at_extrapolation) / (double)design->count;
+    return ws->epochs_since_extrapolation >= EXTRAPOLATION_PERIOD &&
+           fsvm_epoch_passes(&ws->epoch) >= PASSES_BEFORE_EXTRAPOLATION &&
+           passes * fsvm_design_cost(design) >= (double)fsvm_dual_sums_length(&ws->sums);
+}
+
+/* The extrapolation comes first, because it leaves errors that an epoch must smooth out before a
+ * check. */
+static fsvm_status run_epoch(workspace *ws)
+{
+    if (extrapolation_is_due(ws)) {
+        FSVM_TRY(fsvm_extrapolation_run(&ws->extrapolation, &ws->epoch, &ws->sums, ws->multiplier));
+        ws->epochs_since_extrapolation = 0;
+        ws->updates_at_extrapolation = ws->epoch.updates;
+    }
+    const double extra = RELAXATION_RATE * (double)fsvm_epoch_passes(&ws->epoch);
+    ws->inverse_relaxation = 1 / fsvm_lesser(1 + extra, MOST_RELAXATION);
+    FSVM_TRY(fsvm_epoch_run(&ws->epoch, update_row, ws));
+    ws->epochs_since_extrapolation++;
+    if (fsvm_l2_has_free_bias(ws->state))
+        ws->multiplier += ws->sums.rho * ws->sums.beta;
+    return FSVM_OK;
+}
+
 fsvm_status fsvm_l2_dual_cd(fsvm_l2_state *state, fsvm_index max_passes, fsvm_arena *arena)
 {
     const fsvm_index size = state->problem->size, n_features = state->design.n_features;
@@ -139,9 +135,9 @@ fsvm_status fsvm_l2_dual_cd(fsvm_l2_state *state, fsvm_index max_passes, fsvm_ar
                     .epoch = {.design = &state->design,
                               .random = {state->termination.settings.seed},
                               .active = fsvm_arena_take(arena, size, sizeof(fsvm_index))},
-                    .sums = fsvm_arena_take(arena, n_features, sizeof *ws.sums),
-                    .rho = rho_of(state),
+                    .sums = {.state = state, .rho = rho_of(state), .rows = fsvm_arena_take(arena, n_features, sizeof(double))},
                     .multiplier = fsvm_l2_has_free_bias(state) ? state->w[n_features] : 0};
+    ws.extrapolation = fsvm_extrapolation_start(&ws.sums, arena);
     FSVM_TRY(arena->status);
     const fsvm_index first_iteration = solution->iterations;
     unshrink(&ws, INFINITY);
@@ -149,11 +145,7 @@ fsvm_status fsvm_l2_dual_cd(fsvm_l2_state *state, fsvm_index max_passes, fsvm_ar
         const double first_gap = state->row_gap;
         fsvm_index passes;
         do {
-            const double extra = RELAXATION_RATE * (double)fsvm_epoch_passes(&ws.epoch);
-            ws.inverse_relaxation = 1 / fsvm_lesser(1 + extra, MOST_RELAXATION);
-            FSVM_TRY(fsvm_epoch_run(&ws.epoch, update_row, &ws));
-            if (fsvm_l2_has_free_bias(state))
-                ws.multiplier += ws.rho * ws.beta_sum;
+            FSVM_TRY(run_epoch(&ws));
             passes = fsvm_epoch_passes(&ws.epoch);
             solution->iterations = first_iteration + passes;
         } while (!is_worth_checking(&ws, first_gap) && passes < next_check &&

@@ -45,6 +45,9 @@ static const double AUGMENTATION = 0.1;
 /* Over-relaxation grows by this for each pass, up to a limit: more helps coupled rows, and delays
  * nearly orthogonal ones. */
 static const double RELAXATION_RATE = 0.1, MOST_RELAXATION = 1.5;
+/* Epochs between extrapolations, each of which costs a third of one, and passes before the first,
+ * within which nearly orthogonal rows converge. */
+enum { EXTRAPOLATION_PERIOD = 2, PASSES_BEFORE_EXTRAPOLATION = 10 };
 /* Check once the active rows' gap has fallen by this: higher unshrinks sooner, at a pass each. */
 static const double CHECK_REDUCTION = 1e-3;
 /* Passes before a check is forced, at first: fewer notice a stall sooner, at a pass each. */
