@@ -31,3 +31,16 @@ double fsvm_rank_select(double *values, double *scratch, fsvm_index count, fsvm_
         }
     }
 }
+
+void fsvm_rank_by_key(const uint16_t *keys, fsvm_index count, int n_keys, fsvm_index *starts,
+                      fsvm_index *order)
+{
+    for (int key = 0; key <= n_keys; key++)
+        starts[key] = 0;
+    for (fsvm_index i = 0; i < count; i++)
+        starts[keys[i]]++;
+    for (int key = 1; key <= n_keys; key++)
+        starts[key] += starts[key - 1];
+    for (fsvm_index i = count - 1; i >= 0; i--)
+        order[--starts[keys[i]]] = i;
+}

@@ -248,14 +248,37 @@ static int reopen_failures(const training *t)
     return any;
 }
 
-static fsvm_status solve(training *t, const fsvm_matrix *matrix, const fsvm_kernel *kernel,
+/* Names the batch's rows by their places in a sorted matrix. */
+static fsvm_status follow_order(fsvm_batch *batch, const fsvm_index *order, fsvm_index n_rows,
+                                fsvm_arena *arena)
+{
+    fsvm_index *places = fsvm_arena_take(arena, n_rows, sizeof *places);
+    fsvm_index *rows = fsvm_arena_take(arena, batch->size, sizeof *rows);
+    FSVM_TRY(arena->status);
+    for (fsvm_index at = 0; at < n_rows; at++)
+        places[order[at]] = at;
+    for (fsvm_index i = 0; i < batch->size; i++)
+        rows[i] = places[batch->rows[i]];
+    batch->rows = rows;
+    return FSVM_OK;
+}
+
+static fsvm_status solve(training *t, fsvm_matrix matrix, const fsvm_kernel *kernel,
                          const fsvm_smo_settings *settings, const fsvm_simd *simd, fsvm_team team,
                          fsvm_arena *arena)
 {
+    fsvm_batch batch = *t->batch;
     fsvm_index smallest, largest;
-    find_sizes(t->batch, &smallest, &largest);
-    FSVM_TRY(fsvm_route_prepare(&t->router, matrix, kernel, t->batch, settings->solver, smallest,
+    const fsvm_locality *locality = NULL;
+    t->batch = &batch;
+    find_sizes(&batch, &smallest, &largest);
+    if (largest >= FSVM_LEAST_LOCAL_POINTS)
+        FSVM_TRY(fsvm_locality_find(&locality, &matrix, kernel, team, arena));
+    if (locality)
+        FSVM_TRY(follow_order(&batch, locality->leaves.order, matrix.n_rows, arena));
+    FSVM_TRY(fsvm_route_prepare(&t->router, &matrix, kernel, &batch, settings->solver, smallest,
                                 largest, simd, team, arena));
+    t->router.smo.points.locality = locality;
     FSVM_TRY(fsvm_class_runs_init(&t->runs, t->batch, arena));
     if (smallest <= FSVM_SMALL_QP_SIZE)
         FSVM_TRY(fsvm_class_runs_keep_squares(&t->runs, &t->router.smo.points,
@@ -278,7 +301,7 @@ fsvm_status fsvm_batch_solve(const fsvm_matrix *matrix, const fsvm_kernel *kerne
 {
     training t = {.batch = batch, .start = start, .out = solutions};
     fsvm_arena arena = {0};
-    const fsvm_status status = solve(&t, matrix, kernel, settings, simd, team, &arena);
+    const fsvm_status status = solve(&t, *matrix, kernel, settings, simd, team, &arena);
     fsvm_arena_release(&arena);
     return status;
 }

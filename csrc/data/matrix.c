@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "base/arena.h"
-
 fsvm_matrix fsvm_matrix_slice(const fsvm_matrix *matrix, fsvm_index first, fsvm_index count)
 {
     fsvm_matrix slice = *matrix;
@@ -13,6 +11,27 @@ fsvm_matrix fsvm_matrix_slice(const fsvm_matrix *matrix, fsvm_index first, fsvm_
     else
         slice.values += first * matrix->n_columns;
     return slice;
+}
+
+fsvm_status fsvm_matrix_reorder(fsvm_matrix *matrix, const fsvm_index *order, fsvm_arena *arena)
+{
+    if (!matrix->indptr) {
+        matrix->order = order;
+        return FSVM_OK;
+    }
+    double *values = fsvm_arena_take(arena, fsvm_matrix_stored(matrix), sizeof *values);
+    int32_t *indices = fsvm_arena_take(arena, fsvm_matrix_stored(matrix), sizeof *indices);
+    fsvm_index *indptr = fsvm_arena_take_zeroed(arena, matrix->n_rows + 1, sizeof *indptr);
+    FSVM_TRY(arena->status);
+    for (fsvm_index i = 0; i < matrix->n_rows; i++) {
+        const fsvm_row row = fsvm_matrix_row(matrix, order[i]);
+        memcpy(values + indptr[i], row.values, (size_t)row.length * sizeof *values);
+        memcpy(indices + indptr[i], row.features, (size_t)row.length * sizeof *indices);
+        indptr[i + 1] = indptr[i] + row.length;
+    }
+    *matrix =
+        (fsvm_matrix){matrix->n_rows, matrix->n_columns, values, indices, indptr, NULL, 0, NULL};
+    return FSVM_OK;
 }
 
 /* Inlined with a constant precision, and where it can be with a constant step. */
@@ -29,7 +48,8 @@ void fsvm_matrix_copy(const fsvm_matrix *matrix, fsvm_index i, fsvm_index first,
                       const double *centre, double *out)
 {
     const fsvm_index step = matrix->by_column ? matrix->n_rows : 1;
-    const fsvm_index at = (matrix->by_column ? i : i * matrix->n_columns) + first * step;
+    const fsvm_index row = matrix->order ? matrix->order[i] : i;
+    const fsvm_index at = (matrix->by_column ? row : row * matrix->n_columns) + first * step;
     centre = centre ? centre + first : NULL;
     if (matrix->floats && step == 1)
         copy_values(FSVM_SINGLE, matrix->floats + at, 1, count, centre, out);

@@ -2,10 +2,12 @@
  * has checked that every index is in range.
  *
  * A plain matrix holds float64 values row by row, as CSR always does. Training data may also be
- * float32 or stored by column. Such a matrix is only read, by the functions that take scratch. */
+ * float32, stored by column or viewed in another order. Such a matrix is only read, by the
+ * functions that take scratch. */
 #ifndef FSVM_DATA_MATRIX_H
 #define FSVM_DATA_MATRIX_H
 
+#include "base/arena.h"
 #include "base/threads.h"
 #include "simd/simd.h"
 
@@ -16,6 +18,7 @@ typedef struct {
     const fsvm_index *indptr; /* NULL if dense */
     const float *floats;
     int by_column;
+    const fsvm_index *order; /* NULL, or the stored row that each dense row is */
 } fsvm_matrix;
 
 static inline fsvm_matrix fsvm_matrix_of(fsvm_index n_rows, fsvm_index n_columns,
@@ -26,7 +29,7 @@ static inline fsvm_matrix fsvm_matrix_of(fsvm_index n_rows, fsvm_index n_columns
 
 static inline int fsvm_matrix_is_plain(const fsvm_matrix *matrix)
 {
-    return !matrix->floats && !matrix->by_column;
+    return !matrix->floats && !matrix->by_column && !matrix->order;
 }
 
 /* Of a plain matrix. */
@@ -86,6 +89,10 @@ static inline void fsvm_row_add(const fsvm_sum_ops *sum, fsvm_row row, double fa
 
 /* The view of count rows of a plain matrix, from first on. */
 fsvm_matrix fsvm_matrix_slice(const fsvm_matrix *matrix, fsvm_index first, fsvm_index count);
+
+/* Puts the rows of a matrix that has its own order in this one, which it borrows. Sparse rows are
+ * copied. */
+fsvm_status fsvm_matrix_reorder(fsvm_matrix *matrix, const fsvm_index *order, fsvm_arena *arena);
 
 /* Copies count values of a dense row from column `first` on, less the centre unless that is NULL.
  */

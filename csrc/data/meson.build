@@ -2,6 +2,7 @@ core_sources += files(
   'centre.c', 'cholesky.c',
   'duplicates.c',
   'inverted.c',
+  'kd_tree.c',
   'matrix.c',
   'weighted_gram.c',
   'panel.c',

@@ -36,7 +36,9 @@ typedef struct {
 typedef struct {
     const pass *pass;
     fsvm_index task, first_row;
-    void *partials;
+    int n_rows;
+    void *partials; /* of each row's sum: NULL until a tile comes, as all may be skipped */
+    struct fsvm_gram_worker *worker;
 } sweep;
 
 void fsvm_gram_init(fsvm_gram *gram, const fsvm_points *points, const fsvm_rows *source,
@@ -71,6 +73,8 @@ static fsvm_status pack_columns(pass *job, fsvm_list columns, fsvm_index first, 
 {
     job->first_column = first;
     fsvm_columns *packed = &job->gram->columns;
+    const int is_among_points = packed->source == &packed->points->rows[precision_of(job->gram)];
+    packed->locality = job->sums && is_among_points ? packed->points->locality : NULL;
     const int panels = fsvm_columns_choose(packed, columns.index, first,
                                            (int)fsvm_min(most, columns.count - first));
     const double values = (double)packed->count * (double)packed->source->n_features;
@@ -109,20 +113,28 @@ static fsvm_status run(pass *job, fsvm_task task)
     fsvm_gram *gram = job->gram;
     const fsvm_index n_rows = job->rows.count - job->first_row;
     const fsvm_index entries = n_rows * gram->columns.count;
+    const fsvm_status status =
+        fsvm_threads_run(fsvm_threads_for(gram->team, (double)entries * gram->cost),
+                         fsvm_chunks(n_rows, job->task_rows), task, job);
     gram->entries += entries;
-    return fsvm_threads_run(fsvm_threads_for(gram->team, (double)entries * gram->cost),
-                            fsvm_chunks(n_rows, job->task_rows), task, job);
+    for (int w = 0; gram->columns.locality && w < gram->team.threads; w++) {
+        gram->entries -= gram->workers[w].tiler.skipped;
+        gram->workers[w].tiler.skipped = 0;
+    }
+    return status;
 }
 
-/* Returns the number of rows that the task has. */
-static int sweep_task(const pass *job, fsvm_index task, int worker, fsvm_tile_visitor visit)
+static sweep sweep_task(const pass *job, fsvm_index task, int worker, fsvm_tile_visitor visit)
 {
-    struct fsvm_gram_worker *own = &job->gram->workers[worker];
-    sweep state = {job, task, job->first_row + task * job->task_rows, own->partials};
-    const int count = (int)fsvm_min(job->task_rows, job->rows.count - state.first_row);
-    fsvm_tiler_sweep(&own->tiler, &job->gram->columns, job->rows.index, state.first_row, count,
-                     visit, &state);
-    return count;
+    const fsvm_index first_row = job->first_row + task * job->task_rows;
+    sweep state = {.pass = job,
+                   .task = task,
+                   .first_row = first_row,
+                   .n_rows = (int)fsvm_min(job->task_rows, job->rows.count - first_row),
+                   .worker = &job->gram->workers[worker]};
+    fsvm_tiler_sweep(&state.worker->tiler, &job->gram->columns, job->rows.index, first_row,
+                     state.n_rows, visit, &state);
+    return state;
 }
 
 static int real_columns(const pass *job, const fsvm_tile *tile)
@@ -256,9 +268,13 @@ static void mirror_tile(const sweep *state, const fsvm_tile *tile)
 
 static void sum_tile(void *context, const fsvm_tile *tile)
 {
-    const sweep *state = context;
+    sweep *state = context;
     const fsvm_gram *gram = state->pass->gram;
     const fsvm_table *table = gram->columns.table;
+    if (!state->partials)
+        state->partials =
+            memset(state->worker->partials, 0,
+                   (size_t)(state->n_rows * table->lanes) * fsvm_real_size(table->precision));
     table->sum->rows(
         tile->values, tile->n_rows, tile->width,
         fsvm_real_at(table->precision, gram->weights, tile->first_column),
@@ -272,15 +288,13 @@ static void sum_tile(void *context, const fsvm_tile *tile)
 static void sum_task(void *context, fsvm_index task, int worker)
 {
     const pass *job = context;
-    const fsvm_table *table = job->gram->columns.table;
-    void *partials = job->gram->workers[worker].partials;
-    memset(partials, 0, (size_t)(job->task_rows * table->lanes) * fsvm_real_size(table->precision));
-    const int count = sweep_task(job, task, worker, sum_tile);
-
-    double totals[FSVM_SWEEP_ROWS], *sums = job->sums + job->first_row + task * job->task_rows;
-    table->sum->fold(partials, count, totals);
-    for (int i = 0; i < count; i++)
-        sums[i] += job->weight_scale * totals[i];
+    const sweep state = sweep_task(job, task, worker, sum_tile);
+    if (!state.partials)
+        return;
+    double totals[FSVM_SWEEP_ROWS];
+    job->gram->columns.table->sum->fold(state.partials, state.n_rows, totals);
+    for (int i = 0; i < state.n_rows; i++)
+        job->sums[state.first_row + i] += job->weight_scale * totals[i];
 }
 
 fsvm_status fsvm_gram_apply(fsvm_gram *gram, fsvm_list rows, fsvm_list columns,
@@ -293,6 +307,9 @@ fsvm_status fsvm_gram_apply(fsvm_gram *gram, fsvm_list rows, fsvm_list columns,
                 .task_rows = task_rows_for(rows.count),
                 .sums = sums,
                 .keep = keep};
+    for (fsvm_index j = 0; keep && gram->columns.points->locality && j < columns.count; j++)
+        if (keep[j]) /* for the tiles that are skipped */
+            memset(keep[j], 0, (size_t)rows.count * sizeof *keep[j]);
     for (fsvm_index j = 0; j < columns.count; j += gram->columns.capacity) {
         FSVM_TRY(pack_columns(&job, columns, j, gram->columns.capacity));
         pack_weights(&job, weights);

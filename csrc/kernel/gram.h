@@ -35,7 +35,8 @@ fsvm_status fsvm_gram_block(fsvm_gram *gram, fsvm_list rows, fsvm_list columns, 
 fsvm_status fsvm_gram_square(fsvm_gram *gram, fsvm_list points, void *out, fsvm_index stride);
 
 /* sums[i] += the sum over j of K(rows[i], columns[j]) * weights[j]. Where keep and keep[j] are not
- * NULL, column j of that block is also stored there, in single precision. */
+ * NULL, column j of that block is also stored there, in single precision. Where the columns are
+ * points too, negligible values are skipped: see locality.h. */
 fsvm_status fsvm_gram_apply(fsvm_gram *gram, fsvm_list rows, fsvm_list columns,
                             const double *weights, float *const *keep, double *sums);
 

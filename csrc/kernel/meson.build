@@ -6,6 +6,7 @@ core_sources += files(
   'gammas.c',
   'gradient.c',
   'gram.c',
+  'locality.c',
   'one_vs_one.c',
   'pairwise.c',
   'points.c',

@@ -7,7 +7,7 @@
 #define FSVM_KERNEL_POINTS_H
 
 #include "data/rows.h"
-#include "kernel/expression.h"
+#include "kernel/locality.h"
 
 typedef struct {
     const fsvm_simd *simd;
@@ -17,7 +17,8 @@ typedef struct {
     int values_fit_single; /* whether kernel values are within the range of a float */
     int direct;            /* whether distances are summed from x - z, and not expanded */
     int skips_map; /* whether tiles hold a term's argument, such as log2 K, in place of its value */
-    const double *error_scales; /* NULL until they are asked for */
+    const double *error_scales;    /* NULL until they are asked for */
+    const fsvm_locality *locality; /* NULL, or what the matrix was sorted by. The owner sets it */
 } fsvm_points;
 
 /* In double precision. FSVM_OVERFLOW if the kernel's values may not fit in it. */

@@ -16,7 +16,8 @@ enum {
      */
     MOST_ROUTED_PAIRS = 1 << 15,
     LEAST_CLASSES_ON_DEMAND =
-        64, /* from which a kernel model's winner needs too few pairs for routes */
+        64,                  /* from which a kernel model's winner needs too few pairs for routes */
+    LEAST_SORTED_ROWS = 512, /* fewer new rows lie too far apart for their tiles to be skipped */
 };
 
 typedef struct {
@@ -35,7 +36,8 @@ typedef struct {
     fsvm_points points;
     fsvm_team team;
     const fsvm_matrix *x;
-    fsvm_rows rows; /* x in the frame of the points */
+    const fsvm_locality *locality; /* NULL, or what x is sorted by */
+    fsvm_rows rows;                /* x in the frame of the points */
     fsvm_index task_rows;
     workspace *workers;
     double *out;
@@ -54,8 +56,10 @@ static fsvm_index pair_number(fsvm_index label, fsvm_index line, fsvm_index n_cl
 }
 
 /* Most vectors support only a few of their class's pairs, so the zeros are left out. */
-static fsvm_status find_routes(const fsvm_expansion *model, fsvm_routes *routes, fsvm_arena *arena)
+static fsvm_status find_routes(fsvm_predictor *predictor, const fsvm_index *order,
+                               fsvm_arena *arena)
 {
+    const fsvm_expansion *model = &predictor->expansion;
     const fsvm_index n_lines = model->n_classes - 1;
     fsvm_index count = 0;
     for (fsvm_index e = 0; e < n_lines * model->n_vectors; e++)
@@ -66,35 +70,56 @@ static fsvm_status find_routes(const fsvm_expansion *model, fsvm_routes *routes,
     FSVM_TRY(arena->status);
 
     fsvm_index at = starts[0] = 0;
-    for (fsvm_index label = 0, s = 0; label < model->n_classes; label++) {
-        for (const fsvm_index end = s + model->class_sizes[label]; s < end; s++) {
-            for (fsvm_index line = 0; line < n_lines; line++) {
-                weights[at] = model->coefficients[line * model->n_vectors + s];
-                outputs[at] = (int32_t)pair_number(label, line, model->n_classes);
-                at += weights[at] != 0 && at < count;
-            }
-            starts[s + 1] = at;
+    for (fsvm_index point = 0; point < model->n_vectors; point++) {
+        const fsvm_index s = order ? order[point] : point;
+        fsvm_index label = 0;
+        while (s >= predictor->class_starts[label + 1])
+            label++;
+        for (fsvm_index line = 0; line < n_lines; line++) {
+            weights[at] = model->coefficients[line * model->n_vectors + s];
+            outputs[at] = (int32_t)pair_number(label, line, model->n_classes);
+            at += weights[at] != 0 && at < count;
         }
+        starts[point + 1] = at;
     }
-    *routes = (fsvm_routes){starts, outputs, weights};
+    predictor->routes = (fsvm_routes){starts, outputs, weights};
+    return FSVM_OK;
+}
+
+static fsvm_status prepare_points(fsvm_predictor *predictor, fsvm_team team, fsvm_arena *arena)
+{
+    const fsvm_expansion *model = &predictor->expansion;
+    fsvm_matrix vectors = model->vectors;
+    const fsvm_locality *locality = NULL;
+    predictor->points = fsvm_points_borrow(&vectors, &model->kernel, predictor->simd);
+    if (model->support || model->n_vectors == 0)
+        return FSVM_OK;
+    /* Votes on demand read the kernel values class by class. */
+    if (model->n_classes < LEAST_CLASSES_ON_DEMAND)
+        FSVM_TRY(fsvm_locality_find(&locality, &vectors, &model->kernel, team, arena));
+    FSVM_TRY(fsvm_points_prepare(&predictor->points, &vectors, &model->kernel, predictor->simd,
+                                 team, arena));
+    predictor->points.locality = locality;
     return FSVM_OK;
 }
 
 fsvm_status fsvm_predictor_prepare(fsvm_predictor *predictor, fsvm_team team, fsvm_arena *arena)
 {
     const fsvm_expansion *model = &predictor->expansion;
-    if (model->support || model->n_vectors == 0)
-        predictor->points = fsvm_points_borrow(&model->vectors, &model->kernel, predictor->simd);
-    else
-        FSVM_TRY(fsvm_points_prepare(&predictor->points, &model->vectors, &model->kernel,
-                                     predictor->simd, team, arena));
+    FSVM_TRY(prepare_points(predictor, team, arena));
+    const fsvm_locality *locality = predictor->points.locality;
+    const fsvm_index *order = locality ? locality->leaves.order : NULL;
     fsvm_index *starts = predictor->class_starts =
         fsvm_arena_take_zeroed(arena, model->n_classes + 1, sizeof *starts);
+    double *sorted = fsvm_arena_take(arena, order ? model->n_vectors : 0, sizeof *sorted);
     FSVM_TRY(arena->status);
     for (fsvm_index label = 0; label < model->n_classes; label++)
         starts[label + 1] = starts[label] + model->class_sizes[label];
+    for (fsvm_index point = 0; order && point < model->n_vectors; point++)
+        sorted[point] = model->coefficients[order[point]];
+    predictor->coefficients = order ? sorted : model->coefficients;
     const int has_routes = predictor->n_outputs > 1 && predictor->n_outputs <= MOST_ROUTED_PAIRS;
-    return has_routes ? find_routes(model, &predictor->routes, arena) : FSVM_OK;
+    return has_routes ? find_routes(predictor, order, arena) : FSVM_OK;
 }
 
 static void answer(const prediction *job, workspace *own, fsvm_decisions decisions, fsvm_index row)
@@ -201,8 +226,7 @@ static void sum_tile(void *context, const fsvm_tile *tile)
     const fsvm_index vector = state->first_vector + tile->first_row;
     double *sums = state->own->sums + tile->first_column * model->n_outputs;
     if (model->n_outputs == 1) {
-        sum->columns(tile->values, tile->n_rows, tile->width,
-                     model->expansion.coefficients + vector, sums);
+        sum->columns(tile->values, tile->n_rows, tile->width, model->coefficients + vector, sums);
     } else {
         fsvm_routes routes = model->routes;
         routes.starts += vector;
@@ -343,6 +367,7 @@ static fsvm_status predict_batch(prediction job, fsvm_arena *arena)
         if (!has_planes) {
             fsvm_columns_init(&own->columns, &job.points, &job.rows, wanted, arena);
             fsvm_tiler_init(&own->tiler, &own->columns, arena);
+            own->columns.locality = job.locality;
             job.task_rows = own->columns.capacity;
         }
         const int by_values = keeps_values(&job);
@@ -368,6 +393,25 @@ static fsvm_status predict_batch(prediction job, fsvm_arena *arena)
     return FSVM_OK;
 }
 
+/* Sorts the new rows by the vectors' leaves, so that most tiles can be skipped. */
+static fsvm_status predict_sorted(prediction job, fsvm_arena *arena)
+{
+    const fsvm_index width = fsvm_voting_width(job.voting);
+    fsvm_matrix x = *job.x;
+    fsvm_locality locality;
+    double *out = job.out;
+    job.x = &x;
+    job.locality = &locality;
+    job.out = fsvm_arena_take(arena, x.n_rows * width, sizeof *out);
+    FSVM_TRY(fsvm_locality_of_others(&locality, job.points.locality, &x, job.points.kernel,
+                                     job.team, arena));
+    FSVM_TRY(predict_batch(job, arena));
+    for (fsvm_index i = 0; i < x.n_rows; i++)
+        memcpy(out + locality.leaves.order[i] * width, job.out + i * width,
+               (size_t)width * sizeof *out);
+    return FSVM_OK;
+}
+
 fsvm_status fsvm_predictor_run(const fsvm_predictor *predictor, const fsvm_matrix *x,
                                const fsvm_voting *voting, fsvm_team team, void *out)
 {
@@ -384,7 +428,8 @@ fsvm_status fsvm_predictor_run(const fsvm_predictor *predictor, const fsvm_matri
         fsvm_arena scratch = {0};
         job.x = &slice;
         job.out = (double *)out + first * fsvm_voting_width(voting);
-        const fsvm_status status = predict_batch(job, &scratch);
+        const int sorts = job.points.locality && slice.n_rows >= LEAST_SORTED_ROWS;
+        const fsvm_status status = (sorts ? predict_sorted : predict_batch)(job, &scratch);
         fsvm_arena_release(&scratch);
         FSVM_TRY(status);
     }

@@ -9,7 +9,8 @@ static const double UNIT = 1.05 * FLT_EPSILON / 2;
 
 enum {
     ARGUMENT_ROUNDINGS = 5,
-    VALUE_ROUNDINGS = 10, /* the exponential's series and steps, the weight, and their product */
+    VALUE_ROUNDINGS = 10,  /* the exponential's series and steps, the weight, and their product */
+    SKIPPED_ROUNDINGS = 2, /* a value that is skipped is below epsilon, which is two units */
     LONGEST_ROW = 1 << 16,
 };
 
@@ -47,7 +48,8 @@ double fsvm_rounding_bound(const fsvm_rounding *rounding, const fsvm_points *poi
     const double squares = square * norm_sums[0] + 2 * sqrt(square) * norm_sums[1] + norm_sums[2];
     /* Each lane adds up its part of a block of columns, and the lanes are then added. */
     const int lanes = points->simd->table[FSVM_SINGLE]->lanes;
-    const int roundings = VALUE_ROUNDINGS + FSVM_MAX_COLUMNS / lanes + lanes;
+    const int roundings = VALUE_ROUNDINGS + (points->locality ? SKIPPED_ROUNDINGS : 0) +
+                          FSVM_MAX_COLUMNS / lanes + lanes;
     return argument_error(points, fsvm_rows_length(rows, row)) * squares +
            roundings * UNIT * norm_sums[0];
 }

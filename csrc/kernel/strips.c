@@ -36,7 +36,8 @@ fsvm_status fsvm_strips_apply(fsvm_gram *gram, fsvm_team team, fsvm_list rows, f
         arena.status == FSVM_OK
             ? fsvm_threads_run_overlapped(team, overlapped, strips, strip_task, &job)
             : arena.status;
-    gram->entries += rows.count * columns.count;
+    for (int w = 0; arena.status == FSVM_OK && w < team.threads; w++)
+        gram->entries += job.grams[w].entries;
     fsvm_arena_release(&arena);
     return status;
 }

@@ -82,6 +82,9 @@ void fsvm_columns_init(fsvm_columns *columns, const fsvm_points *points, const f
         columns->panels = fsvm_arena_take(arena, columns->capacity * n_features, size);
     }
     columns->chosen = fsvm_arena_take(arena, columns->capacity, sizeof *columns->chosen);
+    if (points->locality)
+        columns->near = fsvm_arena_take(arena, fsvm_chunks(columns->capacity, columns->panel_width),
+                                        sizeof *columns->near);
     /* One more line stays zero, for measures that several terms share. */
     columns->offsets =
         fsvm_arena_take_zeroed(arena, (points->kernel->n_steps + 1) * columns->capacity, size);
@@ -124,6 +127,10 @@ int fsvm_columns_choose(fsvm_columns *columns, const fsvm_index *chosen, fsvm_in
     if (fsvm_points_are_precomputed(points))
         return 0;
 
+    for (int j = 0; columns->locality && j < count; j += columns->panel_width)
+        columns->near[j / columns->panel_width] =
+            fsvm_locality_near(columns->locality, source->precision, columns->chosen + j,
+                               (int)fsvm_min(columns->panel_width, count - j));
     fill_offsets(points, source, columns->chosen, columns->padded_count, 0, columns->offsets,
                  columns->capacity);
     columns->scale = is_folded(points) ? argument_of(points, &points->kernel->steps[0]).scale : 1;
@@ -161,6 +168,7 @@ void fsvm_tiler_init(fsvm_tiler *tiler, const fsvm_columns *columns, fsvm_arena 
     const size_t size = fsvm_real_size(columns->table->precision);
     const int stack = columns->points->skips_map ? kernel->n_steps : fsvm_expression_stack(kernel);
     const fsvm_index tiles = 1 + FSVM_N_MEASURES + stack;
+    tiler->skipped = 0;
     tiler->offsets = fsvm_arena_take_zeroed(arena, (kernel->n_steps + 1) * FSVM_SWEEP_ROWS, size);
     tiler->tiles = fsvm_arena_take(
         arena, tiles * fsvm_columns_tile_rows(columns) * columns->panel_width, size);
@@ -380,25 +388,39 @@ static const void *look_up(const position *at)
     return out;
 }
 
-void fsvm_tiler_sweep(fsvm_tiler *tiler, const fsvm_columns *columns, const fsvm_index *chosen,
-                      fsvm_index first, int count, fsvm_tile_visitor visit, void *context)
+static void load_rows(fsvm_tiler *tiler, const fsvm_columns *columns, const fsvm_index *listed,
+                      int count)
 {
-    const fsvm_points *points = columns->points;
-    const fsvm_rows *rows = &points->rows[columns->table->precision];
+    const fsvm_rows *rows = &columns->points->rows[columns->table->precision];
     const int padded_count = (int)fsvm_round_up(count, FSVM_TILE_ROW_MULTIPLE);
-    const int precomputed = fsvm_points_are_precomputed(points), folded = is_folded(points);
-    fsvm_index listed[FSVM_SWEEP_ROWS];
-    list_points(listed, chosen, first, count, padded_count);
     for (int i = 0; !needs_no_rows(columns) && i < padded_count; i++)
         tiler->rows[i] = i < count
                              ? fsvm_rows_read(rows, listed[i],
                                               tiler->copies + i * fsvm_rows_scratch_length(rows))
                              : tiler->rows[count - 1];
-    fill_offsets(points, rows, listed, padded_count, 1, tiler->offsets, FSVM_SWEEP_ROWS);
+    fill_offsets(columns->points, rows, listed, padded_count, 1, tiler->offsets, FSVM_SWEEP_ROWS);
+}
+
+void fsvm_tiler_sweep(fsvm_tiler *tiler, const fsvm_columns *columns, const fsvm_index *chosen,
+                      fsvm_index first, int count, fsvm_tile_visitor visit, void *context)
+{
+    const fsvm_points *points = columns->points;
+    const int precomputed = fsvm_points_are_precomputed(points), folded = is_folded(points);
+    fsvm_index listed[FSVM_SWEEP_ROWS];
+    list_points(listed, chosen, first, count, (int)fsvm_round_up(count, FSVM_TILE_ROW_MULTIPLE));
+    fsvm_leaf_set occupied;
+    if (columns->locality)
+        occupied = fsvm_locality_occupied(points->locality, listed, count);
 
     const int height = fsvm_columns_tile_rows(columns);
     position at = {.tiler = tiler, .columns = columns, .listed = listed};
-    for (int j = 0; j < columns->count; j += columns->panel_width) {
+    for (int j = 0, panel = 0, is_loaded = 0; j < columns->count; j += columns->panel_width) {
+        if (columns->locality && !fsvm_leaf_sets_meet(&occupied, &columns->near[panel++])) {
+            tiler->skipped += count * fsvm_min(columns->panel_width, columns->count - j);
+            continue;
+        }
+        if (!is_loaded++)
+            load_rows(tiler, columns, listed, count);
         for (int i = 0; i < count; i += height) {
             at.tile = (fsvm_tile){NULL, i, (int)fsvm_min(height, count - i), j,
                                   (int)fsvm_min(columns->panel_width, columns->padded_count - j)};

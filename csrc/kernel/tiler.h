@@ -24,6 +24,9 @@ typedef struct {
     double scale; /* that is folded into them */
     fsvm_inverted inverted;
     void *offsets; /* [step][column]: what the column adds to the argument of that step's term */
+    /* NULL, or that of the source: sweeps then skip the tiles whose values are negligible. */
+    const fsvm_locality *locality;
+    fsvm_leaf_set *near; /* for each panel */
 } fsvm_columns;
 
 /* values[i * width + j] belongs to row first_row + i of the sweep and column first_column + j of
@@ -47,7 +50,8 @@ typedef void (*fsvm_tile_visitor)(void *context, const fsvm_tile *tile);
 typedef struct {
     fsvm_row rows[FSVM_SWEEP_ROWS];
     void *offsets, *tiles, *expanded;
-    double *copies; /* of the rows, if they are in place */
+    double *copies;     /* of the rows, if they are in place */
+    fsvm_index skipped; /* entries, so far */
 } fsvm_tiler;
 
 /* Makes room for about capacity rows of source: fewer if they have very many features, and more to

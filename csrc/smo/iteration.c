@@ -1,5 +1,7 @@
 #include "smo/iteration.h"
 
+#include <stdlib.h>
+
 #include "smo/active_set.h"
 
 enum { SAMPLE_SIZE = 16 };
@@ -38,7 +40,7 @@ fsvm_status fsvm_iteration_init(fsvm_iteration *it, fsvm_run *run, int capacity)
     it->phase = it->rows.is_single ? FSVM_PHASE_SINGLE : FSVM_PHASE_DOUBLE;
     fsvm_subproblem_init(&it->sub, it->sub_capacity, arena);
     it->variables = fsvm_arena_take(arena, capacity, sizeof *it->variables);
-    it->changes = fsvm_arena_take(arena, capacity, sizeof(double));
+    it->moves = fsvm_arena_take(arena, capacity, sizeof *it->moves);
     it->sub.residual = fsvm_arena_take(arena, capacity, sizeof(double));
     it->sub.x = run->x;
     it->sub.x.beta = fsvm_arena_take(arena, capacity, sizeof(double));
@@ -133,20 +135,17 @@ static int neighbourhood_size(const fsvm_iteration *it)
     if (it->phase == FSVM_PHASE_ACTIVE_SET || fsvm_points_are_precomputed(points) ||
         fsvm_expression_uses_products(points->kernel))
         return 0;
-    return fsvm_policy_neighbourhood_size(it->n_free, it->unshrunk.count,
+    return fsvm_policy_neighbourhood_size(it->n_free, points->locality != NULL,
                                           it->run->solution->iterations, it->count);
 }
 
 static fsvm_status select_neighbourhood(fsvm_iteration *it, int size)
 {
-    fsvm_run *run = it->run;
-    if (!it->kernel_values)
-        it->kernel_values = fsvm_arena_take(&run->arena, 3 * run->x.size, sizeof(double));
     FSVM_TRY(reserve_subproblem(it, size));
-    const fsvm_index centre = fsvm_working_set_worst(&it->set, &it->unshrunk, &run->x, it->count);
-    FSVM_TRY(fsvm_kernel_rows_compute(&it->rows, centre, it->kernel_values));
-    fsvm_working_set_select_nearest(&it->set, &it->unshrunk, &run->x, it->kernel_values, size);
-    return FSVM_OK;
+    const fsvm_index centre =
+        fsvm_working_set_worst(&it->set, &it->unshrunk, &it->run->x, it->count);
+    return fsvm_neighbourhood_select(&it->neighbourhood, &it->set, &it->rows, &it->range, centre,
+                                     size);
 }
 
 static fsvm_status select_working_set(fsvm_iteration *it)
@@ -240,8 +239,9 @@ static fsvm_status solve_subproblem(fsvm_iteration *it)
 static void count_half_gain(fsvm_iteration *it, int moved)
 {
     for (int m = 0; m < moved; m++)
-        it->run->objective +=
-            it->changes[m] * it->unshrunk.residual[it->unshrunk.position[it->variables[m]]] / 2;
+        it->run->objective += it->moves[m].change *
+                              it->unshrunk.residual[it->unshrunk.position[it->moves[m].variable]] /
+                              2;
 }
 
 static void move_variable(fsvm_iteration *it, fsvm_index i, double after)
@@ -258,6 +258,12 @@ static void move_variable(fsvm_iteration *it, fsvm_index i, double after)
     fsvm_shrinking_refresh(&it->unshrunk, &run->x, it->unshrunk.position[i]);
 }
 
+static int compare_variables(const void *a, const void *b)
+{
+    const fsvm_index i = ((const fsvm_move *)a)->variable, j = ((const fsvm_move *)b)->variable;
+    return (i > j) - (i < j);
+}
+
 static fsvm_status update_gradient(fsvm_iteration *it)
 {
     fsvm_variables *x = &it->run->x;
@@ -268,15 +274,17 @@ static fsvm_status update_gradient(fsvm_iteration *it)
         const fsvm_index i = it->variables[m];
         if (it->sub.x.beta[m] == x->beta[i])
             continue;
-        it->variables[moved] = i;
-        it->changes[moved++] = it->sub.x.beta[m] - x->beta[i];
+        it->moves[moved++] = (fsvm_move){i, it->sub.x.beta[m] - x->beta[i]};
         move_variable(it, i, it->sub.x.beta[m]);
     }
     for (fsvm_index at = 0; slack_changed && at < it->unshrunk.count; at++)
         fsvm_shrinking_refresh(&it->unshrunk, x, at);
+    /* In their own order, the variables of a panel lie near each other. */
+    if (it->run->points->locality)
+        qsort(it->moves, (size_t)moved, sizeof *it->moves, compare_variables);
 
     count_half_gain(it, moved);
-    FSVM_TRY(fsvm_kernel_rows_update_residual(&it->rows, it->variables, it->changes, moved));
+    FSVM_TRY(fsvm_kernel_rows_update_residual(&it->rows, it->moves, moved));
     count_half_gain(it, moved);
     return FSVM_OK;
 }

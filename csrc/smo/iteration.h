@@ -3,10 +3,9 @@
 #ifndef FSVM_SMO_ITERATION_H
 #define FSVM_SMO_ITERATION_H
 
-#include "smo/kernel_rows.h"
+#include "smo/neighbourhood.h"
 #include "smo/policy.h"
 #include "smo/termination.h"
-#include "smo/working_set.h"
 
 typedef struct {
     fsvm_run *run;
@@ -19,11 +18,12 @@ typedef struct {
     int size, capacity; /* of the working set: now, and at most */
     int usual_size;     /* in the phases of SMO */
     int is_neighbourhood;
-    double *kernel_values; /* that select one; NULL until they are needed */
+    fsvm_neighbourhood neighbourhood;
     fsvm_subproblem sub;
     int sub_capacity;
     fsvm_index *variables; /* of the subproblem, in the order of its matrix */
-    double *lower, *upper, *changes;
+    double *lower, *upper;
+    fsvm_move *moves;
 
     fsvm_index n_free;
     double updates_per_variable; /* of the recent subproblems */

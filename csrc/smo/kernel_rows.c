@@ -40,7 +40,7 @@ fsvm_status fsvm_kernel_rows_init(fsvm_kernel_rows *rows, fsvm_run *run, fsvm_un
     if (rows->has_cache) {
         fsvm_cache_init(&rows->cache, run->x.size,
                         fsvm_lesser(run->settings->cache_bytes, useful_bytes), &rows->cache_arena);
-        rows->moves = fsvm_arena_take_zeroed(arena, run->x.size, 1);
+        rows->n_moves = fsvm_arena_take_zeroed(arena, run->x.size, 1);
     }
     rows->indices = fsvm_arena_take(arena, capacity, sizeof *rows->indices);
     rows->weights = fsvm_arena_take(arena, capacity, sizeof *rows->weights);
@@ -130,16 +130,12 @@ fsvm_status fsvm_kernel_rows_fill_subproblem(fsvm_kernel_rows *rows, const fsvm_
     return FSVM_OK;
 }
 
-fsvm_status fsvm_kernel_rows_compute(fsvm_kernel_rows *rows, fsvm_index position, double *out)
+fsvm_status fsvm_kernel_rows_compute(fsvm_kernel_rows *rows, fsvm_list others, fsvm_index point,
+                                     double *out)
 {
-    const fsvm_unshrunk *unshrunk = rows->unshrunk;
-    const float *cached = peek(rows, unshrunk->variable[position]);
-    for (fsvm_index at = 0; at < unshrunk->count; at++)
-        out[at] = cached ? cached[at] : 0;
-    return cached
-               ? FSVM_OK
-               : fsvm_gram_apply(current_gram(rows), (fsvm_list){unshrunk->row, unshrunk->count},
-                                 (fsvm_list){unshrunk->row + position, 1}, &(double){1}, NULL, out);
+    memset(out, 0, (size_t)others.count * sizeof *out);
+    return fsvm_gram_apply(current_gram(rows), others, (fsvm_list){&point, 1}, &(double){1}, NULL,
+                           out);
 }
 
 typedef struct {
@@ -164,15 +160,14 @@ static void apply_cached_task(void *context, fsvm_index task, int worker)
     (void)worker;
 }
 
-static fsvm_status apply_cached(fsvm_kernel_rows *rows, const fsvm_index *moved,
-                                const double *changes, int count)
+static fsvm_status apply_cached(fsvm_kernel_rows *rows, const fsvm_move *moves, int count)
 {
     cached_rows job = {rows, 0, 0};
     for (int m = 0; m < count; m++) {
-        rows->cached[job.count] = fsvm_cache_find(&rows->cache, moved[m]);
-        rows->weights[job.count] = -changes[m];
+        rows->cached[job.count] = fsvm_cache_find(&rows->cache, moves[m].variable);
+        rows->weights[job.count] = -moves[m].change;
         job.count += rows->cached[job.count] != NULL;
-        job.scale = fsvm_greater(job.scale, fabs(changes[m]));
+        job.scale = fsvm_greater(job.scale, fabs(moves[m].change));
     }
     const fsvm_index n_rows = job.count > 0 ? rows->unshrunk->count : 0;
     return fsvm_threads_run(
@@ -186,28 +181,28 @@ static float *admit_to_cache(fsvm_kernel_rows *rows, fsvm_index variable, int *n
     const double cost = current_gram(rows)->cost;
     if (!fsvm_policy_cache_pays(cost, rows->unshrunk->count))
         return NULL;
-    const int moves = rows->moves[variable],
+    const int moves = rows->n_moves[variable],
               is_free = fsvm_variables_is_free(&rows->run->x, variable);
-    rows->moves[variable] += moves < MOVES_BEFORE_CACHING;
+    rows->n_moves[variable] += moves < MOVES_BEFORE_CACHING;
     return fsvm_policy_caches_row(cost, moves, is_free) && (*n_admitted)++ < rows->cache.capacity
                ? fsvm_cache_claim(&rows->cache, variable)
                : NULL;
 }
 
-fsvm_status fsvm_kernel_rows_update_residual(fsvm_kernel_rows *rows, const fsvm_index *moved,
-                                             const double *changes, int count)
+fsvm_status fsvm_kernel_rows_update_residual(fsvm_kernel_rows *rows, const fsvm_move *moves,
+                                             int count)
 {
     const fsvm_unshrunk *unshrunk = rows->unshrunk;
     const int caching = fsvm_kernel_rows_are_cached(rows);
     /* The cached rows go first, because new rows may evict them. */
     if (caching)
-        FSVM_TRY(apply_cached(rows, moved, changes, count));
+        FSVM_TRY(apply_cached(rows, moves, count));
 
     int missing = 0;
     for (int m = 0; m < count; m++) {
-        rows->indices[missing] = moved[m];
-        rows->weights[missing] = -changes[m];
-        missing += !peek(rows, moved[m]);
+        rows->indices[missing] = moves[m].variable;
+        rows->weights[missing] = -moves[m].change;
+        missing += !peek(rows, moves[m].variable);
     }
     for (int m = 0, n_admitted = 0; m < missing; m++) {
         const fsvm_index variable = rows->indices[m];

@@ -9,6 +9,11 @@
 #include "smo/shrinking.h"
 
 typedef struct {
+    fsvm_index variable;
+    double change;
+} fsvm_move;
+
+typedef struct {
     fsvm_run *run;
     fsvm_unshrunk *unshrunk;
     fsvm_gram grams[2]; /* by precision */
@@ -16,7 +21,7 @@ typedef struct {
     int has_cache;
     fsvm_cache cache;
     fsvm_arena cache_arena;
-    unsigned char *moves; /* how often each variable has moved, up to MOVES_BEFORE_CACHING */
+    unsigned char *n_moves; /* how often each variable has moved, up to MOVES_BEFORE_CACHING */
     /* Scratch for one working set. */
     fsvm_index *indices;
     double *weights;
@@ -51,14 +56,15 @@ fsvm_status fsvm_kernel_rows_fill_subproblem(fsvm_kernel_rows *rows, const fsvm_
                                              int count, fsvm_index *ordered, fsvm_subproblem *sub);
 
 /* Subtracts K(unshrunk, moved) * changes from the unshrunk variables' residuals. */
-fsvm_status fsvm_kernel_rows_update_residual(fsvm_kernel_rows *rows, const fsvm_index *moved,
-                                             const double *changes, int count);
+fsvm_status fsvm_kernel_rows_update_residual(fsvm_kernel_rows *rows, const fsvm_move *moves,
+                                             int count);
 
 /* Call these after fsvm_shrinking_reset and fsvm_shrinking_apply. */
 void fsvm_kernel_rows_restart(fsvm_kernel_rows *rows);
 void fsvm_kernel_rows_follow_shrink(fsvm_kernel_rows *rows);
 
-/* The kernel values between the variable at this position and all the unshrunk ones. */
-fsvm_status fsvm_kernel_rows_compute(fsvm_kernel_rows *rows, fsvm_index position, double *out);
+/* The kernel values between one point and some others. Negligible ones may be 0. */
+fsvm_status fsvm_kernel_rows_compute(fsvm_kernel_rows *rows, fsvm_list others, fsvm_index point,
+                                     double *out);
 
 #endif

@@ -72,6 +72,7 @@ static void solve_cell(void *context, fsvm_index cell, int worker)
     (void)worker;
 }
 
+/* With locality it always is, as the cells affect each other little. */
 static int is_worth_keeping(const cells *job)
 {
     const fsvm_variables x = {
@@ -79,7 +80,8 @@ static int is_worth_keeping(const cells *job)
     fsvm_index n_support = 0;
     for (fsvm_index at = 0; at < x.size; at++)
         n_support += job->beta[at] != 0;
-    return fsvm_policy_keeps_local_start(x.size, n_support, fsvm_variables_count_free(&x));
+    return job->run->points->locality ||
+           fsvm_policy_keeps_local_start(x.size, n_support, fsvm_variables_count_free(&x));
 }
 
 static fsvm_status start_from_cells(fsvm_run *run, fsvm_arena *arena)
@@ -101,8 +103,12 @@ static fsvm_status start_from_cells(fsvm_run *run, fsvm_arena *arena)
     job.statuses = fsvm_arena_take(arena, job.n_cells, sizeof *job.statuses);
     FSVM_TRY(arena->status);
 
-    FSVM_TRY(fsvm_partition(&run->points->rows[FSVM_DOUBLE], run->problem->rows, size, job.n_cells,
-                            run->points->simd, run->team, job.order));
+    if (run->points->locality) /* the variables are in the order of its leaves */
+        for (fsvm_index i = 0; i < size; i++)
+            job.order[i] = i;
+    else
+        FSVM_TRY(fsvm_partition(&run->points->rows[FSVM_DOUBLE], run->problem->rows, size,
+                                job.n_cells, run->points->simd, run->team, job.order));
     FSVM_TRY(fsvm_threads_run_long(run->team, job.n_cells, solve_cell, &job));
     for (int cell = 0; cell < job.n_cells; cell++) {
         FSVM_TRY(job.statuses[cell]);

@@ -1,6 +1,7 @@
 #include "smo/merge.h"
 
 #include "base/random.h"
+#include "base/rank.h"
 #include "base/unique.h"
 #include "smo/variables.h"
 
@@ -13,7 +14,8 @@ typedef struct {
 static fsvm_index row_and_sides(const variables *all, fsvm_index i)
 {
     const fsvm_dual *problem = all->problem;
-    return 4 * all->unique_rows[problem->rows[i]] + 2 * (problem->lower[i] < 0) +
+    const fsvm_index row = problem->rows[i];
+    return 4 * (all->unique_rows ? all->unique_rows[row] : row) + 2 * (problem->lower[i] < 0) +
            (problem->upper[i] > 0);
 }
 
@@ -36,6 +38,29 @@ static fsvm_status group(fsvm_merger *merger, variables all, fsvm_arena *arena)
                             &merger->problem.size);
 }
 
+static fsvm_status renumber_by_leaf(fsvm_merger *merger, const fsvm_dual *problem,
+                                    const fsvm_locality *locality)
+{
+    const fsvm_index size = merger->problem.size;
+    fsvm_arena arena = {0};
+    uint16_t *leaves = fsvm_arena_take(&arena, size, sizeof *leaves);
+    fsvm_index *order = fsvm_arena_take(&arena, 2 * size, sizeof *order);
+    fsvm_index starts[FSVM_MAX_LEAVES + 1];
+    const fsvm_status status = arena.status;
+    if (status == FSVM_OK) {
+        fsvm_index *number = order + size;
+        for (fsvm_index i = 0; i < problem->size; i++)
+            leaves[merger->into[i]] = locality->leaves.of_row[problem->rows[i]];
+        fsvm_rank_by_key(leaves, size, locality->tree.n_leaves, starts, order);
+        for (fsvm_index at = 0; at < size; at++)
+            number[order[at]] = at;
+        for (fsvm_index i = 0; i < problem->size; i++)
+            merger->into[i] = number[merger->into[i]];
+    }
+    fsvm_arena_release(&arena);
+    return status;
+}
+
 static double *summed(const fsvm_merger *merger, const double *values, fsvm_index count,
                       fsvm_arena *arena)
 {
@@ -46,10 +71,13 @@ static double *summed(const fsvm_merger *merger, const double *values, fsvm_inde
 }
 
 fsvm_status fsvm_merge(fsvm_merger *merger, const fsvm_dual *problem, const fsvm_solution *start,
-                       const fsvm_index *unique_rows, fsvm_arena *arena)
+                       const fsvm_index *unique_rows, const fsvm_locality *locality,
+                       fsvm_arena *arena)
 {
     *merger = (fsvm_merger){.problem = *problem, .solution = *start};
     FSVM_TRY(group(merger, (variables){problem, unique_rows}, arena));
+    if (locality)
+        FSVM_TRY(renumber_by_leaf(merger, problem, locality));
 
     const fsvm_index size = merger->problem.size;
     fsvm_index *rows = fsvm_arena_take(arena, size, sizeof *rows);

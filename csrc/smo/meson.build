@@ -6,6 +6,7 @@ core_sources += files(
   'kernel_rows.c',
   'local_start.c',
   'merge.c',
+  'neighbourhood.c',
   'run.c',
   'screening.c',
   'shrinking.c',

@@ -28,9 +28,9 @@ static const double KEPT_FRACTION = 0.5;
 /* ---- Neighbourhoods as working sets ---- */
 
 enum {
-    COUPLED_UPDATES = 10,  /* for each free variable: ordinary fits end before that */
-    VIOLATOR_PERIOD = 5,   /* outer iterations, of which one still takes the worst violators */
-    UNSHRUNK_PER_FREE = 3, /* at most: a neighbourhood of bounded variables is wasted */
+    COUPLED_UPDATES = 10, /* for each free variable: ordinary fits end before that */
+    VIOLATOR_PERIOD = 5,  /* outer iterations, of which one still takes the worst violators */
+    MULTIPLIER_SAMPLE = 4096,
     LEAST_NEIGHBOURHOOD = 512,
     LARGEST_NEIGHBOURHOOD = 1024, /* a larger one has less border, and costlier pair updates */
     NEIGHBOURHOOD_VIOLATORS = 64,
@@ -40,12 +40,17 @@ enum {
 /* A neighbourhood is solved further than other working sets, because less of that is undone. */
 static const double NEIGHBOURHOOD_REDUCTION = 0.03, NEIGHBOURHOOD_RELAXATION = 1.3;
 
-/* The size of the neighbourhood for this outer iteration, or 0 if it takes the worst violators. */
-static inline int fsvm_policy_neighbourhood_size(fsvm_index n_free, fsvm_index n_unshrunk,
+/* A variable at a bound can join one if it is within this fraction of the violation of violating.
+ * Others would take a place and not move. */
+static const double CANDIDATE_MARGIN = 0.05;
+
+/* The size of the neighbourhood for this outer iteration, or 0 if it takes the worst violators.
+ * Where tiles can be skipped, a neighbourhood is the cheaper from the start. */
+static inline int fsvm_policy_neighbourhood_size(fsvm_index n_free, int has_locality,
                                                  fsvm_index updates, fsvm_index iteration)
 {
-    if (n_free < 2 * LEAST_NEIGHBOURHOOD || UNSHRUNK_PER_FREE * n_free < n_unshrunk ||
-        updates < COUPLED_UPDATES * n_free || iteration % VIOLATOR_PERIOD == 0)
+    if (n_free < 2 * LEAST_NEIGHBOURHOOD || iteration % VIOLATOR_PERIOD == 0 ||
+        (!has_locality && updates < COUPLED_UPDATES * n_free))
         return 0;
     return n_free < 4 * LARGEST_NEIGHBOURHOOD ? LEAST_NEIGHBOURHOOD : LARGEST_NEIGHBOURHOOD;
 }

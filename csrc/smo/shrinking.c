@@ -55,16 +55,16 @@ void fsvm_shrinking_reset(fsvm_unshrunk *unshrunk, const fsvm_variables *x, cons
     pad(unshrunk, x);
 }
 
-fsvm_index fsvm_shrinking_select(fsvm_unshrunk *unshrunk, const fsvm_kkt_range *range)
+fsvm_index fsvm_shrinking_list(const fsvm_unshrunk *unshrunk, const fsvm_kkt_range *range,
+                               fsvm_index *kept)
 {
     const int last = range->n_groups - 1;
     const double *residual = unshrunk->residual;
     const double *up = unshrunk->up_offset[0], *other_up = unshrunk->up_offset[last];
     const double *low = unshrunk->low_offset[0], *other_low = unshrunk->low_offset[last];
-    const double margin = SHRINKING_MARGIN * fsvm_greater(fsvm_kkt_range_violation(range), 0);
-    const double least = range->min_low[0] - margin, other_least = range->min_low[last] - margin;
-    const double most = range->max_up[0] + margin, other_most = range->max_up[last] + margin;
-    fsvm_index count = 0, *kept = unshrunk->kept;
+    const double least = range->min_low[0], other_least = range->min_low[last];
+    const double most = range->max_up[0], other_most = range->max_up[last];
+    fsvm_index count = 0;
     for (fsvm_index at = 0, end = unshrunk->count; at < end; at++) {
         int keep = (residual[at] + up[at] >= least) | (residual[at] + low[at] <= most);
         if (last > 0)
@@ -74,6 +74,17 @@ fsvm_index fsvm_shrinking_select(fsvm_unshrunk *unshrunk, const fsvm_kkt_range *
         count += keep;
     }
     return count;
+}
+
+fsvm_index fsvm_shrinking_select(fsvm_unshrunk *unshrunk, const fsvm_kkt_range *range)
+{
+    const double margin = SHRINKING_MARGIN * fsvm_greater(fsvm_kkt_range_violation(range), 0);
+    fsvm_kkt_range wider = *range;
+    for (int group = 0; group < range->n_groups; group++) {
+        wider.min_low[group] -= margin;
+        wider.max_up[group] += margin;
+    }
+    return fsvm_shrinking_list(unshrunk, &wider, unshrunk->kept);
 }
 
 void fsvm_shrinking_apply(fsvm_unshrunk *unshrunk, const fsvm_variables *x, fsvm_index count)

@@ -29,6 +29,10 @@ void fsvm_shrinking_reset(fsvm_unshrunk *unshrunk, const fsvm_variables *x, cons
 /* Call when the variable at a position has moved. */
 void fsvm_shrinking_refresh(fsvm_unshrunk *unshrunk, const fsvm_variables *x, fsvm_index position);
 
+/* Lists and counts the positions that would be in a violating pair, if this were m and M. */
+fsvm_index fsvm_shrinking_list(const fsvm_unshrunk *unshrunk, const fsvm_kkt_range *range,
+                               fsvm_index *kept);
+
 /* Lists in kept, and counts, the positions that are in some violating pair, or nearly. */
 fsvm_index fsvm_shrinking_select(fsvm_unshrunk *unshrunk, const fsvm_kkt_range *range);
 

@@ -48,7 +48,8 @@ static fsvm_status solve_merged(const fsvm_smo_data *data, const fsvm_dual *prob
                                 fsvm_solution *solution, fsvm_arena *arena)
 {
     fsvm_merger merger;
-    FSVM_TRY(fsvm_merge(&merger, problem, solution, data->unique_rows, arena));
+    FSVM_TRY(
+        fsvm_merge(&merger, problem, solution, data->unique_rows, data->points.locality, arena));
     FSVM_TRY(solve(data, &merger.problem, settings, team, &merger.solution));
     fsvm_merge_undo(&merger, problem, solution);
     return FSVM_OK;
@@ -82,7 +83,8 @@ fsvm_status fsvm_smo_solve(const fsvm_smo_data *data, const fsvm_dual *problem,
                              ? require_separable(data, problem, settings->cache_bytes, team, &arena)
                              : FSVM_OK;
     if (status == FSVM_OK)
-        status = data->unique_rows && problem->size > FSVM_SMALL_QP_SIZE && !is_textbook
+        status = (data->unique_rows || data->points.locality) &&
+                         problem->size > FSVM_SMALL_QP_SIZE && !is_textbook
                      ? solve_merged(data, problem, settings, team, solution, &arena)
                      : solve(data, problem, settings, team, solution);
     fsvm_arena_release(&arena);

@@ -14,10 +14,11 @@ static const double NOISE_FACTOR = 4;
 static const double MOST_ACCEPTED = 0.1, LEAST_SPREAD = 100;
 
 /* The residual of row i sums terms of up to s_i s_j |b_j| in size, where s is the error scale of
- * kernel/points.h. The errors of n additions grow as sqrt(n). */
+ * kernel/points.h. The errors of n additions grow as sqrt(n). A term that is skipped is below one
+ * rounding of that size (kernel/locality.h). */
 static double error_bound(const fsvm_run *run, double scale, double target)
 {
-    const double growth = (2 + sqrt((double)run->x.size) / 8) *
+    const double growth = (2 + (run->points->locality != NULL) + sqrt((double)run->x.size) / 8) *
                           (run->problem->formulation == FSVM_ONE_CLASS ? ONE_SIGN_FACTOR : 1);
     return DBL_EPSILON * (growth * scale * fabs(run->scaled_norm) + 4 * fabs(target));
 }

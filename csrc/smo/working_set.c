@@ -74,9 +74,16 @@ fsvm_kkt_range fsvm_working_set_scan(fsvm_working_set *set, const fsvm_unshrunk 
     return range;
 }
 
-static void add(fsvm_working_set *set, fsvm_index variable)
+void fsvm_working_set_clear(fsvm_working_set *set)
 {
-    set->variables[set->count++] = variable;
+    while (set->count > 0)
+        set->contains[set->variables[--set->count]] = 0;
+}
+
+void fsvm_working_set_add(fsvm_working_set *set, fsvm_index variable)
+{
+    if (!set->contains[variable])
+        set->variables[set->count++] = variable;
     set->contains[variable] = 1;
 }
 
@@ -119,16 +126,16 @@ static void add_worst_violators(fsvm_working_set *set, const fsvm_unshrunk *unsh
         ties_wanted -= keys[bucket] > threshold;
     for (int bucket = 0; bucket < set->n_buckets; bucket++)
         if (keys[bucket] > threshold || (keys[bucket] == threshold && ties_wanted-- > 0))
-            add(set, unshrunk->variable[position_of(set, unshrunk, keys, bucket)]);
+            fsvm_working_set_add(set, unshrunk->variable[position_of(set, unshrunk, keys, bucket)]);
 }
 
-static void fill_with_violators(fsvm_working_set *set, const fsvm_unshrunk *unshrunk,
-                                const fsvm_variables *x, int size)
+void fsvm_working_set_fill(fsvm_working_set *set, const fsvm_unshrunk *unshrunk,
+                           const fsvm_variables *x, int size)
 {
     if (unshrunk->count <= size) {
-        keep_newest_free(set, unshrunk, x, 0);
+        fsvm_working_set_clear(set);
         for (fsvm_index at = 0; at < unshrunk->count; at++)
-            add(set, unshrunk->variable[at]);
+            fsvm_working_set_add(set, unshrunk->variable[at]);
         return;
     }
     int lists_left = 2 * fsvm_variables_groups(x);
@@ -142,29 +149,15 @@ void fsvm_working_set_select(fsvm_working_set *set, const fsvm_unshrunk *unshrun
                              const fsvm_variables *x, int size)
 {
     keep_newest_free(set, unshrunk, x, (int)(KEPT_FRACTION * size));
-    fill_with_violators(set, unshrunk, x, size);
+    fsvm_working_set_fill(set, unshrunk, x, size);
 }
 
 void fsvm_working_set_select_free(fsvm_working_set *set, const fsvm_unshrunk *unshrunk,
                                   const fsvm_variables *x, int size)
 {
-    keep_newest_free(set, unshrunk, x, 0);
+    fsvm_working_set_clear(set);
     for (fsvm_index at = 0; at < unshrunk->count && set->count < size - ACTIVE_SET_VIOLATORS; at++)
         if (fsvm_variables_is_free(x, unshrunk->variable[at]))
-            add(set, unshrunk->variable[at]);
-    fill_with_violators(set, unshrunk, x, size);
-}
-
-void fsvm_working_set_select_nearest(fsvm_working_set *set, const fsvm_unshrunk *unshrunk,
-                                     const fsvm_variables *x, double *kernel_values, int size)
-{
-    const fsvm_index count = unshrunk->count;
-    const fsvm_index rank = fsvm_max(count - (size - NEIGHBOURHOOD_VIOLATORS) - 1, 0);
-    double *copy = memcpy(kernel_values + count, kernel_values, (size_t)count * sizeof *copy);
-    const double threshold = fsvm_rank_select(copy, copy + count, count, rank);
-    keep_newest_free(set, unshrunk, x, 0);
-    for (fsvm_index at = 0; at < count && set->count < size - NEIGHBOURHOOD_VIOLATORS; at++)
-        if (kernel_values[at] > threshold)
-            add(set, unshrunk->variable[at]);
-    fill_with_violators(set, unshrunk, x, size);
+            fsvm_working_set_add(set, unshrunk->variable[at]);
+    fsvm_working_set_fill(set, unshrunk, x, size);
 }

@@ -4,12 +4,7 @@
  *
  * To avoid a sort, position p goes to bucket p mod n_buckets, and only the worst violator of each
  * bucket is a candidate. One vector pass finds those, and they include the maximal violating
- * pair.
- *
- * With a kernel of distances, the directions in which the objective is flattest move nearby points
- * against each other. The worst violators lie far apart, so their subproblems miss those
- * directions. A neighbourhood of one violator holds them, as a subdomain does in Schwarz's method
- * for radial basis functions (Beatson, Light and Billings, 2001). */
+ * pair. */
 #ifndef FSVM_SMO_WORKING_SET_H
 #define FSVM_SMO_WORKING_SET_H
 
@@ -47,9 +42,11 @@ void fsvm_working_set_select_free(fsvm_working_set *set, const fsvm_unshrunk *un
 fsvm_index fsvm_working_set_worst(const fsvm_working_set *set, const fsvm_unshrunk *unshrunk,
                                   const fsvm_variables *x, fsvm_index turn);
 
-/* Selects the unshrunk variables with the largest kernel values, and a few violators. The array has
- * a value for each position, and room for twice as many after them. */
-void fsvm_working_set_select_nearest(fsvm_working_set *set, const fsvm_unshrunk *unshrunk,
-                                     const fsvm_variables *x, double *kernel_values, int size);
+/* For another selection: clear the set, add variables that may already be in it, and fill it up to
+ * this size with the worst violators. */
+void fsvm_working_set_clear(fsvm_working_set *set);
+void fsvm_working_set_add(fsvm_working_set *set, fsvm_index variable);
+void fsvm_working_set_fill(fsvm_working_set *set, const fsvm_unshrunk *unshrunk,
+                           const fsvm_variables *x, int size);
 
 #endif

@@ -1,5 +1,6 @@
 #include "kernel/terms/exponential.h"
 
+#include <math.h>
 #include <string.h>
 
 static const double LOG2_E = 1.4426950408889634;
@@ -36,4 +37,9 @@ double fsvm_exponential_bound(const fsvm_parameters *p, double largest_product)
     (void)p;
     (void)largest_product;
     return 1;
+}
+
+double fsvm_exponential_cutoff(const fsvm_parameters *p, double fraction)
+{
+    return p->gamma > 0 ? -log(fraction) / p->gamma : INFINITY;
 }

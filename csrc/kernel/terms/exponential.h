@@ -11,5 +11,6 @@ double fsvm_exponential_derivative(const fsvm_parameters *p, const fsvm_table *t
                                    double *values, fsvm_index count);
 double fsvm_exponential_second_derivative(const fsvm_parameters *p, double u, double value);
 double fsvm_exponential_bound(const fsvm_parameters *p, double largest_product);
+double fsvm_exponential_cutoff(const fsvm_parameters *p, double fraction);
 
 #endif

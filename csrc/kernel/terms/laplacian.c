@@ -16,4 +16,5 @@ const fsvm_term fsvm_term_laplacian = {
     .map = fsvm_exponential_map,
     .derivative = fsvm_exponential_derivative,
     .bound = fsvm_exponential_bound,
+    .cutoff = fsvm_exponential_cutoff,
 };

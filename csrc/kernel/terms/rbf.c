@@ -17,4 +17,5 @@ const fsvm_term fsvm_term_rbf = {
     .derivative = fsvm_exponential_derivative,
     .second_derivative = fsvm_exponential_second_derivative,
     .bound = fsvm_exponential_bound,
+    .cutoff = fsvm_exponential_cutoff,
 };

@@ -50,6 +50,9 @@ typedef struct {
     double (*second_derivative)(const fsvm_parameters *p, double u, double value);
     /* A bound on |K|, given one on |x.z|. */
     double (*bound)(const fsvm_parameters *p, double largest_product);
+    /* For a kernel of a distance that falls towards 0: the measure beyond which K is at most this
+     * fraction of K(x, x). NULL for any other. */
+    double (*cutoff)(const fsvm_parameters *p, double fraction);
 } fsvm_term;
 
 /* The registry: every kernel that terms/meson.build lists, then NULL. */

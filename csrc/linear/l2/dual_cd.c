@@ -135,7 +135,9 @@ fsvm_status fsvm_l2_dual_cd(fsvm_l2_state *state, fsvm_index max_passes, fsvm_ar
                     .epoch = {.design = &state->design,
                               .random = {state->termination.settings.seed},
                               .active = fsvm_arena_take(arena, size, sizeof(fsvm_index))},
-                    .sums = {.state = state, .rho = rho_of(state), .rows = fsvm_arena_take(arena, n_features, sizeof(double))},
+                    .sums = {.state = state,
+                             .rho = rho_of(state),
+                             .rows = fsvm_arena_take(arena, n_features, sizeof(double))},
                     .multiplier = fsvm_l2_has_free_bias(state) ? state->w[n_features] : 0};
     ws.extrapolation = fsvm_extrapolation_start(&ws.sums, arena);
     FSVM_TRY(arena->status);
