@@ -16,10 +16,11 @@ import dask.array as da
 import numpy as np
 from distributed import Client, LocalCluster, wait
 
-from fastsvm import LinearSVC
+from fastsvm import SVC, LinearSVC, LocalSVC
 from fastsvm.distributed.engine import Traffic
 from fastsvm.distributed.fitting import fit_and_count
 
+from . import large
 from .__main__ import positive
 from .libraries import FASTSVM
 from .suites import core
@@ -59,12 +60,14 @@ def estimate(run: Run, latency: float, workers: int) -> float:
     trips = min(traffic.passes * latency, traffic.seconds_waiting)
     moved = traffic.bytes_sent + traffic.bytes_received + workers * traffic.bytes_broadcast
     shared = (traffic.seconds_waiting - trips) * WORKERS / workers
+    moved += traffic.bytes_between_workers // workers
     return seconds - traffic.seconds_waiting + trips + shared + moved / LINK_BYTES_PER_SECOND
 
 
 def describe(name: str, run: Run, latency: float) -> list[str]:
     seconds, traffic = run
     moved = traffic.bytes_sent + traffic.bytes_received + WORKERS * traffic.bytes_broadcast
+    moved += traffic.bytes_between_workers
     return [
         name,
         f"{seconds:.3g}",
@@ -89,11 +92,16 @@ def run_tall(rows: int, client: Client) -> tuple[Run, str]:
     )
 
 
+def on_workers(X: Any, n_chunks: int) -> Any:
+    chunks = da.from_array(X, (-(-len(X) // n_chunks), -1)).map_blocks(np.copy).persist()
+    wait(chunks)
+    return chunks
+
+
 def run_covtype(args: argparse.Namespace, client: Client) -> tuple[Run, str]:
     (case,) = (case for case in core.CASES if case.name == "covtype")
     X, y = (part[: args.rows] for part in case.source.load(args.data))
-    chunks = da.from_array(X, (-(-len(X) // (2 * WORKERS)), -1)).map_blocks(np.copy).persist()
-    wait(chunks)
+    chunks = on_workers(X, 2 * WORKERS)
     runs, local = [], []
     for _ in range(args.repeat):
         runs.append(timed_fit(case.build(FASTSVM, WORKERS), chunks, y, client))
@@ -121,12 +129,17 @@ def main() -> None:
         results = {"tall": run_tall(min(args.rows or TALL_ROWS, TALL_ROWS), client)}
         if args.data:
             results["covtype"] = run_covtype(args, client)
+            (X, y), _ = large.covtype(args.data, args.rows)
+            chunks = on_workers(X, 4 * WORKERS)
+            for kind in (SVC, LocalSVC):
+                run = timed_fit(kind(**large.TUNED, n_jobs=WORKERS), chunks, y, client)
+                results[f"large, {kind.__name__}"] = run, ""
 
     header = ["case", "seconds", "rounds", "passes", "MB moved", "workers' kernel entries"]
     header += ["rows on the driver", "driver's share"]
     header += [f"{workers} workers, s (estimate)" for workers in ESTIMATED_WORKERS]
     print(markdown(header, [describe(name, run, latency) for name, (run, _) in results.items()]))
-    print("", *(note for _, note in results.values()), sep="\n")
+    print("", *(note for _, note in results.values() if note), sep="\n")
     print(
         f"Measured on {WORKERS} one-thread workers of {args.memory} each, with {WORKERS} threads "
         f"on the driver. The estimates keep the driver's time and {latency * 1e3:.0f} ms a pass, "

@@ -5,6 +5,9 @@ library_options = {
   'pic': true,
 }
 
+# What clang-cl needs before an option of Clang's.
+gnu_prefix = cc.get_id() == 'clang-cl' ? '/clang:' : ''
+
 # Each folder includes only those above it.
 core_args = []
 core_sources = files(
@@ -13,8 +16,11 @@ core_sources = files(
   'base/history.c',
   'base/jobs.c',
   'base/monitor.c',
+  'base/pool.c',
   'base/rank.c',
+  'base/semaphore.c',
   'base/simulation.c',
+  'base/system.c',
   'base/threads.c',
   'base/unique.c',
 )
@@ -33,22 +39,21 @@ binding_sources = files(
   'python/terms.c',
 )
 
-# The loops use atomics from OpenMP 3.1, and idle threads wait by the means of POSIX.
+# On macOS scikit-learn brings its own runtime, and a second one in the process crashes it.
 openmp = dependency(
   'openmp',
-  version: '>=3.1',
-  required: get_option('auto_features').require(cc.has_header('pthread.h')),
+  required: get_option('openmp').require(host_machine.system() != 'darwin'),
 )
 core_dependencies = [openmp, dependency('threads'), cc.find_library('m', required: false)]
-if openmp.found()
-  core_sources += files('base/pool.c', 'base/semaphore.c')
-endif
 
 core = declare_dependency(
   link_with: static_library(
     'core',
     core_sources,
-    c_args: core_args + cc.get_supported_arguments('-fno-math-errno', '-fno-trapping-math'),
+    c_args: core_args + cc.get_supported_arguments(
+      gnu_prefix + '-fno-math-errno',
+      gnu_prefix + '-fno-trapping-math',
+    ),
     dependencies: core_dependencies,
     link_with: tables,
     kwargs: library_options,

@@ -14,16 +14,20 @@ if find_spec(f"{__name__}._core") is None:  # a checkout hides the installed pac
 if TYPE_CHECKING:
     from ._runtime import build_info as build_info
     from .analysis.certificates import certify as certify
+    from .analysis.compression import compress as compress
+    from .analysis.explanation import explain as explain
     from .analysis.margins import margin_summary as margin_summary
     from .estimators.classifiers import SVC as SVC
     from .estimators.classifiers import NuSVC as NuSVC
     from .estimators.linear_classifier import LinearSVC as LinearSVC
     from .estimators.linear_classifier import l1_min_c as l1_min_c
     from .estimators.linear_regressor import LinearSVR as LinearSVR
+    from .estimators.one_class import SVDD as SVDD
     from .estimators.one_class import OneClassSVM as OneClassSVM
     from .estimators.pegasos import PegasosSVC as PegasosSVC
     from .estimators.regressors import SVR as SVR
     from .estimators.regressors import NuSVR as NuSVR
+    from .estimators.regressors import QuantileSVR as QuantileSVR
     from .kernels.algebra import Kernel as Kernel
     from .kernels.approximations import Nystroem as Nystroem
     from .kernels.approximations import RBFSampler as RBFSampler
@@ -33,9 +37,14 @@ if TYPE_CHECKING:
     from .kernels.diagnostics import project_psd as project_psd
     from .kernels.gram_variance import gram_variance_gamma as gram_variance_gamma
     from .kernels.pairwise import pairwise_kernel as pairwise_kernel
+    from .local.estimators import LocalSVC as LocalSVC
+    from .local.estimators import LocalSVR as LocalSVR
+    from .tuning.cross_validation import cross_val_predict as cross_val_predict
     from .tuning.estimators import SVCCV as SVCCV
     from .tuning.estimators import SVRCV as SVRCV
+    from .tuning.false_alarms import OneClassSVMCV as OneClassSVMCV
     from .tuning.path import regularization_path as regularization_path
+    from .tuning.permutations import permutation_test_score as permutation_test_score
 
 # Names load on first use, so that the command line can answer before scikit-learn is in.
 _HOMES = {
@@ -43,24 +52,33 @@ _HOMES = {
     "KernelCenterer": "kernels.centring",
     "LinearSVC": "estimators.linear_classifier",
     "LinearSVR": "estimators.linear_regressor",
+    "LocalSVC": "local.estimators",
+    "LocalSVR": "local.estimators",
     "NuSVC": "estimators.classifiers",
     "NuSVR": "estimators.regressors",
     "Nystroem": "kernels.approximations",
     "OneClassSVM": "estimators.one_class",
+    "OneClassSVMCV": "tuning.false_alarms",
     "PegasosSVC": "estimators.pegasos",
+    "QuantileSVR": "estimators.regressors",
     "RBFSampler": "kernels.approximations",
     "SVC": "estimators.classifiers",
     "SVCCV": "tuning.estimators",
+    "SVDD": "estimators.one_class",
     "SVR": "estimators.regressors",
     "SVRCV": "tuning.estimators",
     "build_info": "_runtime",
     "certify": "analysis.certificates",
+    "compress": "analysis.compression",
+    "cross_val_predict": "tuning.cross_validation",
+    "explain": "analysis.explanation",
     "gram_diagnostics": "kernels.diagnostics",
     "gram_variance_gamma": "kernels.gram_variance",
     "kernel_alignment": "kernels.diagnostics",
     "l1_min_c": "estimators.linear_classifier",
     "margin_summary": "analysis.margins",
     "pairwise_kernel": "kernels.pairwise",
+    "permutation_test_score": "tuning.permutations",
     "project_psd": "kernels.diagnostics",
     "regularization_path": "tuning.path",
 }

@@ -124,6 +124,20 @@ def kernel_gradients(
 ) -> None:
     """Fill out, of X's shape, with the gradient of Σ coefficient·K(vector, x) at each row."""
 
+def shapley_values(
+    players: NDArray[np.integer[Any]],
+    n_players: int,
+    gammas: _Array,
+    vectors: _Array,
+    coefficients: _Array,
+    X: _Array,
+    background: _Array,
+    out: _Array,
+    execution: _Execution,
+    /,
+) -> None:
+    """Add to out, of shape (rows, players, outputs): see csrc/kernel/shapley.h."""
+
 def fourier_cosines(
     angles: _Array, phases: _Array, amplitude: float, execution: _Execution, /
 ) -> bool:

@@ -5,6 +5,7 @@ Parameters are the fields of a dataclass, whose `__init__` is what scikit-learn 
 
 import copy
 import inspect
+import sys
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, ClassVar
@@ -109,6 +110,8 @@ class Estimator(BaseEstimator):
         super().__init_subclass__(**options)
         if cls.__doc__ and cls.__module__.startswith("fastsvm."):
             cls.__doc__ = with_referrals_written_out(cls.__doc__)
+            if cls.__name__ in sys.modules["fastsvm"].__all__:
+                cls.__module__ = "fastsvm"  # other tools store this, so it must not move
 
     def _check_parameters(self) -> None:
         check_parameters(type(self).__name__, self._rules, vars(self))
@@ -156,6 +159,12 @@ class Estimator(BaseEstimator):
         """Copies are not stored models, and keep the training record."""
         twin: Any = type(self).__new__(type(self))
         vars(twin).update(vars(self))
+        return twin
+
+    def _with(self, **parameters: Any) -> Any:
+        """A copy with other parameters, and the same fitted value."""
+        twin: Any = copy.copy(self)
+        vars(twin).update(parameters)
         return twin
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:

@@ -57,6 +57,16 @@ def one_of(*names: str) -> Rule:
     )
 
 
+def sequence_of(rule: Rule, description: str) -> Rule:
+    """Of one or more values."""
+
+    def accepts(value: Any) -> bool:
+        is_flat = isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
+        return is_flat and len(value) > 0 and all(map(rule.accepts, value))
+
+    return Rule(description, accepts)
+
+
 def instance_of(kind: type) -> Rule:
     return Rule(f"an instance of {kind.__name__!r}", lambda value: isinstance(value, kind))
 

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 from . import _core
 
-Listener: TypeAlias = Callable[[int, int, float], bool]
+Listener: TypeAlias = Callable[[float, int, float], bool]
 Execution: TypeAlias = tuple[int, float, Listener | None]
 
 # The jobs that are open in this process. Adding and discarding are atomic.
@@ -51,14 +51,23 @@ def _group_limits(process: Path = Path("/proc/self")) -> tuple[float, float]:
 
 @cache
 def _usable_cpus() -> int:
-    return int(min(_core.processors(), _group_limits()[0]))
+    has_affinity = hasattr(os, "sched_getaffinity")
+    own = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    return int(min(_core.processors() or own, _group_limits()[0]))
+
+
+@cache
+def _threads_by_environment() -> int:
+    """For a build without OpenMP. joblib's and Dask's workers limit their threads by this."""
+    first = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return int(first) if first.isdecimal() and int(first) else _usable_cpus()
 
 
 def thread_count(n_jobs: int | None = None) -> int:
     """Resolve `n_jobs`. By default, calls from several Python threads share the cores."""
     if n_jobs is None:
         share = _usable_cpus() // max(len(_open_jobs), 1)
-        return max(1, min(_core.allowed_threads(), share))
+        return max(1, min(_core.allowed_threads() or _threads_by_environment(), share))
     return int(n_jobs) if n_jobs > 0 else max(1, _usable_cpus() + 1 + int(n_jobs))
 
 
@@ -78,6 +87,7 @@ class Job:
         self.n_jobs = n_jobs
         self.deadline = math.inf if max_time is None else time.monotonic() + max_time
         self.listener = listener
+        self.n_models = 1  # in all, once the fit knows
         self.models_done = 0  # by earlier calls
 
     def __enter__(self) -> "Job":
@@ -87,19 +97,22 @@ class Job:
     def __exit__(self, *exception: object) -> None:
         _open_jobs.discard(id(self))
 
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
+
     def part(self, share: float = 1.0, *, watched: bool = True) -> "Job":
         """A job for some of the work, with this share of the time that is left."""
-        listener = self._relay if watched and self.listener else None
-        return Job(self.n_jobs, share * (self.deadline - time.monotonic()), listener)
+        listener = self.report if watched and self.listener else None
+        return Job(self.n_jobs, share * self.seconds_left(), listener)
 
     def execution(self) -> Execution:
         """The last argument of the next call into the core."""
-        seconds = self.deadline - time.monotonic()
-        return thread_count(self.n_jobs), seconds, self._relay if self.listener else None
+        return thread_count(self.n_jobs), self.seconds_left(), self.listener and self.report
 
-    def _relay(self, models_done: int, iterations: int, violation: float) -> bool:
-        assert self.listener is not None
-        return self.listener(self.models_done + models_done, iterations, violation)
+    def report(self, models_done: float, iterations: int, violation: float) -> bool:
+        """Tells the listener, if there is one. Returns whether to wind up."""
+        done = self.models_done + models_done
+        return self.listener is not None and self.listener(done, iterations, violation)
 
 
 @cache

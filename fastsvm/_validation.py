@@ -18,6 +18,7 @@ from ._state.values import Value
 from ._types import Array, Data, Indices, Matrix
 
 MOST_ROWS_OR_COLUMNS = 2**31 - 2
+_MANY_BYTES = 2**20
 _FEW_COLUMNS = 8192  # their weights fit in the processor's cache
 
 
@@ -62,6 +63,13 @@ def _if_clean(X: Data, for_core: bool = False) -> Matrix | None:
     Only the core can take a sparse matrix as it came: SciPy's own methods trust its old flags.
     """
     if type(X) is np.ndarray and X.dtype.kind in "biuf" and X.itemsize <= 8:
+        if (
+            X.itemsize == 1
+            and X.ndim == 2
+            and X.size >= _MANY_BYTES
+            and 4 * np.count_nonzero(X) < X.size
+        ):
+            return as_matrix(sp.csr_array(X))  # such as fingerprints, which float64 would make huge
         X = np.ascontiguousarray(X, dtype=np.float64)
         return X if _core.is_clean(X) else None
     is_csr = type(X) in (sp.csr_array, sp.csr_matrix) and X.data.dtype.kind in "biuf"
@@ -203,6 +211,51 @@ def _check_target(estimator: Any, X: Data, y: Data, dtype: Any) -> Any:
 def check_targets(estimator: Any, X: Data, y: Data) -> Array:
     """A regressor's y, as a copy that the model may keep."""
     return np.array(_check_target(estimator, X, y, np.float64), dtype=np.float64)
+
+
+def has_columns(y: Data) -> bool:
+    """Whether there are several outputs."""
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+    return len(shape) == 2 and shape[1] > 1
+
+
+def check_outputs(estimator: Any, X: Data, y: Data) -> Array:
+    """The same for a regressor that can have several outputs, with a column each."""
+    if not has_columns(y):
+        return check_targets(estimator, X, y)
+    check_consistent_length(X, y)
+    y = check_array(y, dtype=np.float64, ensure_all_finite=False, copy=True, input_name="y")
+    if len(gaps := np.flatnonzero(~np.isfinite(y).all(axis=0))):
+        raise ValueError(
+            f"Input y contains NaN or infinity in output {gaps[0]}. The outputs share their rows: "
+            "drop the rows with gaps, or fit that output by itself."
+        )
+    return np.asarray(y)
+
+
+def check_indicator(X: Data, y: Data) -> tuple[Array, Any]:
+    """A multilabel y as a matrix of ±1, and 0 and 1 in its own type."""
+    check_consistent_length(X, y)
+    y = check_array(y, accept_sparse=True, dtype=None, input_name="y")
+    y = y.toarray() if sp.issparse(y) else y
+    if y.dtype.kind not in "biuf" or not ((y == 0) | (y == 1)).all():
+        raise ValueError(
+            f"y has {y.shape[1]} columns, so each must hold only 0 and 1, for a label that is off "
+            "or on. Otherwise y should be a 1d array of classes. For several such columns, use "
+            "scikit-learn's MultiOutputClassifier."
+        )
+    return np.where(y, 1.0, -1.0), np.array([0, 1], y.dtype)
+
+
+def label_weights(class_weight: Any, signs: Array, weight: Array) -> Array:
+    """Each row's weight in each label, whose classes are 0 and 1. Or the same for all labels."""
+    if not class_weight:
+        return weight
+    weights = np.tile(weight[:, None], signs.shape[1])
+    for column, labels in zip(weights.T, (signs.T > 0).astype(np.intp), strict=True):
+        if np.ptp(labels[weight > 0]):
+            column *= check_class_weight(class_weight, np.arange(2), labels, weight)[labels]
+    return weights
 
 
 def check_labels(estimator: Any, X: Data, y: Data) -> tuple[Any, Indices]:

@@ -24,6 +24,7 @@ folders = [
   'estimators',
   'io',
   'kernels',
+  'local',
   'plot',
   'table',
   'tuning',

@@ -16,40 +16,65 @@ def dense(X):
     return np.asarray(X.toarray() if hasattr(X, "toarray") else X, dtype=float)
 
 
-def distances(X, Y, power):
-    """Σ |x − z|^power. They come from differences, so offsets do no harm."""
+TERMS = {
+    1: lambda x, z: np.abs(x - z),
+    2: lambda x, z: (x - z) ** 2,
+    "chi2": lambda x, z: (x - z) ** 2 / np.where(x + z == 0, 1, x + z),
+}
+
+
+def distances(X, Y, power, gamma=1.0):
+    """Σ γ·|x − z|^power, or χ². They come from differences, so offsets do no harm."""
     total = np.zeros((len(X), len(Y)))
-    for x, z in zip(X.T, Y.T, strict=True):
+    for x, z, factor in zip(X.T, Y.T, np.broadcast_to(gamma, X.shape[1]), strict=True):
         if x.any() or z.any():
-            total += np.abs(np.subtract.outer(x, z)) ** power
+            total += factor * TERMS[power](x[:, None], z)
     return total
+
+
+def matern(X, Y, gamma, nu, **_):
+    s = np.sqrt(2 * nu * distances(X, Y, 2, 2 * np.asarray(gamma)))
+    return {0.5: 1, 1.5: 1 + s, 2.5: 1 + s + s * s / 3}[nu] * np.exp(-s)
+
+
+def ratio(above, below, otherwise):
+    return np.where(below == 0, otherwise, above / np.where(below == 0, 1, below))
+
+
+def squares(X):
+    return (X * X).sum(axis=1)
 
 
 FORMULAS = {
     "linear": lambda X, Y, **_: X @ Y.T,
-    "poly": lambda X, Y, gamma, degree, coef0: (gamma * (X @ Y.T) + coef0) ** degree,
-    "rbf": lambda X, Y, gamma, **_: np.exp(-gamma * distances(X, Y, 2)),
+    "poly": lambda X, Y, gamma, degree, coef0, **_: (gamma * (X @ Y.T) + coef0) ** degree,
+    "rbf": lambda X, Y, gamma, **_: np.exp(-distances(X, Y, 2, gamma)),
     "sigmoid": lambda X, Y, gamma, coef0, **_: np.tanh(gamma * (X @ Y.T) + coef0),
-    "laplacian": lambda X, Y, gamma, **_: np.exp(-gamma * distances(X, Y, 1)),
+    "laplacian": lambda X, Y, gamma, **_: np.exp(-distances(X, Y, 1, gamma)),
+    "matern": matern,
+    "chi2": lambda X, Y, gamma, **_: np.exp(-distances(X, Y, "chi2", gamma)),
+    "cosine": lambda X, Y, **_: ratio(X @ Y.T, np.sqrt(np.outer(squares(X), squares(Y))), 0),
+    "tanimoto": lambda X, Y, **_: ratio(X @ Y.T, np.add.outer(squares(X), squares(Y)) - X @ Y.T, 1),
 }
 
 
-def gram(name, X, Y=None, gamma=1.0, degree=3, coef0=0.0):
+def gram(name, X, Y=None, gamma=1.0, degree=3, coef0=0.0, nu=1.5, columns=slice(None)):
     """A built-in kernel's matrix."""
-    X, Y = dense(X), dense(X if Y is None else Y)
-    return FORMULAS[name](X, Y, gamma=gamma, degree=degree, coef0=coef0)
+    X, Y = dense(X)[:, columns], dense(X if Y is None else Y)[:, columns]
+    return FORMULAS[name](X, Y, gamma=gamma, degree=degree, coef0=coef0, nu=nu)
 
 
 def expression_gram(program, X, Y=None):
     """The matrix of a Kernel, from its postfix `program`."""
     stack = []
-    for name, gamma, coef0, degree in program:
+    for (name, gamma, coef0, degree), after in zip(program, [*program[1:], ("",)], strict=True):
         if name == "scale":
             stack.append(gamma * stack.pop())
         elif name in ("add", "multiply"):
             stack.append(getattr(np, name)(stack.pop(), stack.pop()))
-        else:
-            stack.append(gram(name, X, Y, gamma, degree, coef0))
+        elif name != "columns":
+            columns = list(after[1]) if after[0] == "columns" else slice(None)
+            stack.append(gram(name, X, Y, gamma, degree, coef0, degree + 0.5, columns))
     return stack.pop()
 
 
@@ -85,8 +110,8 @@ def expansions(model, n_rows):
     """
     coef = dense(model.dual_coef_)
     beta = np.zeros((len(model.intercept_), n_rows))
-    if len(model.intercept_) == 1:
-        beta[0, model.support_] = coef[0]
+    if len(model.n_support_) == 1 or len(model.intercept_) == 1:
+        beta[:, model.support_] = coef
         return beta, model.intercept_
     owner = np.repeat(np.arange(len(model.classes_)), model.n_support_)
     for pair, (i, j) in enumerate(combinations(range(len(model.classes_)), 2)):
@@ -214,23 +239,55 @@ def _audit_pairs(model, K, y, weight):
         yield truth
 
 
+def _audit_one_vs_rest(model, K, y, weight):
+    columns = y.T if np.ndim(y) == 2 else (y == model.classes_[:, None])
+    for on, beta, bias in zip(columns, *expansions(model, len(K)), strict=True):
+        signs = np.where(on, 1.0, -1.0)
+        if np.ptp(signs[weight > 0]) == 0:
+            assert (not beta.any(), bias) == (True, signs[weight > 0][0])
+            yield Audit(*[0.0] * 8)
+            continue
+        labels = on.astype(int) if np.ndim(y) == 2 else np.searchsorted(model.classes_, y)
+        bound = _times(model.C, weight * _class_weights(model, labels, weight)[labels])
+        truth = audit_dual(K, beta, bias, signs, -bound * (signs < 0), bound * (signs > 0))
+        truth.primal_objective = _best_scaled_primal(
+            beta @ K @ beta, signs * (K @ beta + bias), bound
+        )
+        yield truth
+
+
+def _audit_regressions(model, K, y, weight):
+    bound, (betas, biases) = _times(model.C, weight), expansions(model, len(K))
+    targets = np.broadcast_to(dense(y).T, betas.shape)
+    for output, problem in enumerate(zip(betas, biases, targets, strict=True)):
+        if hasattr(model, "quantile"):
+            quantile = np.atleast_1d(model.quantile)[output]
+            yield audit_dual(K, *problem, (quantile - 1) * bound, quantile * bound)
+        elif hasattr(model, "nu"):
+            epsilon, budget = (
+                np.atleast_1d(model.epsilon_)[output],
+                model.C * model.nu * weight.sum(),
+            )
+            yield audit_dual(K, *problem, -bound, bound, epsilon, nu=budget)
+        else:
+            yield audit_dual(K, *problem, -bound, bound, model.epsilon)
+
+
 def audit(model, X, y=None, sample_weight=None):
-    """An Audit of each binary model of an SVC, NuSVC, SVR, NuSVR or OneClassSVM."""
+    """An Audit of each binary model of a kernel SVM."""
     n = X.shape[0] if hasattr(X, "shape") else len(X)
     weight = np.ones(n) if sample_weight is None else np.maximum(sample_weight, 0.0)
     K = model_gram(model, X, sample_weight=weight)
     if hasattr(model, "classes_"):
-        return list(_audit_pairs(model, K, y, weight))
+        has_pairs = len(model.n_support_) > 1
+        return list((_audit_pairs if has_pairs else _audit_one_vs_rest)(model, K, y, weight))
+    if hasattr(model, "C"):
+        return list(_audit_regressions(model, K, y, weight))
     (beta,), (bias,) = expansions(model, n)
-    if not hasattr(model, "C"):
-        total, zeros = model.nu * weight.sum(), np.zeros(n)
-        scale = total if getattr(model, "normalize", False) else 1.0
-        return [audit_dual(K, beta, bias, zeros, zeros, weight / scale, total=total / scale)]
-    bound = _times(model.C, weight)
-    problem = K, beta, bias, dense(y), -bound, bound
-    if hasattr(model, "nu"):
-        return [audit_dual(*problem, model.epsilon_, nu=model.C * model.nu * weight.sum())]
-    return [audit_dual(*problem, model.epsilon)]
+    total, zeros, is_sphere = model.nu * weight.sum(), np.zeros(n), hasattr(model, "radius_")
+    scale = total if is_sphere or getattr(model, "normalize", False) else 1.0
+    target = K.diagonal() / 2 if is_sphere else zeros
+    return [audit_dual(K, beta, bias, target, zeros, weight / scale, total=total / scale)]
 
 
 def assert_report_is_true(model, X, y=None, sample_weight=None):

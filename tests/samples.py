@@ -42,4 +42,4 @@ def stored(name):
     if "FASTSVM_DATA" not in os.environ:
         pytest.skip("FASTSVM_DATA names no folder of data sets")
     with np.load(Path(os.environ["FASTSVM_DATA"], f"{name}.npz"), allow_pickle=False) as file:
-        return {key: file[key].astype(float) for key in file}
+        return {key: file[key].astype(float) for key in file if file[key].dtype.kind != "U"}

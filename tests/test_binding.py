@@ -84,7 +84,7 @@ BAD_PROGRAMS = [
     RBF * 2,
     RBF * (_core.MAX_KERNEL_STACK + 1) + [("add", 0.0, 0.0, 0)] * _core.MAX_KERNEL_STACK,
     RBF + [("scale", 1.0, 0.0, 0)] * _core.MAX_KERNEL_STEPS,
-    [("cosine", 1.0, 0.0, 0)],
+    [("unknown", 1.0, 0.0, 0)],
     [("rbf", 1.0)],
     [["rbf", 1.0, 0.0, 0]],
     [("poly", 1.0, 0.0, 2**40)],

@@ -19,6 +19,7 @@ PYTHON_LAYERS = [
     {"estimators"},
     {"analysis", "table"},
     {"tuning", "io"},
+    {"local"},
     {"plot", "distributed"},
     {"cli"},
     {"__init__", "__main__"},

@@ -1,9 +1,11 @@
+#define _POSIX_C_SOURCE 200809L
 #include "base/monitor.h"
 
 #include <math.h>
 
+#include "base/atomic.h"
 #include "base/clock.h"
-#include "base/openmp.h"
+#include "base/system.h"
 
 /* Seconds between callbacks. Each may wait for Python's lock; people notice about 0.1. */
 static const double CALLBACK_PERIOD = 0.05;
@@ -15,15 +17,12 @@ static fsvm_monitor *root_of(fsvm_monitor *monitor)
 
 static int current_request(fsvm_monitor *monitor)
 {
-    int request;
-    FSVM_OMP(atomic read)
-    request = monitor->request;
-    return request;
+    return (int)fsvm_atomic_load(&monitor->request);
 }
 
-static int on_calling_thread(void)
+static int on_calling_thread(const fsvm_monitor *root)
 {
-    return fsvm_openmp_worker() == 0;
+    return fsvm_system_thread_id() == root->caller;
 }
 
 fsvm_monitor fsvm_monitor_start(double seconds, fsvm_callback callback, void *context)
@@ -31,6 +30,7 @@ fsvm_monitor fsvm_monitor_start(double seconds, fsvm_callback callback, void *co
     const double now = fsvm_clock_now();
     return (fsvm_monitor){.callback = callback,
                           .context = context,
+                          .caller = fsvm_system_thread_id(),
                           .start = now,
                           .deadline = now + seconds,
                           .next_callback = now + CALLBACK_PERIOD,
@@ -46,21 +46,18 @@ fsvm_monitor fsvm_monitor_until(fsvm_monitor *monitor, double deadline)
 
 static void run_callback(fsvm_monitor *monitor)
 {
-    fsvm_progress progress = {0, monitor->progress.iterations, monitor->progress.violation};
-    FSVM_OMP(atomic read)
-    progress.models_done = monitor->progress.models_done;
+    const fsvm_progress progress = {fsvm_atomic_load(&monitor->progress.models_done),
+                                    monitor->progress.iterations, monitor->progress.violation};
     const int request = monitor->callback(monitor->context, &progress);
-    if (request > current_request(monitor)) {
-        FSVM_OMP(atomic write)
-        monitor->request = request;
-    }
+    if (request > current_request(monitor))
+        fsvm_atomic_exchange(&monitor->request, request);
     monitor->next_callback = fsvm_clock_now() + CALLBACK_PERIOD;
 }
 
 fsvm_status fsvm_monitor_poll(fsvm_monitor *monitor)
 {
     monitor = root_of(monitor);
-    if (monitor->callback && on_calling_thread() && current_request(monitor) != FSVM_ABORT &&
+    if (monitor->callback && on_calling_thread(monitor) && current_request(monitor) != FSVM_ABORT &&
         fsvm_clock_now() >= monitor->next_callback)
         run_callback(monitor);
     return current_request(monitor) == FSVM_ABORT ? FSVM_ABORTED : FSVM_OK;
@@ -77,7 +74,7 @@ fsvm_stop fsvm_monitor_stop_reason(fsvm_monitor *monitor)
 void fsvm_monitor_report(fsvm_monitor *monitor, fsvm_index iterations, double violation)
 {
     monitor = root_of(monitor);
-    if (on_calling_thread()) {
+    if (on_calling_thread(monitor)) {
         monitor->progress.iterations = iterations;
         monitor->progress.violation = violation;
     }
@@ -85,7 +82,5 @@ void fsvm_monitor_report(fsvm_monitor *monitor, fsvm_index iterations, double vi
 
 void fsvm_monitor_finish_model(fsvm_monitor *monitor)
 {
-    monitor = root_of(monitor);
-    FSVM_OMP(atomic)
-    monitor->progress.models_done++;
+    fsvm_atomic_add(&root_of(monitor)->progress.models_done, 1);
 }

@@ -24,9 +24,10 @@ typedef struct fsvm_monitor {
     struct fsvm_monitor *root; /* NULL, or the monitor that holds everything but the deadline */
     fsvm_callback callback;
     void *context;
+    uintptr_t caller; /* the only thread that runs the callback */
     double start, deadline, next_callback;
     fsvm_progress progress;
-    int request;
+    fsvm_index request;
 } fsvm_monitor;
 
 /* seconds may be infinite, and callback NULL. */

@@ -4,11 +4,13 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#ifdef _OPENMP
+#include <omp.h>
+#endif
 
+#include "base/atomic.h"
 #include "base/clock.h"
-#include "base/openmp.h"
 #include "base/semaphore.h"
-#include "base/status.h"
 
 /* A pool that got fewer threads than it asked for waits this long before it asks again. */
 static const double RETRY_SECONDS = 1;
@@ -19,13 +21,24 @@ typedef struct thread_pool {
     double next_try;
     fsvm_pool_job job; /* NULL tells the workers to leave the region */
     void *context;
-    int joined;
+    fsvm_index joined;
     fsvm_semaphore offered, finished, reopen;
 } thread_pool;
 
 static thread_pool *idle_pools;
-static pthread_mutex_t idle_lock = PTHREAD_MUTEX_INITIALIZER;
+static fsvm_lock idle_lock = FSVM_LOCK_INITIALIZER;
 
+static FSVM_THREAD_FUNCTION(serve, argument)
+{
+    thread_pool *pool = argument;
+    for (fsvm_semaphore_wait(&pool->offered); pool->job; fsvm_semaphore_wait(&pool->offered)) {
+        pool->job(pool->context, 1 + (int)fsvm_atomic_add(&pool->joined, 1));
+        fsvm_semaphore_post(&pool->finished, 1);
+    }
+    return 0;
+}
+
+#ifdef _OPENMP
 /* The largest stack that the environment asks of a runtime, in bytes, or 0. */
 static size_t requested_stack(void)
 {
@@ -45,56 +58,42 @@ static size_t requested_stack(void)
     return largest;
 }
 
-static void *wait_for_release(void *release)
+static FSVM_THREAD_FUNCTION(wait_for_release, release)
 {
     fsvm_semaphore_wait(release);
-    return NULL;
+    return 0;
 }
 
 /* An OpenMP runtime ends the process if it cannot start a thread, so plain threads with the same
  * stack size are tried first. Half of those that start are left for the rest of the program. */
 static int startable_threads(int wanted)
 {
-    pthread_t *trials = calloc(2 * (size_t)wanted, sizeof *trials);
+    fsvm_thread *trials = calloc(2 * (size_t)wanted, sizeof *trials);
     fsvm_semaphore release = FSVM_SEMAPHORE_INITIALIZER;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, requested_stack()); /* 0 leaves the default */
+    const size_t stack = requested_stack();
     int started = 0;
     while (trials && started < 2 * wanted &&
-           pthread_create(&trials[started], &attributes, wait_for_release, &release) == 0)
+           fsvm_system_start(&trials[started], stack, wait_for_release, &release))
         started++;
     fsvm_semaphore_post(&release, started);
     for (int k = 0; k < started; k++)
-        pthread_join(trials[k], NULL);
+        fsvm_system_join(trials[k]);
     fsvm_clock_nap(); /* a thread counts against the limits for a moment after it is joined */
-    pthread_attr_destroy(&attributes);
     free(trials);
     return started / 2;
 }
 
-static void serve(thread_pool *pool)
-{
-    for (fsvm_semaphore_wait(&pool->offered); pool->job; fsvm_semaphore_wait(&pool->offered)) {
-        int worker;
-        FSVM_OMP(atomic capture)
-        worker = ++pool->joined;
-        pool->job(pool->context, worker);
-        fsvm_semaphore_post(&pool->finished, 1);
-    }
-}
-
 /* The region's first thread sleeps, because the caller works in its place. So the others have the
  * numbers, and with OMP_PROC_BIND the processors, that they would have in the caller's region. */
-static void *keep_region_open(void *argument)
+static FSVM_THREAD_FUNCTION(keep_region_open, argument)
 {
     thread_pool *pool = argument;
     omp_set_dynamic(0); /* or the current load would fix the size for good */
     for (int size = 1;; size = pool->size) {
         size += startable_threads(pool->wanted - size);
-        FSVM_OMP(parallel num_threads(size))
+#pragma omp parallel num_threads(size)
         {
-            FSVM_OMP(barrier)
+#pragma omp barrier
             if (omp_get_thread_num() > 0) {
                 serve(pool);
             } else {
@@ -104,49 +103,53 @@ static void *keep_region_open(void *argument)
             }
         }
     }
-    return NULL;
+    return 0;
 }
 
 static void grow(thread_pool *pool, int size)
 {
-    pthread_t opener;
+    fsvm_thread opener;
     pool->wanted = size;
     pool->job = NULL;
     if (pool->size > 0) {
         fsvm_semaphore_post(&pool->offered, pool->size - 1);
         fsvm_semaphore_post(&pool->reopen, 1);
         fsvm_semaphore_wait(&pool->finished);
-    } else if (pthread_create(&opener, NULL, keep_region_open, pool) == 0) {
-        pthread_detach(opener);
+    } else if (fsvm_system_start(&opener, 0, keep_region_open, pool)) {
+        fsvm_system_detach(opener);
         fsvm_semaphore_wait(&pool->finished);
     }
-    if (pool->size < size)
-        pool->next_try = fsvm_clock_now() + RETRY_SECONDS;
 }
+#else
+/* macOS gives a thread half a megabyte by default. */
+enum { STACK_BYTES = 4 << 20 };
+
+static void grow(thread_pool *pool, int size)
+{
+    fsvm_thread thread;
+    for (pool->size += pool->size == 0; pool->size < size; pool->size++) {
+        if (!fsvm_system_start(&thread, STACK_BYTES, serve, pool))
+            return;
+        fsvm_system_detach(thread);
+    }
+}
+#endif
 
 static void forget_pools(void)
 {
     idle_pools = NULL;
-    pthread_mutex_init(&idle_lock, NULL);
-}
-
-static void prepare_for_fork(void)
-{
-#ifndef _WIN32
-    pthread_atfork(NULL, NULL, forget_pools);
-#endif
+    idle_lock = (fsvm_lock)FSVM_LOCK_INITIALIZER;
 }
 
 /* NULL if there is no memory for a new one. */
 static thread_pool *take_pool(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, prepare_for_fork);
-    pthread_mutex_lock(&idle_lock);
+    fsvm_system_after_fork(forget_pools);
+    fsvm_lock_acquire(&idle_lock);
     thread_pool *pool = idle_pools;
     if (pool)
         idle_pools = pool->next_idle;
-    pthread_mutex_unlock(&idle_lock);
+    fsvm_lock_release(&idle_lock);
     if (!pool && (pool = malloc(sizeof *pool)))
         *pool = (thread_pool){.offered = FSVM_SEMAPHORE_INITIALIZER,
                               .finished = FSVM_SEMAPHORE_INITIALIZER,
@@ -156,10 +159,10 @@ static thread_pool *take_pool(void)
 
 static void return_pool(thread_pool *pool)
 {
-    pthread_mutex_lock(&idle_lock);
+    fsvm_lock_acquire(&idle_lock);
     pool->next_idle = idle_pools;
     idle_pools = pool;
-    pthread_mutex_unlock(&idle_lock);
+    fsvm_lock_release(&idle_lock);
 }
 
 void fsvm_pool_run(int size, fsvm_pool_job job, void *context)
@@ -169,8 +172,10 @@ void fsvm_pool_run(int size, fsvm_pool_job job, void *context)
         job(context, 0);
         return;
     }
-    if (pool->size < size && fsvm_clock_now() >= pool->next_try)
+    if (pool->size < size && fsvm_clock_now() >= pool->next_try) {
         grow(pool, size);
+        pool->next_try = pool->size < size ? fsvm_clock_now() + RETRY_SECONDS : 0;
+    }
     const int offers = (int)fsvm_max(fsvm_min(size, pool->size) - 1, 0);
     pool->job = job;
     pool->context = context;

@@ -3,15 +3,16 @@
 #ifndef FSVM_BASE_SEMAPHORE_H
 #define FSVM_BASE_SEMAPHORE_H
 
-#include <pthread.h>
+#include "base/status.h"
+#include "base/system.h"
 
 typedef struct {
-    int count, sleepers;
-    pthread_mutex_t lock;
-    pthread_cond_t posted;
+    fsvm_index count, sleepers;
+    fsvm_lock lock;
+    fsvm_condition posted;
 } fsvm_semaphore;
 
-#define FSVM_SEMAPHORE_INITIALIZER {0, 0, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER}
+#define FSVM_SEMAPHORE_INITIALIZER {0, 0, FSVM_LOCK_INITIALIZER, FSVM_CONDITION_INITIALIZER}
 
 void fsvm_semaphore_post(fsvm_semaphore *semaphore, int count);
 

@@ -1,7 +1,11 @@
 #include "base/threads.h"
 
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+#include "base/atomic.h"
 #include "base/clock.h"
-#include "base/openmp.h"
 #include "base/pool.h"
 #include "base/simulation.h"
 
@@ -23,9 +27,7 @@ static void work(void *context, int worker)
 {
     task_loop *loop = context;
     for (fsvm_index done = 1;; done++) {
-        fsvm_index index;
-        FSVM_OMP(atomic capture)
-        index = loop->next++;
+        const fsvm_index index = fsvm_atomic_add(&loop->next, 1);
         if (index >= loop->count ||
             (done % POLL_PERIOD == 0 && fsvm_monitor_poll(loop->monitor) != FSVM_OK))
             return;
@@ -64,16 +66,12 @@ static void run_and_count(void *context, fsvm_index index, int worker)
 {
     long_tasks *tasks = context;
     tasks->task(tasks->context, index, worker);
-    FSVM_OMP(atomic)
-    tasks->unfinished--;
+    fsvm_atomic_add(&tasks->unfinished, -1);
 }
 
 static int any_unfinished(long_tasks *tasks)
 {
-    fsvm_index unfinished;
-    FSVM_OMP(atomic read)
-    unfinished = tasks->unfinished;
-    return unfinished > 0;
+    return fsvm_atomic_load(&tasks->unfinished) > 0;
 }
 
 static void work_overlapped(void *context, int worker)
@@ -117,21 +115,23 @@ fsvm_team fsvm_threads_for(fsvm_team team, double nanoseconds)
     return team;
 }
 
+#ifdef _OPENMP
+#define FROM_OPENMP(value) (value)
+#else
+#define FROM_OPENMP(value) 0
+#endif
+
 int fsvm_threads_allowed(void)
 {
-    return fsvm_openmp_limit();
+    return FROM_OPENMP(omp_get_max_threads());
 }
 
 int fsvm_threads_processors(void)
 {
-    return fsvm_openmp_processors();
+    return FROM_OPENMP(omp_get_num_procs());
 }
 
 int fsvm_threads_have_openmp(void)
 {
-#ifdef _OPENMP
-    return 1;
-#else
-    return 0;
-#endif
+    return FROM_OPENMP(1);
 }

@@ -79,7 +79,7 @@ static fsvm_status calibrate(calibration *c, const fsvm_batch *batch, fsvm_pair 
     for (fsvm_index i = 0; i < size; i++) {
         const fsvm_index place = fitted->places[i], at = pair.variant * batch->size + place;
         const double product = (problem->target[i] - fitted->solution.residual[i]) / scale;
-        signs[i] = place < batch->class_starts[pair.first + 1] ? 1 : -1;
+        signs[i] = fsvm_batch_is_positive(batch, pair, place) ? 1 : -1;
         lower[i] = problem->lower[i] / scale;
         upper[i] = problem->upper[i] / scale;
         beta[i] = fitted->solution.beta[i] / scale;

@@ -19,11 +19,28 @@ static int is_in_first(const fsvm_batch *batch, fsvm_pair pair, fsvm_index place
     return place < batch->class_starts[pair.first + 1];
 }
 
+int fsvm_batch_is_positive(const fsvm_batch *batch, fsvm_pair pair, fsvm_index place)
+{
+    return batch->target && fsvm_formulation_classifies(batch->formulation)
+               ? batch->target[pair.variant * batch->size + place] > 0
+               : is_in_first(batch, pair, place);
+}
+
 fsvm_index fsvm_batch_entry(const fsvm_batch *batch, fsvm_pair pair, fsvm_index place)
 {
     const fsvm_index line =
         is_in_first(batch, pair, place) ? fsvm_max(pair.second - 1, 0) : pair.first;
     return line * batch->size + place;
+}
+
+/* The fractions of a row's bound that lie below and above 0. */
+static void split_box(const fsvm_batch *batch, fsvm_pair pair, int is_positive, double parts[2])
+{
+    const int is_regression = !fsvm_formulation_classifies(batch->formulation) &&
+                              !fsvm_formulation_encloses(batch->formulation);
+    parts[0] =
+        batch->quantiles ? 1 - batch->quantiles[pair.variant] : is_regression || !is_positive;
+    parts[1] = batch->quantiles ? batch->quantiles[pair.variant] : is_positive;
 }
 
 fsvm_status fsvm_batch_pose_part(const fsvm_batch *batch, fsvm_pair pair, const fsvm_index *places,
@@ -34,15 +51,18 @@ fsvm_status fsvm_batch_pose_part(const fsvm_batch *batch, fsvm_pair pair, const 
     double *target = fsvm_arena_take_zeroed(arena, 5 * size, sizeof *target);
     FSVM_TRY(arena->status);
     double *lower = target + size, *upper = lower + size;
-    double sides[2] = {0, 0}, n_weighted = 0;
+    double sides[2] = {0, 0}, n_weighted = 0, parts[2];
+    const double unit = batch->units[pair.variant];
     for (fsvm_index i = 0; i < size; i++) {
-        const double bound = batch->bounds[pair.variant * batch->size + places[i]];
-        const int positive = is_in_first(batch, pair, places[i]);
+        const fsvm_index at = pair.variant * batch->size + places[i];
+        const double bound = batch->bounds[at];
+        const int positive = fsvm_batch_is_positive(batch, pair, places[i]);
+        split_box(batch, pair, positive, parts);
         rows[i] = batch->rows[places[i]];
-        upper[i] = positive ? bound : 0;
-        lower[i] = positive && !batch->target ? 0 : -bound;
+        lower[i] = parts[0] > 0 ? -parts[0] * bound : 0;
+        upper[i] = parts[1] > 0 ? parts[1] * bound : 0;
         if (batch->target || batch->formulation == FSVM_C_SVC)
-            target[i] = batch->target ? batch->target[places[i]] : 2 * positive - 1;
+            target[i] = batch->target ? batch->target[at] : 2 * positive - 1;
         sides[positive] += bound;
         n_weighted += bound > 0;
     }
@@ -57,14 +77,16 @@ fsvm_status fsvm_batch_pose_part(const fsvm_batch *batch, fsvm_pair pair, const 
                     .upper = upper,
                     .epsilon = batch->epsilon,
                     .budget = batch->formulation == FSVM_NU_SVR ? batch->nu * sum : INFINITY,
-                    .unit = batch->unit,
-                    .resolution = effect > 0 ? fsvm_lesser(effect, batch->unit) : batch->unit},
+                    .unit = unit,
+                    .resolution = effect > 0 ? fsvm_lesser(effect, unit) : unit},
         .places = places,
         .solution = {.beta = upper + size, .residual = upper + 2 * size}};
-    if (batch->formulation == FSVM_ONE_CLASS)
+    if (fsvm_formulation_encloses(batch->formulation))
         binary->total = batch->nu * sum;
     else if (batch->formulation == FSVM_NU_SVC)
         binary->total = fsvm_lesser(batch->nu * sum / 2, fsvm_lesser(sides[0], sides[1]));
+    for (fsvm_index i = 0; batch->formulation == FSVM_SVDD && i < size; i++)
+        target[i] *= binary->total / 2;
     return FSVM_OK;
 }
 
@@ -97,7 +119,7 @@ int fsvm_binary_is_contested(const fsvm_binary *binary)
 {
     int is_empty;
     const int side = lone_side(&binary->problem, &is_empty);
-    return !is_empty && (side == 0 || binary->problem.formulation == FSVM_ONE_CLASS);
+    return !is_empty && (side == 0 || fsvm_formulation_encloses(binary->problem.formulation));
 }
 
 static void clear(fsvm_binary *binary)
@@ -188,7 +210,7 @@ void fsvm_batch_store(const fsvm_batch *batch, fsvm_pair pair, fsvm_binary *bina
     out->rounding[p] = solution->rounding;
     out->drift[p] = binary->known_drift + solution->rounding;
 
-    const double total = batch->formulation == FSVM_ONE_CLASS ? binary->total : 0;
+    const double total = fsvm_formulation_encloses(batch->formulation) ? binary->total : 0;
     const double dual = c->dual / scale / scale, gap = c->gap / scale / scale;
     fsvm_reports_set(&out->reports, p,
                      (fsvm_report){isinf(gap) ? gap : dual + gap, dual, gap, c->violation / scale,

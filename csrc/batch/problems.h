@@ -2,8 +2,9 @@
  *
  * A batch lists rows of the data, class by class. A classifier has a problem for each pair of
  * classes, in the order (0, 1), (0, 2) ... (k - 2, k - 1), with the first class positive. Any other
- * batch has one class and one problem. Each variant, such as a fold, repeats those problems with
- * its own bounds. Problem number p is pair p % n_pairs of variant p / n_pairs.
+ * batch has one class and one problem. So has a classifier whose targets give each row's sign. Each
+ * variant, such as a fold or an output, repeats those problems with its own bounds and targets.
+ * Problem number p is pair p % n_pairs of variant p / n_pairs.
  *
  * Values that belong to a row in a problem lie as in LIBSVM's model: line l sets a row's class
  * against the l-th of the other classes. */
@@ -16,12 +17,13 @@
 typedef struct {
     fsvm_formulation formulation;
     fsvm_index size, n_classes, n_variants;
-    const fsvm_index *rows;         /* no two are the same */
-    const fsvm_index *class_starts; /* n_classes + 1 places in rows */
-    const double *target;           /* for a regression */
-    const double *bounds;           /* n_variants x size: the size of each box. 0 fixes a row */
-    double epsilon, nu, unit;
-    int normalize; /* whether a one-class solution is divided by its sum */
+    const fsvm_index *rows;          /* no two are the same */
+    const fsvm_index *class_starts;  /* n_classes + 1 places in rows */
+    const double *target;            /* n_variants x size, or NULL. For a sphere, K's diagonal */
+    const double *bounds;            /* n_variants x size: the size of each box. 0 fixes a row */
+    const double *units, *quantiles; /* of each variant. Only FSVM_QUANTILE has the second */
+    double epsilon, nu;
+    int normalize; /* whether the solution of a one-class model or a sphere is divided by its sum */
 
     /* n_variants x size, or NULL for no calibration: each row's fold or -1, and its weight. */
     const fsvm_index *folds;
@@ -83,6 +85,9 @@ static inline fsvm_index fsvm_batch_pair_size(const fsvm_batch *batch, fsvm_pair
 }
 
 fsvm_index fsvm_batch_number(const fsvm_batch *batch, fsvm_pair pair);
+
+/* Whether the row at this place is of the positive class. Without classes, all are. */
+int fsvm_batch_is_positive(const fsvm_batch *batch, fsvm_pair pair, fsvm_index place);
 
 /* Where coef and products hold the row at this place, in the first variant. */
 fsvm_index fsvm_batch_entry(const fsvm_batch *batch, fsvm_pair pair, fsvm_index place);

@@ -64,7 +64,7 @@ void fsvm_start_make_feasible(fsvm_binary *binary)
                              ? binary->total
                              : fsvm_lesser(fsvm_lesser(positive, negative), problem->budget / 2);
     remove_excess(problem, beta, 1, positive, total);
-    if (problem->formulation != FSVM_ONE_CLASS)
+    if (!fsvm_formulation_encloses(problem->formulation))
         remove_excess(problem, beta, -1, negative, total);
 }
 

@@ -4,8 +4,9 @@
 
 #include "batch/problems.h"
 
-/* Solutions of a batch with the same rows, whose boxes were 1 / growth as wide. They have one
- * variant, or as many. Their products may be NULL, as they must be if the kernel was another. */
+/* Solutions of a batch with the same rows, whose boxes were 1 / growth as wide. Their
+ * variants repeat if they are fewer. Their products may be NULL, as they must be if the kernel was
+ * another. */
 typedef struct {
     const fsvm_batch_solutions *solutions; /* NULL for a cold start */
     double growth;

@@ -161,7 +161,7 @@ fsvm_status fsvm_subsample_extend(const fsvm_router *router, const fsvm_binary *
     FSVM_TRY(arena->status);
 
     /* One-class scores keep their scale, although the variables then leave their boxes. */
-    const int one_class = problem->formulation == FSVM_ONE_CLASS;
+    const int one_class = fsvm_formulation_encloses(problem->formulation);
     const double factor = one_class ? whole->total / part->total : 1;
     fsvm_certificate *certificate = &solution->certificate;
     *certificate = part->solution.certificate;

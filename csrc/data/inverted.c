@@ -1,6 +1,5 @@
 #include "data/inverted.h"
 
-#include <math.h>
 #include <string.h>
 
 /* A feature is stored densely if one point in COMMON has it, and at least LEAST_COMMON do. */
@@ -121,28 +120,28 @@ void fsvm_inverted_dot(const fsvm_inverted *index, const fsvm_operands *in, void
     }
 }
 
-static double merged_distance(fsvm_row x, fsvm_row z, int squared)
+static double merged_distance(fsvm_measure measure, fsvm_row x, fsvm_row z)
 {
     const double *x_values = x.values, *z_values = z.values;
     double total = 0;
     for (fsvm_index a = 0, b = 0; a < x.length || b < z.length;) {
         const int32_t x_feature = a < x.length ? x.features[a] : INT32_MAX;
         const int32_t z_feature = b < z.length ? z.features[b] : INT32_MAX;
-        double difference = x_feature <= z_feature ? x_values[a++] : 0;
-        difference -= z_feature <= x_feature ? z_values[b++] : 0;
-        total += squared ? difference * difference : fabs(difference);
+        const double x_value = x_feature <= z_feature ? x_values[a++] : 0;
+        total += fsvm_measure_term(measure, x_value, z_feature <= x_feature ? z_values[b++] : 0);
     }
     return total;
 }
 
-void fsvm_inverted_distance(const fsvm_inverted *index, const fsvm_operands *in, int squared,
-                            void *tile)
+void fsvm_inverted_distance(const fsvm_inverted *index, fsvm_measure measure,
+                            const fsvm_operands *in, fsvm_span span, void *tile)
 {
     double *out = tile;
-    for (int i = 0; i < in->n_rows; i++)
-        for (int j = 0; j < in->panel.width; j++)
-            *out++ = j < index->count
-                         ? merged_distance(in->rows[i],
-                                           fsvm_rows_get(index->rows, index->chosen[j]), squared)
-                         : 0;
+    for (int j = 0; j < in->panel.width; j++) {
+        const fsvm_row z = fsvm_row_within(
+            FSVM_DOUBLE, fsvm_rows_get(index->rows, index->chosen[j < index->count ? j : 0]), span);
+        for (int i = 0; i < in->n_rows; i++)
+            out[i * in->panel.width + j] =
+                j < index->count ? merged_distance(measure, in->rows[i], z) : 0;
+    }
 }

@@ -34,7 +34,7 @@ void fsvm_inverted_build(fsvm_inverted *index, const fsvm_index *chosen, int cou
 /* The tiles of simd.h, with the index in place of the panel's values. Distances ignore the scale.
  */
 void fsvm_inverted_dot(const fsvm_inverted *index, const fsvm_operands *operands, void *tile);
-void fsvm_inverted_distance(const fsvm_inverted *index, const fsvm_operands *operands, int squared,
-                            void *tile);
+void fsvm_inverted_distance(const fsvm_inverted *index, fsvm_measure measure,
+                            const fsvm_operands *operands, fsvm_span span, void *tile);
 
 #endif

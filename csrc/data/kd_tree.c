@@ -84,7 +84,8 @@ static int number_leaves(node *nodes, int at, int next)
     return below ? number_leaves(nodes, below + 1, number_leaves(nodes, below, next)) : next + 1;
 }
 
-static fsvm_status grow(fsvm_kd_tree *tree, const fsvm_matrix *rows, int n_leaves, fsvm_arena *arena)
+static fsvm_status grow(fsvm_kd_tree *tree, const fsvm_matrix *rows, int n_leaves,
+                        fsvm_arena *arena)
 {
     const fsvm_index d = rows->n_columns;
     const int size = (int)fsvm_min(SAMPLE_PER_LEAF * n_leaves, rows->n_rows);

@@ -16,7 +16,7 @@ typedef struct {
 /* Some rows, sorted by their leaves. Leaves with near numbers tend to lie near each other. */
 typedef struct {
     fsvm_index *order;
-    uint16_t *of_row; /* the leaf of each row in that order */
+    uint16_t *of_row;   /* the leaf of each row in that order */
     fsvm_index *starts; /* n_leaves + 1 places in order */
     double *low, *high; /* the corners of each leaf's rows. With no rows, low is infinite */
 } fsvm_leaves;

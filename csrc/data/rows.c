@@ -38,6 +38,43 @@ fsvm_rows fsvm_rows_borrow(const fsvm_matrix *matrix)
                        .source = *matrix};
 }
 
+static fsvm_index count_before(fsvm_row row, fsvm_index feature)
+{
+    fsvm_index low = 0, high = row.length;
+    while (row.features && low < high) {
+        const fsvm_index middle = (low + high) / 2;
+        if (row.features[middle] < feature)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return row.features ? low : fsvm_min(feature, row.length);
+}
+
+fsvm_row fsvm_row_within(fsvm_precision precision, fsvm_row row, fsvm_span span)
+{
+    const fsvm_index first = count_before(row, span.first);
+    return (fsvm_row){fsvm_real_at(precision, row.values, first),
+                      row.features ? row.features + first : NULL,
+                      count_before(row, span.end) - first};
+}
+
+double fsvm_rows_squared_norm(const fsvm_rows *rows, const fsvm_sum_ops *sum, fsvm_index i,
+                              fsvm_span span)
+{
+    if (!rows->in_place) {
+        const fsvm_row row = fsvm_row_within(rows->precision, fsvm_rows_get(rows, i), span);
+        return sum->dot(row.values, row.values, row.length);
+    }
+    double total = 0, scratch[FSVM_SEGMENT];
+    for (fsvm_index first = span.first; first < span.end; first += FSVM_SEGMENT) {
+        const fsvm_index count = fsvm_min(FSVM_SEGMENT, span.end - first);
+        const double *values = fsvm_rows_segment(rows, i, first, count, scratch);
+        total += sum->dot(values, values, count);
+    }
+    return total;
+}
+
 static fsvm_index count_non_zeros(const double *values, fsvm_index count)
 {
     fsvm_index non_zeros = 0;

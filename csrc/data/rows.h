@@ -63,6 +63,18 @@ static inline fsvm_row fsvm_rows_read(const fsvm_rows *rows, fsvm_index i, doubl
     return (fsvm_row){scratch, NULL, rows->n_features};
 }
 
+/* The features from first up to end. */
+typedef struct {
+    fsvm_index first, end;
+} fsvm_span;
+
+/* The entries of a row that lie in a span. A sparse row keeps the numbers of its features. */
+fsvm_row fsvm_row_within(fsvm_precision precision, fsvm_row row, fsvm_span span);
+
+/* The sum of squares of row i's values in a span. */
+double fsvm_rows_squared_norm(const fsvm_rows *rows, const fsvm_sum_ops *sum, fsvm_index i,
+                              fsvm_span span);
+
 /* A few values of a row at a time, for callers with no scratch space. */
 enum { FSVM_SEGMENT = 256 };
 

@@ -26,7 +26,18 @@ int fsvm_expression_uses(const fsvm_kernel *kernel, fsvm_measure measure)
 
 int fsvm_expression_uses_products(const fsvm_kernel *kernel)
 {
-    return fsvm_expression_uses(kernel, FSVM_PRODUCT);
+    for (int s = 0; s < kernel->n_steps; s++)
+        if (kernel->steps[s].term && !fsvm_measure_is_distance(kernel->steps[s].term->measure))
+            return 1;
+    return 0;
+}
+
+int fsvm_expression_has_spans(const fsvm_kernel *kernel)
+{
+    for (int s = 0; s < kernel->n_steps; s++)
+        if (kernel->steps[s].span.end > 0)
+            return 1;
+    return 0;
 }
 
 double fsvm_expression_largest_gamma(const fsvm_kernel *kernel, fsvm_measure measure)
@@ -46,7 +57,8 @@ double fsvm_expression_bound(const fsvm_kernel *kernel, double largest_product)
         const fsvm_step step = kernel->steps[s];
         switch (step.operation) {
         case FSVM_TERM:
-            stack[++top] = step.term->bound(&step.parameters, largest_product);
+            stack[++top] =
+                step.term->bound ? step.term->bound(&step.parameters, largest_product) : 1;
             break;
         case FSVM_ADD:
             top--;

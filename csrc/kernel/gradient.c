@@ -23,10 +23,11 @@ typedef struct {
     fsvm_columns columns;
     fsvm_tiler tiler;
     fsvm_derivative derivative;
-    double *x, *sums;                        /* a line for each feature */
-    double *totals[FSVM_N_MEASURES];         /* one line: the sums of the derivatives */
-    double *stored_weights[FSVM_N_MEASURES]; /* see fsvm_gradient_ops */
-    const double *coefficients;              /* of the current sweep's vectors */
+    double *x, *sums; /* a line for each feature */
+    /* For each part of the derivative: one line that multiplies -x or, for x.z, the centre; and for
+     * a distance of sparse rows, the lines of fsvm_gradient_ops. */
+    double *totals[FSVM_MAX_STEPS], *stored_weights[FSVM_MAX_STEPS];
+    const double *coefficients; /* of the current sweep's vectors */
 } workspace;
 
 typedef struct {
@@ -38,52 +39,62 @@ typedef struct {
     double *out;
 } differentiation;
 
-static void add_tile(workspace *own, const fsvm_tile *tile, fsvm_measure measure,
-                     const double *derivatives)
+static fsvm_measure measure_of(const workspace *own, int part)
 {
-    const fsvm_gradient_ops *ops = own->columns.table->gradient;
-    const fsvm_index n_features = own->columns.source->n_features,
-                     start = tile->first_column * n_features;
-    const fsvm_operands in = {.rows = own->tiler.rows + tile->first_row,
-                              .n_rows = tile->n_rows,
-                              .panel = {own->x + start, n_features, tile->width}};
-    if (own->columns.points->rows[FSVM_DOUBLE].layout == FSVM_DENSE)
-        ops->dense(measure, &in, derivatives, own->sums + start);
-    else
-        ops->sparse(measure, &in, derivatives, own->sums + start,
-                    own->stored_weights[measure]
-                        ? own->stored_weights[measure] + start + tile->first_column
-                        : NULL);
+    return own->derivative.parts[part].step->term->measure;
 }
 
-static void add_expanded_tile(workspace *own, const fsvm_tile *tile)
+static fsvm_span span_of(const workspace *own, int part)
 {
-    const fsvm_sum_ops *sum = own->columns.table->sum;
-    double *combined = NULL;
-    for (int measure = 0; measure < FSVM_N_MEASURES; measure++) {
-        double *derivatives = own->derivative.by_measure[measure];
-        if (!derivatives)
-            continue;
-        sum->columns(derivatives, tile->n_rows, tile->width, own->derivative.ones,
-                     own->totals[measure] + tile->first_column);
-        if (combined)
-            sum->axpy(derivatives, 1, combined, tile->n_rows * tile->width);
-        combined = derivatives;
-    }
-    add_tile(own, tile, FSVM_PRODUCT, combined);
+    return fsvm_step_span(own->derivative.parts[part].step, own->columns.source->n_features);
+}
+
+/* Whether the part's tile is multiplied by the vectors, and not by their differences from x. */
+static int is_product(const workspace *own, int part)
+{
+    return !own->columns.points->direct || !fsvm_measure_is_distance(measure_of(own, part));
+}
+
+static void add_tile(workspace *own, const fsvm_tile *tile, int part)
+{
+    const fsvm_gradient_ops *ops = own->columns.table->gradient;
+    const fsvm_measure measure = is_product(own, part) ? FSVM_PRODUCT : measure_of(own, part);
+    const fsvm_index n_features = own->columns.source->n_features,
+                     start = tile->first_column * n_features;
+    const fsvm_operands all = {.rows = own->tiler.rows + tile->first_row,
+                               .n_rows = tile->n_rows,
+                               .panel = {own->x + start, n_features, tile->width}};
+    fsvm_row rows[FSVM_SWEEP_ROWS];
+    const fsvm_operands in = fsvm_operands_within(all, FSVM_DOUBLE, span_of(own, part), rows);
+    const double *derivatives = own->derivative.parts[part].tile;
+    double *stored = own->stored_weights[part];
+    if (own->columns.points->rows[FSVM_DOUBLE].layout == FSVM_DENSE)
+        ops->dense(measure, &in, derivatives,
+                   own->sums + start + span_of(own, part).first * tile->width);
+    else
+        ops->sparse(measure, &in, derivatives, own->sums + start,
+                    stored ? stored + start + tile->first_column : NULL);
 }
 
 static void visit_tile(void *context, const fsvm_tile *tile)
 {
     workspace *own = context;
-    fsvm_derivative_find(&own->derivative, tile, own->coefficients + tile->first_row);
-    if (!own->columns.points->direct) {
-        add_expanded_tile(own, tile);
-        return;
+    const fsvm_sum_ops *sum = own->columns.table->sum;
+    const fsvm_derivative_part *parts = own->derivative.parts;
+    const int n_parts = own->derivative.n_parts;
+    fsvm_derivative_find(&own->derivative, &own->tiler, tile, own->coefficients + tile->first_row);
+    for (int p = 0; p < n_parts; p++)
+        if (is_product(own, p))
+            sum->columns(parts[p].of_x ? parts[p].of_x : parts[p].tile, tile->n_rows, tile->width,
+                         own->derivative.ones, own->totals[p] + tile->first_column);
+    for (int p = 0; p < n_parts; p++) {
+        const int joins_next = p + 1 < n_parts && is_product(own, p) && is_product(own, p + 1) &&
+                               fsvm_steps_see_the_same(parts[p].step, parts[p + 1].step);
+        if (joins_next)
+            sum->axpy(parts[p + 1].tile, 1, parts[p].tile, tile->n_rows * tile->width);
+        else
+            add_tile(own, tile, p);
     }
-    for (int measure = 0; measure < FSVM_N_MEASURES; measure++)
-        if (own->derivative.by_measure[measure])
-            add_tile(own, tile, (fsvm_measure)measure, own->derivative.by_measure[measure]);
 }
 
 static int width_at(const fsvm_columns *columns, int first)
@@ -102,43 +113,46 @@ static void start_task(workspace *own, fsvm_index first_row)
                         columns->chosen + j, 1);
     const size_t line = (size_t)columns->padded_count * sizeof(double);
     memset(own->sums, 0, (size_t)batch->n_features * line);
-    for (int measure = 0; measure < FSVM_N_MEASURES; measure++) {
-        memset(own->totals[measure], 0, line);
-        if (own->stored_weights[measure])
-            memset(own->stored_weights[measure], 0, (size_t)(batch->n_features + 1) * line);
+    for (int part = 0; part < own->derivative.n_parts; part++) {
+        memset(own->totals[part], 0, line);
+        if (own->stored_weights[part])
+            memset(own->stored_weights[part], 0, (size_t)(batch->n_features + 1) * line);
     }
 }
 
-/* Adds the terms of the sparse vectors' implicit zeros, for the panel at column `first`. */
-static void add_implicit_zeros(workspace *own, fsvm_measure measure, int first)
+/* Adds what the tiles left out of a part, for the panel at column `first`: the terms of x, of the
+ * centre, and of the sparse vectors' implicit zeros. */
+static void finish_part(workspace *own, int part, int first)
 {
     const fsvm_index n_features = own->columns.source->n_features,
                      width = width_at(&own->columns, first);
-    const double *stored_weights = own->stored_weights[measure] + first * (n_features + 1),
-                 *all = stored_weights + n_features * width;
-    const double *x = own->x + first * n_features;
+    const fsvm_measure measure = measure_of(own, part);
+    const double *x = own->x + first * n_features, *totals = own->totals[part] + first;
+    const double *stored = own->stored_weights[part], *centre = own->columns.source->centre;
+    const fsvm_span span = span_of(own, part);
     double *sums = own->sums + first * n_features;
-    for (fsvm_index k = 0; k < n_features; k++, stored_weights += width, x += width, sums += width)
-        for (fsvm_index j = 0; j < width; j++)
-            sums[j] += (all[j] - stored_weights[j]) * fsvm_measure_direction(measure, x[j], 0);
+    stored = stored ? stored + first * (n_features + 1) : NULL;
+    for (fsvm_index k = span.first; k < span.end; k++) {
+        for (fsvm_index j = 0, at = k * width; j < width; j++, at++) {
+            if (stored)
+                sums[at] += (stored[n_features * width + j] - stored[at]) *
+                            fsvm_measure_direction(measure, x[at], 0);
+            else
+                sums[at] += totals[j] * (measure != FSVM_PRODUCT ? -x[at] : centre ? centre[k] : 0);
+        }
+    }
 }
 
 static void finish_panel(workspace *own, int first, double *out)
 {
     const fsvm_index n_features = own->columns.source->n_features,
                      width = width_at(&own->columns, first);
-    const double *centre = own->columns.source->centre;
-    const double *x = own->x + first * n_features, *sums = own->sums + first * n_features;
-    for (int measure = 0; measure < FSVM_N_MEASURES; measure++)
-        if (own->stored_weights[measure])
-            add_implicit_zeros(own, (fsvm_measure)measure, first);
-    for (int j = 0; j < fsvm_min(width, own->columns.count - first); j++, out += n_features) {
-        const double of_centre = own->totals[FSVM_PRODUCT][first + j];
-        const double of_x = own->totals[FSVM_SQUARED_DISTANCE][first + j];
+    for (int part = 0; part < own->derivative.n_parts; part++)
+        finish_part(own, part, first);
+    const double *sums = own->sums + first * n_features;
+    for (int j = 0; j < fsvm_min(width, own->columns.count - first); j++, out += n_features)
         for (fsvm_index k = 0; k < n_features; k++)
-            out[k] = sums[k * width + j] - of_x * x[k * width + j] +
-                     (centre ? of_centre * centre[k] : 0);
-    }
+            out[k] = sums[k * width + j];
 }
 
 static void run_task(void *context, fsvm_index task, int worker)
@@ -173,14 +187,12 @@ static void workspace_init(workspace *own, const differentiation *job, fsvm_aren
     const fsvm_index line = own->columns.capacity;
     own->x = fsvm_arena_take(arena, n_features * line, sizeof(double));
     own->sums = fsvm_arena_take(arena, n_features * line, sizeof(double));
-    for (int measure = 0; measure < FSVM_N_MEASURES; measure++)
-        own->totals[measure] = fsvm_arena_take(arena, line, sizeof(double));
-    if (!points->direct || points->rows[FSVM_DOUBLE].layout == FSVM_DENSE)
-        return;
-    for (int measure = 0; measure < FSVM_N_MEASURES; measure++)
-        if (measure != FSVM_PRODUCT && fsvm_expression_uses(points->kernel, (fsvm_measure)measure))
-            own->stored_weights[measure] =
+    for (int part = 0; part < own->derivative.n_parts; part++) {
+        own->totals[part] = fsvm_arena_take(arena, line, sizeof(double));
+        if (!is_product(own, part) && points->rows[FSVM_DOUBLE].layout != FSVM_DENSE)
+            own->stored_weights[part] =
                 fsvm_arena_take(arena, (n_features + 1) * line, sizeof(double));
+    }
 }
 
 static fsvm_status differentiate(differentiation *job, const fsvm_matrix *vectors,

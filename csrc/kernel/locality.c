@@ -42,12 +42,13 @@ typedef struct {
 } box;
 
 /* A lower bound on a distance between the points of two boxes. */
-static double least_measure(fsvm_measure measure, box a, box b, fsvm_index n_features)
+static double least_measure(fsvm_measure measure, box a, box b, fsvm_span span)
 {
     double total = 0;
-    for (fsvm_index k = 0; k < n_features; k++) {
-        const double gap = fsvm_greater(fsvm_greater(a.low[k] - b.high[k], b.low[k] - a.high[k]), 0);
-        total += measure == FSVM_SQUARED_DISTANCE ? gap * gap : gap;
+    for (fsvm_index k = span.first; k < span.end; k++) {
+        const double above = fsvm_greater(a.low[k], b.low[k]);
+        total += fsvm_measure_term(measure, above,
+                                   fsvm_lesser(fsvm_lesser(a.high[k], b.high[k]), above));
     }
     return total;
 }
@@ -57,7 +58,8 @@ static void compare(const cutoffs *c, box a, box b, int are_apart[2])
     are_apart[FSVM_SINGLE] = are_apart[FSVM_DOUBLE] = 1;
     for (int s = 0; s < c->kernel->n_steps; s++) {
         const fsvm_term *term = c->kernel->steps[s].term;
-        const double measure = term ? least_measure(term->measure, a, b, c->n_features) : 0;
+        const fsvm_span span = fsvm_step_span(&c->kernel->steps[s], c->n_features);
+        const double measure = term ? least_measure(term->measure, a, b, span) : 0;
         for (int precision = FSVM_SINGLE; term && precision <= FSVM_DOUBLE; precision++)
             are_apart[precision] &= measure > c->limit[precision][s];
     }
@@ -99,8 +101,10 @@ static void compare_task(void *context, fsvm_index leaf, int worker)
     const comparison *job = context;
     const fsvm_index d = job->cutoffs->n_features;
     for (int other = 0; leaf_size(job->own, leaf) > 0 && other < job->own->tree.n_leaves; other++) {
-        int are_apart[2];
-        compare(job->cutoffs, box_of(job->own, leaf, d), box_of(job->points, other, d), are_apart);
+        int are_apart[2] = {1, 1};
+        if (leaf_size(job->points, other) > 0)
+            compare(job->cutoffs, box_of(job->own, leaf, d), box_of(job->points, other, d),
+                    are_apart);
         for (int precision = FSVM_SINGLE; precision <= FSVM_DOUBLE; precision++)
             job->own->near[precision][leaf].words[other / 64] |= (uint64_t)!are_apart[precision]
                                                                  << other % 64;
@@ -108,7 +112,9 @@ static void compare_task(void *context, fsvm_index leaf, int worker)
     (void)worker;
 }
 
-static fsvm_status find_near(fsvm_locality *own, const fsvm_locality *points, const fsvm_matrix *rows, const cutoffs *c, fsvm_team team, fsvm_arena *arena)
+static fsvm_status find_near(fsvm_locality *own, const fsvm_locality *points,
+                             const fsvm_matrix *rows, const cutoffs *c, fsvm_team team,
+                             fsvm_arena *arena)
 {
     const int n_leaves = points->tree.n_leaves;
     own->tree = points->tree;
@@ -151,8 +157,8 @@ fsvm_status fsvm_locality_find(const fsvm_locality **locality, fsvm_matrix *poin
 }
 
 fsvm_status fsvm_locality_of_others(fsvm_locality *others, const fsvm_locality *points,
-                                    fsvm_matrix *rows, const fsvm_kernel *kernel,
-                                    fsvm_team team, fsvm_arena *arena)
+                                    fsvm_matrix *rows, const fsvm_kernel *kernel, fsvm_team team,
+                                    fsvm_arena *arena)
 {
     cutoffs c;
     find_cutoffs(&c, kernel, rows->n_columns);

@@ -21,19 +21,20 @@ typedef struct {
 typedef struct {
     fsvm_kd_tree tree;
     fsvm_leaves leaves;
-    fsvm_leaf_set *near[2]; /* by precision, and for each leaf: the points' leaves not apart from it */
+    fsvm_leaf_set
+        *near[2]; /* by precision, and for each leaf: the points' leaves not apart from it */
 } fsvm_locality;
 
-/* Where most of the kernel matrix can be skipped, sorts the points by their leaves, which also keeps
- * the rows of a tile together in memory. Otherwise sets *locality to NULL. A small sample settles
- * the usual case, where little can. */
+/* Where most of the kernel matrix can be skipped, sorts the points by their leaves, which also
+ * keeps the rows of a tile together in memory. Otherwise sets *locality to NULL. A small sample
+ * settles the usual case, where little can. */
 fsvm_status fsvm_locality_find(const fsvm_locality **locality, fsvm_matrix *points,
                                const fsvm_kernel *kernel, fsvm_team team, fsvm_arena *arena);
 
 /* Sorts other rows by the points' leaves. */
 fsvm_status fsvm_locality_of_others(fsvm_locality *others, const fsvm_locality *points,
-                                    fsvm_matrix *rows, const fsvm_kernel *kernel,
-                                    fsvm_team team, fsvm_arena *arena);
+                                    fsvm_matrix *rows, const fsvm_kernel *kernel, fsvm_team team,
+                                    fsvm_arena *arena);
 
 /* The points' leaves that some of these rows are near to. */
 fsvm_leaf_set fsvm_locality_near(const fsvm_locality *locality, fsvm_precision precision,

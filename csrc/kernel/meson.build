@@ -12,7 +12,9 @@ core_sources += files(
   'points.c',
   'precomputed.c',
   'predictor.c',
+  'quadrature.c',
   'rounding.c',
+  'shapley.c',
   'strips.c',
   'tiler.c',
 )

@@ -24,7 +24,9 @@ fsvm_points fsvm_points_borrow(const fsvm_matrix *matrix, const fsvm_kernel *ker
 
 static double largest_scaled_norm(const fsvm_kernel *kernel, const fsvm_rows *rows)
 {
-    const double manhattan = fsvm_expression_largest_gamma(kernel, FSVM_MANHATTAN_DISTANCE);
+    const double manhattan =
+        fsvm_greater(fsvm_expression_largest_gamma(kernel, FSVM_MANHATTAN_DISTANCE),
+                     fsvm_expression_largest_gamma(kernel, FSVM_CHI2_DISTANCE));
     return fsvm_greater(fsvm_expression_largest_gamma(kernel, FSVM_SQUARED_DISTANCE),
                         manhattan * manhattan) *
            rows->largest_squared_norm;
@@ -34,10 +36,21 @@ static double largest_scaled_norm(const fsvm_kernel *kernel, const fsvm_rows *ro
 static int needs_differences(const fsvm_kernel *kernel)
 {
     for (const fsvm_step *step = kernel->steps; step < kernel->steps + kernel->n_steps; step++)
-        if (step->term && step->term->measure != FSVM_PRODUCT &&
+        if (step->term && fsvm_measure_is_distance(step->term->measure) &&
             !(step->term->measure == FSVM_SQUARED_DISTANCE && fsvm_step_is(step, FSVM_SMOOTH)))
             return 1;
     return 0;
+}
+
+/* Distances gain from it. Whole products can be recovered, and no other measure can. */
+static int centring_pays(const fsvm_kernel *kernel)
+{
+    return (fsvm_expression_uses(kernel, FSVM_SQUARED_DISTANCE) ||
+            fsvm_expression_uses(kernel, FSVM_MANHATTAN_DISTANCE)) &&
+           !fsvm_expression_uses(kernel, FSVM_CHI2_DISTANCE) &&
+           !fsvm_expression_uses(kernel, FSVM_COSINE) &&
+           !fsvm_expression_uses(kernel, FSVM_TANIMOTO) &&
+           !(fsvm_expression_uses_products(kernel) && fsvm_expression_has_spans(kernel));
 }
 
 /* A bound on |x.z| among the rows before they were centred. */
@@ -84,8 +97,7 @@ static fsvm_status prepare(fsvm_points *points, const fsvm_matrix *matrix, int i
     const int products = fsvm_expression_uses_products(kernel);
     fsvm_rows_recipe recipe = {.access = is_for_fit ? FSVM_TILE_ACCESS : FSVM_POINTER_ACCESS,
                                .needs_centre_product = products};
-    if (fsvm_expression_uses(kernel, FSVM_SQUARED_DISTANCE) ||
-        fsvm_expression_uses(kernel, FSVM_MANHATTAN_DISTANCE))
+    if (centring_pays(kernel))
         FSVM_TRY(fsvm_centre_find(matrix, team, arena, &recipe.centre));
     fsvm_rows centred;
     FSVM_TRY(fsvm_rows_prepare(&centred, matrix, recipe, points->simd, team, arena));
@@ -100,7 +112,7 @@ static fsvm_status prepare(fsvm_points *points, const fsvm_matrix *matrix, int i
     if (!points->direct || !centred.centre)
         points->rows[FSVM_DOUBLE] = centred;
     points->values_fit_single = in_single_range(bound);
-    if (is_for_fit && !points->direct)
+    if (is_for_fit && !points->direct && !fsvm_expression_has_spans(kernel))
         FSVM_TRY(fsvm_row_products_add(&points->rows[FSVM_DOUBLE], points->simd, team, arena));
     points->has_single = wants_single && !points->rows[FSVM_DOUBLE].products &&
                          points->values_fit_single && rows_fit_single(kernel, &centred, product);
@@ -192,5 +204,7 @@ double fsvm_points_cost(const fsvm_points *points, fsvm_precision precision)
         per_entry = (points->direct ? 2 : 0.05) * length;
     else if (rows->layout == FSVM_SPARSE && !points->direct)
         per_entry *= 1.5;
+    else if (fsvm_expression_uses(points->kernel, FSVM_CHI2_DISTANCE))
+        per_entry *= 3; /* for its divisions */
     return (per_entry + 0.2 * points->kernel->n_steps) * (precision == FSVM_DOUBLE ? 2 : 1);
 }

@@ -55,12 +55,17 @@ static fsvm_index pair_number(fsvm_index label, fsvm_index line, fsvm_index n_cl
                         : fsvm_pair_number(label, line + 1, n_classes);
 }
 
+static int has_too_many_pairs(const fsvm_predictor *predictor)
+{
+    return predictor->expansion.n_classes > 1 && predictor->n_outputs > MOST_ROUTED_PAIRS;
+}
+
 /* Most vectors support only a few of their class's pairs, so the zeros are left out. */
 static fsvm_status find_routes(fsvm_predictor *predictor, const fsvm_index *order,
                                fsvm_arena *arena)
 {
     const fsvm_expansion *model = &predictor->expansion;
-    const fsvm_index n_lines = model->n_classes - 1;
+    const fsvm_index n_lines = model->n_classes > 1 ? model->n_classes - 1 : predictor->n_outputs;
     fsvm_index count = 0;
     for (fsvm_index e = 0; e < n_lines * model->n_vectors; e++)
         count += model->coefficients[e] != 0;
@@ -77,7 +82,8 @@ static fsvm_status find_routes(fsvm_predictor *predictor, const fsvm_index *orde
             label++;
         for (fsvm_index line = 0; line < n_lines; line++) {
             weights[at] = model->coefficients[line * model->n_vectors + s];
-            outputs[at] = (int32_t)pair_number(label, line, model->n_classes);
+            outputs[at] =
+                (int32_t)(model->n_classes > 1 ? pair_number(label, line, model->n_classes) : line);
             at += weights[at] != 0 && at < count;
         }
         starts[point + 1] = at;
@@ -118,7 +124,7 @@ fsvm_status fsvm_predictor_prepare(fsvm_predictor *predictor, fsvm_team team, fs
     for (fsvm_index point = 0; order && point < model->n_vectors; point++)
         sorted[point] = model->coefficients[order[point]];
     predictor->coefficients = order ? sorted : model->coefficients;
-    const int has_routes = predictor->n_outputs > 1 && predictor->n_outputs <= MOST_ROUTED_PAIRS;
+    const int has_routes = predictor->n_outputs > 1 && !has_too_many_pairs(predictor);
     return has_routes ? find_routes(predictor, order, arena) : FSVM_OK;
 }
 
@@ -319,7 +325,7 @@ static void planes_task(void *context, fsvm_index task, int worker)
 static int keeps_values(const prediction *job)
 {
     return !job->model->planes.weights.values &&
-           (job->model->n_outputs > MOST_ROUTED_PAIRS || votes_on_demand(job));
+           (has_too_many_pairs(job->model) || votes_on_demand(job));
 }
 
 static fsvm_index rows_per_task(const prediction *job)

@@ -8,7 +8,7 @@
 
 /* Sums of kernel values around some vectors, laid out as in LIBSVM's model. The vectors come class
  * by class, and line l of the coefficients sets a vector's class against the l-th of the others.
- * A model without classes has one class and one line. */
+ * A model without pairs has one class, and a line for each output. */
 typedef struct {
     fsvm_kernel kernel;
     fsvm_matrix vectors;       /* unused if the kernel is precomputed */

@@ -10,7 +10,8 @@ enum {
 };
 
 /* How tiles form a term's argument: scale * measure + constant + offset(x) + offset(z), where
- * offset = norm_factor * squared_norm + centre_factor * centre_product (see data/rows.h). */
+ * offset = norm_factor * squared_norm + centre_factor * centre_product (see data/rows.h).
+ * For a normalised measure, the offsets are what fsvm_map_ops.normalise takes. */
 typedef struct {
     fsvm_measure measure; /* computed once a tile, for all the terms that use it */
     double scale, constant, norm_factor, centre_factor;
@@ -22,21 +23,18 @@ static argument argument_of(const fsvm_points *points, const fsvm_step *step)
     const fsvm_argument u = step->term->argument(&step->parameters);
     if (measure == FSVM_SQUARED_DISTANCE && !points->direct)
         return (argument){FSVM_PRODUCT, -2 * u.scale, u.constant, u.scale, 0};
+    if (fsvm_measure_is_normalised(measure))
+        return (argument){FSVM_PRODUCT, 1, 0, 1, 0};
     return (argument){measure, u.scale, u.constant, 0, measure == FSVM_PRODUCT ? u.scale : 0};
-}
-
-static double offset_of(const argument *term, const fsvm_rows *rows, fsvm_index i)
-{
-    const double norm = term->norm_factor != 0 ? term->norm_factor * rows->squared_norm[i] : 0;
-    return rows->centre_product ? norm + term->centre_factor * rows->centre_product[i] : norm;
 }
 
 /* A single term of x.z needs no separate pass for its argument: the scale is folded into the panel,
  * and the accumulators start from the offsets. */
 static int is_folded(const fsvm_points *points)
 {
-    return points->kernel->n_steps == 1 &&
-           argument_of(points, &points->kernel->steps[0]).measure == FSVM_PRODUCT;
+    const fsvm_step *step = points->kernel->steps;
+    return points->kernel->n_steps == 1 && !fsvm_measure_is_normalised(step->term->measure) &&
+           argument_of(points, step).measure == FSVM_PRODUCT;
 }
 
 static fsvm_layout layout_of(const fsvm_columns *columns)
@@ -90,18 +88,38 @@ void fsvm_columns_init(fsvm_columns *columns, const fsvm_points *points, const f
         fsvm_arena_take_zeroed(arena, (points->kernel->n_steps + 1) * columns->capacity, size);
 }
 
+/* 1 / |x|, which a tiny row must not take out of the range of single precision. */
+static double inverse_norm(fsvm_precision precision, double squared_norm)
+{
+    const double least = precision == FSVM_DOUBLE ? DBL_MIN : FLT_MIN;
+    return squared_norm >= least ? 1 / sqrt(squared_norm) : 0;
+}
+
 /* Fills one line of `stride` values for each term. */
 static void fill_offsets(const fsvm_points *points, const fsvm_rows *rows, const fsvm_index *chosen,
                          int count, int with_constant, void *offsets, fsvm_index stride)
 {
+    const fsvm_sum_ops *sum = points->simd->table[rows->precision]->sum;
     for (int s = 0; s < points->kernel->n_steps; s++) {
-        if (!points->kernel->steps[s].term)
+        const fsvm_step *step = &points->kernel->steps[s];
+        if (!step->term)
             continue;
-        const argument term = argument_of(points, &points->kernel->steps[s]);
-        const double constant = with_constant ? term.constant : 0;
-        for (int i = 0; i < count; i++)
+        const argument term = argument_of(points, step);
+        const fsvm_span span = fsvm_step_span(step, rows->n_features);
+        const double *norms = step->span.end == 0 ? rows->squared_norm : NULL;
+        for (int i = 0; i < count; i++) {
+            double offset = 0;
+            if (term.norm_factor != 0)
+                offset =
+                    term.norm_factor *
+                    (norms ? norms[chosen[i]] : fsvm_rows_squared_norm(rows, sum, chosen[i], span));
+            if (rows->centre_product)
+                offset += term.centre_factor * rows->centre_product[chosen[i]];
+            if (step->term->measure == FSVM_COSINE)
+                offset = inverse_norm(rows->precision, offset);
             fsvm_real_set(rows->precision, offsets, s * stride + i,
-                          constant + offset_of(&term, rows, chosen[i]));
+                          (with_constant ? term.constant : 0) + offset);
+        }
     }
 }
 
@@ -213,33 +231,39 @@ static fsvm_operands operands_at(const position *at, int step)
                                                          step * columns->capacity + column)};
 }
 
+fsvm_operands fsvm_operands_within(fsvm_operands in, fsvm_precision precision, fsvm_span span,
+                                   fsvm_row *rows)
+{
+    if (span.end - span.first == in.panel.n_features)
+        return in;
+    for (int i = 0; i < in.n_rows; i++)
+        rows[i] = fsvm_row_within(precision, in.rows[i], span);
+    if (!in.rows[0].features) {
+        in.panel.values = fsvm_real_at(precision, in.panel.values, span.first * in.panel.width);
+        in.panel.n_features = span.end - span.first;
+    }
+    in.rows = rows;
+    return in;
+}
+
 /* A zero of a sparse row still adds to a distance, so rows are made dense, a few at a time. */
-static void distances_of_sparse_rows(const position *at, const fsvm_operands *in,
-                                     void (*distance)(const fsvm_operands *, void *), void *out)
+static void distances_of_sparse_rows(const position *at, fsvm_measure measure,
+                                     const fsvm_operands *in, fsvm_span span, void *out)
 {
     const fsvm_precision precision = at->columns->table->precision;
     const fsvm_rows *rows = &at->columns->points->rows[precision];
     fsvm_row dense[FSVM_TILE_ROW_MULTIPLE];
-    const fsvm_operands few = {dense, FSVM_TILE_ROW_MULTIPLE, in->panel, NULL, NULL};
     for (int i = 0; i < in->n_rows; i += FSVM_TILE_ROW_MULTIPLE) {
         for (int r = 0; r < FSVM_TILE_ROW_MULTIPLE; r++)
             dense[r] = fsvm_panel_expand(
                 rows, in->rows[i + r],
                 fsvm_real_at(precision, at->tiler->expanded, r * rows->n_features));
-        distance(&few, fsvm_real_at(precision, out, i * in->panel.width));
+        const fsvm_operands few = fsvm_operands_within(
+            (fsvm_operands){dense, FSVM_TILE_ROW_MULTIPLE, in->panel, NULL, NULL}, precision, span,
+            dense);
+        at->columns->table->tile->distance(measure, &few,
+                                           fsvm_real_at(precision, out, i * in->panel.width));
     }
-}
-
-static void compute_distances(const position *at, const fsvm_operands *in,
-                              void (*distance)(const fsvm_operands *, void *), int squared,
-                              void *out)
-{
-    if (layout_of(at->columns) == FSVM_INVERTED)
-        fsvm_inverted_distance(&at->columns->inverted, in, squared, out);
-    else if (layout_of(at->columns) == FSVM_DENSE)
-        distance(in, out);
-    else
-        distances_of_sparse_rows(at, in, distance, out);
 }
 
 static void look_up_products(const position *at, const fsvm_operands *in, double *out)
@@ -255,26 +279,28 @@ static void look_up_products(const position *at, const fsvm_operands *in, double
     }
 }
 
-static void compute_measure(const position *at, fsvm_measure measure, const fsvm_operands *in,
-                            void *out)
+/* x.z or a distance, over the features that the step sees. */
+static void compute_measure(const position *at, fsvm_measure measure, const fsvm_step *step,
+                            fsvm_operands all, void *out)
 {
-    const fsvm_tile_ops *ops = at->columns->table->tile;
-    switch (measure) {
-    case FSVM_PRODUCT:
-        if (at->columns->source->products)
-            look_up_products(at, in, out);
-        else if (layout_of(at->columns) == FSVM_INVERTED)
-            fsvm_inverted_dot(&at->columns->inverted, in, out);
-        else
-            (layout_of(at->columns) == FSVM_DENSE ? ops->dense_dot : ops->sparse_dot)(in, out);
-        break;
-    case FSVM_SQUARED_DISTANCE:
-        compute_distances(at, in, ops->squared_distance, 1, out);
-        break;
-    case FSVM_MANHATTAN_DISTANCE:
-        compute_distances(at, in, ops->manhattan_distance, 0, out);
-        break;
-    }
+    const fsvm_columns *columns = at->columns;
+    const fsvm_tile_ops *ops = columns->table->tile;
+    const fsvm_span span = fsvm_step_span(step, all.panel.n_features);
+    fsvm_row rows[FSVM_SWEEP_ROWS];
+    const fsvm_operands in = fsvm_operands_within(all, columns->table->precision, span, rows);
+    const fsvm_layout layout = layout_of(columns);
+    if (measure != FSVM_PRODUCT && layout == FSVM_INVERTED)
+        fsvm_inverted_distance(&columns->inverted, measure, &in, span, out);
+    else if (measure != FSVM_PRODUCT && layout == FSVM_SPARSE)
+        distances_of_sparse_rows(at, measure, &in, span, out);
+    else if (measure != FSVM_PRODUCT)
+        ops->distance(measure, &in, out);
+    else if (columns->source->products)
+        look_up_products(at, &in, out);
+    else if (layout == FSVM_INVERTED)
+        fsvm_inverted_dot(&columns->inverted, &in, out);
+    else
+        (layout == FSVM_DENSE ? ops->dense_dot : ops->sparse_dot)(&in, out);
 }
 
 static void apply_map(const position *at, const fsvm_step *step, void *values)
@@ -297,8 +323,15 @@ static void write_term(const position *at, int s, void *values)
     const fsvm_points *points = at->columns->points;
     const argument term = argument_of(points, &points->kernel->steps[s]);
     const fsvm_operands own = operands_at(at, s);
-    at->columns->table->map->affine(values, scratch_tile(at, (int)term.measure), at->tile.n_rows,
-                                    at->tile.width, term.scale, own.row_offset, own.column_offset);
+    const fsvm_map_ops *map = at->columns->table->map;
+    const fsvm_measure measure = points->kernel->steps[s].term->measure;
+    const void *tile = scratch_tile(at, (int)term.measure);
+    if (fsvm_measure_is_normalised(measure))
+        map->normalise(measure, values, tile, at->tile.n_rows, at->tile.width, own.row_offset,
+                       own.column_offset);
+    else
+        map->affine(values, tile, at->tile.n_rows, at->tile.width, term.scale, own.row_offset,
+                    own.column_offset);
     apply_map(at, &points->kernel->steps[s], values);
 }
 
@@ -334,17 +367,21 @@ static const void *run_program(const position *at)
     const fsvm_points *points = at->columns->points;
     const fsvm_operands bare = operands_at(at, points->kernel->n_steps);
     operand stack[FSVM_MAX_STACK];
-    int have_measure[FSVM_N_MEASURES] = {0}, top = -1;
+    const fsvm_step *computed_for[FSVM_N_MEASURES] = {NULL};
+    /* A term with another span would overwrite the products that a lazy one is waiting to use. */
+    const int may_wait = !points->skips_map && !fsvm_expression_has_spans(points->kernel);
+    int top = -1;
 
     for (int s = 0; s < points->kernel->n_steps; s++) {
         const fsvm_step *step = &points->kernel->steps[s];
         if (step->term) {
             const fsvm_measure measure = argument_of(points, step).measure;
-            if (!have_measure[measure]++)
-                compute_measure(at, measure, &bare, scratch_tile(at, (int)measure));
+            if (!computed_for[measure] || !fsvm_steps_see_the_same(computed_for[measure], step))
+                compute_measure(at, measure, step, bare, scratch_tile(at, (int)measure));
+            computed_for[measure] = step;
             top++;
             operand entry = {scratch_tile(at, FSVM_N_MEASURES + top), s, 1};
-            if (points->skips_map || !fsvm_step_is(step, FSVM_LINEAR))
+            if (!may_wait || !fsvm_step_is(step, FSVM_LINEAR))
                 written(at, &entry);
             if (!points->skips_map)
                 stack[top] = entry;
@@ -367,9 +404,9 @@ static const void *run_program(const position *at)
 
 static const void *run_folded_term(const position *at)
 {
-    const fsvm_operands in = operands_at(at, 0);
     void *values = scratch_tile(at, 0);
-    compute_measure(at, FSVM_PRODUCT, &in, values);
+    compute_measure(at, FSVM_PRODUCT, at->columns->points->kernel->steps, operands_at(at, 0),
+                    values);
     apply_map(at, &at->columns->points->kernel->steps[0], values);
     return values;
 }

@@ -72,6 +72,11 @@ void fsvm_columns_pack_panel(const fsvm_columns *columns, int panel);
 /* The most rows that a tile of these columns has. */
 int fsvm_columns_tile_rows(const fsvm_columns *columns);
 
+/* The operands as a term with this span sees them. Their rows then lie in `rows`. A dense
+ * row's features, and the panel's, are counted from the first of the span. */
+fsvm_operands fsvm_operands_within(fsvm_operands in, fsvm_precision precision, fsvm_span span,
+                                   fsvm_row *rows);
+
 void fsvm_tiler_init(fsvm_tiler *tiler, const fsvm_columns *columns, fsvm_arena *arena);
 
 /* Visits every tile between up to FSVM_SWEEP_ROWS of the points and the columns. As above, the

@@ -16,10 +16,12 @@ static void read_rows(fsvm_call *call, PyObject *object, fsvm_index n_rows, fsvm
     batch->class_starts = fsvm_call_indices(call, fsvm_call_attribute(call, object, "class_starts"),
                                             "class_starts", &n_starts, batch->size + 1);
     batch->n_classes = n_starts - 1;
+    const int has_classes = fsvm_formulation_classifies(batch->formulation) &&
+                            fsvm_call_attribute(call, object, "target") == Py_None;
     if (!fsvm_call_require(batch->size > 0, "A problem needs at least one row.") ||
-        !fsvm_call_require(fsvm_formulation_classifies(batch->formulation) ? n_starts > 2
-                                                                           : n_starts == 2,
-                           "Only a classification has classes, and it has at least two."))
+        !fsvm_call_require(
+            has_classes ? n_starts > 2 : n_starts == 2,
+            "Only a classification without targets has classes, and it has at least two."))
         return;
     int in_order = batch->class_starts[0] == 0 && batch->class_starts[n_starts - 1] == batch->size;
     for (fsvm_index label = 0; label < batch->n_classes; label++)
@@ -57,6 +59,8 @@ static fsvm_batch read_batch(fsvm_call *call, PyObject *object, fsvm_index n_row
                                                [FSVM_EPSILON_SVR] = "epsilon_svr",
                                                [FSVM_NU_SVR] = "nu_svr",
                                                [FSVM_ONE_CLASS] = "one_class",
+                                               [FSVM_QUANTILE] = "quantile",
+                                               [FSVM_SVDD] = "svdd",
                                                NULL};
     fsvm_batch batch = {.formulation = (fsvm_formulation)fsvm_call_choice(
                             fsvm_call_attribute(call, object, "formulation"), formulations)};
@@ -71,11 +75,13 @@ static fsvm_batch read_batch(fsvm_call *call, PyObject *object, fsvm_index n_row
         valid &= batch.bounds[e] >= 0;
     fsvm_call_require(valid, "Each variant needs a bound of 0 or more for each row.");
     batch.n_variants = count / batch.size;
-    if (batch.formulation == FSVM_EPSILON_SVR || batch.formulation == FSVM_NU_SVR)
-        batch.target = fsvm_call_vector(call, object, "target", batch.size);
+    if (batch.n_classes == 1 && batch.formulation != FSVM_ONE_CLASS)
+        batch.target = fsvm_call_vector(call, object, "targets", count);
+    if (batch.formulation == FSVM_QUANTILE)
+        batch.quantiles = fsvm_call_vector(call, object, "quantiles", batch.n_variants);
+    batch.units = fsvm_call_vector(call, object, "units", batch.n_variants);
     batch.epsilon = fsvm_call_number(call, object, "epsilon");
     batch.nu = fsvm_call_number(call, object, "nu");
-    batch.unit = fsvm_call_number(call, object, "unit");
     batch.normalize = fsvm_call_number(call, object, "normalize") != 0;
     read_folds(call, object, &batch);
     return batch;
@@ -94,7 +100,8 @@ static fsvm_batch_solutions read_start(fsvm_call *call, PyObject *object, const 
     fsvm_batch_solutions start = {
         .coef = (double *)fsvm_call_input(call, fsvm_call_attribute(call, object, "coef"), "coef",
                                           NPY_DOUBLE, &count)};
-    if (!fsvm_call_require(count == entries || count == batch->n_variants * entries,
+    if (!fsvm_call_require(count > 0 && count % entries == 0 &&
+                               batch->n_variants % (count / entries) == 0,
                            "The start does not match the problems."))
         return start;
     start.n_variants = count / entries;

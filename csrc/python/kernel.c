@@ -8,6 +8,7 @@
 #include "kernel/gradient.h"
 #include "kernel/pairwise.h"
 #include "kernel/precomputed.h"
+#include "kernel/shapley.h"
 
 static PyObject *is_clean(PyObject *module, PyObject *data)
 {
@@ -102,6 +103,40 @@ static PyObject *kernel_gradients(PyObject *module, PyObject *args)
     if (fsvm_call_begin(&call, execution))
         fsvm_call_end(&call, fsvm_gradient_sums(&kernel, &vectors, weights, &x, fsvm_call_simd,
                                                 call.team, values));
+    (void)module;
+    return fsvm_call_close(&call, NULL);
+}
+
+static PyObject *shapley_values(PyObject *module, PyObject *args)
+{
+    PyObject *players, *gammas, *support, *coefficients, *data, *others, *out, *execution;
+    Py_ssize_t n_players;
+    if (!PyArg_ParseTuple(args, "OnOOOOOOO", &players, &n_players, &gammas, &support, &coefficients,
+                          &data, &others, &out, &execution))
+        return NULL;
+    fsvm_call call = {0};
+    const fsvm_matrix vectors = fsvm_call_matrix(&call, support), x = fsvm_call_matrix(&call, data);
+    const fsvm_matrix background = fsvm_call_matrix(&call, others);
+    fsvm_product_model model = {.n_features = x.n_columns,
+                                .n_players = n_players,
+                                .n_vectors = vectors.n_rows,
+                                .vectors = vectors.values};
+    fsvm_call_require(!vectors.indptr && !x.indptr && !background.indptr && vectors.n_rows > 0 &&
+                          vectors.n_columns == x.n_columns && background.n_columns == x.n_columns &&
+                          0 < n_players && n_players <= x.n_columns,
+                      "Expected dense rows with the same features, and at least one vector.");
+    fsvm_index n_gammas = FSVM_N_DISTANCES * x.n_columns, entries = FSVM_ANY_LENGTH;
+    model.player_of = fsvm_call_indices(&call, players, "players", &model.n_features, n_players);
+    model.gammas = fsvm_call_input(&call, gammas, "gammas", NPY_DOUBLE, &n_gammas);
+    model.coefficients = fsvm_call_input(&call, coefficients, "coefficients", NPY_DOUBLE, &entries);
+    model.n_outputs = entries / fsvm_max(vectors.n_rows, 1);
+    entries = x.n_rows * n_players * model.n_outputs;
+    double *values = fsvm_call_output(&call, out, "out", &entries);
+
+    if (fsvm_call_begin(&call, execution))
+        fsvm_call_end(&call,
+                      fsvm_shapley_values(&model, x.values, x.n_rows, background.values,
+                                          background.n_rows, fsvm_call_simd, call.team, values));
     (void)module;
     return fsvm_call_close(&call, NULL);
 }
@@ -202,6 +237,7 @@ PyMethodDef fsvm_bindings_kernel[] = {
     {"variance", variance, METH_VARARGS, "The weighted variance of all entries of a matrix."},
     {"kernel_matrix", kernel_matrix, METH_VARARGS, "The kernel values between two sets of rows."},
     {"kernel_gradients", kernel_gradients, METH_VARARGS, "The gradients of a sum of kernels."},
+    {"shapley_values", shapley_values, METH_VARARGS, "Those of a sum of product kernels."},
     {"fourier_cosines", fourier_cosines, METH_VARARGS,
      "Turns angles into Fourier features, in place."},
     {"product", product, METH_VARARGS, "The product of two matrices."},

@@ -92,5 +92,10 @@ PyMODINIT_FUNC PyInit__core(void)
     PyObject *module = PyModule_Create(&definition);
     if (module && populate(module) < 0)
         Py_CLEAR(module);
+#ifdef Py_GIL_DISABLED
+    /* Calls share no state, and already run without the lock. */
+    if (module && PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED) < 0)
+        Py_CLEAR(module);
+#endif
     return module;
 }

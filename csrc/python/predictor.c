@@ -61,7 +61,7 @@ static void read_classes(fsvm_call *call, PyObject *sizes, fsvm_expansion *model
     for (fsvm_index label = 0; model->class_sizes && label < k; label++)
         total += model->class_sizes[label];
     fsvm_call_require(k > 0 && k <= MOST_CLASSES && total == model->n_vectors &&
-                          n_outputs == fsvm_max(k * (k - 1) / 2, 1),
+                          (k == 1 || n_outputs == k * (k - 1) / 2),
                       "n_support_ does not match the support vectors or intercept_.");
 }
 
@@ -90,7 +90,8 @@ static PyObject *kernel_predictor(PyObject *module, PyObject *args)
                           "X and support_vectors_ differ in their number of features.");
     }
     read_classes(&call, sizes, model, predictor->n_outputs);
-    fsvm_index count = fsvm_max(model->n_classes - 1, 1) * model->n_vectors;
+    fsvm_index count =
+        (model->n_classes > 1 ? model->n_classes - 1 : predictor->n_outputs) * model->n_vectors;
     model->coefficients = fsvm_call_input(&call, coefficients, "dual_coef_", NPY_DOUBLE, &count);
     if (fsvm_call_begin(&call, execution))
         fsvm_call_end(&call, fsvm_predictor_prepare(predictor, call.team, &contents->arena));

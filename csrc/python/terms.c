@@ -11,16 +11,21 @@ static const fsvm_term *find_term(PyObject *name)
     return NULL;
 }
 
-/* From (name, gamma, coef0, degree). False if an error is set. */
+/* From (name, gamma, coef0, degree), and perhaps the two ends of a span. False if an error is set.
+ */
 static int read_step(PyObject *fields, fsvm_step *step)
 {
     static const char *const operators[] = {
         [FSVM_ADD] = "add", [FSVM_MULTIPLY] = "multiply", [FSVM_SCALE] = "scale"};
     fsvm_parameters *p = &step->parameters;
     PyObject *name;
+    long long first = 0, end = 0;
     if (!fsvm_call_require(PyTuple_Check(fields), "A step of a kernel must be a tuple.") ||
-        !PyArg_ParseTuple(fields, "Uddi", &name, &p->gamma, &p->coef0, &p->degree))
+        !PyArg_ParseTuple(fields, "Uddi|LL", &name, &p->gamma, &p->coef0, &p->degree, &first,
+                          &end) ||
+        !fsvm_call_require(0 <= first && first <= end, "A span of features must rise from 0."))
         return 0;
+    step->span = (fsvm_span){first, end};
     step->operation = FSVM_TERM;
     step->term = find_term(name);
     for (int operation = FSVM_ADD; !step->term && operation <= FSVM_SCALE; operation++)
@@ -91,6 +96,12 @@ static const char *measure_name(fsvm_measure measure)
         return "squared_distance";
     case FSVM_MANHATTAN_DISTANCE:
         return "manhattan_distance";
+    case FSVM_CHI2_DISTANCE:
+        return "chi2_distance";
+    case FSVM_COSINE:
+        return "cosine";
+    case FSVM_TANIMOTO:
+        return "tanimoto";
     }
     return NULL;
 }

@@ -21,6 +21,24 @@ DECLARE(avx2);
 DECLARE(avx512);
 #endif
 
+#ifdef FSVM_HAVE_AVX2
+#include <cpuid.h>
+
+/* The registers that the system saves, as bits of XCR0. */
+enum { SAVES_YMM = 0x6, SAVES_ZMM = 0xe6 };
+
+/* __builtin_cpu_supports would need a runtime library that clang-cl does not link. */
+static int supports(unsigned feature, unsigned registers)
+{
+    const unsigned basics = bit_OSXSAVE | bit_AVX | bit_FMA;
+    unsigned a, b, c, d;
+    if (!__get_cpuid(1, &a, &b, &c, &d) || (c & basics) != basics)
+        return 0;
+    __asm__ volatile("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
+    return (a & registers) == registers && __get_cpuid_count(7, 0, &a, &b, &c, &d) && (b & feature);
+}
+#endif
+
 const fsvm_simd *fsvm_simd_available(int index)
 {
     const fsvm_simd *usable[5] = {NULL};
@@ -33,11 +51,11 @@ const fsvm_simd *fsvm_simd_available(int index)
     usable[count++] = &neon;
 #endif
 #ifdef FSVM_HAVE_AVX2
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    if (supports(bit_AVX2, SAVES_YMM))
         usable[count++] = &avx2;
 #endif
 #ifdef FSVM_HAVE_AVX512
-    if (__builtin_cpu_supports("avx512f"))
+    if (supports(bit_AVX512F, SAVES_ZMM))
         usable[count++] = &avx512;
 #endif
     return index >= 0 && index < count ? usable[index] : NULL;

@@ -11,14 +11,20 @@ enum {
 INLINE vec accumulate(fsvm_measure measure, vec sum, vec weight, vec z, vec x)
 {
     switch (measure) {
-    case FSVM_PRODUCT:
-        return sum + weight * z;
     case FSVM_SQUARED_DISTANCE:
         return sum + weight * (z - x);
     case FSVM_MANHATTAN_DISTANCE:
         return sum + (vec)(((mask)weight ^ (mask)sign_bit(z - x)) & (mask)(z != x));
+    case FSVM_CHI2_DISTANCE: {
+        const vec ratio = z / larger(x + z, splat(LEAST_NORMAL));
+        return sum + weight * (4 * ratio * ratio - 1);
     }
-    return sum;
+    case FSVM_PRODUCT:
+    case FSVM_COSINE:
+    case FSVM_TANIMOTO:
+        break;
+    }
+    return sum + weight * z;
 }
 
 /* `features` lines of the sums from `first` on, and `vectors` vectors of each from `column` on. */
@@ -69,7 +75,12 @@ static void dense_gradient(fsvm_measure measure, const fsvm_operands *in, const 
                            void *sums)
 {
     switch (measure) {
+    case FSVM_CHI2_DISTANCE:
+        dense_loop(FSVM_CHI2_DISTANCE, in, weights, sums);
+        break;
     case FSVM_PRODUCT:
+    case FSVM_COSINE:
+    case FSVM_TANIMOTO:
         dense_loop(FSVM_PRODUCT, in, weights, sums);
         break;
     case FSVM_SQUARED_DISTANCE:
@@ -128,7 +139,12 @@ static void sparse_gradient(fsvm_measure measure, const fsvm_operands *in, const
                             void *sums, void *stored_weights)
 {
     switch (measure) {
+    case FSVM_CHI2_DISTANCE:
+        sparse_loop(FSVM_CHI2_DISTANCE, in, weights, sums, stored_weights);
+        break;
     case FSVM_PRODUCT:
+    case FSVM_COSINE:
+    case FSVM_TANIMOTO:
         sparse_loop(FSVM_PRODUCT, in, weights, sums, stored_weights);
         break;
     case FSVM_SQUARED_DISTANCE:

@@ -216,6 +216,47 @@ static void map_add_linear(void *out, const void *addend, const void *tile, int 
         1);
 }
 
+INLINE void matern_vectors(real *values, int count, int degree)
+{
+    vec polynomial[INTERLEAVE];
+    UNROLLED_FOR (int v = 0; v < count; v++) {
+        /* An expanded distance can round to below 0. The cap keeps infinity times 0 out. */
+        const vec u = -larger(-larger(load(values + v * LANES), splat(0)), splat((real)-1e9));
+        const vec s = square_root(u);
+        polynomial[v] = degree == 2 ? 1 + s + u * (real)(1.0 / 3) : 1 + s;
+        store(values + v * LANES, s * -LOG2_E);
+    }
+    exp2_vectors(values, count);
+    UNROLLED_FOR (int v = 0; v < count; v++)
+        if (degree > 0)
+            store(values + v * LANES, load(values + v * LANES) * polynomial[v]);
+}
+
+static void map_matern(void *array, fsvm_index count, int degree)
+{
+    real *values = array;
+    fsvm_index i = 0;
+    for (; i + INTERLEAVE * LANES <= count; i += INTERLEAVE * LANES)
+        matern_vectors(values + i, INTERLEAVE, degree);
+    for (; i < count; i += LANES)
+        matern_vectors(values + i, 1, degree);
+}
+
+static void map_normalise(fsvm_measure measure, void *out, const void *tile, int n_rows, int width,
+                          const void *of_row, const void *of_column)
+{
+    for (fsvm_index i = 0, at = 0; i < n_rows; i++) {
+        const vec row = splat(((const real *)of_row)[i]);
+        for (int j = 0; j < width; j += LANES, at += LANES) {
+            const vec product = load((const real *)tile + at);
+            const vec column = load((const real *)of_column + j), divisor = row + column - product;
+            store((real *)out + at, measure == FSVM_COSINE
+                                        ? product * (row * column)
+                                        : choose(divisor > 0, product / divisor, splat(1)));
+        }
+    }
+}
+
 const fsvm_map_ops VARIANT(map) = {
     .exp2 = map_exp2,
     .tanh = map_tanh,
@@ -226,4 +267,6 @@ const fsvm_map_ops VARIANT(map) = {
     .shift = map_shift,
     .affine = map_affine,
     .add_linear = map_add_linear,
+    .matern = map_matern,
+    .normalise = map_normalise,
 };

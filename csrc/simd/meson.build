@@ -1,15 +1,28 @@
 # Each instruction set compiles the same sources with its own flags, in both precisions.
-vector_sources = files('gradient.c', 'map.c', 'selection.c', 'sum.c', 'table.c', 'tile.c')
+vector_sources = files(
+  'gradient.c',
+  'map.c',
+  'selection.c',
+  'shapley.c',
+  'sum.c',
+  'table.c',
+  'tile.c',
+)
 reference_sources = files('reference.c')
 
-has_vectors = cc.get_argument_syntax() == 'gcc' and cc.compiles(
+has_vectors = cc.compiles(
   'typedef float v __attribute__((vector_size(16))); v f(v a) { return a * 2; }',
   name: 'vector extensions',
 )
-can_ask_cpu = has_vectors and host_machine.cpu_family() == 'x86_64' and cc.links(
-  'int main(void) { return __builtin_cpu_supports("avx2"); }',
-  name: '__builtin_cpu_supports',
-)
+has_wide_vectors = has_vectors and host_machine.cpu_family() == 'x86_64'
+# Strict C99 mode forbids fused multiply-adds unless asked.
+vector_args = cc.get_supported_arguments(gnu_prefix + '-ffp-contract=fast')
+if has_wide_vectors and cc.get_id() == 'gcc' and host_machine.system() == 'windows'
+  # There GCC spills wide vectors as if the stack were aligned for them, and it is not.
+  unaligned = cc.get_supported_arguments('-Wa,-muse-unaligned-vector-move')
+  has_wide_vectors = unaligned != []
+  vector_args += unaligned
+endif
 
 instruction_sets = {}
 if has_vectors and host_machine.cpu_family() == 'aarch64'
@@ -17,15 +30,13 @@ if has_vectors and host_machine.cpu_family() == 'aarch64'
 elif has_vectors
   instruction_sets += {'baseline': ['-DFSVM_VECTOR_BYTES=16', '-DFSVM_REGISTERS=16']}
 endif
-if can_ask_cpu
+if has_wide_vectors
   instruction_sets += {
     'avx2': ['-DFSVM_VECTOR_BYTES=32', '-DFSVM_REGISTERS=16', '-mavx2', '-mfma'],
     'avx512': ['-DFSVM_VECTOR_BYTES=64', '-DFSVM_REGISTERS=32', '-mavx512f', '-mfma'],
   }
 endif
 
-# Strict C99 mode forbids fused multiply-adds unless asked.
-vector_args = cc.get_supported_arguments('-ffp-contract=fast')
 tables = []
 foreach isa, flags : instruction_sets + {'reference': []}
   foreach bits : ['32', '64']

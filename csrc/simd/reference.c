@@ -26,31 +26,19 @@ static void dot_tile(const fsvm_operands *in, void *tile)
     }
 }
 
-static void distance_tile(const fsvm_operands *in, real *tile, int squared)
+static void distance_tile(fsvm_measure measure, const fsvm_operands *in, void *tile)
 {
     const int width = in->panel.width;
     for (int i = 0; i < in->n_rows; i++) {
-        real *out = tile + i * width;
+        real *out = (real *)tile + i * width;
         memset(out, 0, (size_t)width * sizeof *out);
         for (fsvm_index k = 0; k < in->panel.n_features; k++) {
             const real value = ((const real *)in->rows[i].values)[k];
             const real *line = (const real *)in->panel.values + k * width;
-            for (int j = 0; j < width; j++) {
-                const real difference = value - line[j];
-                out[j] += squared ? difference * difference : (real)fabs(difference);
-            }
+            for (int j = 0; j < width; j++)
+                out[j] += (real)fsvm_measure_term(measure, value, line[j]);
         }
     }
-}
-
-static void squared_distance(const fsvm_operands *in, void *tile)
-{
-    distance_tile(in, tile, 1);
-}
-
-static void manhattan_distance(const fsvm_operands *in, void *tile)
-{
-    distance_tile(in, tile, 0);
 }
 
 static void map_exp2(void *array, fsvm_index count)
@@ -113,6 +101,28 @@ static void map_add_linear(void *out, const void *addend, const void *tile, int 
             const real term = ((const real *)row_offset)[i] + ((const real *)column_offset)[j];
             ((real *)out)[at] =
                 ((const real *)addend)[at] + (real)scale * (((const real *)tile)[at] + term);
+        }
+    }
+}
+
+static void map_matern(void *array, fsvm_index count, int degree)
+{
+    for (real *value = array; count-- > 0; value++) {
+        const double s = sqrt(fsvm_lesser(fsvm_greater(*value, 0), 1e9));
+        const double decay = -s / log(2) > EXP2_CUTOFF ? exp(-s) : 0;
+        *value = (real)((1 + (degree > 0) * s + (degree > 1) * s * s / 3) * decay);
+    }
+}
+
+static void map_normalise(fsvm_measure measure, void *out, const void *tile, int n_rows, int width,
+                          const void *of_row, const void *of_column)
+{
+    for (int i = 0, at = 0; i < n_rows; i++) {
+        for (int j = 0; j < width; j++, at++) {
+            const real product = ((const real *)tile)[at], row = ((const real *)of_row)[i];
+            const real column = ((const real *)of_column)[j], divisor = row + column - product;
+            ((real *)out)[at] = measure == FSVM_COSINE ? product * (row * column)
+                                                       : (divisor > 0 ? product / divisor : 1);
         }
     }
 }
@@ -253,14 +263,36 @@ static void buckets(const double *residual, const double *offset, double level, 
     }
 }
 
-const fsvm_tile_ops VARIANT(tile) = {dot_tile,           dot_tile,    squared_distance,
-                                     manhattan_distance, PANEL_WIDTH, PANEL_WIDTH};
-const fsvm_map_ops VARIANT(map) = {map_exp2,  map_tanh,  map_cos,    map_power,     map_multiply,
-                                   map_scale, map_shift, map_affine, map_add_linear};
+static void integrate(const fsvm_factors *in, fsvm_quadrature rule, void *scratch, void *out)
+{
+    const real *a = in->a, *b = in->b;
+    real *before = scratch, *sums = out;
+    for (int lane = 0; lane < FSVM_FACTOR_WIDTH; lane++) {
+        for (int node = 0; node < rule.count; node++) {
+            real t = (real)rule.nodes[node], product = (real)rule.weights[node];
+            for (fsvm_index j = 0, at = lane; j < in->count; j++, at += FSVM_FACTOR_WIDTH) {
+                before[j] = product;
+                product *= b[at] + t * (a[at] - b[at]);
+            }
+            product = 1;
+            for (fsvm_index j = in->count; j-- > 0;) {
+                const fsvm_index at = j * FSVM_FACTOR_WIDTH + lane;
+                sums[at] += (a[at] - b[at]) * before[j] * product;
+                product *= b[at] + t * (a[at] - b[at]);
+            }
+        }
+    }
+}
+
+const fsvm_tile_ops VARIANT(tile) = {dot_tile, dot_tile, distance_tile, PANEL_WIDTH, PANEL_WIDTH};
+const fsvm_map_ops VARIANT(map) = {map_exp2,       map_tanh,   map_cos,      map_power,
+                                   map_multiply,   map_scale,  map_shift,    map_affine,
+                                   map_add_linear, map_matern, map_normalise};
 const fsvm_sum_ops VARIANT(sum) = {sum_rows, fold, sum_columns, sum_routed,
                                    axpy,     dot,  axpy_floats, dot_floats};
 const fsvm_gradient_ops VARIANT(gradient) = {dense_gradient, sparse_gradient};
 const fsvm_selection_ops VARIANT(selection) = {update, partner, buckets};
+const fsvm_shapley_ops VARIANT(shapley) = {integrate};
 
 const fsvm_table VARIANT(table) = {
     .precision = PRECISION,
@@ -270,4 +302,5 @@ const fsvm_table VARIANT(table) = {
     .sum = &VARIANT(sum),
     .gradient = &VARIANT(gradient),
     .selection = &VARIANT(selection),
+    .shapley = &VARIANT(shapley),
 };

@@ -5,6 +5,9 @@
 #ifndef FSVM_SIMD_SIMD_H
 #define FSVM_SIMD_SIMD_H
 
+#include <float.h>
+#include <math.h>
+
 #include "base/status.h"
 
 typedef enum { FSVM_SINGLE, FSVM_DOUBLE } fsvm_precision;
@@ -46,22 +49,58 @@ typedef enum {
     FSVM_PRODUCT,            /* x.z, with direction z */
     FSVM_SQUARED_DISTANCE,   /* |x - z|_2^2, with direction z - x */
     FSVM_MANHATTAN_DISTANCE, /* |x - z|_1, with direction sign(z - x) */
+    FSVM_CHI2_DISTANCE, /* the sum of (x - z)^2 / (x + z), with direction 4 (z / (x + z))^2 - 1 */
+    /* These two are x.z over the norms. Their gradients have a part along z and a part along x. */
+    FSVM_COSINE,   /* x.z / (|x| |z|), or 0 if a row is empty */
+    FSVM_TANIMOTO, /* x.z / (|x|^2 + |z|^2 - x.z), or 1 if both are */
 } fsvm_measure;
 
-enum { FSVM_N_MEASURES = FSVM_MANHATTAN_DISTANCE + 1 };
+enum { FSVM_N_MEASURES = FSVM_TANIMOTO + 1 };
+
+static inline int fsvm_measure_is_normalised(fsvm_measure measure)
+{
+    return measure == FSVM_COSINE || measure == FSVM_TANIMOTO;
+}
+
+static inline int fsvm_measure_is_distance(fsvm_measure measure)
+{
+    return measure != FSVM_PRODUCT && !fsvm_measure_is_normalised(measure);
+}
+
+/* What one feature adds to the measure's sum. */
+static inline double fsvm_measure_term(fsvm_measure measure, double x, double z)
+{
+    switch (measure) {
+    case FSVM_SQUARED_DISTANCE:
+        return (x - z) * (x - z);
+    case FSVM_MANHATTAN_DISTANCE:
+        return fabs(x - z);
+    case FSVM_CHI2_DISTANCE:
+        return (x - z) * ((x - z) / fsvm_greater(x + z, DBL_MIN));
+    case FSVM_PRODUCT:
+    case FSVM_COSINE:
+    case FSVM_TANIMOTO:
+        break;
+    }
+    return x * z;
+}
 
 /* That direction, in one feature. */
 static inline double fsvm_measure_direction(fsvm_measure measure, double x, double z)
 {
     switch (measure) {
-    case FSVM_PRODUCT:
-        return z;
     case FSVM_SQUARED_DISTANCE:
         return z - x;
     case FSVM_MANHATTAN_DISTANCE:
         return (z > x) - (z < x);
+    case FSVM_CHI2_DISTANCE:
+        return x + z > 0 ? 4 * (z / (x + z)) * (z / (x + z)) - 1 : -1;
+    case FSVM_PRODUCT:
+    case FSVM_COSINE:
+    case FSVM_TANIMOTO:
+        break;
     }
-    return 0;
+    return z;
 }
 
 /* A sparse matrix of coefficients, in CSR form: row i of a tile, times weights[e], is added to
@@ -83,9 +122,8 @@ typedef struct {
     /* tile[i][j] = row_offset[i] + column_offset[j] + row i . point j */
     void (*dense_dot)(const fsvm_operands *operands, void *tile);
     void (*sparse_dot)(const fsvm_operands *operands, void *tile);
-    /* tile[i][j] = the squared Euclidean, or the Manhattan, distance of dense row i from point j */
-    void (*squared_distance)(const fsvm_operands *operands, void *tile);
-    void (*manhattan_distance)(const fsvm_operands *operands, void *tile);
+    /* tile[i][j] = a distance of dense row i from point j */
+    void (*distance)(fsvm_measure measure, const fsvm_operands *operands, void *tile);
     int dense_width, sparse_width; /* the fastest panel width for each of the two products */
 } fsvm_tile_ops;
 
@@ -106,6 +144,12 @@ typedef struct {
     /* out[i][j] = addend[i][j] + scale * (tile[i][j] + row_offset[i] + column_offset[j]) */
     void (*add_linear)(void *out, const void *addend, const void *tile, int n_rows, int width,
                        double scale, const void *row_offset, const void *column_offset);
+    /* P(s) exp(-s) at s = sqrt(value), where P is 1, 1 + s or 1 + s + s^2 / 3 by the degree. */
+    void (*matern)(void *values, fsvm_index count, int degree);
+    /* A normalised measure from a tile of products. Each row and column comes with 1 / |x| for the
+     * cosine, and with |x|^2 for Tanimoto's. */
+    void (*normalise)(fsvm_measure measure, void *out, const void *tile, int n_rows, int width,
+                      const void *of_row, const void *of_column);
 } fsvm_map_ops;
 
 typedef struct {
@@ -154,6 +198,28 @@ typedef struct {
                     fsvm_index count, double *best, int n_buckets);
 } fsvm_selection_ops;
 
+/* A quadrature on [0, 1], whose count is a multiple of FSVM_NODE_GROUP. */
+typedef struct {
+    const double *nodes, *weights;
+    int count;
+} fsvm_quadrature;
+
+enum { FSVM_NODE_GROUP = 4, FSVM_FACTOR_WIDTH = FSVM_MAX_LANES };
+
+/* Two lists of factors, a and b. Each factor is a line of FSVM_FACTOR_WIDTH independent values.
+ * order lists the factors, first the n_unequal that may differ between a and b. */
+typedef struct {
+    const void *a, *b;
+    const fsvm_index *order;
+    fsvm_index n_unequal, count;
+} fsvm_factors;
+
+typedef struct {
+    /* sums[j] += (a[j] - b[j]) times the integral of the product of t a[k] + (1 - t) b[k] over all
+     * k but j. scratch has FSVM_NODE_GROUP lines for each factor. */
+    void (*integrate)(const fsvm_factors *factors, fsvm_quadrature rule, void *scratch, void *sums);
+} fsvm_shapley_ops;
+
 typedef struct {
     fsvm_precision precision;
     int lanes;
@@ -162,6 +228,7 @@ typedef struct {
     const fsvm_sum_ops *sum;
     const fsvm_gradient_ops *gradient;
     const fsvm_selection_ops *selection;
+    const fsvm_shapley_ops *shapley;
 } fsvm_table;
 
 typedef struct {
@@ -179,7 +246,7 @@ const fsvm_simd *fsvm_simd_find(const char *name);
 
 static inline void fsvm_prefetch(const void *address)
 {
-#ifdef __GNUC__
+#if defined(__GNUC__) || defined(__clang__)
     __builtin_prefetch(address);
     /* GCC deletes the calls of a function that does nothing but prefetch. */
     __asm__ volatile("");

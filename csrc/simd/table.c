@@ -8,4 +8,5 @@ const fsvm_table VARIANT(table) = {
     .sum = &VARIANT(sum),
     .gradient = &VARIANT(gradient),
     .selection = &VARIANT(selection),
+    .shapley = &VARIANT(shapley),
 };

@@ -16,14 +16,18 @@ enum { BAND_ROWS = 32, BAND_LINES = 128, LEAST_BAND_ENTRIES = 12 };
 INLINE vec accumulate(fsvm_measure measure, vec sum, vec x, vec z)
 {
     switch (measure) {
-    case FSVM_PRODUCT:
-        return sum + x * z;
     case FSVM_SQUARED_DISTANCE:
         return sum + (x - z) * (x - z);
     case FSVM_MANHATTAN_DISTANCE:
         return sum + magnitude(x - z);
+    case FSVM_CHI2_DISTANCE:
+        return sum + (x - z) * ((x - z) / larger(x + z, splat(LEAST_NORMAL)));
+    case FSVM_PRODUCT:
+    case FSVM_COSINE:
+    case FSVM_TANIMOTO:
+        break;
     }
-    return sum;
+    return sum + x * z;
 }
 
 /* All rows against `vectors` vectors of the panel, from `column` on. */
@@ -83,14 +87,14 @@ static void dense_dot(const fsvm_operands *in, void *tile)
     dense_tile(in, tile, FSVM_PRODUCT);
 }
 
-static void squared_distance(const fsvm_operands *in, void *tile)
+static void distance(fsvm_measure measure, const fsvm_operands *in, void *tile)
 {
-    dense_tile(in, tile, FSVM_SQUARED_DISTANCE);
-}
-
-static void manhattan_distance(const fsvm_operands *in, void *tile)
-{
-    dense_tile(in, tile, FSVM_MANHATTAN_DISTANCE);
+    if (measure == FSVM_SQUARED_DISTANCE)
+        dense_tile(in, tile, FSVM_SQUARED_DISTANCE);
+    else if (measure == FSVM_MANHATTAN_DISTANCE)
+        dense_tile(in, tile, FSVM_MANHATTAN_DISTANCE);
+    else
+        dense_tile(in, tile, FSVM_CHI2_DISTANCE);
 }
 
 /* Each non-zero of a row multiplies the panel's line for its feature. */
@@ -178,8 +182,7 @@ static void sparse_dot(const fsvm_operands *in, void *tile)
 const fsvm_tile_ops VARIANT(tile) = {
     .dense_dot = dense_dot,
     .sparse_dot = sparse_dot,
-    .squared_distance = squared_distance,
-    .manhattan_distance = manhattan_distance,
+    .distance = distance,
 
     .dense_width = DENSE_VECTORS * LANES,
     .sparse_width = SPARSE_VECTORS * LANES,

@@ -17,12 +17,14 @@ typedef int32_t real_bits;
 #define PRECISION FSVM_SINGLE
 #define MANTISSA_BITS 23
 #define EXP2_CUTOFF -80
+#define LEAST_NORMAL FLT_MIN
 #else
 typedef double real;
 typedef int64_t real_bits;
 #define PRECISION FSVM_DOUBLE
 #define MANTISSA_BITS 52
 #define EXP2_CUTOFF -900
+#define LEAST_NORMAL DBL_MIN
 #endif
 
 extern const fsvm_tile_ops VARIANT(tile);
@@ -30,5 +32,6 @@ extern const fsvm_map_ops VARIANT(map);
 extern const fsvm_sum_ops VARIANT(sum);
 extern const fsvm_gradient_ops VARIANT(gradient);
 extern const fsvm_selection_ops VARIANT(selection);
+extern const fsvm_shapley_ops VARIANT(shapley);
 
 #endif

@@ -99,6 +99,20 @@ INLINE vec larger(vec a, vec b)
 #endif
 }
 
+/* Of values that are not negative. */
+INLINE vec square_root(vec v)
+{
+#if defined(X86) && FSVM_BITS == 32
+    return X86(sqrt_ps)(v);
+#elif defined(X86)
+    return X86(sqrt_pd)(v);
+#else
+    for (int l = 0; l < LANES; l++)
+        v[l] = (real)sqrt(v[l]);
+    return v;
+#endif
+}
+
 INLINE real largest_lane(vec v)
 {
     real lanes[LANES];

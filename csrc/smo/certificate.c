@@ -89,7 +89,7 @@ static void find_multipliers(const fsvm_iterate *it, breakpoint *points, fsvm_ce
     out->violation = fsvm_greater(0, fsvm_kkt_range_violation(&range));
     out->epsilon = x->epsilon;
     if (x->coupling == FSVM_ANY_PAIR) {
-        const int one_class = it->problem->formulation == FSVM_ONE_CLASS;
+        const int one_class = fsvm_formulation_encloses(it->problem->formulation);
         out->bias = one_class ? one_class_bias(it, &range, out->sum, points) : first;
         return;
     }
@@ -180,8 +180,12 @@ static void certify(const fsvm_iterate *it, breakpoint *points, fsvm_certificate
         out->dual = linear - x->epsilon * norm - quadratic / 2;
         out->gap = tube_gap(it, 0, out);
         /* A large C times the rounding error alone can exceed the whole objective. */
-        if (problem->formulation != FSVM_ONE_CLASS && !(out->gap <= MOST_GAP * fabs(out->dual)))
+        const int is_large = !(out->gap <= MOST_GAP * fabs(out->dual));
+        if (is_large && !fsvm_formulation_encloses(problem->formulation))
             out->gap = tube_gap(it, it->rounding, out);
+        /* So can the rounding error that the bias was raised by, if a sphere has no radius. */
+        if (is_large && problem->formulation == FSVM_SVDD)
+            out->gap -= it->rounding * out->sum;
     }
     out->gap = fsvm_greater(0, out->gap);
 }

@@ -53,8 +53,8 @@ static double find_threshold(const fsvm_neighbourhood *candidates, fsvm_index wa
         candidates->ranking[count] = candidates->kernel_values[c];
         count += candidates->kernel_values[c] > 0;
     }
-    return count > wanted ? fsvm_rank_select(candidates->ranking, candidates->ranking + count, count,
-                                             count - wanted - 1)
+    return count > wanted ? fsvm_rank_select(candidates->ranking, candidates->ranking + count,
+                                             count, count - wanted - 1)
                           : 0;
 }
 
@@ -74,7 +74,8 @@ fsvm_status fsvm_neighbourhood_select(fsvm_neighbourhood *candidates, fsvm_worki
     for (fsvm_index c = 0; c < candidates->count; c++)
         if (candidates->kernel_values[c] > threshold)
             fsvm_working_set_add(set, candidates->variable[c]);
-    /* A centre with few neighbours takes those after it in the order, which is that of the leaves. */
+    /* A centre with few neighbours takes those after it in the order, which is that of the leaves.
+     */
     for (fsvm_index c = 0; c < candidates->count && set->count < wanted; c++)
         fsvm_working_set_add(set, candidates->variable[(place + c) % candidates->count]);
     fsvm_working_set_fill(set, unshrunk, &rows->run->x, size);

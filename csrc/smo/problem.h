@@ -31,7 +31,15 @@ typedef enum {
     FSVM_EPSILON_SVR,
     FSVM_NU_SVR,    /* |b|_1 <= budget */
     FSVM_ONE_CLASS, /* t = 0 and b >= 0 */
+    FSVM_QUANTILE,  /* epsilon = 0, and each box is split as the quantile splits [0, 1] */
+    FSVM_SVDD,      /* b >= 0, and t is sum(b) / 2 times the diagonal of K (Tax and Duin, 2004) */
 } fsvm_formulation;
+
+/* Whether it finds a region that holds most rows. Its variables then have a positive sum. */
+static inline int fsvm_formulation_encloses(fsvm_formulation formulation)
+{
+    return formulation == FSVM_ONE_CLASS || formulation == FSVM_SVDD;
+}
 
 static inline int fsvm_formulation_classifies(fsvm_formulation formulation)
 {

@@ -18,8 +18,9 @@ static const double MOST_ACCEPTED = 0.1, LEAST_SPREAD = 100;
  * rounding of that size (kernel/locality.h). */
 static double error_bound(const fsvm_run *run, double scale, double target)
 {
-    const double growth = (2 + (run->points->locality != NULL) + sqrt((double)run->x.size) / 8) *
-                          (run->problem->formulation == FSVM_ONE_CLASS ? ONE_SIGN_FACTOR : 1);
+    const double growth =
+        (2 + (run->points->locality != NULL) + sqrt((double)run->x.size) / 8) *
+        (fsvm_formulation_encloses(run->problem->formulation) ? ONE_SIGN_FACTOR : 1);
     return DBL_EPSILON * (growth * scale * fabs(run->scaled_norm) + 4 * fabs(target));
 }
 
@@ -39,11 +40,18 @@ double fsvm_smo_termination_noise(const fsvm_run *run)
     return NOISE_FACTOR * violation_error(run);
 }
 
+static int is_objective_noise(const fsvm_run *run)
+{
+    return fabs(run->objective) <= fsvm_smo_termination_noise(run) * run->norm;
+}
+
 static double score_scale(const fsvm_run *run, const fsvm_kkt_range *range)
 {
     const double midpoint = fsvm_kkt_range_midpoint(range, 0);
     if (run->problem->formulation == FSVM_ONE_CLASS)
         return fabs(midpoint);
+    if (run->problem->formulation == FSVM_SVDD) /* about sum(b) times the squared radius */
+        return is_objective_noise(run) ? run->problem->unit : 2 * fabs(run->objective) / run->norm;
     if (run->problem->formulation != FSVM_NU_SVC)
         return run->problem->unit;
     /* Each multiplier lies between its group's m and M, so this is a lower bound on the margin. */
@@ -65,8 +73,7 @@ double fsvm_smo_termination_tolerance(const fsvm_run *run, const fsvm_kkt_range 
 static int has_no_margin(const fsvm_run *run)
 {
     const fsvm_formulation formulation = run->problem->formulation;
-    return (formulation == FSVM_ONE_CLASS || formulation == FSVM_NU_SVC) &&
-           fabs(run->objective) <= fsvm_smo_termination_noise(run) * run->norm;
+    return (formulation == FSVM_ONE_CLASS || formulation == FSVM_NU_SVC) && is_objective_noise(run);
 }
 
 fsvm_stop fsvm_smo_termination_limit(const fsvm_run *run)
@@ -133,7 +140,7 @@ static fsvm_status certify(fsvm_run *run, int converged)
 {
     fsvm_solution *solution = run->solution;
     const double rounding =
-        run->problem->formulation == FSVM_ONE_CLASS
+        fsvm_formulation_encloses(run->problem->formulation)
             ? violation_error(run)
             : fsvm_lesser(fsvm_smo_termination_noise(run), run->settings->tol * run->problem->unit);
     const fsvm_iterate iterate = {run->problem, &run->x, solution->residual, rounding, converged};
@@ -167,7 +174,7 @@ static fsvm_status check_convergence(fsvm_run *run, const fsvm_kkt_range *range)
         return FSVM_OK;
     FSVM_TRY(certify(run, 1));
     double needed = fsvm_certificate_goal(&solution->certificate, run->settings->tol);
-    if (run->problem->formulation == FSVM_ONE_CLASS && flags_too_few(run, violation))
+    if (fsvm_formulation_encloses(run->problem->formulation) && flags_too_few(run, violation))
         needed = fsvm_lesser(needed, violation / 100);
     run->goal = fsvm_lesser(run->goal, needed);
     if (isinf(needed))

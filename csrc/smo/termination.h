@@ -1,7 +1,8 @@
 /* The termination check that all kernel solvers share. A solution has converged if:
  *
  *   1. m - M, plus a bound on its rounding error, is at most tol times the scale of the scores.
- *      That is the margin of a nu-SVC, the offset of a one-class model, or else the problem's unit.
+ *      That is the margin of a nu-SVC, the offset of a one-class model, the squared radius of a
+ *      sphere, or else the problem's unit.
  *   2. m - M is at most tol times the problem's resolution, unless the solver can get no further.
  *   3. The relative duality gap is at most 0.01, or 10 tol if that is more.
  *

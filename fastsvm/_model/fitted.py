@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from .._estimator import Fitted
-from .._parameters import FINITE, integer, one_of
+from .._parameters import FINITE, NON_NEGATIVE, integer, one_of
 from .._state.fields import TEXT, Sizes, any_array, dict_of, floats, list_of, require
 from .._state.values import Value
 from .._types import Array
@@ -16,10 +16,11 @@ from .reports import Reports
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Imported(Value):
-    """What is known of a model that another library fitted."""
+    """What is known of a model that another library fitted, or that was compressed."""
 
     source: Annotated[str, TEXT]
     n_iter: Annotated[Any, integer(0) | any_array("i", 1)] = None
+    error_bound: Annotated[float | None, NON_NEGATIVE] = None
     # So that a LIBSVM file is written back as it came: its first feature, and lines that we ignore.
     first_index: Annotated[int | None, integer(0, 1)] = None
     libsvm_lines: Annotated[
@@ -44,6 +45,10 @@ class FittedSVM(Fitted):
     @property
     def histories(self) -> list[Array] | None:
         return self.reports.histories if self.reports else None
+
+    @property
+    def error_bound(self) -> float | None:
+        return self.imported.error_bound if self.imported else None
 
     @property
     def fit_status(self) -> int | None:

@@ -8,16 +8,27 @@ import numpy as np
 import scipy.sparse as sp
 
 from .. import _core
-from .._parameters import FINITE, NON_NEGATIVE, NONE, Rule, instance_of, integer, one_of
+from .._parameters import (
+    BOOLEAN,
+    FINITE,
+    NON_NEGATIVE,
+    NONE,
+    SHARE,
+    Rule,
+    instance_of,
+    integer,
+    one_of,
+)
 from .._runtime import Job
-from .._state.fields import Sizes, floats, integers, require, within
+from .._state.fields import Sizes, any_array, floats, integers, require, within
 from .._state.values import freeze
 from .._types import Array, Data, Indices, Matrix
 from .._validation import as_dense, as_matrix, count_rows, sparse_output
-from ..kernels.algebra import LINEAR, Kernel
+from ..kernels.algebra import LINEAR, Kernel, embed, is_of_distances
+from ..kernels.embedding import Embedding
 from ..kernels.expansion import Expansion
 from ..kernels.matrices import product
-from ..kernels.precomputed import call_kernel, dense_gram
+from ..kernels.precomputed import call_kernel, dense_gram, diagonal_of
 from .base import Model, linear_predictor
 from .pairs import Voting, count_pairs, pair_entries, pair_table
 
@@ -36,20 +47,27 @@ _FEW_VALUES = 64
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class KernelModel(Model):
-    """Its arrays mean what scikit-learn's attributes of the same names do."""
+    """Its arrays mean what scikit-learn's attributes of the same names do.
+
+    Only a one-vs-one classifier has pairs, and groups its vectors by class. Any other model has one
+    group, and a line of coefficients for each output. So has a compressed classifier, whose pairs
+    all use all its vectors.
+    """
 
     kernel: Annotated[Any, instance_of(Kernel) | one_of("precomputed")]  # or a callable
-    gamma: Annotated[float, NON_NEGATIVE] = 0.0
+    gamma: Annotated[Any, NON_NEGATIVE | any_array("f", 1)] = 0.0
     shape_fit: Annotated[tuple[int, ...], _SHAPE]
     support: Annotated[Indices, integers("support vectors")]
     support_vectors: Annotated[Matrix, floats(None, None, sparse=True)]
     n_support: Annotated[Indices, integers("groups")]
     dual_coef: Annotated[Matrix, floats("lines", "support vectors", sparse=True)]
     intercept: Annotated[Array, floats("binary models")]
-    epsilon: Annotated[float | None, FINITE] = None
-    # Platt's A and B of each pair.
-    prob_a: Annotated[Array | None, floats("binary models")] = None
-    prob_b: Annotated[Array | None, floats("binary models")] = None
+    lines_are_pairs: Annotated[bool, BOOLEAN] = False
+    epsilon: Annotated[Any, FINITE | any_array("f", 1)] = None
+    # A regression's quantile, or an array with one for each output.
+    quantiles: Annotated[Any, SHARE | any_array("f", 1)] = None
+    # If the model is a sphere, whose decision is radius² − ‖φ(x) − centre‖² = 2f(x) − K(x, x).
+    radius: Annotated[float | None, NON_NEGATIVE] = None
     # The classes in the order that settles tied votes, if that is not their own.
     class_order: Annotated[Indices | None, integers("classes")] = None
     # On unscaled data, Σ coef·x cancels. So w is kept where the fit had more digits of it.
@@ -72,18 +90,26 @@ class KernelModel(Model):
         return isinstance(self.kernel, Kernel)
 
     @property
+    def is_grouped(self) -> bool:
+        return len(self.n_support) > 1
+
+    @property
+    def has_pairs(self) -> bool:
+        return self.is_grouped or self.lines_are_pairs
+
+    @property
     def n_outputs(self) -> int:
-        return count_pairs(len(self.n_support))
+        return count_pairs(len(self.n_support)) if self.is_grouped else len(self.intercept)
 
     @property
     def orientation(self) -> float:
         """What turns a pair's decision value into one that is positive for its second class."""
-        return -1.0 if len(self.n_support) > 2 else 1.0
+        return -1.0 if self.has_pairs and self.n_outputs > 1 else 1.0
 
     @property
     def class_starts(self) -> Indices:
         starts = np.concatenate([[0], np.cumsum(self.n_support)])
-        if self.dual_coef.shape != (max(len(self.n_support) - 1, 1), starts[-1]):
+        if self.dual_coef.shape != (len(self.n_support) - 1 or self.n_outputs, starts[-1]):
             raise ValueError(
                 "The fitted attributes were altered and disagree: dual_coef_ has shape "
                 f"{self.dual_coef.shape}, and n_support_ is {self.n_support}."
@@ -93,9 +119,17 @@ class KernelModel(Model):
     def pair_coef(self, pair: int) -> tuple[Indices, Array]:
         """The numbers of a pair's support vectors, and their coefficients."""
         lines, columns = pair_entries(self.class_starts, pair)
-        chosen, lines = np.unique(lines, return_inverse=True)
+        chosen, lines = np.unique(lines if self.is_grouped else lines + pair, return_inverse=True)
         coef = as_dense(self.dual_coef[chosen])[lines, columns]
         return columns[coef != 0], coef[coef != 0]
+
+    def coef_by_output(self) -> Array:
+        """With a line for each binary model."""
+        coef = np.zeros((self.n_outputs, len(self.support)))
+        for output, line in enumerate(coef):
+            columns, own = self.pair_coef(output)
+            line[columns] = own
+        return coef
 
     @cached_property
     def weights(self) -> Matrix:
@@ -130,13 +164,17 @@ class KernelModel(Model):
         return bool(is_small and self.n_outputs <= _MOST_PAIRS_PER_VECTOR * vectors.shape[0])
 
     @cached_property
+    def _embedding(self) -> Embedding:
+        return embed(self.kernel, self.support_vectors.shape[-1])
+
+    @cached_property
     def _predictor(self) -> Any:
         """Threads that get here together each build one, and any of them serves."""
         if self._predicts_by_weights():
             return linear_predictor(self.weights, self.intercept)
         if self.has_formula:
-            vectors = as_matrix(self.support_vectors)
-            inputs = vectors.shape[-1], self.kernel.program, vectors
+            vectors = self._embedding.rows(as_matrix(self.support_vectors))
+            inputs = vectors.shape[-1], self._embedding.program, vectors
         elif callable(self.kernel):
             inputs = count_rows(self.callable_rows), (), self.callable_columns
         else:
@@ -146,11 +184,20 @@ class KernelModel(Model):
 
     def predict(self, X: Data, job: Job, answer: str = "decisions") -> Any:
         """For valid rows: a column for each binary model, or the answer that their vote gives."""
-        if not self.has_formula:
-            is_callable = callable(self.kernel)
-            X = call_kernel(self.kernel, X, self.callable_rows) if is_callable else dense_gram(X)
-        voting = None if answer == "decisions" else self._voting(answer)
-        return _core.predict(self._predictor, X, voting, job.execution())
+        if self.has_formula:
+            rows = self._embedding.rows(X)
+        elif callable(self.kernel):
+            rows = call_kernel(self.kernel, X, self.callable_rows)
+        else:
+            rows = dense_gram(X)
+        voting = self._voting(answer) if answer != "decisions" and self.has_pairs else None
+        values = _core.predict(self._predictor, rows, voting, job.execution())
+        if self.radius is not None:
+            return 2 * values - diagonal_of(self.kernel, X)[:, None]
+        if isinstance(self.quantiles, np.ndarray):
+            # Sorting never raises the loss (Chernozhukov, Fernández-Val and Galichon, 2010).
+            return np.sort(values, axis=1)[:, self.quantiles.argsort().argsort()]
+        return values if voting or answer == "decisions" else self._one_vs_rest(values, answer)
 
     def _voting(self, answer: str) -> Voting:
         k = len(self.classes)
@@ -165,10 +212,25 @@ class KernelModel(Model):
                 "A callable or precomputed kernel has no known derivatives. Fit with a "
                 "built-in kernel, or with an expression of fastsvm.Kernel."
             )
+        if self.radius is not None and not is_of_distances(self.kernel):
+            raise ValueError(
+                "A sphere's decision function is a sum of kernel values only if K(x, x) is a "
+                'constant. Fit it with a kernel of a distance, such as "rbf".'
+            )
         columns, coef = self.pair_coef(pair)
-        vectors, sign = as_matrix(as_matrix(self.support_vectors)[columns]), self.orientation
+        vectors = as_matrix(as_matrix(self.support_vectors)[columns])
+        sign = self.orientation if self.radius is None else 2.0
         weights = sign * as_dense(self.weights[[pair]])[0] if self.kernel == LINEAR else None
         return Expansion(self.kernel, vectors, sign * coef, weights)
+
+    @cached_property
+    def importances(self) -> Array:
+        """Each feature's share of the sum, over the binary models, of their sensitivities."""
+        centre = replace(self, radius=None)  # a sphere's centre stands for it
+        total = sum(centre.expansion(pair).sensitivities(Job()) for pair in range(self.n_outputs))
+        shares = np.asarray(total / (np.sum(total) or 1.0))
+        freeze(shares)
+        return shares
 
     def squared_norm(self, pair: int, X: Data, job: Job) -> float:
         """‖w‖², or 0 if it is only rounding error."""
@@ -183,12 +245,21 @@ class KernelModel(Model):
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
-        k, vectors = sizes.get("classes", 1), sizes["support vectors"]
+        vectors, n_outputs = sizes["support vectors"], sizes["binary models"]
+        k = sizes.get("classes", 1) if self.has_pairs else 1
+        groups = k if self.is_grouped else 1
         require(
-            (sizes["groups"], sizes["lines"], sizes["binary models"])
-            == (k, max(k - 1, 1), count_pairs(k)),
+            (sizes["groups"], sizes["lines"]) == (groups, groups - 1 or n_outputs)
+            and self.has_pairs == (k > 1)
+            and n_outputs == (count_pairs(k) if k > 1 else sizes.get("classes", max(n_outputs, 1))),
             "n_support, dual_coef and intercept do not fit the number of classes",
         )
+        kinds = self.classes, self.radius, self.quantiles
+        require(sum(each is not None for each in kinds) < 2, "it is of two kinds at once")
+        for each in (self.epsilon, self.quantiles):
+            require(np.shape(each) in ((), (n_outputs,)), "an output lacks its tube or quantile")
+        if self.has_formula:
+            embed(self.kernel, sizes["features"])
         counts = self.n_support.tolist()
         require(min(counts) >= 0 and sum(counts) == vectors, f"n_support is not {vectors} in all")
         shape = (vectors, sizes["features"]) if self.has_formula else (0, 0)
@@ -196,12 +267,11 @@ class KernelModel(Model):
         n_rows = sizes.setdefault("rows", self.shape_fit[0])
         require(self.shape_fit == (n_rows, sizes["features"]), "shape_fit is not the data's shape")
         require(within(self.support, n_rows), "support points outside the training rows")
-        require((self.prob_a is None) == (self.prob_b is None), "a sigmoid is incomplete")
         order = np.arange(k) if self.class_order is None else np.sort(self.class_order)
         require((order == np.arange(k)).all(), "class_order does not list each class once")
         if self.solved_pairs is not None or self.solved_weights is not None:
             require(
-                within(self.solved_pairs, count_pairs(k))
+                within(self.solved_pairs, n_outputs)
                 and sp.issparse(self.solved_weights) == sp.issparse(self.support_vectors)
                 and self.solved_weights is not None,
                 "the solved weights do not fit the binary models",

@@ -1,4 +1,4 @@
-"""A linear model: one hyperplane, or for more than two classes one for each."""
+"""A linear model: one hyperplane, or one for each of several classes, labels or targets."""
 
 import math
 from dataclasses import dataclass
@@ -54,17 +54,9 @@ class LinearModel(Model):
         return linear_predictor(self.weights, self.intercept)
 
     def predict(self, X: Matrix, job: Job, answer: str = "decisions") -> Any:
-        """For valid rows: a column for each hyperplane, the classes' "scores" or the "winners"."""
+        """For valid rows: a column for each hyperplane, or the answer that they give."""
         values = _core.predict(self._predictor, X, None, job.execution())
-        if answer == "decisions":
-            return values
-        if values.shape[1] == 1:
-            return values[:, 0] if answer == "scores" else (values[:, 0] > 0).astype(np.intp)
-        if self.present is not None and not self.present.all():
-            # Far from the data, every other score can fall below that of an absent class.
-            lowest = values[:, self.present].min(axis=1, keepdims=True)
-            values[:, ~self.present] = lowest - np.maximum(np.abs(lowest), 1.0)
-        return values if answer == "scores" else values.argmax(axis=1)
+        return values if answer == "decisions" else self._one_vs_rest(values, answer)
 
     def expansion(self, plane: int) -> Expansion:
         """A hyperplane is an expansion of the linear kernel around one vector, w."""
@@ -80,8 +72,9 @@ class LinearModel(Model):
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
-        k = sizes.get("classes", 1)
-        planes = sizes.setdefault("planes", 1 if k == 2 else k)
+        k = sizes.get("classes", self.n_outputs)
+        is_binary = sizes.get("classes") == 2 and self.label_values is None
+        planes = sizes.setdefault("planes", 1 if is_binary else k)
         check_field("coef", self.weights, floats("planes", "features", sparse=True), sizes)
         require(np.shape(self.intercept) in ((), (planes,)), "intercept does not fit coef")
         require(np.isfinite(self.intercept).all(), "intercept holds NaN or infinity")

@@ -5,6 +5,7 @@ sources = [
   'kernel.py',
   'linear.py',
   'pairs.py',
+  'partition.py',
   'records.py',
   'reports.py',
   'stream.py',

@@ -4,24 +4,35 @@ It serves warm starts and `dual_problem`, and is stored only on request.
 """
 
 import math
-from dataclasses import dataclass, field
-from typing import Annotated, Any
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, TypeVar, cast
 
 import numpy as np
 
 from .._parameters import BOOLEAN, NON_NEGATIVE, number, one_of
-from .._state.fields import TEXT, Sizes, floats, integers, require, within
+from .._state.fields import TEXT, Sizes, any_array, check_field, floats, integers, require, within
 from .._state.values import Value
 from .._types import Array, Indices
 from .kernel import KernelModel
 from .pairs import class_pairs
 
+Self = TypeVar("Self", bound="TrainingRecord")
+_BY_ROW = any_array("f", 1) | any_array("f", 2)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TrainingRecord(Value):
-    bounds: Annotated[Array, floats("rows", finite=False)]  # C times each row's weight
+    """`bounds` and `targets` may have a column for each output. A label's targets are ±1."""
+
+    bounds: Annotated[Array, _BY_ROW]  # C times each row's weight
     labels: Annotated[Indices | None, integers("rows")] = None
-    targets: Annotated[Array | None, floats("rows")] = None
+    targets: Annotated[Array | None, _BY_ROW] = None
+
+    def for_output(self: Self, number: int) -> Self:
+        parts = {
+            n: v[:, number] for n in ("bounds", "targets") if np.ndim(v := getattr(self, n)) == 2
+        }
+        return replace(self, **parts)
 
     def _regression(self, beta: Array, epsilon: float) -> dict[str, Any]:
         """In textbook form, a row has a variable for each side of the tube."""
@@ -34,17 +45,26 @@ class TrainingRecord(Value):
         }
 
     def _classification(self, beta: Array, rows: Indices, positive: int) -> dict[str, Any]:
-        assert self.labels is not None
+        signs = (
+            self.targets if self.labels is None else np.where(self.labels == positive, 1.0, -1.0)
+        )
+        assert signs is not None
         return {
             "alpha": np.abs(beta[rows]),
-            "signs": np.where(self.labels[rows] == positive, 1.0, -1.0),
+            "signs": signs[rows],
             "linear_term": np.full(len(rows), -1.0),
             "indices": rows,
         }
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
-        require((self.labels is None) != ("classes" in sizes), "the labels do not fit the model")
+        for name in ("bounds", "targets")[: 1 + (self.targets is not None)]:
+            values = getattr(self, name)
+            shape = ("rows", "binary models")[: values.ndim]
+            check_field(name, values, floats(*shape, finite=name == "targets"), sizes)
+        has_signs = self.labels is not None or getattr(self.targets, "ndim", 0) == 2
+        is_fitting = has_signs if "classes" in sizes else self.labels is None
+        require(is_fitting, "the labels do not fit the model")
         is_sound = self.labels is None or within(self.labels, sizes["classes"])
         require(is_sound, "a row's label is not a class")
 
@@ -55,28 +75,35 @@ class KernelRecord(TrainingRecord):
     scales: Annotated[Array, floats("binary models")]  # what each solution was divided by
     # For a warm start on the same problem, as the fingerprint shows: Kβ, and its largest error.
     fingerprint: Annotated[str | None, TEXT] = None
-    products: Annotated[Array | None, floats(1, "lines", None)] = None
+    products: Annotated[Array | None, floats(None, None, None)] = None
     drift: Annotated[Array | None, floats("binary models", finite=False)] = None
 
     def dual_problem(self, model: KernelModel, pair: int) -> dict[str, Any]:
         columns, coef = model.pair_coef(pair)
         beta = np.zeros(len(self.bounds))
         beta[model.support[columns]] = coef
-        if self.labels is not None:
+        if model.has_pairs:
             first, second = class_pairs(len(model.classes))[pair]
             rows = np.flatnonzero((self.labels == first) | (self.labels == second))
             problem = self._classification(beta, rows, second)
-        elif self.targets is not None:
-            problem = self._regression(beta, 0.0 if self.nu else model.epsilon or 0.0)
+        elif model.classes is not None:
+            problem = self._classification(beta, np.arange(len(beta)), pair)
+        elif self.targets is not None and model.radius is None:
+            tube = 0.0 if self.nu or model.epsilon is None else np.max(model.epsilon)
+            problem = self._regression(beta, tube)
         else:
             ones, rows = np.ones(len(beta)), np.arange(len(beta))
-            problem = {"alpha": beta, "signs": ones, "linear_term": 0 * ones, "indices": rows}
+            linear_term = 0 * ones if self.targets is None else -self.targets / 2
+            problem = {"alpha": beta, "signs": ones, "linear_term": linear_term, "indices": rows}
         upper = self.bounds[problem["indices"]] / self.scales[pair]
+        if model.quantiles is not None:
+            quantile = np.atleast_1d(model.quantiles)[pair]
+            upper *= np.where(problem["signs"] > 0, quantile, 1 - quantile)
         problem |= {"upper": upper, "equality_rhs": 0.0}
         if self.nu:
-            problem["nu_rhs"] = self.nu * float(upper.sum()) / (1 if self.targets is None else 2)
-        if self.labels is None and self.targets is None:
-            problem["equality_rhs"] = self.nu * float(upper.sum())
+            problem["nu_rhs"] = self.nu * float(upper.sum()) / (1 if model.epsilon is None else 2)
+        if model.classes is None and model.epsilon is None:
+            problem["equality_rhs"] = problem.get("nu_rhs", 0.0)
         elif self.nu and len(set(problem["signs"][upper > 0])) < 2:
             problem["nu_rhs"] = 0.0
         return problem
@@ -96,6 +123,21 @@ class LinearRecord(TrainingRecord):
     )
     duals: Annotated[Array, floats("dual variables")] = field(default_factory=lambda: np.empty(0))
 
+    @property
+    def n_planes(self) -> int:
+        """Of a classifier."""
+        if self.labels is None:
+            return int(np.shape(cast(Any, self.targets))[1])
+        k = int(self.labels.max()) + 1
+        return 1 if k == 2 else k
+
+    def signs(self, planes: range) -> Array:
+        """A classifier's targets, with a line for each of these planes."""
+        if self.labels is None:
+            return np.ascontiguousarray(cast(Any, self.targets)[:, planes].T)
+        positive = np.array(planes)[:, None] + (self.n_planes == 1)
+        return np.where(self.labels == positive, 1.0, -1.0)
+
     def beta(self, start: int, size: int) -> Array:
         """A stretch of all the dual variables."""
         first, last = np.searchsorted(self.positions, [start, start + size])
@@ -112,7 +154,7 @@ class LinearRecord(TrainingRecord):
             )
         n = len(self.bounds)
         beta = self.beta(plane * n, n)
-        if self.labels is None:
+        if model.classes is None:
             problem = self._regression(beta, self.epsilon)
         else:
             problem = self._classification(beta, np.arange(n), plane + (len(model.classes) == 2))

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from .._model.partition import Partition
 from .._model.reports import Reports
-from .._types import Array, Matrix
+from .._types import Array, Indices, Matrix
 from .._validation import Features, check_solver_data
 from ..kernels.gamma import resolve_gamma
+from .cells import map_cells
+from .grams import Gram, shared_gram
 from .kernel import Solutions, solve
 from .linear import solve_linear
 from .offsets import large_offsets, shifted
@@ -30,12 +33,15 @@ def digest(*parts: Any) -> str:
 @dataclass(frozen=True)
 class Backend:
     read: Callable[[Any, Any], tuple[Matrix, Features]] = check_solver_data
-    resolve_gamma: Callable[..., float] = resolve_gamma
+    resolve_gamma: Callable[..., Any] = resolve_gamma
     large_offsets: Callable[[Matrix], Array | None] = large_offsets
     shifted: Callable[[Matrix, Array], Matrix] = shifted
     digest: Callable[[Matrix], str] = digest
+    shared_gram: Callable[..., Gram] = shared_gram
     solve: Callable[..., Solutions] = solve
     solve_linear: Callable[..., Reports] = solve_linear
+    cells_of: Callable[..., Indices] = Partition.cells_of
+    map_cells: Callable[..., list[Any]] = map_cells
 
 
 LOCAL = Backend()

@@ -8,12 +8,12 @@ import scipy.sparse as sp
 
 from .. import _core
 from .._model.kernel import KernelModel
-from .._model.pairs import count_pairs, public_sign
+from .._model.pairs import public_sign
 from .._model.reports import Reports
 from .._runtime import Job
 from .._types import Array, Indices, Matrix
 from .._validation import sparse_output, without_empty_columns
-from ..kernels.algebra import LINEAR, Kernel
+from ..kernels.algebra import LINEAR, Kernel, embed
 from .problems import Problems
 
 _COPIED_VALUES = 2**16
@@ -89,7 +89,10 @@ def solve(
 ) -> Solutions:
     """X is a Gram matrix if there is no kernel."""
     data, columns = without_empty_columns(X, 2) if kernel == LINEAR else (X, None)
-    program, growth = kernel.program if kernel else (), start.growth if start else 1.0
+    program, growth = tuple[Any, ...](), start.growth if start else 1.0
+    if kernel:
+        embedding = embed(kernel, data.shape[1])
+        program, data = embedding.program, embedding.rows(data)
     results = _core.solve_batch(data, program, problems, start, growth, settings, job.execution())
     results["weights"] = {p: _one_row(w, columns, X) for p, w in results["weights"].items()}
     job.models_done += len(results["bias"])
@@ -119,13 +122,19 @@ def model_of(
     kernel: Any,
     problems: Problems,
     solutions: Solutions,
-    variant: int = 0,
+    variant: int | None = None,
     **fields: Any,
 ) -> KernelModel:
-    """One variant's model, in scikit-learn's signs. `fields` are those that no solver knows."""
-    k, pairs = len(problems.class_starts) - 1, solutions.pairs_of(variant)
-    coef, sign = solutions.coef[variant], public_sign(k)
-    (places,) = coef.any(axis=0).nonzero()
+    """In scikit-learn's signs. `fields` are those that no solver knows.
+
+    It is that of one variant or, by default, has each variant as an output.
+    """
+    sign = public_sign(len(problems.class_starts) - 1)
+    if variant is None:
+        pairs, coef = slice(0, len(solutions.bias)), solutions.coef.reshape(-1, len(problems.rows))
+    else:
+        pairs, coef = solutions.pairs_of(variant), solutions.coef[variant]
+    places = np.flatnonzero(coef.any(axis=0))
     coef = coef.take(places, axis=1) if len(places) < coef.shape[1] else coef
     coef, support = 0.0 - coef if sign < 0 else coef, problems.rows[places]
     ends = places.searchsorted(problems.class_starts)
@@ -142,7 +151,7 @@ def model_of(
         vectors, coef = sparse_output(vectors), sparse_output(entries, coef.shape)
     if solutions.sigmoids is not None:
         fields["prob_a"], fields["prob_b"] = solutions.sigmoids[pairs].T.copy()
-    if solved := [p for p in solutions.weights if p // count_pairs(k) == variant]:
+    if solved := [p for p in solutions.weights if pairs.start <= p < pairs.stop]:
         stack = sp.vstack if sp.issparse(vectors) else np.vstack
         fields["solved_weights"] = sign * stack([solutions.weights[p] for p in solved])
         fields["solved_pairs"] = np.array(solved) - pairs.start

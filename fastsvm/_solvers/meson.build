@@ -1,10 +1,15 @@
 sources = [
   '__init__.py',
   'backend.py',
+  'calibration.py',
+  'cells.py',
+  'grams.py',
   'kernel.py',
   'linear.py',
   'offsets.py',
+  'partition.py',
   'problems.py',
+  'threads.py',
   'warm_start.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder)

@@ -34,10 +34,13 @@ def warm_start(
     places[problems.rows] = np.arange(len(problems.rows))
     places, k = places[model.support], len(model.n_support)
     kept = places >= 0
-    if labels is not None:
+    if k != len(problems.class_starts) - 1 or model.n_outputs != len(problems):
+        return None
+    if k > 1 and labels is not None:
         kept &= labels[model.support] == np.repeat(np.arange(k), np.diff(model.class_starts))
-    coef = np.zeros((1, max(k - 1, 1), len(problems.rows)))
-    coef[0][:, places[kept]] = public_sign(k) * as_dense(model.dual_coef)[:, kept]
+    coef = np.zeros(problems.coef_shape)
+    lines = coef.reshape(-1, len(problems.rows))
+    lines[:, places[kept]] = public_sign(k) * as_dense(model.dual_coef)[:, kept]
 
     old, new = (float(each[model.support].max()) for each in (record.bounds, bounds))
     growth = new / old if min(old, new) > 0 and max(old, new) < math.inf else 1.0

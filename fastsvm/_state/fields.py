@@ -21,6 +21,8 @@ TEXT = instance_of(str)
 class ModelFileError(ValueError):
     """A stored model is damaged, was edited, or comes from a newer release."""
 
+    __module__ = "fastsvm.io"
+
 
 @dataclass(frozen=True)
 class Size:

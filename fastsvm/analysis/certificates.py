@@ -6,10 +6,12 @@ from dataclasses import astuple, replace
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_consistent_length, check_is_fitted
 
+from .._model.partition import grouped
 from .._model.reports import FIGURES, make_report
 from .._runtime import Job
 from .._solvers.backend import Backend
@@ -97,6 +99,16 @@ def _certify_linear_model(svm: Any, X: Data, y: Data, weight: Array) -> list[Rep
     ]
 
 
+def _certify_cells(svm: Any, X: Data, y: Data, weight: Array) -> list[Report]:
+    cells = grouped(svm.apply(X), len(svm.estimators_))
+    X, y = svm._check_new_data(X), y.toarray() if sp.issparse(y) else np.asarray(y)
+    return [
+        report
+        for model, rows in zip(svm.estimators_, cells, strict=True)
+        for report in _certify_kernel_model(model, X[rows], y[rows], weight[rows])
+    ]
+
+
 def certify(model: Any, X: Data, y: Data = None, sample_weight: Data = None) -> list[Report]:
     """Recompute a model's optimisation report from its public attributes and its data.
 
@@ -135,6 +147,10 @@ def certify(model: Any, X: Data, y: Data = None, sample_weight: Data = None) -> 
             raise ValueError(f"Certifying a {type(svm).__name__} needs its targets. Pass y.")
         check_consistent_length(X, y)
     weight = check_sample_weight(sample_weight, count_rows(X))
+    if hasattr(svm, "estimators_") and is_fitted_by_us(svm):
+        return _certify_cells(svm, X, y, weight)
+    if hasattr(svm, "false_alarm_rate"):  # its threshold is not the solver's
+        svm = svm._with(_fitted=svm._fitted.as_solved())
     if hasattr(svm, "_imported") and svm._imported.source != "scikit-learn":
         svm._require_trained_here("certify")  # a LIBSVM file holds neither C nor the support rows
     if isinstance(svm, LinearSVM) and is_fitted_by_us(svm):

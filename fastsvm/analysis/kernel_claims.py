@@ -11,12 +11,12 @@ from .._model.pairs import class_pairs
 from .._runtime import Job
 from .._solvers.problems import scaled_weights, target_scale
 from .._types import Array, Data, Indices
-from .._validation import as_dense, as_matrix, check_matrix, check_targets
-from ..kernels.algebra import LINEAR, Kernel
+from .._validation import as_dense, as_matrix, check_matrix, check_outputs
+from ..kernels.algebra import LINEAR, Kernel, kernel_diagonal
 from ..kernels.expansion import ROUNDING, Expansion
 from ..kernels.pairwise import resolve_kernel
 from ..kernels.precomputed import call_kernel
-from .margins import label_indices
+from .margins import label_indices, signs_and_weights
 from .optimality import Claim, DualProblem, is_free
 from .support import is_fitted_by_us, support_rows
 
@@ -73,9 +73,7 @@ class KernelClaims:
         """A bound on the rounding error of f, for a model of all the rows."""
         used = np.flatnonzero(claim.beta)
         if self.kernel:
-            magnitude = Expansion(self.kernel, self.data[used], claim.beta[used]).magnitude(
-                self.job
-            )
+            magnitude = Expansion(self.kernel, self.data[used], claim.beta[used]).magnitude()
         else:
             magnitude = abs(self.data.diagonal()[used]).max(initial=0)
         terms = magnitude * np.abs(claim.beta).sum() + np.abs(claim.problem.target).max()
@@ -105,18 +103,38 @@ class KernelClaims:
             unit = C if is_nu and not self.ours else 1.0
             yield self._claim(model, problem, beta), unit
 
-    def _regression(self, y: Data) -> Criterion:
-        svm, beta = self.svm, self._beta(self.coefficients[0])
-        y, bound = check_targets(svm, beta, y), scaled_weights(float(svm.C), self.weight)
-        box = np.arange(len(y)), y, -bound, bound
-        if "nu" not in svm.get_params():
-            claim = self._claim(0, DualProblem("epsilon_svr", *box, svm.epsilon), beta)
+    def _one_vs_rest(self, y: Data) -> Iterator[Criterion]:
+        for model, (signs, weight) in enumerate(signs_and_weights(self.svm, y, self.weight)):
+            bound = signs * scaled_weights(float(self.svm.C), weight)
+            rows = np.arange(len(signs))
+            problem = DualProblem("c_svc", rows, signs, bound.clip(max=0), bound.clip(min=0))
+            yield self._claim(model, problem, self._beta(self.coefficients[model])), 1.0
+
+    def _regression(self, model: int, y: Array) -> Criterion:
+        svm, beta = self.svm, self._beta(self.coefficients[model])
+        bound, rows = scaled_weights(float(svm.C), self.weight), np.arange(len(y))
+        if hasattr(svm, "quantile"):
+            quantile = np.atleast_1d(svm.quantile)[model]
+            problem = DualProblem("quantile", rows, y, (quantile - 1) * bound, quantile * bound)
+        elif "nu" in svm.get_params():
+            problem = DualProblem("nu_svr", rows, y, -bound, bound, budget=svm.nu * bound.sum())
         else:
-            claim = self._claim(0, DualProblem("nu_svr", *box, budget=svm.nu * bound.sum()), beta)
-            epsilon = svm.epsilon_ if self.ours else _tube_width(claim)
-            claim = replace(claim, problem=replace(claim.problem, epsilon=epsilon))
+            problem = DualProblem("epsilon_svr", rows, y, -bound, bound, svm.epsilon)
+        claim = self._claim(model, problem, beta)
+        if "nu" in svm.get_params():
+            epsilon = np.atleast_1d(svm.epsilon_)[model] if self.ours else _tube_width(claim)
+            claim = replace(claim, problem=replace(problem, epsilon=float(epsilon)))
         unit = min(target_scale(y[bound > 0], self.weight[bound > 0]), 1.0) if self.ours else 1.0
         return replace(claim, rounding=min(self._rounding(claim), svm.tol * unit)), unit
+
+    def _sphere(self) -> Criterion:
+        rows, total = np.arange(len(self.weight)), self.svm.nu * self.weight.sum()
+        diagonal = kernel_diagonal(self.kernel, self.data) if self.kernel else self.data.diagonal()
+        problem = DualProblem(
+            "svdd", rows, diagonal / 2, np.zeros(len(rows)), self.weight / total, total=1.0
+        )
+        claim = self._claim(0, problem, self._beta(self.coefficients[0]))
+        return claim, max(min(1 / total, 1.0), self._rounding(claim) / self.svm.tol)
 
     def _boundary(self) -> Criterion:
         total = self.svm.nu * self.weight.sum() if getattr(self.svm, "normalize", False) else 1.0
@@ -132,10 +150,18 @@ class KernelClaims:
         return claim, min(abs(claim.bias), max(1 / total, self._rounding(claim) / self.svm.tol))
 
     def read(self, y: Data) -> Iterator[Criterion]:
-        if is_classifier(self.svm):
-            yield from self._pairs(y)
+        svm = self.svm
+        if is_classifier(svm):
+            yield from self._pairs(y) if len(svm.n_support_) > 1 else self._one_vs_rest(y)
+        elif is_regressor(svm):
+            lines = np.atleast_2d(check_outputs(svm, self.weight, y).T)
+            if hasattr(svm, "quantile"):
+                lines = lines.repeat(len(self.coefficients), axis=0)
+            if len(lines) != len(self.coefficients):
+                raise ValueError("y has other columns than the model's. Pass the training y.")
+            yield from (self._regression(model, line) for model, line in enumerate(lines))
         else:
-            yield self._regression(y) if is_regressor(self.svm) else self._boundary()
+            yield self._sphere() if hasattr(svm, "radius_") else self._boundary()
 
 
 def _tube_width(claim: Claim) -> float:

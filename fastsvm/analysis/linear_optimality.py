@@ -17,8 +17,8 @@ from sklearn.base import is_classifier
 
 from .._solvers.problems import scaled_weights
 from .._types import Array, Data, Matrix
-from .._validation import as_dense, check_class_weight, check_targets
-from .margins import label_indices
+from .._validation import as_dense, check_outputs
+from .margins import signs_and_weights
 from .optimality import Findings
 
 # What a sum may be off by, relative to its terms. On unscaled data, or with a large C, that
@@ -88,29 +88,24 @@ def _examine(X: Matrix, loss: _Loss, beta: Array, w: Array, bias: float, scale: 
     )
 
 
-def _targets_and_weights(svm: Any, X: Matrix, y: Data, weight: Array) -> tuple[Any, Array]:
-    if not is_classifier(svm):
-        return [check_targets(svm, X, y)], weight
-    labels, classes = label_indices(svm, y), svm.classes_
-    positives = [1] if len(classes) == 2 else range(len(classes))
-    weight = weight * check_class_weight(svm.class_weight, classes, labels, weight)[labels]
-    return (np.where(labels == label, 1.0, -1.0) for label in positives), weight
+def _targets_and_weights(svm: Any, y: Data, weight: Array) -> Iterator[tuple[Array, Array]]:
+    if is_classifier(svm):
+        return signs_and_weights(svm, y, weight)
+    return ((line, weight) for line in np.atleast_2d(check_outputs(svm, weight, y).T))
 
 
 def examine_linear(svm: Any, X: Data, y: Data, weight: Array) -> Iterator[tuple[Findings, Array]]:
     """The findings on each binary model, and its β."""
     X = svm._check_new_data(X)
-    targets, weight = _targets_and_weights(svm, X, y, weight)
-    kept, cost = weight > 0, scaled_weights(float(svm.C), weight)
-    X = X if kept.all() else X[kept]
     planes = np.atleast_2d(as_dense(svm.coef_))
     biases = np.broadcast_to(svm.intercept_, len(planes))
     scale = svm.intercept_scaling if svm.penalize_intercept else math.inf
     form = getattr(svm, "epsilon", 0.0), is_classifier(svm), svm.loss.startswith("squared")
-    for model, target in enumerate(targets):
+    for model, (target, own) in enumerate(_targets_and_weights(svm, y, weight)):
+        kept, cost = own > 0, scaled_weights(float(svm.C), own)
         dual = svm.dual_problem(model)
         signed = np.bincount(dual["indices"], dual["signs"] * dual["alpha"], len(kept))
         beta = signed[kept].astype(np.float64)
         loss = _Loss(target[kept], cost[kept], *form)
         plane = planes[model], float(biases[model]), scale if svm.fit_intercept else 0.0
-        yield _examine(X, loss, beta, *plane), beta
+        yield _examine(X if kept.all() else X[kept], loss, beta, *plane), beta

@@ -1,6 +1,7 @@
 """How far each row is on the right side of a classifier."""
 
 import copy
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 from .._model.pairs import class_pairs
 from .._parameters import NON_NEGATIVE, NONE, check_parameters
 from .._types import Array, Data, Indices
+from .._validation import check_class_weight, check_indicator, has_columns, label_weights
 from .wrappers import final_estimator
 
 _QUANTILES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
@@ -29,6 +31,19 @@ def label_indices(classifier: Any, y: Data) -> Indices:
     return np.array([places[name] for name in names.tolist()], dtype=np.intp)[codes]
 
 
+def signs_and_weights(classifier: Any, y: Data, weight: Array) -> Iterator[tuple[Array, Array]]:
+    """The rows' targets and weights in each binary model of a one-vs-rest classifier."""
+    if has_columns(y):
+        signs, _ = check_indicator(weight, y)
+        weights = label_weights(classifier.class_weight, signs, weight)
+        yield from zip(signs.T, np.broadcast_to(weights.T, signs.T.shape), strict=True)
+        return
+    labels, classes = label_indices(classifier, y), classifier.classes_
+    weight = weight * check_class_weight(classifier.class_weight, classes, labels, weight)[labels]
+    for label in [1] if len(classes) == 2 else range(len(classes)):
+        yield np.where(labels == label, 1.0, -1.0), weight
+
+
 def _lead_over_others(scores: Array) -> Array:
     runner_up, best = np.sort(scores, axis=1)[:, -2:].T[:, :, None]
     return np.asarray(scores - np.where(scores == best, runner_up, best))
@@ -39,7 +54,8 @@ def class_margins(classifier: Any, X: Data) -> Array:
     n_classes = len(classifier.classes_)
     if n_classes == 2:
         return np.outer(classifier.decision_function(X), [-1.0, 1.0])
-    if hasattr(classifier, "decision_function_shape"):
+    is_one_vs_rest = getattr(classifier, "multi_class", None) == "ovr"
+    if hasattr(classifier, "decision_function_shape") and not is_one_vs_rest:
         by_pairs = copy.copy(classifier)
         by_pairs.decision_function_shape = "ovo"
         decisions = by_pairs.decision_function(X)

@@ -1,10 +1,13 @@
 sources = [
   '__init__.py',
   'certificates.py',
+  'compression.py',
+  'explanation.py',
   'kernel_claims.py',
   'linear_optimality.py',
   'margins.py',
   'optimality.py',
+  'sources.py',
   'support.py',
   'wrappers.py',
 ]

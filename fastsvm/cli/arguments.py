@@ -12,7 +12,7 @@ from argparse import (
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .. import __version__
+from .. import __version__, _core
 
 _EXAMPLES = {
     "fastsvm": """\
@@ -100,7 +100,7 @@ def _add_columns(parser: ArgumentParser) -> None:
 
 def _add_model(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the model").add_argument
-    kernels = ["rbf", "linear", "poly", "sigmoid", "laplacian"]
+    kernels = list(_core.term_parameters())
     add("--task", choices=["classify", "regress", "outliers"], help="default: by the target")
     add("--kernel", choices=kernels, default="rbf", help="default: rbf")
     add("--C", "-C", type=_POSITIVE, help="the price of an error (default: 1)")

@@ -19,7 +19,7 @@ from ..estimators.regressors import SVR
 from ..io import TableModel
 from ..io.archive import write_model
 from ..io.atomic import replacing
-from ..kernels.algebra import PARAMETERS
+from ..kernels.steps import PARAMETERS
 from ..tuning.estimators import SVCCV, SVRCV
 from .describe import SCORE_NAMES, fact_lines, model_facts
 from .output import as_json, counted, listed, print_lines, progress, refuse_overwriting, score_text

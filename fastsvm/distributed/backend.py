@@ -1,26 +1,30 @@
 """The few steps of a fit that read X, for shards. All else is the estimator's own code."""
 
 import uuid
+from typing import Any
 
 import numpy as np
 
 from .._runtime import Job
 from .._solvers.backend import Backend
+from .._solvers.grams import Gram
 from .._solvers.offsets import large_offsets
 from .._types import Array
 from .._validation import Features
 from ..kernels.gamma import resolve_gamma
-from . import kernel_rounds, linear_rounds
+from . import cells, kernel_rounds, linear_rounds
 from .shards import Shards
 
 
-def _resolve_gamma(gamma: str | float, X: Shards, weight: Array, job: Job) -> float:
-    if gamma != "scale":
+def _resolve_gamma(gamma: Any, X: Shards, weight: Array, job: Job, kernel: str) -> Any:
+    if not (isinstance(gamma, str) and gamma == "scale"):
         return resolve_gamma(gamma, X, weight, job)
     weights, means, variances = X.moments(weight / weight.max()).T
     # Two numbers can stand for a chunk: they have its mean and its variance.
-    values = (means - means[0] + np.sqrt(variances) * [[-1], [1]]).reshape(-1, 1)
-    value = resolve_gamma("scale", values, np.tile(weights, 2), job)
+    values = (means - means[0] * (kernel != "chi2") + np.sqrt(variances) * [[-1], [1]]).reshape(
+        -1, 1
+    )
+    value = resolve_gamma("scale", values, np.tile(weights, 2), job, kernel)
     return value / X.shape[1] if values.any() else value
 
 
@@ -31,6 +35,9 @@ def dask_backend(features: Features) -> Backend:
         large_offsets=lambda X: large_offsets(X.column_ranges()),
         shifted=Shards.shifted,
         digest=lambda X: uuid.uuid4().hex,  # so that a warm start trusts no old kernel sums
+        shared_gram=lambda X, kernel, n_outputs, settings, job: Gram(X, kernel, settings),
         solve=kernel_rounds.solve,
         solve_linear=linear_rounds.solve,
+        cells_of=cells.cells_of,
+        map_cells=cells.map_cells,
     )

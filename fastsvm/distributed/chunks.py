@@ -113,6 +113,12 @@ def take(rows: Indices, chunk: Matrix, _: None) -> Matrix:
     return chunk[rows]
 
 
+def stack(sparse: bool, *parts: Matrix) -> Matrix:
+    return (
+        as_matrix(sp.vstack([sp.csr_array(part) for part in parts])) if sparse else np.vstack(parts)
+    )
+
+
 def multiply(_: None, chunk: Matrix, w: Array) -> Array:
     return np.asarray(chunk @ w)
 

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from .._runtime import thread_count
+
 
 def require_dask() -> Any:
     try:
@@ -19,13 +21,13 @@ def require_dask() -> Any:
     return dask
 
 
-def _unwrapped(value: Any) -> Any:
+def unwrapped(value: Any) -> Any:
     return value
 
 
 def parcel(value: Any) -> Any:
     """One node of a graph. Dask copies it once to each worker, however many tasks read it."""
-    return task(partial(_unwrapped, value))
+    return task(partial(unwrapped, value))
 
 
 def task(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -41,7 +43,8 @@ class Traffic:
     bytes_broadcast: int = 0  # counted once, although each worker gets them
     bytes_sent: int = 0
     bytes_received: int = 0
-    kernel_entries: int = 0  # on the workers
+    bytes_between_workers: int = 0
+    kernel_entries: int = 0  # that the workers were asked for, some of which they may skip
     most_rows_held: int = 0  # by the driver, for one call of a solver
     seconds_waiting: float = 0.0
 
@@ -88,13 +91,29 @@ class Engine:
         self._kept = kept
         return kept
 
-    def run(self, tasks: list[Any]) -> list[Any]:
+    @property
+    def has_workers(self) -> bool:
+        return self._client is not None
+
+    def count_threads(self) -> int:
+        return sum(self._client.nthreads().values()) if self.has_workers else thread_count()
+
+    def run(self, tasks: list[Any], on_finish: Callable[[], object] = tuple) -> list[Any]:
+        """`on_finish` is called once for each task, as soon as it is known to have finished."""
         start = time.perf_counter()
         if self._client is None:
             results = list(self._dask.compute(*tasks))
+            for _ in results:
+                on_finish()
         else:
+            from distributed import as_completed
+
             with _large_graphs():
                 self._running = self._client.compute(tasks)
+            for future in as_completed(self._running, self._client.loop):  # type: ignore[no-untyped-call]
+                if future.status != "finished":
+                    break
+                on_finish()
             results = self._client.gather(self._running)
             self._running = []
         self.traffic.seconds_waiting += time.perf_counter() - start

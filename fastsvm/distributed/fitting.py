@@ -2,14 +2,17 @@
 
 from typing import Any, TypeVar
 
+import numpy as np
+
 from .._types import Data
 from .._validation import check_training_data
 from ..estimators.classifiers import SVC
 from ..estimators.linear_classifier import LinearSVC
 from ..estimators.linear_regressor import LinearSVR
 from ..estimators.one_class import OneClassSVM
-from ..estimators.regressors import SVR
+from ..estimators.regressors import SVR, QuantileSVR
 from ..kernels.algebra import Kernel
+from ..local.estimators import LocalSVC, LocalSVR
 from .alignment import aligned
 from .backend import dask_backend
 from .engine import Engine, Traffic
@@ -17,9 +20,9 @@ from .inputs import Column, blank_row
 
 Estimator = TypeVar("Estimator")
 
-_SUPPORTED = (LinearSVC, LinearSVR, SVC, SVR, OneClassSVM)
+_SUPPORTED = (LinearSVC, LinearSVR, SVC, SVR, QuantileSVR, OneClassSVM, LocalSVC, LocalSVR)
 # Settings whose methods need all rows in one place, and what serves in their stead.
-_LOCAL_ONLY = {
+_LOCAL_ONLY: dict[tuple[str, Any], str] = {
     ("kernel", "precomputed"): "a built-in kernel",
     ("gamma", "gram_variance"): "gram_variance_gamma on a sample",
     ("check_psd", True): "gram_diagnostics on a sample",
@@ -41,10 +44,15 @@ def _check_estimator(estimator: Any) -> None:
     estimator._check_parameters()
     settings = estimator.get_params()
     for (name, value), remedy in _LOCAL_ONLY.items():
-        if settings.get(name) == value:
+        if np.array_equal(settings.get(name, ()), value):
             raise ValueError(
                 f"{name}={value!r} is not supported by a distributed fit. Use {remedy}."
             )
+    if isinstance(estimator, LinearSVC) and estimator.probability:
+        raise ValueError(
+            "probability=True is not supported by a distributed fit of LinearSVC. Use "
+            'SVC(kernel="linear"), or CalibratedClassifierCV on a sample.'
+        )
     kernel = settings.get("kernel")
     if callable(kernel) and not isinstance(kernel, Kernel):
         raise ValueError(
@@ -76,7 +84,7 @@ def fit(
 
     Parameters
     ----------
-    estimator : LinearSVC, LinearSVR, SVC, SVR or OneClassSVM
+    estimator : LinearSVC, LinearSVR, SVC, SVR, QuantileSVR, OneClassSVM, LocalSVC or LocalSVR
     X : Dask array or DataFrame of shape (n_samples, n_features)
         Chunks may be dense or sparse (SciPy's or ``sparse.COO``), uneven, empty or of unknown size.
     y, sample_weight : Dask array, Dask Series or array-like of shape (n_samples,), default=None

@@ -16,26 +16,23 @@ from .._model.reports import FIGURES, HISTORY_COLUMNS, STOP_REASONS, Reports, ma
 from .._runtime import Job
 from .._solvers import kernel as local
 from .._solvers.kernel import Settings, Solutions, Start
-from .._solvers.problems import N_FOLDS, Problems
+from .._solvers.problems import FOLD_TOL, N_FOLDS, Problems
 from .._types import Array, Indices, Matrix, Report
 from .._validation import as_dense
 from ..kernels.algebra import LINEAR, Kernel
 from .chunks import Move
+from .local_start import cells_pay, start_from_cells
 from .rounds import Rounds
 from .selection import block_size, entrants
 from .shards import Shards
 
 # Variables of the models that share their rounds.
 _MOST_VARIABLES = 2**19
-# As in csrc/batch/calibration.c.
-_FOLD_TOL = 0.05
+# A round that leaves violators out needs no finer solution than this.
+_ROUGH_TOL = 0.1
+# Rows that nearly violate may do so after the round, so some join those that do.
+_ENTRANTS_PER_VIOLATOR = 4
 _SCALARS = ("bias", "scale", "epsilon", "squared_norm", "tolerance", "rounding", "drift")
-
-
-def _restricted(problems: Problems, places: Indices, starts: Indices) -> Problems:
-    target = None if problems.target is None else problems.target[places]
-    part: Any = {"rows": problems.rows[places], "bounds": problems.bounds[places], "target": target}
-    return replace(problems, class_starts=starts, folds=None, fold_weights=None, **part)
 
 
 class _Model:
@@ -50,22 +47,28 @@ class _Model:
         self.rounds, self._job = Rounds(job, settings.max_iter), job
         self.applied, self.products = np.zeros(len(beta)), np.zeros(len(beta))
         self.signs = np.where(np.arange(len(beta)) < problem.class_starts[1], 1.0, -1.0)
+        labels = self.signs * (problem.formulation == "c_svc")
+        self.target = labels if problem.target is None else problem.target
+        if problem.formulation == "c_svc":
+            self.signs = self.target
         self.bias = self._drift = 0.0
         self._random = np.random.default_rng(0)
 
     def choose(self, X: Shards) -> Indices:
         """Settle the working set, and return its rows of X."""
-        problem, is_regression = self.problem, self.problem.target is not None
-        target: Any = (
-            problem.target if is_regression else self.signs * (problem.formulation == "c_svc")
-        )
-        error, held = target - self.products - self.bias, (self.beta != 0) | (self.applied != 0)
+        problem, is_regression = self.problem, self.problem.regresses
+        error = self.target - self.products - self.bias
+        held = (self.beta != 0) | (self.applied != 0)
         free = ~held & (problem.bounds > 0)
         up = np.where(free & (self.signs > 0), error - problem.epsilon, -np.inf)
         low = np.where(free & ((self.signs < 0) | is_regression), -error - problem.epsilon, -np.inf)
         if not self.applied.any():  # the errors say nothing yet, and rows are often sorted
             up, low = (np.where(s > -np.inf, self._random.random(len(s)), s) for s in (up, low))
-        held[entrants(up, low, block_size(X, len(error), held.sum()), self._random)] = True
+        size, n_violators = block_size(X, len(error), held.sum()), (np.maximum(up, low) > 0).sum()
+        # While violators are left out, the next round undoes much of what this one would refine.
+        self._is_rough = self.applied.any() and n_violators > size
+        size = min(size, max(_ENTRANTS_PER_VIOLATOR * n_violators, block_size(X, len(error), 0)))
+        held[entrants(up, low, size, self._random)] = True
         # The boxes of a one-class working set must have room for the sum of all β.
         if (
             problem.nu
@@ -79,13 +82,14 @@ class _Model:
     def solve_block(self, rows: Matrix, places: Indices, kernel: Kernel) -> Solutions:
         """All other variables are 0, so this is the same problem on fewer rows."""
         whole, at, limit = self.problem, self.working, self.settings.max_iter
-        part = _restricted(whole, at, at.searchsorted(whole.class_starts))
+        part = whole.restricted(at)
         nu = min(whole.nu * whole.bounds.sum() / part.bounds.sum(), 1.0) if whole.nu else 0.0
         part = replace(part, rows=places, nu=nu, normalize=False)
         known = self.products[at] if np.array_equal(self.beta, self.applied) else None
         start = Start(self.beta[at], known, np.ones(1), np.array([self._drift]))
         left = limit - self.rounds.n_iter if limit >= 0 else -1
-        settings = replace(self.settings, max_iter=left, history=False, products=True)
+        tol = max(self.settings.tol, _ROUGH_TOL * self._is_rough)
+        settings = replace(self.settings, tol=tol, max_iter=left, history=False, products=True)
         block = local.solve(rows, kernel, part, start, settings, self._job.part(watched=False))
         self.beta[at], self._drift = block.coef.ravel(), block.drift[0]
         self.rounds.n_iter += int(block.reports.n_iter[0])
@@ -114,7 +118,8 @@ class _Model:
         whole = local.evaluate(self.problem, self.beta, self.products, block, self.settings.tol)
         report, own, rounds, scale = whole.reports[0], block.reports[0], self.rounds, whole.scale[0]
         self.bias, violation = whole.bias[0] * scale, report["kkt_violation"]
-        rounds.close(report, violation, len(self.working), report["converged"] and own["converged"])
+        converged = report["converged"] and own["converged"] and not self._is_rough
+        rounds.close(report, violation, len(self.working), converged)
         # A block that gave up while it held the worst violators speaks for all rows.
         holds_worst = violation * scale <= own["kkt_violation"] * (1 + 1e-9)
         if rounds.stop_reason is None and holds_worst and not own["converged"]:
@@ -138,6 +143,22 @@ def _apply(X: Shards, rows: Matrix, kernel: Kernel, models: list[_Model], moves:
         model.products[places] += values
 
 
+def _apply_start(X: Shards, kernel: Kernel, models: list[_Model]) -> None:
+    """Find the errors of their starts on all rows, which the first working sets can follow."""
+    supports = [model.problem.rows[model.beta != 0] for model in models]
+    sent = np.unique(np.concatenate(supports))
+    moves = [
+        Move(sent.searchsorted(rows), model.beta[model.beta != 0])
+        for model, rows in zip(models, supports, strict=True)
+    ]
+    sums = X.kernel_sums(kernel, X[sent], moves, [model.problem.rows for model in models])
+    for model, products in zip(models, sums, strict=True):
+        model.products, model.applied = products, model.beta.copy()
+        errors = model.target - products - model.problem.epsilon * np.sign(model.beta)
+        is_free = (model.beta != 0) & (np.abs(model.beta) < model.problem.bounds)
+        model.bias = float(np.median(errors[is_free])) if is_free.any() else 0.0
+
+
 def _converge(X: Shards, kernel: Kernel, models: list[_Model]) -> None:
     """The models share their rounds."""
     while running := [model for model in models if model.rounds.stop_reason is None]:
@@ -158,7 +179,7 @@ def _calibrate(
 ) -> tuple[tuple[float, float], int]:
     """Its sigmoid, and why its folds stopped. Each is the whole with its own rows fixed at 0."""
     fitted = model.products + model.bias
-    settings = replace(model.settings, tol=max(model.settings.tol, _FOLD_TOL))
+    settings = replace(model.settings, tol=max(model.settings.tol, FOLD_TOL))
     whole = replace(model.problem, unit=min(float(fitted.std()), 1.0) or 1.0)
     parts = {}
     for fold in set(range(N_FOLDS)) & set(folds.tolist()):
@@ -179,44 +200,61 @@ def _calibrate(
 def solve(
     X: Shards, kernel: Kernel, problems: Problems, start: Start | None, settings: Settings, job: Job
 ) -> Solutions:
-    """As the local `solve`, for one variant."""
+    """As the local `solve`. Its problems share their rounds."""
     starts, sizes = problems.class_starts, np.diff(problems.class_starts)
-    k, count = len(sizes), count_pairs(len(sizes))
-    # A pair that lacks a class has nothing to solve, and names the class that it has.
-    present = (sizes > 0)[class_pairs(k)].astype(float) if k > 1 else np.ones((1, 2))
+    k, count, n_pairs = len(sizes), len(problems), count_pairs(len(sizes))
+    # A problem that lacks a class has nothing to solve, and names the class that it has.
+    present = (sizes > 0)[class_pairs(k)] if k > 1 else np.ones((count, 2), bool)
+    if k == 1 and problems.formulation == "c_svc":
+        present = np.column_stack([(problems.targets * side > 0).any(axis=1) for side in (1, -1)])
     out: dict[str, Any] = {name: np.zeros(count) for name in _SCALARS}
-    out |= {"bias": present[:, 0] - present[:, 1], "scale": np.ones(count), "weights": {}}
-    out["coef"] = np.zeros((1, max(k - 1, 1), len(problems.rows)))
+    out |= {"bias": present @ [1.0, -1.0], "scale": np.ones(count), "weights": {}}
+    out["coef"] = np.zeros(problems.coef_shape)
+    if settings.products:
+        out["products"] = np.zeros(problems.coef_shape)
     if problems.folds is not None:
         out |= {"sigmoids": np.zeros((count, 2)), "fold_stops": np.zeros(count, np.uint8)}
     reports = [make_report(dict.fromkeys(FIGURES, 0.0), 0, "converged", "block_smo")] * count
     histories = [np.zeros((1, len(HISTORY_COLUMNS)))] * count
 
-    def model_of(pair: int) -> _Model:
+    if uses_cells := start is None and cells_pay(kernel, problems, settings):
+        start = start_from_cells(X, kernel, problems, settings, job)
+
+    def locate(number: int) -> tuple[Problems, tuple[int, Indices, Indices]]:
+        """One problem by itself, and where its coefficients lie."""
+        variant, pair = divmod(number, n_pairs)
         lines, places = pair_entries(starts, pair)
-        beta = np.zeros(len(places))
-        if start is not None:
-            beta = start.coef[0, lines, places] * start.scale[pair] * start.growth
         ends = np.cumsum([0, *sizes[class_pairs(k)[pair]]]) if k > 1 else starts
-        return _Model(_restricted(problems, places, ends), beta, settings, job)
+        own = problems.variant(variant).restricted(places)
+        return replace(own, class_starts=ends), (variant, lines, places)
+
+    def model_of(number: int) -> _Model:
+        own, entries = locate(number)
+        beta = np.zeros(len(own.rows))
+        if start is not None:
+            beta = start.coef[entries] * start.scale[number] * start.growth
+        return _Model(replace(own, folds=None, fold_weights=None), beta, settings, job)
 
     contested = np.flatnonzero(present.all(axis=1))
     n_batches = min(len(contested), out["coef"].size // _MOST_VARIABLES + 1)
-    for pairs in np.array_split(contested, n_batches):
-        models = {pair: model_of(pair) for pair in pairs.tolist()}
+    for numbers in np.array_split(contested, n_batches) if n_batches else ():
+        models = {number: model_of(number) for number in numbers.tolist()}
+        if uses_cells:
+            _apply_start(X, kernel, list(models.values()))
         _converge(X, kernel, list(models.values()))
         job.models_done += len(models)
-        for pair, model in models.items():
-            lines, places = pair_entries(starts, pair)
-            out["coef"][0, lines, places] = model.solution.coef.ravel()
+        for number, model in models.items():
+            own, entries = locate(number)
+            out["coef"][entries] = model.solution.coef.ravel()
+            if settings.products:
+                out["products"][entries] = model.products / model.solution.scale[0]
             for name in _SCALARS:
-                out[name][pair] = getattr(model.solution, name)[0]
+                out[name][number] = getattr(model.solution, name)[0]
             if model.solution.weights:
-                out["weights"][pair] = model.solution.weights[0]
-            reports[pair], histories[pair] = model.report, model.rounds.history()
-            if problems.folds is not None and problems.fold_weights is not None:
-                folds = problems.folds[places], problems.fold_weights[places]
-                out["sigmoids"][pair], out["fold_stops"][pair] = _calibrate(
-                    X, kernel, model, *folds, job
+                out["weights"][number] = model.solution.weights[0]
+            reports[number], histories[number] = model.report, model.rounds.history()
+            if own.folds is not None and own.fold_weights is not None:
+                out["sigmoids"][number], out["fold_stops"][number] = _calibrate(
+                    X, kernel, model, own.folds, own.fold_weights, job
                 )
     return Solutions(**out, reports=Reports.of(reports, histories if settings.history else None))

@@ -37,7 +37,7 @@ class Rounds:
         self._best = np.minimum(self._best, marks)
         reasons = {
             "converged": converged,
-            "callback": job.listener and job.listener(job.models_done, self.n_iter, violation),
+            "callback": job.report(0, self.n_iter, violation),
             "max_iter": 0 <= self._max_iter <= self.n_iter,
             "max_time": time.monotonic() >= job.deadline,
             "stalled": self._idle >= _PATIENCE,

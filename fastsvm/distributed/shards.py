@@ -1,13 +1,12 @@
 """A matrix whose rows lie on the workers, and the passes that the driver can make over it."""
 
 import copy
-from collections.abc import Iterator
-from functools import reduce
+from collections.abc import Callable, Iterator
+from functools import partial, reduce
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from .._solvers.offsets import shifted
 from .._types import Array, Indices, Matrix
@@ -36,6 +35,7 @@ class Shards:
             raise ValueError(f"The chunks of X must have the same columns, and have {widths}.")
         self._edges = np.cumsum([0] + [outline.rows for outline in outlines])
         self.shape = (int(self._edges[-1]), widths[0])
+        self.n_chunks = len(outlines)
         self.sparse = any(outline.sparse for outline in outlines)
         self.row_length = max(sum(outline.stored for outline in outlines) / self.shape[0], 1.0)
         self.release()
@@ -60,10 +60,18 @@ class Shards:
         order = np.argsort(self._held_rows)
         return as_matrix(self._held[order[np.searchsorted(wanted, rows)]])
 
+    def lazy_rows(self, rows: Indices) -> Any:
+        """A task whose result is these rows, which must rise."""
+        pieces = [
+            task(partial(chunks.take, own), chunk, None)
+            for chunk, own in zip(self._chunks, self._cut(rows), strict=True)
+            if len(own)
+        ]
+        self.traffic.bytes_between_workers += int(8 * len(rows) * self.row_length)
+        return task(chunks.stack, self.sparse, *pieces)
+
     def _stack(self, parts: list[Matrix]) -> Matrix:
-        if self.sparse:
-            return as_matrix(sp.vstack([sp.csr_array(part) for part in parts]))
-        return np.vstack(parts)
+        return chunks.stack(self.sparse, *parts)
 
     def _cut(self, rows: Indices) -> list[Indices]:
         """Rising row numbers, as each chunk numbers them."""
@@ -76,9 +84,12 @@ class Shards:
     def _spans(self) -> Iterator[tuple[Any, slice]]:
         return zip(self._chunks, (slice(*ends) for ends in pairwise(self._edges)), strict=True)
 
+    def map_chunks(self, function: Callable[..., Any], shared: Any = None) -> list[Any]:
+        return self.engine.sweep(function, [(chunk, None) for chunk in self._chunks], shared)
+
     def column_ranges(self) -> Array:
         """Rows that hold each column's least and greatest value."""
-        return np.vstack(self.engine.sweep(chunks.column_ranges, [(c, None) for c in self._chunks]))
+        return np.vstack(self.map_chunks(chunks.column_ranges))
 
     def shifted(self, offsets: Array) -> "Shards":
         """X + offsets."""
@@ -96,8 +107,7 @@ class Shards:
         """Xw."""
         if not w.any():
             return np.zeros(len(self))
-        work = [(chunk, None) for chunk in self._chunks]
-        return np.concatenate(self.engine.sweep(chunks.multiply, work, w))
+        return np.concatenate(self.map_chunks(chunks.multiply, w))
 
     def take_and_pool(self, rows: Indices, groups: Indices, weight: Array, n_groups: int) -> Matrix:
         """The given rows, which must rise, and below them each group's weighted sum."""

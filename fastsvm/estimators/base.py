@@ -5,10 +5,10 @@ from abc import ABCMeta, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
+from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
-from .._estimator import View
-from .._model.fitted import FittedSVM
+from .._estimator import Estimator, View
 from .._parameters import BOOLEAN, N_JOBS, NON_NEGATIVE, NONE, POSITIVE, Rule, integer
 from .._runtime import Job
 from .._solvers.backend import LOCAL, Backend
@@ -16,11 +16,11 @@ from .._types import Data, Report
 from .decision import DecisionFunction
 from .progress import CallbackSupportMixin, is_watched, watch, with_callbacks
 
-Self = TypeVar("Self", bound="BaseSVM")
+Self = TypeVar("Self", bound="CertifiedEstimator")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class BaseSVM(CallbackSupportMixin, DecisionFunction, metaclass=ABCMeta):
+class CertifiedEstimator(CallbackSupportMixin, Estimator, metaclass=ABCMeta):
     """A subclass states its `_rules` and implements `_fit`, which leaves the estimator as it is."""
 
     _rules: ClassVar[dict[str, Rule]] = {
@@ -72,7 +72,9 @@ class BaseSVM(CallbackSupportMixin, DecisionFunction, metaclass=ABCMeta):
         earlier = before if self.warm_start and before and before.record else None
         if is_watched(self):
             try:
-                with_callbacks(BaseSVM._watched_fit)(self, backend, X, y, sample_weight, earlier)
+                with_callbacks(CertifiedEstimator._watched_fit)(
+                    self, backend, X, y, sample_weight, earlier
+                )
             except BaseException:  # the last callback sees the new model, and may yet raise
                 self._fitted = before
                 raise
@@ -84,23 +86,23 @@ class BaseSVM(CallbackSupportMixin, DecisionFunction, metaclass=ABCMeta):
         return self
 
     def _watched_fit(self, backend: Backend, X: Data, y: Data, weight: Data, earlier: Any) -> None:
-        with watch(self, X, y) as listener, Job(self.n_jobs, self.max_time, listener) as job:
+        with Job(self.n_jobs, self.max_time) as job, watch(self, X, y, job) as listener:
+            job.listener = listener
             self._fitted = self._fit(backend, X, y, weight, earlier, job)
             if self.verbose:
                 reports = self._fitted.reports
                 listener(
-                    len(reports), int(reports.n_iter.sum()), float(reports.kkt_violation.max())
+                    job.n_models, int(reports.n_iter.sum()), float(reports.kkt_violation.max())
                 )
 
     @abstractmethod
     def _fit(
         self, backend: Backend, X: Data, y: Data, sample_weight: Data, earlier: Any, job: Job
-    ) -> FittedSVM:
+    ) -> Any:
         """`earlier` is None, or a fit with its training record, to start from if it suits."""
 
     def _explain_early_stop(self) -> str:
-        has_classes = self._fitted.model.classes is not None
-        return str(self._fitted.reports.explain_early_stop(self.get_params(), has_classes))
+        return str(self._fitted.reports.explain_early_stop(self.get_params(), is_classifier(self)))
 
     @property
     def converged_(self) -> bool | None:
@@ -140,6 +142,11 @@ class BaseSVM(CallbackSupportMixin, DecisionFunction, metaclass=ABCMeta):
         reports = self._require_trained_here("optimization_report").reports
         return [reports[model] for model in range(len(reports))]
 
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class BaseSVM(CertifiedEstimator, DecisionFunction):
+    """Its fitted value is a FittedSVM, with one model of all the rows."""
+
     def dual_problem(self, model: int = 0) -> dict[str, Any]:
         """One binary model's problem in textbook form, with its solution.
 
@@ -150,7 +157,7 @@ class BaseSVM(CallbackSupportMixin, DecisionFunction, metaclass=ABCMeta):
         ----------
         model : int, default=0
             For a kernel classifier, the index into ``class_pairs_``, whose second class
-            is the positive one. For a linear classifier, the index of the class.
+            is the positive one. Otherwise the index of the class, label, target or quantile.
 
         Returns
         -------
@@ -174,4 +181,5 @@ class BaseSVM(CallbackSupportMixin, DecisionFunction, metaclass=ABCMeta):
                 "was left out when this model was stored. Fit it again, or store it with "
                 "fastsvm.io.save(model, path, training_record=True) or with warm_start=True."
             )
-        return dict(fitted.record.dual_problem(self._model_with(model), model))
+        whole = self._model_with(model)
+        return dict(fitted.record.for_output(model).dual_problem(whole, model))

@@ -5,30 +5,38 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from .._estimator import View
 from .._model.fitted import FittedKernelSVM
 from .._model.pairs import count_pairs
 from .._parameters import POSITIVE_OR_INFINITE, SHARE, Rule, one_of
 from .._solvers.problems import scaled_weights
-from .._types import Array, Indices
+from .._types import Array, Data, Indices
+from .._validation import has_columns
+from .kernel_base import Formulation
 from .one_vs_one import OneVsOneSVM
+from .one_vs_rest import by_class, by_label
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class SVC(OneVsOneSVM):
     """C-support vector classification, in place of ``sklearn.svm.SVC``.
 
+    y may also be a matrix of 0 and 1, with a column for each label. The labels then share their
+    kernel values in training, and one set of support vectors.
+
     Parameters
     ----------
     C : float, default=1.0
         The price of an error. ``np.inf`` is the hard margin.
     kernel : str, Kernel or callable, default="rbf"
-        "linear", "poly", "rbf", "sigmoid", "laplacian", "precomputed", a
-        :class:`Kernel`, or a function of two data sets that returns their matrix.
+        "linear", "poly", "rbf", "sigmoid", "laplacian", "matern", "chi2", "cosine", "tanimoto",
+        "precomputed", a :class:`Kernel`, or a function of two data sets that returns their matrix.
     degree : int, default=3
         Of the polynomial kernel.
-    gamma : {"scale", "auto", "gram_variance"} or float, default="scale"
-        "scale" is 1 / (n_features · variance of X), and "auto" is 1 / n_features.
-        "gram_variance" is what :func:`gram_variance_gamma` gives.
+    gamma : {"scale", "auto", "gram_variance"}, float or array-like, default="scale"
+        "scale" is 1 / (n_features · variance of X), and for "chi2" the mean of X times that.
+        "auto" is 1 / n_features, and "gram_variance" what :func:`gram_variance_gamma` gives.
+        A kernel of a distance also takes an array, with a value for each feature.
     coef0 : float, default=0.0
         The constant in the polynomial and sigmoid kernels.
     tol : float, default=1e-3
@@ -37,7 +45,8 @@ class SVC(OneVsOneSVM):
     shrinking : bool, default=True
         Whether to set aside rows that look settled. All are checked at the end.
     cache_size : float, default=200
-        MiB of kernel rows to keep. Kernels that are cheap to recompute use none.
+        MiB of kernel rows to keep. Kernels that are cheap to recompute use none. Several outputs
+        pool up to four times as much, if the whole kernel matrix then fits.
     verbose : bool, default=False
         Whether to show a progress bar.
     max_iter : int, default=-1
@@ -57,12 +66,15 @@ class SVC(OneVsOneSVM):
     solver : {"auto", "platt", "gradient"}, default="auto"
         The last two are slow textbook methods for the same problem: Platt's SMO, and
         projected gradient ascent, whose iterations are steps of all the variables.
+    multi_class : {"ovo", "ovr"}, default="ovo"
+        A binary model for each pair of classes, or for each class against the rest.
     probability : bool, default=False
-        Whether to fit ``predict_proba`` too, by Platt scaling on five folds.
+        Whether to fit ``predict_proba`` too, on five folds: by Platt scaling, or for one-vs-rest as
+        a softmax with a temperature. With many classes, the second is far better.
     class_weight : dict or "balanced", default=None
         Multiplies the weight of each class's rows.
     decision_function_shape : {"ovr", "ovo"}, default="ovr"
-        A column for each class, or for each pair. Training is always one-vs-one.
+        A column for each class, or for each pair.
     break_ties : bool, default=False
         Whether ``predict`` settles tied votes by the decision values.
     random_state : int or RandomState, default=None
@@ -73,17 +85,20 @@ class SVC(OneVsOneSVM):
     classes_ : ndarray of shape (n_classes,)
     class_weight_ : ndarray of shape (n_classes,)
     class_pairs_ : ndarray of shape (n_pairs, 2)
-        The classes of each binary model.
+        The classes of each binary model, for one-vs-one.
     probA_ : ndarray of shape (n_pairs,)
         A pair's first class has the probability 1 / (1 + exp(A·f + B)), where f speaks for it.
     probB_ : ndarray of shape (n_pairs,)
+    temperature_ : float
+        For one-vs-rest, the probabilities are the softmax of the decision values over this.
     support_ : ndarray of shape (n_vectors,)
         The training row of each support vector.
     support_vectors_ : {ndarray, sparse matrix} of shape (n_vectors, n_features)
     n_support_ : ndarray
-        The number of vectors in each class, or without classes in all.
-    dual_coef_ : {ndarray, sparse matrix} of shape (max(n_classes - 1, 1), n_vectors)
-        Laid out as in scikit-learn. Like all fitted arrays it is read-only: assign a new one.
+        The number of vectors in each class, or without pairs in all.
+    dual_coef_ : {ndarray, sparse matrix} of shape (n_lines, n_vectors)
+        Laid out as in scikit-learn, or without pairs a line for each output. Like all fitted arrays
+        it is read-only: assign a new one.
     coef_ : {ndarray, sparse matrix} of shape (n_binary_models, n_features)
         The weights of the features, with a linear kernel.
     intercept_ : ndarray of shape (n_binary_models,)
@@ -96,7 +111,12 @@ class SVC(OneVsOneSVM):
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         If X had them.
-    gamma_ : float
+    error_bound_ : float
+        Only after :func:`compress`.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the mean |∂f/∂x · (x − mean)| among the support vectors, for ``RFE``
+        and ``SelectFromModel``. It is computed on first use, and needs a built-in kernel.
+    gamma_ : float or ndarray
         The value of γ that was used.
     converged_ : bool
         Whether ``tol`` holds on every row, verified in float64.
@@ -120,12 +140,34 @@ class SVC(OneVsOneSVM):
 
     C: float = 1.0
     solver: str = "auto"
+    multi_class: str = "ovo"
 
     _rules: ClassVar[dict[str, Rule]] = {
         **OneVsOneSVM._rules,
         "C": POSITIVE_OR_INFINITE,
         "solver": one_of("auto", "platt", "gradient"),
+        "multi_class": one_of("ovo", "ovr"),
     }
+
+    temperature_ = View("model.temperature")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+    def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
+        if has_columns(y):
+            return by_label(self, X, y, sample_weight)
+        stated = super()._formulate(X, y, sample_weight)
+        if self.multi_class == "ovo" or len(stated.described["classes"]) == 2:
+            return stated
+        if self.decision_function_shape == "ovo":
+            raise ValueError(
+                'multi_class="ovr" has no pairs for decision_function_shape="ovo" to show. Change '
+                "either."
+            )
+        return by_class(stated)
 
     def _box(self, labels: Indices, weight: Array) -> tuple[str, Array, float]:
         return "c_svc", scaled_weights(float(self.C), weight), 0.0
@@ -153,7 +195,9 @@ class NuSVC(OneVsOneSVM):
         As for :class:`SVC`.
     support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_, n_iter_, fit_status_
         As for :class:`SVC`.
-    shape_fit_, n_features_in_, feature_names_in_, gamma_, converged_, optimization_history_
+    shape_fit_, n_features_in_, feature_names_in_, feature_importances_, gamma_
+        As for :class:`SVC`.
+    converged_, optimization_history_, error_bound_
         As for :class:`SVC`.
 
     References

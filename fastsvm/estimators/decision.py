@@ -52,9 +52,8 @@ class DecisionFunction(Estimator):
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
         model : int, default=0
-            With more than two classes: for a kernel classifier, the index into
-            ``class_pairs_``, whose second class is the positive one; for a linear
-            classifier, the index of the class.
+            Where there are several binary models: the index into ``class_pairs_``, whose second
+            class is the positive one, or else that of the class, label, target or quantile.
 
         Returns
         -------

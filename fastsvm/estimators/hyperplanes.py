@@ -17,6 +17,8 @@ Self = TypeVar("Self", bound="HyperplaneClassifier")
 class HyperplaneClassifier(ClassifierMixin):
     """One hyperplane for two classes, and otherwise one for each class."""
 
+    _fitted: Any
+
     classes_ = View("model.classes")
     coef_ = View("model.coef")
 
@@ -36,9 +38,9 @@ class HyperplaneClassifier(ClassifierMixin):
 
     @returns("ndarray of shape (n_samples,)")
     def predict(self, X: Data) -> Any:
-        """The class with the highest score."""
+        """The class with the highest score, or the labels whose scores are positive."""
         winners = self._predict(X, "winners")
-        return self.classes_[winners]
+        return self._fitted.model.labels_of(winners)
 
     @returns("self")
     def sparsify(self: Self) -> Self:

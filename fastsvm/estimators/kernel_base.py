@@ -2,6 +2,7 @@
 
 import warnings
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
@@ -17,16 +18,18 @@ from .._model.reports import STOP_REASONS
 from .._parameters import BOOLEAN, CALLABLE, DEGREE, FINITE, POSITIVE, Rule, integer, one_of
 from .._runtime import Job, affordable_mebibytes
 from .._solvers.backend import Backend
+from .._solvers.calibration import solve_and_calibrate
 from .._solvers.kernel import Settings, Solutions, model_of
 from .._solvers.offsets import large_offsets, shifted
-from .._solvers.problems import Problems
+from .._solvers.problems import Problems, target_units
 from .._solvers.warm_start import fingerprint, warm_start
 from .._types import Array, Data, Indices, Matrix
 from .._validation import Features, check_training_data, count_rows, sparse_output
-from ..kernels.algebra import LINEAR, PARAMETERS, Kernel
+from ..kernels.algebra import LINEAR, Kernel
 from ..kernels.diagnostics import require_psd
 from ..kernels.gamma import GAMMA
 from ..kernels.precomputed import call_kernel, dense_gram, rows_to_keep, training_gram
+from ..kernels.steps import PARAMETERS
 from .base import BaseSVM
 
 
@@ -38,8 +41,31 @@ class Formulation(NamedTuple):
     bounds: Array
     targets: Array | None = None
     labels: Indices | None = None
-    classes: Any = None
     class_weight: Array | None = None
+    described: Mapping[str, Any] = {}  # the model's fields that follow from y
+
+    def scaled(self, factor: float) -> "Formulation":
+        """With C times this factor."""
+        problems = replace(self.problems, bounds=factor * self.problems.bounds)
+        return self._replace(problems=problems, bounds=factor * self.bounds)
+
+    def restricted(self, rows: Indices, places: Indices) -> "Formulation":
+        """As if X had only these rows, which lie at these places in the problems. Both rise."""
+        problems = self.problems.restricted(places)
+        names = "sample_weight", "bounds", "targets", "labels"
+        parts = {n: v[rows] for n in names if (v := getattr(self, n)) is not None}
+        if problems.regresses and len(places):
+            problems = replace(
+                problems, unit=target_units(problems.targets, self.sample_weight[problems.rows])
+            )
+        if self.labels is not None:
+            counts = np.bincount(
+                self.labels[problems.rows], minlength=len(self.described["classes"])
+            )
+            parts["described"] = {**self.described, "present": counts > 0}
+        return self._replace(
+            problems=replace(problems, rows=rows.searchsorted(problems.rows)), **parts
+        )
 
 
 def _with_offsets(model: KernelModel, shift: Array) -> KernelModel:
@@ -68,10 +94,22 @@ def _warn_of_folds_cut_short(solutions: Solutions) -> None:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class KernelSVM(BaseSVM):
+class KernelParameters:
+    kernel: Any = "rbf"
+    degree: int = 3
+    gamma: Any = "scale"
+    coef0: float = 0.0
+    shrinking: bool = True
+    cache_size: float = 200
+    max_iter: int = -1
+    check_psd: bool = False
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class KernelSVM(KernelParameters, BaseSVM):
     """A subclass states its formulation."""
 
-    _fitted_kind = FittedKernelSVM
+    _fitted_kind: ClassVar[type[FittedKernelSVM]] = FittedKernelSVM
     _rules: ClassVar[dict[str, Rule]] = {
         **BaseSVM._rules,
         "kernel": one_of(*PARAMETERS, "precomputed") | CALLABLE,
@@ -84,15 +122,6 @@ class KernelSVM(BaseSVM):
         "check_psd": BOOLEAN,
     }
 
-    kernel: Any = "rbf"
-    degree: int = 3
-    gamma: str | float = "scale"
-    coef0: float = 0.0
-    shrinking: bool = True
-    cache_size: float = 200
-    max_iter: int = -1
-    check_psd: bool = False
-
     _kernel = View("model.kernel")
     gamma_ = View("model.gamma")
     shape_fit_ = View("model.shape_fit")
@@ -101,6 +130,7 @@ class KernelSVM(BaseSVM):
     n_support_ = View("model.n_support")
     dual_coef_ = View("model.dual_coef")
     fit_status_ = View("fit_status")
+    error_bound_ = View("error_bound")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -114,8 +144,19 @@ class KernelSVM(BaseSVM):
             raise AttributeError("coef_ is only available when using a linear kernel")
         return self._fitted.model.weights
 
+    @property
+    def feature_importances_(self) -> Array:
+        """Each feature's share of the decision function's variation among the support vectors."""
+        if self._fitted is None or not self._fitted.model.has_formula:
+            raise AttributeError("feature_importances_ needs a fitted model with a built-in kernel")
+        return np.asarray(self._fitted.model.importances)
+
     @abstractmethod
     def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation: ...
+
+    def _with_kernel(self, stated: Formulation, X: Data, kernel: Any) -> Formulation:
+        """For a formulation that depends on the kernel, once that is settled."""
+        return stated
 
     def _read(self, backend: Backend, X: Data) -> tuple[Data, Features]:
         """A callable may take anything, such as strings, so its input is left alone."""
@@ -126,9 +167,14 @@ class KernelSVM(BaseSVM):
             return X, Features(X.shape[1])
         return (check_training_data if self.kernel == "precomputed" else backend.read)(self, X)
 
+    def _resolve_gamma(self, backend: Backend, X: Data, weight: Array, job: Job) -> Any:
+        """Or 0, if the kernel does not use the parameter."""
+        has_gamma = isinstance(self.kernel, str) and "gamma" in PARAMETERS[self.kernel]
+        return backend.resolve_gamma(self.gamma, X, weight, job, self.kernel) if has_gamma else 0.0
+
     def _settle_kernel(
         self, backend: Backend, X: Data, weight: Array, job: Job
-    ) -> tuple[Matrix, Kernel | None, float]:
+    ) -> tuple[Matrix, Kernel | None, Any]:
         """What the solver reads, X and a kernel or a Gram matrix and None, and the value of γ."""
         if isinstance(self.kernel, Kernel):
             return X, self.kernel, 0.0
@@ -136,8 +182,7 @@ class KernelSVM(BaseSVM):
             return training_gram(call_kernel(self.kernel, X, X), job), None, 0.0
         if self.kernel == "precomputed":
             return training_gram(dense_gram(X), job), None, 0.0
-        has_gamma = "gamma" in PARAMETERS[self.kernel]
-        gamma = backend.resolve_gamma(self.gamma, X, weight, job) if has_gamma else 0.0
+        gamma = self._resolve_gamma(backend, X, weight, job)
         return X, Kernel(self.kernel, gamma, self.degree, self.coef0), gamma
 
     def _settings(self) -> Settings:
@@ -157,26 +202,40 @@ class KernelSVM(BaseSVM):
     ) -> FittedKernelSVM:
         X, features = self._read(backend, X)
         stated = self._formulate(X, y, sample_weight)
-        problems, bounds, labels = stated.problems, stated.bounds, stated.labels
+        return self._solve(backend, X, features, stated, earlier, job)
+
+    def _solve(
+        self,
+        backend: Backend,
+        X: Data,
+        features: Features,
+        stated: Formulation,
+        earlier: Any,
+        job: Job,
+    ) -> FittedKernelSVM:
         data, kernel, gamma = self._settle_kernel(backend, X, stated.sample_weight, job)
+        stated = self._with_kernel(stated, X, kernel or self.kernel)
+        problems, bounds, labels = stated.problems, stated.bounds, stated.labels
+        job.n_models = len(problems)
         if self.check_psd:
-            require_psd(data, kernel, bounds, job)
+            require_psd(data, kernel, bounds.reshape(len(bounds), -1).max(axis=1), job)
 
         # Where the coefficients add up to 0, only the intercept sees these offsets.
-        is_shiftable = kernel == LINEAR and problems.formulation != "one_class"
-        shift = backend.large_offsets(data) if is_shiftable else None
+        shift = backend.large_offsets(data) if kernel == LINEAR and problems.adds_to_zero else None
         data = data if shift is None else backend.shifted(data, -shift)
-        level = None if problems.target is None else large_offsets(problems.target[:, None])
-        if problems.target is not None and level is not None:
-            problems = replace(problems, target=problems.target - level)
+        level = large_offsets(np.atleast_2d(problems.targets).T) if problems.regresses else None
+        if level is not None:
+            problems = replace(problems, target=(problems.targets.T - level).T)
 
         start, known = None, f"{kernel!r}{backend.digest(data)}" if self.warm_start else ""
-        if earlier and np.array_equal(earlier.model.classes, stated.classes):
+        classes: Any = stated.described.get("classes")
+        if earlier and np.array_equal(earlier.model.classes, classes):
             start = warm_start(earlier.model, earlier.record, problems, bounds, labels, known)
-        solutions = backend.solve(data, kernel, problems, start, self._settings(), job)
+        gram = backend.shared_gram(data, kernel, problems.n_variants, self._settings(), job)
+        solutions, calibration = solve_and_calibrate(backend.solve, gram, problems, start, job)
         _warn_of_folds_cut_short(solutions)
 
-        model = self._model(X, data, kernel, gamma, stated, solutions)
+        model = self._model(X, data, kernel, gamma, stated, solutions, **calibration)
         reports = solutions.reports
         if shift is not None or level is not None:
             sizes = np.zeros(len(reports))
@@ -192,8 +251,8 @@ class KernelSVM(BaseSVM):
             nu=problems.nu,
             scales=solutions.scale,
             fingerprint=fingerprint(known, problems, solutions.coef) if known else None,
-            products=solutions.products,
-            drift=None if solutions.products is None else solutions.drift,
+            products=solutions.products if known else None,
+            drift=solutions.drift if known and solutions.products is not None else None,
         )
         return FittedKernelSVM(
             features=features,
@@ -208,11 +267,14 @@ class KernelSVM(BaseSVM):
         X: Data,
         data: Matrix,
         kernel: Kernel | None,
-        gamma: float,
+        gamma: Any,
         stated: Formulation,
         solutions: Solutions,
+        **fields: Any,
     ) -> KernelModel:
-        starts = stated.problems.class_starts
+        if stated.problems.regresses:
+            tubes = solutions.epsilon
+            fields["epsilon"] = float(tubes[0]) if len(tubes) == 1 else tubes
         model = model_of(
             data,
             kernel or self.kernel,
@@ -220,9 +282,8 @@ class KernelSVM(BaseSVM):
             solutions,
             gamma=gamma,
             shape_fit=tuple(X.shape) if hasattr(X, "shape") else (count_rows(X),),
-            classes=stated.classes,
-            present=None if stated.classes is None else starts[1:] > starts[:-1],
-            epsilon=None if stated.targets is None else float(solutions.epsilon[0]),
+            **stated.described,
+            **fields,
         )
         if kernel is None and callable(self.kernel):
             rows, columns = rows_to_keep(self.kernel, X, data, model.support)

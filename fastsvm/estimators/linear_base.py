@@ -92,12 +92,13 @@ class LinearSVM(BaseSVM):
         return LinearSettings(self.tol, min(self.max_iter, 2**61), solver, seed, self.history)
 
     @staticmethod
-    def _if_suitable(earlier: Any, record: LinearRecord, X: Matrix) -> Any:
+    def _if_suitable(earlier: Any, record: LinearRecord, X: Matrix, n_planes: int) -> Any:
         """The last fit, if this one can start from it."""
         if earlier is None or len(earlier.record.bounds) > X.shape[0]:
             return None
         kinds = {(each.penalty, each.crammer_singer) for each in (earlier.record, record)}
-        return earlier if len(kinds) == 1 and earlier.model.weights.shape[1] == X.shape[1] else None
+        same_shape = earlier.model.weights.shape == (n_planes, X.shape[1])
+        return earlier if len(kinds) == 1 and same_shape else None
 
     def _solve_each(
         self,
@@ -108,19 +109,24 @@ class LinearSVM(BaseSVM):
         record: LinearRecord,
         earlier: LinearRecord | None,
         job: Job,
+        step: int = 0,
     ) -> Hyperplanes:
-        """A problem for each of the planes, which are its start and are overwritten."""
+        """A problem for each of the planes, which are its start and are overwritten.
+
+        `step` of them go in one call, or by default as many as the memory allows.
+        """
         n = X.shape[0]
-        settings, step = self._settings(record.penalty), max(_MOST_VARIABLES // n, _LEAST_PROBLEMS)
-        duals, reports = [], []
+        settings = self._settings(record.penalty)
+        step = step or max(_MOST_VARIABLES // n, _LEAST_PROBLEMS)
+        duals, reports, job.n_models = [], [], len(planes)
         for first in range(0, len(planes), step):
             some = range(first, min(first + step, len(planes)))
             beta = np.zeros((len(some), n))
             if earlier is not None:  # variables at a bound tend to stay there, so they grow with it
-                m = len(earlier.bounds)
+                m, bounds = len(earlier.bounds), earlier.for_output(first).bounds
                 old = earlier.beta(first * m, len(some) * m).reshape(-1, m)
                 beta[:, :m] = (
-                    old / np.where(earlier.bounds, earlier.bounds, np.inf) * record.bounds[:m]
+                    old / np.where(bounds, bounds, np.inf) * record.for_output(first).bounds[:m]
                 )
             part = job.part(len(some) / (len(planes) - first))
             w = planes[first : some.stop]

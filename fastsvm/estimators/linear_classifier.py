@@ -1,23 +1,38 @@
 """Linear support vector classification."""
 
 import math
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar, cast
 
 import numpy as np
+from sklearn.utils import check_random_state
 
+from .._estimator import View
 from .._model.fitted import FittedLinearSVM
 from .._model.records import LinearRecord
 from .._parameters import BOOLEAN, CLASS_WEIGHT, POSITIVE, Rule, check_parameters, one_of
 from .._runtime import Job
 from .._solvers.backend import Backend
+from .._solvers.calibration import calibrate_planes
 from .._solvers.linear import CrammerSingerProblem, LinearProblems
 from .._solvers.offsets import large_offsets, shifted_columns
 from .._solvers.problems import scaled_weights
 from .._types import Array, Data, Matrix
-from .._validation import check_class_weight, check_labels, check_matrix, check_sample_weight
+from .._validation import (
+    check_class_weight,
+    check_indicator,
+    check_labels,
+    check_matrix,
+    check_sample_weight,
+    has_columns,
+    label_weights,
+)
 from .hyperplanes import HyperplaneClassifier
 from .linear_base import Hyperplanes, LinearSVM, with_duals
+from .probability import Probabilities
+
+# The folds only feed a sigmoid or a temperature, which a smaller gap would not change.
+_FOLD_GAP = 1e-3
 
 
 def _moved(planes: Array, origin: Array) -> Array:
@@ -28,11 +43,11 @@ def _moved(planes: Array, origin: Array) -> Array:
 
 
 @dataclass(eq=False, repr=False)
-class LinearSVC(HyperplaneClassifier, LinearSVM):
+class LinearSVC(HyperplaneClassifier, LinearSVM, Probabilities):
     """Linear support vector classification, in place of ``sklearn.svm.LinearSVC``.
 
     It minimises ½‖w‖² + ½(b/s)² + Σ Cᵢ·lossᵢ, with s = ``intercept_scaling``, and reaches the
-    optimum on any scale of data.
+    optimum on any scale of data. y may also be a matrix of 0 and 1, with a column for each label.
 
     Parameters
     ----------
@@ -56,13 +71,16 @@ class LinearSVC(HyperplaneClassifier, LinearSVM):
     verbose : int, default=0
         Whether to show a progress bar.
     random_state : int or RandomState, default=None
-        Orders the rows for coordinate descent. None is a fixed order.
+        Orders the rows for coordinate descent, and for the folds. None is a fixed order.
     max_iter : int, default=1000
         The most Newton steps and passes over the data for one binary model.
     penalize_intercept : bool, default=True
         False drops the intercept's term, as ``SVC(kernel="linear")`` does.
     solver : {"auto", "dual_cd", "newton", "interior_point"}, default="auto"
         "auto" picks by the data's shape, and switches when the gap stalls.
+    probability : bool, default=False
+        Whether to fit ``predict_proba`` too, on five folds: a softmax with a temperature, or for
+        two classes and for labels Platt's sigmoid.
     n_jobs, warm_start, max_time, history
         As for :class:`SVC`.
 
@@ -72,7 +90,7 @@ class LinearSVC(HyperplaneClassifier, LinearSVM):
     intercept_ : ndarray of shape (n_binary_models,), or 0.0 without one
     n_iter_ : int
         The most of any binary model.
-    classes_, n_features_in_, feature_names_in_
+    classes_, temperature_, n_features_in_, feature_names_in_
         As for :class:`SVC`.
     converged_ : bool
         Whether the relative duality gap of every binary model is within ``tol``.
@@ -97,6 +115,7 @@ class LinearSVC(HyperplaneClassifier, LinearSVM):
     _: KW_ONLY
     multi_class: str = "ovr"
     class_weight: Any = None
+    probability: bool = False
 
     _rules: ClassVar[dict[str, Rule]] = {
         **LinearSVM._rules,
@@ -104,7 +123,15 @@ class LinearSVC(HyperplaneClassifier, LinearSVM):
         "loss": one_of("hinge", "squared_hinge"),
         "multi_class": one_of("ovr", "crammer_singer"),
         "class_weight": CLASS_WEIGHT,
+        "probability": BOOLEAN,
     }
+
+    temperature_ = View("model.temperature")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = self.multi_class != "crammer_singer"
+        return tags
 
     def _check_combination(self, crammer_singer: bool) -> None:
         if not crammer_singer:
@@ -120,48 +147,88 @@ class LinearSVC(HyperplaneClassifier, LinearSVM):
                 "penalize_intercept=False, use a large intercept_scaling."
             )
 
-    def _fit(
-        self, backend: Backend, X: Data, y: Data, sample_weight: Data, earlier: Any, job: Job
-    ) -> FittedLinearSVM:
+    def _formulate(
+        self, X: Matrix, y: Data, sample_weight: Data
+    ) -> tuple[LinearRecord, Array, Any]:
+        """Its record, the rows' own weights, and the model's fields that follow from y."""
         crammer_singer = self.multi_class == "crammer_singer"
-        self._check_combination(crammer_singer)
-        X, features = backend.read(self, X)
-        classes, labels = check_labels(self, X, y)
-        weight = check_sample_weight(sample_weight, len(labels))
-        weight *= check_class_weight(self.class_weight, classes, labels, weight)[labels]
+        if has_columns(y):
+            if crammer_singer:
+                raise ValueError(
+                    'Several labels need multi_class="ovr". Or y should be a 1d array.'
+                )
+            signs, label_values = check_indicator(X, y)
+            own = check_sample_weight(sample_weight, len(signs))
+            weight, rows = label_weights(self.class_weight, signs, own), {"targets": signs}
+            described = {"classes": np.arange(signs.shape[1]), "label_values": label_values}
+        else:
+            classes, labels = check_labels(self, X, y)
+            own = check_sample_weight(sample_weight, len(labels))
+            weight = own * check_class_weight(self.class_weight, classes, labels, own)[labels]
+            rows = {"labels": labels.astype(np.int32)}
+            described = {"classes": classes, "present": np.bincount(labels, weight) > 0}
         record = LinearRecord(
             bounds=scaled_weights(float(self.C), weight),
-            labels=labels.astype(np.int32),
             crammer_singer=crammer_singer,
             penalty="l2" if crammer_singer else self.penalty,
             squared=not crammer_singer and self.loss == "squared_hinge",
             intercept_scale=self._intercept_scale(),
+            **cast(Any, rows),
         )
-        same_classes = earlier and np.array_equal(earlier.model.classes, classes)
-        earlier = self._if_suitable(earlier, record, X) if same_classes else None
-        present = np.bincount(labels, weight) > 0
-        solve = self._crammer_singer if crammer_singer else self._one_vs_rest
-        solved = solve(backend, X, record, present, earlier, job)
-        coef = solved.planes[:, :-1]
-        return self._fitted_value(features, solved, coef, classes=classes, present=present)
+        return record, own, described
+
+    def _fit(
+        self, backend: Backend, X: Data, y: Data, sample_weight: Data, earlier: Any, job: Job
+    ) -> FittedLinearSVM:
+        self._check_combination(self.multi_class == "crammer_singer")
+        X, features = backend.read(self, X)
+        record, weight, described = self._formulate(X, y, sample_weight)
+        same_classes = earlier and np.array_equal(earlier.model.classes, described["classes"])
+        earlier = self._if_suitable(earlier, record, X, record.n_planes) if same_classes else None
+
+        def fit(model: Any, record: LinearRecord, earlier: Any, job: Job) -> Any:
+            solve = model._crammer_singer if record.crammer_singer else model._one_vs_rest
+            solved = solve(backend, X, record, described.get("present"), earlier, job)
+            return model._fitted_value(features, solved, solved.planes[:, :-1], **described)
+
+        if not self.probability:
+            return cast(FittedLinearSVM, fit(self, record, earlier, job))
+        whole, rough = (
+            fit(self, record, earlier, job.part(0.5)),
+            self._with(tol=max(self.tol, _FOLD_GAP)),
+        )
+
+        def values_of(held: Any, share: float) -> Array:
+            part = replace(record, bounds=(record.bounds.T * ~held).T)
+            model = (
+                fit(rough, part, whole, job.part(share, watched=False)).model
+                if held.any()
+                else whole.model
+            )
+            return np.asarray(model.predict(X, job))
+
+        random = check_random_state(0 if self.random_state is None else self.random_state)
+        calibration = calibrate_planes(values_of, record, weight, random)
+        return cast(FittedLinearSVM, replace(whole, model=replace(whole.model, **calibration)))
 
     def _one_vs_rest(
         self, backend: Backend, X: Matrix, record: Any, present: Any, earlier: Any, job: Job
     ) -> Hyperplanes:
-        is_binary, scale = len(present) == 2, record.intercept_scale
+        scale = record.intercept_scale
 
         def problems_of(some: range) -> LinearProblems:
-            signs = np.where(record.labels == np.array(some)[:, None] + is_binary, 1.0, -1.0)
-            return LinearProblems(signs, record.bounds, True, record.squared, scale)
+            cost = record.for_output(some.start).bounds
+            return LinearProblems(record.signs(some), cost, True, record.squared, scale)
 
-        shape = 1 if is_binary else len(present), X.shape[1] + 1
+        shape = record.n_planes, X.shape[1] + 1
         planes = earlier.model.hyperplanes() if earlier else np.zeros(shape)
         # The core centres far-off columns only under the squared penalty.
         offsets = large_offsets(X) if record.penalty == "l1" and scale == math.inf else None
         if offsets is not None:
             X, planes = shifted_columns(X, -offsets), _moved(planes, offsets)
         duals = earlier and earlier.record
-        solved = self._solve_each(backend, X, problems_of, planes, record, duals, job)
+        step = int(record.bounds.ndim == 2)  # the problems of one call share their costs
+        solved = self._solve_each(backend, X, problems_of, planes, record, duals, job, step)
         return solved if offsets is None else solved._replace(planes=_moved(planes, -offsets))
 
     def _crammer_singer(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import RegressorMixin
+from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from .._estimator import View
 from .._help import returns
@@ -17,15 +17,16 @@ from .._solvers.backend import Backend
 from .._solvers.linear import LinearProblems
 from .._solvers.problems import ordinary_error, scaled_weights
 from .._types import Array, Data
-from .._validation import check_sample_weight, check_targets
+from .._validation import check_outputs, check_sample_weight
 from .linear_base import LinearSVM
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class LinearSVR(RegressorMixin, LinearSVM):
+class LinearSVR(MultiOutputMixin, RegressorMixin, LinearSVM):
     """Linear support vector regression, in place of ``sklearn.svm.LinearSVR``.
 
-    Targets far from 0 call for ``penalize_intercept=False``.
+    Targets far from 0 call for ``penalize_intercept=False``. y may have a column for each of
+    several outputs.
 
     Parameters
     ----------
@@ -39,7 +40,7 @@ class LinearSVR(RegressorMixin, LinearSVM):
 
     Attributes
     ----------
-    coef_ : ndarray of shape (n_features,)
+    coef_ : ndarray of shape (n_features,) or (n_outputs, n_features)
     intercept_, n_iter_, n_features_in_, feature_names_in_, converged_, optimization_history_
         As for :class:`LinearSVC`.
 
@@ -72,21 +73,30 @@ class LinearSVR(RegressorMixin, LinearSVM):
         squared, scale = self.loss != "epsilon_insensitive", self._intercept_scale()
         self._check_dual("l2", self.loss)
         X, features = backend.read(self, X)
-        y = check_targets(self, X, y)
+        y = check_outputs(self, X, y)
         weight = check_sample_weight(sample_weight, len(y))
         cost, epsilon = scaled_weights(float(self.C), weight), float(self.epsilon)
         record = LinearRecord(
             bounds=cost, targets=y, squared=squared, intercept_scale=scale, epsilon=epsilon
         )
-        problem = LinearProblems(y, cost, False, squared, scale, epsilon, ordinary_error(y, weight))
-        earlier = self._if_suitable(earlier, record, X)
-        plane = earlier.model.hyperplanes() if earlier else np.zeros((1, X.shape[1] + 1))
-        duals = earlier and earlier.record
-        solved = self._solve_each(backend, X, lambda _: problem, plane, record, duals, job)
-        size = 2.0 ** (math.frexp(np.abs(y).max())[1] - 1)  # rounded, so that it is no one's target
-        return self._fitted_value(features, solved, plane[0, :-1], target_size=size)
+        lines = np.atleast_2d(y.T)
 
-    @returns("ndarray of shape (n_samples,)")
+        def problems_of(some: range) -> LinearProblems:
+            (number,) = some  # each has a scale of its own
+            form = squared, scale, epsilon, ordinary_error(lines[number], weight)
+            return LinearProblems(lines[number], cost, False, *form)
+
+        earlier = self._if_suitable(earlier, record, X, len(lines))
+        planes = earlier.model.hyperplanes() if earlier else np.zeros((len(lines), X.shape[1] + 1))
+        duals = earlier and earlier.record
+        solved = self._solve_each(backend, X, problems_of, planes, record, duals, job, step=1)
+        size = 2.0 ** (math.frexp(np.abs(y).max())[1] - 1)  # rounded, so that it is no one's target
+        return self._fitted_value(
+            features, solved, planes[:, :-1] if y.ndim == 2 else planes[0, :-1], target_size=size
+        )
+
+    @returns("ndarray of shape (n_samples,) or (n_samples, n_outputs)")
     def predict(self, X: Data) -> Array:
-        """X @ coef_ + intercept_."""
-        return np.asarray(self._predict(X)[:, 0])
+        """X @ coef_.T + intercept_."""
+        values = self._predict(X)
+        return np.asarray(values[:, 0] if values.shape[1] == 1 else values)

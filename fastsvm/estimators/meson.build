@@ -10,7 +10,9 @@ sources = [
   'linear_regressor.py',
   'one_class.py',
   'one_vs_one.py',
+  'one_vs_rest.py',
   'pegasos.py',
+  'probability.py',
   'progress.py',
   'regressors.py',
 ]

@@ -1,22 +1,72 @@
 """Novelty and outlier detection."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+import math
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from sklearn.base import OutlierMixin
 
+from .._estimator import View
 from .._help import returns
+from .._model.kernel import KernelModel
 from .._parameters import BOOLEAN, SHARE, Rule
 from .._solvers.backend import LOCAL
 from .._solvers.problems import Problems, rows_by_class
 from .._types import Array, Data, Indices
 from .._validation import check_sample_weight, count_rows
+from ..kernels.precomputed import diagonal_of
 from .kernel_base import Formulation, KernelSVM
+
+Self = TypeVar("Self", bound="OutlierSVM")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class OneClassSVM(OutlierMixin, KernelSVM):
+class OutlierSVM(OutlierMixin, KernelSVM):
+    _rules: ClassVar[dict[str, Rule]] = {**KernelSVM._rules, "nu": SHARE}
+
+    nu: float = 0.5
+
+    @returns("self")
+    def fit(self: Self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
+        """Fit the boundary of X."""
+        return self._fit_on(LOCAL, X, y, sample_weight)
+
+    def _enclose(self, name: str, X: Data, sample_weight: Data, normalize: bool) -> Formulation:
+        weight = check_sample_weight(sample_weight, count_rows(X))
+        if normalize:
+            # A total below 1 would scale the violation up past tol. This rescaling is exact.
+            weight = np.ldexp(weight, max(1 - np.frexp(self.nu * weight.sum())[1], 0))
+        rows, starts = rows_by_class(weight)
+        problems = Problems(
+            name, rows, starts, weight[rows], nu=float(self.nu), normalize=normalize
+        )
+        return Formulation(problems, weight, weight)
+
+    @property
+    def offset_(self) -> Array:
+        """The score on the boundary."""
+        radius = getattr(self, "radius_", None)
+        return np.asarray(-self.intercept_ if radius is None else [-radius * radius])
+
+    @returns("ndarray of shape (n_samples,)")
+    def decision_function(self, X: Data) -> Array:
+        """Each row's score less ``offset_``: positive for an inlier."""
+        return np.asarray(self._predict(X)[:, 0])
+
+    @returns("ndarray of shape (n_samples,)")
+    def score_samples(self, X: Data) -> Array:
+        """Low for an outlier: a weighted sum of kernel values, or minus a squared distance."""
+        return self.decision_function(X) + self.offset_
+
+    @returns("ndarray of shape (n_samples,)")
+    def predict(self, X: Data) -> Indices:
+        """+1 for an inlier and −1 for an outlier."""
+        return np.where(self.decision_function(X) > 0, 1, -1).astype(np.intp)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class OneClassSVM(OutlierSVM):
     """Outlier detection by the support of a distribution, as ``sklearn.svm.OneClassSVM``.
 
     Parameters
@@ -38,7 +88,9 @@ class OneClassSVM(OutlierMixin, KernelSVM):
         Rows that score above it are inliers. Those on the boundary do.
     support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_, n_iter_, fit_status_
         As for :class:`SVC`.
-    shape_fit_, n_features_in_, feature_names_in_, gamma_, converged_, optimization_history_
+    shape_fit_, n_features_in_, feature_names_in_, feature_importances_, gamma_
+        As for :class:`SVC`.
+    converged_, optimization_history_, error_bound_
         As for :class:`SVC`.
 
     References
@@ -53,42 +105,83 @@ class OneClassSVM(OutlierMixin, KernelSVM):
     array([ 1, -1])
     """
 
-    nu: float = 0.5
     normalize: bool = False
 
-    _rules: ClassVar[dict[str, Rule]] = {**KernelSVM._rules, "nu": SHARE, "normalize": BOOLEAN}
-
-    @returns("self")
-    def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> "OneClassSVM":
-        """Fit the boundary of X."""
-        return self._fit_on(LOCAL, X, y, sample_weight)
+    _rules: ClassVar[dict[str, Rule]] = {**OutlierSVM._rules, "normalize": BOOLEAN}
 
     def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
-        weight = check_sample_weight(sample_weight, count_rows(X))
-        if self.normalize:
-            # A total below 1 would scale the violation up past tol. This rescaling is exact.
-            weight = np.ldexp(weight, max(1 - np.frexp(self.nu * weight.sum())[1], 0))
-        rows, starts = rows_by_class(weight)
-        nu, normalize = float(self.nu), bool(self.normalize)
-        problems = Problems("one_class", rows, starts, weight[rows], nu=nu, normalize=normalize)
-        return Formulation(problems, weight, weight)
+        return self._enclose("one_class", X, sample_weight, bool(self.normalize))
 
-    @property
-    def offset_(self) -> Array:
-        """The score on the boundary."""
-        return np.asarray(-self.intercept_)
 
-    @returns("ndarray of shape (n_samples,)")
-    def decision_function(self, X: Data) -> Array:
-        """Each row's score less ``offset_``: positive for an inlier."""
-        return np.asarray(self._predict(X)[:, 0])
+@dataclass(eq=False, repr=False)
+class SVDD(OutlierSVM):
+    """Support vector data description: the smallest sphere in feature space that holds most rows.
 
-    @returns("ndarray of shape (n_samples,)")
-    def score_samples(self, X: Data) -> Array:
-        """The weighted sum of each row's kernel values: low for an outlier."""
-        return self.decision_function(X) + self.offset_
+    A row's decision value is the squared radius less its squared distance from the centre. With a
+    kernel of a distance, the boundary is that of :class:`OneClassSVM`. With any other it differs,
+    and does not depend on where the origin lies.
 
-    @returns("ndarray of shape (n_samples,)")
-    def predict(self, X: Data) -> Indices:
-        """+1 for an inlier and −1 for an outlier."""
-        return np.where(self.decision_function(X) > 0, 1, -1).astype(np.intp)
+    Parameters
+    ----------
+    nu : float, default=0.5
+        At most this share of the training weight lies outside, and at least this share
+        is support vectors.
+    kernel : str, Kernel or callable, default="rbf"
+        As for :class:`SVC`, but not "precomputed", which would lack K(x, x) of new rows.
+    degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter
+        As for :class:`SVC`.
+    n_jobs, warm_start, max_time, history, check_psd
+        As for :class:`SVC`.
+
+    Attributes
+    ----------
+    radius_ : float
+    offset_ : ndarray of shape (1,)
+        Minus the squared radius. Rows on the sphere are inliers.
+    dual_coef_ : ndarray of shape (1, n_vectors)
+        The centre's weights of the support vectors, which add up to 1.
+    coef_ : ndarray of shape (1, n_features)
+        The centre, with a linear kernel.
+    intercept_ : ndarray of shape (1,)
+        Half of the squared radius less the centre's squared norm.
+    support_, support_vectors_, n_support_, n_iter_, fit_status_
+        As for :class:`SVC`.
+    shape_fit_, n_features_in_, feature_names_in_, feature_importances_, gamma_
+        As for :class:`SVC`.
+    converged_, optimization_history_, error_bound_
+        As for :class:`SVC`.
+
+    References
+    ----------
+    Tax and Duin (2004), "Support vector data description".
+
+    Examples
+    --------
+    >>> from fastsvm import SVDD
+    >>> model = SVDD(0.1, kernel="linear").fit([[1.0], [2.0], [5.0]])
+    >>> model.coef_.round(6), round(model.radius_, 6), model.predict([[4.0], [6.0]])
+    (array([[3.]]), 2.0, array([ 1, -1]))
+    """
+
+    nu: float = 0.5
+
+    radius_ = View("model.radius")
+
+    def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
+        if self.kernel == "precomputed":
+            raise ValueError(
+                "SVDD needs K(x, x) of each new row, which a precomputed kernel lacks. Pass the "
+                "kernel as a callable, or if its diagonal is constant use OneClassSVM."
+            )
+        return self._enclose("svdd", X, sample_weight, normalize=True)
+
+    def _with_kernel(self, stated: Formulation, X: Data, kernel: Any) -> Formulation:
+        diagonal = diagonal_of(kernel, X)
+        problems = replace(stated.problems, target=diagonal[stated.problems.rows])
+        return stated._replace(problems=problems, targets=diagonal)
+
+    def _model(self, *arguments: Any, **fields: Any) -> KernelModel:
+        solutions = arguments[-1]
+        # A fit that was cut short may not know the centre's norm.
+        square = 2 * solutions.bias[0] + np.nan_to_num(solutions.squared_norm[0])
+        return super()._model(*arguments, radius=math.sqrt(max(square, 0.0)), **fields)

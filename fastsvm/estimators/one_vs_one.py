@@ -6,9 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
-from sklearn.utils.metaestimators import available_if
 
 from .._estimator import View
 from .._help import returns
@@ -18,21 +16,11 @@ from .._solvers.problems import Problems, rows_by_class, scaled_weights, stratif
 from .._types import Array, Data, Indices
 from .._validation import check_class_weight, check_labels, check_sample_weight
 from .kernel_base import Formulation, KernelSVM
-
-
-def _wants_probability(estimator: Any) -> bool:
-    """scikit-learn's default, the string "deprecated", means no."""
-    return not isinstance(estimator.probability, str) and bool(estimator.probability)
-
-
-def _require_probability(estimator: Any) -> bool:
-    if not _wants_probability(estimator):
-        raise AttributeError("predict_proba is not available when probability=False")
-    return True
+from .probability import Probabilities, wants_probability
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class OneVsOneSVM(ClassifierMixin, KernelSVM):
+class OneVsOneSVM(ClassifierMixin, KernelSVM, Probabilities):
     _rules: ClassVar[dict[str, Rule]] = {
         **KernelSVM._rules,
         "probability": BOOLEAN | one_of("deprecated"),
@@ -57,6 +45,8 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
     @property
     def class_pairs_(self) -> Any:
         """The two classes of each binary model."""
+        if self._fitted is not None and not self._fitted.model.has_pairs:
+            raise AttributeError("class_pairs_ is only available when fitted one-vs-one")
         return self.classes_[class_pairs(len(self.classes_))]
 
     @abstractmethod
@@ -74,12 +64,13 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         name, bounds, nu = self._box(labels, weight)
         rows, starts = rows_by_class(bounds, labels, len(classes))
         calibration: Any = {}
-        if _wants_probability(self):
+        if wants_probability(self):
             folds = stratified_folds(labels, bounds, check_random_state(self.random_state))
             calibration = {"folds": folds[rows], "fold_weights": sample_weight[rows]}
         problems = Problems(name, rows, starts, bounds[rows], nu=nu, **calibration)
         labels = labels.astype(np.int32)
-        return Formulation(problems, sample_weight, bounds, None, labels, classes, by_class)
+        described = {"classes": classes, "present": starts[1:] > starts[:-1]}
+        return Formulation(problems, sample_weight, bounds, None, labels, by_class, described)
 
     def decision_function(self, X: Data) -> Array:
         """Evaluate the decision function.
@@ -93,10 +84,13 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
         -------
         ndarray
             With two classes, of shape (n_samples,) and positive for ``classes_[1]``.
-            Otherwise a column for each class, or with ``decision_function_shape="ovo"``
+            Otherwise a column for each class or label, or with ``decision_function_shape="ovo"``
             one for each of ``class_pairs_``, positive for its first class.
         """
-        if len(self._require_fitted().model.classes) == 2:
+        model = self._require_fitted().model
+        if not model.has_pairs:
+            return np.asarray(self._predict(X, "scores"))
+        if len(model.classes) == 2:
             return np.asarray(self._predict(X)[:, 0])
         by_class = self.decision_function_shape == "ovr"
         return np.asarray(self._predict(X, "scores" if by_class else "decisions"))
@@ -104,30 +98,9 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM):
     @returns("ndarray of shape (n_samples,)")
     def predict(self, X: Data) -> Any:
         """The class with the most votes. A tie goes to the first, unless ``break_ties``."""
-        classes = self._require_fitted().model.classes
+        classes = (model := self._require_fitted().model).classes
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        if self.break_ties and len(classes) > 2:
+        if self.break_ties and model.has_pairs and len(classes) > 2:
             return classes[self._predict(X, "scores").argmax(axis=1)]
-        return classes[self._predict(X, "winners")]
-
-    @available_if(_require_probability)  # type: ignore[untyped-decorator]
-    @returns("ndarray of shape (n_samples, n_classes)")
-    def predict_proba(self, X: Data) -> Array:
-        """The probability of each of ``classes_``. Needs ``probability=True``.
-
-        ``predict`` stays the SVM's own decision, so near a boundary it may name another
-        class than the likeliest.
-        """
-        if self._require_fitted().model.prob_a is None:
-            raise NotFittedError(
-                "predict_proba is not available when fitted with probability=False"
-            )
-        return np.asarray(self._predict(X, "probabilities"))
-
-    @available_if(_require_probability)  # type: ignore[untyped-decorator]
-    @returns("ndarray of shape (n_samples, n_classes)")
-    def predict_log_proba(self, X: Data) -> Array:
-        """The logarithm of ``predict_proba``."""
-        with np.errstate(divide="ignore"):
-            return np.asarray(np.log(self.predict_proba(X)))
+        return model.labels_of(self._predict(X, "winners"))

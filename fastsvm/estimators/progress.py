@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from typing import Any
 
-from .._runtime import Listener
+from .._runtime import Job, Listener
 from .._types import Data
 
 if find_spec("sklearn.callback"):  # from scikit-learn 1.9
@@ -23,18 +23,34 @@ else:
 __all__ = ["CallbackSupportMixin", "is_watched", "watch", "with_callbacks"]
 
 
+class _Estimate:
+    """How far along a fit is. The logarithm of its violation falls at a fairly steady rate."""
+
+    def __init__(self, tol: float, job: Job) -> None:
+        self._tol, self._job = tol, job
+        self._largest = self._fraction = 0.0
+
+    def update(self, models_done: float, violation: float) -> float:
+        self._largest, part = max(self._largest, violation), 0.0
+        if self._tol < violation < math.inf:
+            part = math.log(self._largest / violation) / math.log(self._largest / self._tol)
+        self._fraction = max(self._fraction, (models_done + part) / self._job.n_models)
+        return min(self._fraction, 1.0)
+
+
 @contextmanager
-def _progress_bar(name: str) -> Iterator[Listener]:
+def _progress_bar(name: str, estimate: _Estimate) -> Iterator[Listener]:
     from tqdm.auto import tqdm  # slow to import, and it looks for a notebook
 
-    layout = "{desc}: {n_fmt} iterations [{elapsed}{postfix}]"
-    with tqdm(desc=name, bar_format=layout, miniters=0) as bar:
+    layout = "{l_bar}{bar}| [{elapsed}{postfix}]"
+    with tqdm(desc=name, total=1.0, bar_format=layout, miniters=0) as bar:
 
-        def show(models_done: int, iterations: int, violation: float) -> bool:
-            notes = [] if math.isnan(violation) else [f"violation {violation:.2g}"]
-            notes += [f"{models_done} solved"] if models_done else []
+        def show(models_done: float, iterations: int, violation: float) -> bool:
+            notes = [f"{iterations} iterations"] if iterations else []
+            notes += [] if math.isnan(violation) else [f"violation {violation:.2g}"]
             bar.set_postfix_str(", ".join(notes), refresh=False)
-            bar.update(iterations - bar.n)
+            bar.n = estimate.update(models_done, violation)
+            bar.update(0)
             return False
 
         yield show
@@ -47,7 +63,7 @@ def _callback_tasks(estimator: Any, X: Data, y: Data) -> Iterator[Listener]:
     fit.call_on_fit_task_begin(estimator=estimator, X=X, y=y)
     stop = False
 
-    def end_stretch(models_done: int, iterations: int, violation: float) -> bool:
+    def end_stretch(models_done: float, iterations: int, violation: float) -> bool:
         nonlocal stop
         stretch = fit.subcontext(task_name="progress")
         stretch.call_on_fit_task_begin(estimator=estimator, X=X, y=y)
@@ -64,16 +80,17 @@ def is_watched(estimator: Any) -> bool:
 
 
 @contextmanager
-def watch(estimator: Any, X: Data, y: Data) -> Iterator[Listener]:
+def watch(estimator: Any, X: Data, y: Data, job: Job) -> Iterator[Listener]:
     """One listener for everyone who watches this fit."""
     with ExitStack() as stack:
         listeners = []
         if hasattr(estimator, "set_callbacks"):
             listeners.append(stack.enter_context(_callback_tasks(estimator, X, y)))
         if estimator.verbose:
-            listeners.append(stack.enter_context(_progress_bar(type(estimator).__name__)))
+            bar = _progress_bar(type(estimator).__name__, _Estimate(estimator.tol, job))
+            listeners.append(stack.enter_context(bar))
 
-        def tell_all(models_done: int, iterations: int, violation: float) -> bool:
+        def tell_all(models_done: float, iterations: int, violation: float) -> bool:
             answers = [tell(models_done, iterations, violation) for tell in listeners]
             return any(answers)
 

@@ -4,41 +4,47 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import RegressorMixin
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.metrics import d2_pinball_score, r2_score
 
 from .._estimator import View
 from .._help import returns
-from .._parameters import NON_NEGATIVE, POSITIVE_OR_INFINITE, SHARE, Rule
-from .._solvers.problems import Problems, rows_by_class, scaled_weights, target_scale
+from .._parameters import NON_NEGATIVE, POSITIVE_OR_INFINITE, SHARE, Rule, number, sequence_of
+from .._solvers.problems import Problems, rows_by_class, scaled_weights, target_units
 from .._types import Array, Data
-from .._validation import check_sample_weight, check_targets
+from .._validation import check_outputs, check_sample_weight, check_targets
 from .kernel_base import Formulation, KernelSVM
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class KernelRegressor(RegressorMixin, KernelSVM):
     _rules: ClassVar[dict[str, Rule]] = {**KernelSVM._rules, "C": POSITIVE_OR_INFINITE}
 
-    C: float = 1.0
+    C: float
 
-    def _regression(self, name: str, X: Data, y: Data, weight: Data, **tube: Any) -> Formulation:
-        y = check_targets(self, X, y)
+    def _regression(self, name: str, y: Array, weight: Data, **tube: Any) -> Formulation:
         weight = check_sample_weight(weight, len(y))
         bounds = scaled_weights(float(self.C), weight)
         rows, starts = rows_by_class(bounds)
-        unit = min(target_scale(y[rows], weight[rows]), 1.0)
-        problems = Problems(name, rows, starts, bounds[rows], y[rows], unit=unit, **tube)
+        target, boxes = y[rows].T, bounds[rows]
+        units = target_units(target, weight[rows])
+        if y.ndim == 2:
+            boxes = np.broadcast_to(boxes, target.shape)
+        problems = Problems(name, rows, starts, boxes, target, unit=units, **tube)
         return Formulation(problems, weight, bounds, y)
 
-    @returns("ndarray of shape (n_samples,)")
+    @returns("ndarray of shape (n_samples,) or (n_samples, n_outputs)")
     def predict(self, X: Data) -> Array:
-        """The predicted target of each row."""
-        return np.asarray(self._predict(X)[:, 0])
+        """The predicted targets of each row."""
+        values = self._predict(X)
+        return np.asarray(values[:, 0] if values.shape[1] == 1 else values)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class SVR(KernelRegressor):
+class SVR(MultiOutputMixin, KernelRegressor):
     """ε-support vector regression, in place of ``sklearn.svm.SVR``.
+
+    y may have a column for each of several outputs. They share their kernel values in training, and
+    one set of support vectors.
 
     Parameters
     ----------
@@ -55,7 +61,9 @@ class SVR(KernelRegressor):
     ----------
     support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_, n_iter_, fit_status_
         As for :class:`SVC`.
-    shape_fit_, n_features_in_, feature_names_in_, gamma_, converged_, optimization_history_
+    shape_fit_, n_features_in_, feature_names_in_, feature_importances_, gamma_
+        As for :class:`SVC`.
+    converged_, optimization_history_, error_bound_
         As for :class:`SVC`.
 
     References
@@ -70,17 +78,21 @@ class SVR(KernelRegressor):
     array([6.])
     """
 
+    C: float = 1.0
     epsilon: float = 0.1
 
     _rules: ClassVar[dict[str, Rule]] = {**KernelRegressor._rules, "epsilon": NON_NEGATIVE}
 
     def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
-        return self._regression("epsilon_svr", X, y, sample_weight, epsilon=float(self.epsilon))
+        y = check_outputs(self, X, y)
+        return self._regression("epsilon_svr", y, sample_weight, epsilon=float(self.epsilon))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class NuSVR(KernelRegressor):
+class NuSVR(MultiOutputMixin, KernelRegressor):
     """ν-support vector regression, in place of ``sklearn.svm.NuSVR``.
+
+    y may have several columns, as for :class:`SVR`.
 
     Parameters
     ----------
@@ -95,11 +107,13 @@ class NuSVR(KernelRegressor):
 
     Attributes
     ----------
-    epsilon_ : float
-        The half-width of the tube.
+    epsilon_ : float or ndarray
+        The half-width of the tube, or of each output's.
     support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_, n_iter_, fit_status_
         As for :class:`SVC`.
-    shape_fit_, n_features_in_, feature_names_in_, gamma_, converged_, optimization_history_
+    shape_fit_, n_features_in_, feature_names_in_, feature_importances_, gamma_
+        As for :class:`SVC`.
+    converged_, optimization_history_, error_bound_
         As for :class:`SVC`.
 
     References
@@ -115,10 +129,91 @@ class NuSVR(KernelRegressor):
     """
 
     nu: float = 0.5
+    C: float = 1.0
 
     _rules: ClassVar[dict[str, Rule]] = {**KernelRegressor._rules, "nu": SHARE}
 
     epsilon_ = View("model.epsilon")
 
     def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
-        return self._regression("nu_svr", X, y, sample_weight, nu=float(self.nu))
+        return self._regression(
+            "nu_svr", check_outputs(self, X, y), sample_weight, nu=float(self.nu)
+        )
+
+
+_QUANTILE = number(0.0, 1.0, "()")
+
+
+@dataclass(eq=False, repr=False)
+class QuantileSVR(KernelRegressor):
+    """Kernel quantile regression, by the pinball loss.
+
+    It minimises ½‖w‖² + C Σ max(τ·r, (τ − 1)·r), for the errors r = y − f(x). About a share τ of
+    the training weight then lies below f.
+
+    Parameters
+    ----------
+    quantile : float or list of float, default=0.5
+        τ, between 0 and 1. A list gives a column of predictions for each. Their models are fitted
+        separately, and each row's predictions are sorted, so they never cross.
+    C : float, default=1.0
+        The price of the loss.
+    kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter
+        As for :class:`SVC`.
+    n_jobs, warm_start, max_time, history, check_psd
+        As for :class:`SVC`.
+
+    Attributes
+    ----------
+    support_, support_vectors_, n_support_, dual_coef_, coef_, intercept_, n_iter_, fit_status_
+        As for :class:`SVC`.
+    shape_fit_, n_features_in_, feature_names_in_, feature_importances_, gamma_
+        As for :class:`SVC`.
+    converged_, optimization_history_, error_bound_
+        As for :class:`SVC`.
+
+    References
+    ----------
+    Takeuchi, Le, Sears and Smola (2006), "Nonparametric quantile estimation".
+
+    Examples
+    --------
+    >>> from fastsvm import QuantileSVR
+    >>> model = QuantileSVR([0.25, 0.75]).fit([[0.0]] * 5, [1, 2, 3, 4, 5])
+    >>> model.predict([[0.0]]).round(6)
+    array([[2., 4.]])
+    """
+
+    quantile: Any = 0.5
+    C: float = 1.0
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        **KernelRegressor._rules,
+        "quantile": _QUANTILE | sequence_of(_QUANTILE, "a list of such floats"),
+    }
+
+    def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
+        y, quantiles = check_targets(self, X, y), np.array(self.quantile, dtype=float)
+        y = np.broadcast_to(y[:, None], (len(y), len(quantiles))) if quantiles.ndim else y
+        stated = self._regression("quantile", y, sample_weight, quantiles=np.atleast_1d(quantiles))
+        return stated._replace(
+            described={"quantiles": quantiles if quantiles.ndim else float(quantiles)}
+        )
+
+    @returns("ndarray of shape (n_samples,), or for a list (n_samples, n_quantiles)")
+    def predict(self, X: Data) -> Array:
+        """Each row's quantiles of the target."""
+        values = self._predict(X)
+        return np.asarray(values if np.ndim(self._fitted.model.quantiles) else values[:, 0])
+
+    @returns("float")
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """r², as in scikit-learn. For a list, the mean share of pinball loss explained."""
+        predicted, quantiles = self.predict(X), self._fitted.model.quantiles
+        if predicted.ndim == 1:
+            return float(r2_score(y, predicted, sample_weight=sample_weight))
+        scores = [
+            d2_pinball_score(y, column, sample_weight=sample_weight, alpha=quantile)
+            for column, quantile in zip(predicted.T, quantiles, strict=True)
+        ]
+        return float(np.mean(scores))

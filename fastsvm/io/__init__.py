@@ -1,9 +1,10 @@
-"""Model files, and exchange with LIBSVM, scikit-learn and ONNX."""
+"""Model files, and exchange with LIBSVM, scikit-learn, ONNX and C."""
 
 from .._state.fields import ModelFileError
 from .._state.versions import FORMAT_VERSION, unpickle
 from ..table.model import TableModel
 from .archive import load, save
+from .c_export import to_c
 from .libsvm_reader import load_libsvm
 from .libsvm_writer import save_libsvm
 from .onnx import to_onnx
@@ -18,6 +19,7 @@ __all__ = [
     "load_libsvm",
     "save",
     "save_libsvm",
+    "to_c",
     "to_onnx",
     "to_sklearn",
     "unpickle",

@@ -79,7 +79,7 @@ def shared_kernel(kernel: Any, target: str) -> dict[str, Any]:
     """A settled kernel as the four parameters that other libraries know."""
     if isinstance(kernel, Kernel) and len(kernel.program) == 1:
         step = kernel.program[0]
-        if step.name in SHARED_KERNELS:
+        if step.name in SHARED_KERNELS and type(step.gamma) is float:
             degree = step.degree if step.name == "poly" else 3
             return {"kernel": step.name, "gamma": step.gamma, "degree": degree, "coef0": step.coef0}
     if isinstance(kernel, str) and kernel == "precomputed":
@@ -95,6 +95,7 @@ def exported_model(estimator: Any, target: str) -> KernelModel:
     fitted = estimator._require_fitted()
     model: KernelModel = fitted.model
     shared_kernel(model.kernel, target)
+    refuse_own_formulations(model, target)
     if not hasattr(estimator, "predict_proba"):
         model = replace(model, prob_a=None, prob_b=None)
     if model.prob_a is not None and model.absent.any():
@@ -103,7 +104,23 @@ def exported_model(estimator: Any, target: str) -> KernelModel:
             "the model without that class's rows, or with probability=False."
         )
     by_weights = model.kernel == LINEAR and not fitted.imported and _cancels(model)
+    model = _grouped(model) if model.lines_are_pairs else model
     return _by_weights(model) if by_weights else model
+
+
+def _grouped(model: KernelModel) -> KernelModel:
+    """In LIBSVM's layout: a class gets all the vectors, for the pairs in which it is first."""
+    k, m = len(model.classes), len(model.support)
+    (first, second), rows = class_pairs(k).T, np.tile(np.arange(m), k - 1)
+    coefficients = np.zeros((k - 1, k - 1, m))
+    coefficients[second - 1, first] = as_dense(model.dual_coef)
+    return replace(
+        model.edited("dual_coef", coefficients.reshape(k - 1, -1)),
+        support_vectors=model.support_vectors[rows],
+        support=model.support[rows],
+        n_support=np.array([m] * (k - 1) + [0], np.int32),
+        lines_are_pairs=False,
+    )
 
 
 def _cancels(model: KernelModel) -> bool:
@@ -128,6 +145,20 @@ def _by_weights(model: KernelModel) -> KernelModel:
         support=np.arange(n_pairs),
         n_support=np.bincount(first, minlength=k),
     )
+
+
+def refuse_own_formulations(model: Any, target: str) -> None:
+    if isinstance(model, KernelModel):
+        is_own = model.radius is not None or model.quantiles is not None
+        is_own |= model.n_outputs > 1 and not model.has_pairs
+    else:
+        is_own = model.has_probabilities or model.label_values is not None
+        is_own |= model.n_outputs > 1 and model.classes is None
+    if is_own:
+        raise ValueError(
+            f"{target} cannot express several outputs, one-vs-rest with a kernel, quantiles, "
+            "spheres or a linear model's probabilities. Use to_onnx, to_c or save."
+        )
 
 
 def refuse_absent_classes(model: Any, target: str) -> None:

@@ -14,7 +14,7 @@ from .._state.fields import ModelFileError, require
 from .._state.versions import public_class
 from .._types import Array, Matrix
 from .._validation import Features
-from ..kernels.algebra import PARAMETERS
+from ..kernels.steps import PARAMETERS
 from .atomic import FilePath
 from .exchange import adopt, from_libsvm_signs, reordered
 from .svmlight import MOST_FEATURES, index_range, parse_lines, shifted

@@ -15,13 +15,15 @@ from .._state.versions import public_name
 from .._validation import as_dense, as_matrix
 from ..estimators.decision import DecisionFunction
 from ..estimators.kernel_base import KernelSVM
-from ..kernels.algebra import LINEAR, PARAMETERS
+from ..kernels.algebra import LINEAR
+from ..kernels.steps import PARAMETERS
 from .agreement import answers, require_agreement
 from .atomic import FilePath, replacing
 from .exchange import (
     exported_model,
     from_libsvm_signs,
     refuse_absent_classes,
+    refuse_own_formulations,
     reordered,
     shared_kernel,
 )
@@ -36,6 +38,7 @@ def _as_kernel_model(model: LinearModel) -> KernelModel:
     all its pairs, and voting gives what one-vs-rest does.
     """
     refuse_absent_classes(model, "LIBSVM")
+    refuse_own_formulations(model, "LIBSVM")
     planes, classes = model.hyperplanes(), model.classes
     weights, biases = planes[:, :-1], planes[:, -1]
     if classes is not None and len(classes) == 2:

@@ -109,6 +109,7 @@ def _check(proto: Any, methods: list[str], model: Any, rows: Data, dtype: Any) -
     for method, output, x in zip(methods, proto.graph.output, values, strict=True):
         output.CopyFrom(declare(output.name, x.dtype, [None, *x.shape[1:]]))
         is_binary = method == "decision_function" and len(getattr(model, "classes_", ())) == 2
+        is_binary &= values[0].ndim == 1  # two labels are not two classes
         found[method] = x[:, -1:] if is_binary else x.reshape(len(x), -1)
     require_agreement("ONNX", model, _rounded(rows, dtype), found, unrounded=rows)
 

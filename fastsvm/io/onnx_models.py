@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -13,45 +15,50 @@ from .._validation import as_dense, as_matrix
 from ..estimators.kernel_base import KernelSVM
 from ..estimators.linear_base import LinearSVM
 from ..estimators.pegasos import PegasosSVC
-from ..kernels.algebra import LINEAR, Kernel, Step, properties_of
+from ..kernels.algebra import LINEAR, Kernel
 from ..kernels.approximations import Nystroem, RBFSampler
 from ..kernels.centring import KernelCenterer
+from ..kernels.steps import Step, Term, evaluate
 from .onnx_graph import Graph, Results
 
 # Up to this γ‖z‖², expanding ‖x − z‖² into products leaves a kernel value 12 digits.
 _MOST_EXPANDED = 1e4
+_TINY = float(np.finfo(float).tiny)
 
 
-def _distances(graph: Graph, X: str, vectors: Array, operator: str) -> str:
-    """Σ |x − z| or Σ (x − z)², a row at a time, as all the differences would not fit in memory."""
+def _distances(graph: Graph, X: str, vectors: Array, measure: str) -> str:
+    """A row at a time, as all the differences would not fit in memory."""
 
     def of_row(body: Graph, row: str) -> str:
-        differences = body("Sub", vectors, row)
-        terms = body(operator, *[differences] * (2 if operator == "Mul" else 1))
+        stored = body.constant(vectors)
+        differences = body("Sub", stored, row)
+        if measure == "manhattan_distance":
+            return body.total(body("Abs", differences), keep=False)
+        terms = body("Mul", differences, differences)
+        if measure == "chi2_distance":
+            terms = body("Div", terms, body("Max", body("Add", stored, row), _TINY))
         return body.total(terms, keep=False)
 
     return graph.scan(of_row, {X: (np.float64, 1)})
 
 
-def _built_in_kernel(graph: Graph, X: str, step: Step, vectors: Array) -> str:
-    """exp(−γ·distance) follows from a kernel's descriptor. Any other needs a formula here."""
-    # γ goes into the vectors: onnxruntime would round a factor beside a MatMul to float32.
-    (term,) = properties_of(step)
-    if term.is_exponential and term.measure == "manhattan_distance":
-        return graph("Exp", graph("Mul", _distances(graph, X, vectors, "Abs"), -step.gamma))
-    if term.is_exponential and term.measure == "squared_distance":
-        centre = vectors.mean(axis=0)
-        centred = vectors - centre
-        norms = step.gamma * (centred**2).sum(axis=1)
-        if norms.max() > _MOST_EXPANDED:
-            return graph("Exp", graph("Mul", _distances(graph, X, vectors, "Mul"), -step.gamma))
-        X = graph("Sub", X, centre)
-        products = graph("Sub", graph("MatMul", X, 2 * step.gamma * centred.T), norms)
-        own = graph("Mul", graph.total(graph("Mul", X, X)), step.gamma)
-        return graph("Exp", graph("Sub", products, own))
+def _scaled_distances(graph: Graph, X: str, term: Term, vectors: Array, factor: float) -> str:
+    # The factor goes into the vectors: onnxruntime would round one beside a MatMul to float32.
+    centre = vectors.mean(axis=0)
+    centred = vectors - centre
+    norms = factor * (centred**2).sum(axis=1)
+    if not term.is_smooth or np.abs(norms).max() > _MOST_EXPANDED:
+        return graph("Mul", _distances(graph, X, vectors, term.measure), factor)
+    X = graph("Sub", X, centre)
+    products = graph("Add", graph("MatMul", X, -2 * factor * centred.T), norms)
+    return graph("Add", products, graph("Mul", graph.total(graph("Mul", X, X)), factor))
+
+
+def _of_product(graph: Graph, step: Step, products: Callable[[float], str]) -> str:
+    """`products(factor)` are those of x·z with that factor."""
     if step.name == "linear":
-        return graph("MatMul", X, vectors.T)
-    affine = graph("Add", graph("MatMul", X, step.gamma * vectors.T), step.coef0)
+        return products(1.0)
+    affine = graph("Add", products(step.gamma), step.coef0)
     if step.name == "poly":
         return graph("Pow", affine, float(step.degree))
     if step.name == "sigmoid":
@@ -59,17 +66,52 @@ def _built_in_kernel(graph: Graph, X: str, step: Step, vectors: Array) -> str:
     raise ValueError(f'ONNX cannot express the kernel {step.name!r}. Use kernel="precomputed".')
 
 
+def _normalised(graph: Graph, X: str, measure: str, vectors: Array) -> str:
+    own, norms = graph.total(graph("Mul", X, X)), (vectors**2).sum(axis=1)
+    if measure == "cosine":
+        units = vectors / np.sqrt(np.maximum(norms, _TINY))[:, None]
+        return graph("Div", graph("MatMul", X, units.T), graph("Sqrt", graph("Max", own, _TINY)))
+    products = graph("MatMul", X, vectors.T)
+    divisor = graph("Sub", graph("Add", own, norms), products)
+    return graph("Where", graph("Greater", divisor, 0.0), graph("Div", products, divisor), 1.0)
+
+
+def _term_values(graph: Graph, X: str, term: Term, vectors: Array) -> str:
+    """exp(−γ·distance) follows from a kernel's descriptor. Any other needs a formula here."""
+    step = term.scalar_step
+    if term.columns:
+        X, vectors = graph.take(X, term.columns), vectors[:, term.columns]
+    if term.scales is not None:
+        X, vectors = graph("Mul", X, term.scales), vectors * term.scales
+    if term.is_exponential:
+        return graph("Exp", _scaled_distances(graph, X, term, vectors, -step.gamma))
+    if step.name == "matern":
+        squares = _scaled_distances(graph, X, term, vectors, (4 * step.degree + 2) * step.gamma)
+        s = graph("Sqrt", squares := graph("Max", squares, 0.0))
+        linear = graph("Add", graph("Mul", s, float(step.degree > 0)), 1.0)
+        polynomial = graph("Add", linear, graph("Mul", squares, (step.degree > 1) / 3))
+        return graph("Mul", polynomial, graph("Exp", graph("Neg", s)))
+    if term.measure in ("cosine", "tanimoto"):
+        return _normalised(graph, X, term.measure, vectors)
+    return _of_product(graph, step, lambda factor: graph("MatMul", X, factor * vectors.T))
+
+
+def _expression(graph: Graph, kernel: Kernel, of_term: Callable[[Term], str]) -> str:
+    add, multiply = partial(graph, "Add"), partial(graph, "Mul")
+    return str(evaluate(kernel.program, of_term, add, multiply, multiply))
+
+
 def _kernel_values(graph: Graph, X: str, kernel: Kernel, vectors: Matrix) -> str:
     graph.reserve(vectors.shape)
-    vectors, stack = as_dense(vectors), list[str]()
-    for step in kernel.program:
-        if step.name == "scale":
-            stack.append(graph("Mul", stack.pop(), step.gamma))
-        elif step.name in ("add", "multiply"):
-            stack.append(graph("Add" if step.name == "add" else "Mul", stack.pop(), stack.pop()))
-        else:
-            stack.append(_built_in_kernel(graph, X, step, vectors))
-    return stack[0]
+    return _expression(graph, kernel, partial(_term_values, graph, X, vectors=as_dense(vectors)))
+
+
+def _diagonal(graph: Graph, X: str, term: Term) -> str:
+    X = graph.take(X, term.columns) if term.columns else X
+    norms = graph.total(graph("Mul", X, X))
+    if term.measure == "product":
+        return _of_product(graph, term.step, partial(graph, "Mul", norms))
+    return graph.cast(graph("Greater", norms, 0.0 if term.measure == "cosine" else -1.0))
 
 
 def _kernel_sums(graph: Graph, X: str, model: Any) -> str:
@@ -164,12 +206,51 @@ def sigmoid(graph: Graph, decisions: str, slope: Any, offset: Any) -> str:
     return graph("Reciprocal", graph("Add", graph("Exp", exponent), 1.0))
 
 
+def _one_vs_rest(graph: Graph, scores: str, model: Any) -> Results:
+    fitted, results = model._fitted.model, {"decision_function": scores}
+    has_probabilities = hasattr(model, "predict_proba") and fitted.has_probabilities
+    if has_probabilities and fitted.temperature is None:
+        results["predict_proba"] = sigmoid(graph, scores, fitted.prob_a, fitted.prob_b)
+    if fitted.label_values is not None:
+        return results | {"predict": graph.cast(graph("Greater", scores, 0.0), np.int64)}
+    if len(fitted.classes) == 2:
+        both = graph.matrix([graph("Neg", scores), scores])
+        if positive := results.get("predict_proba"):
+            results["predict_proba"] = graph.matrix([graph("Sub", 1.0, positive), positive])
+        shown = both if isinstance(model, PegasosSVC) else scores
+        return results | {"predict": graph.best(both), "decision_function": shown}
+    if has_probabilities:
+        logits = graph("Mul", scores, np.full(len(fitted.classes), 1 / fitted.temperature))
+        logits = graph("Add", logits, np.where(fitted.absent, -1e300, 0.0))
+        results["predict_proba"] = graph("Softmax", logits, axis=1)
+    if (absent := fitted.absent).any():
+        lowest = graph("ReduceMin", graph.take(scores, np.flatnonzero(~absent)), axes=[1])
+        below = graph("Sub", lowest, graph("Max", graph("Abs", lowest), 1.0))
+        scores = graph("Where", graph.cast(graph.constant(absent), bool), below, scores)
+    return results | {"predict": graph.best(scores), "decision_function": scores}
+
+
+def _sorted(graph: Graph, values: str, ranks: Indices) -> str:
+    """By a network of minima and maxima."""
+    columns = [graph.take(values, [place]) for place in range(len(ranks))]
+    for low, high in combinations(range(len(ranks)), 2):
+        pair = columns[low], columns[high]
+        columns[low], columns[high] = graph("Min", *pair), graph("Max", *pair)
+    return graph.matrix([columns[rank] for rank in ranks])
+
+
 def _kernel_svm(graph: Graph, X: str, model: Any) -> Results:
+    fitted = model._fitted.model
     decisions = graph("Add", _kernel_sums(graph, X, model), model.intercept_)
     if is_classifier(model):
-        return _one_vs_one(graph, decisions, model)
+        return (_one_vs_one if fitted.has_pairs else _one_vs_rest)(graph, decisions, model)
+    if np.ndim(fitted.quantiles):
+        return {"predict": _sorted(graph, decisions, fitted.quantiles.argsort().argsort())}
     if is_regressor(model):
         return {"predict": decisions}
+    if fitted.radius is not None:
+        diagonal = _expression(graph, fitted.kernel, partial(_diagonal, graph, X))
+        decisions = graph("Sub", graph("Add", decisions, decisions), diagonal)
     labels = graph("Where", graph("Greater", decisions, 0.0), 1, -1)
     return {"predict": labels, "decision_function": decisions}
 
@@ -177,17 +258,7 @@ def _kernel_svm(graph: Graph, X: str, model: Any) -> Results:
 def _hyperplanes(graph: Graph, X: str, model: Any) -> Results:
     weights = as_matrix(model.coef_.reshape(-1, model.n_features_in_))
     scores = graph("Add", graph("MatMul", X, weights.T), model.intercept_)
-    if is_regressor(model):
-        return {"predict": scores}
-    if len(model.classes_) == 2:
-        both = graph.matrix([graph("Neg", scores), scores])
-        shown = both if isinstance(model, PegasosSVC) else scores
-        return {"predict": graph.best(both), "decision_function": shown}
-    if (absent := model._fitted.model.absent).any():
-        lowest = graph("ReduceMin", graph.take(scores, np.flatnonzero(~absent)), axes=[1])
-        below = graph("Sub", lowest, graph("Max", graph("Abs", lowest), 1.0))
-        scores = graph("Where", graph.cast(graph.constant(absent), bool), below, scores)
-    return {"predict": graph.best(scores), "decision_function": scores}
+    return {"predict": scores} if is_regressor(model) else _one_vs_rest(graph, scores, model)
 
 
 def _fourier_features(graph: Graph, X: str, model: Any) -> Results:

@@ -29,9 +29,10 @@ from .._validation import Features, as_dense, as_matrix, sparse_output
 from ..estimators.hyperplanes import HyperplaneClassifier
 from ..estimators.kernel_base import KernelSVM
 from ..estimators.linear_base import LinearSVM
-from ..kernels.algebra import PARAMETERS, Kernel
+from ..kernels.algebra import Kernel
 from ..kernels.approximations import FourierFeatures, Landmarks, Nystroem, RBFSampler
 from ..kernels.centring import Centre
+from ..kernels.steps import PARAMETERS
 from ..table.model import TableModel
 from .agreement import LIBSVM_COUPLING, answers, require_agreement
 from .exchange import (
@@ -40,6 +41,7 @@ from .exchange import (
     exported_model,
     from_libsvm_signs,
     refuse_absent_classes,
+    refuse_own_formulations,
     shared_kernel,
     shared_parameters,
 )
@@ -127,7 +129,11 @@ def _equal(model: Any) -> Any:
         svm = rebuilt(in_target_units(model), _exported)
         result = Pipeline([("prepare", preparation(model)), ("svm", svm)])
     else:
-        kind, attributes = _EQUALS[public_name(model).removesuffix("CV")]
+        if (name := public_name(model).removesuffix("CV")) not in _EQUALS:
+            raise ValueError(f"{_TARGET} cannot express {name}, as it has no such estimator.")
+        if isinstance(model, KernelSVM | LinearSVM) and is_fitted(model):
+            refuse_own_formulations(model._fitted.model, _TARGET)
+        kind, attributes = _EQUALS[name]
         result = kind(**_parameters(model, kind))
         if not is_fitted(model):
             return result
@@ -162,7 +168,7 @@ def _complete(model: Any, result: Any) -> None:
         result.n_components = result._n_features_out = model.n_features_out_
     elif isinstance(model, Nystroem):
         step, *others = model.kernel_.program
-        if others or step.name not in kernel_metrics():
+        if others or step.name not in kernel_metrics() or type(step.gamma) is tuple:
             shared_kernel(model.kernel_, _TARGET)
         result.set_params(kernel=step.name, gamma=step.gamma, coef0=step.coef0)
         result.degree = step.degree if step.name == "poly" else None
@@ -231,7 +237,8 @@ def _nystroem_kernel(source: Any) -> dict[str, Any]:
             f"fastsvm's Nystroem cannot express kernel={source.kernel!r} with kernel_params="
             f"{source.kernel_params}. Use one of {', '.join(PARAMETERS)}, and no kernel_params."
         )
-    defaults = {"gamma": 1 / getattr(source, "n_features_in_", np.inf), "degree": 3, "coef0": 1.0}
+    gamma = 1.0 if name == "chi2" else 1 / getattr(source, "n_features_in_", np.inf)
+    defaults = {"gamma": gamma, "degree": 3, "coef0": 1.0}
     given = {key: value for key in defaults if (value := getattr(source, key)) is not None}
     return {"name": name} | defaults | given
 
@@ -292,7 +299,7 @@ def to_sklearn(model: Any) -> Any:
     ----------
     model : estimator
         One of fastsvm's, or a pipeline or other meta-estimator that holds some. It is left
-        as it is. Laplacian, composed and callable kernels are refused.
+        as it is. Kernels and formulations that scikit-learn lacks are refused.
 
     Returns
     -------

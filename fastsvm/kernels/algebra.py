@@ -1,65 +1,41 @@
 """Kernels as values: built-in ones, and their sums, products and multiples."""
 
 import math
-from itertools import accumulate
-from typing import Any, NamedTuple
+import operator
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
+from sklearn.utils.extmath import row_norms
 
 from .. import _core
-from .._parameters import DEGREE, FINITE, NON_NEGATIVE, check_parameters, is_number, one_of
+from .._parameters import DEGREE, FINITE, NONE, Rule, check_parameters, is_number, one_of
 from .._runtime import Job, require_memory
 from .._state.versions import reduce_by_name
 from .._types import Array, Data, Matrix
-from .._validation import check_matrix
+from .._validation import as_matrix, check_matrix
+from .embedding import Embedding, embedding_of
+from .steps import COLUMNS, GAMMA_VALUE, PARAMETERS, Step, Term, check_program, evaluate, parse
 
-# The core's registry of built-in kernels: the names of each one's parameters.
-PARAMETERS = _core.term_parameters()
-MOST_TERMS = 32
-_RULES = {"name": one_of(*PARAMETERS), "gamma": NON_NEGATIVE, "degree": DEGREE, "coef0": FINITE}
-# What each operator adds to the height of the stack. A built-in kernel adds 1.
-_GROWTH = {"add": -1, "multiply": -1, "scale": 0}
-_STEP_RULES = {**_RULES, "name": one_of(*PARAMETERS, *_GROWTH)}
-
-
-class Step(NamedTuple):
-    """One step of a postfix program: a built-in kernel, "add", "multiply" or "scale"."""
-
-    name: str
-    gamma: float = 0.0  # also the factor of "scale"
-    coef0: float = 0.0
-    degree: int = 0
+_RULES = {
+    "name": one_of(*PARAMETERS),
+    "gamma": GAMMA_VALUE,
+    "degree": DEGREE,
+    "coef0": FINITE,
+    "nu": Rule("0.5, 1.5 or 2.5", lambda value: is_number(value) and value in (0.5, 1.5, 2.5)),
+    "columns": COLUMNS | NONE,
+}
+# A small fit or prediction would otherwise spend much of its time there.
+_cached_embedding = lru_cache(64)(embedding_of)
 
 
-class Properties(NamedTuple):
-    """What a built-in kernel's descriptor says of it. See csrc/kernel/terms/term.h."""
-
-    measure: str  # "product", "squared_distance" or "manhattan_distance"
-    is_psd: bool
-    is_smooth: bool
-    is_exponential: bool  # K = exp(−γ·measure)
-
-
-def properties_of(*steps: Step) -> list[Properties]:
-    """Of each step that is a built-in kernel."""
-    return [Properties(*_core.term_properties(step)) for step in steps if step.name in PARAMETERS]
-
-
-def _check_program(program: tuple[Step, ...]) -> None:
-    """Steps may come from a file, so nothing about them is taken on trust."""
-    terms = sum(step.name in PARAMETERS for step in program)
-    if terms > MOST_TERMS:
-        raise ValueError(
-            f"A kernel may have up to {MOST_TERMS} terms, and this one has {terms}. "
-            'Use fewer, or compute its matrix and pass kernel="precomputed".'
-        )
-    for step in program:
-        check_parameters("Kernel", _STEP_RULES, step._asdict())
-    heights = list(accumulate(_GROWTH.get(step.name, 1) for step in program))
-    if not 0 < len(program) <= _core.MAX_KERNEL_STEPS or min(heights) < 1 or heights[-1] != 1:
-        raise ValueError(
-            "These steps are not a well-formed expression. Build kernels with Kernel, + and *."
-        )
+def _text(term: Term) -> str:
+    values = term.step._asdict() | {"nu": term.step.degree + 0.5}
+    given = {key: values[key] for key in PARAMETERS[term.step.name]} | {"columns": term.columns}
+    parts = (
+        f", {k}={list(v) if type(v) is tuple else v}" for k, v in given.items() if v is not None
+    )
+    return f"Kernel({term.step.name!r}{''.join(parts)})"
 
 
 class Kernel:
@@ -70,12 +46,24 @@ class Kernel:
 
     Parameters
     ----------
-    name : {"linear", "poly", "rbf", "sigmoid", "laplacian"}
-        In turn x·z, (γ x·z + coef0)^degree, exp(−γ‖x − z‖²), tanh(γ x·z + coef0) and
-        exp(−γ‖x − z‖₁).
-    gamma : float, default=1.0
+    name : str
+        - "linear": x·z
+        - "poly": (γ x·z + coef0)^degree
+        - "sigmoid": tanh(γ x·z + coef0)
+        - "rbf": exp(−γ‖x − z‖²)
+        - "laplacian": exp(−γ‖x − z‖₁)
+        - "matern": scikit-learn's ``Matern``, with the length scale 1 / √(2γ)
+        - "chi2": exp(−γ Σ (x − z)² / (x + z)), for features that are not negative
+        - "cosine": x·z / (‖x‖‖z‖), and 0 for an empty row
+        - "tanimoto": x·z / (‖x‖² + ‖z‖² − x·z), and 1 for two empty rows
+    gamma : float or array-like, default=1.0
+        The four kernels of a distance also take one for each feature, as in exp(−Σ γ (x − z)²).
     degree : int, default=3
     coef0 : float, default=0.0
+    nu : {0.5, 1.5, 2.5}, default=1.5
+        The smoothness of the Matérn kernel.
+    columns : list of int, default=None
+        The positions of the only features that it sees.
 
     References
     ----------
@@ -91,16 +79,37 @@ class Kernel:
     array([[1.5]])
     """
 
+    __module__ = "fastsvm"  # as for the estimators
+
     __slots__ = ("program",)
     __array_ufunc__ = None  # so that a NumPy number times a kernel is a kernel
     program: tuple[Step, ...]
 
-    def __init__(self, name: str, gamma: float = 1.0, degree: int = 3, coef0: float = 0.0) -> None:
+    def __init__(
+        self,
+        name: str,
+        gamma: Any = 1.0,
+        degree: int = 3,
+        coef0: float = 0.0,
+        *,
+        nu: float = 1.5,
+        columns: Any = None,
+    ) -> None:
         given = {"name": name, "gamma": gamma, "degree": degree, "coef0": coef0}
-        check_parameters("Kernel", _RULES, given)
-        values: Any = {"gamma": float(gamma), "degree": int(degree), "coef0": float(coef0)}
-        step = Step(str(name), **{key: values[key] for key in PARAMETERS[name]})
-        object.__setattr__(self, "program", (step,))
+        check_parameters("Kernel", _RULES, given | {"nu": nu, "columns": columns})
+        used = PARAMETERS[name]
+        gamma = float(gamma) if is_number(gamma) else tuple(map(float, gamma))
+        step = Step(
+            str(name),
+            gamma if "gamma" in used else 0.0,
+            float(coef0) if "coef0" in used else 0.0,
+            int(nu) if "nu" in used else int(degree) if "degree" in used else 0,
+        )
+        if columns is None and type(step.gamma) is float:
+            object.__setattr__(self, "program", (step,))
+        else:
+            chosen = [] if columns is None else [Step("columns", tuple(map(int, columns)))]
+            self.__setstate__([step, *chosen])
 
     @classmethod
     def from_program(cls, steps: Any) -> "Kernel":
@@ -118,7 +127,7 @@ class Kernel:
     @property
     def is_psd(self) -> bool:
         """Whether its form makes every Gram matrix positive semidefinite, whatever the data."""
-        return all(term.is_psd for term in properties_of(*self.program))
+        return all(term.is_psd for term in terms_of(self))
 
     __reduce_ex__ = reduce_by_name
 
@@ -127,7 +136,10 @@ class Kernel:
 
     def __setstate__(self, steps: Any) -> None:
         program = tuple(Step(*step) for step in steps)
-        _check_program(program)
+        program = tuple(
+            s._replace(gamma=tuple(s.gamma)) if type(s.gamma) is list else s for s in program
+        )
+        check_program(program)
         object.__setattr__(self, "program", program)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -142,8 +154,8 @@ class Kernel:
     def __hash__(self) -> int:
         return hash(self.program)
 
-    def _combined(self, other: "Kernel", operator: str) -> "Kernel":
-        return Kernel.from_program((*self.program, *other.program, Step(operator)))
+    def _combined(self, other: "Kernel", operation: str) -> "Kernel":
+        return Kernel.from_program((*self.program, *other.program, Step(operation)))
 
     def __add__(self, other: "Kernel") -> "Kernel":
         return self._combined(other, "add") if isinstance(other, Kernel) else NotImplemented
@@ -170,26 +182,17 @@ class Kernel:
     __rmul__ = __mul__
 
     def __repr__(self) -> str:
-        stack: list[tuple[str, str]] = []  # each text, with its last operation
+        def operand(part: tuple[str, str], *bracketed: str) -> str:
+            """A part is a text, and its last operation."""
+            return f"({part[0]})" if part[1] in bracketed else part[0]
 
-        def operand(bracketed: tuple[str, ...]) -> str:
-            text, last = stack.pop()
-            return f"({text})" if last in bracketed else text
-
-        for step in self.program:
-            if step.name in PARAMETERS:
-                values = (f", {key}={getattr(step, key)}" for key in PARAMETERS[step.name])
-                text = f"Kernel({step.name!r}{''.join(values)})"
-            elif step.name == "scale":
-                text = f"{step.gamma} * {operand(('add', 'multiply'))}"
-            elif step.name == "add":
-                right = operand(("add",))
-                text = f"{operand(())} + {right}"
-            else:
-                right = operand(("add", "multiply", "scale"))
-                text = f"{operand(('add',))} * {right}"
-            stack.append((text, step.name))
-        return stack[0][0]
+        return evaluate(
+            self.program,
+            lambda term: (_text(term), ""),
+            lambda a, b: (f"{a[0]} + {operand(b, '+')}", "+"),
+            lambda a, b: (f"{operand(a, '+')} * {operand(b, '+', '*', 'scale')}", "*"),
+            lambda a, factor: (f"{factor} * {operand(a, '+', '*')}", "scale"),
+        )[0]
 
     def __call__(self, X: Data, Y: Data = None) -> Array:
         """The matrix of values between the rows of X and those of Y, or of X itself."""
@@ -201,6 +204,35 @@ class Kernel:
 LINEAR = Kernel("linear")
 
 
+def terms_of(kernel: Kernel) -> list[Term]:
+    return [item for item in parse(kernel.program) if isinstance(item, Term)]
+
+
+def is_of_distances(kernel: Kernel) -> bool:
+    """Whether K(x, z) falls as x and z move apart, from the same K(x, x) at every x."""
+    return all(term.is_distance for term in terms_of(kernel))
+
+
+def embed(kernel: Kernel, n_features: int) -> Embedding:
+    """Every call into the core takes its program, and its rows, from this."""
+    return _cached_embedding(kernel.program, n_features)
+
+
+def kernel_diagonal(kernel: Kernel, X: Matrix) -> Array:
+    """K(x, x) of each row."""
+
+    def of_term(term: Term) -> Array:
+        if term.is_distance or term.measure == "tanimoto":
+            return np.ones(X.shape[0])
+        norms = row_norms(as_matrix(X[:, term.columns] if term.columns else X), squared=True)
+        if term.measure == "cosine":
+            return np.asarray(norms > 0, float)
+        _core.term_derivatives(term.step, norms, out := np.empty((3, len(norms))))
+        return np.asarray(out[0])
+
+    return evaluate(kernel.program, of_term, operator.add, operator.mul, operator.mul)
+
+
 def kernel_matrix(kernel: Kernel, X: Matrix, Y: Matrix | None, job: Job) -> Array:
     if Y is not None and X.shape[1] != Y.shape[1]:
         raise ValueError(
@@ -209,13 +241,14 @@ def kernel_matrix(kernel: Kernel, X: Matrix, Y: Matrix | None, job: Job) -> Arra
     shape = (X.shape[0], (X if Y is None else Y).shape[0])
     require_memory(*shape, "The kernel matrix", "Compute it for fewer rows at a time.")
     values = np.empty(shape)
-    _core.kernel_matrix(kernel.program, X, Y, values, job.execution())
-    terms, names = properties_of(*kernel.program), {step.name for step in kernel.program}
-    if Y is None and len(kernel.program) == 1 and terms[0].is_exponential:
+    embedding = embed(kernel, X.shape[1])
+    others = None if Y is None else embedding.rows(Y)
+    _core.kernel_matrix(embedding.program, embedding.rows(X), others, values, job.execution())
+    terms, names = terms_of(kernel), {step.name for step in kernel.program}
+    if Y is None and len(terms) == 1 and "scale" not in names and terms[0].is_distance:
         np.fill_diagonal(values, 1.0)  # an expanded distance rounds, even from a row to itself
     # The core has bounded the products among the rows of X only.
-    has_products = any(term.measure == "product" for term in terms)
-    may_overflow = "scale" in names or (Y is not None and has_products)
+    may_overflow = "scale" in names or (Y is not None and not is_of_distances(kernel))
     if may_overflow and not (math.isfinite(values.min()) and math.isfinite(values.max())):
         raise ValueError(
             "The kernel's values would overflow float64. Scale the data, or lower gamma or degree."

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, TypeVar
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state, gen_batches
 
@@ -17,10 +18,10 @@ from .._parameters import NON_NEGATIVE, NONE, RANDOM_STATE, Rule, instance_of, i
 from .._runtime import Job, require_memory
 from .._state.fields import floats, integers
 from .._types import Array, Data, Indices, Matrix
-from .._validation import Features, check_training_data
+from .._validation import Features, as_dense, check_training_data
 from .algebra import Kernel, kernel_matrix
 from .diagnostics import negativity_allowance
-from .gamma import GAMMA, resolve_gamma
+from .gamma import GAMMA, SINGLE_GAMMA, resolve_gamma
 from .matrices import eigenpairs_of, product, row_products
 from .pairwise import KERNEL_RULES, resolve_kernel
 
@@ -66,6 +67,7 @@ class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, m
 
     _rules: ClassVar[dict[str, Rule]] = {"n_components": integer(1), "random_state": RANDOM_STATE}
     random_state: Any
+    components_: Any
 
     n_features_out_ = View("n_features_out")
     _n_features_out = View("n_features_out")  # for scikit-learn's names of the outputs
@@ -88,9 +90,11 @@ class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, m
     def fit(self: Self, X: Data, y: Data = None) -> Self:
         """Draw the map for X."""
         self._check_parameters()
-        X, features = check_training_data(self, X)
+        rows, features = check_training_data(self, X)
         with Job() as job:
-            self._fitted = self._fit(X, features, check_random_state(self.random_state), job)
+            self._fitted = self._fit(rows, features, check_random_state(self.random_state), job)
+        if sp.issparse(getattr(self, "components_", None)) and isinstance(X, np.ndarray):
+            self.components_ = as_dense(self.components_)  # bytes may have been read as sparse
         return self
 
     @returns("ndarray of shape (n_samples, ``n_features_out_``)")
@@ -149,7 +153,7 @@ class RBFSampler(FeatureMap):
     n_components: int = 100
     random_state: Any = None
 
-    _rules: ClassVar[dict[str, Rule]] = {**FeatureMap._rules, "gamma": GAMMA}
+    _rules: ClassVar[dict[str, Rule]] = {**FeatureMap._rules, "gamma": SINGLE_GAMMA}
     _fitted_kind = FourierFeatures
 
     random_weights_ = View("random_weights")
@@ -190,9 +194,9 @@ class Nystroem(FeatureMap):
 
     Parameters
     ----------
-    kernel : {"linear", "poly", "rbf", "sigmoid", "laplacian"} or Kernel, default="rbf"
-        It must be positive semidefinite on the landmarks.
-    gamma : str or float, default=None
+    kernel : str or Kernel, default="rbf"
+        A name that :class:`Kernel` lists. It must be positive semidefinite on the landmarks.
+    gamma : str, float or array-like, default=None
         As for :class:`SVC`. None is 1 / n_features.
     degree : int, default=3
     coef0 : float, default=0.0
@@ -230,7 +234,7 @@ class Nystroem(FeatureMap):
     """
 
     kernel: Any = "rbf"
-    gamma: str | float | None = None
+    gamma: Any = None
     degree: int = 3
     coef0: float = 0.0
     n_components: int = 100

@@ -1,20 +1,27 @@
 """The rules that set γ from the data."""
 
 import math
+from typing import Any
+
+import numpy as np
 
 from .. import _core
-from .._parameters import NON_NEGATIVE, one_of
+from .._parameters import NON_NEGATIVE, is_number, one_of
 from .._runtime import Job
 from .._types import Array, Matrix
 from .gram_variance import CANDIDATES, most_varied_gamma
+from .steps import GAMMA_VALUE
 
-GAMMA = one_of("scale", "auto", "gram_variance") | NON_NEGATIVE
+_RULE_NAME = one_of("scale", "auto", "gram_variance")
+GAMMA, SINGLE_GAMMA = _RULE_NAME | GAMMA_VALUE, _RULE_NAME | NON_NEGATIVE
 
 
-def resolve_gamma(gamma: str | float, X: Matrix, weight: Array | None, job: Job) -> float:
-    """The number that a `gamma` parameter stands for. A row counts as its weight says."""
+def resolve_gamma(
+    gamma: Any, X: Matrix, weight: Array | None, job: Job, kernel: str = "rbf"
+) -> Any:
+    """The number or array that a `gamma` parameter stands for. A row counts as its weight says."""
     if not isinstance(gamma, str):
-        return float(gamma)
+        return float(gamma) if is_number(gamma) else np.array(gamma, dtype=float)
     if gamma == "auto":
         return float(1 / X.shape[1])
     if gamma == "gram_variance":
@@ -28,6 +35,9 @@ def resolve_gamma(gamma: str | float, X: Matrix, weight: Array | None, job: Job)
             "float64. The dual coefficients or intercepts are not finite at such a scale: "
             "rescale the data."
         )
+    if kernel == "chi2" and variance:  # its distance is a squared one over twice the mean
+        means = np.asarray(X.sum(axis=1, dtype=float)).ravel() / X.shape[1]
+        value *= abs(np.average(means, weights=relative))
     return float(value)
 
 

@@ -16,7 +16,8 @@ from sklearn.utils import gen_batches
 from .. import _core
 from .._types import Array, Matrix
 from .._validation import as_dense
-from .algebra import Kernel, Step, properties_of
+from .algebra import Kernel
+from .steps import Term, evaluate
 
 # The differences held at once. They are written and then read twice, so a cache should hold them.
 _BLOCK_VALUES = 2**17
@@ -33,11 +34,10 @@ class _Jet(NamedTuple):
     qq: Any = 0.0
 
 
-def _term(step: Step, p: Array, q: Array) -> _Jet:
-    (term,) = properties_of(step)
+def _term(term: Term, p: Array, q: Array) -> _Jet:
     measure = {"product": p, "squared_distance": q}[term.measure]
     k, first, second = out = np.empty((3, *measure.shape))
-    _core.term_derivatives(step, measure, out)
+    _core.term_derivatives(term.scalar_step, measure, out)
     return _Jet(k, p=first, pp=second) if measure is p else _Jet(k, q=first, qq=second)
 
 
@@ -53,17 +53,13 @@ def _product(a: _Jet, b: _Jet) -> _Jet:
 
 
 def _evaluate(kernel: Kernel, p: Array, q: Array) -> _Jet:
-    stack: list[_Jet] = []
-    for step in kernel.program:
-        if step.name == "scale":
-            stack.append(_Jet(*(step.gamma * part for part in stack.pop())))
-        elif step.name == "add":
-            stack.append(_Jet(*(a + b for a, b in zip(stack.pop(), stack.pop(), strict=True))))
-        elif step.name == "multiply":
-            stack.append(_product(stack.pop(), stack.pop()))
-        else:
-            stack.append(_term(step, p, q))
-    return stack.pop()
+    return evaluate(
+        kernel.program,
+        lambda term: _term(term, p, q),
+        lambda a, b: _Jet(*(x + y for x, y in zip(a, b, strict=True))),
+        _product,
+        lambda a, factor: _Jet(*(factor * part for part in a)),
+    )
 
 
 def _add_block(kernel: Kernel, z: Array, coef: Array, x: Array, out: Array) -> None:
@@ -80,7 +76,7 @@ def _add_block(kernel: Kernel, z: Array, coef: Array, x: Array, out: Array) -> N
 
 
 def add_hessians(kernel: Kernel, vectors: Matrix, coef: Array, X: Matrix, out: Array) -> None:
-    """Add the Hessian of Σ coef·K(vector, x) at each row of X to out."""
+    """Add the Hessian of Σ coef·K(vector, x) at each row of X to out. Both are embedded."""
     if not len(coef):
         return
     n_features = X.shape[1]

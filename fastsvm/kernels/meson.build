@@ -4,6 +4,7 @@ sources = [
   'approximations.py',
   'centring.py',
   'diagnostics.py',
+  'embedding.py',
   'expansion.py',
   'gamma.py',
   'gram_variance.py',
@@ -11,6 +12,10 @@ sources = [
   'matrices.py',
   'pairwise.py',
   'precomputed.py',
+  'reduced_set.py',
+  'shapley.py',
+  'steps.py',
+  'tanimoto_shapley.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder)
 foreach source : sources

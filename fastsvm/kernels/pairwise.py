@@ -6,8 +6,9 @@ from .._parameters import DEGREE, FINITE, check_parameters, instance_of, one_of
 from .._runtime import Job
 from .._types import Array, Data, Matrix
 from .._validation import check_matrix
-from .algebra import PARAMETERS, Kernel, kernel_matrix
+from .algebra import Kernel, kernel_matrix
 from .gamma import GAMMA, resolve_gamma
+from .steps import PARAMETERS
 
 KERNEL_RULES = {
     "kernel": one_of(*PARAMETERS) | instance_of(Kernel),
@@ -18,11 +19,11 @@ KERNEL_RULES = {
 
 
 def resolve_kernel(
-    kernel: str | Kernel, gamma: str | float, degree: int, coef0: float, X: Matrix, job: Job
+    kernel: str | Kernel, gamma: Any, degree: int, coef0: float, X: Matrix, job: Job
 ) -> Kernel:
     if isinstance(kernel, Kernel):
         return kernel
-    value = resolve_gamma(gamma, X, None, job) if "gamma" in PARAMETERS[kernel] else 0.0
+    value = resolve_gamma(gamma, X, None, job, kernel) if "gamma" in PARAMETERS[kernel] else 0.0
     return Kernel(kernel, value, degree, coef0)
 
 
@@ -30,7 +31,7 @@ def pairwise_kernel(
     X: Data,
     Y: Data = None,
     kernel: Any = "rbf",
-    gamma: str | float = "scale",
+    gamma: Any = "scale",
     degree: int = 3,
     coef0: float = 0.0,
 ) -> Array:
@@ -41,9 +42,10 @@ def pairwise_kernel(
     X : {array-like, sparse matrix} of shape (n_samples_X, n_features)
     Y : {array-like, sparse matrix} of shape (n_samples_Y, n_features), default=None
         None stands for X, and gives an exactly symmetric matrix for half the work.
-    kernel : {"linear", "poly", "rbf", "sigmoid", "laplacian"} or Kernel, default="rbf"
-        A :class:`Kernel` has parameters of its own, and ignores the next three.
-    gamma : str or float, default="scale"
+    kernel : str or Kernel, default="rbf"
+        A name that :class:`Kernel` lists. One of those has parameters of its own, and ignores the
+        next three.
+    gamma : str, float or array-like, default="scale"
         As for :class:`SVC`. A rule is applied to Y, if there is one. So
         ``pairwise_kernel(X_test, X_train)`` has the γ of ``pairwise_kernel(X_train)``.
     degree : int, default=3

@@ -12,12 +12,13 @@ from .. import _core
 from .._runtime import Job, require_memory
 from .._types import Array, Data, Indices, Matrix
 from .._validation import as_dense, check_matrix, count_rows, take_rows
+from .algebra import Kernel, kernel_diagonal
 
 _REMEDY = "A built-in kernel, or a fastsvm.Kernel expression, needs no such matrix."
 
 # More asymmetry than this is not the rounding of float32.
 _ASYMMETRY = 1e-5
-_PROBE_ROWS = 16
+_PROBE_ROWS, _DIAGONAL_ROWS = 16, 64
 
 
 def dense_gram(K: Matrix) -> Array:
@@ -38,6 +39,15 @@ def call_kernel(kernel: Callable[[Any, Any], Any], X: Data, X_train: Data) -> Ar
     if not np.isfinite(K).all():
         raise ValueError("The kernel returned NaN or infinity.")
     return K
+
+
+def diagonal_of(kernel: Callable[[Any, Any], Any], X: Data) -> Array:
+    """K(x, x) of each row. A callable is asked for a few rows at a time."""
+    if isinstance(kernel, Kernel):
+        return kernel_diagonal(kernel, X)
+    rows = np.arange(count_rows(X))
+    parts = (take_rows(X, some) for some in np.array_split(rows, len(rows) // _DIAGONAL_ROWS + 1))
+    return np.concatenate([call_kernel(kernel, part, part).diagonal() for part in parts])
 
 
 def rows_to_keep(

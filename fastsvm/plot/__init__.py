@@ -5,13 +5,16 @@ Each function draws on ``ax``, or on a new figure, and returns the axes.
 
 from .boundary import decision_boundary
 from .eigenvalues import spectrum
+from .explanation import contributions, importance
 from .history import convergence
 from .margin_histogram import margins
 from .tuning import path, search
 
 __all__ = [
+    "contributions",
     "convergence",
     "decision_boundary",
+    "importance",
     "margins",
     "path",
     "search",

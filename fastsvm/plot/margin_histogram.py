@@ -15,6 +15,8 @@ _BINS = 40
 def margins(model: Any, X: Data, y: Data, ax: Axes | None = None) -> Axes:
     """Plot a histogram of the margins that :func:`fastsvm.margin_summary` finds, by class.
 
+    Each class's bars add up to 1, so a rare one shows as well as any.
+
     Parameters
     ----------
     model : classifier, pipeline or search
@@ -47,15 +49,19 @@ def margins(model: Any, X: Data, y: Data, ax: Axes | None = None) -> Axes:
     width = (high - low) / _BINS
     centres = 1 + width * np.arange(np.floor((low - 1) / width), np.ceil((high - 1) / width) + 1)
     edges = np.append(centres - width / 2, centres[-1] + width / 2)
-    entries, below = [], np.zeros(len(centres))
+    entries = []
     for index, (name, group) in enumerate(groups.items()):
-        counts = np.histogram(group, edges)[0]
-        entries.append((ax.bar(centres, counts, width, bottom=below, color=colour(index)), name))
-        below = below + counts
+        shares = np.histogram(group, edges)[0] / max(len(group), 1)
+        ax.bar(centres, shares, width, color=colour(index), alpha=0.25)
+        entries.append(
+            (
+                ax.stairs(shares, edges, color=colour(index), linewidth=1.5),
+                f"{name} ({len(group):,})",
+            )
+        )
     entries.append((ax.axvline(0, color=INK, linewidth=1.2), "boundary"))
     entries.append((ax.axvline(1, color=INK, linewidth=1, linestyle="--"), "margin"))
-    ax.yaxis.get_major_locator().set_params(integer=True)
-    ax.set(xlabel="Margin, y·f(x)", ylabel="Rows", ylim=(0, 1.05 * below.max()))
+    ax.set(xlabel="Margin, y·f(x)", ylabel="Share of the class's rows", ylim=(0, None))
     title = "{misclassified} wrong, {inside} inside, {on} on, {outside} outside"
     ax.set_title(title.format(**summary))
     legend(ax, entries, loc="best")

@@ -2,6 +2,7 @@ sources = [
   '__init__.py',
   'boundary.py',
   'eigenvalues.py',
+  'explanation.py',
   'history.py',
   'margin_histogram.py',
   'style.py',

@@ -63,7 +63,7 @@ def _heat_map(ax: Axes, model: Any, up: str, across: str) -> None:
             scores[cell] = score
             failed += [] if converged else [cell]
     # The worst points are often so bad that they would take all the colours.
-    floor = np.nanmedian(scores) if scores.size > _FEW_CELLS else None
+    floor = np.nanmedian(scores) if np.isfinite(scores).sum() > _FEW_CELLS else None
     image = ax.imshow(scores, cmap=COLOUR_MAP, vmin=floor, origin="lower", aspect="auto")
     extend = "neither" if floor is None else "min"
     ax.figure.colorbar(image, ax=ax, extend=extend, label=f"Held-out {_score_name(model)}")
@@ -76,36 +76,61 @@ def _heat_map(ax: Axes, model: Any, up: str, across: str) -> None:
         legend(ax, _mark(ax, xs, ys, _FAILED, "not converged"), loc="best")
 
 
-def _curves(ax: Axes, model: Any, stages: list[tuple[str, list[int]]]) -> None:
-    """A stage is a parameter, and the rows in which it varies. Earlier rounds are drawn faint."""
-    results, names = model.cv_results_, list(dict(stages))
-    places, entries = np.full(len(results["score"]), np.nan), []
-    for number, (name, rows) in enumerate(stages):
+def _curves(ax: Axes, model: Any, name: str, stages: list[list[int]], index: int = 0) -> None:
+    """A stage is the rows in which this parameter varies. Earlier rounds are drawn faint."""
+    results = model.cv_results_
+    places = np.full(len(results["score"]), np.nan)
+    for rows in stages:
         values = {row: results["params"][row][name] for row in rows}
+        look = {
+            "color": colour(index),
+            "marker": marker(index),
+            "alpha": 1 if rows is stages[-1] else 0.25,
+        }
         rows = sorted(
             (row for row in rows if not isinstance(values[row], str)), key=values.__getitem__
         )
         places[rows] = [values[row] for row in rows]
-        index, is_last = names.index(name), number >= len(stages) - len(names)
-        look = {"color": colour(index), "marker": marker(index), "alpha": 1 if is_last else 0.25}
-        (curve,) = ax.plot(places[rows], results["score"][rows], markersize=4, **look)
-        entries += [(curve, _SYMBOLS[name])] if is_last else []
-    failed = ~results["converged"]
-    entries += _mark(ax, places[[model.best_index_]], [model.best_score_], _BEST, "best")
-    entries += _mark(ax, places[failed], results["score"][failed], _FAILED, "not converged")
+        ax.plot(places[rows], results["score"][rows], markersize=4, **look)
+    shown = ~np.isnan(places)
+    chosen = [
+        row
+        for row in stages[-1]
+        if shown[row] and results["params"][row][name] == model.best_params_[name]
+    ][:1]
+    _mark(ax, places[chosen], results["score"][chosen], _BEST, "best")
+    if (failed := shown & ~results["converged"]).any():
+        legend(
+            ax,
+            _mark(ax, places[failed], results["score"][failed], _FAILED, "not converged"),
+            loc="best",
+        )
     if (places == 0).any():
         ax.set_xscale("symlog", base=2, linthresh=places[places > 0].min(initial=1))
     else:
         ax.set_xscale("log", base=2)
-    ax.set(xlabel=", ".join(_SYMBOLS[name] for name in names))
-    ax.set(ylabel=f"Held-out {_score_name(model)}")
-    legend(ax, entries, loc="best")
+    ax.set(xlabel=_SYMBOLS[name], ylabel="" if index else f"Held-out {_score_name(model)}")
+
+
+def _panels(ax: Axes, count: int) -> list[Axes]:
+    """Divides the axes' place among this many, of which it is the first."""
+    place = ax.get_subplotspec()
+    if place is None:
+        left, bottom, right, top = ax.get_position().extents
+        place = ax.figure.add_gridspec(1, 1, left=left, bottom=bottom, right=right, top=top)[0]
+    grid = place.subgridspec(1, count)
+    ax.set_subplotspec(grid[0])
+    others = [ax.figure.add_subplot(grid[column], sharey=ax) for column in range(1, count)]
+    for other in others:
+        other.tick_params(labelleft=False)
+    return [ax, *others]
 
 
 def search(model: Any, ax: Axes | None = None) -> Axes:
     """Plot the held-out scores of a search: a heat map of a grid, or a curve for each stage.
 
-    A grid of C, ε and γ is shown at its best ε, and a grid of one parameter as a curve.
+    A grid of C, ε and γ is shown at its best ε, and a grid of one parameter as a curve. Points that
+    were pruned are blank. The fast search divides the axes into a panel for each parameter.
 
     Parameters
     ----------
@@ -132,15 +157,21 @@ def search(model: Any, ax: Axes | None = None) -> Axes:
     ax, stage = axes_for(ax), results["stage"]
     names = [name for name in ("C", "gamma", "epsilon") if name in model.best_params_]
     varied = [name for name in names if len(set(results[f"param_{name}"])) > 1]
+    panels = [ax]
     if stage[0] != "grid":
-        runs = groupby(range(len(stage)), stage.__getitem__)
-        _curves(ax, model, [(name, list(rows)) for name, rows in runs])
+        stages: dict[str, list[list[int]]] = {}
+        for name, rows in groupby(range(len(stage)), stage.__getitem__):
+            stages.setdefault(name, []).append(list(rows))
+        panels = _panels(ax, len(stages))
+        for index, name in enumerate(stages):
+            _curves(panels[index], model, name, stages[name], index)
     elif len(varied) > 1:
         _heat_map(ax, model, *varied[:2])
     else:
-        _curves(ax, model, [((varied or names)[0], list(range(len(stage))))])
+        _curves(ax, model, (varied or names)[0], [list(range(len(stage)))])
     chosen = (f"{_SYMBOLS[name]} = {_text(value)}" for name, value in model.best_params_.items())
-    ax.set_title(f"{model.best_score_:.4g} at {', '.join(chosen)}", fontsize="medium")
+    title = f"{model.best_score_:.4g} at {', '.join(chosen)}"
+    ax.set_title(title, fontsize="medium", x=len(panels) / 2)
     return ax
 
 

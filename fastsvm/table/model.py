@@ -13,7 +13,7 @@ from .._estimator import FITTED_SVM, Estimator, Fitted, View
 from .._help import returns
 from .._parameters import BOOLEAN, FINITE, NONE, POSITIVE, Rule, integer, one_of
 from .._state.fields import TEXT, Sizes, dict_of, list_of, record, require
-from .._types import Array, Data, Matrix
+from .._types import Array, Data, Indices, Matrix
 from .._validation import as_matrix, check_targets
 from .columns import Preparation, learn_preparation, means_and_scales
 
@@ -105,6 +105,7 @@ class TableModel(MetaEstimatorMixin, Estimator):
         "missing": one_of("error", "median"),
     }
     _fitted_kind = FittedTable
+    __module__ = "fastsvm.io"
 
     estimator_ = View("estimator")
     categories_ = View("preparation.categories")
@@ -152,6 +153,19 @@ class TableModel(MetaEstimatorMixin, Estimator):
         """The rows as ``estimator_`` sees them."""
         fitted = self._require_fitted()
         return fitted.preparation.apply(X, fitted.features, self.missing == "median")
+
+    def _sources(self, X: Data) -> Indices:
+        """The column of X that each prepared one comes from."""
+        fitted = self._require_fitted()
+        numeric, names = fitted.preparation.columns, fitted.features.names
+        texts = np.delete(np.arange(fitted.features.count), numeric)[: len(self.categories_)]
+        sources = np.append(
+            numeric, np.repeat(texts, [len(each) for each in self.categories_.values()])
+        )
+        if names is None or not hasattr(X, "columns"):
+            return sources
+        places = {str(name): place for place, name in enumerate(X.columns)}
+        return np.array([places[name] for name in names[sources]])
 
     @property
     def classes_(self) -> Any:

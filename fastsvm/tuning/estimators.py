@@ -4,15 +4,17 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
 from .._help import returns
+from .._parameters import check_parameters, number
 from .._types import Array, Data
-from .._validation import check_labels, check_sample_weight, check_targets
+from .._validation import check_labels, check_outputs, check_sample_weight
 from ..estimators.classifiers import SVC
 from ..estimators.regressors import SVR
 from ..kernels.gram_variance import CANDIDATES, powers_of_two
+from .conformal import upper_limit
 from .search import BaseSearch
 from .tasks import Classification, Regression
 
@@ -36,8 +38,9 @@ class SVCCV(ClassifierMixin, BaseSearch):
         The candidates for γ, by default 2⁻¹⁵, 2⁻¹³ … 2³, which move by a power of two if
         the scale of X is far from what they suit. A rule such as "scale" is worked out on each
         fold's training rows. Unused if the kernel has no γ to set.
-    search : {"grid", "fast"}, default="grid"
-        "grid" tries every point. "fast" takes the candidate γ with the largest Gram
+    search : {"pruned", "grid", "fast"}, default="pruned"
+        "pruned" walks outwards from the middle of the grid, and stops wherever the score has
+        clearly fallen. "grid" tries every point. "fast" takes the candidate γ with the largest Gram
         variance, cross-validates C, and then γ. If γ gains much, it goes round again.
     refine_gamma : bool, default=True
         Whether the fast search ends by cross-validating γ.
@@ -52,6 +55,8 @@ class SVCCV(ClassifierMixin, BaseSearch):
         without whatever does not fit.
     verbose : bool, default=False
         Whether to show a progress bar over the whole search.
+    max_time : float, default=None
+        Seconds for the search and the refit. The best point so far is then chosen, with a warning.
     kernel, degree, coef0, tol, shrinking, max_iter, n_jobs
         As for :class:`SVC`.
     probability, class_weight, decision_function_shape, break_ties, random_state
@@ -70,7 +75,11 @@ class SVCCV(ClassifierMixin, BaseSearch):
     cv_results_ : dict of columns
         ``params``, ``param_C``, ``param_gamma``, ``score``, ``converged`` (in every fold),
         ``n_iter`` (pair updates, over all folds) and ``stage``: "grid", or the parameter
-        that the fast search was varying.
+        that the fast search was varying. Also ``GridSearchCV``'s ``split<k>_test_score``,
+        ``mean_test_score`` and ``std_test_score``. Points that were skipped have no row.
+    cv_predictions_ : ndarray of shape (n_samples,)
+        Each row's prediction at the best point, by the first fold that held it out. It is absent if
+        some row never was, and is stored only with the training record.
     n_splits_ : int
     classes_, n_features_in_, feature_names_in_
         As for :class:`SVC`.
@@ -84,13 +93,13 @@ class SVCCV(ClassifierMixin, BaseSearch):
     >>> from sklearn.datasets import load_iris
     >>> from fastsvm import SVCCV
     >>> model = SVCCV().fit(*load_iris(return_X_y=True))
-    >>> len(model.cv_results_["score"]), model.best_score_ > 0.95
-    (110, True)
+    >>> model.best_score_ > 0.95, model.cv_predictions_.shape
+    (True, (150,))
     """
 
     Cs: Data = None
     gammas: Data = None
-    search: str = "grid"
+    search: str = "pruned"
     cv: Any = 5
     scoring: Any = None
     _: KW_ONLY
@@ -131,11 +140,12 @@ class SVCCV(ClassifierMixin, BaseSearch):
 
 
 @dataclass(eq=False, repr=False)
-class SVRCV(RegressorMixin, BaseSearch):
+class SVRCV(MultiOutputMixin, RegressorMixin, BaseSearch):
     """:class:`SVR` with C, ε and γ chosen by cross-validation.
 
     The default grids scale with σ, the standard deviation of y, so the result does not
-    depend on its units. Candidates that you give are taken as they stand.
+    depend on its units. Candidates that you give are taken as they stand. Several outputs share
+    one point, and σ is then the median of theirs.
 
     Parameters
     ----------
@@ -145,11 +155,12 @@ class SVRCV(RegressorMixin, BaseSearch):
         The candidates for ε, by default σ·(2⁻¹⁰, 2⁻⁹ … 2⁰).
     gammas : array-like, default=None
         The candidates for γ, by default 2⁻²⁰, 2⁻¹⁹ … 2¹⁰. Otherwise as for :class:`SVCCV`.
-    search : {"fast", "grid"}, default="fast"
+    search : {"fast", "pruned", "grid"}, default="fast"
         "fast" is Kaneko and Funatsu's method. It starts from C = 3σ and the candidate γ
         with the largest Gram variance, and cross-validates ε, then C, then γ: 58 points by
         default. It goes round again only if the scores show that ε was chosen for a much
-        worse model than the last. "grid" tries all 5,456 points.
+        worse model than the last. "grid" tries all 5,456 points, and "pruned" those of
+        them that could be the best, as for :class:`SVCCV`.
     refine_gamma : bool, default=True
         Whether the fast search ends by cross-validating γ.
     cv : int, splitter or list of (train, test) indices, default=5
@@ -157,7 +168,7 @@ class SVRCV(RegressorMixin, BaseSearch):
     scoring : str, scorer or callable, default=None
         None is r². scikit-learn's metrics are taken once on all folds' held-out rows, pooled.
         Others are averaged over the folds.
-    cache_size, verbose
+    cache_size, verbose, max_time
         As for :class:`SVCCV`.
     kernel, degree, coef0, tol, shrinking, max_iter, n_jobs
         As for :class:`SVC`.
@@ -170,6 +181,8 @@ class SVRCV(RegressorMixin, BaseSearch):
         Fitted at that point, on all rows. The search passes on its methods and fitted attributes.
     cv_results_ : dict of columns
         As for :class:`SVCCV`, with ``param_epsilon`` too.
+    cv_predictions_
+        As for :class:`SVCCV`.
 
     References
     ----------
@@ -198,7 +211,7 @@ class SVRCV(RegressorMixin, BaseSearch):
     score = BaseSearch.score  # not the mixin's, which knows nothing of `scoring`
 
     def _task(self, X: Data, y: Data, sample_weight: Data) -> Regression:
-        targets = check_targets(self, X, y)
+        targets = check_outputs(self, X, y)
         return Regression(targets, check_sample_weight(sample_weight, len(targets)))
 
     def _default_grid(self, task: Regression) -> dict[str, Array]:
@@ -207,3 +220,28 @@ class SVRCV(RegressorMixin, BaseSearch):
             "epsilon": task.sigma * powers_of_two(-10, 0),
             "gamma": CANDIDATES,
         }
+
+    def predict_interval(self, X: Data, confidence_level: float = 0.9) -> Array:
+        """Intervals that hold this share of new targets, from the errors on held-out rows.
+
+        All rows' are as wide. They are infinite if too few rows were held out for the level.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        confidence_level : float, default=0.9
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2) or (n_samples, n_outputs, 2)
+            The lower and the upper ends.
+        """
+        rules = {"confidence_level": number(0.0, 1.0, "()")}
+        check_parameters("predict_interval", rules, {"confidence_level": confidence_level})
+        fitted = self._require_fitted()
+        if fitted.errors is None:
+            raise ValueError("This search was stored without its held-out errors. Fit it again.")
+        columns = zip(fitted.errors.T, fitted.error_weights.T, strict=True)
+        half = np.array([upper_limit(*each, confidence_level) for each in columns])
+        predicted = self.predict(X)
+        return np.stack([predicted - half, predicted + half], axis=-1)

@@ -1,11 +1,18 @@
 sources = [
   '__init__.py',
+  'conformal.py',
+  'cross_validation.py',
   'estimators.py',
+  'false_alarms.py',
+  'fold_gammas.py',
   'folds.py',
   'gamma_grid.py',
-  'grams.py',
   'metadata.py',
+  'metrics.py',
+  'neighbouring.py',
   'path.py',
+  'permutations.py',
+  'pruning.py',
   'results.py',
   'scoring.py',
   'search.py',
@@ -13,6 +20,7 @@ sources = [
   'tasks.py',
   'trials.py',
   'validator.py',
+  'walker.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder)
 foreach source : sources

@@ -10,6 +10,7 @@ from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 
 from .._types import Array, Data
+from .metrics import OF_CLASSES, OF_TARGETS
 
 _RANKINGS = (metrics.roc_auc_score, metrics.average_precision_score)
 
@@ -33,6 +34,8 @@ class Scorer:
         self.ranks = metric in _RANKINGS and not self.reads_labels
         is_known = str(getattr(metric, "__module__", "")).startswith("sklearn.metrics.")
         self.pooled = scoring is None or self.reads_labels or (is_known and not self.ranks)
+        known = OF_CLASSES if is_classifier(model) else OF_TARGETS
+        self.by_fold = known.get(scoring) if isinstance(scoring, str | None) else None
         self.takes_weights = True
         if scoring is not None:
             self._read_arguments(metric or self.function, classes)
@@ -77,15 +80,6 @@ class HeldOutRegressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Array) -> Array:
         return X
 
-    def score(self, X: Array, y: Array, sample_weight: Data = None) -> float:
-        """r². scikit-learn's checks of its input would cost more than a warm fit does."""
-        if y.min() == y.max():
-            return float(np.array_equal(X, y))
-        deviations = y - np.average(y, weights=sample_weight)
-        size = np.abs(deviations).max()  # so that no square overflows
-        error = np.average(((X - y) / size) ** 2, weights=sample_weight)
-        return float(1 - error / np.average((deviations / size) ** 2, weights=sample_weight))
-
 
 class HeldOutClassifier(ClassifierMixin, BaseEstimator):
     """The same for classes. It has only the method whose output that is, known by its name."""
@@ -97,6 +91,3 @@ class HeldOutClassifier(ClassifierMixin, BaseEstimator):
         self.classes = self.classes_ = classes
         self.method = output.__name__ = method
         setattr(self, method, output)
-
-    def score(self, X: Any, y: Any, sample_weight: Data = None) -> float:
-        return float(np.average(y == X, weights=sample_weight))

@@ -2,10 +2,10 @@
 
 import warnings
 from abc import ABCMeta, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, TypeVar
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -25,45 +25,41 @@ from .._parameters import (
     Rule,
     check_grid,
     check_parameters,
-    integer,
     one_of,
 )
 from .._runtime import Job
-from .._solvers.backend import LOCAL
-from .._types import Array, Data, Matrix
-from .._validation import check_training_data
-from ..estimators.kernel_base import KernelSVM
-from ..kernels.algebra import PARAMETERS, Kernel, Step, properties_of
-from ..kernels.gamma import GAMMA
+from .._types import Array, Data
+from .._validation import take_rows
+from ..kernels.algebra import Kernel, terms_of
+from ..kernels.gamma import SINGLE_GAMMA, resolve_gamma
 from ..kernels.gram_variance import most_varied_gamma
-from .folds import is_count, make_folds
+from ..kernels.steps import PARAMETERS
+from .conformal import sorted_with_shares
+from .folds import CV, Folds, is_count, split, splitter_for
 from .gamma_grid import rescaled_gammas
-from .grams import Grams
 from .metadata import Metadata, for_scorer, for_splitter, requests
-from .results import FittedSearch, Trial, edge_warnings, tabulate
+from .pruning import pruned_search
+from .results import FittedSearch, Trial, edge_warnings, first_best, tabulate
 from .scoring import Scorer
 from .strategies import Grid, count_points, fast_search, grid_search
-from .tasks import Point, Regression, Task
+from .tasks import Classification, Point, Regression, Task
 from .trials import Trials
-from .validator import Validator
+from .validator import Validator, read_rows, validator_for
+from .walker import FoldWalker, OutOfTimeError
 
 Self = TypeVar("Self", bound="BaseSearch")
 
-_CANDIDATES = {"C": POSITIVE, "epsilon": NON_NEGATIVE, "gamma": GAMMA}
+# Of max_time. The refit has the rest, which is ample, as it is the work of about one fold.
+_SEARCH_SHARE = 0.85
+_CANDIDATES = {"C": POSITIVE, "epsilon": NON_NEGATIVE, "gamma": SINGLE_GAMMA}
 _SCORER_NAME = Rule(
     "one name from sklearn.metrics.get_scorer_names()",
     lambda value: isinstance(value, str) and value in get_scorer_names(),
 )
-_SPLITS = Rule(
-    "a splitter or a list of (train, test) indices",
-    lambda value: (
-        not isinstance(value, str) and (hasattr(value, "split") or isinstance(value, Iterable))
-    ),
-)
 
 
 @contextmanager
-def _progress(name: str, total: int, shown: bool) -> Iterator[Callable[[Trial], None]]:
+def _progress(name: str, total: int | None, shown: bool) -> Iterator[Callable[[Trial], None]]:
     if not shown:
         yield lambda trial: None
         return
@@ -75,12 +71,18 @@ def _progress(name: str, total: int, shown: bool) -> Iterator[Callable[[Trial], 
         def advance(trial: Trial) -> None:
             nonlocal best
             best = max(best, trial.score)
-            if bar.n == bar.total:  # the fast search has begun another round
+            if total and bar.n == bar.total:  # the fast search has begun another round
                 bar.total += total
             bar.set_postfix_str(f"best score {best:.4g}", refresh=False)
             bar.update()
 
         yield advance
+
+
+class _Outcome(NamedTuple):
+    trials: list[Trial]
+    best: Trial
+    is_complete: bool
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -90,11 +92,11 @@ class BaseSearch(Estimator, metaclass=ABCMeta):
     Every parameter that it shares with the estimator is passed on, and checked by that one's rule.
     """
 
-    _estimator: ClassVar[type[KernelSVM]]
+    _estimator: ClassVar[Any]
     _rules: ClassVar[dict[str, Rule]] = {
-        "search": one_of("grid", "fast"),
+        "search": one_of("pruned", "grid", "fast"),
         "refine_gamma": BOOLEAN,
-        "cv": integer(2) | _SPLITS | NONE,
+        "cv": CV,
         "scoring": _SCORER_NAME | CALLABLE | NONE,
     }
 
@@ -107,6 +109,7 @@ class BaseSearch(Estimator, metaclass=ABCMeta):
     verbose: bool = False
     max_iter: int = -1
     n_jobs: int | None = None
+    max_time: float | None = None
     _fitted_kind = FittedSearch
 
     best_estimator_ = View("best_estimator")
@@ -115,6 +118,7 @@ class BaseSearch(Estimator, metaclass=ABCMeta):
     best_index_ = View("best_index")
     cv_results_ = View("cv_results")
     n_splits_ = View("n_splits")
+    cv_predictions_ = View("cv_predictions")
 
     @abstractmethod
     def _task(self, X: Data, y: Data, sample_weight: Data) -> Task: ...
@@ -137,7 +141,9 @@ class BaseSearch(Estimator, metaclass=ABCMeta):
         check_parameters(type(self).__name__, rules, shared)
 
     def _model(self, **point: Any) -> Any:
-        return self._estimator(**self._shared_parameters() | {"verbose": False}, **point)
+        return self._estimator(
+            **self._shared_parameters() | {"verbose": False, "max_time": None} | point
+        )
 
     def get_metadata_routing(self) -> Any:
         """Asks for the search's own metadata, and for its splitter's and its scorer's."""
@@ -180,42 +186,63 @@ class BaseSearch(Estimator, metaclass=ABCMeta):
         declined = requests(super().get_metadata_routing(), "fit").get("sample_weight") is False
         if declined and requests(self.scoring, "score").get("sample_weight"):
             sample_weight = None  # they have come for the scorer alone
-        # The estimator knows how to read every kind of kernel. Any γ will do for that.
         reader = self._model(gamma=1.0)
-        rows, features = reader._read(replace(LOCAL, read=check_training_data), X)
-        with Job(self.n_jobs) as job:
+        rows, features = read_rows(reader, X)
+        with Job(self.n_jobs, self.max_time) as job:
             task = self._task(rows, y, sample_weight)
             if sample_weight is not None:
                 metadata["sample_weight"] = task.weight
-            trials, best, n_splits = self._search(reader, task, X, rows, y, metadata, job)
+            grid = self._grid(rows, task)
+            folds, trials = self._folds_and_trials(reader, task, X, y, metadata)
+            validator = validator_for(
+                reader, rows, task, folds, grid.get("gamma"), job.part(_SEARCH_SHARE)
+            )
+            outcome = self._run(grid, validator, trials)
+        left = (
+            None
+            if self.max_time is None
+            else max(job.seconds_left(), (1 - _SEARCH_SHARE) * self.max_time)
+        )
+        model = self._model(**outcome.best.point, max_time=left).fit(X, y, sample_weight)
         self._fitted = FittedSearch(
             features=features,
-            best_estimator=self._model(**best.point).fit(X, y, sample_weight),
-            best_params=dict(best.point),
-            best_score=best.score,
-            best_index=next(row for row, trial in enumerate(trials) if trial is best),
-            cv_results=tabulate(trials),
-            n_splits=n_splits,
+            best_estimator=model.set_params(max_time=None),
+            best_params=dict(outcome.best.point),
+            best_score=outcome.best.score,
+            best_index=outcome.trials.index(outcome.best),
+            cv_results=tabulate(outcome.trials),
+            n_splits=len(folds),
+            **_held_out_fields(task, folds, outcome.best.predictions, model, X),
         )
+        self._warn(outcome, grid)
+        return self
+
+    def _warn(self, outcome: _Outcome, grid: Grid) -> None:
+        trials = outcome.trials
+        if not outcome.is_complete:
+            message = (
+                f"max_time={self.max_time} ended the search after {len(trials)} points, so a "
+                "better one may remain."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         if failed := sum(not trial.converged for trial in trials):
             warnings.warn(
                 f"{failed} of {len(trials)} points did not converge in every fold, so their "
                 "scores may be off: cv_results_['converged'] marks them. Scale the data, leave "
                 f"out the largest Cs, or raise tol or max_iter (now {self.max_iter}).",
                 ConvergenceWarning,
-                stacklevel=2,
+                stacklevel=3,
             )
         if failures := [trial.failure for trial in trials if trial.failure]:
             message = f"The score is NaN at {len(failures)} of {len(trials)} points. {failures[0]}"
-            warnings.warn(message, stacklevel=2)
-        for message in edge_warnings(trials):
-            warnings.warn(message, stacklevel=2)
-        return self
+            warnings.warn(message, stacklevel=3)
+        for message in edge_warnings(trials, grid):
+            warnings.warn(message, stacklevel=3)
 
     def _grid(self, X: Data, task: Task) -> Grid:
         grid, defaults = {}, self._default_grid(task)
-        terms = properties_of(Step(self.kernel)) if isinstance(self.kernel, str) else []
-        if terms and terms[0].measure == "squared_distance":
+        is_named = isinstance(self.kernel, str) and self.kernel in PARAMETERS
+        if is_named and terms_of(Kernel(self.kernel))[0].measure == "squared_distance":
             defaults["gamma"] = rescaled_gammas(defaults["gamma"], X, task.weight)
         for name, default in defaults.items():
             given = getattr(self, f"{name}s")
@@ -225,46 +252,33 @@ class BaseSearch(Estimator, metaclass=ABCMeta):
             del grid["gamma"]
         return grid
 
-    def _search(
-        self, reader: Any, task: Task, X: Data, rows: Data, y: Data, metadata: Metadata, job: Job
-    ) -> tuple[list[Trial], Trial, int]:
-        """All the trials, the best, and the number of folds. `rows` is X, validated."""
-        grid = self._grid(rows, task)
-        scorer = Scorer(self.scoring, reader, getattr(task, "classes", ()))
+    def _folds_and_trials(
+        self, reader: Any, task: Task, X: Data, y: Data, metadata: Metadata
+    ) -> tuple[Folds, Trials]:
+        scorer = Scorer(self.scoring, reader, task.classes)
         # A splitter or a scorer may look rows up by the index of a Series.
-        y = y if hasattr(y, "iloc") and y.ndim == 1 else task.y
-        folds = make_folds(
-            self.cv, X, y, task.weight, for_splitter(self.cv, metadata), is_classifier(self)
-        )
-        data, own_kernel, _ = reader._settle_kernel(LOCAL, rows, task.weight, job)
+        y = y if hasattr(y, "iloc") and y.ndim == task.y.ndim else task.y
+        routed = for_splitter(self.cv, metadata)
+        splitter = splitter_for(self.cv, y, routed.get("groups"), is_classifier(self))
+        folds = split(splitter, X, y, task.weight, routed)
+        return folds, Trials(task, folds, self._model, scorer, X, y, for_scorer(scorer, metadata))
 
-        def kernel_at(gamma: float | None) -> Kernel | None:
-            if gamma is None:
-                return own_kernel  # type: ignore[no-any-return]
-            return Kernel(self.kernel, gamma, self.degree, self.coef0)
-
-        numbers = [gamma for gamma in grid.get("gamma", []) if not isinstance(gamma, str)]
-        grams = Grams(data, kernel_at(max(numbers, default=None)), reader._settings(), job)
-        validator = Validator(task, folds, grams, kernel_at, job)
-        trials = Trials(validator, self._model, scorer, X, y, for_scorer(scorer, metadata), job)
-        return *self._run(grid, data, validator, trials, job), len(folds)
-
-    def _run(
-        self, grid: Grid, data: Matrix, validator: Validator, trials: Trials, job: Job
-    ) -> tuple[list[Trial], Trial]:
+    def _run(self, grid: Grid, validator: Validator, trials: Trials) -> _Outcome:
         order = ("epsilon", "C", "gamma") if self.refine_gamma else ("epsilon", "C")
         stages = [name for name in order if name in grid] if self.search == "fast" else None
-        with _progress(type(self).__name__, count_points(grid, stages), self.verbose) as advance:
-
-            def evaluate(point: Point, n_points: int) -> Trial:
-                trial = trials.run(point, n_points)
-                advance(trial)
-                return trial
-
-            if stages is None:
-                return grid_search(grid, validator, evaluate)
-            start = _first_guess(grid, data, validator.task, job)
-            return fast_search(grid, start, stages, validator, evaluate)
+        total = None if self.search == "pruned" else count_points(grid, stages)
+        with _progress(type(self).__name__, total, self.verbose) as advance:
+            walker = FoldWalker(validator, trials, advance)
+            try:
+                if stages is not None:
+                    found = fast_search(grid, _fast_start(grid, validator), stages, walker)
+                elif self.search == "pruned":
+                    found = pruned_search(grid, _pruned_start(self.kernel, grid, validator), walker)
+                else:
+                    found = grid_search(grid, walker)
+            except OutOfTimeError:
+                return _Outcome(walker.tried, first_best(walker.tried), is_complete=False)
+        return _Outcome(*found, is_complete=True)
 
     def _best(self) -> Any:
         return self._require_fitted().best_estimator
@@ -278,7 +292,7 @@ class BaseSearch(Estimator, metaclass=ABCMeta):
         return (name.endswith("_") or is_method) and not name.startswith(("_", "set_"))
 
     def __getattr__(self, name: str) -> Any:
-        if not self._passes_on(name):
+        if not self._passes_on(name) or hasattr(type(self), name):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         return getattr(self._best() if name.endswith("_") else self._best_or_unfitted(), name)
 
@@ -306,8 +320,9 @@ class BaseSearch(Estimator, metaclass=ABCMeta):
         return scorer(self._best(), X, y, metadata)
 
 
-def _first_guess(grid: Grid, X: Matrix, task: Task, job: Job) -> Point:
-    """Where the fast search starts: C = 3σ, and the candidate γ of the largest Gram variance."""
+def _fast_start(grid: Grid, validator: Validator) -> Point:
+    """C = 3σ, and the candidate γ of the largest Gram variance."""
+    task, X, job = validator.task, validator.grams.X, validator.job
     start: Point = {"C": 3 * task.sigma} if isinstance(task, Regression) else {}
     if "gamma" in grid:
         numbers = np.array([gamma for gamma in grid["gamma"] if not isinstance(gamma, str)])
@@ -316,3 +331,35 @@ def _first_guess(grid: Grid, X: Matrix, task: Task, job: Job) -> Point:
             most_varied_gamma(X, task.weight, numbers, job) if has_choice else grid["gamma"][0]
         )
     return start
+
+
+def _pruned_start(kernel: Any, grid: Grid, validator: Validator) -> Point:
+    """About the estimator's own defaults, on a standardised y."""
+    task, X = validator.task, validator.grams.X
+    start = (
+        {"C": 2 * task.sigma, "epsilon": task.sigma / 8}
+        if isinstance(task, Regression)
+        else {"C": 2.0}
+    )
+    if "gamma" in grid:
+        start["gamma"] = resolve_gamma("scale", X, task.weight, validator.job, kernel)
+    return start
+
+
+def _held_out_fields(task: Task, folds: Folds, found: Any, model: Any, X: Data) -> dict[str, Any]:
+    """Of the fitted search, from the best point's predictions of the pool."""
+    fields: dict[str, Any] = {}
+    if isinstance(task, Classification):
+        found = task.classes[found]
+    else:
+        errors = np.abs(found - task.y[folds.pool]).reshape(len(found), -1)
+        fields["errors"], fields["error_weights"] = sorted_with_shares(
+            errors, task.weight[folds.pool]
+        )
+    rows, first = np.unique(folds.pool, return_index=True)
+    if len(rows) == len(task.rows):
+        fields["cv_predictions"] = predictions = np.empty(task.y.shape, found.dtype)
+        predictions[rows] = found[first]
+        if len(unweighted := np.flatnonzero(task.weight == 0)):  # the refit has not seen these
+            predictions[unweighted] = model.predict(take_rows(X, unweighted))
+    return fields

@@ -1,18 +1,16 @@
-"""Which points to try, and in what order to walk them."""
+"""The full grid and the fast search: which points to try, and in what order."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 from typing import Any, TypeAlias
 
 from .results import Trial, first_best
 from .tasks import Point
-from .validator import Validator
+from .walker import Walker
 
 Grid: TypeAlias = dict[str, list[Any]]  # the candidates for each parameter
-# Given a point, and how many points in a row have its kernel.
-Evaluate: TypeAlias = Callable[[Point, int], Trial]
 
 # A round is repeated if it gains this share of its score after its first stage. Less is enough
 # where the tube holds most held-out rows, as ε may then be what limits the fit.
@@ -32,19 +30,25 @@ def _to_and_fro(Cs: list[float], epsilons: list[Any]) -> Iterator[tuple[float, A
             yield C, epsilon
 
 
-def _walk(grid: Grid, stage: str, validator: Validator, evaluate: Evaluate) -> list[Trial]:
-    """Every point of the grid, listed with the last parameter varying fastest."""
+def _walk(grid: Grid, stage: str, walker: Walker) -> tuple[list[Trial], Walker]:
+    """Every point of the grid, listed with the last parameter varying fastest.
+
+    Also a walker at the first point of the last γ, from which the next walk is best begun.
+    """
     Cs, epsilons, gammas = (rising(grid.get(name, [None])) for name in ("C", "epsilon", "gamma"))
-    trials = {}
+    trials, best = {}, -math.inf
     for gamma in gammas:
         for count, (C, epsilon) in enumerate(_to_and_fro(Cs, epsilons)):
             values = {"C": C, "epsilon": epsilon, "gamma": gamma}
             point = {name: values[name] for name in grid}
-            trials[tuple(point.values())] = evaluate(point, len(Cs) * len(epsilons))
+            trial = trials[tuple(point.values())] = walker.run(point, len(Cs) * len(epsilons))
+            trial.stage, best = stage, max(best, trial.score)
             if count == 0:
-                corner = validator.mark()
-        validator.return_to(corner)
-    return [replace(trials[values], stage=stage) for values in product(*grid.values())]
+                corner = walker.fork()
+        for trial in trials.values():
+            trial.predictions = trial.predictions if trial.score >= best else None
+        walker = corner
+    return [replace(trials[values]) for values in product(*grid.values())], walker
 
 
 def count_points(grid: Grid, stages: list[str] | None) -> int:
@@ -53,8 +57,8 @@ def count_points(grid: Grid, stages: list[str] | None) -> int:
     return math.prod(sizes.values()) if stages is None else sum(sizes[name] for name in stages)
 
 
-def grid_search(grid: Grid, validator: Validator, evaluate: Evaluate) -> tuple[list[Trial], Trial]:
-    trials = _walk(grid, "grid", validator, evaluate)
+def grid_search(grid: Grid, walker: Walker) -> tuple[list[Trial], Trial]:
+    trials, _ = _walk(grid, "grid", walker)
     return trials, first_best(trials)
 
 
@@ -65,7 +69,7 @@ def _chose_too_early(first: Trial, last: Trial) -> bool:
 
 
 def fast_search(
-    grid: Grid, start: Point, stages: list[str], validator: Validator, evaluate: Evaluate
+    grid: Grid, start: Point, stages: list[str], walker: Walker
 ) -> tuple[list[Trial], Trial]:
     """One parameter at a time, with the others at their best so far (Kaneko and Funatsu, 2015).
 
@@ -77,7 +81,7 @@ def fast_search(
         winners = []
         for stage in stages:
             line = {name: grid[name] if name == stage else [start[name]] for name in grid}
-            tried = _walk(line, stage, validator, evaluate)
+            tried, walker = _walk(line, stage, walker)
             trials += tried
             winners.append(first_best(tried))
             start = winners[-1].point

@@ -1,6 +1,6 @@
 """What the folds must solve at a point of the grid, and what they then say of their held-out rows.
 
-Each fold is a variant of one batch. It has all rows, and those that it holds out are fixed at 0.
+Each output of each fold is a variant of one batch, with all rows. Those held out are fixed at 0.
 """
 
 import copy
@@ -12,6 +12,7 @@ from sklearn.utils import check_random_state
 from .. import _core
 from .._model.pairs import Voting
 from .._runtime import Job
+from .._solvers.grams import Gram
 from .._solvers.kernel import Solutions, model_of
 from .._solvers.problems import (
     Problems,
@@ -24,7 +25,6 @@ from .._solvers.problems import (
 from .._types import Array, Indices
 from .._validation import check_class_weight
 from .folds import WHOLE, Fold
-from .grams import Gram
 
 Point: TypeAlias = dict[str, Any]  # C, and epsilon and gamma where the model has them
 
@@ -37,49 +37,99 @@ class SolvedFold(NamedTuple):
     gram: Gram
     problems: Problems
     solutions: Solutions
-    variant: int
+    variants: slice
 
-    def decisions(self, n_rows: int) -> Array:
-        """Those of its only binary model on its held-out rows, which the solver has computed."""
-        products = np.zeros(n_rows)
-        products[self.problems.rows] = self.solutions.products[self.variant, 0]  # type: ignore[index]
-        return np.asarray(products[self.fold.test] + self.solutions.bias[self.variant])
+    def decisions(self, places: Indices) -> Array:
+        """Those of its held-out rows, which the solver has computed: a column for each variant.
+
+        `places` has each row's place in the problems.
+        """
+        products: Any = self.solutions.products
+        values = products[self.variants, 0][:, places[self.fold.test]]
+        return np.asarray(values.T + self.solutions.bias[self.variants])
+
+
+def _places_of(rows: Indices, n_rows: int) -> Indices:
+    places = np.zeros(n_rows, np.intp)
+    places[rows] = np.arange(len(rows))
+    return places
 
 
 class Regression:
-    """Solved in a unit taken from y, so that the tolerance means the same in any units."""
+    """Solved in a unit taken from y, so that the tolerance means the same in any units.
 
-    def __init__(self, y: Array, weight: Array) -> None:
+    If `is_absolute`, the tolerance is `SVR`'s instead, which is relative only to a scale below 1.
+    """
+
+    classes = ()
+    has_fixed_weights = True
+
+    def __init__(self, y: Array, weight: Array, is_absolute: bool = False) -> None:
         self.y, self.weight = y, weight
-        self._rows, self._starts = rows_by_class(weight)
-        targets, weight = y[self._rows], weight[self._rows]
-        self.sigma = spread_of(targets, weight) or 1.0
-        self._centre, self._unit = float(np.median(targets)), target_scale(targets, weight)
-        self._targets = (targets - self._centre) / self._unit
+        self.rows, self.starts = rows_by_class(weight)
+        self.places = _places_of(self.rows, len(y))
+        targets, weight = np.atleast_2d(y[self.rows].T), weight[self.rows]
+        self.n_outputs = len(targets)
+        self.sigma = _typical([spread_of(line, weight) for line in targets])
+        scales = np.array([target_scale(line, weight) for line in targets])
+        self._centre, self._unit = np.median(targets, axis=1), _typical(scales)
+        self._units = (np.minimum(scales, 1.0) if is_absolute else scales) / self._unit
+        self._targets = (targets - self._centre[:, None]) / self._unit
 
     def costs(self, held_out: Indices) -> Array:
         return self.weight
 
-    def problems(self, folds: list[Fold], point: Point, answer: str) -> Problems:
-        weights = (fold.training_weight(self.weight)[self._rows] for fold in folds)
+    def problems(self, folds: list[Fold], point: Point, calibrates: bool) -> Problems:
+        weights = (fold.training_weight(self.weight)[self.rows] for fold in folds)
         bounds = np.array([scaled_weights(point["C"] / self._unit, weight) for weight in weights])
-        epsilon = point["epsilon"] / self._unit
-        return Problems("epsilon_svr", self._rows, self._starts, bounds, self._targets, epsilon)
+        return Problems(
+            "epsilon_svr",
+            self.rows,
+            self.starts,
+            bounds.repeat(self.n_outputs, axis=0),
+            np.tile(self._targets, (len(folds), 1)),
+            point["epsilon"] / self._unit,
+            unit=np.tile(self._units, len(folds)),
+        )
+
+    def permuted_problems(self, orders: Indices, weights: Array, point: Point) -> Problems:
+        """A variant for each line of both. There must be one output, and no row without weight."""
+        bounds, epsilon = (
+            scaled_weights(point["C"] / self._unit, weights),
+            point["epsilon"] / self._unit,
+        )
+        targets = self._targets[0][orders]
+        return Problems(
+            "epsilon_svr", self.rows, self.starts, bounds, targets, epsilon, unit=self._units[0]
+        )
+
+    def in_own_units(self, decisions: Array) -> Array:
+        return np.asarray(self._centre + self._unit * decisions).reshape(-1, *self.y.shape[1:])
 
     def held_out(self, solved: SolvedFold, answer: str, job: Job) -> Array:
-        return self._centre + self._unit * solved.decisions(len(self.y))
+        return self.in_own_units(solved.decisions(self.places))
+
+
+def _typical(sizes: Any) -> float:
+    """The median of those above 0, or else 1."""
+    positive = sorted(size for size in sizes if size > 0)
+    return float(positive[(len(positive) - 1) // 2]) if positive else 1.0
 
 
 class Classification:
+    n_outputs = 1
+
     def __init__(
         self, classes: Any, labels: Indices, weight: Array, class_weight: Any, random_state: Any
     ) -> None:
         self.classes, self.labels, self.weight = classes, labels, weight
         self.y = classes[labels]
         self._random_state = random_state
-        self._rows, self._starts = rows_by_class(weight, labels, len(classes))
+        self.rows, self.starts = rows_by_class(weight, labels, len(classes))
+        self.places = _places_of(self.rows, len(labels))
+        self.has_fixed_weights = not isinstance(class_weight, str)
         by_class = check_class_weight(class_weight, classes, labels, weight)
-        self._fixed_weights = None if isinstance(class_weight, str) else by_class[labels]
+        self._fixed_weights = by_class[labels] if self.has_fixed_weights else None
 
     def costs(self, held_out: Indices) -> Array:
         """Class weights price errors. A score without them would pick a C that undoes them."""
@@ -103,12 +153,12 @@ class Classification:
             weight *= check_class_weight("balanced", self.classes, self.labels, weight)[self.labels]
         return weight
 
-    def problems(self, folds: list[Fold], point: Point, answer: str) -> Problems:
+    def problems(self, folds: list[Fold], point: Point, calibrates: bool) -> Problems:
         """Probabilities are calibrated as `SVC` would, on inner folds of the training rows."""
-        rows, weights = self._rows, [self._fold_weight(fold) for fold in folds]
+        rows, weights = self.rows, [self._fold_weight(fold) for fold in folds]
         bounds = np.array([scaled_weights(point["C"], weight[rows]) for weight in weights])
-        if answer != "probabilities":
-            return Problems("c_svc", rows, self._starts, bounds)
+        if not calibrates:
+            return Problems("c_svc", rows, self.starts, bounds)
         randoms = (check_random_state(copy.deepcopy(self._random_state)) for _ in folds)
         inner = np.array(
             [
@@ -117,11 +167,12 @@ class Classification:
             ]
         )
         counts = np.array([fold.training_weight(self.weight)[rows] for fold in folds])
-        return Problems("c_svc", rows, self._starts, bounds, folds=inner, fold_weights=counts)
+        return Problems("c_svc", rows, self.starts, bounds, folds=inner, fold_weights=counts)
 
     def held_out(self, solved: SolvedFold, answer: str, job: Job) -> Any:
         """What a fitted model's `predict` would give as this answer."""
-        (fold, gram, problems, solutions, variant), k = solved, len(self.classes)
+        fold, gram, problems, solutions, variants = solved
+        k, variant = len(self.classes), variants.start
         present = self.classes_trained(fold) if answer == "probabilities" else None
         if present is not None and present.sum() < 2:
             return np.tile(present.astype(float), (len(fold.test), 1))
@@ -130,7 +181,7 @@ class Classification:
                 (None, None) if solutions.sigmoids is None else solutions.sigmoids[variant, :, None]
             )
             voting = Voting(answer, k, None, a, b, present)
-            return _core.vote(-solved.decisions(len(self.y))[:, None], voting)
+            return _core.vote(-solved.decisions(self.places), voting)
         # A pair's products cover only its own two classes. Adding the held-out rows of the
         # others would compute each kernel value k − 1 times, where prediction does it once.
         X, kernel = gram.data, gram.kernel or "precomputed"

@@ -1,28 +1,29 @@
-"""Cross-validates one point: fits its folds, and scores their held-out rows."""
+"""Scores what the folds say of their held-out rows."""
 
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from sklearn.dummy import DummyClassifier
 from sklearn.utils import get_tags
 
-from .._runtime import Job
 from .._types import Array, Data, Indices
 from .._validation import take_rows
-from .folds import Fold
+from .folds import Fold, Folds
 from .results import Trial
 from .scoring import HeldOutClassifier, HeldOutRegressor, Scorer
-from .tasks import Classification, Point
-from .validator import Validator
+from .tasks import Classification, Point, Task
+from .validator import HeldOut
 
 # What a scorer is called with: a model, and its X.
 Subject = tuple[Any, Data]
 
+_FEW_ROWS = 16
 
-def _answer_for(method: str | None, model: Any, n_classes: int) -> str:
+
+def answer_for(method: str | None, model: Any, n_classes: int) -> str:
     """What a fold must give, so that this method's output follows."""
     if method in ("predict_proba", "predict_log_proba"):
         return "probabilities"
@@ -31,80 +32,105 @@ def _answer_for(method: str | None, model: Any, n_classes: int) -> str:
     return "scores" if n_classes > 2 and model.break_ties else "winners"
 
 
+def output_of(method: str, values: Any, classes: Any) -> Any:
+    """Turns the folds' answers into what this method returns."""
+    if len(classes) and method == "predict":
+        return classes[values.argmax(axis=1) if values.ndim == 2 else values]
+    if method == "predict_log_proba":
+        with np.errstate(divide="ignore"):
+            return np.log(values)
+    return values[:, 0] if method == "decision_function" and len(classes) == 2 else values
+
+
+def stand_in(method: str, values: Any, classes: Any) -> Subject:
+    model = HeldOutClassifier(classes, method) if len(classes) else HeldOutRegressor()
+    return model, output_of(method, values, classes)
+
+
 class Trials:
     """`model_at` makes the unfitted estimator of a point, and `metadata` is for the scorer."""
 
     def __init__(
         self,
-        validator: Validator,
+        task: Task,
+        folds: Folds,
         model_at: Callable[..., Any],
         scorer: Scorer,
         X: Data,
         y: Data,
         metadata: dict[str, Any],
-        job: Job,
     ) -> None:
-        self._validator, self._task, self._job = validator, validator.task, job
-        self._model_at, self._scorer = model_at, scorer
-        self._X, self._unfitted = X, model_at()
-        self._folds = {n: fold for n, fold in enumerate(validator.folds) if len(fold.test)}
-        self._pool = np.concatenate([fold.test for fold in validator.folds])
-        if scorer.scoring is None:
-            y, metadata = self._task.y, {"sample_weight": self._task.costs(self._pool)}
-        # By the number of the fold, or None for all of them pooled.
-        held_out: dict[Any, Indices] = (
-            {None: self._pool} if scorer.pooled else {n: f.test for n, f in self._folds.items()}
+        self._task, self._folds, self._model_at, self._scorer = task, folds, model_at, scorer
+        self._X, self._y, self._metadata = X, y, metadata
+        self._numbers = np.flatnonzero(folds.sizes).tolist()
+        unfitted, k = model_at(), len(task.classes)
+        # For the scorer, and for `predict`.
+        self.answers = [answer_for(method, unfitted, k) for method in (scorer.method, "predict")]
+        weight = task.costs(folds.pool) if scorer.scoring is None else metadata.get("sample_weight")
+        self._weight = (
+            np.ones(len(folds.pool)) if weight is None else np.asarray(weight)[folds.pool]
         )
-        self._truths = {
-            number: (self._at(y, rows), {name: self._at(v, rows) for name, v in metadata.items()})
-            for number, rows in held_out.items()
-        }
-        for number, fold in self._folds.items() if scorer.ranks else ():
-            if len(np.unique(self._task.y[fold.test])) < 2:
+        # A small fold's predicted classes are the same at most points.
+        self._known: dict[tuple[int, bytes], tuple[float, str]] = {}
+        for number in self._numbers if scorer.ranks else ():
+            if len(np.unique(task.y[folds[number].test])) < 2:
                 raise ValueError(self._failure(number, "a ranking needs two classes"))
 
-    def run(self, point: Point, n_points: int) -> Trial:
-        task, method = self._task, self._scorer.method
-        answer = _answer_for(method, self._unfitted, len(getattr(task, "classes", ())))
-        parts, n_iter, converged = {}, 0, True
-        for number, solved in enumerate(self._validator.solve(point, n_points, answer)):
-            if len(solved.fold.test):
-                parts[number] = task.held_out(solved, answer, self._job)
-            if solved.variant == 0:  # the reports are those of its whole batch
-                n_iter += int(solved.solutions.reports.n_iter.sum())
-                converged &= solved.solutions.reports.converged
-        values, in_tube = np.concatenate(list(parts.values())), 0.0
-        if "epsilon" in point:
-            inside = np.abs(values - task.y[self._pool]) <= point["epsilon"]
-            in_tube = float(np.average(inside, weights=task.weight[self._pool]))
-        if self._scorer.pooled:
-            score, failure = self._score(self._stand_in(values), None)
-        elif method:
-            score, failure = self._mean(self._stand_in(parts[n]) for n in self._folds)
+    def score(self, point: Point, held_out: HeldOut, threads: int) -> Trial:
+        task, folds, failure, in_tube = self._task, self._folds, "", 0.0
+        values, found = (held_out.answers[answer] for answer in self.answers)
+        if isinstance(task, Classification):
+            truth, found = (
+                task.labels[folds.pool],
+                found.argmax(axis=1) if found.ndim == 2 else found,
+            )
         else:
-            score, failure = self._mean(self._fitted(point, fold) for fold in self._folds.values())
-        return Trial(point, "grid", score, n_iter, converged, in_tube, failure)
+            truth = task.y[folds.pool]
+            inside = np.abs(found - truth) <= point["epsilon"]
+            in_tube = float(np.average(inside, axis=0, weights=task.weight[folds.pool]).mean())
+        if metric := self._scorer.by_fold:
+            splits = metric(truth, found, self._weight, folds.fold_of, len(folds))
+            score = float(metric(truth, found, self._weight, 0 * folds.fold_of, 1)[0])
+            failure = self._failure(None, "they are too few") if math.isnan(score) else ""
+        else:
+            splits, failure = self._by_fold(point, values, threads)
+            score = float(splits[self._numbers].mean())
+            if self._scorer.pooled:
+                score, failure = self._score(self._stand_in(values), None)
+        facts = held_out.n_iter, held_out.converged, held_out.at_bound, in_tube, failure
+        return Trial(point, score, splits, *facts, predictions=found)
+
+    def _by_fold(self, point: Point, values: Any, threads: int) -> tuple[Array, str]:
+        """The folds' scores, and the first reason that one is NaN."""
+        scorer, scores, failures = self._scorer, np.full(len(self._folds), np.nan), []
+        with warnings.catch_warnings():
+            if scorer.pooled:  # these are only for the table, and a small fold may well have none
+                warnings.simplefilter("ignore")
+            # Where other rankings return NaN, a precision-recall curve only warns.
+            warnings.filterwarnings("error", "No positive class found")
+            for number in self._numbers:
+                own = values[self._folds.places(number)]
+                if not scorer.method:
+                    outcome = self._score(self._fitted(point, self._folds[number], threads), number)
+                elif not (scorer.reads_labels and len(own) <= _FEW_ROWS):
+                    outcome = self._score(self._stand_in(own), number)
+                else:
+                    if (key := (number, own.tobytes())) not in self._known:
+                        self._known[key] = self._score(self._stand_in(own), number)
+                    outcome = self._known[key]
+                scores[number] = outcome[0]
+                failures += [outcome[1]] if outcome[1] else []
+        return scores, failures[0] if failures else ""
 
     def _stand_in(self, values: Array) -> Subject:
-        """Turns the folds' answers into what the scorer's method returns."""
-        if not isinstance(self._task, Classification):
-            return HeldOutRegressor(), values
-        classes, method = self._task.classes, str(self._scorer.method)
-        if method == "predict":
-            values = classes[values.argmax(axis=1) if values.ndim == 2 else values]
-        elif method == "predict_log_proba":
-            with np.errstate(divide="ignore"):
-                values = np.log(values)
-        elif method == "decision_function" and len(classes) == 2:
-            values = values[:, 0]
-        return HeldOutClassifier(classes, method), values
+        return stand_in(str(self._scorer.method), values, self._task.classes)
 
-    def _fitted(self, point: Point, fold: Fold) -> Subject:
+    def _fitted(self, point: Point, fold: Fold, threads: int) -> Subject:
         """A function may ask anything of its model, so it gets one that was really fitted."""
         task, X = self._task, self._X
         train = fold.training_rows(len(task.y))
         # Or it would share the cores with the search that is waiting for it.
-        model = self._model_at(**point).set_params(n_jobs=self._job.execution()[0])
+        model = self._model_at(**point).set_params(n_jobs=threads)
         if get_tags(model).input_tags.pairwise:
             X = take_rows(np.transpose(X), train).T
         if isinstance(task, Classification):
@@ -115,32 +141,27 @@ class Trials:
         model.fit(take_rows(X, train), task.y[train], task.weight[train])
         return model, take_rows(X, fold.test)
 
-    def _mean(self, subjects: Iterator[Subject]) -> tuple[float, str]:
-        scores = []
-        with warnings.catch_warnings():
-            # Where other rankings return NaN, a precision-recall curve only warns.
-            warnings.filterwarnings("error", "No positive class found")
-            for number, subject in zip(self._folds, subjects, strict=True):
-                score, failure = self._score(subject, number)
-                if failure:
-                    return score, failure
-                scores.append(score)
-        return sum(scores) / len(scores), ""
-
     def _score(self, subject: Subject, number: int | None) -> tuple[float, str]:
-        """The score, or NaN and the reason. Other points may yet have one."""
+        """The score of one fold or of all, or NaN and the reason. Other points may yet have one."""
+        scorer, rows = (
+            self._scorer,
+            self._folds.pool if number is None else self._folds[number].test,
+        )
+        metadata = {name: self._at(value, rows) for name, value in self._metadata.items()}
         try:
-            score = self._scorer(*subject, *self._truths[number])
+            score = scorer(*subject, self._at(self._y, rows), metadata)
         except (ValueError, ArithmeticError, IndexError, UserWarning) as error:
             failure = self._failure(number, str(error))
-            if self._scorer.reads_labels or self._scorer.ranks:  # y is at fault, at any point
+            if scorer.ranks or (
+                scorer.reads_labels and number is None
+            ):  # y is at fault, at any point
                 raise ValueError(failure) from error
             return math.nan, failure
         return score, self._failure(number, "it is NaN") if math.isnan(score) else ""
 
     def _at(self, value: Any, rows: Indices) -> Any:
         """Metadata may have an entry for each row, or be the same for all."""
-        by_row = np.shape(value)[:1] == self._task.y.shape
+        by_row = np.shape(value)[:1] == self._task.y.shape[:1]
         return take_rows(value, rows) if by_row else value
 
     def _failure(self, number: int | None, cause: str) -> str:

@@ -103,12 +103,30 @@ fsvm_matrix check_csr(const fsvm_matrix *dense)
         }
         indptr[e / dense->n_columns + 1] = at;
     }
-    return (fsvm_matrix){dense->n_rows, dense->n_columns, values, indices, indptr, NULL, 0};
+    return (fsvm_matrix){dense->n_rows, dense->n_columns, values, indices, indptr, NULL, 0, NULL};
 }
 
-static double term_value(fsvm_step step, double product, double squared, double manhattan)
+static double term_value(fsvm_step step, const double *x, const double *z, fsvm_index n_features)
 {
     const fsvm_parameters p = step.parameters;
+    double product = 0, squared = 0, manhattan = 0, chi2 = 0, xx = 0, zz = 0;
+    for (fsvm_index k = step.span.first; k < (step.span.end ? step.span.end : n_features); k++) {
+        product += x[k] * z[k];
+        squared += (x[k] - z[k]) * (x[k] - z[k]);
+        manhattan += fabs(x[k] - z[k]);
+        chi2 += x[k] + z[k] > 0 ? (x[k] - z[k]) * (x[k] - z[k]) / (x[k] + z[k]) : 0;
+        xx += x[k] * x[k];
+        zz += z[k] * z[k];
+    }
+    const double s = sqrt((4 * p.degree + 2) * p.gamma * squared);
+    if (step.term == &fsvm_term_matern)
+        return (1 + (p.degree > 0) * s + (p.degree > 1) * s * s / 3) * exp(-s);
+    if (step.term == &fsvm_term_chi2)
+        return exp(-p.gamma * chi2);
+    if (step.term == &fsvm_term_cosine)
+        return xx * zz > 0 ? product / sqrt(xx * zz) : 0;
+    if (step.term == &fsvm_term_tanimoto)
+        return xx + zz > 0 ? product / (xx + zz - product) : 1;
     if (step.term == &fsvm_term_linear)
         return product;
     if (step.term == &fsvm_term_poly)
@@ -123,18 +141,13 @@ static double term_value(fsvm_step step, double product, double squared, double 
 double check_kernel(const fsvm_kernel *kernel, const fsvm_matrix *x, fsvm_index i,
                     const fsvm_matrix *z, fsvm_index j)
 {
-    double product = 0, squared = 0, manhattan = 0, stack[FSVM_MAX_STACK] = {0};
-    for (fsvm_index k = 0, n_features = x->n_columns; k < n_features; k++) {
-        const double a = x->values[i * n_features + k], b = z->values[j * n_features + k];
-        product += a * b;
-        squared += (a - b) * (a - b);
-        manhattan += fabs(a - b);
-    }
+    const fsvm_index d = x->n_columns;
+    double stack[FSVM_MAX_STACK] = {0};
     for (int s = 0, height = 0; s < kernel->n_steps; s++) {
         const fsvm_step step = kernel->steps[s];
         switch (step.operation) {
         case FSVM_TERM:
-            stack[height++] = term_value(step, product, squared, manhattan);
+            stack[height++] = term_value(step, x->values + i * d, z->values + j * d, d);
             break;
         case FSVM_ADD:
             height--;

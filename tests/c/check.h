@@ -40,16 +40,15 @@ fsvm_matrix check_matrix(fsvm_index n_rows, fsvm_index n_columns, double density
 fsvm_matrix check_csr(const fsvm_matrix *dense);
 
 extern const fsvm_term fsvm_term_linear, fsvm_term_poly, fsvm_term_rbf, fsvm_term_sigmoid,
-    fsvm_term_laplacian;
+    fsvm_term_laplacian, fsvm_term_matern, fsvm_term_chi2, fsvm_term_cosine, fsvm_term_tanimoto;
 
-/* The initialiser of a step that is one of those. */
-#define TERM(name, gamma, coef0, degree)                                                           \
-    {                                                                                              \
-        FSVM_TERM, &fsvm_term_##name,                                                              \
-        {                                                                                          \
-            gamma, coef0, degree                                                                   \
-        }                                                                                          \
-    }
+/* The initialisers of steps. A term may see only the features from first up to end. */
+/* clang-format off */
+#define TERM_ON(first, end, name, gamma, coef0, degree)                                            \
+    {FSVM_TERM, &fsvm_term_##name, {gamma, coef0, degree}, {first, end}}
+#define TERM(name, gamma, coef0, degree) TERM_ON(0, 0, name, gamma, coef0, degree)
+#define SCALE(factor) {.operation = FSVM_SCALE, .parameters = {.gamma = factor}}
+/* clang-format on */
 
 /* The kernel between row i of x and row j of z, both dense, by the textbook and libm. */
 double check_kernel(const fsvm_kernel *kernel, const fsvm_matrix *x, fsvm_index i,

@@ -74,7 +74,8 @@ fsvm_batch batch_of(formulation kind, const fsvm_matrix *dense, const fsvm_index
     const fsvm_index n = dense->n_rows - 1;
     fsvm_index *rows = check_take(n, sizeof *rows),
                *starts = check_take(n_classes + 1, sizeof *starts);
-    double *target = check_take(n, sizeof *target),
+    double *units = check_take(n_variants, sizeof *units);
+    double *target = check_take(n_variants * n, sizeof *target),
            *bounds = check_take(n_variants * n, sizeof *bounds);
     sample *samples = check_take(n, sizeof *samples);
     for (int label = 0; label < n_classes; label++)
@@ -86,10 +87,11 @@ fsvm_batch batch_of(formulation kind, const fsvm_matrix *dense, const fsvm_index
     qsort(samples, (size_t)n, sizeof *samples, by_y);
     for (fsvm_index i = 0; i < n; i++) {
         rows[i] = samples[i].row;
-        target[i] = samples[i].y;
         const int in_class_1 = n_classes > 1 && starts[1] <= i && i < starts[2];
         for (int variant = 0; variant < n_variants; variant++) {
             const int is_fixed = (variant == 1 && i % 3 == 2) || (variant == 2 && in_class_1);
+            units[variant] = 1;
+            target[variant * n + i] = samples[i].y;
             bounds[variant * n + i] = is_fixed ? 0 : C * (1 + check_uniform() / 4);
         }
     }
@@ -103,7 +105,7 @@ fsvm_batch batch_of(formulation kind, const fsvm_matrix *dense, const fsvm_index
                         .bounds = bounds,
                         .epsilon = kind == SVR ? 0.1 : 0,
                         .nu = 0.6,
-                        .unit = 1};
+                        .units = units};
 }
 
 static double *doubles(fsvm_index count)

@@ -10,7 +10,7 @@ static const fsvm_kernel SMOOTH = {8,
                                     TERM(sigmoid, 0.1, 0.5, 0),
                                     TERM(linear, 0, 0, 0),
                                     {.operation = FSVM_ADD},
-                                    {FSVM_SCALE, NULL, {.gamma = 0.5}},
+                                    SCALE(0.5),
                                     {.operation = FSVM_ADD}}};
 static const fsvm_kernel KINKED = {5,
                                    {TERM(laplacian, 0.1, 0, 0),
@@ -18,6 +18,10 @@ static const fsvm_kernel KINKED = {5,
                                     TERM(rbf, 0.1, 0, 0),
                                     {.operation = FSVM_ADD},
                                     {.operation = FSVM_MULTIPLY}}};
+static const fsvm_kernel SPANS = {3,
+                                  {TERM_ON(0, 6, matern, 0.1, 0, 2),
+                                   TERM_ON(4, 11, rbf, 0.2, 0, 0),
+                                   {.operation = FSVM_MULTIPLY}}};
 static const fsvm_kernel RBF = {1, {TERM(rbf, 0.1, 0, 0)}};
 
 /* At a kink, a central difference takes the mean of both sides, as sign(0) = 0 does. */
@@ -60,7 +64,7 @@ static void test_shape(const fsvm_kernel *kernel, int n_rows, int n_features, do
 
 int main(void)
 {
-    const fsvm_kernel *kernels[] = {&SMOOTH, &KINKED, &RBF};
+    const fsvm_kernel *kernels[] = {&SMOOTH, &KINKED, &SPANS, &RBF};
     for (int k = 0; k < COUNT(kernels); k++) {
         for (int n_rows = 1; n_rows < 60; n_rows += 29) {
             test_shape(kernels[k], n_rows, 11, 1);

@@ -175,11 +175,11 @@ static void test_linear(int n, int n_features, double density, double offset)
         CHECK(fails_cleanly("Crammer-Singer", solve_crammer_singer, 1) > 0);
 }
 
-static double rbf_tol;
+static double rbf_tol, rbf_gamma = 1;
 
 static fsvm_status solve_rbf(void)
 {
-    static const fsvm_kernel rbf = {1, {TERM(rbf, 1, 0, 0)}};
+    const fsvm_kernel rbf = {1, {TERM(rbf, rbf_gamma, 0, 0)}};
     const fsvm_smo_settings settings = {
         .tol = rbf_tol, .max_iter = -1, .shrinking = 1, .final_gradient = FSVM_GRADIENT_SCREENED};
     fsvm_solution solution = problem_start(C_SVC, &problem);
@@ -241,6 +241,9 @@ int main(void)
     problem = problem_of(C_SVC, &x, 0.01);
     rbf_tol = 1e9;
     CHECK(fails_cleanly("cells", solve_rbf, 40) > 100);
+    rbf_gamma = 2000;
+    CHECK(fails_cleanly("locality", solve_rbf, 200) > 100);
+    rbf_gamma = 1;
     /* Enough iterations to overlap the reconstruction. */
     x = check_matrix(1500, 2, 1, 0);
     problem = problem_of(C_SVC, &x, 10);

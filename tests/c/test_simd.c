@@ -43,16 +43,29 @@ static fsvm_operands random_operands(int n_rows, int width, int n_features, int 
                            random_reals(width, 1)};
 }
 
-enum { DENSE_DOT, SPARSE_DOT, SQUARED, MANHATTAN };
+static void drop_negatives(void *array, fsvm_index count)
+{
+    for (fsvm_index i = 0; i < count; i++)
+        fsvm_real_set(table->precision, array, i, fmax(get(array, i), 0));
+}
+
+enum { DENSE_DOT, SPARSE_DOT, SQUARED, MANHATTAN, CHI2 };
 
 static void tile_matches_loops(int kind, int n_rows, int width, int n_features)
 {
     const fsvm_tile_ops *ops = table->tile;
-    void (*const compute[])(const fsvm_operands *, void *) = {
-        ops->dense_dot, ops->sparse_dot, ops->squared_distance, ops->manhattan_distance};
+    const fsvm_measure distances[] = {FSVM_SQUARED_DISTANCE, FSVM_MANHATTAN_DISTANCE,
+                                      FSVM_CHI2_DISTANCE};
     const fsvm_operands in = random_operands(n_rows, width, n_features, kind == SPARSE_DOT);
     void *tile = random_reals(n_rows * width, 1);
-    compute[kind](&in, tile);
+    for (int i = 0; kind == CHI2 && i < n_rows; i++)
+        drop_negatives((void *)in.rows[i].values, n_features);
+    if (kind == CHI2)
+        drop_negatives((void *)in.panel.values, n_features * width);
+    if (kind >= SQUARED)
+        ops->distance(distances[kind - SQUARED], &in, tile);
+    else
+        (kind == DENSE_DOT ? ops->dense_dot : ops->sparse_dot)(&in, tile);
     for (int i = 0; i < n_rows; i++) {
         const fsvm_row row = in.rows[i];
         for (int j = 0; j < width; j++) {
@@ -61,7 +74,9 @@ static void tile_matches_loops(int kind, int n_rows, int width, int n_features)
                 const double x = get(row.values, e);
                 const double z =
                     get(in.panel.values, (row.features ? row.features[e] : e) * width + j);
-                sum += kind < SQUARED ? x * z : (kind == SQUARED ? (x - z) * (x - z) : fabs(x - z));
+                const double terms[] = {x * z, x * z, (x - z) * (x - z), fabs(x - z),
+                                        x + z > 0 ? (x - z) * (x - z) / (x + z) : 0};
+                sum += terms[kind];
             }
             CHECK_NEAR(get(tile, i * width + j), sum, 8 * (n_features + 2) * epsilon);
         }
@@ -243,7 +258,7 @@ static void test_table(void)
 {
     const int feature_counts[] = {0, 1, 7, 33};
     for (int width = table->lanes; width <= 9 * table->lanes; width += table->lanes) {
-        for (int kind = DENSE_DOT; kind <= MANHATTAN; kind++)
+        for (int kind = DENSE_DOT; kind <= CHI2; kind++)
             for (int d = 0; d < COUNT(feature_counts); d++)
                 tile_matches_loops(kind, (1 + d % 2) * FSVM_TILE_ROW_MULTIPLE, width,
                                    feature_counts[d]);

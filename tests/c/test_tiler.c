@@ -1,12 +1,15 @@
 /* Whatever is built on tiles, against the textbook kernel: in every layout, table and precision. */
 #include "check.h"
 #include "kernel/gram.h"
+#include "kernel/locality.h"
 #include "kernel/pairwise.h"
 #include "kernel/predictor.h"
 
 static const fsvm_kernel KERNELS[] = {
     {1, {TERM(rbf, 0.3, 0, 0)}},
     {1, {TERM(laplacian, 0.2, 0, 0)}},
+    {1, {TERM(matern, 0.2, 0, 1)}},
+    {3, {TERM(cosine, 0, 0, 0), TERM_ON(0, 1, tanimoto, 0, 0, 0), {.operation = FSVM_ADD}}},
     {1, {TERM(linear, 0, 0, 0)}},
     {1, {TERM(poly, 0.2, 1, 3)}},
     {1, {TERM(sigmoid, 0.4, -0.5, 0)}},
@@ -15,10 +18,10 @@ static const fsvm_kernel KERNELS[] = {
       TERM(poly, 0.2, 1, 2),
       {.operation = FSVM_MULTIPLY},
       TERM(linear, 0, 0, 0),
-      {FSVM_SCALE, NULL, {.gamma = 0.1}},
+      SCALE(0.1),
       {.operation = FSVM_ADD}}},
 };
-enum { DISTANCE_KERNELS = 2, NEW_ROWS = 53 };
+enum { DISTANCE_KERNELS = 3, NEW_ROWS = 53 };
 
 typedef struct {
     const fsvm_kernel *kernel;
@@ -150,8 +153,39 @@ static void test_shape(int n, int n_features, double density, double offset)
     }
 }
 
+/* Enough rows for a k-d tree, and a kernel so narrow that most tiles are skipped. */
+static void skipped_tiles_change_no_product(void)
+{
+    const fsvm_kernel kernel = {1, {TERM(rbf, 2000, 0, 0)}};
+    const fsvm_matrix x = check_matrix(4200, 2, 1, 0);
+    fsvm_matrix sorted = x;
+    const fsvm_locality *locality;
+    const double *weights = check_matrix(1, x.n_rows, 1, 0).values;
+    const fsvm_list all = {NULL, x.n_rows};
+    double *sums = check_take(x.n_rows, sizeof *sums);
+    fsvm_arena arena = {0};
+    fsvm_points points;
+    fsvm_gram gram;
+    check_case("skipping");
+    CHECK(fsvm_locality_find(&locality, &sorted, &kernel, check_team(2), &arena) == FSVM_OK &&
+          locality);
+    CHECK(fsvm_points_prepare_for_fit(&points, &sorted, &kernel, 1, fsvm_simd_find(NULL),
+                                      check_team(2), &arena) == FSVM_OK);
+    points.locality = locality;
+    fsvm_gram_init(&gram, &points, &points.rows[FSVM_DOUBLE], 256, check_team(2), &arena);
+    CHECK(fsvm_gram_apply(&gram, all, all, weights, NULL, sums) == FSVM_OK);
+    for (fsvm_index i = 0; i < x.n_rows; i += 41) {
+        double sum = 0;
+        for (fsvm_index j = 0; j < x.n_rows; j++)
+            sum += weights[j] * check_kernel(&kernel, &x, sorted.order[i], &x, sorted.order[j]);
+        CHECK_NEAR(sums[i], sum, 1e-10);
+    }
+    fsvm_arena_release(&arena);
+}
+
 int main(void)
 {
+    skipped_tiles_change_no_product();
     test_shape(1, 1, 1, 0);
     test_shape(9, 3, 0, 0);
     test_shape(129, 5, 1, 0);

@@ -24,8 +24,19 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
-from fastsvm import SVC, SVR, Kernel, LinearSVC, LinearSVR, NuSVC, OneClassSVM, certify, io
-from fastsvm.distributed import decision_function, fit, predict
+from fastsvm import (
+    SVC,
+    SVR,
+    Kernel,
+    LinearSVC,
+    LinearSVR,
+    LocalSVC,
+    NuSVC,
+    OneClassSVM,
+    certify,
+    io,
+)
+from fastsvm.distributed import decision_function, fit, local_start, predict
 from fastsvm.distributed.engine import Engine
 from fastsvm.distributed.fitting import fit_and_count
 
@@ -285,7 +296,7 @@ def wait_until(condition):
         time.sleep(0.02)
 
 
-def test_ctrl_c_cancels_the_tasks_and_leaves_the_users_data(client, monkeypatch):
+def test_ctrl_c_cancels_the_tasks_and_leaves_the_users_data(client):
     X = client.persist(da.ones((80, 2), chunks=(2, 2)).map_blocks(np.negative))
     client.compute(X.sum()).result()
     started, released = (Event(name, client) for name in ("started", "released"))
@@ -295,16 +306,15 @@ def test_ctrl_c_cancels_the_tasks_and_leaves_the_users_data(client, monkeypatch)
         Event("released").wait()
         return chunk
 
-    def interrupted_wait(futures):
-        assert started.wait(300)
+    def interrupt():
+        started.wait(300)
         signal.raise_signal(signal.SIGINT)
 
     model = OneClassSVM()
     try:
-        with monkeypatch.context() as patch:
-            patch.setattr(client, "gather", interrupted_wait)
-            with pytest.raises(KeyboardInterrupt) as _keeps_the_frames_alive:
-                fit(model, X.map_blocks(held_up, meta=np.empty((0, 0))), client=client)
+        threading.Thread(target=interrupt).start()
+        with pytest.raises(KeyboardInterrupt) as _keeps_the_frames_alive:
+            fit(model, X.map_blocks(held_up, meta=np.empty((0, 0))), client=client)
         wait_until(lambda: not any(client.processing().values()))
     finally:
         released.set()
@@ -423,3 +433,26 @@ def test_a_killed_worker_costs_only_time(client, monkeypatch):
     wait_until(lambda: killed[0] not in client.nthreads())
     for result in results:
         assert_as_local(*result)
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_matrix])
+def test_local_models_are_those_of_one_machine(client, on_cluster, form):
+    X, y = blobs(6000, classes=3)
+    chunks = da.from_array(X, (700, -1)).map_blocks(form)
+    model = LocalSVC(1500, gamma=0.3, probability=True, random_state=0)
+    traffic = fit_and_count(model, chunks, y, client=client if on_cluster else None)
+    assert traffic.most_rows_held < len(X) / 5
+    assert len(model.estimators_) > 2
+    assert_allclose(model.predict_proba(X), clone(model).fit(form(X), y).predict_proba(X))
+
+
+@pytest.mark.parametrize("template", KERNEL, ids=lambda model: type(model).__name__)
+def test_an_exact_fit_that_starts_from_cells_reaches_the_optimum(template, monkeypatch):
+    monkeypatch.setattr(local_start, "_CELL_SIZE", 300)
+    X, y = blobs(1500, classes=3)
+    y = y if is_classifier(template) else X[:, 0] * X[:, 1]
+    model = clone(template)
+    assert fit_and_count(model, da.from_array(X, (400, -1)), y).bytes_between_workers > 0
+    assert all(report["converged"] for report in certify(model, X, y))
+    assert_allclose(scores(model, X), scores(clone(template).fit(X, y), X), atol=1e-5)

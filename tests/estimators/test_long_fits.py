@@ -39,7 +39,8 @@ def test_the_bar_moves_during_a_fit_and_shows_the_violation(monkeypatch):
         model.set_params(verbose=True, max_time=0.5).fit(X, y)
     frames = sys.stderr.getvalue().split("\r")
     assert len({frame for frame in frames if "violation" in frame}) >= 2
-    assert frames[-1].startswith(f"SVR: {model.n_iter_} iterations")
+    assert frames[-1].startswith("SVR: 100%")
+    assert f"{model.n_iter_} iterations" in frames[-1]
 
 
 def test_a_fit_is_silent_by_default(capfd):

@@ -172,12 +172,15 @@ def test_damaged_bytes_never_change_a_model(name, tmp_path):
     assert refused > 12
 
 
-@pytest.mark.parametrize("version", range(1, io.FORMAT_VERSION + 1))
-@pytest.mark.parametrize("name", NAMES)
-def test_mutated_state_gives_only_clean_errors(name, version, tmp_path):
-    chance, refused = random.Random(name), 0
+@pytest.mark.parametrize(
+    "path",
+    sorted(CURRENT.parent.glob("v*/*.fsvm")),
+    ids=lambda path: f"{path.stem}-{path.parent.name}",
+)
+def test_mutated_state_gives_only_clean_errors(path, tmp_path):
+    name, chance, refused = path.stem, random.Random(path.stem), 0
     for _ in range(100):
-        manifest, arrays = unpack(CURRENT.parent / f"v{version}" / f"{name}.fsvm")
+        manifest, arrays = unpack(path)
         mutate(manifest, arrays, chance)
         try:
             model = io.load(pack(tmp_path / "model", manifest, arrays))

@@ -87,9 +87,11 @@ def test_convergence_draws_each_pairs_history(ax):
     assert legend_of(ax) == ["0 vs 1", "0 vs 2", "1 vs 2", "tol = 0.001"]
 
 
-def test_the_histogram_counts_every_row(ax):
-    plot.margins(SVC().fit(X, y), X, y, ax=ax)
-    assert [sum(bar.get_height() for bar in bars) for bars in ax.containers] == [20, 20, 20]
+def test_the_histogram_shows_a_rare_class_as_large_as_any(ax):
+    rows = np.flatnonzero((y != y[0]) | (np.arange(len(y)) == 0))
+    plot.margins(SVC().fit(X, y), X[rows], y[rows], ax=ax)
+    totals = [sum(bar.get_height() for bar in bars) for bars in ax.containers]
+    assert totals == pytest.approx([1, 1, 1])
 
 
 def test_spectrum_sets_negative_eigenvalues_apart(ax):

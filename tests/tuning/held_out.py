@@ -22,7 +22,10 @@ def weights(n):
 
 
 def pooled(search, X, y, method="predict", **options):
-    """Each point with its held-out output, whether a metric gets that whole or fold by fold."""
+    """Each point with its held-out output, whether a metric gets that whole or fold by fold.
+
+    A score is the number of the call that gave it.
+    """
     seen = []
 
     def record(y, output, sample_weight=None):
@@ -30,11 +33,18 @@ def pooled(search, X, y, method="predict", **options):
         return len(seen) - 1
 
     scoring = make_scorer(record, response_method=method)
-    results = clone(search).set_params(scoring=scoring).fit(X, y, **options).cv_results_
-    calls = np.reshape(range(len(seen)), (len(results["score"]), -1))
-    # A point's score is the mean of the numbers of its calls.
-    outputs = {own.mean(): np.concatenate([seen[call] for call in own]) for own in calls}
-    return [(p, outputs[s]) for p, s in zip(results["params"], results["score"], strict=True)]
+    strategy = search.search.replace("pruned", "grid")
+    search = clone(search).set_params(scoring=scoring, search=strategy)
+    results = search.fit(X, y, **options).cv_results_
+    splits = np.array([results[f"split{k}_test_score"] for k in range(search.n_splits_)]).T
+    outputs = []
+    for score, calls in zip(results["score"], splits, strict=True):
+        calls = calls[~np.isnan(calls)]
+        is_pooled = score != calls.mean()
+        outputs.append(
+            np.concatenate([seen[int(call)] for call in ([score] if is_pooled else calls)])
+        )
+    return list(zip(results["params"], outputs, strict=True))
 
 
 def cold(estimator, X, y, splits, method="predict", sample_weight=None):

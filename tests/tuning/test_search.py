@@ -23,7 +23,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:The best .* is on the edge")
 def test_a_grid_is_listed_as_given_and_the_first_best_point_wins():
     X, y = np.repeat([[0.0], [5.0]], 10, axis=0), np.repeat(["a", "b"], 10)
     grid = {"C": [10, 1, 100], "gamma": [0.5, 0.1]}
-    model = SVCCV(*grid.values()).fit(X, y)
+    model = SVCCV(*grid.values(), "grid").fit(X, y)
     assert model.cv_results_["params"] == list(ParameterGrid(grid))
     assert (model.best_params_, model.best_score_) == ({"C": 10, "gamma": 0.5}, 1)
 

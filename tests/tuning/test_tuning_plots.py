@@ -27,7 +27,9 @@ def test_a_grid_is_a_heat_map_at_the_best_epsilon_with_rising_axes():
 
 def test_the_fast_search_has_a_curve_for_each_stage():
     model = make_pipeline(SVRCV([1, 4], [0, 0.1, 1], [0.01, 0.1])).fit(*targets())
-    curves = drawn(plot.search, model).lines[:3]
+    panels = drawn(plot.search, model).figure.axes
+    assert [panel.get_xlabel() for panel in panels] == ["ε", "C", "γ"]
+    curves = [panel.lines[0] for panel in panels]
     assert [list(curve.get_xdata()) for curve in curves] == [[0, 0.1, 1], [1, 4], [0.01, 0.1]]
     scores = np.concatenate([curve.get_ydata() for curve in curves])
     assert_array_equal(scores, model[-1].cv_results_["score"])
@@ -36,11 +38,10 @@ def test_the_fast_search_has_a_curve_for_each_stage():
 def test_earlier_rounds_are_faint():
     X = np.linspace(-3, 3, 100)[np.random.default_rng(0).permutation(100), None]
     model = SVRCV([1, 100], [0.01, 0.7], [0.5, 8]).fit(X, np.sin(6 * X[:, 0]))
-    ax = drawn(plot.search, model)
-    alphas = [curve.get_alpha() for curve in ax.lines[:-1]]
-    assert len(alphas) == len(model.cv_results_["score"]) / 2 > 3
-    assert max(alphas[:-3]) < min(alphas[-3:])
-    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["ε", "C", "γ", "best"]
+    for panel in drawn(plot.search, model).figure.axes:
+        *earlier, last = (curve.get_alpha() for curve in panel.lines[:-1])
+        assert len(earlier) + 1 == len(model.cv_results_["score"]) / 6 > 1
+        assert max(earlier) < last
 
 
 def test_a_grid_of_one_parameter_is_a_curve():

@@ -32,13 +32,6 @@ double fsvm_exponential_second_derivative(const fsvm_parameters *p, double u, do
     return p->gamma * (p->gamma * value); /* gamma^2 could overflow where the value is 0 */
 }
 
-double fsvm_exponential_bound(const fsvm_parameters *p, double largest_product)
-{
-    (void)p;
-    (void)largest_product;
-    return 1;
-}
-
 double fsvm_exponential_cutoff(const fsvm_parameters *p, double fraction)
 {
     return p->gamma > 0 ? -log(fraction) / p->gamma : INFINITY;

@@ -10,7 +10,6 @@ void fsvm_exponential_map(const fsvm_parameters *p, const fsvm_table *table, voi
 double fsvm_exponential_derivative(const fsvm_parameters *p, const fsvm_table *table, double *u,
                                    double *values, fsvm_index count);
 double fsvm_exponential_second_derivative(const fsvm_parameters *p, double u, double value);
-double fsvm_exponential_bound(const fsvm_parameters *p, double largest_product);
 double fsvm_exponential_cutoff(const fsvm_parameters *p, double fraction);
 
 #endif

@@ -15,6 +15,5 @@ const fsvm_term fsvm_term_laplacian = {
     .argument = fsvm_exponential_argument,
     .map = fsvm_exponential_map,
     .derivative = fsvm_exponential_derivative,
-    .bound = fsvm_exponential_bound,
     .cutoff = fsvm_exponential_cutoff,
 };

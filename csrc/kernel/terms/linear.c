@@ -1,26 +1,12 @@
 /* K(x, z) = x.z */
 #include <string.h>
 
-#include "kernel/terms/term.h"
+#include "kernel/terms/identity.h"
 
 static unsigned properties(const fsvm_parameters *p)
 {
     (void)p;
     return FSVM_SEMIDEFINITE | FSVM_SMOOTH | FSVM_LINEAR;
-}
-
-static fsvm_argument argument(const fsvm_parameters *p)
-{
-    (void)p;
-    return (fsvm_argument){1, 0};
-}
-
-static void map(const fsvm_parameters *p, const fsvm_table *table, void *u, fsvm_index count)
-{
-    (void)p;
-    (void)table;
-    (void)u;
-    (void)count;
 }
 
 static double derivative(const fsvm_parameters *p, const fsvm_table *table, double *u,
@@ -52,8 +38,8 @@ const fsvm_term fsvm_term_linear = {
     .parameter_names = {NULL},
     .measure = FSVM_PRODUCT,
     .properties = properties,
-    .argument = argument,
-    .map = map,
+    .argument = fsvm_identity_argument,
+    .map = fsvm_identity_map,
     .derivative = derivative,
     .second_derivative = second_derivative,
     .bound = bound,

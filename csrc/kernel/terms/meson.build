@@ -5,9 +5,13 @@ terms = [
   'rbf',
   'sigmoid',
   'laplacian',
+  'matern',
+  'chi2',
+  'cosine',
+  'tanimoto',
 ]
 
-core_sources += files('exponential.c', 'registry.c')
+core_sources += files('exponential.c', 'identity.c', 'registry.c')
 registry = ''
 foreach name : terms
   core_sources += files(f'@name@.c')

@@ -16,6 +16,5 @@ const fsvm_term fsvm_term_rbf = {
     .map = fsvm_exponential_map,
     .derivative = fsvm_exponential_derivative,
     .second_derivative = fsvm_exponential_second_derivative,
-    .bound = fsvm_exponential_bound,
     .cutoff = fsvm_exponential_cutoff,
 };

@@ -36,19 +36,20 @@ enum {
 /* Arrays hold count values, a multiple of the table's lanes. */
 typedef struct {
     const char *name;
-    const char *parameter_names[4]; /* the fields of fsvm_parameters that it reads, then NULL */
+    const char *parameter_names[4]; /* those that users set, then NULL */
     fsvm_measure measure;
     unsigned (*properties)(const fsvm_parameters *p);
     fsvm_argument (*argument)(const fsvm_parameters *p);
     /* Replaces each u by K, in the table's precision. */
     void (*map)(const fsvm_parameters *p, const fsvm_table *table, void *u, fsvm_index count);
     /* Replaces each u by (dK/dm) / c, and returns c: a constant that the caller applies for free.
-     * Also writes K to values, unless that is NULL. */
+     * Also writes K to values, unless that is NULL. NULL for a normalised measure, which K must
+     * equal. */
     double (*derivative)(const fsvm_parameters *p, const fsvm_table *table, double *u,
                          double *values, fsvm_index count);
     /* d^2K/dm^2 at one u, where the kernel has this value. NULL if it is never FSVM_SMOOTH. */
     double (*second_derivative)(const fsvm_parameters *p, double u, double value);
-    /* A bound on |K|, given one on |x.z|. */
+    /* A bound on |K|, given one on |x.z|. NULL stands for 1. */
     double (*bound)(const fsvm_parameters *p, double largest_product);
     /* For a kernel of a distance that falls towards 0: the measure beyond which K is at most this
      * fraction of K(x, x). NULL for any other. */

@@ -2,8 +2,8 @@
 
 The file has the training record, and the pickle, as is the default, does not.
 
-Run it once for each new version: `python tests/files/stored/write_fixtures.py`. The folder of
-a released version never changes, because it stands for the files that users hold.
+Run it for each new version or kind: `python tests/files/stored/write_fixtures.py`. A fixture that
+exists never changes, because it stands for the files that users hold.
 """
 
 import copy
@@ -57,6 +57,7 @@ def _fitted(model, rows, y=None):
 
 _GRID = {"Cs": [1.0, 10.0], "gammas": [0.5]}
 _COMPOSED = fs.Kernel("rbf", gamma=0.4) + 0.1 * fs.Kernel("linear")
+_ON_COLUMNS = fs.Kernel("tanimoto", columns=[0, 2]) + fs.Kernel("matern", [1, 2, 3], nu=2.5)
 _GRAM = X[:4] @ X[:4].T
 _SPARSE = sp.csr_matrix(X * (X > 0))
 # How to make each model, and the rows that it is tried on.
@@ -73,6 +74,17 @@ MODELS = {
     "linear-svc-l1": (lambda: fs.LinearSVC("l1", fit_intercept=False).fit(X, TWO).sparsify(), X),
     "linear-svr": (_fitted(fs.LinearSVR(penalize_intercept=False, epsilon=0.1), X, TARGET), X),
     "pegasos": (_fitted(fs.PegasosSVC(alpha=0.01, random_state=0), X, THREE), X),
+    "local-svc": (_fitted(fs.LocalSVC(8, probability=True, random_state=0), X, THREE), X),
+    "local-svr": (_fitted(fs.LocalSVR(8), _SPARSE, TARGET), _SPARSE),
+    "svc-ovr": (_fitted(fs.SVC(multi_class="ovr", probability=True, random_state=0), X, THREE), X),
+    "svc-labels": (_fitted(fs.SVC(kernel=_ON_COLUMNS, class_weight="balanced"), X, X > 0), X),
+    "nu-svr-outputs": (_fitted(fs.NuSVR(gamma=[0.1, 0.2, 0.3]), X, X**2), X),
+    "quantiles": (_fitted(fs.QuantileSVR([0.7, 0.2], kernel="cosine"), X, TARGET), X),
+    "svdd": (_fitted(fs.SVDD(0.3, kernel="poly", coef0=1.0), X), X + 0.1),
+    "linear-svc-labels": (_fitted(fs.LinearSVC(probability=True), X, X > 0), X),
+    "one-class-cv": (_fitted(fs.OneClassSVMCV(0.2), X), X + 0.1),
+    "svr-cv-outputs": (_fitted(fs.SVRCV(**_GRID, search="pruned", cv=3), X, X**2), X),
+    "compressed": (lambda: fs.compress(fs.SVC().fit(X, THREE), 4), X),
     "svc-cv": (_fitted(fs.SVCCV(**_GRID, cv=KFold(3)), X, THREE), X),
     "svr-cv": (_fitted(fs.SVRCV(**_GRID, epsilons=[0.1], cv=3), X, TARGET), X),
     "rbf-sampler": (_fitted(fs.RBFSampler(n_components=3, random_state=0), X), X),
@@ -98,7 +110,7 @@ def answers(model, name):
     said = {method: getattr(model, method)(rows) for method in METHODS if hasattr(model, method)}
     if getattr(model, "converged_", None):
         said["dual_objective"] = [r["dual_objective"] for r in model.optimization_report()]
-        with suppress(ValueError):  # it has no training record, or no such form
+        with suppress(ValueError, AttributeError):  # it has no training record, or no such form
             said |= {key: model.dual_problem()[key] for key in ("alpha", "upper", "linear_term")}
     if hasattr(model, "partial_fit"):
         said["resumed"] = copy.deepcopy(model).partial_fit(rows, THREE).coef_
@@ -109,6 +121,8 @@ if __name__ == "__main__":
     folder = HERE / f"v{io.FORMAT_VERSION}"
     folder.mkdir(exist_ok=True)
     for name in MODELS:
+        if (folder / f"{name}.json").exists():
+            continue
         model = make(name)
         io.save(model, folder / f"{name}.fsvm", training_record=True)
         (folder / f"{name}.pickle").write_bytes(pickle.dumps(model, protocol=4))

@@ -1,0 +1,37 @@
+"""Runs a function on each cell of the data, on a thread of its own."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeAlias
+
+from .._runtime import Job, thread_count
+from .._types import Indices, Matrix
+from .threads import side_by_side
+
+# A cell's rows of X, and what makes the function's argument for it when its turn comes.
+Cell: TypeAlias = tuple[Indices, Callable[[], Any]]
+CellFunction: TypeAlias = Callable[[Matrix, Any, Job], Any]
+
+
+def work_of(rows: Indices) -> float:
+    """In any unit, as in csrc/batch/solve.c."""
+    return float(len(rows) ** 1.5)
+
+
+def map_cells(function: CellFunction, X: Matrix, cells: Sequence[Cell], job: Job) -> list[Any]:
+    """Each result of function(X[rows], argument(), job). The cells share the time by their work."""
+    at_once = min(thread_count(job.n_jobs), len(cells))
+    # The largest go first, so that the threads finish together.
+    order = sorted(range(len(cells)), key=lambda cell: -len(cells[cell][0]))
+    works = [work_of(cells[cell][0]) for cell in order]
+
+    def run(cell: int, share: float, own: Job) -> Any:
+        rows, argument = cells[cell]
+        return function(X[rows], argument(), own.part(share))
+
+    tasks, left = [], sum(works)
+    for cell, work in zip(order, works, strict=True):
+        tasks.append(partial(run, cell, min(at_once * work / max(left, work), 1.0)))
+        left -= work
+    results = dict(zip(order, side_by_side(tasks, works, at_once, job), strict=True))
+    return [results[cell] for cell in range(len(cells))]

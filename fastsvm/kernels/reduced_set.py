@@ -1,0 +1,131 @@
+"""Projects functions in a kernel's feature space onto the span of a few of their own vectors.
+
+It is a pivoted Cholesky factorisation K ≈ LLᵀ. With r the residual functions at the vectors and d
+the residual diagonal, the pivot with the largest r² / d takes the most off the squared error.
+"""
+
+import math
+
+import numpy as np
+
+from .. import _core
+from .._runtime import Job, require_memory
+from .._types import Array, Indices, Matrix
+from .._validation import as_matrix
+from .algebra import Kernel, embed, kernel_diagonal
+from .expansion import ROUNDING
+from .matrices import product, row_products
+
+# Pivots are chosen in blocks, among the best candidates, so that L is updated by matrix products.
+_BLOCK, _CANDIDATES = 32, 256
+_WIDEST = 64  # of the blocks of L that are still merged
+# A block ends when the best gain among its candidates has fallen to this share of the others' best.
+_LEAST_GAIN = 0.3
+# A vector whose residual is below this share of its squared norm lies in the span already.
+_LEAST_PIVOT = 1e-9
+
+
+class _Factorisation:
+    def __init__(self, kernel: Kernel, vectors: Matrix, coef: Array, job: Job) -> None:
+        embedding = embed(kernel, vectors.shape[1])
+        self._program, self._rows, self._job = embedding.program, embedding.rows(vectors), job
+        self.diagonal = kernel_diagonal(kernel, vectors)
+        arrays = self._rows, coef, np.array([coef.shape[1]]), np.zeros(len(coef))
+        predictor = _core.kernel_predictor(
+            self._rows.shape[1], self._program, *arrays, job.execution()
+        )
+        self.values = _core.predict(predictor, self._rows, None, job.execution())
+        self._r, self._d = self.values.copy(), self.diagonal.copy()
+        self.pivots: list[int] = []
+        self.blocks: list[Array] = []  # of the columns of L
+        self.coordinates: list[Array] = []  # of the functions, in the basis that L stands for
+
+    def gram(self, rows: Indices | None, columns: Indices) -> Array:
+        left = self._rows if rows is None else as_matrix(self._rows[rows])
+        out, right = np.empty((left.shape[0], len(columns))), as_matrix(self._rows[columns])
+        _core.kernel_matrix(self._program, left, right, out, self._job.execution())
+        return out
+
+    def _residual_gram(self, rows: Indices | None, columns: Indices) -> Array:
+        gram = self.gram(rows, columns)
+        for block in self.blocks:
+            gram -= row_products(block if rows is None else block[rows], block[columns], self._job)
+        return gram
+
+    def _gains(self, r: Array, d: Array, diagonal: Array) -> Array:
+        is_usable = d > _LEAST_PIVOT * diagonal
+        return np.asarray(np.einsum("ij,ij->i", r, r) / np.where(is_usable, d, np.inf))
+
+    def _choose(self, most: int) -> tuple[Indices, Array]:
+        """The next pivots, and the triangular factor of their residual Gram matrix."""
+        gains = self._gains(self._r, self._d, self.diagonal)
+        least = np.partition(gains, -_CANDIDATES)[-_CANDIDATES] if len(gains) > _CANDIDATES else 0
+        rows = np.append(np.flatnonzero(gains > least), np.flatnonzero(gains == least))[
+            :_CANDIDATES
+        ]
+        bar = _LEAST_GAIN * least
+        gram, r, chosen, columns = self._residual_gram(rows, rows), self._r[rows], [], []
+        for _ in range(most):
+            gains = self._gains(r, gram.diagonal(), self.diagonal[rows])
+            if not gains[best := int(gains.argmax())] > bar:
+                break
+            column = gram[best] / (root := math.sqrt(gram[best, best]))
+            r -= np.outer(column, r[best] / root)
+            gram -= np.outer(column, column)
+            chosen.append(best)
+            columns.append(column)
+        return rows[chosen], np.tril(np.array(columns).reshape(len(chosen), len(rows))[:, chosen].T)
+
+    def extend(self, most: int) -> bool:
+        """Returns whether any pivot was left."""
+        pivots, triangle = self._choose(most)
+        if not len(pivots):
+            return False
+        inverse = _solve_lower(triangle, np.eye(len(pivots)))
+        block = row_products(self._residual_gram(None, pivots), inverse, self._job)
+        coordinates = product(inverse, self._r[pivots], self._job)
+        self._r -= product(block, coordinates, self._job)
+        self._d -= np.einsum("ij,ij->i", block, block)
+        self._d[pivots] = 0
+        self.pivots += pivots.tolist()
+        self.coordinates.append(coordinates)
+        self.blocks.append(block)
+        # Merged as in a binary counter: few products, and no copy of all of L for each block.
+        while (
+            len(self.blocks) > 1 and self.blocks[-2].shape[1] <= self.blocks[-1].shape[1] < _WIDEST
+        ):
+            self.blocks[-2:] = [np.hstack(self.blocks[-2:])]
+        return True
+
+
+def _solve_lower(triangle: Array, right: Array) -> Array:
+    """By substitution, whose bits do not depend on the threads of a BLAS."""
+    solved = right.copy()
+    for row in range(len(solved)):
+        solved[row] -= np.einsum("i,ij->j", triangle[row, :row], solved[:row])
+        solved[row] /= triangle[row, row]
+    return solved
+
+
+def reduce(
+    kernel: Kernel, vectors: Matrix, coef: Array, count: int, job: Job
+) -> tuple[Indices, Array, Array]:
+    """The vectors that are kept, rising, their coefficients, and a bound on each ‖w − w̃‖.
+
+    `coef` has a line for each function.
+    """
+    require_memory(vectors.shape[0], count, "Compression", "Ask for fewer vectors.")
+    found = _Factorisation(kernel, vectors, coef, job)
+    while found.extend(min(_BLOCK, count - len(found.pivots))):
+        pass
+    kept, reduced = np.array(found.pivots, np.intp), np.zeros((0, len(coef)))
+    # The bound is computed afresh from the result, so it holds whatever rounding did to L.
+    squares = np.einsum("ij,ji->i", coef, found.values)
+    if len(kept):
+        upper = np.hstack([block[kept] for block in found.blocks]).T
+        reduced = _solve_lower(upper[::-1, ::-1], np.vstack(found.coordinates)[::-1])[::-1].copy()
+        images = product(found.gram(kept, kept), reduced, job)
+        squares += np.einsum("ij,ij->j", reduced, images - 2 * found.values[kept])
+    mass = np.abs(coef).sum(axis=1) + np.abs(reduced).sum(axis=0)
+    errors = np.sqrt(np.maximum(squares, 0) + ROUNDING * found.diagonal.max() * mass**2)
+    return np.sort(kept), reduced[kept.argsort()].T.copy(), errors

@@ -1,0 +1,1 @@
+"""Local models: an exact SVM in each cell of a partition."""

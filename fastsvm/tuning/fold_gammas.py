@@ -1,0 +1,53 @@
+"""What a rule for γ gives on each fold's training rows, as it would in a fit of their own."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._runtime import Job
+from .._types import Array, Matrix
+from ..kernels.gamma import resolve_gamma
+from .folds import Folds
+
+# A variance that keeps less than this share of the whole's is computed afresh, for its digits.
+_LEAST_KEPT = 0.01
+
+
+class FoldGammas:
+    def __init__(
+        self, X: Matrix, weight: Array, folds: Folds, kernel_at: Callable[[Any], Any]
+    ) -> None:
+        self._X, self._weight, self._folds, self._kernel_at = X, weight, folds, kernel_at
+        self._known: dict[str, Array] = {}
+
+    def by_fold(self, rule: str, job: Job) -> Array:
+        if rule not in self._known:
+            name, gammas = self._kernel_at(1.0).program[0].name, np.full(len(self._folds), np.nan)
+            if rule == "scale" and name != "chi2":
+                kept = self._variances_kept()
+                whole = resolve_gamma(rule, self._X, self._weight, job)
+                np.divide(whole, kept, out=gammas, where=kept > _LEAST_KEPT)
+            for number in np.flatnonzero(np.isnan(gammas)):
+                weight = self._folds[number].training_weight(self._weight)
+                gammas[number] = resolve_gamma(rule, self._X, weight, job, name)
+            self._known[rule] = gammas
+        return self._known[rule]
+
+    def _variances_kept(self) -> Array:
+        """Each fold's variance of X over that of all rows, from one pass. NaN if there is none."""
+        X, weight = self._X, self._weight / self._weight.sum()
+        means = np.asarray(X.sum(axis=1)).ravel() / X.shape[1]
+        centre = (weight * means).sum()
+        if sp.issparse(X):
+            stored = np.diff(X.indptr)
+            rows = np.repeat(np.arange(len(stored)), stored)
+            squares = np.bincount(rows, (X.data - centre) ** 2, len(stored))
+            squares = squares + (X.shape[1] - stored) * centre**2
+        else:
+            squares = np.einsum("ij,ij->i", centred := X - centre, centred)
+        moments = weight, weight * (means - centre), weight * squares / X.shape[1]
+        total, first, second = (self._folds.sum_training(moment) for moment in moments)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.asarray((second / total - (first / total) ** 2) / moments[2].sum())

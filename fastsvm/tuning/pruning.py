@@ -1,0 +1,140 @@
+"""The pruned search: the points of a grid that could be its best, and their neighbours.
+
+A line of trials, along C or γ, is extended at either end while that end is the best of the line, or
+has not clearly lost to the best of all. Each decision depends on scores alone, never on timing.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .results import Trial, first_best
+from .strategies import Grid, rising
+from .tasks import Point
+from .walker import Walker
+
+# A trial has clearly lost if it is behind by this many standard errors of the folds' differences,
+# and by this share of the score.
+_STANDARD_ERRORS, _LEAST_MARGIN = 1.5, 0.003
+# About how many points share a kernel.
+_POINTS_PER_GAMMA = 4
+
+
+class _Peak(NamedTuple):
+    """The best trial of a line, and a walker that stands there."""
+
+    trial: Trial
+    walker: Walker
+
+
+def _score(trial: Trial) -> float:
+    return -math.inf if math.isnan(trial.score) else trial.score
+
+
+def _has_lost(trial: Trial, best: Trial) -> bool:
+    with np.errstate(invalid="ignore"):
+        differences = best.splits - trial.splits
+    differences = differences[np.isfinite(differences)]
+    error = differences.std() / math.sqrt(len(differences) - 1) if len(differences) > 1 else 0.0
+    margin = max(_STANDARD_ERRORS * error, _LEAST_MARGIN * abs(best.score))
+    return _score(best) - _score(trial) > margin
+
+
+def _nearest(values: list[float], value: float) -> int:
+    with np.errstate(divide="ignore"):
+        return int(np.abs(np.log(np.array(values) / (value or 1.0))).argmin())
+
+
+class _Search:
+    def __init__(self, grid: Grid, walker: Walker) -> None:
+        self._grid, self._walker = {name: rising(each) for name, each in grid.items()}, walker
+        self.trials: dict[tuple[Any, ...], Trial] = {}
+
+    def line(self, name: str, start: Point, best: Trial | None, walker: Walker) -> _Peak:
+        """Along C or ε, from the candidate nearest to the start."""
+        values = self._grid[name]
+        first = _nearest(values, start[name])
+
+        def visit(place: int, walker: Walker) -> Trial:
+            point = {key: values[place] if key == name else start[key] for key in self._grid}
+            if (key := tuple(point.values())) not in self.trials:
+                self.trials[key] = walker.run(point, _POINTS_PER_GAMMA)
+            return self.trials[key]
+
+        def is_open(end: Trial) -> bool:
+            leader = max(best or peak.trial, peak.trial, key=_score)
+            return end is peak.trial or not _has_lost(end, leader)
+
+        origin = peak = _Peak(visit(first, walker), walker.fork())
+        for step, places in ((1, range(first + 1, len(values))), (-1, range(first - 1, -1, -1))):
+            end, walker = origin.trial, origin.walker.fork()
+            for place in places:
+                if not is_open(end) or (name == "C" and step > 0 and not end.at_bound):
+                    break
+                end = visit(place, walker)
+                if _score(end) > _score(peak.trial):
+                    peak = _Peak(end, walker.fork())
+        return peak
+
+    def _from(
+        self, last: _Peak, gamma: Any, best: Trial
+    ) -> tuple[Walker, Callable[[Walker], _Peak]]:
+        """A small γ acts as a linear kernel at C·γ (Keerthi and Lin, 2003), so C grows as 1 / γ."""
+        point = last.trial.point
+        is_smaller = not isinstance(gamma, str) and 0 < gamma < point["gamma"]
+        C = point["C"] * (point["gamma"] / gamma if is_smaller else 1)
+        return last.walker, partial(self.line, "C", point | {"C": C, "gamma": gamma}, best)
+
+    def plane(self, start: Point, walker: Walker) -> _Peak:
+        """Over C and γ. The lines go outwards in waves of doubling width, to run side by side."""
+        gammas = [each for each in self._grid.get("gamma", []) if not isinstance(each, str)]
+        others = self._grid.get("gamma", [])[len(gammas) :]  # the names of rules
+        if gammas:
+            middle = 0 if isinstance(start["gamma"], str) else _nearest(gammas, start["gamma"])
+            start, sides = (
+                start | {"gamma": gammas[middle]},
+                [gammas[:middle][::-1], gammas[middle + 1 :]],
+            )
+        else:
+            start, sides = start | {"gamma": others.pop(0)} if others else start, []
+        best = centre = self.line("C", start, None, walker)
+        ends, width = [centre] * len(sides), 1
+        while any(sides):
+            wave = [(s, gamma) for s, side in enumerate(sides) for gamma in side[:width]]
+            peaks = self._walker.branch(
+                [self._from(ends[s], gamma, best.trial) for s, gamma in wave]
+            )
+            best = max(best, *peaks, key=lambda peak: _score(peak.trial))
+            for (s, _), peak in zip(wave, peaks, strict=True):
+                ends[s] = peak
+            sides = [
+                [] if _has_lost(end.trial, best.trial) else side[width:]
+                for side, end in zip(sides, ends, strict=True)
+            ]
+            width *= 2
+        for rule in others:
+            peak = self.line(
+                "C", best.trial.point | {"gamma": rule}, best.trial, best.walker.fork()
+            )
+            best = max(best, peak, key=lambda peak: _score(peak.trial))
+        return best
+
+
+def pruned_search(grid: Grid, start: Point, walker: Walker) -> tuple[list[Trial], Trial]:
+    """The trials, in the order of the grid, and the first best. ε takes turns with C and γ."""
+    search = _Search(grid, walker)
+    if "epsilon" in grid:
+        start = start | {"epsilon": grid["epsilon"][_nearest(grid["epsilon"], start["epsilon"])]}
+    best = search.plane(start, walker)
+    while "epsilon" in grid:
+        tube = search.line("epsilon", best.trial.point, None, best.walker.fork())
+        if not _has_lost(best.trial, tube.trial):
+            break
+        best = search.plane(tube.trial.point, tube.walker.fork())
+    keys = dict.fromkeys(product(*grid.values()))
+    trials = [search.trials[key] for key in keys if key in search.trials]
+    return trials, first_best(trials)

@@ -1,0 +1,188 @@
+"""`to_c`, compiled with every compiler at hand, against the model's own answers."""
+
+import os
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose
+from samples import blobs
+from sklearn import preprocessing
+from sklearn.decomposition import PCA
+from sklearn.feature_selection import SelectKBest
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+
+import fastsvm as fs
+from fastsvm import SVC, SVR, Kernel, io
+from fastsvm.kernels.steps import PARAMETERS
+
+COMPILERS = [name for name in ("gcc", "clang") if shutil.which(name)]
+FLAGS = [
+    "-std=c99",
+    "-pedantic",
+    "-Wall",
+    "-Wextra",
+    "-Wconversion",
+    "-Wmissing-prototypes",
+    "-Werror",
+]
+SHOW_ROWS = """
+    double x[NAME_n_features], out[64];
+    for (long row = 0; row < ROWS && fread(x, sizeof x, 1, rows) == 1; row++) {
+        out[0] = NAME_predict(x);
+        NAME_decision(x, out + 1);
+        PROBABILITIES
+        for (int k = 0; k < WIDTH; k++)
+            printf("%.17g ", out[k]);
+    }
+    puts("");
+"""
+
+pytestmark = pytest.mark.skipif(not COMPILERS or os.name == "nt", reason="needs GCC or Clang")
+
+
+def run(folder, compiler, sources, body):
+    main = f'int main(void) {{ FILE *rows = fopen("rows", "rb"); (void)rows; {body} return 0; }}\n'
+    (folder / "main.c").write_text("\n".join(["#include <stdio.h>", *sources, main]), "ascii")
+    subprocess.run([compiler, *FLAGS, "main.c", "-o", "main", "-lm"], cwd=folder, check=True)
+    return subprocess.run(["./main"], cwd=folder, check=True, capture_output=True).stdout
+
+
+def expected(model, X):
+    predicted = model.predict(X)
+    if hasattr(model, "classes_") and predicted.ndim == 1:
+        predicted = model.classes_.searchsorted(predicted)
+    columns = [
+        predicted.reshape(len(X), -1)[:, 0],
+        getattr(model, "decision_function", model.predict)(X),
+    ]
+    return np.column_stack(
+        columns + ([model.predict_proba(X)] if hasattr(model, "predict_proba") else [])
+    )
+
+
+def check(folder, compiler, cases):
+    """A case is a model, its rows, and those as C takes them. One program holds all the models."""
+    wanted, body = [expected(model, X) for model, X, _ in cases], ""
+    np.concatenate([np.ravel(rows) for *_, rows in cases]).astype(float).tofile(folder / "rows")
+    for number, ((model, X, _), values) in enumerate(zip(cases, wanted, strict=True)):
+        call = "NAME_predict_proba(x, out + 1 + NAME_n_outputs);" * hasattr(model, "predict_proba")
+        code = SHOW_ROWS.replace("PROBABILITIES", call).replace("NAME", f"m{number}")
+        body += "{" + code.replace("ROWS", str(len(X))).replace("WIDTH", str(values.shape[1])) + "}"
+    sources = [io.to_c(model, f"m{number}") for number, (model, *_) in enumerate(cases)]
+    lines = run(folder, compiler, sources, body).splitlines()
+    for line, values, (model, *_) in zip(lines, wanted, cases, strict=True):
+        assert_allclose(
+            np.array(line.split(), float), values.ravel(), atol=1e-8, err_msg=repr(model)
+        )
+
+
+every_compiler = pytest.mark.parametrize("compiler", COMPILERS)
+
+
+@every_compiler
+def test_every_kernel_on_dense_and_sparse_vectors(compiler, tmp_path):
+    mixed = Kernel("rbf", [0.1, 0.5], columns=[3, 1]) * Kernel("matern", 0.2, nu=2.5)
+    mixed += 0.5 * Kernel("tanimoto", columns=[0, 0, 2]) + Kernel(
+        "laplacian", [0.1] * 5 + [0.4] * 7
+    )
+    cases = []
+    for density in (1.0, 0.15):
+        X, y = blobs(100, 12)
+        X = np.abs(X) * (np.random.default_rng(0).random(X.shape) < density)
+        train = X[:60] if density == 1 else sp.csr_array(X[:60])
+        for kernel in (*PARAMETERS, mixed):
+            cases.append((SVR(kernel=kernel, coef0=-0.5).fit(train, y[:60]), X[50:], X[50:]))
+        for kernel in ("linear", mixed):
+            cases.append((fs.SVDD(kernel=kernel).fit(train), X[60:] + 0.1, X[60:] + 0.1))
+    check(tmp_path, compiler, cases)
+
+
+@every_compiler
+def test_every_kind_of_model(compiler, tmp_path):
+    X, y = blobs(120, 4, classes=4)
+    new, weight, bits = np.random.default_rng(0).normal(size=(60, 4)) * 2, y != 1, X[:, :2] > 0
+    calibrated = {"probability": True, "random_state": 0}
+    models = [
+        SVC(**calibrated).fit(X, y),
+        SVC(**calibrated).fit(X, y, weight),
+        SVC(**calibrated).fit(X, y > 1),
+        SVC(**calibrated).fit(X, bits),
+        SVC(multi_class="ovr", **calibrated).fit(X, y, weight),
+        SVC(break_ties=True).fit(X, y),
+        SVC(kernel="linear", decision_function_shape="ovo").fit(X, y),
+        fs.compress(fs.NuSVC(**calibrated).fit(X, y), 9),
+        fs.LinearSVC(probability=True).fit(X, y),
+        fs.LinearSVC(probability=True).fit(X, y > 1),
+        fs.LinearSVC(fit_intercept=False, penalty="l1", C=1e-3).fit(X, y > 1),
+        fs.PegasosSVC().fit(X, y),
+        fs.LinearSVR().fit(X, X[:, :2] ** 2),
+        fs.NuSVR().fit(X, X[:, :2] ** 2),
+        fs.QuantileSVR([0.6, 0.4, 0.5]).fit(X, y),
+        SVR(epsilon=100).fit(X, y),
+        fs.OneClassSVMCV(0.1).fit(X),
+        fs.SVCCV([1.0], [0.1]).fit(X, y),
+    ]
+    check(tmp_path, compiler, [(model, new, new) for model in models])
+
+
+@every_compiler
+def test_the_steps_before_a_model_are_folded_in(compiler, tmp_path):
+    X, y = blobs(80, 4)
+    X = X * [1, 1e3, 1e-3, 1] + 50
+    scalers = [
+        getattr(preprocessing, f"{name}Scaler")()
+        for name in ("Standard", "MinMax", "MaxAbs", "Robust")
+    ]
+    cases = [(make_pipeline(scaler, SVC()).fit(X, y), X, X) for scaler in scalers]
+    gaps = np.where(np.arange(X.size).reshape(X.shape) % 7, X, np.nan)
+    steps = (
+        preprocessing.StandardScaler(),
+        SimpleImputer(),
+        SelectKBest(k=2),
+        preprocessing.MinMaxScaler(),
+    )
+    cases.append((make_pipeline(*steps, SVR()).fit(gaps, y), gaps, gaps))
+    codes = np.where(np.arange(80) % 9, y + (np.arange(80) % 3 == 0), np.nan)
+    frame = pd.DataFrame(gaps, columns=[*"abcd"])
+    frame.insert(2, "kind", pd.Series(codes).map({0: "u", 1: "v", 2: "w"}))
+    model = io.TableModel(SVR(), missing="median").fit(frame, 1e3 * y + 7)
+    frame.loc[1, "kind"], codes[1] = "new", -1
+    check(tmp_path, compiler, [*cases, (model, frame, np.insert(gaps, 2, codes, axis=1))])
+
+
+@every_compiler
+def test_labels_and_names_stay_text(compiler, tmp_path):
+    words = sorted(["*/ int x; /*", 'a"b\\', "two\nlines", "??/", "$1 é日本", "%s", "y" * 5000])
+    frame = pd.DataFrame(np.eye(len(words)), columns=words).assign(text=words)
+    source = io.to_c(io.TableModel(SVC()).fit(frame, words), "m")
+    loop = 'for (int k = 0; m_{0}[k]; k++) printf("%s|", m_{0}[k]);'
+    body = "".join(loop.format(name) for name in ("classes", "features", "categories_7"))
+    shown = run(tmp_path, compiler, [source], body).decode().split("|")
+    assert shown == [*words, *words, "text", *words, ""]
+
+
+def test_the_size_is_linear_in_a_sparse_model():
+    X = sp.random(60, 100_000, 2e-4, "csr", random_state=0)
+    for model in (SVC(), fs.LinearSVC()):
+        assert len(io.to_c(model.fit(X, np.arange(60) % 2))) < 60 * X.nnz
+
+
+@pytest.mark.parametrize("name", ["", "1a", "a b", "a\n", "é", "a;", None])
+def test_a_name_must_be_an_identifier(name):
+    with pytest.raises(ValueError, match="C identifier"):
+        io.to_c(SVC().fit(*blobs(20)), name)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [make_pipeline(PCA(), SVC()), fs.LocalSVC(), SVC(kernel=lambda a, b: a @ b.T)],
+    ids=lambda m: type(m).__name__,
+)
+def test_what_it_cannot_express_is_refused(model):
+    with pytest.raises(ValueError, match="to_c cannot express"):
+        io.to_c(model.fit(*blobs(20)))

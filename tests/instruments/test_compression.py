@@ -1,0 +1,122 @@
+"""`compress`, against projections and norms that NumPy computes from the whole Gram matrix."""
+
+import pickle
+
+import numpy as np
+import oracle
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+from samples import blobs
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import fastsvm as fs
+from fastsvm import SVC, SVR, Kernel, compress, io
+
+
+def noisy(n, classes=2):
+    X, y = blobs(n, 3, classes=classes)
+    return X + np.random.default_rng(0).normal(size=X.shape), y
+
+
+def values(model, X):
+    return getattr(model, "decision_function", model.predict)(X).reshape(X.shape[0], -1)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize(
+    ("model", "classes"),
+    [
+        (SVC(), 2),
+        (SVC(decision_function_shape="ovo"), 4),
+        (SVC(multi_class="ovr", kernel="laplacian"), 3),
+        (fs.NuSVR(kernel=Kernel("matern", 0.3) + Kernel("cosine")), 3),
+        (fs.OneClassSVM(gamma=[0.1, 0.5, 1.0]), 2),
+    ],
+    ids=lambda item: str(item)[:12],
+)
+def test_it_is_the_projection_and_the_bound_is_its_distance(model, classes, form):
+    X, y = noisy(500, classes)
+    model = clone(model).fit(form(X), y)
+    small, whole = compress(model, 25), model._fitted.model
+    assert type(small) is type(model)
+    assert small.converged_ is None
+    kept = np.argsort(model.support_)[np.sort(model.support_).searchsorted(small.support_)]
+    assert len(kept) == 25
+    K, coef = (
+        oracle.expression_gram(whole.kernel.program, *[X[model.support_]] * 2),
+        whole.coef_by_output(),
+    )
+    projected = np.linalg.solve(K[np.ix_(kept, kept)], K[kept] @ coef.T)
+    assert_allclose(
+        values(small, form(X[model.support_])), K[:, kept] @ projected + model.intercept_, atol=1e-6
+    )
+    coef[:, kept] -= projected.T
+    distance = np.sqrt(np.einsum("ij,jk,ik->i", coef, K, coef).max())
+    assert distance <= small.error_bound_ <= distance * (1 + 1e-5)
+    assert compress(small, 10).error_bound_ > small.error_bound_ > compress(model, 60).error_bound_
+
+
+def test_the_first_vector_is_the_best_single_one():
+    model = SVR().fit(*noisy(300))
+    products = model.predict(model.support_vectors_) - model.intercept_
+    assert compress(model, 1).support_ == model.support_[np.abs(products).argmax()]
+
+
+@pytest.mark.parametrize(("kernel", "rank"), [("linear", 3), ("poly", 10)])
+def test_a_kernel_of_low_rank_needs_no_more_vectors(kernel, rank):
+    X, y = noisy(300)
+    model = SVC(kernel=kernel).fit(X, y)
+    small = compress(model, 50)
+    assert len(small.support_) == rank
+    assert_allclose(small.decision_function(X), model.decision_function(X), atol=1e-6)
+
+
+def test_a_compressed_classifier_votes_stores_and_exports(tmp_path):
+    X, y = noisy(600, 4)
+    model = SVC(probability=True, random_state=0).fit(X, y)
+    small = compress(model, 60)
+    assert (small.predict(X) == model.predict(X)).mean() > 0.97
+    assert_allclose(small.predict_proba(X), model.predict_proba(X), atol=0.1)
+    assert_allclose(small.decision_gradient(X, 2), model.decision_gradient(X, 2), atol=0.5)
+    assert_array_equal([small.predict(row[None])[0] for row in X[:50]], small.predict(X[:50]))
+    io.save(small, tmp_path / "model")
+    io.save_libsvm(small, tmp_path / "libsvm")
+    stored = io.load(tmp_path / "model"), pickle.loads(pickle.dumps(small))
+    assert [each.error_bound_ for each in stored] == [small.error_bound_] * 2
+    for twin in (*stored, io.load_libsvm(tmp_path / "libsvm"), io.to_sklearn(small)):
+        assert_array_equal(twin.predict(X), small.predict(X))
+    with pytest.raises(ValueError, match="compression"):
+        fs.certify(small, X, y)
+    pytest.importorskip("onnxruntime")
+    io.to_onnx(small, X)  # which checks itself
+
+
+def test_it_goes_through_wrappers_and_leaves_them_as_they_were():
+    X, y = noisy(200)
+    for model in (
+        make_pipeline(StandardScaler(), SVR()),
+        io.TableModel(SVR()),
+        fs.SVRCV([1.0], [0.1], [0.3]),
+    ):
+        before = model.fit(X, y).predict(X)
+        assert 0 < np.abs(compress(model, 40).predict(X) - before).max() < 0.3
+        assert_array_equal(compress(model, 10**6).predict(X), before)
+        assert_array_equal(model.predict(X), before)
+
+
+def test_threads_change_no_bit():
+    first, second = (compress(SVC(n_jobs=n).fit(*noisy(2000)), 150) for n in (1, 3))
+    assert_array_equal(first.dual_coef_, second.dual_coef_)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [fs.LinearSVC(), SVC(kernel="sigmoid"), SVC(kernel=lambda a, b: a @ b.T)],
+    ids=lambda m: str(m)[:12],
+)
+def test_a_model_without_a_feature_space_is_refused(model):
+    with pytest.raises(ValueError, match="semidefinite"):
+        compress(model.fit(*noisy(40)), 5)
