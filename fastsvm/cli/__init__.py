@@ -12,9 +12,10 @@ from typing import Any
 
 from .arguments import parse
 
-# Each is imported only when it runs: scikit-learn is slow to load, and --help needs none.
-_COMMANDS = {"demo": "demo", "train": "train", "predict": "predict", "inspect": "describe"}
-_EXTRAS = {"pandas": "cli", "chardet": "cli", "matplotlib": "plot"}
+_MODULES = {"inspect": "describe"}  # the others have modules of their own names
+_EXTRAS = dict.fromkeys(["pandas", "chardet", "openpyxl", "pyarrow"], "cli") | {
+    "matplotlib": "plot"
+}
 # As a shell reports a program that SIGINT or SIGPIPE ended.
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
 
@@ -33,7 +34,8 @@ def _run(options: Namespace) -> None:
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         warnings.simplefilter("default", UserWarning)
-        import_module(f"{__name__}.{_COMMANDS[options.command]}").run(options)
+        # It is imported only now: scikit-learn is slow to load, and --help needs none of it.
+        import_module(f"{__name__}.{_MODULES.get(options.command, options.command)}").run(options)
     sys.stdout.flush()
 
 
@@ -52,6 +54,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if error.name not in _EXTRAS:
             raise
         problem = f'this needs {error.name}. Run: pip install "fastsvm[{_EXTRAS[error.name]}]"'
+    except ImportError as error:
+        problem = str(error)
     except OSError as error:
         problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
     except (ValueError, MemoryError) as error:

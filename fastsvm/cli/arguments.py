@@ -17,8 +17,10 @@ from .. import __version__, _core
 _EXAMPLES = {
     "fastsvm": """\
   fastsvm demo
-  fastsvm train flowers.csv --cv 5 -o flowers.fsvm
+  fastsvm train flowers.xlsx -o flowers.fsvm
+  fastsvm evaluate flowers.fsvm test.csv
   fastsvm predict flowers.fsvm new.csv -o species.csv
+  fastsvm export flowers.fsvm -o flowers.c
   fastsvm inspect flowers.fsvm""",
     "train": """\
   fastsvm train sonar.csv                       the label is the last column
@@ -30,11 +32,18 @@ _EXAMPLES = {
   fastsvm predict model.fsvm new.csv > predictions.csv
   fastsvm predict model.fsvm test.csv -o predictions.csv --probability
   fastsvm predict heart_scale.model heart_scale --json""",
+    "evaluate": """\
+  fastsvm evaluate model.fsvm test.csv --plot test.png""",
+    "explain": """\
+  fastsvm explain model.fsvm data.csv --plot importance.png""",
+    "export": """\
+  fastsvm export model.fsvm -o model.onnx
+  fastsvm export model.fsvm -o model.c --vectors 200""",
     "inspect": """\
   fastsvm inspect model.fsvm
   fastsvm inspect heart_scale.model --json""",
 }
-_DATA = "a CSV, TSV or LIBSVM file, or - for standard input"
+_DATA = "CSV, xlsx, Parquet, ARFF or LIBSVM data, or - for standard input"
 _MODEL = "a model file of fastsvm or LIBSVM"
 
 
@@ -55,6 +64,7 @@ def _whole(least: int) -> Any:
 
 
 _POSITIVE = _value(float, lambda value: value > 0, "a number above 0")
+_SHARE = _value(float, lambda value: 0 < value < 1, "a number between 0 and 1")
 _NON_NEGATIVE = _value(float, lambda value: 0 <= value < math.inf, "a number from 0")
 _GAMMA = _value(
     lambda text: text if text in ("scale", "auto", "gram_variance") else float(text),
@@ -78,16 +88,19 @@ def _add_reading(parser: ArgumentParser) -> None:
     add("--header", action=BooleanOptionalAction, help="whether the columns have names")
     add("--delimiter", type=_DELIMITER, metavar="CHAR", help="a character, tab or space")
     add("--decimal", choices=".,", metavar="MARK", help="the decimal mark: a point or a comma")
-    add("--encoding", type=_ENCODING, metavar="NAME", help="if not Unicode or Windows-1252")
+    add("--encoding", type=_ENCODING, metavar="NAME", help="if not Unicode, Western or Japanese")
     add("--zero-based", action="store_true", help="LIBSVM data counts its features from 0")
 
 
 def _add_columns(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("columns, by name or by position from 1").add_argument
     repeated: dict[str, Any] = {"action": "append", "default": [], "metavar": "COLUMN"}
-    add("--target", metavar="COLUMN", help="what to predict (default: the last)")
+    add("--target", **repeated, help="what to predict (default: the last); repeat for several")
+    add("--group", metavar="COLUMN", help="rows that share its value are held out together")
+    add("--weight", metavar="COLUMN", help="how many rows each row counts for")
     add("--ignore", **repeated, help="leave it out; repeat for more")
     add("--text", **repeated, help="take its cells as words, even 12 or NA")
+    add("--free-text", **repeated, help="learn from its words, though they are few")
     add("--keep", **repeated, help="use it, though it looks like row names or dates")
     add("--no-scale", dest="scale", action="store_false", help="do not standardise")
     add(
@@ -125,8 +138,11 @@ def _add_model(parser: ArgumentParser) -> None:
         help="train faster, and do without `predict --probability`",
     )
     add("--tune", action="store_true", help="search for C, gamma and epsilon, unless given")
-    add("--search", choices=["fast", "grid"], help="of --tune (default: fast for regression)")
-    add("--cv", type=_whole(2), metavar="K", help="also score by K-fold cross-validation")
+    add("--search", choices=["pruned", "fast", "grid"], help="of --tune (default: by the task)")
+    add("--scoring", metavar="NAME", help="a scikit-learn scorer, to report and to tune for")
+    add("--local", action=BooleanOptionalAction, help="a model for each region (default: by size)")
+    folds = _value(int, lambda value: value == 0 or value > 1, "0, or a whole number from 2")
+    add("--cv", type=folds, metavar="K", help="folds to score by (default: 5), or 0 for none")
     add("--seed", type=_whole(0), default=0, help="shuffles the folds (default: 0)")
 
 
@@ -134,17 +150,29 @@ def _add_train(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("data", metavar="DATA", help=_DATA)
     add("-o", "--output", metavar="MODEL", help="default: a new file, DATA's name with .fsvm")
-    add("--plot", metavar="FILE", help="save a picture of the fit, as .png, .svg or .pdf")
+    add("--plot", metavar="FILE", help="draw the held-out rows, as .png, .svg or .pdf")
     add("--threads", type=_whole(1), metavar="N", help="default: all")
     _add_columns(parser)
     _add_model(parser)
     _add_reading(parser)
 
 
-def _add_predict(parser: ArgumentParser) -> None:
+def _add_model_and_data(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help=_MODEL)
     add("data", metavar="DATA", help=_DATA)
+    add(
+        "--missing",
+        choices=["error", "drop", "median"],
+        help="stop at a missing value, skip its row, or fill it in (default: as in training)",
+    )
+    add("--range", metavar="FILE", help="svm-scale's, for a LIBSVM model (default: one beside it)")
+    add("--no-range", dest="range", action="store_const", const=False, help="use none")
+    _add_reading(parser)
+
+
+def _add_predict(parser: ArgumentParser) -> None:
+    add = parser.add_argument
     add(
         "-o",
         "--output",
@@ -152,14 +180,30 @@ def _add_predict(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="default: standard output",
     )
-    add("--probability", action="store_true", help="add a header, and each class's probability")
-    add(
-        "--missing",
-        choices=["error", "drop", "median"],
-        help="stop at a missing value, leave its row's prediction empty, or fill it in "
-        "(default: as in training)",
-    )
-    _add_reading(parser)
+    add("--probability", action="store_true", help="add each class's probability")
+    add("--scores", action="store_true", help="add the decision values")
+    add("--threshold", type=_SHARE, metavar="P", help="say the second class from this probability")
+    add("--interval", type=_SHARE, metavar="LEVEL", help="add limits that hold this share, as 0.9")
+    add("--id", metavar="COLUMN", help="copy this column to the output")
+    _add_model_and_data(parser)
+
+
+def _add_evaluate(parser: ArgumentParser) -> None:
+    parser.add_argument("--plot", metavar="FILE", help="draw the result, as .png, .svg or .pdf")
+    parser.add_argument("--weight", metavar="COLUMN", help="how many rows each row counts for")
+    _add_model_and_data(parser)
+
+
+def _add_explain(parser: ArgumentParser) -> None:
+    parser.add_argument("--plot", metavar="FILE", help="draw the result, as .png, .svg or .pdf")
+    _add_model_and_data(parser)
+
+
+def _add_export(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help=_MODEL)
+    add("-o", "--output", required=True, metavar="FILE", help=".onnx, .c, or .model for LIBSVM")
+    add("--vectors", type=_whole(1), metavar="N", help="first compress it to this many")
 
 
 def _add_inspect(parser: ArgumentParser) -> None:
@@ -185,7 +229,10 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
     commands.add_parser("demo", help="train on real data, beside scikit-learn")
     for name, add_options, purpose, usage in (
         ("train", _add_train, "fit a model to a file, and save it", "DATA [options]"),
+        ("evaluate", _add_evaluate, "score a model on a file", "MODEL DATA [options]"),
         ("predict", _add_predict, "predict each row of a file", "MODEL DATA [options]"),
+        ("explain", _add_explain, "rank the columns by their effect", "MODEL DATA [options]"),
+        ("export", _add_export, "write a model for other programs", "MODEL -o FILE [options]"),
         ("inspect", _add_inspect, "describe a model file", "MODEL [--json]"),
     ):
         command = commands.add_parser(

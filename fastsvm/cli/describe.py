@@ -1,6 +1,7 @@
 """``fastsvm inspect``, and the account of a model that ``train`` gives too."""
 
 import codecs
+import re
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..analysis.wrappers import final_estimator
 from ..io import TableModel, load, load_libsvm
+from .matching import free_text_of, outputs_of
 from .output import as_json, counted, listed, print_lines
 
 SCORE_NAMES = {"classify": "accuracy", "regress": "r2", "outliers": "inliers"}
@@ -66,10 +68,14 @@ def model_facts(model: Any) -> dict[str, Any]:
         "parameters": {name: getattr(svm, name) for name in names if hasattr(svm, name)},
         "imported_from": source,
         "target": origin.get("target"),
+        "outputs": outputs_of(model),
         "n_features": model.n_features_in_,
         "features": list(getattr(model, "feature_names_in_", ())) or None,
         "categories": getattr(model, "categories_", {}),
-        "scaled": getattr(model, "scale", False),
+        "free_text": free_text_of(model),
+        "scaled": hasattr(model, "scale_")
+        and model.scale
+        and bool(model.centre_.any() or (model.scale_ != 1).any()),
         "n_support": len(svm.support_) if hasattr(svm, "support_") else None,
         **_certificate(svm),
     }
@@ -82,28 +88,37 @@ def model_facts(model: Any) -> dict[str, Any]:
 
 def _settings(values: dict[str, Any]) -> str:
     return ", ".join(
-        f"{name}={value:.6g}" if isinstance(value, float) else f"{name}={value}"
+        f"{name}={value:.3g}" if isinstance(value, float) else f"{name}={value}"
         for name, value in values.items()
     )
 
 
 def _features(facts: dict[str, Any]) -> str:
     texts = [f"{name} ({len(values):,})" for name, values in facts["categories"].items()]
-    numeric = facts["n_features"] - len(texts)
+    numeric = facts["n_features"] - len(texts) - len(sentences := facts["free_text"])
     parts = [f"{numeric:,} numeric" + ", standardised" * facts["scaled"]] * (numeric > 0)
-    return "; ".join(parts + [f"{len(texts):,} one-hot encoded: {listed(texts)}"] * bool(texts))
+    parts += [f"{len(texts):,} one-hot encoded: {listed(texts)}"] * bool(texts)
+    return "; ".join(
+        parts + [f"{len(sentences):,} as tf-idf: {listed(sentences)}"] * bool(sentences)
+    )
+
+
+def _rounded_kernel(text: str | None) -> str | None:
+    return text and re.sub(r"\d+\.\d+(e-?\d+)?", lambda number: f"{float(number[0]):.3g}", text)
 
 
 def fact_lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    classes = facts.get("classes")
+    classes = None if facts["outputs"] else facts.get("classes")
     yield (
         "task",
         facts["task"] + (f", {len(classes)} classes: {listed(classes)}" if classes else ""),
     )
-    if target := facts["target"]:
+    if facts["outputs"]:
+        yield "targets", listed(facts["outputs"])
+    elif target := facts["target"]:
         yield "target", f"column {target}" if target.isdecimal() else target
     yield "features", _features(facts)
-    parts = [facts["estimator"], _settings(facts["parameters"]), facts["kernel"]]
+    parts = [facts["estimator"], _settings(facts["parameters"]), _rounded_kernel(facts["kernel"])]
     parts += ["with probabilities"] * facts.get("probability", False)
     yield "model", ", ".join(filter(None, parts))
     if "tuned" in facts:
@@ -111,7 +126,7 @@ def fact_lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if facts["n_support"] is not None:
         yield "support vectors", f"{facts['n_support']:,}"
     if facts["imported_from"]:
-        yield "certificate", f"none: the model was trained by {facts['imported_from']}"
+        yield "certificate", f"none: the model came from {facts['imported_from']}"
     elif facts["converged"] is not None:
         yield (
             "certificate",

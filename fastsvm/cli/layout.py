@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, pairwise
+from itertools import islice, pairwise, zip_longest
 from typing import TextIO, TypeAlias
 
 from .cells import is_missing, is_number, parse_number, tidy
@@ -16,7 +16,7 @@ Row: TypeAlias = list[str]
 
 # In order of preference: commas also occur inside the numbers of a table split by the others.
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-_SAMPLE_ROWS = 200
+SAMPLE_ROWS = 200
 _ENOUGH_VOTES = 200  # for a decimal mark
 
 
@@ -64,7 +64,7 @@ def _first_rows(source: Source, delimiter: str) -> list[tuple[int, Row]]:
     """Those that are not empty, each with the number of rows above it."""
     with source.open() as stream:
         rows = enumerate([tidy(cell) for cell in row] for row in records(stream, delimiter))
-        return list(islice(((above, row) for above, row in rows if any(row)), _SAMPLE_ROWS))
+        return list(islice(((above, row) for above, row in rows if any(row)), SAMPLE_ROWS))
 
 
 def _usual(lengths: list[int]) -> int:
@@ -88,8 +88,17 @@ def _split(source: Source) -> tuple[str, list[tuple[int, Row]]]:
     return ",", _first_rows(source, ",")
 
 
+def _is_several_numbers(cell: str) -> bool:
+    parts = cell.split()
+    return (
+        len(parts) > 1 and not is_number(cell) and all(is_number(p) or is_missing(p) for p in parts)
+    )
+
+
 def _is_divided(row: Row, delimiter: str) -> bool:
     """A delimiter may also sit inside a cell, and then it sets no number apart."""
+    if delimiter == "\t" and any(map(_is_several_numbers, row)):
+        return False
     if len(row) == 1 or delimiter == "," or any(map(is_number, row)):
         return len(row) > 1
     return delimiter != " " and sum(cell.count(",") for cell in row) < len(row) - 1
@@ -169,6 +178,14 @@ def _is_header(first: Row, body: list[Row], names: Collection[str], words: Colle
     return is_new and (not numbers or _are_names(numbers, body))
 
 
+def _continues_header(rows: list[Row]) -> bool:
+    """Whether the first has words, such as units, over two columns of numbers, and no number."""
+    if len(rows) < 2 or any(map(is_number, rows[0])):
+        return False
+    pairs = zip(rows[0], rows[-1], strict=False)
+    return sum(not is_missing(cell) and is_number(below) for cell, below in pairs) > 1
+
+
 def _decimal_mark(rows: list[tuple[int, Row]], delimiter: str) -> str:
     votes: Counter[str] = Counter()
     unsure = None
@@ -206,23 +223,32 @@ def _used_width(row: Row) -> int:
     return max(place for place, cell in enumerate(row, 1) if cell)
 
 
+def split_text(source: Source, delimiter: str | None) -> tuple[str, list[tuple[int, Row]]]:
+    """The delimiter, and the first rows that are not empty, each with the number of those above."""
+    return (delimiter, _first_rows(source, delimiter)) if delimiter else _split(source)
+
+
 def find_layout(
-    source: Source,
+    delimiter: str,
+    rows: list[tuple[int, Row]],
     *,
-    delimiter: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
+    has_titles: bool = True,
     names: Collection[str] = (),
     words: Collection[str] = (),
 ) -> Layout:
     """Whatever is None is worked out. A model's column `names` and text `words` help."""
-    delimiter, rows = (delimiter, _first_rows(source, delimiter)) if delimiter else _split(source)
     if not rows:
         raise ValueError("the file holds no data.")
-    n_titles = _count_titles([row for _, row in rows])
+    n_titles = _count_titles([row for _, row in rows]) if has_titles else 0
     (above, first), *below = rows[n_titles:]
     if header is None:
         header = _is_header(first, [row for _, row in below], names, words)
+    while header and _continues_header([row for _, row in below]):
+        (above, more), *below = below
+        if len(set(first)) < len(first) or not all(first):
+            first = [f"{a} {b}".strip() for a, b in zip_longest(first, more, fillvalue="")]
     data = below if header else rows[n_titles:]
     if not data:
         raise ValueError("the file has a header, and no rows of data.")

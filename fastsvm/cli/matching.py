@@ -19,6 +19,15 @@ def origin_of(model: Any) -> dict[str, Any]:
     return {"columns": [], "header": has_names, "target": None, "literal": [], "first_index": None}
 
 
+def outputs_of(model: Any) -> list[str] | None:
+    """The names of its targets or labels, if `train` gave it several."""
+    return getattr(model._fitted, "outputs", None)
+
+
+def free_text_of(model: Any) -> list[str]:
+    return list(model._fitted.preparation.vocabularies) if hasattr(model, "categories_") else []
+
+
 def _feature_names(model: Any, layout: Layout) -> list[str]:
     if hasattr(model, "feature_names_in_"):
         return list(model.feature_names_in_)
@@ -35,13 +44,13 @@ def _wrong_width(layout: Layout, n_features: int) -> ValueError:
     )
 
 
-def _match_names(layout: Layout, features: list[str], target: str | None) -> dict[str, str]:
-    """The file's name for each feature, and for the target if it is there."""
+def _match_names(layout: Layout, features: list[str], targets: list[str]) -> dict[str, str]:
+    """The file's name for each feature, and for each target that is there."""
     folded = [fold(name) for name in layout.names]
     places = {name: at for at, name in enumerate(folded)}
     present, repeated = set(layout.names), pd.Index(folded).duplicated(keep=False)
     found = {}
-    for name in [*features, *filter(None, [target])]:
+    for name in [*features, *targets]:
         if name in present:
             found[name] = name
         elif (at := places.get(fold(name))) is not None and not repeated[at]:
@@ -70,20 +79,22 @@ def labels_of(model: Any) -> list[str]:
     return list(map(str, getattr(model, "classes_", ())))
 
 
-def _could_hold(model: Any, layout: Layout, its: str, ours: str, target: str) -> bool:
+def _could_hold(model: Any, layout: Layout, its: str, ours: str, targets: list[str]) -> bool:
     """Whether the file's column `its` has the kind of cells that the model's `ours` had."""
     cells = [cell for cell in layout.column(its) if not is_missing(cell)]
-    if ours == target and (labels := labels_of(model)):
+    if [ours] == targets and (labels := labels_of(model)):
         return set(map(meaning, cells)) <= set(map(meaning, labels))
     if (words := getattr(model, "categories_", {}).get(ours)) is not None:
         return holds_words(layout, its) or not set(cells).isdisjoint(words)
-    return not holds_words(layout, its)
+    return ours in free_text_of(model) or not holds_words(layout, its)
 
 
-def _readings(model: Any, layout: Layout, features: list[str], target: str) -> list[dict[str, str]]:
+def _readings(
+    model: Any, layout: Layout, features: list[str], targets: list[str]
+) -> list[dict[str, str]]:
     """The file may lack the target, or the columns that were left out, or gain row names."""
-    columns, needed = origin_of(model)["columns"] or [*features, target], {*features, target}
-    unlabelled = [name for name in columns if name != target]
+    columns, needed = origin_of(model)["columns"] or [*features, *targets], {*features, *targets}
+    unlabelled = [name for name in columns if name not in targets]
     plain = [columns, unlabelled, [name for name in columns if name in needed], features]
     named = []
     if _starts_with_row_names(model, layout, columns[0]):
@@ -99,14 +110,16 @@ def _readings(model: Any, layout: Layout, features: list[str], target: str) -> l
     raise _wrong_width(layout, len(features))
 
 
-def _match_places(model: Any, layout: Layout, features: list[str], target: str) -> dict[str, str]:
-    readings = _readings(model, layout, features, target)
+def _match_places(
+    model: Any, layout: Layout, features: list[str], targets: list[str]
+) -> dict[str, str]:
+    readings = _readings(model, layout, features, targets)
     if len(readings) == 1:
         return readings[0]
     likely = [
         reading
         for reading in readings
-        if all(_could_hold(model, layout, its, ours, target) for ours, its in reading.items())
+        if all(_could_hold(model, layout, its, ours, targets) for ours, its in reading.items())
     ]
     if len(likely) > 1:
         raise ValueError(
@@ -117,16 +130,16 @@ def _match_places(model: Any, layout: Layout, features: list[str], target: str) 
     return (likely or readings)[0]
 
 
-def match_columns(model: Any, layout: Layout) -> tuple[dict[str, str], str | None]:
-    """The file's name for each feature, and that of its target."""
-    features = _feature_names(model, layout)
-    origin = origin_of(model)
-    target = origin["target"] or "\0target"
+def match_columns(model: Any, layout: Layout) -> tuple[dict[str, str], list[str]]:
+    """The file's name for each feature, and those of its targets if it has them all."""
+    features, origin = _feature_names(model, layout), origin_of(model)
+    targets = outputs_of(model) or [origin["target"] or "\0target"]
     if layout.has_header and origin["header"]:
-        found = _match_names(layout, features, origin["target"])
+        found = _match_names(layout, features, targets)
         spare = set(layout.used_names) - set(found.values())
         if not origin["columns"] and spare == {layout.used_names[-1]}:
-            found[target] = layout.used_names[-1]
+            found[targets[0]] = layout.used_names[-1]
     else:
-        found = _match_places(model, layout, features, target)
-    return {name: found[name] for name in features}, found.get(target)
+        found = _match_places(model, layout, features, targets)
+    present = [found[name] for name in targets] if found.keys() >= set(targets) else []
+    return {name: found[name] for name in features}, present

@@ -4,7 +4,7 @@ import copy
 import warnings
 from argparse import Namespace
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,11 +15,13 @@ from .._validation import sparse_output
 from ..io import TableModel
 from ..io.svmlight import MOST_FEATURES, index_range, shifted
 from .cells import refuse_gaps, to_numbers, to_words
-from .layout import find_layout
-from .matching import labels_of, match_columns, origin_of
-from .source import Source
-from .sparse import read_sparse_chunks
-from .table import read_chunks
+from .describe import read_model, spelt_classes, svm_of, task_of
+from .formats import is_libsvm, open_table
+from .matching import free_text_of, labels_of, match_columns, origin_of, outputs_of
+from .ranges import Ranges
+from .roles import find_column
+from .source import Source, opened
+from .sparse import indicators, read_sparse_chunks
 
 
 @dataclass(frozen=True)
@@ -27,8 +29,21 @@ class Batch:
     model: Any  # as it must be to take these rows
     X: Any
     usable: Any  # which of the file's rows X holds
-    truth: Any  # the target's cells for all of them, or None
+    truth: Any  # the targets' cells for all of them, a column each, or None
     decimal: str = "."
+    extra: Any = None  # the cells of one more column, if it was asked for
+
+    def targets(self) -> tuple[Any, Any]:
+        """Which rows of X have their targets, and those. Labels that are not numbers are text."""
+        model, columns = self.model, [cells for _, cells in self.truth.items()]
+        if task_of(model) == "regress" or model.classes_.dtype.kind in "iuf":
+            columns = [to_numbers(cells, self.decimal) for cells in columns]
+        else:
+            literal = origin_of(model)["target"] in origin_of(model)["literal"]
+            columns = [to_words(columns[0], literal, spelt_classes(model)).astype(object)]
+        truth = pd.concat(columns, axis=1)[self.usable]
+        known = truth.notna().all(axis=1).to_numpy()
+        return known, truth.to_numpy()[known] if len(columns) > 1 else truth.to_numpy()[known, 0]
 
 
 def _has_open_width(model: Any) -> bool:
@@ -37,27 +52,35 @@ def _has_open_width(model: Any) -> bool:
     return bool(is_libsvm and model.kernel != "precomputed")
 
 
-def _table_batches(model: Any, source: Source, options: Namespace) -> Iterator[Batch]:
+def _table_batches(
+    model: Any, source: Source, options: Namespace, extra: str | None
+) -> Iterator[Batch]:
     origin, categories = origin_of(model), getattr(model, "categories_", {})
     words = {word for values in categories.values() for word in values}
-    layout = find_layout(
+    table = open_table(
         source,
-        delimiter=options.delimiter,
+        options.delimiter,
         decimal=options.decimal,
         header=options.header,
         names=set(model.feature_names_in_) if origin["header"] else (),
         words=words | set(labels_of(model)),
     )
-    columns, target = match_columns(model, layout)
-    numeric = {columns[name] for name in columns if name not in categories}
+    layout, sentences = table.layout, free_text_of(model)
+    columns, targets = match_columns(model, layout)
+    extra = extra and find_column(
+        layout, extra, "--id" if options.command == "predict" else "--weight"
+    )
+    numeric = {columns[name] for name in columns if name not in {*categories, *sentences}} - {extra}
     unseen: set[str] = set()
-    for chunk in read_chunks(source, layout, set(layout.names) - numeric):
-        cells = {
-            name: to_words(chunk[its], name in origin["literal"], categories[name])
-            if name in categories
-            else to_numbers(chunk[its], layout.decimal)
-            for name, its in columns.items()
-        }
+    for chunk in table.read(set(layout.names) - numeric, False):
+        cells = {name: chunk[its] for name, its in columns.items()}
+        for name, column in cells.items():
+            if name in categories:
+                cells[name] = to_words(column, name in origin["literal"], categories[name])
+            else:
+                cells[name] = (
+                    column.fillna("") if name in sentences else to_numbers(column, layout.decimal)
+                )
         if options.missing == "error":
             median = " or --missing median" * isinstance(model, TableModel)
             refuse_gaps(list(cells.values()), f"Fill it in, or pass --missing drop{median}.")
@@ -66,7 +89,9 @@ def _table_batches(model: Any, source: Source, options: Namespace) -> Iterator[B
         X = pd.DataFrame(cells)
         usable = X.notna().all(axis=1).to_numpy() | (options.missing == "median")
         X = X[usable] if hasattr(model, "feature_names_in_") else X.to_numpy()[usable]
-        yield Batch(model, X, usable, chunk[target] if target else None, layout.decimal)
+        yield Batch(
+            model, X, usable, chunk[targets] if targets else None, layout.decimal, chunk.get(extra)
+        )
 
 
 def _warn_of_new_words(cells: Any, name: str, known: list[str]) -> set[str]:
@@ -88,7 +113,7 @@ def _widened(model: Any, width: int) -> Any:
 
 
 def _first_index(model: Any, options: Namespace) -> int:
-    if getattr(model, "categories_", None):
+    if getattr(model, "categories_", None) or free_text_of(model):
         raise ValueError("this is LIBSVM data, and the model needs a table with text columns.")
     if getattr(model, "kernel", None) == "precomputed" and options.zero_based:
         raise ValueError("a precomputed kernel's columns count from 1. Leave out --zero-based.")
@@ -121,9 +146,37 @@ def _sparse_batches(model: Any, source: Source, options: Namespace) -> Iterator[
                 last = width - 1 + first_index
                 warnings.warn(f"features after {last} are new, and are ignored.", stacklevel=1)
             X, warned = X[:, :width], True
-        yield Batch(taker, X, np.ones(len(labels), dtype=bool), labels)
+        truth = indicators(labels, names) if (names := outputs_of(model)) else labels.to_frame()
+        yield Batch(taker, X, np.ones(len(labels), dtype=bool), truth)
 
 
-def read_batches(model: Any, source: Source, options: Namespace) -> Iterator[Batch]:
-    is_sparse = options.delimiter is None and source.is_libsvm()
-    return (_sparse_batches if is_sparse else _table_batches)(model, source, options)
+def read_batches(model: Any, options: Namespace, extra: str | None = None) -> Iterator[Batch]:
+    """Those of the file that the options name. `extra` is a column to bring along."""
+    with opened(options.data, options.encoding) as source:
+        if not is_libsvm(source, options.delimiter):
+            batches = _table_batches(model, source, options, extra)
+        elif extra:
+            raise ValueError(f"this is LIBSVM data, which has no column {extra!r}.")
+        else:
+            batches = _sparse_batches(model, source, options)
+        ranges = Ranges.beside(model, options)
+        for batch in batches:
+            if ranges and batch.usable.any():
+                model, X = ranges.apply(batch.model, batch.X)
+                batch = replace(batch, model=model, X=X)
+            yield batch
+
+
+def ready_model(options: Namespace) -> Any:
+    """Also settles --missing."""
+    model = read_model(options.model, options.zero_based)
+    if task_of(model) == "transform":
+        raise ValueError(f"{options.model} holds a {type(model).__name__}, which predicts nothing.")
+    if hasattr(svm := svm_of(model), "decision_function_shape"):
+        svm.decision_function_shape = "ovr"  # a score for each class
+    options.missing = options.missing or getattr(model, "_origin", {}).get("missing", "error")
+    if isinstance(model, TableModel):
+        model.missing = "median"  # the reader deals with the other two
+    elif options.missing == "median":
+        raise ValueError("only a model from `fastsvm train` has medians. Use --missing drop.")
+    return model

@@ -25,13 +25,21 @@ def score_text(name: str, value: float) -> str:
     return f"{value:.4f}" if name == "r2" else f"{value:.2%}"
 
 
+def rounded(value: float) -> str:
+    """To three digits, or to whole units."""
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.3g}"
+
+
+def _shown(text: str) -> str:
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def print_lines(lines: Iterable[tuple[str, str]], file: Any = None) -> None:
     """Aligned headings and texts. A name from a file cannot steer the terminal."""
     lines = list(lines)
     width = max(len(heading) for heading, _ in lines)
     for heading, text in lines:
-        shown = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-        print(f"{heading:{width}}  {shown}", file=file)
+        print(f"{_shown(heading):{width}}  {_shown(text)}".rstrip(), file=file)
 
 
 def _plain(value: Any) -> Any:

@@ -1,62 +1,88 @@
-"""The picture that ``train --plot`` saves."""
+"""The pictures that --plot saves."""
 
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import FunctionTransformer
+import numpy as np
 
-from .. import plot
-from .._validation import as_dense
-from ..io import TableModel
-from ..io.preparation import in_target_units
-from ..plot.style import BLUE, INK, Axes, literal
-from .training_data import TrainingData
+from ..plot.margin_histogram import shares_by_class
+from ..plot.style import COLOUR_MAP, INK, Axes, colour, legend, literal
+from .quality import Outcome
 
-_BINS = 40
+_BINS, _MOST_NAMED_CLASSES = 40, 15
 
 
-def _draw_fit(ax: Axes, data: TrainingData, predicted: Any) -> None:
-    name = literal(data.origin["target"] or "target")
-    ax.scatter(data.y, predicted, s=12, color=BLUE, alpha=0.6, linewidths=0)
-    ax.axline((data.y[0], data.y[0]), slope=1, color=INK, linewidth=1)
-    ax.set(xlabel=f"Actual {name}", ylabel=f"Predicted {name}", title="Training rows")
+def _draw_fit(ax: Axes, outcome: Outcome) -> None:
+    truth, predicted = (
+        each.reshape(len(each), -1).T for each in (outcome.truth, outcome.predicted)
+    )
+    style = {"s": 12, "alpha": 0.6, "linewidths": 0, "rasterized": True}
+    dots = [
+        ax.scatter(*pair, color=colour(k), **style)
+        for k, pair in enumerate(zip(truth, predicted, strict=True))
+    ]
+    ax.axline((truth[0, 0], truth[0, 0]), slope=1, color=INK, linewidth=1)
+    name = literal(outcome.names[0]) if len(dots) == 1 else "value"
+    ax.set(xlabel=f"Actual {name}", ylabel=f"Predicted {name}")
+    if len(dots) > 1:
+        legend(ax, list(zip(dots, outcome.names, strict=True)), loc="best")
 
 
-def _draw_scores(ax: Axes, scores: Any) -> None:
-    ax.hist(scores, _BINS, color=BLUE)
-    ax.axvline(0, color=INK, linewidth=1.2)
-    ax.set(xlabel="Decision value: outliers are below 0", ylabel="Rows", title="Training rows")
-
-
-def _draw_model(ax: Axes, model: TableModel, data: TrainingData, predicted: Any) -> None:
-    steps = [("prepare", FunctionTransformer(model.prepare)), ("svm", in_target_units(model))]
-    drawable = (1, 2) if data.task == "regress" else (2,)
-    if data.X.shape[1] in drawable and len(model.columns_) == data.X.shape[1]:
-        X: Any = data.X if hasattr(data.X, "columns") else as_dense(data.X)
-        X = X.fillna(dict(zip(X, model.median_, strict=True))) if hasattr(X, "columns") else X
-        plot.decision_boundary(Pipeline(steps), X, data.y, ax)
-        if data.X.shape[1] == 1 and data.origin["target"]:
-            ax.set_ylabel(literal(data.origin["target"]))
-    elif data.task == "classify":
-        plot.margins(Pipeline(steps), data.X, data.y, ax)
-    elif data.task == "regress":
-        _draw_fit(ax, data, predicted)
+def _draw_scores(ax: Axes, outcome: Outcome) -> None:
+    scores, truth = outcome.scores, outcome.truth
+    if outcome.task == "outliers":
+        groups, meaning = {"all rows": scores}, "outliers are below 0"
     else:
-        _draw_scores(ax, model.decision_function(data.X))
+        names = outcome.names if truth.ndim == 1 else ["off", "on"]
+        groups, meaning = (
+            {name: scores[truth == k] for k, name in enumerate(names)},
+            f"{names[1]} is above 0",
+        )
+    entries = shares_by_class(ax, groups, np.histogram_bin_edges(scores, _BINS))
+    ax.axvline(0, color=INK, linewidth=1.2)
+    ax.set_xlabel(literal(f"Decision value: {meaning}"))
+    legend(ax, entries, loc="best")
+
+
+def _draw_confusion(ax: Axes, outcome: Outcome) -> None:
+    k = len(outcome.names)
+    counts = np.zeros((k + 1, k))
+    np.add.at(counts, (outcome.truth, outcome.predicted), 1)
+    shares = counts[:k] / np.maximum(counts[:k].sum(axis=1, keepdims=True), 1)
+    image = ax.imshow(shares, cmap=COLOUR_MAP, vmin=0, vmax=1)
+    ax.figure.colorbar(image, ax=ax, label="Share of the class's rows")
+    ax.set(xlabel="Predicted class", ylabel="Actual class")
+    if k <= _MOST_NAMED_CLASSES:
+        names = [literal(name[:20]) for name in outcome.names]
+        ax.set_xticks(range(k), names, rotation=45, ha="right")
+        ax.set_yticks(range(k), names)
+        for cell, count in np.ndenumerate(counts[:k]):
+            ink = INK if shares[cell] > 0.5 else "white"
+            ax.text(
+                *cell[::-1], f"{count:.0f}", ha="center", va="center", color=ink, fontsize="small"
+            )
+
+
+def draw_outcome(ax: Axes, outcome: Outcome, title: str = "Held-out rows") -> None:
+    if outcome.task == "regress":
+        _draw_fit(ax, outcome)
+    elif outcome.task == "classify" and outcome.truth.ndim == 1 and len(outcome.names) > 2:
+        _draw_confusion(ax, outcome)
+    else:
+        _draw_scores(ax, outcome)
+    ax.set_title(literal(title))
 
 
 class Picture:
-    """Made before training, so that a missing library or a bad name is found at once."""
+    """Made before the work, so that a missing library or a bad name is found at once."""
 
     def __init__(self, path: str) -> None:
         from matplotlib.figure import Figure  # optional, and without pyplot it needs no display
 
-        self.figure = Figure(layout="constrained", dpi=150)
-        self.format = Path(path).suffix[1:].lower()
-        if self.format not in ("png", "svg", "pdf", "jpg", "jpeg"):
+        self.axes: Axes = Figure(layout="constrained", dpi=150).add_subplot()
+        self._format = Path(path).suffix[1:].lower()
+        if self._format not in ("png", "svg", "pdf", "jpg", "jpeg"):
             raise ValueError(f"--plot {path} must end in .png, .svg, .pdf or .jpg.")
 
-    def save(self, stream: BinaryIO, model: TableModel, data: TrainingData, predicted: Any) -> None:
-        _draw_model(self.figure.add_subplot(), model, data, predicted)
-        self.figure.savefig(stream, format=self.format)
+    def save(self, stream: BinaryIO) -> None:
+        self.axes.figure.savefig(stream, format=self._format)

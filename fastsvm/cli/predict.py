@@ -4,21 +4,22 @@ import re
 import shutil
 import sys
 from argparse import Namespace
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import cache
 from tempfile import TemporaryFile
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..io import TableModel
 from ..io.atomic import replacing
-from .cells import to_numbers, to_words
-from .describe import SCORE_NAMES, read_model, spelt_classes, svm_of, task_of
-from .new_data import Batch, read_batches
+from ..tuning.conformal import upper_limit
+from .describe import SCORE_NAMES, spelt_classes, svm_of, task_of
+from .matching import outputs_of
+from .new_data import Batch, read_batches, ready_model
 from .output import as_json, counted, print_lines, progress, refuse_overwriting, score_text
-from .source import opened
 
 _FORMULA = re.compile(r"\s*[-=+@＝＋－＠].", re.DOTALL)
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
@@ -39,9 +40,9 @@ class _Tally:
     n_rows: int = 0
     n_skipped: int = 0
     n_scored: int = 0
-    loss: float = 0.0
-    mean: float = 0.0
-    spread: float = 0.0  # the target's sum of squared deviations
+    loss: Any = 0.0  # these three have a value for each of several targets
+    mean: Any = 0.0
+    spread: Any = 0.0  # the target's sum of squared deviations
 
     def add(self, batch: Batch, predicted: Any) -> None:
         self.n_rows += len(batch.usable)
@@ -49,25 +50,21 @@ class _Tally:
         if self.task == "outliers":
             self.n_scored += len(predicted)
             self.loss += np.count_nonzero(predicted < 0)
-        elif batch.truth is not None:
+        elif batch.truth is not None and len(predicted):
             self._compare(batch, predicted)
 
     def _compare(self, batch: Batch, predicted: Any) -> None:
-        if self.task == "regress" or batch.model.classes_.dtype.kind in "iuf":
-            truth = to_numbers(batch.truth, batch.decimal)[batch.usable]
-        else:
-            origin = getattr(batch.model, "_origin", {})
-            literal = origin.get("target") in origin.get("literal", ())
-            truth = to_words(batch.truth, literal, spelt_classes(batch.model))[batch.usable]
-            predicted = predicted.astype(str)
-        predicted, truth = predicted[truth.notna().to_numpy()], truth.dropna().to_numpy()
+        known, truth = batch.targets()
+        predicted = predicted[known].astype(str) if truth.dtype == object else predicted[known]
         before, self.n_scored = self.n_scored, self.n_scored + len(truth)
+        if not len(truth):
+            return
         if self.task == "classify":
-            self.loss += np.count_nonzero(truth != predicted)
-        elif len(truth):  # Chan's update, which survives a large mean
-            shift, share = truth.mean() - self.mean, len(truth) / self.n_scored
-            self.loss += ((truth - predicted) ** 2).sum()
-            self.spread += len(truth) * truth.var() + shift**2 * before * share
+            self.loss += (truth != predicted).reshape(len(truth), -1).any(axis=1).sum()
+        else:  # Chan's update, which survives a large mean
+            shift, share = truth.mean(axis=0) - self.mean, len(truth) / self.n_scored
+            self.loss += ((truth - predicted) ** 2).sum(axis=0)
+            self.spread += len(truth) * truth.var(axis=0) + shift**2 * before * share
             self.mean += shift * share
 
     def facts(self) -> dict[str, Any]:
@@ -78,8 +75,105 @@ class _Tally:
             "n_skipped": self.n_skipped,
             "n_scored": self.n_scored,
             "score_name": SCORE_NAMES[self.task],
-            "score": float(1 - self.loss / worst) if worst else None,
+            "score": float(np.mean(1 - self.loss / worst)) if np.all(worst) else None,
         }
+
+
+class _Block(NamedTuple):
+    """Some columns of the output: their key in JSON, their names, and each row's texts."""
+
+    key: str
+    names: list[str]
+    cells: Any
+    is_text: bool = False
+    is_list: bool = True  # in JSON
+
+
+def _numbers(key: str, names: list[str], values: Any) -> _Block:
+    cells = [
+        [f"{value:.6g}" for value in row]
+        for row in values.reshape(len(values), len(names)).tolist()
+    ]
+    return _Block(key, names, cells, is_list=values.ndim > 1)
+
+
+def _half_widths(model: Any, level: float) -> Any:
+    fitted = model._fitted
+    if task_of(model) != "regress" or getattr(fitted, "errors", None) is None:
+        raise ValueError(
+            "--interval needs a regression's held-out errors. Train it again, without --cv 0."
+        )
+    widths = [
+        upper_limit(*each, level)
+        for each in zip(fitted.errors.T, fitted.error_weights.T, strict=True)
+    ]
+    if not np.isfinite(widths).all():
+        raise ValueError(
+            f"{len(fitted.errors)} held-out rows are too few for --interval {level}. Lower it."
+        )
+    return np.array(widths)
+
+
+def _check_requests(model: Any, options: Namespace) -> None:
+    task = task_of(model)
+    if (options.probability or options.threshold) and not hasattr(svm_of(model), "predict_proba"):
+        raise ValueError(
+            f"{options.model} has no probabilities. Only a classifier has, unless it was "
+            "trained with --no-probability."
+        )
+    if options.threshold and len(model.classes_) > 2 and not outputs_of(model):
+        raise ValueError("--threshold is for two classes, or for labels. Use --probability.")
+    if options.scores and task == "regress":
+        raise ValueError(
+            "--scores is for classes and outliers. A regression's are its predictions."
+        )
+    if options.interval:
+        _half_widths(model, options.interval)
+
+
+def _predictions(model: Any, X: Any, threshold: float | None) -> Any:
+    if threshold is None:
+        return model.predict(X)
+    is_on = (model.predict_proba(X) >= threshold).astype(np.intp)
+    return is_on if outputs_of(model) else model.classes_[is_on[:, 1]]
+
+
+def _blocks(model: Any, X: Any, predicted: Any, options: Namespace) -> list[_Block]:
+    """X is None if no row could be used."""
+    outputs, classifies = outputs_of(model), task_of(model) == "classify"
+    if predicted.ndim == 2 and not outputs:
+        outputs = [str(k + 1) for k in range(predicted.shape[1])]
+    classes = outputs or (spelt_classes(model) if classifies else [])
+    cells = predicted.reshape(len(predicted), len(outputs or [0])).astype(str).tolist()
+    if classifies and not outputs:
+        cells = (
+            [[classes[k]] for k in model.classes_.searchsorted(predicted).tolist()] if cells else []
+        )
+    blocks = [
+        _Block(
+            "predictions",
+            outputs or ["prediction"],
+            cells,
+            classifies and not outputs,
+            bool(outputs),
+        )
+    ]
+
+    def values(method: str, width: int) -> Any:
+        return np.empty((0, width)) if X is None else getattr(model, method)(X)
+
+    if options.scores:
+        names = [f"score {name}" for name in classes] if outputs or len(classes) > 2 else ["score"]
+        blocks.append(_numbers("scores", names, values("decision_function", len(names))))
+    if options.probability:
+        names = [f"P({name})" for name in outputs] if outputs else classes
+        blocks.append(_numbers("probabilities", names, values("predict_proba", len(names))))
+    if options.interval:
+        half = _half_widths(model, options.interval)
+        ends = predicted.reshape(-1, len(half), 1) + half[:, None] * [-1, 1]
+        names = [f"{name} {end}".strip() for name in outputs or [""] for end in ("lower", "upper")]
+        blocks.append(_numbers("intervals", names, ends))
+    return blocks
 
 
 def _spread_out(texts: list[str], usable: Any, gap: str) -> list[str]:
@@ -89,50 +183,46 @@ def _spread_out(texts: list[str], usable: Any, gap: str) -> list[str]:
     return list(rows)
 
 
-def _spelt(model: Any, predicted: Any, quote: Callable[[str], str]) -> list[str]:
-    if task_of(model) != "classify":
-        return list(map(str, predicted.tolist()))
-    cells = dict(zip(model.classes_.tolist(), map(quote, spelt_classes(model)), strict=True))
-    return [cells[label] for label in predicted.tolist()]
-
-
-def _joined(probabilities: Any) -> list[str]:
-    return [",".join(f"{value:.6g}" for value in row) for row in probabilities.tolist()]
-
-
 class _CsvWriter:
-    def __init__(self, write: Callable[[str], Any], model: Any, probability: bool) -> None:
-        self.write = write
-        names = ["prediction", *map(csv_cell, spelt_classes(model))] if probability else []
-        self.header = [",".join(names)] * probability  # held back until a row has been read
-        self.gap = "," * (len(names) - 1) or '""'  # readers skip a line with nothing on it
+    def __init__(self, write: Callable[[str], Any]) -> None:
+        self._write, self._has_begun = write, False
 
-    def add(self, batch: Batch, predicted: Any, probabilities: Any) -> None:
-        rows = _spelt(batch.model, predicted, csv_cell)
-        if probabilities is not None:
-            rows = list(map(",".join, zip(rows, _joined(probabilities), strict=True)))
-        self.write("\n".join([*self.header, *_spread_out(rows, batch.usable, self.gap), ""]))
-        self.header = []
+    def add(self, blocks: list[_Block], usable: Any, ids: Any) -> None:
+        columns, names = [], [name for block in blocks for name in block.names]
+        if ids is not None:
+            columns, names = [list(map(csv_cell, ids.fillna("")))], [ids.name, *names]
+        for block in blocks:
+            quote = cache(csv_cell) if block.is_text else str
+            rows = [",".join(map(quote, row)) for row in block.cells]
+            columns.append(_spread_out(rows, usable, "," * (len(block.names) - 1)))
+        header = [",".join(map(csv_cell, names))] * (len(names) > 1 and not self._has_begun)
+        # Readers skip a line with nothing on it.
+        lines = [",".join(row) or '""' for row in zip(*columns, strict=True)]
+        self._write("\n".join([*header, *lines, ""]))
+        self._has_begun = True
 
 
 class _JsonWriter:
     """Its lists wait on disk, so that memory stays bounded and a failure prints nothing."""
 
-    def __init__(self, files: ExitStack, probability: bool) -> None:
-        keys = ["predictions", *["probabilities"] * probability]
-        self.lists = {key: files.enter_context(TemporaryFile("w+")) for key in keys}  # noqa: SIM115
+    def __init__(self, files: ExitStack) -> None:
+        self._lists: dict[str, Any] = defaultdict(lambda: files.enter_context(TemporaryFile("w+")))  # noqa: SIM115
 
-    def add(self, batch: Batch, predicted: Any, probabilities: Any) -> None:
-        columns = [_spelt(batch.model, predicted, as_json)]
-        if probabilities is not None:
-            columns.append([f"[{row}]" for row in _joined(probabilities)])
-        for stream, items in zip(self.lists.values(), columns, strict=True):
-            stream.write(", " * bool(stream.tell()))
-            stream.write(", ".join(_spread_out(items, batch.usable, "null")))
+    def add(self, blocks: list[_Block], usable: Any, ids: Any) -> None:
+        columns = {} if ids is None else {"ids": list(map(as_json, ids.fillna("")))}
+        for block in blocks:
+            quote, form = (
+                cache(as_json) if block.is_text else str,
+                "[{}]" if block.is_list else "{}",
+            )
+            rows = [form.format(",".join(map(quote, row))) for row in block.cells]
+            columns[block.key] = _spread_out(rows, usable, "null")
+        for key, items in columns.items():
+            self._lists[key].write(", " * bool(self._lists[key].tell()) + ", ".join(items))
 
     def print(self, facts: dict[str, Any]) -> None:
         print(as_json(facts).removesuffix("}"), end="")
-        for key, stream in self.lists.items():
+        for key, stream in self._lists.items():
             print(f', "{key}": [', end="")
             stream.seek(0)
             shutil.copyfileobj(stream, sys.stdout)
@@ -140,40 +230,31 @@ class _JsonWriter:
         print("}")
 
 
-def _ready_model(options: Namespace) -> Any:
-    model = read_model(options.model, options.zero_based)
-    if task_of(model) == "transform":
-        raise ValueError(f"{options.model} holds a {type(model).__name__}, which predicts nothing.")
-    if options.probability and not hasattr(svm_of(model), "predict_proba"):
-        raise ValueError(
-            f"{options.model} has no probabilities. Only a classifier has, unless it was "
-            "trained with --no-probability."
-        )
-    options.missing = options.missing or getattr(model, "_origin", {}).get("missing", "error")
-    if isinstance(model, TableModel):
-        model.missing = "median"  # the reader has dealt with the other two
-    elif options.missing == "median":
-        raise ValueError("only a model from `fastsvm train` has medians. Use --missing drop.")
-    return model
-
-
 def _predict_file(model: Any, options: Namespace, writer: Any) -> dict[str, Any]:
     tally = _Tally(task_of(model))
-    with opened(options.data, options.encoding) as source, progress("predict", " rows") as bar:
-        for batch in read_batches(model, source, options):
-            predicted, probabilities = np.empty(0), np.empty((0, 0))
-            if batch.usable.any():
-                predicted = batch.model.predict(batch.X)
-                if options.probability:
-                    probabilities = batch.model.predict_proba(batch.X)
+    with progress("predict", " rows") as bar:
+        for batch in read_batches(model, options, options.id):
+            X = batch.X if batch.usable.any() else None
+            predicted = (
+                np.empty(0) if X is None else _predictions(batch.model, X, options.threshold)
+            )
             tally.add(batch, predicted)
-            writer.add(batch, predicted, probabilities if options.probability else None)
+            writer.add(_blocks(batch.model, X, predicted, options), batch.usable, batch.extra)
             bar.update(len(batch.usable))
-    return tally.facts() | ({"classes": spelt_classes(model)} if options.probability else {})
+    has_classes = (
+        options.probability or options.threshold or (options.scores and tally.task == "classify")
+    )
+    return tally.facts() | (
+        {"classes": outputs_of(model) or spelt_classes(model)} if has_classes else {}
+    )
 
 
-def _summary(facts: dict[str, Any]) -> list[tuple[str, str]]:
+def _summary(facts: dict[str, Any], options: Namespace) -> list[tuple[str, str]]:
     lines = []
+    if options.threshold and len(facts["classes"]) == 2:
+        lines.append(
+            ("threshold", f"{facts['classes'][1]} from a probability of {options.threshold}")
+        )
     if facts["n_skipped"]:
         lines.append(("left empty", f"{counted(facts['n_skipped'], 'row')} with missing values"))
     if (score := facts["score"]) is not None:
@@ -184,19 +265,20 @@ def _summary(facts: dict[str, Any]) -> list[tuple[str, str]]:
 
 def run(options: Namespace) -> None:
     refuse_overwriting(options.output, options.data, options.model)
-    model = _ready_model(options)
+    model = ready_model(options)
+    _check_requests(model, options)
     with ExitStack() as files:
         if options.json and not options.output:
-            lists = _JsonWriter(files, options.probability)
+            lists = _JsonWriter(files)
             lists.print(_predict_file(model, options, lists))
             return
         write: Callable[[str], Any] = sys.stdout.write
         if options.output:
             stream = files.enter_context(replacing(options.output))
             write = lambda text: stream.write(text.encode())  # noqa: E731
-        facts = _predict_file(model, options, _CsvWriter(write, model, options.probability))
+        facts = _predict_file(model, options, _CsvWriter(write))
     if options.json:
         print(as_json(facts))
-    elif lines := _summary(facts):
+    elif lines := _summary(facts, options):
         sys.stdout.flush()
         print_lines(lines, sys.stdout if options.output else sys.stderr)

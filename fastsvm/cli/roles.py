@@ -13,6 +13,7 @@ from .cells import (
     is_date,
     is_missing,
     is_mostly_numbers,
+    is_number,
     parse_number,
     refusal,
     refuse_second_spellings,
@@ -32,6 +33,13 @@ _LEAST_COUNTED_ROWS = 5
 _MOST_RARE_WORDS, _LEAST_ROWS_A_WORD = 100, 5
 _TOTAL = re.compile("((grand)?totals?|sum|summe|gesamt|mean|average):?")
 _IDENTIFIER = re.compile(r"(?i:(.*[ _.])?id|index|row(name|id)?s?|#)|.*[a-z](Id|ID)")
+_COUNTER = re.compile(
+    r"(?i)(.*[ _.])?(n[or]?|num(ber)?|idx|key|seq|serial|obs(ervation)?|record|case|sample|subject|"
+    r"patient|item|entry|line|番号)\.?"
+)
+_CODE = re.compile(r"[^\W\d].*\d.*|\d+[-/]?[A-Z]+\d.*")
+# Sentences have about this many words or more, and differ from row to row.
+_LEAST_WORDS = 5
 
 
 def find_column(layout: Layout, wanted: str, option: str) -> str:
@@ -54,7 +62,7 @@ def _are_mostly_numbers(sample: tuple[str, ...]) -> bool:
 
 
 def holds_numbers(layout: Layout, name: str) -> bool:
-    return _are_mostly_numbers(tuple(layout.column(name)))
+    return _are_mostly_numbers(tuple(layout.column(name))) and not holds_codes(layout, name)
 
 
 def holds_words(layout: Layout, name: str) -> bool:
@@ -74,7 +82,22 @@ def holds_dates(layout: Layout, name: str) -> bool:
     return 2 * sum(map(is_date, filled)) > len(filled)
 
 
-def _count_upwards(numbers: Any) -> bool:
+def holds_sentences(layout: Layout, name: str) -> bool:
+    texts = [cell for cell in set(layout.column(name)) if not is_missing(cell)]
+    is_varied = len(texts) > max(_LEAST_WORDS, len(layout.sample) / 2)
+    return is_varied and bool(np.median([len(text.split()) for text in texts]) >= _LEAST_WORDS)
+
+
+def holds_codes(layout: Layout, name: str) -> bool:
+    """Such as tickets and part numbers, of which many may be only digits. One or two are slips."""
+    cells = {cell for cell in layout.column(name) if not is_missing(cell)}
+    others = [cell for cell in cells if not cell.isdecimal()]
+    return sum(map(bool, map(_CODE.fullmatch, others))) > 2 and not any(map(is_number, others))
+
+
+def counts_upwards(numbers: Any) -> bool:
+    if numbers.dtype.kind != "f" or len(numbers) < _LEAST_COUNTED_ROWS:
+        return False
     values = numbers.to_numpy()
     are_years = 1700 < values[0] < 2100
     is_telling = values[0] in (0, 1) or (len(values) > MOST_NUMBERED_CLASSES and not are_years)
@@ -90,7 +113,8 @@ def are_row_names(cells: Any, layout: Layout) -> bool:
         return False
     is_called_so = _IDENTIFIER.fullmatch(cells.name) is not None
     if cells.dtype.kind == "f":
-        if _count_upwards(cells):
+        is_counter = is_called_so or cells.name in layout.unnamed or _COUNTER.fullmatch(cells.name)
+        if is_counter and counts_upwards(cells):
             return True
         if not (is_called_so or is_nameless) or (cells.dropna() % 1).any():
             return False

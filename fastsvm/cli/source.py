@@ -1,37 +1,89 @@
 """A data file as text: where it comes from, its encoding, and which format it is in."""
 
+import lzma
 import re
 import shutil
 import sys
+import tarfile
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TextIO
+from typing import BinaryIO, TextIO
+from zipfile import BadZipFile
 
 import chardet
+from pandas.io.common import get_handle
 
-# A few accents amid numbers cannot tell one code page from another, so only one is offered.
-_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
-_OTHER_CODE_PAGES = (
-    *("cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
-    *("cp932", "gb18030", "cp949", "big5", "mac-roman"),
+# With more on offer, a few accents amid numbers are taken for Cyrillic or Chinese.
+_ENCODINGS = (
+    "ascii",
+    "utf-8",
+    "utf-8-sig",
+    "utf-16",
+    "utf-16-le",
+    "utf-16-be",
+    "utf-32",
+    "cp1252",
+    "cp932",
 )
-# Below this confidence, chardet's preference is noise: it takes "µg/m³" for Chinese.
-_LEAST_LEAD = 0.005
 _BLOCK_BYTES = 2**14
+_PACKED = (".gz", ".bz2", ".xz", ".zip")
+# A file may unpack to this many bytes, or to this many times its size.
+_MOST_BYTES, _MOST_GROWTH = 2**27, 250
 _LABEL = re.compile(r"[-+.\deE]+")
 # Strict enough that a table's "2024-01-05 12:30,4.5" is no label and pair.
-_LABEL_AND_PAIR = re.compile(r"[-+]?[\w.]+([eE][-+]\d+)?\s+(qid|\d+):[-+.\w]+(,\d+)?(\s+\d+:|$)")
+_LABEL_AND_PAIR = re.compile(
+    r"([-+]?[\w.]+([eE][-+]\d+)?|\d+(,\d+)+)\s+(qid|\d+):[-+.\w]+(,\d+)?(\s+\d+:|$)"
+)
 
 
 @dataclass(frozen=True)
 class Source:
     path: Path
-    encoding: str
+    suffix: str  # of its name, once unpacked
+    given_encoding: str | None
+
+    @cached_property
+    def _sample(self) -> bytes:
+        """The first cells that are not ASCII, each once, as a table's numbers would drown them."""
+        with open(self.path, "rb") as stream:
+            blocks = iter(partial(stream.read, _BLOCK_BYTES), b"")
+            sample = next(blocks, b"")
+            if sample.isascii():  # a file's only accent may be in its last row
+                sample = next((block for block in blocks if not block.isascii()), sample)
+            sample += stream.readline(_BLOCK_BYTES)
+        cells = dict.fromkeys(c for c in re.split(rb"[,;\t\r\n]", sample) if not c.isascii())
+        return b" ".join(cells) if cells and b"\0" not in sample else sample
+
+    @cached_property
+    def encoding(self) -> str:
+        found = (
+            self.given_encoding
+            or chardet.detect(self._sample, include_encodings=_ENCODINGS, compat_names=False)[
+                "encoding"
+            ]
+        )
+        if found is None:
+            raise ValueError(
+                "this is not a text file. Give it its usual ending, such as .xlsx or .gz, or "
+                "export it as CSV."
+            )
+        return "utf-8" if found == "ascii" else found
+
+    def describe_encoding(self) -> list[str]:
+        """With a word as it was read, as only a person can tell whether it is garbled."""
+        if self.encoding.startswith("utf"):
+            return [self.encoding] * (not self.encoding.startswith("utf-8"))
+        words = re.findall(r"[^\s,;|\"]+", self._sample.decode(self.encoding, "ignore"))
+        word = next((word for word in words if not word.isascii()), "")
+        return [
+            f"{self.encoding}" + f" (if {word[:30]!r} is garbled, pass --encoding)" * bool(word)
+        ]
 
     def open(self) -> TextIO:
         return open(self.path, encoding=self.encoding)
@@ -45,41 +97,22 @@ class Source:
         return with_pairs > 0 and 2 * (with_pairs + without) > len(sample)
 
 
-def _refuse_other_code_pages(sample: bytes) -> None:
-    """Nearly any bytes pass for Windows-1252, and would give garbled labels."""
-    words = dict.fromkeys(re.findall(rb"[A-Za-z\x80-\xff]+", sample))
-    text = b" ".join(word for word in words if not word.isascii())
-    guesses = chardet.detect_all(
-        text,
-        ignore_threshold=True,
-        include_encodings=("cp1252", *_OTHER_CODE_PAGES),
-        compat_names=False,
-    )
-    scores = {guess["encoding"] or "cp1252": guess["confidence"] for guess in guesses}
-    best = max(scores, key=scores.__getitem__)
-    western, other = (text.decode(name, "replace") for name in ("cp1252", best))
-    if other != western and scores[best] > 2 * scores.get("cp1252", 0) + _LEAST_LEAD:
+def refuse_growth(packed: int, unpacked: int) -> None:
+    if unpacked > (limit := max(_MOST_BYTES, _MOST_GROWTH * packed)):
         raise ValueError(
-            f"the text may read {other[:30]!r} (--encoding {best}), or {western[:30]!r} "
-            "(--encoding cp1252). Name its encoding, or save the file as UTF-8."
+            f"it unpacks to more than the limit of {limit / 2**20:,.0f} MiB for a file of its "
+            "size. If that is right, unpack it or export it as CSV first."
         )
-    if re.search(rb"[\xc2\xc3][\x80-\xbf]", text):
-        raise ValueError("a part of the file is UTF-8, and a part is not. Save it all as UTF-8.")
 
 
-def _encoding(path: Path) -> str:
-    with open(path, "rb") as stream:
-        blocks = iter(partial(stream.read, _BLOCK_BYTES), b"")
-        sample = next(blocks, b"")
-        if sample.isascii():  # a file's only accent may be in its last row
-            sample = next((block for block in blocks if not block.isascii()), sample)
-        sample += stream.read(4)  # the rest of a character that the block cut through
-    encoding = chardet.detect(sample, include_encodings=_ENCODINGS, compat_names=False)["encoding"]
-    if encoding is None:
-        raise ValueError("this is not a text file. Unpack it, or export it as CSV.")
-    if encoding == "cp1252":
-        _refuse_other_code_pages(sample)
-    return "utf-8" if encoding == "ascii" else encoding
+def _unpack(path: Path, copy: BinaryIO) -> None:
+    try:
+        with get_handle(path, "rb", compression="infer", is_text=False) as handles:
+            while block := handles.handle.read(2**22):
+                refuse_growth(path.stat().st_size, copy.tell() + len(block))
+                copy.write(block)
+    except (EOFError, BadZipFile, tarfile.TarError, lzma.LZMAError, zlib.error) as error:
+        raise ValueError(f"it is damaged, or not packed as its name says ({error}).") from None
 
 
 @contextmanager
@@ -87,13 +120,18 @@ def opened(name: str, encoding: str | None) -> Iterator[Source]:
     """The named file, or standard input for "-". Errors in the block get the name."""
     with ExitStack() as stack:
         path = Path(name)
-        if name == "-" or not path.is_file():  # a pipe can be read only once
-            stream = sys.stdin.buffer if name == "-" else stack.enter_context(open(name, "rb"))
-            path = Path(stack.enter_context(TemporaryDirectory()), "data")
-            with open(path, "wb") as copy:
-                shutil.copyfileobj(stream, copy)
+        is_packed = path.suffix.lower() in _PACKED
+        suffix = (path.with_suffix("") if is_packed else path).suffix.lower()
         try:
-            yield Source(path, encoding or _encoding(path))
+            if is_packed or name == "-" or not path.is_file():  # a pipe can be read only once
+                stream = sys.stdin.buffer if name == "-" else stack.enter_context(open(name, "rb"))
+                path = Path(stack.enter_context(TemporaryDirectory()), "data")
+                with open(path, "wb") as copy:
+                    if is_packed:
+                        _unpack(Path(name).absolute(), copy)
+                    else:
+                        shutil.copyfileobj(stream, copy)
+            yield Source(path, suffix, encoding)
         except UnicodeDecodeError as error:
             raise ValueError(
                 f"{name}: the byte {error.object[error.start]:#x} is not {error.encoding} text. "

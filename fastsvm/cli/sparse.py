@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from .._types import Matrix
@@ -21,6 +22,32 @@ def read_sparse_chunks(source: Source) -> Iterator[tuple[Matrix, Any]]:
             rows = {number: line for number, line in enumerate(bare, done + 1) if line}
             done += len(lines)
             if rows:
-                X, _ = parse_lines(list(rows.values()), list(rows))
-                labels = [line.split(maxsplit=1)[0] for line in rows.values()]
+                # A multilabel line starts with a list, which may be empty.
+                labels = [
+                    "" if ":" in (first := line.split(maxsplit=1)[0]) else first
+                    for line in rows.values()
+                ]
+                plain = [
+                    line if label and "," not in label else f"0 {line[len(label) :]}"
+                    for line, label in zip(rows.values(), labels, strict=True)
+                ]
+                X, _ = parse_lines(plain, list(rows))
                 yield X, pd.Series(labels, index=list(rows), name="label", dtype=object)
+
+
+def indicators(labels: Any, names: list[str] | None = None) -> Any:
+    """Lists such as 1,3 as a frame of 0 and 1, with a column for each of these labels or of all."""
+    bits = labels.str.get_dummies(",")
+    return bits.reindex(
+        columns=names or sorted(bits, key=lambda name: (len(name), name)), fill_value=0
+    )
+
+
+def refuse_kernel_values(X: Matrix) -> None:
+    """LIBSVM's precomputed format has each row's number as feature 0, and then its n values."""
+    n = X.shape[0]
+    if X.shape[1] == n + 1 and np.array_equal(X[:, [0]].toarray().ravel(), np.arange(1, n + 1)):
+        raise ValueError(
+            "this file holds a precomputed kernel, and not features. Train on the features, or in "
+            'Python with SVC(kernel="precomputed").'
+        )

@@ -1,6 +1,6 @@
-"""Reads a table's rows with pandas, a chunk at a time."""
+"""Reads the rows of delimited text with pandas, a chunk at a time."""
 
-import re
+import csv
 import warnings
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from .cells import is_number
 from .layout import Layout, records
 from .source import Source
 
@@ -60,16 +61,44 @@ def _quietly(read: Callable[[], Any]) -> Any:
         return read()
 
 
-def _explained(error: Exception, layout: Layout) -> ValueError:
-    if found := re.search(r"in line (\d+), saw (\d+)", str(error)):
-        return _ragged(int(found[1]), f"{found[2]} cells in place", layout)
-    if found := re.search(r"EOF inside string starting at row (\d+)", str(error)):
-        number = int(found[1]) + 1
-        return ValueError(f"row {number} opens a quote that is never closed. Close or remove it.")
-    return ValueError(f"this is not a table that can be read: {error}")
+def _first_fault(source: Source, layout: Layout) -> ValueError:
+    """The row that pandas stumbled over: a long one, or else the last, whose quote is open."""
+    number = 0
+    with source.open() as stream:
+        for number, row in enumerate(records(stream, layout.delimiter), 1):
+            if number > layout.n_skipped and len(row) > len(layout.names) + 1:
+                return _ragged(number, f"{len(row)} cells in place", layout)
+    return ValueError(f"row {number} opens a quote that is never closed. Close or remove it.")
 
 
-def _without_empty_rows(chunk: Any) -> Any:
+def _refuse_merged_rows(cells: Any, layout: Layout) -> None:
+    """A cell may hold line breaks. But if its ends complete two rows, a stray quote is at work."""
+    place, n_after = cells.name, len(layout.names) - 1 - cells.name
+    if cells.dtype.kind != "O" or "\n" not in "".join(map(str, cells.to_numpy())):
+        return
+    for number, text in cells[cells.astype(str).str.contains("\n", regex=False)].items():
+        first, *_, last = csv.reader(
+            text.replace("\r", "").split("\n"), delimiter=layout.delimiter, quoting=csv.QUOTE_NONE
+        )
+        if len(first) > n_after and len(last) > place:
+            others = zip(
+                layout.names[:place] + layout.names[place + 1 :],
+                last[:place] + first[len(first) - n_after :],
+                strict=True,
+            )
+            if any(
+                cell in (known := layout.column(name)) or (is_number(cell) and is_number(known[0]))
+                for name, cell in others
+                if cell
+            ):
+                raise ValueError(
+                    f"row {number}, column {layout.names[place]!r}: a quote opens here and closes "
+                    f"{text.count(chr(10)):,} lines on, which would merge those rows. Remove "
+                    "it, or double it inside quotes."
+                )
+
+
+def without_empty_rows(chunk: Any) -> Any:
     empty = chunk.index
     for name in sorted(chunk, key=lambda name: chunk[name].dtype.kind not in "iuf"):
         cells = chunk[name] if len(empty) == len(chunk) else chunk[name][empty]
@@ -98,14 +127,16 @@ def read_chunks(
         try:
             for chunk in _parsed(source, layout, as_text, whole):
                 chunk.index += layout.n_skipped + 1
-                chunk = _without_empty_rows(chunk)
+                chunk = without_empty_rows(chunk)
                 if len(spare := chunk.pop(width).dropna()) and not _is_blank(spare).all():
                     raise _ragged(_is_blank(spare).idxmin(), "more cells than those", layout)
                 for number in chunk.index[chunk[last].isna()]:
                     length = next(length for row, length in lengths if row == number)
                     if length <= last:
                         raise _ragged(number, f"only {length}", layout)
+                for place in chunk:
+                    _refuse_merged_rows(chunk[place], layout)
                 if len(chunk):
                     yield chunk.set_axis(layout.names, axis=1)
-        except pd.errors.ParserError as error:
-            raise _explained(error, layout) from None
+        except pd.errors.ParserError:
+            raise _first_fault(source, layout) from None

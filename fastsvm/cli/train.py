@@ -4,14 +4,14 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.metrics import accuracy_score, r2_score
-from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.metrics import get_scorer_names
 
 from ..estimators.classifiers import SVC
 from ..estimators.one_class import OneClassSVM
@@ -20,22 +20,29 @@ from ..io import TableModel
 from ..io.archive import write_model
 from ..io.atomic import replacing
 from ..kernels.steps import PARAMETERS
+from ..local.estimators import LocalSVC, LocalSVR
+from ..tuning.conformal import sorted_with_shares
 from ..tuning.estimators import SVCCV, SVRCV
 from .describe import SCORE_NAMES, fact_lines, model_facts
-from .output import as_json, counted, listed, print_lines, progress, refuse_overwriting, score_text
-from .picture import Picture
+from .held_out import FOLDS, count_units, cross_validate, splitter
+from .output import as_json, counted, listed, print_lines, refuse_overwriting
+from .picture import Picture, draw_outcome
+from .quality import Outcome, assess, quality_lines
 from .source import opened
 from .training_data import TrainingData, read_training_data
 
 # The library's own default would flag half of the rows.
 _OUTLIER_SHARE = 0.05
-_TUNING_FOLDS = 5
+# Past this many rows, an exact kernel model takes minutes or more.
+_MOST_EXACT_ROWS = 200_000
 _TASK_OPTIONS = {
     "C": ("classify", "regress"),
     "epsilon": ("regress",),
     "nu": ("outliers",),
     "balanced": ("classify",),
     "search": ("classify", "regress"),
+    "scoring": ("classify", "regress"),
+    "local": ("classify", "regress"),
 }
 
 
@@ -52,71 +59,93 @@ def _given_parameters(options: Namespace, task: str) -> dict[str, Any]:
             raise ValueError(f"the {options.kernel} kernel has no --{name}. Leave it out.")
     if "search" in given and not options.tune:
         raise ValueError("--search chooses how --tune searches. Pass --tune too.")
+    if "scoring" in given and given["scoring"] not in get_scorer_names():
+        raise ValueError(
+            f"--scoring {given['scoring']} is not one of scikit-learn's scorers, such as "
+            "balanced_accuracy, f1, roc_auc or neg_mean_absolute_error."
+        )
+    given.pop("local", None)
     if given.pop("balanced", False):
         given["class_weight"] = "balanced"
     return given
 
 
-def _folds(data: TrainingData, k: int, seed: int) -> Any:
-    """Shuffled, as files are often sorted."""
-    stratify = data.task == "classify" and np.unique(data.y, return_counts=True)[1].max() >= k
-    return (StratifiedKFold if stratify else KFold)(k, shuffle=True, random_state=seed)
+def _is_local(data: TrainingData, options: Namespace) -> bool:
+    is_large = data.X.shape[0] > _MOST_EXACT_ROWS and options.kernel != "linear"
+    return data.task != "outliers" and (is_large if options.local is None else options.local)
 
 
-def _estimator(data: TrainingData, options: Namespace) -> Any:
+def _estimator(data: TrainingData, options: Namespace, is_local: bool, is_final: bool) -> Any:
     given = {"kernel": options.kernel, **_given_parameters(options, data.task)}
+    given |= {"n_jobs": options.threads, "verbose": is_final and sys.stderr.isatty()}
+    searching = {name: given.pop(name) for name in ("search", "scoring") if name in given}
     if data.task == "outliers":
         tuned = {"gamma": "gram_variance"} if options.tune else {}
         return OneClassSVM(**{"nu": _OUTLIER_SHARE, **tuned, **given})
-    if data.task == "classify":
-        given |= {"probability": options.probability, "random_state": options.seed}
+    if classifies := data.task == "classify":
+        is_needed = (
+            is_final
+            or options.scoring in ("neg_log_loss", "neg_brier_score")
+            or "roc_auc_ov" in str(options.scoring)
+        )
+        given |= {"probability": options.probability and is_needed, "random_state": options.seed}
+    if is_local:
+        return (LocalSVC if classifies else LocalSVR)(tune=options.tune, **given)
     if not options.tune:
-        return (SVC if data.task == "classify" else SVR)(**given)
+        return (SVC if classifies else SVR)(**given)
+    if classifies and data.outputs:
+        raise ValueError("--tune takes one column of classes. Tune each label by itself.")
     for name in given.keys() & {"C", "gamma", "epsilon"}:
         given[f"{name}s"] = [given.pop(name)]
-    folds = _folds(data, min(_TUNING_FOLDS, max(data.X.shape[0] // 2, 2)), options.seed)
-    return (SVCCV if data.task == "classify" else SVRCV)(cv=folds, **given)
+    k = min(FOLDS, max(data.X.shape[0] // 2, 2), count_units(data))
+    if k < 2:
+        raise ValueError(
+            "--tune needs at least two groups in each fit. Pass --cv 0, or no --group."
+        )
+    return (SVCCV if classifies else SVRCV)(
+        cv=splitter(data, k, options.seed), **given, **searching
+    )
 
 
-def _score(data: TrainingData, predicted: Any) -> float:
-    if data.task == "outliers":
-        return float(np.mean(predicted > 0))
-    return float((accuracy_score if data.task == "classify" else r2_score)(data.y, predicted))
-
-
-def _cross_validate(model: TableModel, data: TrainingData, options: Namespace) -> float:
-    """The score of the pooled held-out predictions. Each fold prepares and tunes afresh."""
-    n_rows = data.X.shape[0]
-    if options.cv > n_rows:
-        raise ValueError(f"--cv {options.cv} is more folds than the {n_rows} rows. Use fewer.")
-    model = clone(model)
-    if data.task == "classify":
-        model.set_params(estimator__probability=False)
-    rows = getattr(data.X, "iloc", data.X)
-    predicted = np.ones(n_rows) if data.y is None else np.empty_like(data.y)
-    splits = _folds(data, options.cv, options.seed).split(predicted, data.y)
-    for train, test in progress("cross-validation", "fold", iterable=splits, total=options.cv):
-        y = None if data.y is None else data.y[train]
-        if data.task == "classify" and len(labels := np.unique(data.y[train])) == 1:
-            predicted[test] = labels[0]  # the other class's only row is held out
-        else:
-            predicted[test] = model.fit(rows[train], y).predict(rows[test])
-    return _score(data, predicted)
-
-
-def _fit(data: TrainingData, options: Namespace) -> tuple[TableModel, dict[str, float]]:
-    estimator = _estimator(data, options).set_params(n_jobs=options.threads)
+def _fit(
+    options: Namespace, is_local: bool, data: TrainingData, is_final: bool = False
+) -> TableModel:
+    estimator = _estimator(data, options, is_local, is_final)
     missing = "median" if options.missing == "median" else "error"
-    model = TableModel(estimator, scale=options.scale, missing=missing)
-    scores = {"cv_score": _cross_validate(model, data, options)} if options.cv else {}
-    estimator.set_params(verbose=sys.stderr.isatty())
-    model.fit(data.X, data.y)
-    model._origin = data.origin | {"missing": options.missing}
-    # These belong to this run, and not to the machine that predicts.
-    for part in (estimator, model.estimator_, getattr(model.estimator_, "best_estimator_", None)):
+    metadata = {
+        "sample_weight": data.weight,
+        "groups": data.groups if hasattr(estimator, "cv") else None,
+    }
+    model = TableModel(estimator, scale=options.scale, missing=missing, free_text=data.free_text)
+    return model.fit(data.X, data.y, **{name: v for name, v in metadata.items() if v is not None})
+
+
+def _finish(
+    model: TableModel, data: TrainingData, options: Namespace, outcome: Outcome | None
+) -> None:
+    """Adds what later commands need, and drops what belongs to this run alone."""
+    fields: dict[str, Any] = {
+        "origin": data.origin | {"missing": options.missing},
+        "outputs": data.outputs,
+    }
+    if outcome and data.task == "regress":
+        errors = np.abs(outcome.truth - outcome.predicted).reshape(len(outcome.truth), -1)
+        weight = np.ones(len(errors)) if outcome.weight is None else outcome.weight
+        fields["errors"], fields["error_weights"] = sorted_with_shares(errors, weight)
+    model._fitted = replace(model._fitted, **fields)
+    for part in (
+        model.estimator,
+        model.estimator_,
+        getattr(model.estimator_, "best_estimator_", None),
+    ):
         if part is not None:
             part.set_params(verbose=False, n_jobs=None)
-    return model, scores
+
+
+def _training_score(model: TableModel, data: TrainingData) -> float:
+    if data.task == "outliers":
+        return float(np.mean(model.predict(data.X) > 0))
+    return float(model.score(data.X, data.y))
 
 
 def _free_name(data: str) -> str:
@@ -126,18 +155,29 @@ def _free_name(data: str) -> str:
     return next(name for name in names if not Path(name).exists())
 
 
-def _lines(facts: dict[str, Any], data: TrainingData, options: Namespace) -> Iterator[Any]:
+def _lines(
+    facts: dict[str, Any], data: TrainingData, options: Namespace, how: str
+) -> Iterator[Any]:
+    if quality := facts["held_out"]:
+        yield from quality_lines(quality, how)
+        if options.scoring in quality:
+            yield options.scoring, f"{quality[options.scoring]:.3g}"
+    else:
+        yield "scored on", "no held-out rows. Judge the model with `fastsvm evaluate`"
+    yield "", ""
     yield "data", f"{counted(facts['n_samples'], 'row')}, {data.form}"
     if data.n_dropped:
         yield "dropped", f"{counted(data.n_dropped, 'row')} with missing values"
+    if data.n_filled:
+        yield "filled in", f"{counted(data.n_filled, 'cell')}, by the median or the commonest word"
     for names, reason in ((data.row_names, "row names"), (data.dates, "dates")):
         if names:
             yield "left out", f"{listed(names)} ({reason}; --keep overrules)"
     yield from fact_lines(facts)
-    name = facts["score_name"]
-    yield f"training {name}", score_text(name, facts["training_score"])
-    if options.cv:
-        yield f"{options.cv}-fold {name}", score_text(name, facts["cv_score"])
+    if options.balanced:
+        yield "note", "--balanced favours rare classes, so a label is no longer the likeliest class"
+    if facts["estimator"].startswith("Local"):
+        yield "note", "each region has a model of its own. --no-local fits one, which takes longer"
     yield "saved", listed(list(filter(None, [facts["model"], options.plot])))
 
 
@@ -145,28 +185,37 @@ def run(options: Namespace) -> None:
     output = options.output or _free_name(options.data)
     refuse_overwriting(output, options.data)
     refuse_overwriting(options.plot, options.data, output)
+    if options.plot and options.cv == 0:
+        raise ValueError("--plot draws held-out rows, and --cv 0 holds out none. Leave either out.")
     picture = Picture(options.plot) if options.plot else None
     with ExitStack() as files:  # opened first, so that a bad path is found before the work
         model_file = files.enter_context(replacing(output))
         picture_file = files.enter_context(replacing(options.plot)) if picture else None
         with opened(options.data, options.encoding) as source:
             data = read_training_data(source, options)
-        model, scores = _fit(data, options)
-        predicted = model.predict(data.X)
+        fit = partial(_fit, options, _is_local(data, options))
+        model = fit(data, is_final=True)
+        outcome, how = cross_validate(fit, data, options) or (None, "")
+        _finish(model, data, options, outcome)
         write_model(model, model_file)
         if picture and picture_file:
-            picture.save(picture_file, model, data, predicted)
-    facts = model_facts(model) | scores
-    facts |= {
+            if outcome is None:
+                raise ValueError("--plot draws held-out rows, and there are too few. Pass --cv 2.")
+            draw_outcome(picture.axes, outcome)
+            picture.save(picture_file)
+    quality, name = outcome and assess(outcome), SCORE_NAMES[data.task]
+    facts = model_facts(model) | {
+        "held_out": quality,
         "n_samples": data.X.shape[0],
         "n_dropped": data.n_dropped,
+        "n_filled": data.n_filled,
         "row_names": data.row_names,
         "dates": data.dates,
-        "score_name": SCORE_NAMES[data.task],
-        "training_score": _score(data, predicted),
+        "score_name": name,
         "model": output,
     }
+    facts |= {"cv_score": quality[name]} if quality else {}
     if options.json:
-        print(as_json(facts))
+        print(as_json(facts | {"training_score": _training_score(model, data)}))
     else:
-        print_lines(_lines(facts, data, options))
+        print_lines(_lines(facts, data, options, how))

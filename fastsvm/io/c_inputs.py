@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from .._types import Array, Indices
 from ..table.model import TableModel
 from .c_source import function, strings, table
-from .preparation import in_target_units
+from .preparation import in_target_units, refuse_free_text
 
 _COLUMNS = "source", "fill", "level", "centre", "scale"
 
@@ -128,6 +128,7 @@ def unwrap(model: Any, inputs: Inputs) -> tuple[Any, Inputs]:
     if hasattr(model, "best_estimator_"):
         return unwrap(model.best_estimator_, inputs)
     if isinstance(model, TableModel):
+        refuse_free_text(model, "to_c")
         return in_target_units(model), _after_table(inputs, model)
     if not isinstance(model, Pipeline):
         return model, inputs

@@ -20,6 +20,7 @@ from .nesting import parts, rebuilt
 from .onnx_graph import Graph, Results, declare
 from .onnx_steps import onnx_labels
 from .onnx_wrappers import result, write
+from .preparation import refuse_free_text
 from .probes import N_PROBES, count_dense, dense_rows, probe_rows, varied
 from .scikit_learn import imported
 
@@ -127,6 +128,7 @@ def _sample(model: Any, X: Data) -> tuple[Any, dict[str, bool] | None]:
     names = getattr(model, "feature_names_in_", pickers[0].feature_names_in_)
     X = X.iloc[:N_PROBES].rename(columns=str)[names]
     if isinstance(pickers[0], TableModel):
+        refuse_free_text(pickers[0], "ONNX")
         is_text = {name: name in pickers[0].categories_ for name in names}
     else:
         is_text = {name: X[name].dtype.kind not in "biuf" for name in names}

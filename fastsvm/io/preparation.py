@@ -6,6 +6,7 @@ from operator import methodcaller
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import is_regressor
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
@@ -16,19 +17,34 @@ from .._types import Indices
 from ..table.model import TableModel
 
 
+def _times(factor: Any, lines: Any) -> Any:
+    """With several targets, each line has a factor of its own."""
+    return sp.csr_array(sp.diags(factor)) @ lines if np.ndim(factor) else factor * lines
+
+
+def refuse_free_text(model: TableModel, target: str) -> None:
+    if names := list(model._require_fitted().preparation.vocabularies):
+        raise ValueError(
+            f"{target} cannot express the free text in column {names[0]!r}. Leave it out."
+        )
+
+
 def in_target_units(model: TableModel) -> Any:
     """Its SVM, with the scaling of a regressor's target folded in. For prediction only."""
     svm = copy.copy(getattr(model.estimator_, "best_estimator_", model.estimator_))
-    if is_regressor(svm):
+    if is_regressor(svm) and hasattr(svm._fitted, "model"):  # a local model has none
         factor, fitted = model.target_scale_, svm._fitted
-        names = ("dual_coef", "solved_weights", "coef", "epsilon")
+        names = ("dual_coef", "solved_weights", "coef")
         parts = {name: getattr(fitted.model, name, None) for name in names}
-        scaled = {name: factor * part for name, part in parts.items() if part is not None}
+        scaled = {name: _times(factor, part) for name, part in parts.items() if part is not None}
+        if getattr(fitted.model, "epsilon", None) is not None:
+            scaled["epsilon"] = factor * fitted.model.epsilon
         intercept = factor * fitted.model.intercept + model.target_centre_
         svm._fitted = replace(fitted, model=replace(fitted.model, intercept=intercept, **scaled))
-        svm.set_params(
-            **{n: factor * v for n, v in svm.get_params().items() if n in ("C", "epsilon")}
-        )
+        if not np.ndim(factor):
+            svm.set_params(
+                **{n: factor * v for n, v in svm.get_params().items() if n in ("C", "epsilon")}
+            )
     return svm
 
 
@@ -49,6 +65,7 @@ def _method(*call: Any) -> FunctionTransformer:
 
 def preparation(model: TableModel) -> Any:
     """Fitted on one row of medians and commonest values, and then given the true scales."""
+    refuse_free_text(model, "This export")
     fills = model.missing == "median"
     numbers = make_pipeline(*[SimpleImputer(strategy="median")] * fills, StandardScaler())
     if hasattr(model, "feature_names_in_"):

@@ -4,12 +4,25 @@ from typing import Any
 
 import numpy as np
 
-from .._types import Data
+from .._types import Array, Data
 from ..analysis.margins import label_indices, margin_summary
 from ..analysis.wrappers import final_estimator
 from .style import COLOURS, INK, Axes, axes_for, colour, legend
 
 _BINS = 40
+
+
+def shares_by_class(ax: Axes, groups: dict[str, Array], edges: Array) -> list[tuple[Any, str]]:
+    """Draws a histogram for each group, and returns their entries for a legend."""
+    entries = []
+    for index, (name, group) in enumerate(groups.items()):
+        shares, look = np.histogram(group, edges)[0] / max(len(group), 1), {"color": colour(index)}
+        ax.bar(edges[:-1], shares, np.diff(edges), align="edge", alpha=0.25, **look)
+        entries.append(
+            (ax.stairs(shares, edges, linewidth=1.5, **look), f"{name} ({len(group):,})")
+        )
+    ax.set(ylabel="Share of the class's rows", ylim=(0, None))
+    return entries
 
 
 def margins(model: Any, X: Data, y: Data, ax: Axes | None = None) -> Axes:
@@ -49,19 +62,10 @@ def margins(model: Any, X: Data, y: Data, ax: Axes | None = None) -> Axes:
     width = (high - low) / _BINS
     centres = 1 + width * np.arange(np.floor((low - 1) / width), np.ceil((high - 1) / width) + 1)
     edges = np.append(centres - width / 2, centres[-1] + width / 2)
-    entries = []
-    for index, (name, group) in enumerate(groups.items()):
-        shares = np.histogram(group, edges)[0] / max(len(group), 1)
-        ax.bar(centres, shares, width, color=colour(index), alpha=0.25)
-        entries.append(
-            (
-                ax.stairs(shares, edges, color=colour(index), linewidth=1.5),
-                f"{name} ({len(group):,})",
-            )
-        )
+    entries = shares_by_class(ax, groups, edges)
     entries.append((ax.axvline(0, color=INK, linewidth=1.2), "boundary"))
     entries.append((ax.axvline(1, color=INK, linewidth=1, linestyle="--"), "margin"))
-    ax.set(xlabel="Margin, y·f(x)", ylabel="Share of the class's rows", ylim=(0, None))
+    ax.set_xlabel("Margin, y·f(x)")
     title = "{misclassified} wrong, {inside} inside, {on} on, {outside} outside"
     ax.set_title(title.format(**summary))
     legend(ax, entries, loc="best")

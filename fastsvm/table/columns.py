@@ -1,19 +1,35 @@
 """What was learnt of a table's columns, and the matrix that it makes of new rows."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.preprocessing import StandardScaler
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.preprocessing import StandardScaler, normalize
 
-from .._state.fields import TEXT, Sizes, dict_of, floats, integers, list_of, require, within
+from .._state.fields import (
+    TEXT,
+    Sizes,
+    any_array,
+    dict_of,
+    floats,
+    integers,
+    list_of,
+    require,
+    within,
+)
 from .._state.values import Value
 from .._types import Array, Data, Indices, Matrix
 from .._validation import Features, as_matrix, take_columns
 
 # With more indicator columns than this, a dense matrix would be nearly all zeros.
 _MOST_DENSE_CATEGORIES = 128
+# Sparse columns are in different units if, among those that are this full, the sizes of their
+# entries differ by this factor. Those of word counts, tf-idf and pixels do not.
+_LEAST_FILLED, _OTHER_UNITS = 0.05, 30
+_MOST_WORDS = 100_000
 
 
 def means_and_scales(X: Matrix) -> tuple[Array, Array]:
@@ -28,6 +44,34 @@ def means_and_scales(X: Matrix) -> tuple[Array, Array]:
             "the logarithm of its column."
         )
     return scaler.mean_, scaler.scale_
+
+
+def _sparse_centres_and_scales(X: Matrix) -> tuple[Array, Array]:
+    """Dividing by standard deviations would let the rarest columns outweigh all the others."""
+    (n, d), (centre, scale) = X.shape, means_and_scales(X)
+    stored = np.bincount(X.indices, X.data != 0, d)
+    if 2 * stored.sum() > n * d:  # a dense table, in a sparse format
+        return np.where(2 * stored > n, centre, 0.0), scale
+    sizes = np.bincount(X.indices, np.abs(X.data), d) / np.maximum(stored, 1)
+    telling = sizes[stored >= _LEAST_FILLED * n]
+    if not len(telling) or telling.max() <= _OTHER_UNITS * telling.min():
+        return np.zeros(d), np.ones(d)
+    return np.where(2 * stored > n, centre, 0.0), np.where(
+        2 * stored > n, scale, np.where(sizes, sizes, 1.0)
+    )
+
+
+def as_table(X: Data) -> Data:
+    """A pandas frame, also from one of polars, or else a matrix."""
+    if not hasattr(X, "columns") or hasattr(X, "iloc"):
+        return X if hasattr(X, "columns") else as_matrix(X)
+    import pandas as pd  # only for frames
+
+    return pd.DataFrame({name: np.asarray(X[name]) for name in X.columns}).infer_objects()
+
+
+def _documents(cells: Any) -> list[str]:
+    return list(cells.astype(object).fillna("").astype(str))
 
 
 def _refuse_gaps(gaps: Any, fills: bool) -> None:
@@ -51,6 +95,16 @@ class Preparation(Value):
     median: Annotated[Array, floats("numeric columns")]
     categories: Annotated[dict[str, list[str]], dict_of(TEXT, list_of(TEXT))]
     commonest: Annotated[dict[str, str], dict_of(TEXT, TEXT)]
+    # For each column of free text: its words, and their inverse document frequencies.
+    vocabularies: Annotated[dict[str, list[str]], dict_of(TEXT, list_of(TEXT))] = field(
+        default_factory=dict
+    )
+    idf: Annotated[dict[str, Array], dict_of(TEXT, any_array("f", 1))] = field(default_factory=dict)
+
+    @property
+    def widths(self) -> dict[str, int]:
+        """How many columns each text column becomes, in their order."""
+        return {name: len(words) for name, words in (self.categories | self.vocabularies).items()}
 
     def numbers(self, X: Data, features: Features) -> Matrix:
         """The numeric columns, as they are."""
@@ -59,7 +113,7 @@ class Preparation(Value):
             if absent := [name for name in features.names if name not in X.columns]:
                 raise ValueError(f"X lacks the columns {absent}, which the model needs.")
             return as_matrix(X[features.names[self.columns]].to_numpy(dtype=float, na_value=np.nan))
-        if self.categories:
+        if self.widths:
             raise ValueError("This model has text columns, so X must be a data frame.")
         X = as_matrix(X)
         if X.shape[1:] != (features.count,):
@@ -75,6 +129,13 @@ class Preparation(Value):
         entries = np.ones(len(rows)), (rows, codes[rows].astype(np.intp))
         return sp.csr_array(entries, shape=(len(cells), len(places)))
 
+    def _tf_idf(self, cells: Any, name: str) -> Matrix:
+        counts = as_matrix(
+            CountVectorizer(vocabulary=self.vocabularies[name]).transform(_documents(cells))
+        )
+        counts.data = (1 + np.log(counts.data)) * self.idf[name][counts.indices]
+        return normalize(counts)
+
     def apply(self, X: Data, features: Features, fills: bool) -> Matrix:
         numbers = _filled(self.numbers(X, features), self.median, fills)
         if sp.issparse(numbers):
@@ -83,10 +144,11 @@ class Preparation(Value):
             numbers.data /= self.scale[numbers.indices]
             return numbers
         numbers = (numbers - self.centre) / self.scale
-        if not self.categories:
+        if not self.widths:
             return numbers
         X = X.rename(columns=str)
         blocks = [self._indicators(X[name], name, fills) for name in self.categories]
+        blocks += [self._tf_idf(X[name], name) for name in self.vocabularies]
         if sum(block.shape[1] for block in blocks) > _MOST_DENSE_CATEGORIES:
             return as_matrix(sp.hstack([sp.csr_array(numbers), *blocks]))
         return np.hstack([numbers, *(block.toarray() for block in blocks)])
@@ -96,6 +158,10 @@ class Preparation(Value):
         is_rising = within(self.columns, sizes["features"]) and (np.diff(self.columns) > 0).all()
         require(is_rising, "columns is not a rising list of columns")
         require((self.scale > 0).all(), "scale is not positive")
+        lengths = [
+            {n: len(each) for n, each in part.items()} for part in (self.vocabularies, self.idf)
+        ]
+        require(lengths[0] == lengths[1], "a word lacks its frequency")
 
 
 def _kinds_of_columns(X: Data) -> tuple[Features, Indices, dict[str, Any]]:
@@ -121,8 +187,18 @@ def _kinds_of_columns(X: Data) -> tuple[Features, Indices, dict[str, Any]]:
     return Features(X.shape[1], names), np.flatnonzero(is_numeric), counts
 
 
-def learn_preparation(X: Data, scales: bool, fills: bool) -> tuple[Features, Preparation]:
+def _vectorizer(cells: Any) -> TfidfVectorizer:
+    return TfidfVectorizer(max_features=_MOST_WORDS).fit(_documents(cells))
+
+
+def learn_preparation(
+    X: Data, scales: bool, fills: bool, free_text: Collection[str]
+) -> tuple[Features, Preparation]:
     features, columns, counts = _kinds_of_columns(X)
+    if unknown := [name for name in free_text if name not in counts]:
+        raise ValueError(f"free_text names {unknown[0]!r}, which is not a text column of X.")
+    texts = {name: _vectorizer(X.rename(columns=str)[name]) for name in counts if name in free_text}
+    counts = {name: each for name, each in counts.items() if name not in texts}
     plain = Preparation(
         columns=columns,
         centre=np.zeros(len(columns)),
@@ -130,14 +206,14 @@ def learn_preparation(X: Data, scales: bool, fills: bool) -> tuple[Features, Pre
         median=np.zeros(len(columns)),
         categories={name: each.index.tolist() for name, each in counts.items()},
         commonest={name: each.idxmax() if len(each) else "" for name, each in counts.items()},
+        vocabularies={name: each.get_feature_names_out().tolist() for name, each in texts.items()},
+        idf={name: each.idf_ for name, each in texts.items()},
     )
     numbers, median = plain.numbers(X, features), np.zeros(len(columns))
     if not sp.issparse(numbers):
         known = ~np.isnan(numbers).all(axis=0)
         median[known] = np.nanmedian(numbers[:, known], axis=0)
     numbers = _filled(numbers, median, fills)
-    centre, scale = means_and_scales(numbers) if scales else (plain.centre, plain.scale)
-    if sp.issparse(numbers):
-        stored = np.bincount(numbers.indices, minlength=len(columns))
-        centre = np.where(2 * stored > numbers.shape[0], centre, 0.0)
+    find = _sparse_centres_and_scales if sp.issparse(numbers) else means_and_scales
+    centre, scale = find(numbers) if scales else (plain.centre, plain.scale)
     return features, replace(plain, centre=centre, scale=scale, median=median)

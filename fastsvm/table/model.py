@@ -12,10 +12,10 @@ from sklearn.utils.metaestimators import available_if
 from .._estimator import FITTED_SVM, Estimator, Fitted, View
 from .._help import returns
 from .._parameters import BOOLEAN, FINITE, NONE, POSITIVE, Rule, integer, one_of
-from .._state.fields import TEXT, Sizes, dict_of, list_of, record, require
+from .._state.fields import TEXT, Sizes, any_array, dict_of, floats, list_of, record, require
 from .._types import Array, Data, Indices, Matrix
-from .._validation import as_matrix, check_targets
-from .columns import Preparation, learn_preparation, means_and_scales
+from .._validation import check_outputs
+from .columns import Preparation, as_table, learn_preparation, means_and_scales
 
 _ORIGIN = record(
     columns=list_of(TEXT),
@@ -32,22 +32,28 @@ _ORIGIN = record(
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedTable(Fitted):
     preparation: Preparation
-    target_centre: Annotated[float, FINITE]
-    target_scale: Annotated[float, POSITIVE]
+    target_centre: Annotated[Any, FINITE | any_array("f", 1)]
+    target_scale: Annotated[Any, POSITIVE | any_array("f", 1)]
     estimator: Annotated[Any, FITTED_SVM]
     # What the command line knows of the training file, so that it can read another like it.
     origin: Annotated[dict[str, Any] | None, _ORIGIN] = None
+    # Also the names of several targets or labels, and a regression's held-out errors.
+    outputs: Annotated[list[str] | None, list_of(TEXT)] = None
+    errors: Annotated[Any, floats("held-out rows", "outputs")] = None
+    error_weights: Annotated[Any, floats("held-out rows", "outputs")] = None
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
         columns, categories = self.preparation.columns, self.preparation.categories
         names = () if self.features.names is None else self.features.names
         texts = np.delete(names, columns).tolist() if len(names) else []
+        texts = [name for name in texts if name not in self.preparation.vocabularies]
         is_named = list(categories) == list(self.preparation.commonest) == texts
+        is_named &= set(self.preparation.vocabularies) <= set(names)
         require(is_named, "categories does not name the text columns")
         if self.origin and self.origin["columns"]:
             require(set(names) <= set(self.origin["columns"]), "the training file lacks a feature")
-        count = len(columns) + sum(map(len, categories.values()))
+        count = len(columns) + sum(self.preparation.widths.values())
         require(self.estimator.n_features_in_ == count, "the columns do not fit the estimator")
 
 
@@ -64,21 +70,24 @@ class TableModel(MetaEstimatorMixin, Estimator):
         A classifier, regressor or outlier detector of fastsvm.
     scale : bool, default=True
         Whether to standardise the numeric columns, and a regressor's target. Sparse data
-        stays sparse: only columns that are more than half filled are centred.
+        stays sparse, and keeps the relative sizes of its columns unless they are plainly in
+        different units.
     missing : {"error", "median"}, default="error"
         "median" fills in a column's training median, or its most frequent text.
+    free_text : list of str, default=()
+        Text columns that hold sentences. They become tf-idf vectors of their words.
 
     Attributes
     ----------
     estimator_ : estimator
-        Fitted on the numeric columns, followed by the indicators of each text column.
+        Fitted on the numeric columns, followed by each text column's indicators, and then words.
     categories_ : dict
         The values of each text column. Any other value has no indicator set.
     columns_ : ndarray
         The positions of the numeric columns.
     centre_, scale_, median_ : ndarray
         One value for each of ``columns_``.
-    target_centre_, target_scale_ : float
+    target_centre_, target_scale_ : float or ndarray
         A prediction is ``target_centre_ + target_scale_ *`` that of ``estimator_``.
     classes_ : ndarray
     n_features_in_ : int
@@ -103,6 +112,7 @@ class TableModel(MetaEstimatorMixin, Estimator):
         "estimator": Rule("an estimator", lambda value: isinstance(value, BaseEstimator)),
         "scale": BOOLEAN,
         "missing": one_of("error", "median"),
+        "free_text": Rule("a list of names", lambda value: isinstance(value, list | tuple)),
     }
     _fitted_kind = FittedTable
     __module__ = "fastsvm.io"
@@ -118,33 +128,49 @@ class TableModel(MetaEstimatorMixin, Estimator):
     _commonest = View("preparation.commonest")
     _origin = View("origin")
 
-    def __init__(self, estimator: Any, *, scale: bool = True, missing: str = "error") -> None:
+    def __init__(
+        self, estimator: Any, *, scale: bool = True, missing: str = "error", free_text: Any = ()
+    ) -> None:
         self.estimator = estimator
         self.scale = scale
         self.missing = missing
+        self.free_text = free_text
 
     def __sklearn_tags__(self) -> Any:
         tags = get_tags(self.estimator)
         tags.input_tags.allow_nan = self.missing == "median"
         return tags
 
-    @returns("self")
-    def fit(self, X: Data, y: Data = None) -> "TableModel":
-        """Fit the preparation and the estimator."""
+    def fit(self, X: Data, y: Data = None, **params: Any) -> "TableModel":
+        """Fit the preparation and the estimator.
+
+        Parameters
+        ----------
+        X : data frame of pandas or polars, array-like or sparse matrix
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs), default=None
+        **params
+            For the estimator's ``fit``, such as ``sample_weight``.
+
+        Returns
+        -------
+        self
+        """
         self._check_parameters()
-        X, fills = X if hasattr(X, "columns") else as_matrix(X), self.missing == "median"
-        features, preparation = learn_preparation(X, self.scale, fills)
-        centre, scale = 0.0, 1.0
+        X, fills = as_table(X), self.missing == "median"
+        features, preparation = learn_preparation(X, self.scale, fills, self.free_text)
+        centre: Any = 0.0
+        scale: Any = 1.0
         if is_regressor(self.estimator) and self.scale:
-            y = check_targets(self, X, y)
-            centre, scale = np.ravel(means_and_scales(y[:, None])).tolist()
+            y = check_outputs(self, X, y)
+            centre, scale = means_and_scales(y.reshape(len(y), -1))
+            centre, scale = (centre, scale) if y.ndim == 2 else (centre.item(), scale.item())
             y = (y - centre) / scale
         self._fitted = FittedTable(
             features=features,
             preparation=preparation,
             target_centre=centre,
             target_scale=scale,
-            estimator=clone(self.estimator).fit(preparation.apply(X, features, fills), y),
+            estimator=clone(self.estimator).fit(preparation.apply(X, features, fills), y, **params),
         )
         return self
 
@@ -152,16 +178,17 @@ class TableModel(MetaEstimatorMixin, Estimator):
     def prepare(self, X: Data) -> Matrix:
         """The rows as ``estimator_`` sees them."""
         fitted = self._require_fitted()
-        return fitted.preparation.apply(X, fitted.features, self.missing == "median")
+        return fitted.preparation.apply(
+            as_table(X) if hasattr(X, "columns") else X, fitted.features, self.missing == "median"
+        )
 
     def _sources(self, X: Data) -> Indices:
         """The column of X that each prepared one comes from."""
         fitted = self._require_fitted()
         numeric, names = fitted.preparation.columns, fitted.features.names
-        texts = np.delete(np.arange(fitted.features.count), numeric)[: len(self.categories_)]
-        sources = np.append(
-            numeric, np.repeat(texts, [len(each) for each in self.categories_.values()])
-        )
+        widths = fitted.preparation.widths
+        texts = np.array([names.tolist().index(name) for name in widths], np.intp)
+        sources = np.append(numeric, np.repeat(texts, [*widths.values()]) if widths else texts)
         if names is None or not hasattr(X, "columns"):
             return sources
         places = {str(name): place for place, name in enumerate(X.columns)}

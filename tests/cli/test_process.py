@@ -25,7 +25,7 @@ def start(*arguments, **options):
 def test_a_model_is_trained_from_a_pipe():
     trained = start(*COMMAND, "train", "-", input=as_text([HEADER, *ROWS]).encode())
     assert (trained.returncode, trained.stderr) == (0, b"")
-    assert b"training accuracy" in trained.stdout
+    assert b"cross-validation" in trained.stdout
     assert len(run("predict", "model.fsvm", write(ROWS)).out.splitlines()) == len(ROWS)
 
 
@@ -54,7 +54,7 @@ def test_a_reader_that_leaves_early_causes_no_complaint():
 
 def test_help_imports_nothing_slow():
     result = start(*MODULE, "--help", text=True, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
-    assert "fastsvm train flowers.csv" in result.stdout
+    assert "fastsvm train flowers.xlsx" in result.stdout
     assert "fastsvm.cli" in result.stderr
     assert not any(name in result.stderr for name in ("sklearn", "pandas", "scipy"))
 

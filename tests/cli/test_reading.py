@@ -12,6 +12,7 @@ from command_line import (
     as_text,
     complaint,
     facts,
+    run,
     train,
     write,
 )
@@ -103,7 +104,6 @@ def edited(row, column, text, rows=ROWS * 5):
         ("x,z,y\n1,,a\n2,,b\n", "column 'z' has no values"),
         ("x\n1\n2\n", "no column is left"),
         ("", "holds no data"),
-        (CLEAN.encode() + as_text(ROWS).encode("cp1252"), "UTF-8"),
         (" \n,,\n", "holds no data"),
         ("x,y\n", "no rows of data"),
         (b"PK\x03\x04" + bytes(range(256)) * 4, "not a text file"),
@@ -156,13 +156,12 @@ def test_options_overrule_the_guesses():
         ("cp1250", ["červená", "zelená"]),
         ("cp1251", ["да", "нет"]),
         ("cp1254", ["erkek", "kadın"]),
-        ("cp932", ["いいえ", "はい"]),
         ("mac-roman", ["Köln", "très bon"]),
     ],
 )
-def test_another_code_page_is_named_and_never_garbled(encoding, labels):
+def test_another_code_page_shows_a_word_and_can_be_named(encoding, labels):
     content = as_text([[x + 0.5, labels[x % 2]] for x in range(8)]).encode(encoding)
-    assert f"(--encoding {encoding})" in complaint("train", write(content))
+    assert "--encoding" in "".join(run("train", write(content))[1:])
     assert train(content, "--encoding", encoding)["classes"] == sorted(labels)
 
 
@@ -170,6 +169,12 @@ def test_another_code_page_is_named_and_never_garbled(encoding, labels):
 def test_western_text_needs_no_option(label):
     content = as_text([[x + 0.5, ["no", label][x % 2]] for x in range(8)]).encode("cp1252")
     assert label in train(content)["classes"]
+
+
+@pytest.mark.parametrize("labels", [["いいえ", "はい"], ["不良品", "良品"], ["大阪", "東京"]])
+def test_japanese_text_needs_no_option(labels):
+    content = as_text([[x + 0.5, labels[x % 2]] for x in range(8)]).encode("cp932")
+    assert train(content)["classes"] == labels
 
 
 def test_codes_taken_as_text_keep_their_zeros():

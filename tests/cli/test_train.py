@@ -25,7 +25,7 @@ from command_line import (
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.datasets import dump_svmlight_file
 from sklearn.metrics import r2_score
-from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, scale
 
@@ -42,12 +42,15 @@ def peer_regressor():
 def test_the_plain_case_needs_no_options():
     result = run("train", write([[*row[:3], row[4]] for row in ROWS], "plain.csv"))
     peer = make_pipeline(StandardScaler(), sklearn.svm.SVC()).fit(X, LABEL)
-    said = dict(line.split("  ", 1) for line in result.out.splitlines())
+    said = dict(line.split("  ", 1) for line in result.out.splitlines() if line)
     said = {heading: text.strip() for heading, text in said.items()}
     assert (result.status, result.err) == (0, "")
     assert said["task"] == "classify, 2 classes: bad, très bon"
     assert (said["target"], said["saved"]) == ("column 4", "plain.fsvm")
-    assert said["training accuracy"] == f"{peer.score(X, LABEL):.2%}"
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    held_out = np.mean(cross_val_predict(peer, X, LABEL, cv=folds) == LABEL)
+    assert said["accuracy"].startswith(f"{held_out:.1%} (always answering très bon")
+    assert "training" not in result.out
     assert said["support vectors"] == str(len(peer[-1].support_))
     assert said["certificate"].startswith("converged, KKT violation")
     assert load("plain.fsvm").predict(X).tolist() == peer.predict(X).tolist()
@@ -162,7 +165,9 @@ def test_missing_values_stop_the_run_unless_told_otherwise():
     rows[3][1] = np.median(np.delete(X[:, 1], [3, 9]))
     rows[8][3] = max(set(CITY), key=np.delete(CITY, [8, 9]).tolist().count)
     by_hand = train([HEADER, *rows[:9], *rows[10:]])
-    assert filled == by_hand | {"n_dropped": 1}
+    assert (filled["n_dropped"], filled["n_filled"], by_hand["n_filled"]) == (1, 2, 0)
+    for key in ("kernel", "n_support", "training_score", "kkt_violation"):
+        assert filled[key] == by_hand[key]
 
 
 def test_sparse_data_stays_sparse_and_is_standardised():
@@ -188,9 +193,8 @@ def test_a_huge_feature_index_costs_nothing_or_is_refused():
 @pytest.mark.parametrize(
     ("columns", "options", "text"),
     [
-        ([0, 1, 4], [], "support vector"),
-        ([0, 1, 3, 4], [], "Margin"),
-        ([0, 1], [], "prediction"),
+        ([0, 1, 4], [], "très bon is above 0"),
+        ([0, 1, 3], [], "Predicted class"),
         ([0, 1, 3, 2], [], "Predicted"),
         ([0, 1, 2], ["--task", "outliers"], "outliers are below 0"),
     ],

@@ -61,6 +61,7 @@ _ON_COLUMNS = fs.Kernel("tanimoto", columns=[0, 2]) + fs.Kernel("matern", [1, 2,
 _GRAM = X[:4] @ X[:4].T
 _SPARSE = sp.csr_matrix(X * (X > 0))
 # How to make each model, and the rows that it is tried on.
+_NOTED = TABLE.assign(note=[f"word{k % 3} and word{k % 5}" for k in range(len(TABLE))])
 MODELS = {
     "svc": (_fitted(fs.SVC(probability=True, random_state=0, history=True), X, THREE), X),
     "svc-composed": (_fitted(fs.SVC(kernel=_COMPOSED, warm_start=True), X, TWO), X),
@@ -85,6 +86,7 @@ MODELS = {
     "one-class-cv": (_fitted(fs.OneClassSVMCV(0.2), X), X + 0.1),
     "svr-cv-outputs": (_fitted(fs.SVRCV(**_GRID, search="pruned", cv=3), X, X**2), X),
     "compressed": (lambda: fs.compress(fs.SVC().fit(X, THREE), 4), X),
+    "table-text": (_fitted(io.TableModel(fs.SVR(), free_text=["note"]), _NOTED, X[:, :2]), _NOTED),
     "svc-cv": (_fitted(fs.SVCCV(**_GRID, cv=KFold(3)), X, THREE), X),
     "svr-cv": (_fitted(fs.SVRCV(**_GRID, epsilons=[0.1], cv=3), X, TARGET), X),
     "rbf-sampler": (_fitted(fs.RBFSampler(n_components=3, random_state=0), X), X),

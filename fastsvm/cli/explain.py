@@ -1,0 +1,61 @@
+"""``fastsvm explain``: which columns drive a model's answers on a file."""
+
+from argparse import Namespace
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from .. import plot
+from .._validation import take_rows
+from ..analysis.explanation import explain
+from ..io.atomic import replacing
+from .new_data import read_batches, ready_model
+from .output import as_json, counted, print_lines, refuse_overwriting, rounded
+from .picture import Picture
+
+_MOST_ROWS, _MOST_VALUES, _MOST_SHOWN = 200, 2**22, 20
+
+
+def run(options: Namespace) -> None:
+    refuse_overwriting(options.plot, options.data, options.model)
+    picture, model = Picture(options.plot) if options.plot else None, ready_model(options)
+    if not (batches := [batch for batch in read_batches(model, options) if batch.usable.any()]):
+        raise ValueError(f"{options.data} has no row without missing values. Try --missing median.")
+    widest = max(batches, key=lambda batch: batch.X.shape[1])
+    parts, width = [batch.X for batch in batches], widest.X.shape[1]
+    if sp.issparse(widest.X):
+        X = sp.vstack(
+            [sp.csr_array((p.data, p.indices, p.indptr), (p.shape[0], width)) for p in parts], "csr"
+        )
+    else:
+        X = pd.concat(parts) if hasattr(widest.X, "columns") else np.vstack(parts)
+    count = min(_MOST_ROWS, _MOST_VALUES // width + 2)
+    rows = np.sort(np.random.RandomState(0).permutation(X.shape[0])[:count])
+    found = explain(widest.model, take_rows(X, rows))
+    if not hasattr(model, "feature_names_in_"):  # as the file numbers them
+        first = (
+            0 if options.zero_based or getattr(model, "_origin", {}).get("first_index") == 0 else 1
+        )
+        found.feature_names[:] = [str(j + first) for j in range(width)]
+    sizes = np.abs(np.atleast_3d(found.values)).mean(axis=(0, 2))
+    order = np.argsort(-sizes, kind="stable")
+    if picture:
+        with replacing(options.plot) as stream:
+            plot.importance(found, picture.axes)
+            picture.save(stream)
+    if options.json:
+        fields = {name: value for name, value in vars(found).items() if name != "data"}
+        importance = {found.feature_names[j]: sizes[j] for j in order}
+        print(as_json({"importance": importance, "rows": rows, **fields}))
+        return
+    heading = "column", f"mean |Shapley value|, on {counted(len(rows), 'row')}"
+    lines = [(found.feature_names[j], rounded(sizes[j])) for j in order[:_MOST_SHOWN]]
+    rest = order[_MOST_SHOWN:]
+    print_lines(
+        [
+            heading,
+            *lines,
+            *[(f"{len(rest):,} others", rounded(sizes[rest].sum()))] * bool(len(rest)),
+        ]
+    )

@@ -1,0 +1,112 @@
+"""``fastsvm export``: a model as ONNX, as C, or for LIBSVM, perhaps compressed first."""
+
+import copy
+import re
+from argparse import Namespace
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .. import io
+from .._validation import sparse_output
+from ..analysis.compression import compress
+from ..io.atomic import replacing
+from ..io.preparation import in_target_units, refuse_free_text
+from ..io.probes import probe_rows
+from .describe import read_model, spelt_classes, svm_of
+from .output import as_json, listed, print_lines, refuse_overwriting, rounded
+from .ranges import range_path, range_text
+
+
+def _write_onnx(model: Any, path: str) -> dict[str, Any]:
+    if isinstance(model, io.TableModel):
+        refuse_free_text(model, "ONNX")
+    graph = io.to_onnx(model, probe_rows(model))
+    with replacing(path) as stream:
+        stream.write(graph.SerializeToString())
+    return {}
+
+
+def _write_c(model: Any, path: str) -> dict[str, Any]:
+    name = re.sub(r"^(?=[0-9_]|$)", "model_", re.sub("[^A-Za-z0-9_]", "_", Path(path).stem))
+    source = io.to_c(model, name)
+    with replacing(path) as stream:
+        stream.write(source.encode())
+    return {"function": f"{name}_predict"}
+
+
+def _write_libsvm(model: Any, path: str) -> dict[str, Any]:
+    """Its labels are whole numbers, and its scaling goes into a range file."""
+    is_table, facts = isinstance(model, io.TableModel), dict[str, Any]()
+    if is_table and (texts := list(model._fitted.preparation.widths)):
+        raise ValueError(f"LIBSVM cannot express the text column {texts[0]!r}. Export .onnx or .c.")
+    svm = in_target_units(model) if is_table else copy.copy(svm_of(model))
+    if (
+        hasattr(svm, "classes_")
+        and svm.classes_.dtype.kind not in "iuf"
+        and hasattr(svm._fitted, "model")
+    ):
+        numbered = replace(svm._fitted.model, classes=np.arange(len(svm.classes_)))
+        svm._fitted, svm.class_weight = replace(svm._fitted, model=numbered), None
+        facts["labels"] = dict(enumerate(spelt_classes(model)))
+    if is_table and (model._origin if hasattr(model, "_origin") else {}).get("first_index") == 0:
+        facts["first feature"] = "1, where the training file had 0"
+    if is_table and len(model.columns_) < model.n_features_in_:
+        svm = _with_all_columns(svm, model)
+    ranges = range_path(path)
+    if not (is_table and (model.centre_.any() or (model.scale_ != 1).any())):
+        if ranges.exists():
+            raise ValueError(f"{ranges} would be taken for this model's scaling. Remove it first.")
+        io.save_libsvm(svm, path)
+        return facts
+    with replacing(ranges) as stream:
+        stream.write(range_text(model.columns_, model.centre_, model.scale_).encode())
+        io.save_libsvm(svm, path)
+    return facts | {"range": str(ranges)}
+
+
+def _with_all_columns(svm: Any, model: Any) -> Any:
+    """Very sparse data was fitted on the columns that it uses."""
+    vectors = sp.csr_array(svm.support_vectors_)
+    entries = vectors.data, model.columns_[vectors.indices].astype(np.int32), vectors.indptr
+    svm.support_vectors_ = sparse_output(entries, (vectors.shape[0], model.n_features_in_))
+    svm.n_features_in_, svm.shape_fit_ = (
+        model.n_features_in_,
+        (svm.shape_fit_[0], model.n_features_in_),
+    )
+    return svm
+
+
+_WRITERS = {".onnx": _write_onnx, ".c": _write_c, ".model": _write_libsvm}
+
+
+def run(options: Namespace) -> None:
+    if (write := _WRITERS.get(Path(options.output).suffix.lower())) is None:
+        raise ValueError(f"{options.output} must end in .onnx, .c or .model.")
+    refuse_overwriting(options.output, options.model)
+    model, facts = read_model(options.model), dict[str, Any]()
+    if options.vectors:
+        model = compress(model, options.vectors)
+        scale = np.max(getattr(model, "target_scale_", 1.0))
+        facts = {
+            "n_support": len(svm_of(model).support_),
+            "error_bound": scale * svm_of(model).error_bound_,
+        }
+    facts |= {"model": options.output, **write(model, options.output)}
+    if options.json:
+        print(as_json(facts))
+        return
+    lines = [("saved", listed([facts.pop(key) for key in ("model", "range") if key in facts]))]
+    if options.vectors:
+        lines.append(("support vectors", f"{facts.pop('n_support'):,}"))
+        lines.append(
+            ("error bound", f"{rounded(facts.pop('error_bound'))}; usual changes are far smaller")
+        )
+    if "labels" in facts:
+        facts["labels"] = listed(
+            [f"{number} for {label}" for number, label in facts["labels"].items()]
+        )
+    print_lines([*lines, *facts.items()])

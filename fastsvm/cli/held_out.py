@@ -1,0 +1,94 @@
+"""Cross-validates what `train` is about to fit. Each fold prepares and tunes afresh."""
+
+import warnings
+from argparse import Namespace
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from sklearn import model_selection
+from sklearn.metrics import get_scorer
+
+from .output import progress
+from .quality import Outcome
+from .training_data import TrainingData
+
+FOLDS = 5
+# With more rows than this, or than the second figure with --tune, one fold is enough by default.
+_MANY_ROWS, _MANY_TUNED_ROWS = 25_000, 5000
+
+
+def splitter(data: TrainingData, k: int, seed: int) -> Any:
+    """Shuffled, as files are often sorted. A group stays in one fold."""
+    has_classes = data.task == "classify" and data.y.ndim == 1
+    stratify = has_classes and np.unique(data.y, return_counts=True)[1].max() >= k
+    name = f"{'Stratified' * bool(stratify)}{'Group' * (data.groups is not None)}KFold"
+    return getattr(model_selection, name)(k, shuffle=True, random_state=seed)
+
+
+def count_units(data: TrainingData) -> int:
+    """The rows or groups that folds can be made of."""
+    return int(data.X.shape[0] if data.groups is None else len(np.unique(data.groups)))
+
+
+def _scores(model: Any, X: Any, classes: Any) -> Any:
+    """With a column for each class, even one that the fold lacks."""
+    values = model.decision_function(X)
+    if classes is None or len(classes) == 2:
+        return values
+    spread = np.zeros((len(values), len(classes)))
+    spread[:, classes.searchsorted(model.classes_)] = (
+        np.outer(values, [-1, 1]) if values.ndim == 1 else values
+    )
+    return spread
+
+
+def cross_validate(
+    fit: Callable[[TrainingData], Any], data: TrainingData, options: Namespace
+) -> tuple[Outcome, str] | None:
+    """Also which rows were held out, in words."""
+    n, units = data.X.shape[0], count_units(data)
+    k, kind = options.cv or min(FOLDS, units), "rows" if data.groups is None else "groups"
+    if k > units:
+        raise ValueError(f"--cv {k} is more folds than the {units} {kind}. Use fewer.")
+    if options.cv == 0 or k < 2 or (options.cv is None and n < 2 * FOLDS):
+        return None
+    count = 1 if not options.cv and n > (_MANY_TUNED_ROWS if options.tune else _MANY_ROWS) else k
+    classes = np.unique(data.y) if data.task == "classify" and data.y.ndim == 1 else None
+    tests, predictions, scores, scored = [], [], [], []
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the fit on all rows says what there is to say
+        splits = splitter(data, k, options.seed).split(np.zeros(n), data.y, data.groups)
+        for train, test in progress(
+            "cross-validation", "fold", iterable=islice(splits, count), total=count
+        ):
+            if not len(test):
+                continue
+            tests.append(test)
+            part, held = data.rows(train), data.rows(test)
+            if classes is not None and len(np.unique(part.y)) == 1:  # the rest are held out
+                predictions.append(np.repeat(part.y[:1], len(test)))
+                scores.append(np.zeros((len(test), len(classes))[: 1 + (len(classes) > 2)]))
+                continue
+            predictions.append((model := fit(part)).predict(held.X))
+            scores.append(
+                predictions[-1] if data.task == "regress" else _scores(model, held.X, classes)
+            )
+            if options.scoring:
+                scorer = get_scorer(options.scoring)
+                scored.append(scorer(model, held.X, held.y, sample_weight=held.weight))
+    held, predicted = data.rows(np.concatenate(tests)), np.concatenate(predictions)
+    truth, names = held.y, data.outputs or [data.origin["target"] or "target"]
+    if classes is not None:
+        truth, predicted = classes.searchsorted(truth), classes.searchsorted(predicted)
+        names = [data.origin["spellings"].get(label, str(label)) for label in classes.tolist()]
+    folds = np.repeat(range(len(tests)), [len(test) for test in tests])
+    others = {options.scoring: float(np.mean(scored))} if scored else {}
+    outcome = Outcome(
+        data.task, names, truth, predicted, np.concatenate(scores), held.weight, folds, others
+    )
+    how = (
+        f"each held out in {k}-fold cross-validation" if count > 1 else "held out from a trial fit"
+    )
+    return outcome, how + ", by group" * (data.groups is not None)

@@ -1,0 +1,202 @@
+"""One table in each format, free text, sparse scaling, and LIBSVM's other files."""
+
+import gzip
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+import sklearn.svm
+from command_line import (
+    HEADER,
+    LABEL,
+    ROWS,
+    SIGNAL,
+    X,
+    as_text,
+    complaint,
+    facts,
+    run,
+    train,
+    write,
+)
+from numpy.testing import assert_allclose
+from sklearn.datasets import dump_svmlight_file
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.preprocessing import minmax_scale
+
+from fastsvm import SVC, SVR, io
+
+FRAME = pd.DataFrame(ROWS, columns=HEADER).astype(dict.fromkeys(HEADER[:3], float))
+FRAME.loc[4, "tilt"] = FRAME.loc[7, "city"] = None
+SAVE = {
+    "a.xlsx": lambda frame, name: frame.to_excel(name, index=False),
+    "b.xlsx": lambda frame, name: frame.to_excel(name, startrow=2, startcol=1),
+    "c.parquet": lambda frame, name: frame.astype({"city": "category"}).to_parquet(name),
+    "d.parquet": lambda frame, name: (
+        frame.convert_dtypes().set_index(frame.index * 3).to_parquet(name)
+    ),
+    **{
+        f"e.csv.{end}": lambda frame, name: frame.to_csv(name) for end in ("gz", "bz2", "xz", "zip")
+    },
+}
+
+
+@pytest.mark.parametrize("name", SAVE)
+@pytest.mark.parametrize("target", ["verdict", "mass"])
+def test_every_format_gives_the_same_model(name, target):
+    options = "--missing", "median", "--target", target
+    expected = train(FRAME.to_csv(index=False), *options)
+    SAVE[name](FRAME, name)
+    found = facts("train", name, "-o", "other", *options)
+    for key in ("features", "categories", "kernel", "n_support", "held_out", "n_filled"):
+        assert found[key] == expected[key]
+    assert facts("predict", "model", name) == facts("predict", "other", "data.csv")
+
+
+def test_arff_gives_the_same_model():
+    rows = [
+        [*row[:3], f"'{row[3][0]} x'", "ab"[label == "bad"]]
+        for row, label in zip(ROWS, LABEL.tolist(), strict=True)
+    ]
+    head = "% a note\n@relation r\n" + "".join(f"@attribute {name} real\n" for name in "pqr")
+    head += "@attribute 'the city' {'K x', 'S x', 'Y x'}\n@attribute kind {a,b}\n@data\n"
+    found = facts("train", write(head + as_text(rows), "data.arff"))
+    expected = train("p,q,r,the city,kind\n" + as_text(rows).replace("'", ""))
+    assert (found["categories"], found["held_out"]) == (
+        expected["categories"],
+        expected["held_out"],
+    )
+    assert "ARFF" in complaint(
+        "train", write("@relation r\n@attribute a string\n@data\nx\n", "bad.arff")
+    )
+
+
+def test_a_fault_in_a_sheet_is_named_by_its_row():
+    FRAME.astype({"mass": object}).replace(X[9, 0], "heavy").to_excel("a.xlsx", index=False)
+    assert "row 11, column 'mass'" in complaint("train", "a.xlsx", "--missing", "drop")
+
+
+@pytest.mark.parametrize(
+    "name", ["a.xlsx", "a.parquet", "a.csv.gz", "a.csv.zip", "a.csv.xz", "a.arff"]
+)
+def test_a_file_that_is_not_what_its_name_says_is_refused(name):
+    complaint("train", write([HEADER, *ROWS], name))
+
+
+def test_a_file_that_unpacks_too_far_is_refused():
+    write(gzip.compress(b"0" * 2**24) * 9, "a.csv.gz")
+    with (
+        zipfile.ZipFile("a.xlsx", "w", zipfile.ZIP_DEFLATED) as book,
+        book.open("sheet", "w") as sheet,
+    ):
+        for _ in range(9):
+            sheet.write(b"0" * 2**24)
+    far = pytest.importorskip("openpyxl").Workbook()
+    far.active["A1"] = far.active["XFD1048576"] = 1
+    far.save("b.xlsx")
+    for name in ("a.csv.gz", "a.xlsx", "b.xlsx"):
+        assert "more than the limit" in complaint("train", name)
+    assert not list(Path().glob("*.fsvm"))
+
+
+def test_header_rows_are_joined_or_dropped():
+    body = as_text([[*row[:2], row[4]] for row in ROWS])
+    assert train("mass,tilt,kind\nkg,deg,\n" + body)["features"] == ["mass", "tilt"]
+    assert train("Tokyo,Tokyo,\nmass,tilt,kind\n" + body, "--header")["features"] == [
+        "Tokyo mass",
+        "Tokyo tilt",
+    ]
+
+
+def test_spaces_with_a_tab_and_cells_with_line_breaks():
+    lines = [f'{a}   {b}  {c}\t"{city}"' for a, b, c, city, _ in ROWS]
+    assert train("\n".join(lines))["n_features"] == 3
+    noted = FRAME.dropna().assign(city=lambda frame: frame["city"] + ",\nnear, or far")
+    assert train(noted.to_csv(index=False))["n_samples"] == 58
+    rows = [list(row) for row in ROWS]
+    rows[3][3], rows[6][3] = '"York', 'York"'
+    assert "row 5, column 'city': a quote" in complaint("train", write([HEADER, *rows]))
+
+
+def test_only_a_counter_is_left_out_for_counting():
+    rows = [[k, k, *row] for k, row in enumerate(ROWS)]
+    result = run("train", write([["No.", "dose", *HEADER], *rows]))
+    assert "No. (row names" in result.out
+    assert "'dose' counts up" in result.err
+
+
+def test_free_text_becomes_tf_idf():
+    random = np.random.default_rng(0)
+    texts = [" ".join([*(f"w{k}" for k in random.integers(40, size=7)), label]) for label in LABEL]
+    said = train([["text", "verdict"], *zip(texts, LABEL, strict=True)], "--gamma", 1)
+    assert said["free_text"] == ["text"]
+    assert said["cv_score"] > said["held_out"]["baseline"] + 0.2
+    rows = TfidfVectorizer(sublinear_tf=True).fit_transform(texts)
+    expected = sklearn.svm.SVC(gamma=1, tol=1e-9).fit(rows, LABEL).decision_function(rows)
+    assert_allclose(
+        facts("predict", "model", "data.csv", "--scores")["scores"], expected, atol=1e-3
+    )
+    assert list(facts("explain", "model", "data.csv")["importance"]) == ["text"]
+    for name in ("m.c", "m.onnx", "m.model"):
+        assert "text" in complaint("export", "model", "-o", name)
+    short = write(
+        [
+            ["text", "verdict"],
+            *((text[-16:], label) for text, label in zip(texts, LABEL, strict=True)),
+        ]
+    )
+    assert "--free-text 'text'" in complaint("train", short)
+    assert facts("train", short, "--free-text", "text")["free_text"] == ["text"]
+
+
+def test_a_polars_frame_is_taken_as_one_of_pandas():
+    polars, table = pytest.importorskip("polars"), FRAME[HEADER[:4]]
+    theirs = polars.DataFrame(
+        {name: [None if pd.isna(v) else v for v in cells] for name, cells in table.items()}
+    )
+    first, second = (
+        io.TableModel(SVC(), missing="median").fit(each, LABEL) for each in (table, theirs)
+    )
+    assert_allclose(second.decision_function(theirs), first.decision_function(table))
+
+
+def test_sparse_columns_keep_their_sizes_unless_their_units_differ():
+    rows = sp.random(60, 30, 0.2, "csr", random_state=0)
+    assert_allclose(io.TableModel(SVC()).fit(rows, LABEL).prepare(rows).toarray(), rows.toarray())
+    rows = rows @ sp.diags([1e4] + [1] * 29)
+    prepared = io.TableModel(SVC()).fit(rows, LABEL).prepare(rows)
+    assert_allclose(prepared.sum(axis=0), rows.getnnz(axis=0))
+
+
+def test_multilabel_libsvm_data():
+    bits = np.column_stack([SIGNAL > 0, X[:, 1] > 0, X[:, 2] > 6]).astype(int)
+    dump_svmlight_file(X, bits, "data.svm", multilabel=True, zero_based=False)
+    assert facts("train", "data.svm", "-o", "model")["outputs"] == ["0", "1", "2"]
+    said = facts("predict", "model", "data.svm")
+    assert said["score"] == (np.array(said["predictions"]) == bits).all(axis=1).mean() > 0.7
+    assert facts("evaluate", "model", "data.svm")["accuracy"] == pytest.approx(said["score"])
+
+
+def test_a_precomputed_kernel_is_refused_by_name():
+    dump_svmlight_file(np.column_stack([1 + np.arange(60), X @ X.T]), SIGNAL > 0, "gram")
+    assert "precomputed kernel" in complaint("train", "gram")
+
+
+def test_a_range_file_beside_a_model_scales_raw_data_only():
+    scaled, low, high = minmax_scale(X, (-1, 1)), X.min(axis=0), X.max(axis=0)
+    io.save_libsvm(model := SVR().fit(scaled, SIGNAL), "data.model")
+    write("x\n-1 1\n" + as_text(zip((1, 2, 3), low, high, strict=True), " "), "data.range")
+    for name, rows in (("raw", X), ("scaled", scaled)):
+        dump_svmlight_file(rows, SIGNAL, name, zero_based=False)
+        result = run("predict", "data.model", name)
+        assert_allclose(np.array(result.out.split(), float), model.predict(scaled))
+        assert "data.range" in result.err
+    write("y\n0 1\n10 30\n" + Path("data.range").read_text(), "both")
+    found = facts("predict", "data.model", "raw", "--range", "both")["predictions"]
+    assert_allclose(found, 10 + 20 * model.predict(scaled))
+    assert_allclose(
+        facts("predict", "data.model", "raw", "--no-range")["predictions"], model.predict(X)
+    )

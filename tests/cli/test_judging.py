@@ -1,0 +1,182 @@
+"""Held-out quality, `evaluate`, the options of `predict`, `explain` and `export`."""
+
+import csv
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn.svm
+from command_line import CITY, HEADER, LABEL, ROWS, SIGNAL, X, complaint, facts, run, train, write
+from numpy.testing import assert_allclose
+from sklearn import metrics
+from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from fastsvm import io
+from fastsvm.cli import train as command
+
+TABLE = pd.DataFrame(X, columns=HEADER[:3]).assign(city=CITY, verdict=LABEL)
+
+
+def table_of(**columns):
+    return TABLE[HEADER[:3]].assign(**columns).to_csv(index=False)
+
+
+@pytest.mark.parametrize("target", ["verdict", "city"])
+def test_evaluate_gives_scikit_learns_scores_of_classes(target):
+    train([HEADER, *ROWS[:35]], "--target", target)
+    new, weight = TABLE[35:], 1 + np.arange(25) % 3
+    said = facts(
+        "evaluate", "model", write(new.assign(w=weight).to_csv(index=False)), "--weight", "w"
+    )
+    model, truth = io.load("model"), new[target]
+    for name in ("accuracy", "balanced_accuracy"):
+        assert said[name] == pytest.approx(
+            metrics.get_scorer(name)(model, new, truth, sample_weight=weight)
+        )
+    members = pd.get_dummies(truth, drop_first=target == "verdict").squeeze()
+    assert said["roc_auc"] == pytest.approx(
+        metrics.roc_auc_score(members, model.decision_function(new), sample_weight=weight)
+    )
+    assert said["confusion_matrix"] == metrics.confusion_matrix(truth, model.predict(new)).tolist()
+    assert said["baseline"] == pytest.approx(
+        pd.Series(weight).groupby(truth.to_numpy()).sum().max() / weight.sum()
+    )
+
+
+def test_evaluate_gives_the_errors_of_a_regression_and_needs_the_target():
+    train([HEADER, *ROWS[:35]], "--target", "mass")
+    said, predicted = (
+        facts("evaluate", "model", write([HEADER, *ROWS[35:]])),
+        io.load("model").predict(TABLE[35:]),
+    )
+    assert said["r2"] == pytest.approx(metrics.r2_score(X[35:, 0], predicted))
+    assert said["neg_root_mean_squared_error"] == pytest.approx(
+        -metrics.root_mean_squared_error(X[35:, 0], predicted)
+    )
+    assert said["baseline"] == pytest.approx(-X[35:, 0].std())
+    assert "lacks the target 'mass'" in complaint(
+        "evaluate", "model", write([row[1:] for row in [HEADER, *ROWS]])
+    )
+
+
+def test_a_model_that_never_finds_the_rare_class_is_called_out():
+    content = write(table_of(kind=np.where(np.arange(60) % 12, "no", "yes")))
+    assert "NO BETTER" in run("train", content).out
+    assert "no longer the likeliest" in run("train", content, "--balanced").out
+
+
+def test_groups_are_held_out_together_and_weights_count():
+    groups, weight = np.arange(60) % 9, 1.0 + np.arange(60) % 4
+    content = table_of(kind=LABEL, site=groups, n=weight)
+    said = train(content, "--group", "site", "--weight", "n", "--scoring", "f1_macro")
+    assert (said["target"], said["features"]) == ("kind", HEADER[:3])
+    peer, folds = (
+        make_pipeline(StandardScaler(), sklearn.svm.SVC(gamma=0.3)),
+        StratifiedGroupKFold(5, shuffle=True, random_state=0),
+    )
+    predicted = cross_val_predict(
+        peer, X, LABEL, groups=groups, cv=folds, params={"svc__sample_weight": weight}
+    )
+    found = train(content, "--group", "site", "--weight", "n", "--gamma", 0.3)["cv_score"]
+    assert found == pytest.approx(np.average(predicted == LABEL, weights=weight))
+    assert 0.5 < said["held_out"]["f1_macro"] <= 1
+    train(
+        content,
+        "--group",
+        "site",
+        "--weight",
+        "n",
+        "--tune",
+        "--scoring",
+        "neg_log_loss",
+        "--cv",
+        2,
+    )
+    assert "--scoring" in complaint("train", "data.csv", "--scoring", "f2")
+
+
+def test_predict_adds_ids_scores_and_a_threshold():
+    train([HEADER, *ROWS])
+    ids = ["=1+1", "007", "a,b", *map(str, range(57))]
+    new = write(TABLE.assign(key=ids).to_csv(index=False), "new.csv")
+    options = "--id", "key", "--scores", "--probability", "--threshold", 0.9
+    header, *rows = csv.reader(run("predict", "model", new, *options).out.splitlines())
+    assert header == ["key", "prediction", "score", "bad", "très bon"]
+    keys, labels, scores, _, chances = zip(*rows, strict=True)
+    assert list(keys) == ["'=1+1", *ids[1:]]
+    assert_allclose(np.array(scores, float), io.load("model").decision_function(TABLE), rtol=1e-5)
+    assert [label == "très bon" for label in labels] == [float(p) >= 0.9 for p in chances]
+    assert facts("predict", "model", new, *options)["ids"] == ids
+    assert "--interval needs a regression" in complaint("predict", "model", new, "--interval", 0.9)
+
+
+def test_several_targets_and_their_intervals():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"x": random.uniform(-2, 2, 1500)})
+    table = table.assign(
+        a=np.sin(table["x"]) + random.normal(size=1500) / 9,
+        b=1e3 * (table["x"] + random.normal(size=1500)),
+    )
+    assert train(table[:700].to_csv(index=False), "--target", "a", "--target", "b")["outputs"] == [
+        "a",
+        "b",
+    ]
+    new = write(table[700:].to_csv(index=False))
+    ends = np.reshape(facts("predict", "model", new, "--interval", 0.8)["intervals"], (-1, 2, 2))
+    truth = table[700:][["a", "b"]].to_numpy()
+    assert_allclose(
+        ((ends[..., 0] <= truth) & (truth <= ends[..., 1])).mean(axis=0), 0.8, atol=0.06
+    )
+    assert run("predict", "model", new, "--interval", 0.8).out.startswith(
+        "a,b,a lower,a upper,b lower,b upper\n"
+    )
+    assert facts("evaluate", "model", new)["by_target"]["a"]["r2"] > 0.9
+    assert facts("export", "model", "-o", "2 m.c")["function"] == "model_2_m_predict"
+    assert "too few" in complaint("predict", "model", new, "--interval", 0.9999)
+
+
+def test_large_tables_get_local_models(monkeypatch):
+    monkeypatch.setattr(command, "_MOST_EXACT_ROWS", 50)
+    assert "--no-local" in run("train", write([HEADER, *ROWS]), "-o", "model").out
+    assert facts("evaluate", "model", "data.csv")["accuracy"] > 0.9
+    assert train([HEADER, *ROWS], "--no-local")["estimator"] == "SVC"
+
+
+def test_explain_ranks_the_columns_of_the_file():
+    pytest.importorskip("matplotlib")
+    train([HEADER, *ROWS])
+    said = facts("explain", "model", "data.csv", "--plot", "why.png")
+    assert set(list(said["importance"])[:2]) == {"mass", "tilt"}
+    assert_allclose(
+        np.sum(said["values"], axis=1) + said["base_values"],
+        io.load("model").decision_function(TABLE),
+    )
+    assert Path("why.png").stat().st_size > 1000
+
+
+@pytest.mark.parametrize("target", [LABEL, SIGNAL * 50 + 9], ids=["classes", "numbers"])
+def test_a_libsvm_export_predicts_the_same_from_raw_data(target):
+    train(table_of(y=target))
+    said = facts("export", "model", "-o", "out.model")
+    expected, new = (
+        facts("predict", "model", "data.csv")["predictions"],
+        write(table_of(), "new.csv"),
+    )
+    found = facts("predict", "out.model", new)["predictions"]
+    if "labels" in said:
+        assert [said["labels"][label] for label in found] == expected
+    else:
+        assert_allclose(found, expected)
+
+
+def test_export_compresses_and_writes_onnx():
+    runtime = pytest.importorskip("onnxruntime")
+    train([HEADER, *ROWS])
+    assert facts("export", "model", "-o", "m.onnx", "--vectors", 12)["n_support"] == 12
+    assert len(runtime.InferenceSession("m.onnx").get_inputs()) == 4
+    assert "must end in" in complaint("export", "model", "-o", "m.txt")
+    assert "text column 'city'" in complaint("export", "model", "-o", "m.model")
+    assert not list(Path().glob("m.[mr]*"))
