@@ -34,14 +34,20 @@ nav:
   - Using it:
       - scikit-learn.md
       - guide.md
+      - recipes.md
+      - large-data.md
       - linear.md
       - kernels.md
+      - outputs.md
       - inspection.md
+      - explanations.md
       - tuning.md
       - solubility.md
       - command-line.md
       - model-files.md
       - exchange.md
+      - deployment.md
+      - other-tools.md
       - distributed.md
   - Reference:
       - api.md

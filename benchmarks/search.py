@@ -12,7 +12,7 @@ from typing import Any
 import joblib
 import numpy as np
 from sklearn import svm
-from sklearn.datasets import make_classification
+from sklearn.datasets import load_digits, make_classification
 from sklearn.metrics import r2_score
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.model_selection import GridSearchCV, cross_val_predict
@@ -28,7 +28,7 @@ from .datasets import Data, Generated, Matrix, Stored, Vector
 from .libraries import FASTSVM, PEERS
 from .timing import time_in_turns
 
-PARTS = ("svmguide1", "logs", "logs-grid", "memory")
+PARTS = ("svmguide1", "a9a", "digits", "logs", "logs-grid", "memory")
 HEADER = ("Case", "Search", "Points", "Seconds", "Speed-up", "Best", "CV score", "Test score")
 SKLEARN = PEERS["scikit-learn"]
 LOGS_TRAINING_ROWS = 1000
@@ -43,6 +43,16 @@ def powers(first: int, last: int, step: int = 1) -> list[float]:
 def svmguide1(folder: Path | None) -> tuple[Data, None]:
     X, y = Stored("svmguide1", "raw").load(folder)
     return (MinMaxScaler((-1, 1)).fit_transform(X), y), None
+
+
+def a9a(folder: Path | None) -> tuple[Data, None]:
+    X, y = Stored("a9a", "raw").load(folder)
+    return (X[:2000], y[:2000]), None
+
+
+def digits(folder: Path | None) -> tuple[Data, None]:
+    X, y = load_digits(return_X_y=True)
+    return (X / 16, y), None
 
 
 def logs(folder: Path | None) -> tuple[Data, Data]:
@@ -102,6 +112,8 @@ def row(case: str, name: str, result: Any, seconds: float, speedup: str, test: A
 def race(case: str, args: argparse.Namespace) -> list[list[str]]:
     load, estimator, peer = {
         "svmguide1": (svmguide1, fastsvm.SVCCV, grid_by_scikit_learn),
+        "a9a": (a9a, fastsvm.SVCCV, grid_by_scikit_learn),
+        "digits": (digits, fastsvm.SVCCV, grid_by_scikit_learn),
         "logs": (logs, fastsvm.SVRCV, fast_by_scikit_learn),
     }[case]
     (X, y), test = load(args.data)
@@ -134,7 +146,7 @@ def memory_case(budget: int, rows: int | None) -> Case:
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.search", description=__doc__)
-    parser.add_argument("--data", type=Path, metavar="DIR", help="with logs.npz and svmguide1.npz")
+    parser.add_argument("--data", type=Path, metavar="DIR", help="with the data sets")
     parser.add_argument("--case", nargs="+", choices=PARTS, default=PARTS, help="default: all")
     parser.add_argument("--repeat", type=positive, default=5, metavar="N")
     parser.add_argument("--threads", type=positive, default=joblib.cpu_count(), metavar="N")
@@ -144,13 +156,13 @@ def main() -> int:
         for case in args.case:
             if case == "memory":
                 memory.check_platform()
-            else:
+            elif case != "digits":
                 Stored(case.removesuffix("-grid"), "raw").check(args.data)
     except ValueError as error:
         parser.error(str(error))
 
     with threadpool_limits(args.threads):
-        rows = [line for case in PARTS[:2] if case in args.case for line in race(case, args)]
+        rows = [line for case in PARTS[:4] if case in args.case for line in race(case, args)]
         rows += [full_grid(args)] if "logs-grid" in args.case else []
     if rows:
         print(tables.markdown(HEADER, rows), end="\n\n")

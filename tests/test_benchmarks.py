@@ -220,6 +220,13 @@ def test_small_suite_prints_tables_and_saves_every_field(tmp_path):
             assert means[case["group"], phase] == pytest.approx(speedup)
 
 
+def test_the_large_suite_runs_on_few_rows(load, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["large", "growth", "smooth", "--rows", "2000"])
+    pytest.importorskip("resource")
+    load("large").main()
+    assert "LocalSVC on 2,000 smooth" in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(
     ("args", "message"),
     [(["core"], "pass its folder as --data"), (["small", "--case", "x"], "named x")],

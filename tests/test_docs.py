@@ -23,6 +23,7 @@ MODULES = [
         if not module.name.endswith("__main__")
     ),
 ]
+OPTIONAL = {"onnxruntime", "skops", "mlflow", "m2cgen", "eli5", "shap", "shapiq", "nilearn"}
 BLOCK = re.compile(r"^(<!-- needs data -->\n)?```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -56,6 +57,16 @@ def test_docstring_examples(name):
 PUBLIC = [TableModel, *(getattr(fastsvm, name) for name in fastsvm.__all__)]
 
 
+@pytest.mark.parametrize("kind", filter(inspect.isclass, PUBLIC), ids=lambda kind: kind.__name__)
+def test_examples_of_classes(kind):
+    """They report a public module, so the test of their own passes them over."""
+    tests = doctest.DocTestFinder().find(kind, module=False, globs={})
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+    assert sum(runner.run(test).attempted for test in tests)
+    assert not runner.failures
+    assert kind.__module__ in ("fastsvm", "fastsvm.io")
+
+
 def undescribed(names, item):
     entries = re.findall(r"(?m)^([\w, *]+?)(?: : .*)?$", inspect.getdoc(item))
     return set(names) - {name.strip("*") for entry in entries for name in entry.split(", ")}
@@ -84,6 +95,9 @@ def test_help_on_a_class_is_complete(kind):
 def test_page_examples(page):
     namespace = {"__name__": "__main__"}
     for block in runnable_blocks(page.read_text(encoding="utf-8")):
-        if "onnx" in block:
-            pytest.importorskip("onnxruntime")
+        for package in {
+            *re.findall(r"(?m)^(?:import|from) (\w+)", block),
+            *["onnxruntime"] * ("onnx" in block),
+        } & OPTIONAL:
+            pytest.importorskip(package)
         exec(compile(block, str(page), "exec"), namespace)

@@ -134,9 +134,14 @@ static void assemble(const fsvm_pair_gram *w, fsvm_pair pair)
 fsvm_status fsvm_pair_gram_fill(fsvm_pair_gram *workspace, fsvm_pair pair, fsvm_dual *problem,
                                 fsvm_team team, fsvm_arena *arena)
 {
+    const int is_filled = workspace->matrix && workspace->filled.first == pair.first &&
+                          workspace->filled.second == pair.second;
     if (!workspace->matrix)
         FSVM_TRY(open_workspace(workspace, team, arena));
     problem->matrix = workspace->matrix;
+    if (is_filled)
+        return FSVM_OK;
+    workspace->filled = pair;
     workspace->gram.team = team;
     if (!workspace->runs->squares)
         return fsvm_small_qp_compute(&workspace->gram, (fsvm_list){problem->rows, problem->size},

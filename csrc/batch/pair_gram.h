@@ -29,6 +29,7 @@ typedef struct {
     fsvm_index first, second;
     fsvm_gram gram;
     double *block, *matrix;
+    fsvm_pair filled; /* whose matrix that is, in any variant */
 } fsvm_pair_gram;
 
 /* Sets problem->matrix, which lasts until the next call. The problem is small enough to have one.

@@ -17,9 +17,12 @@ static const double SHARE_BEFORE_FOLDS = 0.5;
 /* Up to this many in each variant, the exact optimum costs little beside the call itself. */
 enum { MOST_POLISHED_VARIABLES = 1024 };
 
-/* The pairs across two runs of classes, or within one, in one variant. */
+/* Variants of a small pair share its matrix, as long as this many tasks remain for the threads. */
+enum { LEAST_TASKS = 48 };
+
+/* The pairs across two runs of classes, or within one, in some variants. */
 typedef struct {
-    fsvm_index variant, first, second;
+    fsvm_index first_variant, n_variants, first, second;
     fsvm_profile profile;
 } task;
 
@@ -135,7 +138,7 @@ static fsvm_status solve_pair(worker *w, fsvm_pair pair, fsvm_team team, fsvm_ar
 static fsvm_index count_candidates(const training *t, const task *task)
 {
     const fsvm_index *starts = t->runs.run_starts;
-    return (starts[task->first + 1] - starts[task->first]) *
+    return task->n_variants * (starts[task->first + 1] - starts[task->first]) *
            (starts[task->second + 1] - starts[task->second]);
 }
 
@@ -144,8 +147,9 @@ static fsvm_pair candidate(const training *t, const task *task, fsvm_index numbe
 {
     const fsvm_index *starts = t->runs.run_starts;
     const fsvm_index width = starts[task->second + 1] - starts[task->second];
-    return (fsvm_pair){task->variant, starts[task->first] + number / width,
-                       starts[task->second] + number % width};
+    const fsvm_index pair = number / task->n_variants;
+    return (fsvm_pair){task->first_variant + number % task->n_variants,
+                       starts[task->first] + pair / width, starts[task->second] + pair % width};
 }
 
 static double candidate_work(void *context, fsvm_index number)
@@ -184,16 +188,20 @@ static fsvm_status run_task(void *context, fsvm_index index, fsvm_team team)
     return status;
 }
 
-static fsvm_status list_tasks(training *t, fsvm_arena *arena)
+static fsvm_status list_tasks(training *t, fsvm_index largest, fsvm_arena *arena)
 {
-    const fsvm_index n_runs = t->runs.n_runs;
-    t->tasks =
-        fsvm_arena_take(arena, t->batch->n_variants * n_runs * (n_runs + 1) / 2, sizeof *t->tasks);
+    const fsvm_index n_runs = t->runs.n_runs, n_variants = t->batch->n_variants;
+    const fsvm_index most = n_variants * n_runs * (n_runs + 1) / 2;
+    const fsvm_index step = largest <= FSVM_SMALL_QP_SIZE ? 1 + most / LEAST_TASKS : 1;
+    t->tasks = fsvm_arena_take(arena, most, sizeof *t->tasks);
     FSVM_TRY(arena->status);
-    for (fsvm_index variant = 0; variant < t->batch->n_variants; variant++) {
+    for (fsvm_index variant = 0; variant < n_variants; variant += step) {
         for (fsvm_index first = 0; first < n_runs; first++) {
             for (fsvm_index second = first; second < n_runs; second++) {
-                t->tasks[t->n_tasks] = (task){.variant = variant, .first = first, .second = second};
+                t->tasks[t->n_tasks] = (task){.first_variant = variant,
+                                              .n_variants = fsvm_min(step, n_variants - variant),
+                                              .first = first,
+                                              .second = second};
                 t->n_tasks += task_work(t, t->n_tasks) > 0;
             }
         }
@@ -283,7 +291,7 @@ static fsvm_status solve(training *t, fsvm_matrix matrix, const fsvm_kernel *ker
     if (smallest <= FSVM_SMALL_QP_SIZE)
         FSVM_TRY(fsvm_class_runs_keep_squares(&t->runs, &t->router.smo.points,
                                               settings->cache_bytes, team, arena));
-    FSVM_TRY(list_tasks(t, arena));
+    FSVM_TRY(list_tasks(t, largest, arena));
     FSVM_TRY(run_tasks(t, settings, largest, team));
     if (reopen_failures(t)) {
         FSVM_TRY(fsvm_route_avoid_kernel(&t->router, team, arena));

@@ -26,7 +26,9 @@ def _read_workbook(source: Source) -> Any:
         with pd.ExcelFile(source.path, "openpyxl") as book:
             sheet = book.book.worksheets[0]
             refuse_growth(size, (sheet.max_row or 0) * (sheet.max_column or 0))
-            return book.parse(header=None, dtype=object, keep_default_na=False, na_values=[""])
+            return pd.read_excel(
+                book, header=None, dtype=object, keep_default_na=False, na_values=[""]
+            )
     except (BadZipFile, KeyError, SyntaxError) as error:
         raise ValueError(f"this is not a workbook that can be read ({error}).") from None
 

@@ -74,7 +74,7 @@ def _first_fault(source: Source, layout: Layout) -> ValueError:
 def _refuse_merged_rows(cells: Any, layout: Layout) -> None:
     """A cell may hold line breaks. But if its ends complete two rows, a stray quote is at work."""
     place, n_after = cells.name, len(layout.names) - 1 - cells.name
-    if cells.dtype.kind != "O" or "\n" not in "".join(map(str, cells.to_numpy())):
+    if cells.dtype.kind != "O" or "\n" not in "".join(map(str, cells.tolist())):
         return
     for number, text in cells[cells.astype(str).str.contains("\n", regex=False)].items():
         first, *_, last = csv.reader(
@@ -134,7 +134,7 @@ def read_chunks(
                     length = next(length for row, length in lengths if row == number)
                     if length <= last:
                         raise _ragged(number, f"only {length}", layout)
-                for place in chunk:
+                for place in chunk if source.has_quotes else ():
                     _refuse_merged_rows(chunk[place], layout)
                 if len(chunk):
                     yield chunk.set_axis(layout.names, axis=1)

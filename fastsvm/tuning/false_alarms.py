@@ -18,10 +18,20 @@ from .._validation import Features
 from ..estimators.kernel_base import Formulation
 from ..estimators.one_class import OneClassSVM
 from .conformal import p_values, sorted_with_shares, upper_limit
-from .folds import CV, Folds, is_count, split
+from .folds import CV, WHOLE, Fold, Folds, is_count, split
 
 # Scores that agree to this share of the largest tie. Rows that tie with the threshold are inliers.
 _TIE = 1e-12
+
+
+def _by_rank(scores: Array, own: Array, whole: Array) -> Array:
+    """A fold's scores as the whole model's, by matching their quantiles on its training rows.
+
+    With a small ν the scores are nearly level inside the boundary, and each fold has its own level.
+    """
+    floor = min(0.0, scores.min(initial=0), own.min(), whole.min())
+    knots, values = (np.append(floor, np.sort(each)) for each in (own, whole))
+    return np.asarray(np.interp(scores, knots, values))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -108,22 +118,30 @@ class OneClassSVMCV(OneClassSVM):
     def _held_out_scores(
         self, backend: Backend, X: Data, stated: Formulation, folds: Folds, job: Job
     ) -> Array:
-        """For coefficients that add up to 1."""
+        """On the scale of the whole model, whose coefficients are taken to add up to 1."""
         data, kernel, _ = self._settle_kernel(backend, X, stated.sample_weight, job)
         settings, rows = (
             replace(self._settings(), products=True, history=False),
             stated.problems.rows,
         )
-        gram, scores = backend.shared_gram(data, kernel, len(folds), settings, job), []
-        for number_left, fold in zip(range(len(folds), 0, -1), folds, strict=True):
+        gram = backend.shared_gram(data, kernel, len(folds), settings, job)
+
+        def scores_by(fold: Fold, n_left: int) -> Array:
             problems = replace(stated.problems, bounds=fold.training_weight(stated.bounds)[rows])
-            own = job.part(1 / number_left, watched=False)
-            solutions = backend.solve(gram.data, gram.kernel, problems, None, settings, own)
-            assert solutions.products is not None
-            scores.append(
-                solutions.products[0, 0, rows.searchsorted(fold.test)] / solutions.coef.sum()
+            own = job.part(1 / n_left, watched=False)
+            solutions: Any = backend.solve(gram.data, gram.kernel, problems, None, settings, own)
+            return np.asarray(solutions.products[0, 0] / solutions.coef.sum())
+
+        whole, held_out = scores_by(WHOLE, len(folds) + 1), []
+        for n_left, fold in zip(range(len(folds), 0, -1), folds, strict=True):
+            scores, trains = scores_by(fold, n_left), fold.training_weight(stated.bounds)[rows] > 0
+            held_out.append(
+                _by_rank(scores[rows.searchsorted(fold.test)], scores[trains], whole[trains])
             )
-        return np.concatenate(scores)
+        # New rows score no higher than training rows do. Many duplicates could make it seem so.
+        pooled = np.concatenate(held_out)
+        ceiling = np.sort(whole[rows.searchsorted(folds.pool)])[pooled.argsort().argsort()]
+        return np.asarray(np.minimum(pooled, ceiling))
 
     def _solve(
         self,

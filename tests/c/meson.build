@@ -43,6 +43,7 @@ foreach name : [
   'matrices',
   'policy',
   'rounding',
+  'shapley',
   'simd',
   'smo',
   'tiler',

@@ -8,7 +8,7 @@ import pytest
 import scipy.sparse as sp
 import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
-from samples import blobs
+from samples import blobs, stored
 from sklearn import model_selection as selection
 from sklearn.base import clone
 from sklearn.datasets import load_digits, load_wine, make_moons
@@ -50,7 +50,7 @@ def test_pruning_skips_points_and_keeps_the_scores_of_the_grid(name):
     assert len(rows) < 80
     assert_allclose(pruned.cv_results_["score"], grid.cv_results_["score"][rows], atol=1.1 / len(y))
     assert pruned.best_score_ >= grid.best_score_ - 0.002
-    threaded = SVCCV(tol=1e-5, n_jobs=5).fit(X, y).cv_results_
+    threaded = SVCCV(tol=1e-5, n_jobs=12).fit(X, y).cv_results_
     for column in ("score", "n_iter"):
         assert_array_equal(
             threaded[column], SVCCV(tol=1e-5, n_jobs=1).fit(X, y).cv_results_[column]
@@ -248,3 +248,11 @@ def test_false_alarms_come_at_the_rate_asked_for(rate, nu):
 def test_too_few_rows_for_the_rate_are_named():
     with pytest.warns(UserWarning, match="1 new row in 21"):
         OneClassSVMCV().fit(blobs(20)[0])
+
+
+@pytest.mark.parametrize("name", ["mammography", "magic", "letter"])
+def test_false_alarms_on_real_rows_at_a_rate_above_nu(name):
+    X = scale(np.random.default_rng(0).permutation(stored(name)["X"]))
+    flagged = OneClassSVMCV(0.05, nu=0.01).fit(X[:3000]).predict(X[3000:]) < 0
+    least = 0 if name == "mammography" else 0.035  # a third of its rows are one, and tie
+    assert least < flagged.mean() < 0.065
