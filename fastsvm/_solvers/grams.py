@@ -62,8 +62,7 @@ class Grams:
     @cached_property
     def _tile_cost(self) -> float:
         stored = self.X.nnz if sp.issparse(self.X) else np.count_nonzero(self.X)
-        cost = _TILE_COST + _TILE_COST_PER_FEATURE * stored / self.X.shape[0]
-        return float(cost * (2 if self.settings.products else 1))  # they take float64
+        return float(_TILE_COST + _TILE_COST_PER_FEATURE * stored / self.X.shape[0])
 
     def _storing_pays(self, n_solves: int) -> bool:
         """A warm-started solve visits about as many entries as the matrix has."""

@@ -1,7 +1,6 @@
 """What a strategy uses to try points: a path through the grid, along which fits start warm."""
 
 import copy
-import math
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -68,9 +67,7 @@ class FoldWalker:
 
     def branch(self, paths: Sequence[tuple[Any, Callable[[Walker], Result]]]) -> list[Result]:
         job, spare = self._validator.job, SimpleQueue[Grams]()
-        # The folds of one point keep that many threads busy by themselves.
-        wanted = math.ceil(thread_count(job.n_jobs) / len(self._validator.folds))
-        self._twins = self._twins or self._validator.grams.twins(wanted)
+        self._twins = self._twins or self._validator.grams.twins(thread_count(job.n_jobs))
         at_once = min(len(self._twins), len(paths))
         for grams in self._twins[:at_once]:
             spare.put(grams)
