@@ -100,6 +100,8 @@ def _rows_of(body: Any, layout: Layout, as_text: Collection[str], whole: bool) -
         if name in as_text or kind.kind not in "iuf":
             codes, values = pd.factorize(body[name])
             body[name] = np.array([*map(_text, values), np.nan], object)[codes]
+        else:
+            body[name] = body[name].to_numpy(float, na_value=np.nan)
     yield body
 
 

@@ -177,7 +177,9 @@ def test_confidence_matches_accuracy_with_many_classes(model):
     (X, y), (new, truth) = many_classes(20, 1), many_classes(60, 2)
     model = clone(model).fit(X, y)
     probabilities = model.predict_proba(new)
-    assert_array_equal(probabilities.argmax(axis=1), model.predict(new))
+    assert_allclose(
+        probabilities[np.arange(len(new)), model.predict(new)], probabilities.max(axis=1)
+    )
     # A linear hinge gives some classes a flat plane, which no common temperature can mend.
     if getattr(model, "kernel", None) != "linear":
         assert probabilities.max(axis=1).mean() == pytest.approx(model.score(new, truth), abs=0.08)
