@@ -34,8 +34,8 @@ _MOST_RARE_WORDS, _LEAST_ROWS_A_WORD = 100, 5
 _TOTAL = re.compile("((grand)?totals?|sum|summe|gesamt|mean|average):?")
 _IDENTIFIER = re.compile(r"(?i:(.*[ _.])?id|index|row(name|id)?s?|#)|.*[a-z](Id|ID)")
 _COUNTER = re.compile(
-    r"(?i).*id|(.*[ _.])?(n[or]?|num(ber)?|idx|key|seq|serial|obs(ervation)?|record|case|sample|subject|"
-    r"patient|item|entry|line|番号)\.?"
+    r"(?i).*id|(.*[ _.])?(n[or]?|num(ber)?|idx|key|seq|serial|obs(ervation)?|record|case|sample|"
+    r"subject|patient|item|entry|line|番号)\.?"
 )
 _CODE = re.compile(r"[^\W\d].*\d.*|\d+[-/]?[A-Z]+\d.*")
 # Sentences have about this many words or more, and differ from row to row.
