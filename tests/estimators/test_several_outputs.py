@@ -193,16 +193,16 @@ def test_probabilities_of_labels_and_of_rare_or_absent_classes(model, tmp_path):
     X, y = labels(500)
     probabilities = (model := clone(model).fit(X, y)).predict_proba(X)
     assert_allclose(probabilities.mean(axis=0), y.mean(axis=0), atol=0.02)
-    io.to_onnx(model, X)  # which checks itself
     binary = clone(model).fit(X, y[:, 0])
     assert_allclose(binary.predict_proba(X)[:, 1], probabilities[:, 0], atol=0.05)
-    io.to_onnx(binary, X)
-    y = np.r_[3, 4, 4, np.arange(497) % 3]
-    model.fit(X + y[:, None], y, y != 4)
+    y, labelled = np.r_[3, 4, 4, np.arange(497) % 3], model
+    model = clone(model).fit(X + y[:, None], y, y != 4)
     assert_allclose(model.predict_proba(X)[:, :4].sum(axis=1), 1)
     io.save(model, tmp_path / "model")
     assert_array_equal(io.load(tmp_path / "model").predict_proba(X), model.predict_proba(X))
-    io.to_onnx(model, X)
+    pytest.importorskip("onnxruntime")
+    for each in (labelled, binary, model):
+        io.to_onnx(each, X)  # which checks itself
 
 
 def test_dask_finds_the_same_temperature():
