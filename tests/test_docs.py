@@ -57,7 +57,7 @@ def test_docstring_examples(name):
 PUBLIC = [TableModel, *(getattr(fastsvm, name) for name in fastsvm.__all__)]
 
 
-@pytest.mark.parametrize("kind", filter(inspect.isclass, PUBLIC), ids=lambda kind: kind.__name__)
+@pytest.mark.parametrize("kind", [*filter(inspect.isclass, PUBLIC)], ids=lambda kind: kind.__name__)
 def test_examples_of_classes(kind):
     """They report a public module, so the test of their own passes them over."""
     tests = doctest.DocTestFinder().find(kind, module=False, globs={})

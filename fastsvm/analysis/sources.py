@@ -34,11 +34,14 @@ def _count_indicators(encoder: Any) -> list[int]:
     ]
 
 
-def _chosen(transformer: Any, columns: Any, sources: Indices) -> Indices:
-    if isinstance(columns, slice) or np.asarray(columns).dtype.kind in "biu":
-        return np.atleast_1d(sources[columns])
-    names = transformer.feature_names_in_.tolist()
-    return sources[[names.index(name) for name in np.atleast_1d(columns)]]
+def column_positions(transformer: ColumnTransformer, columns: Any) -> Indices:
+    """Those of the columns that a branch takes, however it names them."""
+    places = np.arange(transformer.n_features_in_)
+    by_name = dict(zip(getattr(transformer, "feature_names_in_", ()), places, strict=False))
+    if isinstance(columns, slice):  # one of names includes its end
+        stop = by_name[columns.stop] + 1 if columns.stop in by_name else columns.stop
+        return places[by_name.get(columns.start, columns.start) : stop : columns.step]
+    return places[[by_name.get(column, column) for column in np.ravel(columns).tolist()]]
 
 
 def through(step: Any, sources: Indices) -> Indices:
@@ -62,7 +65,7 @@ def through(step: Any, sources: Indices) -> Indices:
     if isinstance(step, ColumnTransformer):
         return np.concatenate(
             [
-                through(each, _chosen(step, columns, sources))
+                through(each, sources[column_positions(step, columns)])
                 for name, each, columns in step.transformers_
                 if step.output_indices_[name].stop > step.output_indices_[name].start
             ]

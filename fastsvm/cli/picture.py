@@ -45,9 +45,7 @@ def _draw_scores(ax: Axes, outcome: Outcome) -> None:
 
 
 def _draw_confusion(ax: Axes, outcome: Outcome) -> None:
-    k = len(outcome.names)
-    counts = np.zeros((k + 1, k))
-    np.add.at(counts, (outcome.truth, outcome.predicted), 1)
+    k, counts = len(outcome.names), outcome.confusion()
     shares = counts[:k] / np.maximum(counts[:k].sum(axis=1, keepdims=True), 1)
     image = ax.imshow(shares, cmap=COLOUR_MAP, vmin=0, vmax=1)
     ax.figure.colorbar(image, ax=ax, label="Share of the class's rows")

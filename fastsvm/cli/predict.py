@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..io.atomic import replacing
-from ..tuning.conformal import upper_limit
+from ..tuning.conformal import half_widths
 from .describe import SCORE_NAMES, spelt_classes, svm_of, task_of
 from .matching import outputs_of
 from .new_data import Batch, read_batches, ready_model
@@ -103,15 +103,12 @@ def _half_widths(model: Any, level: float) -> Any:
         raise ValueError(
             "--interval needs a regression's held-out errors. Train it again, without --cv 0."
         )
-    widths = [
-        upper_limit(*each, level)
-        for each in zip(fitted.errors.T, fitted.error_weights.T, strict=True)
-    ]
+    widths = half_widths(fitted.errors, fitted.error_weights, level)
     if not np.isfinite(widths).all():
         raise ValueError(
             f"{len(fitted.errors)} held-out rows are too few for --interval {level}. Lower it."
         )
-    return np.array(widths)
+    return widths
 
 
 def _check_requests(model: Any, options: Namespace) -> None:

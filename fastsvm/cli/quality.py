@@ -26,6 +26,13 @@ class Outcome:
     folds: Any = None  # each has a model of its own, so their scores cannot be ranked together
     others: dict[str, float] = field(default_factory=dict)
 
+    def confusion(self, weight: Any = None) -> Any:
+        """A row for each true class and a last for unknown ones, of counts or of these weights."""
+        k = len(self.names)
+        cells = np.zeros((k + 1, k), int if weight is None else float)
+        np.add.at(cells, (self.truth, self.predicted), 1 if weight is None else weight)
+        return cells
+
     def auc(self) -> float | None:
         """The mean over the folds and the classes, wherever both kinds of row occur."""
         scores, areas = self.scores.reshape(len(self.scores), -1), []
@@ -42,10 +49,7 @@ class Outcome:
 
 
 def _of_classes(outcome: Outcome) -> dict[str, Any]:
-    k, cells = len(outcome.names), (outcome.truth, outcome.predicted)
-    counts, weights = np.zeros((k + 1, k), int), np.zeros((k + 1, k))  # unknown classes come last
-    np.add.at(counts, cells, 1)
-    np.add.at(weights, cells, 1 if outcome.weight is None else outcome.weight)
+    k, counts, weights = len(outcome.names), outcome.confusion(), outcome.confusion(outcome.weight)
     totals, right = weights.sum(axis=1), np.append(weights.diagonal(), 0)
     return {
         "accuracy": right.sum() / totals.sum(),

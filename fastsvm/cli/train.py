@@ -21,7 +21,7 @@ from ..io.archive import write_model
 from ..io.atomic import replacing
 from ..kernels.steps import PARAMETERS
 from ..local.estimators import LocalSVC, LocalSVR
-from ..tuning.conformal import sorted_with_shares
+from ..tuning.conformal import error_fields
 from ..tuning.estimators import SVCCV, SVRCV
 from .describe import SCORE_NAMES, fact_lines, model_facts
 from .held_out import FOLDS, count_units, cross_validate, splitter
@@ -129,9 +129,8 @@ def _finish(
         "outputs": data.outputs,
     }
     if outcome and data.task == "regress":
-        errors = np.abs(outcome.truth - outcome.predicted).reshape(len(outcome.truth), -1)
-        weight = np.ones(len(errors)) if outcome.weight is None else outcome.weight
-        fields["errors"], fields["error_weights"] = sorted_with_shares(errors, weight)
+        weight = np.ones(len(outcome.truth)) if outcome.weight is None else outcome.weight
+        fields |= error_fields(outcome.truth, outcome.predicted, weight)
     model._fitted = replace(model._fitted, **fields)
     for part in (
         model.estimator,

@@ -16,12 +16,12 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from .._estimator import Estimator
+from ..analysis.sources import column_positions
 from ..table.model import TableModel
 from .nesting import parts
 from .onnx_graph import Graph, Results, Rows
 from .onnx_models import MODELS, sigmoid
 from .onnx_steps import STEPS, through_skl2onnx
-from .preparation import column_positions
 
 # From 1.10 on, CalibratedClassifierCV prefers a model's probabilities to its decision values.
 _CALIBRATES_LOGITS = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 10)

@@ -13,7 +13,6 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
-from .._types import Indices
 from ..table.model import TableModel
 
 
@@ -46,16 +45,6 @@ def in_target_units(model: TableModel) -> Any:
                 **{n: factor * v for n, v in svm.get_params().items() if n in ("C", "epsilon")}
             )
     return svm
-
-
-def column_positions(transformer: ColumnTransformer, columns: Any) -> Indices:
-    """Those of the columns that a branch takes, however it names them."""
-    places = np.arange(transformer.n_features_in_)
-    by_name = dict(zip(getattr(transformer, "feature_names_in_", ()), places, strict=False))
-    if isinstance(columns, slice):  # one of names includes its end
-        stop = by_name[columns.stop] + 1 if columns.stop in by_name else columns.stop
-        return places[by_name.get(columns.start, columns.start) : stop : columns.step]
-    return places[[by_name.get(column, column) for column in np.ravel(columns).tolist()]]
 
 
 def _method(*call: Any) -> FunctionTransformer:

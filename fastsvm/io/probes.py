@@ -16,12 +16,12 @@ from sklearn.pipeline import Pipeline
 from .._estimator import Estimator
 from .._types import Data, Matrix
 from .._validation import as_dense, as_matrix
+from ..analysis.sources import column_positions
 from ..estimators.kernel_base import KernelSVM
 from ..kernels.approximations import Nystroem, RBFSampler
 from ..kernels.centring import KernelCenterer
 from ..table.model import TableModel
 from .nesting import is_fitted, parts
-from .preparation import column_positions
 
 N_PROBES = 128
 # Wider rows are sparse, with this many entries. Made dense, fewer of them are kept.

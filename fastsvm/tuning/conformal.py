@@ -24,3 +24,14 @@ def p_values(scores: Array, weights: Array, new: Array) -> Array:
     """The chance of a score at least as large as each new one."""
     above = np.append(np.cumsum(weights[::-1])[::-1], 0)
     return np.asarray(np.minimum((1 + above[scores.searchsorted(new)]) / (len(scores) + 1), 1))
+
+
+def error_fields(truth: Array, predicted: Array, weight: Array) -> dict[str, Array]:
+    """What a fitted regression keeps of its held-out rows, with a column for each output."""
+    errors, weights = sorted_with_shares(np.abs(predicted - truth).reshape(len(truth), -1), weight)
+    return {"errors": errors, "error_weights": weights}
+
+
+def half_widths(errors: Array, weights: Array, level: float) -> Array:
+    """Those of each output's interval, from `error_fields`."""
+    return np.array([upper_limit(*each, level) for each in zip(errors.T, weights.T, strict=True)])

@@ -14,7 +14,7 @@ from .._validation import check_labels, check_outputs, check_sample_weight
 from ..estimators.classifiers import SVC
 from ..estimators.regressors import SVR
 from ..kernels.gram_variance import CANDIDATES, powers_of_two
-from .conformal import upper_limit
+from .conformal import half_widths
 from .search import BaseSearch
 from .tasks import Classification, Regression
 
@@ -241,7 +241,6 @@ class SVRCV(MultiOutputMixin, RegressorMixin, BaseSearch):
         fitted = self._require_fitted()
         if fitted.errors is None:
             raise ValueError("This search was stored without its held-out errors. Fit it again.")
-        columns = zip(fitted.errors.T, fitted.error_weights.T, strict=True)
-        half = np.array([upper_limit(*each, confidence_level) for each in columns])
+        half = half_widths(fitted.errors, fitted.error_weights, confidence_level)
         predicted = self.predict(X)
         return np.stack([predicted - half, predicted + half], axis=-1)

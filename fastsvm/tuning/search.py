@@ -34,7 +34,7 @@ from ..kernels.algebra import Kernel, terms_of
 from ..kernels.gamma import SINGLE_GAMMA, resolve_gamma
 from ..kernels.gram_variance import most_varied_gamma
 from ..kernels.steps import PARAMETERS
-from .conformal import sorted_with_shares
+from .conformal import error_fields
 from .folds import CV, Folds, is_count, split, splitter_for
 from .gamma_grid import rescaled_gammas
 from .metadata import Metadata, for_scorer, for_splitter, requests
@@ -352,10 +352,7 @@ def _held_out_fields(task: Task, folds: Folds, found: Any, model: Any, X: Data) 
     if isinstance(task, Classification):
         found = task.classes[found]
     else:
-        errors = np.abs(found - task.y[folds.pool]).reshape(len(found), -1)
-        fields["errors"], fields["error_weights"] = sorted_with_shares(
-            errors, task.weight[folds.pool]
-        )
+        fields |= error_fields(task.y[folds.pool], found, task.weight[folds.pool])
     rows, first = np.unique(folds.pool, return_index=True)
     if len(rows) == len(task.rows):
         fields["cv_predictions"] = predictions = np.empty(task.y.shape, found.dtype)
