@@ -6,7 +6,8 @@ Parameters are the fields of a dataclass, whose `__init__` is what scikit-learn 
 import copy
 import inspect
 import sys
-from dataclasses import dataclass
+from dataclasses import MISSING, dataclass
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any, ClassVar
 
@@ -96,6 +97,13 @@ class View:
         self.__set__(estimator, None)
 
 
+@lru_cache
+def _defaults(kind: Any) -> list[tuple[str, Any]]:
+    """Those that keep their rules need no check, which is a good part of a small fit."""
+    found = ((name, rule, getattr(kind, name, MISSING)) for name, rule in kind._rules.items())
+    return [(name, default if rule.accepts(default) else MISSING) for name, rule, default in found]
+
+
 class Estimator(BaseEstimator):
     """A subclass states the `_rules` of its parameters, and the kind of value that it fits."""
 
@@ -114,7 +122,13 @@ class Estimator(BaseEstimator):
                 cls.__module__ = "fastsvm"  # other tools store this, so it must not move
 
     def _check_parameters(self) -> None:
-        check_parameters(type(self).__name__, self._rules, vars(self))
+        kind, values = type(self), vars(self)
+        rules = {
+            name: kind._rules[name]
+            for name, default in _defaults(kind)
+            if values[name] is not default
+        }
+        check_parameters(kind.__name__, rules, values)
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted is not None

@@ -4,9 +4,6 @@
 #include "base/atomic.h"
 #include "base/clock.h"
 
-/* About what it costs to sleep and be woken. A longer spin takes shared cores from other work. */
-static const double SPIN_SECONDS = 50e-6;
-
 static int try_take(fsvm_semaphore *semaphore)
 {
     fsvm_index count = fsvm_atomic_load(&semaphore->count), seen;
@@ -33,7 +30,7 @@ void fsvm_semaphore_post(fsvm_semaphore *semaphore, int count)
 
 void fsvm_semaphore_wait(fsvm_semaphore *semaphore)
 {
-    for (const double end = fsvm_clock_now() + SPIN_SECONDS; fsvm_clock_now() < end;)
+    for (const double end = fsvm_clock_now() + FSVM_SPIN_SECONDS; fsvm_clock_now() < end;)
         if (try_take(semaphore))
             return;
     fsvm_lock_acquire(&semaphore->lock);

@@ -82,9 +82,11 @@ static void work_overlapped(void *context, int worker)
            overlapped.step(overlapped.context))
         continue;
     work(&tasks->loop, worker);
+    const double end_of_spin = fsvm_clock_now() + FSVM_SPIN_SECONDS;
     while (worker == 0 && any_unfinished(tasks) &&
            fsvm_monitor_poll(tasks->loop.monitor) == FSVM_OK)
-        fsvm_clock_nap();
+        if (fsvm_clock_now() > end_of_spin)
+            fsvm_clock_nap();
 }
 
 fsvm_status fsvm_threads_run_overlapped(fsvm_team team, fsvm_overlapped_task overlapped,

@@ -92,14 +92,36 @@ void fsvm_cache_drop(fsvm_cache *cache, fsvm_index key)
     link_after(cache, slot, cache->n_keys);
 }
 
-void fsvm_cache_compact(fsvm_cache *cache, const fsvm_index *kept, fsvm_index count)
+typedef struct {
+    const fsvm_cache *cache;
+    const fsvm_index *kept;
+    fsvm_index count, first_slot;
+} compaction;
+
+static void compact_row(void *context, fsvm_index task, int worker)
 {
-    /* Every entry moves toward the start of the slab, so going forward overwrites none. */
-    for (fsvm_index slot = 0; slot < cache->used; slot++) {
-        const float *from = cache->slab + slot * cache->row_length;
-        float *to = cache->slab + slot * count;
-        for (fsvm_index i = 0; cache->slots[slot].key >= 0 && i < count; i++)
-            to[i] = from[kept[i]];
+    const compaction *job = context;
+    const fsvm_cache *cache = job->cache;
+    const fsvm_index slot = job->first_slot + task;
+    const float *from = cache->slab + slot * cache->row_length;
+    float *to = cache->slab + slot * job->count;
+    for (fsvm_index i = 0, end = cache->slots[slot].key < 0 ? 0 : job->count; i < end; i++)
+        to[i] = from[job->kept[i]];
+    (void)worker;
+}
+
+/* Every entry moves toward the start of the slab. Rows can move at the same time if their new
+ * places all end before the first of their old ones. */
+fsvm_status fsvm_cache_compact(fsvm_cache *cache, const fsvm_index *kept, fsvm_index count,
+                               fsvm_team team)
+{
+    for (compaction job = {cache, kept, count, 0}; job.first_slot < cache->used;) {
+        const fsvm_index safe = job.first_slot * cache->row_length / fsvm_max(count, 1);
+        const fsvm_index n_rows = fsvm_max(fsvm_min(safe, cache->used) - job.first_slot, 1);
+        FSVM_TRY(fsvm_threads_run(fsvm_threads_for(team, (double)(n_rows * count)), n_rows,
+                                  compact_row, &job));
+        job.first_slot += n_rows;
     }
     set_row_length(cache, count);
+    return FSVM_OK;
 }

@@ -4,6 +4,7 @@
 #define FSVM_KERNEL_CACHE_H
 
 #include "base/arena.h"
+#include "base/threads.h"
 
 typedef struct {
     fsvm_index key, older, newer;
@@ -36,6 +37,7 @@ float *fsvm_cache_claim(fsvm_cache *cache, fsvm_index key);
 void fsvm_cache_drop(fsvm_cache *cache, fsvm_index key);
 
 /* Keeps only the listed entries of every row, so that more rows fit. The list is ascending. */
-void fsvm_cache_compact(fsvm_cache *cache, const fsvm_index *kept, fsvm_index count);
+fsvm_status fsvm_cache_compact(fsvm_cache *cache, const fsvm_index *kept, fsvm_index count,
+                               fsvm_team team);
 
 #endif

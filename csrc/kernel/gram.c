@@ -6,6 +6,12 @@
 
 #include "kernel/precomputed.h"
 
+enum {
+    TASKS_WANTED = 32,
+    LEAST_TASK_ROWS = 32, /* fewer would not repay reading the panels */
+    ROW_OVERHEAD = 48, /* loading a row and summing its values cost as much as this many values */
+};
+
 struct fsvm_gram_worker {
     fsvm_tiler tiler;
     void *partials;
@@ -19,6 +25,7 @@ typedef struct {
 
     void *out;
     fsvm_index stride;
+    int is_triangle; /* whether the panels above the diagonal are left out */
 
     double *sums;
     double weight_scale; /* brings the weights into the range of single precision */
@@ -69,14 +76,14 @@ static void pack_task(void *columns, fsvm_index panel, int worker)
     (void)worker;
 }
 
-static fsvm_status pack_columns(pass *job, fsvm_list columns, fsvm_index first, fsvm_index most)
+static fsvm_status pack_columns(pass *job, fsvm_list columns, fsvm_index first)
 {
     job->first_column = first;
     fsvm_columns *packed = &job->gram->columns;
     const int is_among_points = packed->source == &packed->points->rows[precision_of(job->gram)];
     packed->locality = job->sums && is_among_points ? packed->points->locality : NULL;
     const int panels = fsvm_columns_choose(packed, columns.index, first,
-                                           (int)fsvm_min(most, columns.count - first));
+                                           (int)fsvm_min(packed->capacity, columns.count - first));
     const double values = (double)packed->count * (double)packed->source->n_features;
     return fsvm_threads_run(fsvm_threads_for(job->gram->team, values), panels, pack_task, packed);
 }
@@ -101,23 +108,25 @@ static void pack_weights(pass *job, const double *weights)
                       j < columns->count ? weights[j] / job->weight_scale : 0);
 }
 
-/* With few rows, tasks are smaller, so that the last task does not keep the other threads waiting.
- */
+/* With few rows, tasks are smaller, so that many threads have work and the last task does not keep
+ * them waiting. */
 static fsvm_index task_rows_for(fsvm_index n_rows)
 {
-    return n_rows > 16 * FSVM_SWEEP_ROWS ? FSVM_SWEEP_ROWS : FSVM_SWEEP_ROWS / 2;
+    fsvm_index rows = FSVM_SWEEP_ROWS;
+    while (rows > LEAST_TASK_ROWS && n_rows < TASKS_WANTED * rows)
+        rows /= 2;
+    return rows;
 }
 
 static fsvm_status run(pass *job, fsvm_task task)
 {
     fsvm_gram *gram = job->gram;
     const fsvm_index n_rows = job->rows.count - job->first_row;
-    const fsvm_index entries = n_rows * gram->columns.count;
-    const fsvm_status status =
-        fsvm_threads_run(fsvm_threads_for(gram->team, (double)entries * gram->cost),
-                         fsvm_chunks(n_rows, job->task_rows), task, job);
-    gram->entries += entries;
-    for (int w = 0; gram->columns.locality && w < gram->team.threads; w++) {
+    const double work = (double)n_rows * (gram->columns.padded_count + ROW_OVERHEAD) * gram->cost;
+    const fsvm_status status = fsvm_threads_run(fsvm_threads_for(gram->team, work),
+                                                fsvm_chunks(n_rows, job->task_rows), task, job);
+    gram->entries += n_rows * gram->columns.count;
+    for (int w = 0; w < gram->team.threads; w++) {
         gram->entries -= gram->workers[w].tiler.skipped;
         gram->workers[w].tiler.skipped = 0;
     }
@@ -132,8 +141,14 @@ static sweep sweep_task(const pass *job, fsvm_index task, int worker, fsvm_tile_
                    .first_row = first_row,
                    .n_rows = (int)fsvm_min(job->task_rows, job->rows.count - first_row),
                    .worker = &job->gram->workers[worker]};
-    fsvm_tiler_sweep(&state.worker->tiler, &job->gram->columns, job->rows.index, first_row,
-                     state.n_rows, visit, &state);
+    fsvm_columns columns = job->gram->columns;
+    if (job->is_triangle) {
+        const fsvm_index diagonal = first_row + state.n_rows - job->first_column;
+        columns.count = (int)fsvm_min(columns.count, fsvm_round_up(diagonal, columns.panel_width));
+        state.worker->tiler.skipped += state.n_rows * (job->gram->columns.count - columns.count);
+    }
+    fsvm_tiler_sweep(&state.worker->tiler, &columns, job->rows.index, first_row, state.n_rows,
+                     visit, &state);
     return state;
 }
 
@@ -169,7 +184,7 @@ fsvm_status fsvm_gram_block(fsvm_gram *gram, fsvm_list rows, fsvm_list columns, 
                 .out = out,
                 .stride = stride};
     for (fsvm_index j = 0; j < columns.count; j += gram->columns.capacity) {
-        FSVM_TRY(pack_columns(&job, columns, j, gram->columns.capacity));
+        FSVM_TRY(pack_columns(&job, columns, j));
         FSVM_TRY(run(&job, store_task));
     }
     return FSVM_OK;
@@ -215,17 +230,14 @@ fsvm_status fsvm_gram_square(fsvm_gram *gram, fsvm_list points, void *out, fsvm_
 {
     if (gram->precomputed_sums)
         return fsvm_precomputed_square(gram, points, out, stride);
-    /* Narrow blocks of columns waste fewer entries above the diagonal, but each one reads all the
-     * rows below it. Six blocks are a compromise. */
-    const fsvm_index narrow = fsvm_round_up(points.count / 6 + 1, gram->columns.panel_width);
-    const fsvm_index step = fsvm_min(narrow, gram->columns.capacity);
     pass job = {.gram = gram,
                 .rows = points,
                 .task_rows = task_rows_for(points.count),
                 .out = out,
-                .stride = stride};
-    for (fsvm_index j = 0; j < points.count; j += step) {
-        FSVM_TRY(pack_columns(&job, points, j, step));
+                .stride = stride,
+                .is_triangle = 1};
+    for (fsvm_index j = 0; j < points.count; j += gram->columns.capacity) {
+        FSVM_TRY(pack_columns(&job, points, j));
         job.first_row = j;
         FSVM_TRY(run(&job, store_symmetric_task));
     }
@@ -311,7 +323,7 @@ fsvm_status fsvm_gram_apply(fsvm_gram *gram, fsvm_list rows, fsvm_list columns,
         if (keep[j]) /* for the tiles that are skipped */
             memset(keep[j], 0, (size_t)rows.count * sizeof *keep[j]);
     for (fsvm_index j = 0; j < columns.count; j += gram->columns.capacity) {
-        FSVM_TRY(pack_columns(&job, columns, j, gram->columns.capacity));
+        FSVM_TRY(pack_columns(&job, columns, j));
         pack_weights(&job, weights);
         FSVM_TRY(run(&job, sum_task));
     }
@@ -347,7 +359,7 @@ static fsvm_status apply_leading(pass *job, const double *weights, fsvm_arena *a
     for (fsvm_index j = 0; j < leading.count; j += columns->capacity) {
         const fsvm_index lines = fsvm_chunks(leading.count - j, job->task_rows);
         memset(job->mirrored, 0, (size_t)lines * line_bytes);
-        FSVM_TRY(pack_columns(job, leading, j, columns->capacity));
+        FSVM_TRY(pack_columns(job, leading, j));
         pack_weights(job, weights);
         job->first_row = j;
         job->mirror_from = j + columns->count;

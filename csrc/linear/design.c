@@ -103,10 +103,12 @@ double fsvm_design_cost(const fsvm_design *design)
     return (double)design->count * (4 + (rows->layout == FSVM_DENSE ? 0.2 : 0.7) * length);
 }
 
+/* Slices divide the time of the rows, and each adds that of clearing and adding up a vector. */
 static int slices_for(const fsvm_design *design, int limit)
 {
-    const double worthwhile =
-        fsvm_design_cost(design) / (double)(MIN_SLICE_WORK + 4 * design->n_features);
+    const double cost = fsvm_design_cost(design);
+    const double worthwhile = fsvm_lesser(
+        cost / MIN_SLICE_WORK, sqrt(cost / (SLICE_FEATURE_COST * (double)design->n_features)));
     int slices = 1;
     while (2 * slices <= limit && 2 * slices <= worthwhile)
         slices *= 2;
@@ -144,8 +146,14 @@ typedef struct {
     const fsvm_design *design;
     fsvm_slice_task task;
     void *context;
-    int has_total;
+    double *first_sum; /* where slice 0 has its sum, or NULL if there are no sums */
 } pass;
+
+static double *sum_of(const pass *job, fsvm_index slice)
+{
+    return slice == 0 ? job->first_sum
+                      : job->design->partials + slice * partial_stride(job->design);
+}
 
 static void slice_task(void *context, fsvm_index index, int worker)
 {
@@ -153,22 +161,26 @@ static void slice_task(void *context, fsvm_index index, int worker)
     const fsvm_design *design = job->design;
     fsvm_slice slice = {(int)index, design->count * index / design->slices,
                         design->count * (index + 1) / design->slices, NULL};
-    if (job->has_total)
-        slice.sum = memset(design->partials + index * partial_stride(design), 0,
-                           (size_t)(design->n_features + 1) * sizeof(double));
+    if (job->first_sum)
+        slice.sum =
+            memset(sum_of(job, index), 0, (size_t)(design->n_features + 1) * sizeof(double));
     job->task(job->context, slice);
     (void)worker;
+}
+
+static fsvm_status run_pass(pass job, double *total)
+{
+    const fsvm_design *design = job.design;
+    FSVM_TRY(fsvm_threads_run(design->team, design->slices, slice_task, &job));
+    for (int slice = total == job.first_sum; total && slice < design->slices; slice++)
+        design->sum->axpy(total, 1, sum_of(&job, slice), design->n_features + 1);
+    return FSVM_OK;
 }
 
 fsvm_status fsvm_design_pass(const fsvm_design *design, fsvm_slice_task task, void *context,
                              double *total)
 {
-    pass job = {design, task, context, total != NULL};
-    FSVM_TRY(fsvm_threads_run(design->team, design->slices, slice_task, &job));
-    for (int slice = 0; total && slice < design->slices; slice++)
-        design->sum->axpy(total, 1, design->partials + slice * partial_stride(design),
-                          design->n_features + 1);
-    return FSVM_OK;
+    return run_pass((pass){design, task, context, total ? design->partials : NULL}, total);
 }
 
 typedef struct {
@@ -206,9 +218,7 @@ static void combine_squares_slice(void *context, fsvm_slice slice)
 static fsvm_status combine(const fsvm_design *design, fsvm_slice_task task, const double *factors,
                            double *out)
 {
-    combination job = {design, factors};
-    memset(out, 0, (size_t)(design->n_features + 1) * sizeof *out);
-    return fsvm_design_pass(design, task, &job, out);
+    return run_pass((pass){design, task, &(combination){design, factors}, out}, out);
 }
 
 fsvm_status fsvm_design_combine(const fsvm_design *design, const double *factors, double *out)

@@ -38,7 +38,7 @@ static inline fsvm_status fsvm_epoch_run(fsvm_epoch *epoch, fsvm_row_update upda
     }
     epoch->updates += fsvm_max(count, 1);
     epoch->count = kept;
-    epoch->shrinking_threshold = epoch->violation;
+    epoch->shrinking_threshold = SHRINKING_FRACTION * epoch->violation;
     return FSVM_OK;
 }
 

@@ -15,6 +15,8 @@ static const double FAR_OFFSET = 100;
 static const double MAX_SQUARED_NORM = 1e250;
 /* The least work of a slice, in nanoseconds: less uses more threads, and adds more partial sums. */
 enum { MIN_SLICE_WORK = 1 << 15 };
+/* Nanoseconds for each feature of a partial sum: more gives wide data fewer slices. */
+static const double SLICE_FEATURE_COST = 0.5;
 
 /* Termination */
 
@@ -33,6 +35,9 @@ static inline int fsvm_linear_is_small(fsvm_index n_rows, double values_per_row)
 
 /* Coordinate descent */
 
+/* A row is shrunk if it meets its KKT condition by this fraction of the largest violation. Few rows
+ * come near the largest, so 1 shrinks late. Much less leaves violators out until the next check. */
+static const double SHRINKING_FRACTION = 0.15;
 /* Rows between polls of the monitor: fewer answer Ctrl-C sooner, and read the clock more often. */
 enum { EPOCH_POLL_PERIOD = 1024 };
 /* Rows prefetched ahead: too few leave the memory's latency, and too many are evicted again. */

@@ -115,18 +115,18 @@ double fsvm_iteration_residual_error(const fsvm_iteration *it)
            fsvm_smo_termination_rounding(it->run);
 }
 
-static void shrink(fsvm_iteration *it)
+static fsvm_status shrink(fsvm_iteration *it)
 {
     if (it->count % SHRINKING_PERIOD != 0 || !it->run->settings->shrinking ||
         it->phase == FSVM_PHASE_ACTIVE_SET || it->unshrunk.count <= it->size)
-        return;
+        return FSVM_OK;
     const fsvm_index n_kept = fsvm_shrinking_select(&it->unshrunk, &it->range);
     const int repacks = fsvm_kernel_rows_are_cached(&it->rows) && it->rows.cache.used > 0;
     if (!fsvm_policy_shrinking_pays(n_kept, it->unshrunk.count, repacks))
-        return;
+        return FSVM_OK;
     fsvm_shrinking_apply(&it->unshrunk, &it->run->x, n_kept);
-    fsvm_kernel_rows_follow_shrink(&it->rows);
     scan(it);
+    return fsvm_kernel_rows_follow_shrink(&it->rows);
 }
 
 static int neighbourhood_size(const fsvm_iteration *it)
@@ -292,7 +292,7 @@ static fsvm_status update_gradient(fsvm_iteration *it)
 fsvm_status fsvm_iteration_run(fsvm_iteration *it)
 {
     fsvm_run *run = it->run;
-    shrink(it);
+    FSVM_TRY(shrink(it));
     FSVM_TRY(select_working_set(it));
     fsvm_run_charge_time(run, FSVM_TIME_SELECTION);
     FSVM_TRY(load_subproblem(it));

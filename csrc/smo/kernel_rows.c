@@ -220,13 +220,14 @@ void fsvm_kernel_rows_restart(fsvm_kernel_rows *rows)
         fsvm_cache_clear(&rows->cache, rows->unshrunk->count);
 }
 
-void fsvm_kernel_rows_follow_shrink(fsvm_kernel_rows *rows)
+fsvm_status fsvm_kernel_rows_follow_shrink(fsvm_kernel_rows *rows)
 {
     const fsvm_unshrunk *unshrunk = rows->unshrunk;
     if (!fsvm_kernel_rows_are_cached(rows))
-        return;
+        return FSVM_OK;
     for (fsvm_index variable = 0; variable < rows->run->x.size; variable++)
         if (unshrunk->position[variable] < 0)
             fsvm_cache_drop(&rows->cache, variable);
-    fsvm_cache_compact(&rows->cache, unshrunk->kept, unshrunk->count);
+    return fsvm_cache_compact(&rows->cache, unshrunk->kept, unshrunk->count,
+                              current_gram(rows)->team);
 }

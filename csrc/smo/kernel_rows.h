@@ -61,7 +61,7 @@ fsvm_status fsvm_kernel_rows_update_residual(fsvm_kernel_rows *rows, const fsvm_
 
 /* Call these after fsvm_shrinking_reset and fsvm_shrinking_apply. */
 void fsvm_kernel_rows_restart(fsvm_kernel_rows *rows);
-void fsvm_kernel_rows_follow_shrink(fsvm_kernel_rows *rows);
+fsvm_status fsvm_kernel_rows_follow_shrink(fsvm_kernel_rows *rows);
 
 /* The kernel values between one point and some others. Negligible ones may be 0. */
 fsvm_status fsvm_kernel_rows_compute(fsvm_kernel_rows *rows, fsvm_list others, fsvm_index point,

@@ -41,7 +41,7 @@ static void drop_a_column(fsvm_cache *cache, model *m, int gone)
         kept[j] = j + (j >= gone);
         m->column[j] = m->column[kept[j]];
     }
-    fsvm_cache_compact(cache, kept, m->length);
+    CHECK(fsvm_cache_compact(cache, kept, m->length, check_team(2)) == FSVM_OK);
 }
 
 static void follows_the_model(int slab_length)

@@ -110,7 +110,7 @@ fsvm_status fsvm_cs_dual_cd(fsvm_cs_state *state, fsvm_index max_passes, fsvm_ar
             solution->iterations + solution->iterations / 2 + FIRST_CHECK_PASSES;
         memcpy(state->w, state->dual_w, (size_t)(n_classes * state->stride) * sizeof(double));
         transpose(&ws, 1);
-        ws.epoch.shrinking_threshold = solution->certificate.violation;
+        ws.epoch.shrinking_threshold = SHRINKING_FRACTION * solution->certificate.violation;
         ws.epoch.count = 0;
         for (fsvm_index i = 0; i < count; i++)
             if (state->problem->cost[i] > 0)

@@ -9,6 +9,7 @@ typedef struct {
     double loss, capped_loss, gap, beta_squares;
     double max_up, min_low; /* m and M of LIBSVM: the extremes of the two derivatives */
     fsvm_index n_support;
+    double w_squares; /* of the total alone */
 } row_totals;
 
 typedef struct {
@@ -22,7 +23,7 @@ static void total_slice(void *context, fsvm_slice slice)
     totals_job *job = context;
     const fsvm_l2_state *state = job->state;
     const fsvm_linear_problem problem = *state->problem;
-    row_totals sum = {0, 0, 0, 0, -INFINITY, INFINITY, 0};
+    row_totals sum = {0, 0, 0, 0, -INFINITY, INFINITY, 0, 0};
     for (fsvm_index i = slice.first; i < slice.end; i++) {
         double error =
             problem.target[i] - (job->w_is_zero ? state->w[state->design.n_features]
@@ -50,12 +51,14 @@ static void total_slice(void *context, fsvm_slice slice)
 
 static fsvm_status total_rows(fsvm_l2_state *state, row_totals *total)
 {
-    state->w_norm = sqrt(state->design.sum->dot(state->w, state->w, state->design.n_features));
+    const double w_squares = state->design.sum->dot(state->w, state->w, state->design.n_features);
+    state->w_norm = sqrt(w_squares);
     totals_job job = {.state = state, .w_is_zero = state->w_norm == 0};
     for (fsvm_index k = 0; job.w_is_zero && k < state->design.n_features; k++)
         job.w_is_zero = state->w[k] == 0; /* a square can underflow */
     FSVM_TRY(fsvm_design_pass(&state->design, total_slice, &job, NULL));
     *total = job.of_slice[0];
+    total->w_squares = w_squares;
     for (int s = 1; s < state->design.slices; s++) {
         total->loss += job.of_slice[s].loss;
         total->capped_loss += job.of_slice[s].capped_loss;
@@ -140,8 +143,7 @@ static fsvm_status choose_free_bias(fsvm_l2_state *state, const row_totals *rows
     row_totals after;
     FSVM_TRY(total_rows(state, &after));
     fsvm_linear_certificate *certificate = &state->termination.solution->certificate;
-    certificate->primal =
-        after.loss + state->design.sum->dot(state->w, state->w, state->design.n_features) / 2;
+    certificate->primal = after.loss + after.w_squares / 2;
     certificate->gap =
         fsvm_greater(0, certificate->gap - state->row_gap) + fsvm_greater(0, after.gap);
     return FSVM_OK;
@@ -196,8 +198,7 @@ static fsvm_status certify(fsvm_l2_state *state, row_totals *rows, double *measu
 
     const double bias_term = free_bias || scale == 0 ? 0 : state->bias / scale;
     fsvm_linear_certificate *certificate = &state->termination.solution->certificate;
-    const double penalty =
-        (design->sum->dot(state->w, state->w, design->n_features) + bias_term * bias_term) / 2;
+    const double penalty = (rows->w_squares + bias_term * bias_term) / 2;
     certificate->primal = rows->loss + penalty;
     certificate->capped_primal = rows->capped_loss + penalty;
     certificate->equality_residual = free_bias ? fabs(state->xt_beta[design->n_features]) : 0;

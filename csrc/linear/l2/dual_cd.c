@@ -159,7 +159,7 @@ fsvm_status fsvm_l2_dual_cd(fsvm_l2_state *state, fsvm_index max_passes, fsvm_ar
             solution->stop = FSVM_STALLED;
         if (solution->stop != FSVM_RUNNING)
             return FSVM_OK;
-        unshrink(&ws, state->row_violation);
+        unshrink(&ws, SHRINKING_FRACTION * state->row_violation);
         next_check = fsvm_min(next_check, fsvm_max(passes, FIRST_CHECK_PASSES));
     }
 }
