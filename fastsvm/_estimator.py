@@ -122,7 +122,8 @@ class Estimator(BaseEstimator):
                 cls.__module__ = "fastsvm"  # other tools store this, so it must not move
 
     def _check_parameters(self) -> None:
-        kind, values = type(self), vars(self)
+        kind: Any = type(self)
+        values = vars(self)
         rules = {
             name: kind._rules[name]
             for name, default in _defaults(kind)

@@ -136,7 +136,7 @@ def model_of(
         pairs, coef = slice(0, len(solutions.bias)), solutions.coef.reshape(-1, len(problems.rows))
     else:
         pairs, coef = solutions.pairs_of(variant), solutions.coef[variant]
-    (places,) = coef.any(axis=0).nonzero()
+    (places,) = np.logical_or.reduce(coef).nonzero()
     coef = coef.take(places, axis=1) if len(places) < coef.shape[1] else coef
     coef, support = 0.0 - coef if sign < 0 else coef, problems.rows[places]
     ends = places.searchsorted(problems.class_starts)
