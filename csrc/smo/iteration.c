@@ -25,15 +25,20 @@ static fsvm_status sample_kernel(fsvm_iteration *it)
     return FSVM_OK;
 }
 
+static int smo_size(const fsvm_iteration *it, fsvm_index n_unshrunk)
+{
+    const fsvm_points *points = it->run->points;
+    const int size =
+        fsvm_policy_working_set_size(n_unshrunk, fsvm_points_are_precomputed(points),
+                                     points->rows[FSVM_DOUBLE].layout == FSVM_INVERTED);
+    return (int)fsvm_min(size, it->capacity);
+}
+
 fsvm_status fsvm_iteration_init(fsvm_iteration *it, fsvm_run *run, int capacity)
 {
     fsvm_arena *arena = &run->arena;
-    const int size = (int)fsvm_min(
-        capacity,
-        fsvm_policy_working_set_size(fsvm_points_are_precomputed(run->points),
-                                     run->points->rows[FSVM_DOUBLE].layout == FSVM_INVERTED));
-    *it = (fsvm_iteration){
-        .run = run, .size = size, .capacity = capacity, .usual_size = size, .sub_capacity = size};
+    *it = (fsvm_iteration){.run = run, .capacity = capacity};
+    it->size = it->sub_capacity = smo_size(it, run->x.size);
     fsvm_shrinking_init(&it->unshrunk, &run->x, arena);
     fsvm_working_set_init(&it->set, run->x.size, capacity, arena);
     FSVM_TRY(fsvm_kernel_rows_init(&it->rows, run, &it->unshrunk, capacity));
@@ -59,6 +64,8 @@ void fsvm_iteration_finish(fsvm_iteration *it)
 
 static void scan(fsvm_iteration *it)
 {
+    if (it->phase != FSVM_PHASE_ACTIVE_SET)
+        it->size = smo_size(it, it->unshrunk.count);
     it->range =
         fsvm_working_set_scan(&it->set, &it->unshrunk, &it->range, it->size, it->run->points->simd);
 }
@@ -82,7 +89,7 @@ fsvm_status fsvm_iteration_set_phase(fsvm_iteration *it, fsvm_solver_phase phase
     it->phase = phase;
     it->size = size;
     fsvm_kernel_rows_use_double(&it->rows);
-    return reserve_subproblem(it, phase == FSVM_PHASE_ACTIVE_SET ? it->capacity : size);
+    return phase == FSVM_PHASE_ACTIVE_SET ? reserve_subproblem(it, it->capacity) : FSVM_OK;
 }
 
 void fsvm_iteration_restart(fsvm_iteration *it, const double *residual, const fsvm_kkt_range *range,

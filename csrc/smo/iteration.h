@@ -16,7 +16,6 @@ typedef struct {
 
     fsvm_working_set set;
     int size, capacity; /* of the working set: now, and at most */
-    int usual_size;     /* in the phases of SMO */
     int is_neighbourhood;
     fsvm_neighbourhood neighbourhood;
     fsvm_subproblem sub;
@@ -39,7 +38,8 @@ typedef struct {
 fsvm_status fsvm_iteration_init(fsvm_iteration *it, fsvm_run *run, int capacity);
 void fsvm_iteration_finish(fsvm_iteration *it);
 
-/* Call between phases, with the size of the working set. Single precision cannot resume. */
+/* Call between phases, with the size of an active-set phase's working set. Single precision cannot
+ * resume. */
 fsvm_status fsvm_iteration_set_phase(fsvm_iteration *it, fsvm_solver_phase phase, int size);
 
 /* Begins a phase from a residual and its range, on the variables that are not marked as shrunk. */

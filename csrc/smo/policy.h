@@ -5,6 +5,7 @@
 #define FSVM_SMO_POLICY_H
 
 #include <float.h>
+#include <math.h>
 
 #include "base/status.h"
 
@@ -12,14 +13,22 @@
 
 enum {
     WORKING_SET_SIZE = 256, /* larger ones need fewer iterations, but each pair update costs more */
+    WORKING_SET_ROWS = 4096, /* unshrunk variables, beyond which it grows */
+    LARGEST_WORKING_SET = 1024,
     BUCKETS_PER_VARIABLE = 2, /* of the working set: with more, fewer violators hide one another */
 };
 
-/* A precomputed submatrix costs a cache miss for each entry. An inverted index costs a look-up for
- * each non-zero of the data, however few variables have moved. */
-static inline int fsvm_policy_working_set_size(int is_precomputed, int is_inverted)
+/* An outer iteration makes several serial passes over the unshrunk variables, so with many of those
+ * it should do more. A precomputed submatrix costs a cache miss for each entry. An inverted index
+ * costs a look-up for each non-zero of the data, however few variables have moved. */
+static inline int fsvm_policy_working_set_size(fsvm_index n_unshrunk, int is_precomputed,
+                                               int is_inverted)
 {
-    return is_precomputed ? WORKING_SET_SIZE / 4 : (is_inverted ? 2 : 1) * WORKING_SET_SIZE;
+    if (is_precomputed)
+        return WORKING_SET_SIZE / 4;
+    const double growth = sqrt((double)n_unshrunk / WORKING_SET_ROWS);
+    const double size = WORKING_SET_SIZE * fsvm_greater(growth, is_inverted ? 2 : 1);
+    return (int)fsvm_min(fsvm_round_up((fsvm_index)size, 32), LARGEST_WORKING_SET);
 }
 
 /* At most this fraction of a working set is free variables kept from the last one. */

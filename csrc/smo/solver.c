@@ -170,7 +170,7 @@ static fsvm_status choose_phase(workspace *w)
         return FSVM_OK;
     const int size = phase == FSVM_PHASE_ACTIVE_SET
                          ? fsvm_stagnation_plan_iteration(&w->stagnation, it->n_free)
-                         : it->usual_size;
+                         : it->size;
     return fsvm_iteration_set_phase(it, phase, size);
 }
 
