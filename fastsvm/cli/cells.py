@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -14,6 +14,7 @@ from .._types import Array
 _MISSING = ("", "?", "-", "--", ".", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n")
 # As words, "-" and "none" are answers, and "Na" is sodium.
 MISSING_WORDS = ("", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
+_OTHER_MARK = {".": ",", ",": "."}
 _TO_ASCII = {ord("−"): ord("-"), **{wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}}
 _WITH_UNIT = re.compile(r"\W{0,3}\d[\d,]*[.,]\d+\s?\D{0,6}")
 _CURRENCY = re.compile(r"^([-+]?)[$€£¥₹]\s?|\s?[$€£¥₹]$")
@@ -45,8 +46,7 @@ def is_missing(text: str) -> bool:
 
 @cache
 def _number_pattern(decimal: str) -> re.Pattern[str]:
-    other = "," if decimal == "." else "."
-    grouped = rf"[1-9]\d{{0,2}}(?:[{other}'’\s]\d{{3}})+"
+    grouped = rf"[1-9]\d{{0,2}}(?:[{_OTHER_MARK[decimal]}'’\s]\d{{3}})+"
     fraction = rf"[{decimal}]\d*"
     return re.compile(
         rf"([-+]?)({grouped}|\d+|(?=[{decimal}]\d))({fraction})?([eE][-+]?\d+)?\s?(%?)"
@@ -68,10 +68,14 @@ def parse_number(text: str, decimal: str) -> float | None:
     return float(f"{sign}0{digits}.{fraction[1:]}{exponent}") / (100 if percent else 1)
 
 
+def decimal_marks(text: str) -> list[str]:
+    """Those with which it is a number."""
+    return [mark for mark in ".," if parse_number(text, mark) is not None]
+
+
 def is_number(text: str) -> bool:
-    if text.removeprefix("-").replace(".", "", 1).isdecimal():  # most are, and this is quick
-        return True
-    return parse_number(text, ".") is not None or parse_number(text, ",") is not None
+    is_plain = text.removeprefix("-").replace(".", "", 1).isdecimal()  # which is quick to see
+    return is_plain or bool(decimal_marks(text))
 
 
 def is_date(text: str) -> bool:
@@ -81,8 +85,8 @@ def is_date(text: str) -> bool:
 
 def meaning(text: str) -> str | float:
     """What a word is matched by, so that "YORK" finds "York" and "0,50" finds "0.5"."""
-    values = (parse_number(text, decimal) for decimal in ".,")
-    return next((value for value in values if value is not None), fold(text))
+    marks = decimal_marks(text)
+    return parse_number(text, marks[0]) or 0.0 if marks else fold(text)
 
 
 def refusal(cells: Any, bad: Any, problem: str) -> ValueError:
@@ -104,6 +108,23 @@ def refuse_gaps(columns: list[Any], advice: str) -> None:
             f"row {row}, column {cells.name!r}: the value is missing. {advice}"
             + words * (cells.dtype.kind != "f")
         )
+
+
+def is_blank(cells: Any) -> Any:
+    return (
+        cells.isna()
+        if cells.dtype.kind in "iuf"
+        else cells.isna() | cells.astype(str).str.isspace()
+    )
+
+
+def without_empty_rows(frame: Any) -> Any:
+    empty = frame.index
+    for name in sorted(frame, key=lambda name: frame[name].dtype.kind not in "iuf"):
+        empty = empty[is_blank(frame[name] if len(empty) == len(frame) else frame[name][empty])]
+        if empty.empty:
+            return frame
+    return frame.drop(empty)
 
 
 def _distinct(cells: Any, decimal: str = ".") -> tuple[Any, list[str]]:
@@ -129,30 +150,26 @@ def _parse_all(texts: list[str], decimal: str) -> Array:
 
 def _may_be_decimals(texts: list[str], decimal: str) -> Any:
     """Among 0.5 and 2.25, a lone 1,234 is as likely a slip as a thousand."""
-    other = "," if decimal == "." else "."
-    unsure = np.array([other in text for text in texts])
+    other = _OTHER_MARK[decimal]
     marked = [text for text in texts if decimal in text]
     if not marked or any(other in text for text in marked):
         return np.zeros(len(texts), dtype=bool)
-    unsure[unsure] = [
-        None not in (parse_number(texts[place], "."), parse_number(texts[place], ","))
-        for place in np.flatnonzero(unsure)
-    ]
-    return unsure
+    return np.array([other in text and len(decimal_marks(text)) == 2 for text in texts])
 
 
-def _is_quantity(text: str) -> bool:
-    return is_number(text) or _WITH_UNIT.fullmatch(text) is not None
+def is_mostly_numbers(counts: Mapping[Any, int]) -> bool:
+    """From each cell's count. "3.5 kg" counts too, so that measurements never pass for words."""
+    filled = numeric = 0
+    for cell, count in counts.items():
+        if not is_missing(text := str(cell)):
+            filled += count
+            if not text[0].isalpha() and (is_number(text) or _WITH_UNIT.fullmatch(text)):
+                numeric += count
+    return 2 * numeric >= filled > 0
 
 
-def is_mostly_numbers(cells: Any) -> bool:
-    """Measurements such as "3.5 kg" count too, so that they never pass for categories."""
-    codes, texts = _distinct(cells)
-    counts = np.roll(np.bincount(codes + 1, minlength=len(texts)), -1)  # -1 is the empty text
-    numeric = np.array([not text[:1].isalpha() for text in texts])
-    numeric[numeric] = [_is_quantity(texts[place]) for place in np.flatnonzero(numeric)]
-    filled = np.array([not is_missing(text) for text in texts])
-    return bool(counts[numeric].sum() >= max(counts[filled].sum() / 2, 1))
+def holds_numbers(cells: Any) -> bool:
+    return cells.dtype.kind in "iuf" or is_mostly_numbers(cells.value_counts(sort=False))
 
 
 def to_numbers(cells: Any, decimal: str, advice: str = "Correct it.") -> Any:
@@ -165,22 +182,18 @@ def to_numbers(cells: Any, decimal: str, advice: str = "Correct it.") -> Any:
         if (unsure := _may_be_decimals(texts, decimal)).any():
             raise refusal(cells, unsure[codes], "may have decimals or thousands. Rewrite it.")
     if (bad := np.isinf(values)).any():
-        other = "," if decimal == "." else "."
+        other = _OTHER_MARK[decimal]
         if parse_number(str(cells.iloc[bad.argmax()]), other) not in (None, np.inf, -np.inf):
             advice = f"Its decimal mark is not {decimal!r}: correct it, or pass --decimal {other}"
         raise refusal(cells, bad, f"is not a number, in a column of numbers. {advice}")
     return pd.Series(values, index=cells.index, name=cells.name, copy=False)
 
 
-def _respelt(words: list[str | None], known: Sequence[str]) -> list[str | None]:
-    strangers = set(filter(None, words)).difference(known)
-    if not strangers:
-        return words
-    alike: dict[str | float, str | None] = {}
-    for word in known:
-        key = meaning(word)
-        alike[key] = None if key in alike else word  # two are no match
-    return [alike.get(meaning(w)) or w if w and w in strangers else w for w in words]
+def to_weights(cells: Any, decimal: str) -> Any:
+    weights = to_numbers(cells, decimal)
+    if (weights < 0).any():
+        raise refusal(cells, weights < 0, "is negative, and cannot be a weight. Correct it.")
+    return weights
 
 
 def to_words(cells: Any, literal: bool = False, known: Sequence[str] = ()) -> Any:
@@ -191,8 +204,10 @@ def to_words(cells: Any, literal: bool = False, known: Sequence[str] = ()) -> An
     codes, texts = _distinct(cells)
     missing = ("",) if literal else MISSING_WORDS
     words = [None if (word := tidy(text)) in missing else word for text in texts]
-    if known and not literal:
-        words = _respelt(words, known)
+    if known and not literal and (strangers := set(filter(None, words)).difference(known)):
+        alike = pd.Series(known, map(meaning, known), object)
+        spellings = alike[~alike.index.duplicated(keep=False)].to_dict()  # two are no match
+        words = [spellings.get(meaning(w), w) if w and w in strangers else w for w in words]
     places, distinct = pd.factorize(np.array(words, dtype=object))
     categories = pd.Categorical.from_codes(places[codes], pd.Index(distinct, dtype=object))
     return pd.Series(categories, index=cells.index, name=cells.name)

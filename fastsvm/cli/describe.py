@@ -1,50 +1,24 @@
 """``fastsvm inspect``, and the account of a model that ``train`` gives too."""
 
-import codecs
 import re
 from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from sklearn.base import is_classifier, is_outlier_detector, is_regressor
-from sklearn.exceptions import NotFittedError
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import is_classifier
 
-from ..analysis.wrappers import final_estimator
-from ..io import TableModel, load, load_libsvm
-from .matching import free_text_of, outputs_of
+from ..io import TableModel
+from .models import (
+    categories_of,
+    free_text_of,
+    origin_of,
+    outputs_of,
+    read_model,
+    spelt_classes,
+    svm_of,
+    task_of,
+)
 from .output import as_json, counted, listed, print_lines
-
-SCORE_NAMES = {"classify": "accuracy", "regress": "r2", "outliers": "inliers"}
-
-
-def read_model(path: str, zero_based: bool = False) -> Any:
-    with open(path, "rb") as stream:
-        start = stream.read(16).removeprefix(codecs.BOM_UTF8)
-    is_text = start.startswith((b"svm_type", b"solver_type"))
-    model = load_libsvm(path, zero_based=zero_based) if is_text else load(path)
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        raise ValueError(f"{path} holds a {model!r} that was saved before any fit.") from None
-    return model
-
-
-def svm_of(model: Any) -> Any:
-    return final_estimator(model.estimator_ if isinstance(model, TableModel) else model)[0]
-
-
-def task_of(model: Any) -> str:
-    if is_classifier(model):
-        return "classify"
-    if is_regressor(model):
-        return "regress"
-    return "outliers" if is_outlier_detector(model) else "transform"
-
-
-def spelt_classes(model: Any) -> list[str]:
-    spellings = getattr(model, "_origin", {}).get("spellings", {})
-    return [spellings.get(label, str(label)) for label in model.classes_.tolist()]
 
 
 def _certificate(svm: Any) -> dict[str, Any]:
@@ -57,7 +31,7 @@ def _certificate(svm: Any) -> dict[str, Any]:
 
 
 def model_facts(model: Any) -> dict[str, Any]:
-    svm, origin = svm_of(model), getattr(model, "_origin", {})
+    svm = svm_of(model)
     source = svm._imported.source if hasattr(svm, "_imported") else None
     # LIBSVM's file records the kernel, and nothing of the training.
     names = () if source == "LIBSVM" else ("C", "epsilon", "nu", "alpha", "n_components")
@@ -67,11 +41,11 @@ def model_facts(model: Any) -> dict[str, Any]:
         "kernel": str(svm._kernel) if hasattr(svm, "_kernel") else None,
         "parameters": {name: getattr(svm, name) for name in names if hasattr(svm, name)},
         "imported_from": source,
-        "target": origin.get("target"),
+        "target": origin_of(model)["target"],
         "outputs": outputs_of(model),
         "n_features": model.n_features_in_,
         "features": list(getattr(model, "feature_names_in_", ())) or None,
-        "categories": getattr(model, "categories_", {}),
+        "categories": categories_of(model),
         "free_text": free_text_of(model),
         "scaled": hasattr(model, "scale_")
         and model.scale

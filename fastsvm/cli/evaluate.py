@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..io.atomic import replacing
-from .describe import spelt_classes, task_of
-from .matching import origin_of, outputs_of
-from .new_data import Batch, read_batches, ready_model
+from .cells import to_weights
+from .models import origin_of, outputs_of, ready_model, spelt_classes, task_of
+from .new_data import Batch, read_batches
 from .output import as_json, print_lines, refuse_overwriting
 from .picture import Picture, draw_outcome
 from .quality import Outcome, assess, quality_lines
-from .training_data import read_weights
 
 
 def _answers(batch: Batch, task: str) -> tuple[Any, ...]:
@@ -23,7 +22,7 @@ def _answers(batch: Batch, task: str) -> tuple[Any, ...]:
     scores = predicted if task == "regress" else model.decision_function(batch.X)
     weight = np.ones(len(predicted))
     if batch.extra is not None:
-        weight = read_weights(batch.extra, batch.decimal).fillna(0).to_numpy()[batch.usable]
+        weight = to_weights(batch.extra, batch.decimal).fillna(0).to_numpy()[batch.usable]
     if task == "outliers":
         return predicted, predicted, scores, weight
     if batch.truth is None:

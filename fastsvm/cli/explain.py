@@ -10,7 +10,8 @@ from .. import plot
 from .._validation import take_rows
 from ..analysis.explanation import explain
 from ..io.atomic import replacing
-from .new_data import read_batches, ready_model
+from .models import origin_of, ready_model
+from .new_data import read_batches
 from .output import as_json, counted, print_lines, refuse_overwriting, rounded
 from .picture import Picture
 
@@ -34,9 +35,7 @@ def run(options: Namespace) -> None:
     rows = np.sort(np.random.RandomState(0).permutation(X.shape[0])[:count])
     found = explain(widest.model, take_rows(X, rows))
     if not hasattr(model, "feature_names_in_"):  # as the file numbers them
-        first = (
-            0 if options.zero_based or getattr(model, "_origin", {}).get("first_index") == 0 else 1
-        )
+        first = int(not options.zero_based and origin_of(model)["first_index"] != 0)
         found.feature_names[:] = [str(j + first) for j in range(width)]
     sizes = np.abs(np.atleast_3d(found.values)).mean(axis=(0, 2))
     order = np.argsort(-sizes, kind="stable")

@@ -16,7 +16,7 @@ from ..analysis.compression import compress
 from ..io.atomic import replacing
 from ..io.preparation import in_target_units, refuse_free_text
 from ..io.probes import probe_rows
-from .describe import read_model, spelt_classes, svm_of
+from .models import origin_of, read_model, spelt_classes, svm_of
 from .output import as_json, listed, print_lines, refuse_overwriting, rounded
 from .ranges import range_path, range_text
 
@@ -52,7 +52,7 @@ def _write_libsvm(model: Any, path: str) -> dict[str, Any]:
         numbered = replace(svm._fitted.model, classes=np.arange(len(svm.classes_)))
         svm._fitted, svm.class_weight = replace(svm._fitted, model=numbered), None
         facts["labels"] = dict(enumerate(spelt_classes(model)))
-    if is_table and (model._origin if hasattr(model, "_origin") else {}).get("first_index") == 0:
+    if is_table and origin_of(model)["first_index"] == 0:
         facts["first feature"] = "1, where the training file had 0"
     if is_table and len(model.columns_) < model.n_features_in_:
         svm = _with_all_columns(svm, model)

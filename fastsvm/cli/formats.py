@@ -1,6 +1,6 @@
 """A table in any format, as its layout and a way to read its rows."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,10 +9,11 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 import pandas as pd
 
-from .cells import tidy
-from .layout import DELIMITERS, SAMPLE_ROWS, Layout, find_layout, split_text
+from .cells import tidy, without_empty_rows
+from .delimited import DELIMITERS, read_chunks, split
+from .layout import SAMPLE_ROWS, Layout, find_layout
+from .output import counted
 from .source import Source, refuse_growth
-from .table import read_chunks, without_empty_rows
 
 
 def _read_workbook(source: Source) -> Any:
@@ -46,16 +47,11 @@ def _read_parquet(source: Source) -> Any:
 def _read_arff(source: Source) -> Any:
     from scipy.io import arff
 
+    faults = NotImplementedError, arff.ArffError, UnicodeEncodeError, IndexError, StopIteration
     try:
         with source.open() as stream:
             frame = pd.DataFrame(arff.loadarff(stream)[0])
-    except (
-        NotImplementedError,
-        arff.ArffError,
-        UnicodeEncodeError,
-        IndexError,
-        StopIteration,
-    ) as error:
+    except faults as error:
         raise ValueError(
             f"this ARFF file cannot be read ({error}). It must be dense, with numbers, dates and "
             "categories in ASCII. Save it as CSV."
@@ -65,13 +61,8 @@ def _read_arff(source: Source) -> Any:
     return frame.rename(columns=lambda name: name.strip("'\""))
 
 
-_READERS = {
-    ".xlsx": _read_workbook,
-    ".xlsm": _read_workbook,
-    ".parquet": _read_parquet,
-    ".pq": _read_parquet,
-    ".arff": _read_arff,
-}
+_READERS = {".xlsx": _read_workbook, ".parquet": _read_parquet, ".arff": _read_arff}
+_READERS |= {".xlsm": _read_workbook, ".pq": _read_parquet}
 
 
 def is_libsvm(source: Source, delimiter: str | None) -> bool:
@@ -80,22 +71,26 @@ def is_libsvm(source: Source, delimiter: str | None) -> bool:
 
 @dataclass(frozen=True)
 class Table:
+    """`read` takes the columns that are wanted as text, and whether in one piece.
+
+    It gives data frames, indexed by the rows' numbers in the file, with NaN for an empty cell. A
+    column is numeric if pandas found it so, and otherwise holds text, perhaps among numbers.
+    """
+
     layout: Layout
     form: str  # how it was read, in words
-    # Given the columns that are wanted as text, and whether in one piece: as `read_chunks`.
-    read: Callable[[Collection[str], bool], Iterator[Any]]
+    read: Callable[[set[str], bool], Iterator[Any]]
 
 
-def _text(value: Any) -> Any:
+def _text(value: Any) -> str:
     """As a CSV file would have it. A column of whole numbers with a gap is one of floats."""
-    if value is None or value is pd.NA or value != value:
-        return np.nan
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    is_whole = isinstance(value, float) and value.is_integer()
+    return "" if pd.isna(value) is True else str(int(value) if is_whole else value)
 
 
-def _rows_of(body: Any, layout: Layout, as_text: Collection[str], whole: bool) -> Iterator[Any]:
-    body = without_empty_rows(body.reindex(columns=range(len(layout.names))).infer_objects())
-    body = body.set_axis(layout.names, axis=1)
+def _rows_of(body: Any, layout: Layout, as_text: set[str], whole: bool) -> Iterator[Any]:
+    body = body.loc[layout.n_skipped + 1 :].reindex(columns=range(len(layout.names)))
+    body = without_empty_rows(body.infer_objects()).set_axis(layout.names, axis=1)
     for name, kind in body.dtypes.items():
         if name in as_text or kind.kind not in "iuf":
             codes, values = pd.factorize(body[name])
@@ -105,44 +100,27 @@ def _rows_of(body: Any, layout: Layout, as_text: Collection[str], whole: bool) -
     yield body
 
 
-def _of_frame(source: Source, **options: Any) -> Table:
-    frame, is_sheet = _READERS[source.suffix](source), source.suffix.startswith(".xls")
-    head = frame.dropna(how="all").head(SAMPLE_ROWS).astype(object)
-    rows = [
-        (
-            above + (not is_sheet),
-            [tidy(cell) if isinstance(cell := _text(value), str) else "" for value in row],
-        )
-        for above, row in zip(head.index, head.to_numpy(), strict=True)
-    ]
-    rows = [(above, row) for above, row in rows if any(row)]
-    if not is_sheet:
-        rows, options["header"] = [(0, [tidy(str(name)) for name in frame]), *rows], True
-    options["decimal"] = options["decimal"] or "."
-    layout = find_layout(",", rows, has_titles=is_sheet, **options)
-    body = frame.set_axis(range(frame.shape[1]), axis=1).set_axis(frame.index + 2 - is_sheet)
-    form = [source.suffix[1:], *(_header_words(layout) if is_sheet else [])]
-    return Table(
-        layout, ", ".join(form), partial(_rows_of, body.loc[layout.n_skipped + 1 :], layout)
-    )
-
-
-def _header_words(layout: Layout) -> list[str]:
-    titles = f"{layout.n_titles} title row{'s' * (layout.n_titles > 1)}"
-    return [
-        "with a header" if layout.has_header else "with no header",
-        *[titles] * bool(layout.n_titles),
-    ]
-
-
 def open_table(source: Source, delimiter: str | None, **options: Any) -> Table:
     """The options are those of `find_layout`."""
+    is_typed = source.suffix in _READERS and not source.suffix.startswith(".xls")
     if source.suffix in _READERS:
-        return _of_frame(source, **options)
-    layout = find_layout(*split_text(source, delimiter), **options)
-    form = [
-        f"split at {DELIMITERS.get(layout.delimiter, repr(layout.delimiter))}",
-        *_header_words(layout),
-    ]
-    form += ["decimal commas"] * (layout.decimal == ",") + source.describe_encoding()
-    return Table(layout, ", ".join(form), partial(read_chunks, source, layout))
+        frame, above = _READERS[source.suffix](source), int(is_typed)
+        head = frame.dropna(how="all").head(SAMPLE_ROWS).astype(object).iterrows()
+        cells = [(0, frame.columns)] * is_typed + [(above + n, row) for n, row in head]
+        rows = [(n, row) for n, each in cells if any(row := [tidy(_text(v)) for v in each])]
+        options |= {"decimal": options["decimal"] or "."}
+        options |= {"header": True, "has_titles": False} if is_typed else {}
+        layout, form = find_layout(",", rows, **options), [source.suffix[1:]]
+        body = frame.set_axis(range(frame.shape[1]), axis=1).set_axis(frame.index + above + 1)
+        read, notes = partial(_rows_of, body, layout), []
+    else:
+        delimiter, rows = split(source, delimiter)
+        layout = find_layout(delimiter, rows, **options)
+        form = [f"split at {DELIMITERS.get(delimiter, repr(delimiter))}"]
+        read = partial(read_chunks, source, delimiter, layout)
+        notes = ["decimal commas"] * (layout.decimal == ",") + source.describe_encoding()
+    if not is_typed:
+        form.append("with a header" if layout.has_header else "with no header")
+    if layout.n_titles:
+        form.append(counted(layout.n_titles, "title row"))
+    return Table(layout, ", ".join(form + notes), read)

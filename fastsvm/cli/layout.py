@@ -1,107 +1,42 @@
-"""Finds, from a table's first rows, its delimiter, title, header and decimal mark."""
+"""Finds, from a table's first rows, its titles, its header and its decimal mark."""
 
-import csv
-import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, pairwise, zip_longest
-from typing import TextIO, TypeAlias
+from itertools import pairwise, zip_longest
+from typing import TypeAlias
 
-from .cells import is_missing, is_number, parse_number, tidy
-from .source import Source
+from .cells import decimal_marks, is_missing, is_number, meaning
 
 Row: TypeAlias = list[str]
 
-# In order of preference: commas also occur inside the numbers of a table split by the others.
-DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 SAMPLE_ROWS = 200
 _ENOUGH_VOTES = 200  # for a decimal mark
 
 
 @dataclass(frozen=True)
 class Layout:
-    delimiter: str
     decimal: str
     n_titles: int  # rows above the table that are not empty
     n_skipped: int  # rows above the data: titles, empty ones and the header
     has_header: bool
-    names: list[str]  # "1", "2" and so on where the file has none
+    sample: dict[str, list[str]]  # each column's first cells, by its name or else its number
     unnamed: frozenset[str]
-    sample: list[Row]  # the first rows of data, each as long as `names`
 
     @cached_property
-    def places(self) -> dict[str, int]:
-        return {name: place for place, name in enumerate(self.names)}
+    def names(self) -> list[str]:
+        return list(self.sample)
 
     @cached_property
     def used_names(self) -> list[str]:
         """Without the nameless, empty columns that a spreadsheet leaves around a table."""
-        return [
-            name
-            for place, name in enumerate(self.names)
-            if name not in self.unnamed or any(row[place] for row in self.sample)
-        ]
-
-    def column(self, name: str) -> list[str]:
-        place = self.places[name]
-        return [row[place] for row in self.sample]
-
-
-def records(stream: TextIO, delimiter: str) -> Iterator[Row]:
-    """The file's rows. It reads no further than the last that is asked for."""
-    lines: Iterator[str] = iter(stream.readline, "")
-    if delimiter == " ":
-        lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
-    try:
-        yield from csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    except csv.Error as error:
-        raise ValueError(f"this is not a table ({error}). Is a quote left open?") from None
-
-
-def _first_rows(source: Source, delimiter: str) -> list[tuple[int, Row]]:
-    """Those that are not empty, each with the number of rows above it."""
-    with source.open() as stream:
-        rows = enumerate([tidy(cell) for cell in row] for row in records(stream, delimiter))
-        return list(islice(((above, row) for above, row in rows if any(row)), SAMPLE_ROWS))
+        return [name for name in self.names if name not in self.unnamed or any(self.sample[name])]
 
 
 def _usual(lengths: list[int]) -> int:
     counts = Counter(lengths)
     return max(counts, key=lambda length: (counts[length], length))
-
-
-def _split(source: Source) -> tuple[str, list[tuple[int, Row]]]:
-    """The first delimiter that divides most rows, and the rows as it divides them."""
-    for delimiter in DELIMITERS:
-        try:
-            rows = _first_rows(source, delimiter)
-        except UnicodeError:
-            raise
-        except ValueError:  # a very wide row, taken as one cell
-            continue
-        if not rows:
-            raise ValueError("the file holds no data.")
-        if 2 * sum(_is_divided(row, delimiter) for _, row in rows) > len(rows) - 1:
-            return delimiter, rows
-    return ",", _first_rows(source, ",")
-
-
-def _is_several_numbers(cell: str) -> bool:
-    parts = cell.split()
-    return (
-        len(parts) > 1 and not is_number(cell) and all(is_number(p) or is_missing(p) for p in parts)
-    )
-
-
-def _is_divided(row: Row, delimiter: str) -> bool:
-    """A delimiter may also sit inside a cell, and then it sets no number apart."""
-    if delimiter == "\t" and any(map(_is_several_numbers, row)):
-        return False
-    if len(row) == 1 or delimiter == "," or any(map(is_number, row)):
-        return len(row) > 1
-    return delimiter != " " and sum(cell.count(",") for cell in row) < len(row) - 1
 
 
 def _recurs(rows: list[Row]) -> bool:
@@ -127,8 +62,8 @@ def _count_titles(rows: list[Row]) -> int:
     return len(rows) - 1
 
 
-def _value(cell: str) -> float:
-    return parse_number(cell, ".") or parse_number(cell, ",") or 0.0
+def _values(cells: Row) -> list[float]:
+    return [float(meaning(cell)) for cell in cells if is_number(cell)]
 
 
 def _rises(values: list[float]) -> bool:
@@ -141,12 +76,11 @@ def _are_names(numbers: list[tuple[str, Row]], body: list[Row]) -> bool:
     Wavelengths and years rise. So may a row of data by chance, but then its steps are uneven,
     and its values are like those below.
     """
-    values = [_value(cell) for cell, _ in numbers]
-    rows = ([_value(cell) for cell in row if is_number(cell)] for row in body[:5])
-    if not _rises(values) or all(map(_rises, rows)):
+    values = _values([cell for cell, _ in numbers])
+    if not _rises(values) or all(_rises(_values(row)) for row in body[:5]):
         return False
     steps = {round(b - a, 6) for a, b in pairwise(values)}
-    columns = (list(map(_value, filter(is_number, below))) for _, below in numbers)
+    columns = (_values(below) for _, below in numbers)
     strangers = sum(not min(c) <= v <= max(c) for v, c in zip(values, columns, strict=True))
     return (len(values) > 2 and len(steps) == 1) or 2 * strangers > len(values)
 
@@ -192,8 +126,8 @@ def _decimal_mark(rows: list[tuple[int, Row]], delimiter: str) -> str:
     for above, row in rows:
         if votes.total() >= _ENOUGH_VOTES:
             break
-        for cell in filter(re.compile("[.,]").search, row):
-            marks = [mark for mark in ".," if parse_number(cell, mark) is not None]
+        for cell in row:
+            marks = decimal_marks(cell) if "." in cell or "," in cell else []
             if len(marks) == 1:
                 votes[marks[0]] += 1
             elif marks and ("," in cell or delimiter == ";"):
@@ -209,23 +143,25 @@ def _decimal_mark(rows: list[tuple[int, Row]], delimiter: str) -> str:
 
 
 def _names(header: Row, width: int) -> tuple[list[str], frozenset[str]]:
-    names, unnamed, seen = [], set(), Counter[str]()
-    for place, cell in enumerate([*header, *[""] * (width - len(header))]):
+    names, unnamed, seen = dict[str, None](), set(), Counter[str]()
+    for place, cell in enumerate(_fitted(header, width), 1):
         is_blank = not cell or cell.startswith("Unnamed: ")
-        name = (f"column {place + 1}" if header else str(place + 1)) if is_blank else cell
-        seen[name] += 1
-        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-        unnamed |= {names[-1]} if is_blank else set()
-    return names, frozenset(unnamed)
+        name = stem = (f"column {place}" if header else str(place)) if is_blank else cell
+        while name in names:
+            seen[stem] += 1
+            name = f"{stem} ({seen[stem] + 1})"
+        names[name] = None
+        if is_blank:
+            unnamed.add(name)
+    return list(names), frozenset(unnamed)
+
+
+def _fitted(row: Row, width: int) -> Row:
+    return [*row, *[""] * (width - len(row))][:width]
 
 
 def _used_width(row: Row) -> int:
     return max(place for place, cell in enumerate(row, 1) if cell)
-
-
-def split_text(source: Source, delimiter: str | None) -> tuple[str, list[tuple[int, Row]]]:
-    """The delimiter, and the first rows that are not empty, each with the number of those above."""
-    return (delimiter, _first_rows(source, delimiter)) if delimiter else _split(source)
 
 
 def find_layout(
@@ -238,7 +174,10 @@ def find_layout(
     names: Collection[str] = (),
     words: Collection[str] = (),
 ) -> Layout:
-    """Whatever is None is worked out. A model's column `names` and text `words` help."""
+    """From the first rows that are not empty, each with the number of rows above it.
+
+    Whatever is None is worked out. A model's column `names` and text `words` help.
+    """
     if not rows:
         raise ValueError("the file holds no data.")
     n_titles = _count_titles([row for _, row in rows]) if has_titles else 0
@@ -257,14 +196,8 @@ def find_layout(
         first = ["", *first]  # R gives no name to its row names
     if header:
         width = max(width, _used_width(first))
-    columns, unnamed = _names(first[:width] if header else [], width)
-    return Layout(
-        delimiter,
-        decimal or _decimal_mark(data, delimiter),
-        n_titles,
-        above + header,
-        header,
-        columns,
-        unnamed,
-        [[*row, *[""] * width][:width] for _, row in data],
-    )
+    columns, unnamed = _names(first if header else [], width)
+    cells = map(list, zip(*(_fitted(row, width) for _, row in data), strict=True))
+    decimal = decimal or _decimal_mark(data, delimiter)
+    sample = dict(zip(columns, cells, strict=True))
+    return Layout(decimal, n_titles, above + header, header, sample, unnamed)

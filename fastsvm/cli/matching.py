@@ -7,25 +7,9 @@ import pandas as pd
 
 from .cells import fold, is_missing, meaning
 from .layout import Layout
+from .models import categories_of, free_text_of, origin_of, outputs_of, spelt_classes
 from .output import counted, listed
-from .roles import are_row_names, holds_numbers, holds_words
-
-
-def origin_of(model: Any) -> dict[str, Any]:
-    """For a model that was fitted in Python, the plain case: features, and then the target."""
-    if hasattr(model, "_origin"):
-        return dict(model._origin)
-    has_names = hasattr(model, "feature_names_in_")
-    return {"columns": [], "header": has_names, "target": None, "literal": [], "first_index": None}
-
-
-def outputs_of(model: Any) -> list[str] | None:
-    """The names of its targets or labels, if `train` gave it several."""
-    return getattr(model._fitted, "outputs", None)
-
-
-def free_text_of(model: Any) -> list[str]:
-    return list(model._fitted.preparation.vocabularies) if hasattr(model, "categories_") else []
+from .roles import are_row_names, kind_of
 
 
 def _feature_names(model: Any, layout: Layout) -> list[str]:
@@ -63,30 +47,27 @@ def _match_names(layout: Layout, features: list[str], targets: list[str]) -> dic
 def _starts_with_row_names(model: Any, layout: Layout, first: str) -> bool:
     """`first` is the model's name for the training file's first column."""
     name = layout.used_names[0]
-    cells = pd.Series(layout.column(name), name=name, dtype=object)
+    cells = pd.Series(layout.sample[name], name=name, dtype=object)
     if layout.has_header and name in layout.unnamed:
         return True
-    if holds_numbers(layout, name):
+    if kind_of(layout.sample[name]) == "numbers":
         cells = pd.to_numeric(cells, errors="coerce").astype(float)
-        if first in origin_of(model).get("like_row_names", [first]):
+        if not hasattr(model, "_origin") or first in origin_of(model)["like_row_names"]:
             return False
-    elif cells.isin([*getattr(model, "categories_", {}).get(first, ()), *labels_of(model)]).any():
+    elif cells.isin([*categories_of(model).get(first, ()), *spelt_classes(model)]).any():
         return False
     return are_row_names(cells, layout)
 
 
-def labels_of(model: Any) -> list[str]:
-    return list(map(str, getattr(model, "classes_", ())))
-
-
 def _could_hold(model: Any, layout: Layout, its: str, ours: str, targets: list[str]) -> bool:
     """Whether the file's column `its` has the kind of cells that the model's `ours` had."""
-    cells = [cell for cell in layout.column(its) if not is_missing(cell)]
-    if [ours] == targets and (labels := labels_of(model)):
+    cells = [cell for cell in layout.sample[its] if not is_missing(cell)]
+    if [ours] == targets and (labels := spelt_classes(model)):
         return set(map(meaning, cells)) <= set(map(meaning, labels))
-    if (words := getattr(model, "categories_", {}).get(ours)) is not None:
-        return holds_words(layout, its) or not set(cells).isdisjoint(words)
-    return ours in free_text_of(model) or not holds_words(layout, its)
+    is_text = kind_of(cells) not in ("empty", "numbers")
+    if (words := categories_of(model).get(ours)) is not None:
+        return is_text or not set(cells).isdisjoint(words)
+    return ours in free_text_of(model) or not is_text
 
 
 def _readings(

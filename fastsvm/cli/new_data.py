@@ -15,9 +15,17 @@ from .._validation import sparse_output
 from ..io import TableModel
 from ..io.svmlight import MOST_FEATURES, index_range, shifted
 from .cells import refuse_gaps, to_numbers, to_words
-from .describe import read_model, spelt_classes, svm_of, task_of
 from .formats import is_libsvm, open_table
-from .matching import free_text_of, labels_of, match_columns, origin_of, outputs_of
+from .matching import match_columns
+from .models import (
+    categories_of,
+    free_text_of,
+    is_from_libsvm,
+    origin_of,
+    outputs_of,
+    spelt_classes,
+    task_of,
+)
 from .ranges import Ranges
 from .roles import find_column
 from .source import Source, opened
@@ -46,16 +54,10 @@ class Batch:
         return known, truth.to_numpy()[known] if len(columns) > 1 else truth.to_numpy()[known, 0]
 
 
-def _has_open_width(model: Any) -> bool:
-    """LIBSVM's models take any feature, and one that no vector has counts in a distance."""
-    is_libsvm = hasattr(model, "_imported") and model._imported.source == "LIBSVM"
-    return bool(is_libsvm and model.kernel != "precomputed")
-
-
 def _table_batches(
     model: Any, source: Source, options: Namespace, extra: str | None
 ) -> Iterator[Batch]:
-    origin, categories = origin_of(model), getattr(model, "categories_", {})
+    origin, categories = origin_of(model), categories_of(model)
     words = {word for values in categories.values() for word in values}
     table = open_table(
         source,
@@ -63,13 +65,12 @@ def _table_batches(
         decimal=options.decimal,
         header=options.header,
         names=set(model.feature_names_in_) if origin["header"] else (),
-        words=words | set(labels_of(model)),
+        words=words | set(spelt_classes(model)),
     )
     layout, sentences = table.layout, free_text_of(model)
     columns, targets = match_columns(model, layout)
-    extra = extra and find_column(
-        layout, extra, "--id" if options.command == "predict" else "--weight"
-    )
+    flag = "--id" if options.command == "predict" else "--weight"
+    extra = extra and find_column(layout, extra, flag)
     numeric = {columns[name] for name in columns if name not in {*categories, *sentences}} - {extra}
     unseen: set[str] = set()
     for chunk in table.read(set(layout.names) - numeric, False):
@@ -77,10 +78,10 @@ def _table_batches(
         for name, column in cells.items():
             if name in categories:
                 cells[name] = to_words(column, name in origin["literal"], categories[name])
+            elif name in sentences:
+                cells[name] = column.fillna("")
             else:
-                cells[name] = (
-                    column.fillna("") if name in sentences else to_numbers(column, layout.decimal)
-                )
+                cells[name] = to_numbers(column, layout.decimal)
         if options.missing == "error":
             median = " or --missing median" * isinstance(model, TableModel)
             refuse_gaps(list(cells.values()), f"Fill it in, or pass --missing drop{median}.")
@@ -89,9 +90,8 @@ def _table_batches(
         X = pd.DataFrame(cells)
         usable = X.notna().all(axis=1).to_numpy() | (options.missing == "median")
         X = X[usable] if hasattr(model, "feature_names_in_") else X.to_numpy()[usable]
-        yield Batch(
-            model, X, usable, chunk[targets] if targets else None, layout.decimal, chunk.get(extra)
-        )
+        truth = chunk[targets] if targets else None
+        yield Batch(model, X, usable, truth, layout.decimal, chunk.get(extra))
 
 
 def _warn_of_new_words(cells: Any, name: str, known: list[str]) -> set[str]:
@@ -106,6 +106,7 @@ def _warn_of_new_words(cells: Any, name: str, known: list[str]) -> set[str]:
 
 
 def _widened(model: Any, width: int) -> Any:
+    """LIBSVM's models take any feature, and one that no vector has counts in a distance."""
     wide = copy.copy(model)
     wide.support_vectors_ = sparse_output(shifted(sp.csr_array(model.support_vectors_), 0, width))
     wide.n_features_in_ = width
@@ -113,21 +114,20 @@ def _widened(model: Any, width: int) -> Any:
 
 
 def _first_index(model: Any, options: Namespace) -> int:
-    if getattr(model, "categories_", None) or free_text_of(model):
+    if categories_of(model) or free_text_of(model):
         raise ValueError("this is LIBSVM data, and the model needs a table with text columns.")
     if getattr(model, "kernel", None) == "precomputed" and options.zero_based:
         raise ValueError("a precomputed kernel's columns count from 1. Leave out --zero-based.")
     if model.n_features_in_ > MOST_FEATURES + 1:
         raise ValueError(f"the model has more features than the limit of {MOST_FEATURES:,}.")
-    recorded = model._imported.first_index if hasattr(model, "_imported") else None
-    known = [index for index in (origin_of(model)["first_index"], recorded) if index is not None]
-    return 0 if options.zero_based else [*known, 1][0]
+    return int(not options.zero_based and origin_of(model)["first_index"] != 0)
 
 
 def _sparse_batches(model: Any, source: Source, options: Namespace) -> Iterator[Batch]:
     first_index, width, warned = _first_index(model, options), model.n_features_in_, False
+    is_precomputed = getattr(model, "kernel", None) == "precomputed"
     for X, labels in read_sparse_chunks(source):
-        if getattr(model, "kernel", None) == "precomputed":
+        if is_precomputed:
             X.data[X.indices == 0] = 0.0  # the row's serial number
             X.eliminate_zeros()
         lowest, highest = index_range(X)
@@ -139,10 +139,10 @@ def _sparse_batches(model: Any, source: Source, options: Namespace) -> Iterator[
             )
         X = shifted(X, first_index, max(highest + 1 - first_index, width))
         taker = model
-        if X.shape[1] > width and _has_open_width(model):
+        if X.shape[1] > width and is_from_libsvm(model) and not is_precomputed:
             taker = _widened(model, X.shape[1])
         elif X.shape[1] > width:
-            if not warned and getattr(model, "kernel", None) != "precomputed":
+            if not warned and not is_precomputed:
                 last = width - 1 + first_index
                 warnings.warn(f"features after {last} are new, and are ignored.", stacklevel=1)
             X, warned = X[:, :width], True
@@ -165,18 +165,3 @@ def read_batches(model: Any, options: Namespace, extra: str | None = None) -> It
                 model, X = ranges.apply(batch.model, batch.X)
                 batch = replace(batch, model=model, X=X)
             yield batch
-
-
-def ready_model(options: Namespace) -> Any:
-    """Also settles --missing."""
-    model = read_model(options.model, options.zero_based)
-    if task_of(model) == "transform":
-        raise ValueError(f"{options.model} holds a {type(model).__name__}, which predicts nothing.")
-    if hasattr(svm := svm_of(model), "decision_function_shape"):
-        svm.decision_function_shape = "ovr"  # a score for each class
-    options.missing = options.missing or getattr(model, "_origin", {}).get("missing", "error")
-    if isinstance(model, TableModel):
-        model.missing = "median"  # the reader deals with the other two
-    elif options.missing == "median":
-        raise ValueError("only a model from `fastsvm train` has medians. Use --missing drop.")
-    return model

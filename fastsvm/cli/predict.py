@@ -16,9 +16,8 @@ import numpy as np
 
 from ..io.atomic import replacing
 from ..tuning.conformal import half_widths
-from .describe import SCORE_NAMES, spelt_classes, svm_of, task_of
-from .matching import outputs_of
-from .new_data import Batch, read_batches, ready_model
+from .models import SCORE_NAMES, outputs_of, ready_model, spelt_classes, svm_of, task_of
+from .new_data import Batch, read_batches
 from .output import as_json, counted, print_lines, progress, refuse_overwriting, score_text
 
 _FORMULA = re.compile(r"\s*[-=+@＝＋－＠].", re.DOTALL)

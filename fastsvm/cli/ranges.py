@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from .._types import Array, Matrix
 from .._validation import as_dense, sparse_output
+from .models import is_from_libsvm
 
 # Data is taken as scaled already if this much more of it lies in the new range than in the old.
 _CLEAR_LEAD = 0.1
@@ -20,15 +21,10 @@ _WRITTEN_SPAN = 8.0
 
 
 def range_text(columns: Any, centre: Array, scale: Array, first_index: int = 1) -> str:
-    lines = zip(
-        columns + first_index,
-        centre - _WRITTEN_SPAN * scale,
-        centre + _WRITTEN_SPAN * scale,
-        strict=True,
-    )
-    return f"x\n{-_WRITTEN_SPAN:g} {_WRITTEN_SPAN:g}\n" + "".join(
-        f"{j} {low:.17g} {high:.17g}\n" for j, low, high in lines
-    )
+    span = _WRITTEN_SPAN * scale
+    ranges = zip(columns + first_index, centre - span, centre + span, strict=True)
+    lines = (f"{j} {low:.17g} {high:.17g}\n" for j, low, high in ranges)
+    return f"x\n{-_WRITTEN_SPAN:g} {_WRITTEN_SPAN:g}\n" + "".join(lines)
 
 
 def range_path(model: str) -> Path:
@@ -49,7 +45,7 @@ class Ranges:
     @classmethod
     def beside(cls, model: Any, options: Namespace) -> "Ranges | None":
         path = Path(options.range or range_path(options.model))
-        is_libsvm = hasattr(model, "_imported") and model._imported.source == "LIBSVM"
+        is_libsvm = is_from_libsvm(model)
         if options.range and not is_libsvm:
             raise ValueError("--range is for a LIBSVM model. This one does its own scaling.")
         if not options.range and (options.range is False or not is_libsvm or not path.is_file()):
@@ -61,26 +57,16 @@ class Ranges:
             limits, features = numbers[:2].reshape(2), numbers[2:].reshape(-1, 3)
         except ValueError:
             raise ValueError(f"{path} is not a range file of svm-scale. Pass --no-range.") from None
-        return cls(
-            path,
-            limits,
-            features[features[:, 2] > features[:, 1]],
-            target,
-            True if options.range else None,
-        )
+        features = features[features[:, 2] > features[:, 1]]
+        return cls(path, limits, features, target, True if options.range else None)
 
     def _decide(self, values: Array, low: Array, high: Array) -> bool:
         old, new = (np.mean((a <= values) & (values <= b)) for a, b in ((low, high), self.limits))
-        if new > old + _CLEAR_LEAD:
-            message = (
-                f"the data looks scaled already, so {self.path} is not used. --range overrules."
-            )
-        else:
-            message = (
-                f"the data is scaled by {self.path}. If it is scaled already, pass --no-range."
-            )
+        message = f"the data looks scaled already, so {self.path} is not used. --range overrules."
+        if applies := bool(new <= old + _CLEAR_LEAD):
+            message = f"the data is scaled by {self.path}. If it is so already, pass --no-range."
         warnings.warn(message, stacklevel=1)
-        return bool(new <= old + _CLEAR_LEAD)
+        return applies
 
     def apply(self, model: Any, X: Matrix) -> tuple[Any, Matrix]:
         """As in svm-scale, a feature that has no range becomes 0."""
@@ -93,14 +79,11 @@ class Ranges:
         if not self.applies:
             return model, X
         scaled = sp.csr_array(lower + (upper - lower) * (values - low) / (high - low))
-        X = sparse_output(
-            (scaled.data, columns[scaled.indices].astype(np.int32), scaled.indptr), X.shape
-        )
+        indices = columns[scaled.indices].astype(np.int32)
+        X = sparse_output((scaled.data, indices, scaled.indptr), X.shape)
         if self.target is not None and not hasattr(model, "classes_"):
             (lower, upper, low, high), model = self.target, copy.copy(model)
             factor = (high - low) / (upper - lower)
-            model.dual_coef_, model.intercept_ = (
-                factor * model.dual_coef_,
-                low + factor * (model.intercept_ - lower),
-            )
+            model.dual_coef_ = factor * model.dual_coef_
+            model.intercept_ = low + factor * (model.intercept_ - lower)
         return model, X

@@ -1,31 +1,17 @@
-"""Decides what a table's columns are for, and which task its target poses."""
+"""Decides what a table's columns hold, and which of them only name the rows."""
 
 import re
+from collections import Counter
 from difflib import get_close_matches
-from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 
-from .cells import (
-    fold,
-    is_date,
-    is_missing,
-    is_mostly_numbers,
-    is_number,
-    parse_number,
-    refusal,
-    refuse_second_spellings,
-    to_numbers,
-    to_words,
-)
+from .cells import fold, is_date, is_missing, is_mostly_numbers, is_number, refusal
 from .layout import Layout
 
 # Whole numbers with more distinct values than this are taken as a quantity.
 MOST_NUMBERED_CLASSES = 20
-# Each pair of classes is a model, so more than this is a mistake that would take hours.
-MOST_CLASSES = 1000
 # In fewer rows than this, a true feature may well count upwards.
 _LEAST_COUNTED_ROWS = 5
 # So many words, with so few rows each, name customers or patients: a model would learn who
@@ -56,43 +42,23 @@ def find_column(layout: Layout, wanted: str, option: str) -> str:
     raise ValueError(f"there is no column {wanted!r} for {option}. {hint}")
 
 
-@lru_cache(maxsize=256)
-def _are_mostly_numbers(sample: tuple[str, ...]) -> bool:
-    return is_mostly_numbers(pd.Series(sample, dtype=object))
-
-
-def holds_numbers(layout: Layout, name: str) -> bool:
-    return _are_mostly_numbers(tuple(layout.column(name))) and not holds_codes(layout, name)
-
-
-def holds_words(layout: Layout, name: str) -> bool:
-    return not holds_numbers(layout, name) and not all(map(is_missing, layout.column(name)))
-
-
-def holds_quantities(layout: Layout, name: str) -> bool:
-    """Numbers, and too many different ones for classes."""
-    values = {parse_number(cell, layout.decimal) for cell in layout.column(name)} - {None}
-    return holds_numbers(layout, name) and len(values) > MOST_NUMBERED_CLASSES
-
-
-def holds_dates(layout: Layout, name: str) -> bool:
-    if holds_numbers(layout, name):
-        return False
-    filled = [cell for cell in layout.column(name) if not is_missing(cell)]
-    return 2 * sum(map(is_date, filled)) > len(filled)
-
-
-def holds_sentences(layout: Layout, name: str) -> bool:
-    texts = [cell for cell in set(layout.column(name)) if not is_missing(cell)]
-    is_varied = len(texts) > max(_LEAST_WORDS, len(layout.sample) / 2)
-    return is_varied and bool(np.median([len(text.split()) for text in texts]) >= _LEAST_WORDS)
-
-
-def holds_codes(layout: Layout, name: str) -> bool:
-    """Such as tickets and part numbers, of which many may be only digits. One or two are slips."""
-    cells = {cell for cell in layout.column(name) if not is_missing(cell)}
-    others = [cell for cell in cells if not cell.isdecimal()]
-    return sum(map(bool, map(_CODE.fullmatch, others))) > 2 and not any(map(is_number, others))
+def kind_of(
+    sample: list[str],
+) -> Literal["empty", "numbers", "codes", "dates", "sentences", "words"]:
+    """Codes, such as tickets and part numbers, may be mostly digits. One or two are slips."""
+    counts = Counter(text for text in sample if not is_missing(text))
+    if not counts:
+        return "empty"
+    others = [text for text in counts if not text.isdecimal()]
+    are_codes = not any(map(is_number, others)) and len(list(filter(_CODE.fullmatch, others))) > 2
+    if is_mostly_numbers(counts) and not are_codes:
+        return "numbers"
+    if 2 * sum(count for text, count in counts.items() if is_date(text)) > counts.total():
+        return "dates"
+    is_varied = len(counts) > max(_LEAST_WORDS, len(sample) / 2)
+    if is_varied and np.median([len(text.split()) for text in counts]) >= _LEAST_WORDS:
+        return "sentences"
+    return "codes" if are_codes else "words"
 
 
 def counts_upwards(numbers: Any) -> bool:
@@ -132,52 +98,3 @@ def refuse_totals(cells: Any) -> None:
     last = cells.iloc[-1]
     if isinstance(last, str) and _TOTAL.fullmatch(fold(last)) and (cells == last).sum() == 1:
         raise refusal(cells.iloc[-1:], [True], "sums up the other rows. Remove the row.")
-
-
-def choose_task(target: Any) -> str:
-    """For a target of floats or of categories, with no gaps."""
-    if target.dtype.kind != "f":
-        return "classify"
-    if target.iloc[:1000].nunique() > MOST_NUMBERED_CLASSES:  # counting them all is slow
-        return "regress"
-    distinct = target.nunique()
-    few = distinct <= min(MOST_NUMBERED_CLASSES, len(target) / 2)
-    return "classify" if distinct <= 2 or (few and (target % 1 == 0).all()) else "regress"
-
-
-def read_target(cells: Any, decimal: str, task: str | None, literal: bool) -> Any:
-    """As floats or as categories. Among numbers, a word is a typing error unless asked for."""
-    if cells.dtype.kind in "iuf":
-        return to_numbers(cells, decimal)
-    if task == "regress" and not is_mostly_numbers(cells):
-        raise ValueError(f"the target {cells.name!r} holds text, so it cannot be regressed on.")
-    if task == "regress" or (not literal and is_mostly_numbers(cells)):
-        advice = f"Correct it, or pass --text {cells.name!r} to take the labels as words."
-        return to_numbers(cells, decimal, advice)
-    words = to_words(cells, literal)
-    if not literal:
-        refuse_second_spellings(words)
-    return words
-
-
-def class_labels(target: Any, cells: Any, asked: bool) -> tuple[Any, dict[int, str]]:
-    """The labels to train on, and how the file spells those that are whole numbers."""
-    count = target.nunique()
-    if count == 1:
-        raise ValueError(
-            f"every row has the same label in column {target.name!r}. Name another column "
-            "with --target, or pass --task outliers."
-        )
-    is_scattered = not asked and count > max(MOST_NUMBERED_CLASSES, len(target) / 2)
-    if count > MOST_CLASSES or is_scattered or 2 < count == len(target):
-        raise ValueError(
-            f"column {target.name!r} has {count:,} different labels in {len(target):,} rows, "
-            "too many for classes. Name another column with --target, or pass --task regress."
-        )
-    if target.dtype.kind != "f":
-        return target.to_numpy(dtype=object), {}
-    firsts = target.drop_duplicates()
-    spellings = {value: str(cells[row]).strip() for row, value in firsts.items()}
-    if (firsts % 1 == 0).all() and firsts.abs().max() < 2**53:
-        return target.to_numpy(dtype=np.int64), {int(v): text for v, text in spellings.items()}
-    return target.map(spellings).to_numpy(dtype=object), {}

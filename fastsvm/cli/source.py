@@ -19,18 +19,9 @@ from zipfile import BadZipFile
 import chardet
 from pandas.io.common import get_handle
 
+_UNICODE = "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"
 # With more on offer, a few accents amid numbers are taken for Cyrillic or Chinese.
-_ENCODINGS = (
-    "ascii",
-    "utf-8",
-    "utf-8-sig",
-    "utf-16",
-    "utf-16-le",
-    "utf-16-be",
-    "utf-32",
-    "cp1252",
-    "cp932",
-)
+_ENCODINGS = *_UNICODE, "cp1252", "cp932"
 _BLOCK_BYTES = 2**14
 _PACKED = (".gz", ".bz2", ".xz", ".zip")
 # A file may unpack to this many bytes, or to this many times its size.
@@ -62,33 +53,23 @@ class Source:
 
     @cached_property
     def encoding(self) -> str:
-        found = (
-            self.given_encoding
-            or chardet.detect(self._sample, include_encodings=_ENCODINGS, compat_names=False)[
-                "encoding"
-            ]
-        )
-        if found is None:
+        if self.given_encoding:
+            return self.given_encoding
+        guess = chardet.detect(self._sample, include_encodings=_ENCODINGS, compat_names=False)
+        if (found := guess["encoding"]) is None:
             raise ValueError(
                 "this is not a text file. Give it its usual ending, such as .xlsx or .gz, or "
                 "export it as CSV."
             )
         return "utf-8" if found == "ascii" else found
 
-    @cached_property
-    def has_quotes(self) -> bool:
-        with open(self.path, "rb") as stream:
-            return any(b'"' in block for block in iter(partial(stream.read, 2**18), b""))
-
     def describe_encoding(self) -> list[str]:
         """With a word as it was read, as only a person can tell whether it is garbled."""
         if self.encoding.startswith("utf"):
             return [self.encoding] * (not self.encoding.startswith("utf-8"))
         words = re.findall(r"[^\s,;|\"]+", self._sample.decode(self.encoding, "ignore"))
-        word = next((word for word in words if not word.isascii()), "")
-        return [
-            f"{self.encoding}" + f" (if {word[:30]!r} is garbled, pass --encoding)" * bool(word)
-        ]
+        word = next((word[:30] for word in words if not word.isascii()), None)
+        return [self.encoding + (f" (if {word!r} is garbled, pass --encoding)" if word else "")]
 
     def open(self) -> TextIO:
         return open(self.path, encoding=self.encoding)

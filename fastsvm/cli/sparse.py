@@ -38,9 +38,8 @@ def read_sparse_chunks(source: Source) -> Iterator[tuple[Matrix, Any]]:
 def indicators(labels: Any, names: list[str] | None = None) -> Any:
     """Lists such as 1,3 as a frame of 0 and 1, with a column for each of these labels or of all."""
     bits = labels.str.get_dummies(",")
-    return bits.reindex(
-        columns=names or sorted(bits, key=lambda name: (len(name), name)), fill_value=0
-    )
+    names = names or sorted(bits, key=lambda name: (len(name), name))
+    return bits.reindex(columns=names, fill_value=0)
 
 
 def refuse_kernel_values(X: Matrix) -> None:

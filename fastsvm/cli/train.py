@@ -23,8 +23,10 @@ from ..kernels.steps import PARAMETERS
 from ..local.estimators import LocalSVC, LocalSVR
 from ..tuning.conformal import error_fields
 from ..tuning.estimators import SVCCV, SVRCV
-from .describe import SCORE_NAMES, fact_lines, model_facts
+from ..tuning.scoring import needs_probabilities
+from .describe import fact_lines, model_facts
 from .held_out import FOLDS, count_units, cross_validate, splitter
+from .models import SCORE_NAMES
 from .output import as_json, counted, listed, print_lines, refuse_overwriting
 from .picture import Picture, draw_outcome
 from .quality import Outcome, assess, quality_lines
@@ -83,12 +85,11 @@ def _estimator(data: TrainingData, options: Namespace, is_local: bool, is_final:
         tuned = {"gamma": "gram_variance"} if options.tune else {}
         return OneClassSVM(**{"nu": _OUTLIER_SHARE, **tuned, **given})
     if classifies := data.task == "classify":
-        is_needed = (
-            is_final
-            or options.scoring in ("neg_log_loss", "neg_brier_score")
-            or "roc_auc_ov" in str(options.scoring)
-        )
-        given |= {"probability": options.probability and is_needed, "random_state": options.seed}
+        is_needed = is_final or (options.scoring and needs_probabilities(options.scoring))
+        given |= {
+            "probability": bool(options.probability and is_needed),
+            "random_state": options.seed,
+        }
     if is_local:
         return (LocalSVC if classifies else LocalSVR)(tune=options.tune, **given)
     if not options.tune:

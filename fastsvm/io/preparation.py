@@ -1,17 +1,12 @@
-"""The preparation of a table's columns, in the terms of scikit-learn's transformers."""
+"""What the exports of a TableModel share."""
 
 import copy
 from dataclasses import replace
-from operator import methodcaller
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import is_regressor
-from sklearn.compose import ColumnTransformer
-from sklearn.impute import SimpleImputer
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from ..table.model import TableModel
 
@@ -45,43 +40,3 @@ def in_target_units(model: TableModel) -> Any:
                 **{n: factor * v for n, v in svm.get_params().items() if n in ("C", "epsilon")}
             )
     return svm
-
-
-def _method(*call: Any) -> FunctionTransformer:
-    """A step that calls a data frame's method, and can be pickled without fastsvm."""
-    return FunctionTransformer(methodcaller(*call), feature_names_out="one-to-one")
-
-
-def preparation(model: TableModel) -> Any:
-    """Fitted on one row of medians and commonest values, and then given the true scales."""
-    refuse_free_text(model, "This export")
-    fills = model.missing == "median"
-    numbers = make_pipeline(*[SimpleImputer(strategy="median")] * fills, StandardScaler())
-    if hasattr(model, "feature_names_in_"):
-        import pandas as pd  # the model was fitted on a data frame
-
-        names = model.feature_names_in_[model.columns_].tolist()
-        row = dict(zip(names, model.median_, strict=True)) | model._commonest
-        parts = [("numbers", numbers, names)] * bool(names)
-        if categories := {name: words for name, words in model.categories_.items() if words}:
-            encoder = OneHotEncoder(
-                categories=list(categories.values()), handle_unknown="ignore", sparse_output=False
-            )
-            filler = [_method("fillna", model._commonest)] * fills
-            # By way of objects, or gaps would turn a categorical column's 1 into "1.0".
-            to_text = _method("astype", object), _method("astype", "string")
-            words = make_pipeline(*to_text, *filler, encoder)
-            parts.append(("text", words, list(categories)))
-        result = ColumnTransformer(parts).fit(pd.DataFrame([row])[model.feature_names_in_])
-        numbers = result.named_transformers_["numbers"] if names else numbers
-    elif len(model.columns_) == model.n_features_in_:
-        result = numbers.fit(model.median_[None])
-    else:
-        zeros = np.zeros((1, model.n_features_in_))
-        result = ColumnTransformer([("numbers", numbers, model.columns_.tolist())]).fit(zeros)
-        numbers = result.named_transformers_["numbers"]
-    scaler = numbers[-1]
-    scaler.mean_, scaler.scale_ = model.centre_.copy(), model.scale_.copy()
-    scaler.var_ = model.scale_**2
-    scaler.with_mean = bool(model.centre_.any())  # or it would refuse sparse rows
-    return result

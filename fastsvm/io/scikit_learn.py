@@ -46,7 +46,7 @@ from .exchange import (
     shared_parameters,
 )
 from .nesting import is_fitted, rebuilt
-from .preparation import in_target_units, preparation
+from .preparation import in_target_units, refuse_free_text
 from .probes import dense_rows, probe_rows
 
 _SVM_ATTRIBUTES = ("classes_", "class_weight_", "shape_fit_", "n_iter_")
@@ -126,8 +126,12 @@ def _equal(model: Any) -> Any:
     if isinstance(model, TableModel) and not is_fitted(model):  # a wrapper's template
         return rebuilt(model.estimator, _exported)
     if isinstance(model, TableModel):
-        svm = rebuilt(in_target_units(model), _exported)
-        result = Pipeline([("prepare", preparation(model)), ("svm", svm)])
+        refuse_free_text(model, _TARGET)
+        fitted, fills = model._fitted, model.missing == "median"
+        prepare = fitted.preparation.transformer(fitted.features, fills)
+        result = Pipeline(
+            [("prepare", prepare), ("svm", rebuilt(in_target_units(model), _exported))]
+        )
     else:
         if (name := public_name(model).removesuffix("CV")) not in _EQUALS:
             raise ValueError(f"{_TARGET} cannot express {name}, as it has no such estimator.")

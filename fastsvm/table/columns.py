@@ -1,13 +1,22 @@
-"""What was learnt of a table's columns, and the matrix that it makes of new rows."""
+"""What was learnt of a table's columns, and the scikit-learn transformers that apply it.
+
+Only their statistics are stored, as scikit-learn's objects do not open in its later versions.
+"""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cached_property
+from operator import methodcaller
 from typing import Annotated, Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
-from sklearn.preprocessing import StandardScaler, normalize
+from sklearn import config_context
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from .._state.fields import (
     TEXT,
@@ -34,8 +43,6 @@ _MOST_WORDS = 100_000
 
 def means_and_scales(X: Matrix) -> tuple[Array, Array]:
     """Each column's mean and standard deviation. That of a constant column counts as 1."""
-    if X.shape[1] == 0:
-        return np.zeros(0), np.ones(0)
     with np.errstate(over="ignore", invalid="ignore"):
         scaler = StandardScaler(with_mean=False).fit(X)
     if not np.isfinite(scaler.var_).all():
@@ -50,41 +57,46 @@ def _sparse_centres_and_scales(X: Matrix) -> tuple[Array, Array]:
     """Dividing by standard deviations would let the rarest columns outweigh all the others."""
     (n, d), (centre, scale) = X.shape, means_and_scales(X)
     stored = np.bincount(X.indices, X.data != 0, d)
-    if 2 * stored.sum() > n * d:  # a dense table, in a sparse format
-        return np.where(2 * stored > n, centre, 0.0), scale
-    sizes = np.bincount(X.indices, np.abs(X.data), d) / np.maximum(stored, 1)
-    telling = sizes[stored >= _LEAST_FILLED * n]
-    if not len(telling) or telling.max() <= _OTHER_UNITS * telling.min():
-        return np.zeros(d), np.ones(d)
-    return np.where(2 * stored > n, centre, 0.0), np.where(
-        2 * stored > n, scale, np.where(sizes, sizes, 1.0)
-    )
+    is_full = 2 * stored > n
+    if 2 * stored.sum() <= n * d:  # or else it is a dense table, in a sparse format
+        sizes = np.bincount(X.indices, np.abs(X.data), d) / np.maximum(stored, 1)
+        telling = sizes[stored >= _LEAST_FILLED * n]
+        if not len(telling) or telling.max() <= _OTHER_UNITS * telling.min():
+            return np.zeros(d), np.ones(d)
+        scale = np.where(is_full, scale, np.where(sizes, sizes, 1.0))
+    return np.where(is_full, centre, 0.0), scale
 
 
 def as_table(X: Data) -> Data:
-    """A pandas frame, also from one of polars, or else a matrix."""
-    if not hasattr(X, "columns") or hasattr(X, "iloc"):
-        return X if hasattr(X, "columns") else as_matrix(X)
+    """A pandas frame with text as its names, also from one of polars, or else a matrix."""
+    if not hasattr(X, "columns"):
+        return as_matrix(X)
     import pandas as pd  # only for frames
 
-    return pd.DataFrame({name: np.asarray(X[name]) for name in X.columns}).infer_objects()
+    if not hasattr(X, "iloc"):
+        X = pd.DataFrame({name: np.asarray(X[name]) for name in X.columns}).infer_objects()
+    return X.rename(columns=str)
 
 
-def _documents(cells: Any) -> list[str]:
-    return list(cells.astype(object).fillna("").astype(str))
+def _call(*method: Any) -> FunctionTransformer:
+    """A step that calls a data frame's method, and can be pickled without fastsvm."""
+    return FunctionTransformer(methodcaller(*method), feature_names_out="one-to-one")
 
 
-def _refuse_gaps(gaps: Any, fills: bool) -> None:
-    if not fills and gaps.any():
-        raise ValueError('X has missing values. Fill them in, or set missing="median".')
+def _as_text() -> list[Any]:
+    """By way of objects, or gaps would turn a categorical column's 1 into "1.0"."""
+    return [_call("astype", object), _call("astype", "string")]
 
 
-def _filled(numbers: Matrix, median: Array, fills: bool) -> Matrix:
-    if sp.issparse(numbers):
-        return numbers
-    gaps = np.isnan(numbers)
-    _refuse_gaps(gaps, fills)
-    return np.where(gaps, median, numbers) if gaps.any() else numbers
+def _tf_idf(**options: Any) -> Any:
+    vectorizer = TfidfVectorizer(sublinear_tf=True, **options)
+    return make_pipeline(*_as_text(), _call("fillna", ""), vectorizer)
+
+
+def _numbers(X: Data, columns: Indices) -> Matrix:
+    if hasattr(X, "columns"):
+        return as_matrix(X.iloc[:, columns].to_numpy(dtype=float, na_value=np.nan))
+    return X if len(columns) == X.shape[1] else take_columns(X, columns)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -106,52 +118,73 @@ class Preparation(Value):
         """How many columns each text column becomes, in their order."""
         return {name: len(words) for name, words in (self.categories | self.vocabularies).items()}
 
-    def numbers(self, X: Data, features: Features) -> Matrix:
-        """The numeric columns, as they are."""
-        if hasattr(X, "columns") and features.names is not None:
-            X = X.rename(columns=str)
-            if absent := [name for name in features.names if name not in X.columns]:
-                raise ValueError(f"X lacks the columns {absent}, which the model needs.")
-            return as_matrix(X[features.names[self.columns]].to_numpy(dtype=float, na_value=np.nan))
-        if self.widths:
-            raise ValueError("This model has text columns, so X must be a data frame.")
-        X = as_matrix(X)
-        if X.shape[1:] != (features.count,):
-            raise ValueError(f"X has shape {X.shape}, and {features.count} columns are needed.")
-        return X if len(self.columns) == X.shape[1] else take_columns(X, self.columns)
+    def transformer(self, features: Features, fills: bool) -> Any:
+        """Fitted on one row of medians and commonest words, and then given the other statistics."""
+        numbers = make_pipeline(*[SimpleImputer(strategy="median")] * fills, StandardScaler())
+        if features.names is not None:
+            result = self._by_name(features.names, numbers, fills)
+        elif len(self.columns) == features.count:
+            result = numbers.fit(self.median[None])
+        else:
+            parts = [("numbers", numbers, self.columns.tolist())]
+            result = ColumnTransformer(parts).fit(np.zeros((1, features.count or 0)))
+        fitted = getattr(result, "named_transformers_", {})
+        scaler = fitted.get("numbers", numbers)[-1]
+        scaler.mean_, scaler.scale_ = self.centre.copy(), self.scale.copy()
+        scaler.var_ = self.scale**2
+        scaler.with_mean = bool(self.centre.any())  # or it would refuse sparse rows
+        for place, name in enumerate(self.vocabularies):
+            fitted[f"words{place}"][-1].idf_ = self.idf[name].copy()
+        return result
 
-    def _indicators(self, cells: Any, name: str, fills: bool) -> Matrix:
-        _refuse_gaps(cells.isna(), fills)
-        cells = cells.astype(object).where(cells.notna(), self.commonest[name]).astype(str)
-        places = {value: place for place, value in enumerate(self.categories[name])}
-        codes = cells.map(places).to_numpy(dtype=float, na_value=np.nan)
-        rows = np.flatnonzero(codes >= 0)
-        entries = np.ones(len(rows)), (rows, codes[rows].astype(np.intp))
-        return sp.csr_array(entries, shape=(len(cells), len(places)))
+    def _by_name(self, names: Any, numbers: Any, fills: bool) -> ColumnTransformer:
+        import pandas as pd  # the model was fitted on a data frame
 
-    def _tf_idf(self, cells: Any, name: str) -> Matrix:
-        counts = as_matrix(
-            CountVectorizer(vocabulary=self.vocabularies[name]).transform(_documents(cells))
+        is_sparse = sum(self.widths.values()) > _MOST_DENSE_CATEGORIES
+        numbers.steps.insert(0, ("float", _call("astype", float)))
+        categories = {name: words for name, words in self.categories.items() if words}
+        encoder = OneHotEncoder(
+            categories=list(categories.values()), handle_unknown="ignore", sparse_output=is_sparse
         )
-        counts.data = (1 + np.log(counts.data)) * self.idf[name][counts.indices]
-        return normalize(counts)
+        words = make_pipeline(*_as_text(), *[_call("fillna", self.commonest)] * fills, encoder)
+        parts: list[Any] = [
+            ("numbers", numbers, names[self.columns].tolist()),
+            ("text", words, list(categories)),
+        ]
+        for place, (name, vocabulary) in enumerate(self.vocabularies.items()):
+            parts.append((f"words{place}", _tf_idf(vocabulary=vocabulary), name))
+        row = dict.fromkeys(names, "") | self.commonest
+        row |= zip(names[self.columns], self.median, strict=True)
+        return ColumnTransformer(parts, sparse_threshold=is_sparse).fit(pd.DataFrame([row]))
+
+    @cached_property
+    def _transformers(self) -> dict[bool, Any]:
+        return {}
 
     def apply(self, X: Data, features: Features, fills: bool) -> Matrix:
-        numbers = _filled(self.numbers(X, features), self.median, fills)
-        if sp.issparse(numbers):
+        """X is from `as_table`."""
+        if hasattr(X, "columns") and features.names is not None:
+            if absent := [name for name in features.names if name not in X.columns]:
+                raise ValueError(f"X lacks the columns {absent}, which the model needs.")
+            X = X[features.names]
+        elif self.widths:
+            raise ValueError("This model has text columns, so X must be a data frame.")
+        if X.shape[1:] != (features.count,):
+            raise ValueError(f"X has shape {X.shape}, and {features.count} columns are needed.")
+        numbers = _numbers(X, self.columns)
+        if sp.issparse(numbers):  # StandardScaler cannot centre only the full columns
             ones = sp.csr_array(np.ones((numbers.shape[0], 1)))
             numbers = as_matrix(numbers - ones @ sp.csr_array(self.centre[None]))
             numbers.data /= self.scale[numbers.indices]
             return numbers
-        numbers = (numbers - self.centre) / self.scale
+        if not fills and (np.isnan(numbers).any() or any(X[n].hasnans for n in self.categories)):
+            raise ValueError('X has missing values. Fill them in, or set missing="median".')
         if not self.widths:
-            return numbers
-        X = X.rename(columns=str)
-        blocks = [self._indicators(X[name], name, fills) for name in self.categories]
-        blocks += [self._tf_idf(X[name], name) for name in self.vocabularies]
-        if sum(block.shape[1] for block in blocks) > _MOST_DENSE_CATEGORIES:
-            return as_matrix(sp.hstack([sp.csr_array(numbers), *blocks]))
-        return np.hstack([numbers, *(block.toarray() for block in blocks)])
+            X, features = numbers, Features(len(self.columns))
+        with config_context(transform_output="default"):
+            if fills not in self._transformers:
+                self._transformers[fills] = self.transformer(features, fills)
+            return as_matrix(self._transformers[fills].transform(X))
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
@@ -173,7 +206,6 @@ def _kinds_of_columns(X: Data) -> tuple[Features, Indices, dict[str, Any]]:
         is_mostly_empty = sp.issparse(X) and 0 < X.nnz < X.shape[1]
         columns = np.unique(X.indices) if is_mostly_empty else np.arange(X.shape[1])
         return Features(X.shape[1]), columns, {}
-    X = X.rename(columns=str)
     if not X.columns.is_unique:
         raise ValueError(f"X has two columns named {X.columns[X.columns.duplicated()][0]!r}.")
     if dates := [name for name, dtype in X.dtypes.items() if dtype.kind in "Mm"]:
@@ -187,33 +219,29 @@ def _kinds_of_columns(X: Data) -> tuple[Features, Indices, dict[str, Any]]:
     return Features(X.shape[1], names), np.flatnonzero(is_numeric), counts
 
 
-def _vectorizer(cells: Any) -> TfidfVectorizer:
-    return TfidfVectorizer(max_features=_MOST_WORDS).fit(_documents(cells))
-
-
 def learn_preparation(
-    X: Data, scales: bool, fills: bool, free_text: Collection[str]
+    X: Data, scales: bool, free_text: Collection[str]
 ) -> tuple[Features, Preparation]:
     features, columns, counts = _kinds_of_columns(X)
     if unknown := [name for name in free_text if name not in counts]:
         raise ValueError(f"free_text names {unknown[0]!r}, which is not a text column of X.")
-    texts = {name: _vectorizer(X.rename(columns=str)[name]) for name in counts if name in free_text}
+    texts = {n: _tf_idf(max_features=_MOST_WORDS).fit(X[n])[-1] for n in counts if n in free_text}
     counts = {name: each for name, each in counts.items() if name not in texts}
-    plain = Preparation(
+    numbers, zeros = _numbers(X, columns), np.zeros(len(columns))
+    median, centre, scale = zeros, zeros, zeros + 1
+    if not sp.issparse(numbers) and len(columns):
+        imputer = SimpleImputer(strategy="median", keep_empty_features=True)
+        numbers, median = np.asarray(imputer.fit_transform(numbers)), imputer.statistics_
+    if scales and len(columns):
+        find = _sparse_centres_and_scales if sp.issparse(numbers) else means_and_scales
+        centre, scale = find(numbers)
+    return features, Preparation(
         columns=columns,
-        centre=np.zeros(len(columns)),
-        scale=np.ones(len(columns)),
-        median=np.zeros(len(columns)),
+        centre=centre,
+        scale=scale,
+        median=median,
         categories={name: each.index.tolist() for name, each in counts.items()},
         commonest={name: each.idxmax() if len(each) else "" for name, each in counts.items()},
         vocabularies={name: each.get_feature_names_out().tolist() for name, each in texts.items()},
         idf={name: each.idf_ for name, each in texts.items()},
     )
-    numbers, median = plain.numbers(X, features), np.zeros(len(columns))
-    if not sp.issparse(numbers):
-        known = ~np.isnan(numbers).all(axis=0)
-        median[known] = np.nanmedian(numbers[:, known], axis=0)
-    numbers = _filled(numbers, median, fills)
-    find = _sparse_centres_and_scales if sp.issparse(numbers) else means_and_scales
-    centre, scale = find(numbers) if scales else (plain.centre, plain.scale)
-    return features, replace(plain, centre=centre, scale=scale, median=median)

@@ -157,7 +157,7 @@ class TableModel(MetaEstimatorMixin, Estimator):
         """
         self._check_parameters()
         X, fills = as_table(X), self.missing == "median"
-        features, preparation = learn_preparation(X, self.scale, fills, self.free_text)
+        features, preparation = learn_preparation(X, self.scale, self.free_text)
         centre: Any = 0.0
         scale: Any = 1.0
         if is_regressor(self.estimator) and self.scale:
@@ -178,9 +178,7 @@ class TableModel(MetaEstimatorMixin, Estimator):
     def prepare(self, X: Data) -> Matrix:
         """The rows as ``estimator_`` sees them."""
         fitted = self._require_fitted()
-        return fitted.preparation.apply(
-            as_table(X) if hasattr(X, "columns") else X, fitted.features, self.missing == "median"
-        )
+        return fitted.preparation.apply(as_table(X), fitted.features, self.missing == "median")
 
     def _sources(self, X: Data) -> Indices:
         """The column of X that each prepared one comes from."""

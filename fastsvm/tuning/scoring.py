@@ -15,6 +15,15 @@ from .metrics import OF_CLASSES, OF_TARGETS
 _RANKINGS = (metrics.roc_auc_score, metrics.average_precision_score)
 
 
+def _methods(scorer: Any) -> list[str]:
+    """Those of a model that it can read, in the order that it tries them."""
+    return list(map(str, np.atleast_1d(scorer._response_method)))
+
+
+def needs_probabilities(scoring: str) -> bool:
+    return _methods(metrics.get_scorer(scoring)) == ["predict_proba"]
+
+
 class Scorer:
     """A scorer is a metric of one method's output, or else a function of a model and its rows.
 
@@ -55,10 +64,10 @@ class Scorer:
         return f"scoring={self.scoring!r}"
 
     def _first_method(self, model: Any) -> str:
-        methods = np.atleast_1d(self.function._response_method).tolist()
+        methods = _methods(self.function)
         for method in methods:
             if hasattr(model, method):
-                return str(method)
+                return method
         remedy = "Pass probability=True" if is_classifier(model) else "Choose a regression score"
         raise ValueError(f"{self} needs {' or '.join(methods)}. {remedy}.")
 

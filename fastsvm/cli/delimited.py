@@ -1,0 +1,155 @@
+"""Delimited text: its delimiter, and its rows as pandas reads them, a chunk at a time."""
+
+import csv
+import warnings
+from collections.abc import Iterator
+from contextlib import nullcontext
+from itertools import islice
+from typing import Any
+
+import pandas as pd
+
+from .cells import is_blank, is_missing, is_number, tidy, without_empty_rows
+from .layout import SAMPLE_ROWS, Layout, Row
+from .source import Source
+
+# In order of preference: commas also occur inside the numbers of a table split by the others.
+DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+# Cells in a chunk: enough to hide the cost of a call, and a few dozen MiB at most.
+CHUNK_CELLS = 2**19
+
+
+def _records(source: Source, delimiter: str) -> Iterator[Row]:
+    """Rows at their own lengths. pandas pads short ones in silence, and so cannot give these."""
+    with source.open() as stream:
+        spaced = (line.replace("\t", " ").strip(" \n") + "\n" for line in stream)
+        lines = spaced if delimiter == " " else stream
+        yield from csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+
+
+def _first_rows(source: Source, delimiter: str) -> list[tuple[int, Row]]:
+    rows = enumerate([tidy(cell) for cell in row] for row in _records(source, delimiter))
+    return list(islice(((above, row) for above, row in rows if any(row)), SAMPLE_ROWS))
+
+
+def _is_several_numbers(cell: str) -> bool:
+    parts = cell.split()
+    return (
+        len(parts) > 1 and not is_number(cell) and all(is_number(p) or is_missing(p) for p in parts)
+    )
+
+
+def _is_divided(row: Row, delimiter: str) -> bool:
+    """A delimiter may also sit inside a cell, and then it sets no number apart."""
+    if delimiter == "\t" and any(map(_is_several_numbers, row)):
+        return False
+    if len(row) == 1 or delimiter == "," or any(map(is_number, row)):
+        return len(row) > 1
+    return delimiter != " " and sum(cell.count(",") for cell in row) < len(row) - 1
+
+
+def split(source: Source, given: str | None) -> tuple[str, list[tuple[int, Row]]]:
+    """The first delimiter that divides most rows, and the sample for `find_layout`."""
+    for delimiter in () if given else DELIMITERS:
+        try:
+            rows = _first_rows(source, delimiter)
+        except csv.Error:  # a very wide row, taken as one cell
+            continue
+        if 2 * sum(_is_divided(row, delimiter) for _, row in rows) >= len(rows):
+            return delimiter, rows
+    try:
+        return given or ",", _first_rows(source, given or ",")
+    except csv.Error as error:
+        raise ValueError(f"this is not a table ({error}). Is a quote left open?") from None
+
+
+def _ragged(number: int, cells: str, layout: Layout) -> ValueError:
+    return ValueError(
+        f"row {number} has {cells} of the table's {len(layout.names)} columns. "
+        "Correct the row, and put quotes around any cell that holds the delimiter."
+    )
+
+
+def _parsed(
+    source: Source, delimiter: str, layout: Layout, as_text: set[str], whole: bool
+) -> Iterator[Any]:
+    width = len(layout.names)
+    # Not "category": pandas would turn "+1" into 1, and read twice if its threads' words differ.
+    types = {place: str for place, name in enumerate(layout.names) if name in as_text}
+    read = pd.read_csv(
+        source.path.resolve(),
+        compression=None,
+        encoding=source.encoding,
+        sep=r"\s+" if delimiter == " " else delimiter,
+        decimal=layout.decimal,
+        skiprows=layout.n_skipped,
+        header=None,
+        names=range(width + 1),  # pandas cuts a chunk's first row to size. A spare column shows it
+        index_col=False,
+        dtype=types or None,
+        keep_default_na=False,
+        na_values=[""],
+        skipinitialspace=True,
+        skip_blank_lines=False,  # so that rows keep their numbers
+        chunksize=None if whole else max(CHUNK_CELLS // width, 100),  # whole, it uses threads
+    )
+    with nullcontext([read]) if whole else read as chunks:
+        yield from chunks
+
+
+def _refuse_merged_rows(cells: Any, delimiter: str, layout: Layout) -> None:
+    """A cell may hold line breaks. But if its ends complete two rows, a stray quote is at work."""
+    place, n_after = cells.name, len(layout.names) - 1 - cells.name
+    texts = cells.astype(str)
+    for number, text in texts[texts.str.contains("\n", regex=False)].items():
+        first, *_, last = (line.split(delimiter) for line in text.replace("\r", "").split("\n"))
+        if len(first) > n_after and len(last) > place:
+            row = [*last[:place], "", *first[len(first) - n_after :]]
+            if any(
+                cell and (cell in known or (is_number(cell) and is_number(known[0])))
+                for cell, known in zip(row, layout.sample.values(), strict=True)
+            ):
+                raise ValueError(
+                    f"row {number}, column {layout.names[place]!r}: a quote opens here and closes "
+                    f"{text.count(chr(10)):,} lines on, which would merge those rows. Remove "
+                    "it, or double it inside quotes."
+                )
+
+
+def read_chunks(
+    source: Source, delimiter: str, layout: Layout, as_text: set[str], whole: bool
+) -> Iterator[Any]:
+    """As `Table.read`."""
+    width, last = len(layout.names), layout.names.index(layout.used_names[-1])
+    # Only a row that ends in a gap can be short, so these are read only up to such a row.
+    lengths = enumerate(map(len, _records(source, delimiter)), 1)
+    # Long rows and mixed columns are reported with the cell at fault. `main` restores the filters.
+    for category in pd.errors.ParserWarning, pd.errors.DtypeWarning:
+        warnings.simplefilter("ignore", category)
+    try:
+        for chunk in _parsed(source, delimiter, layout, as_text, whole):
+            chunk.index += layout.n_skipped + 1
+            chunk = without_empty_rows(chunk)
+            if not (blank := is_blank(chunk.pop(width))).all():
+                raise _ragged(blank.idxmin(), "more cells than those", layout)
+            for number in chunk.index[chunk[last].isna()]:
+                if (length := next(n for row, n in lengths if row == number)) <= last:
+                    raise _ragged(number, f"only {length}", layout)
+            for _, cells in chunk.select_dtypes(exclude="number").items():
+                _refuse_merged_rows(cells, delimiter, layout)
+            if len(chunk):
+                yield chunk.set_axis(layout.names, axis=1)
+    except (pd.errors.ParserError, csv.Error):
+        raise _first_fault(source, delimiter, layout) from None
+
+
+def _first_fault(source: Source, delimiter: str, layout: Layout) -> ValueError:
+    """The row that pandas stumbled over: a long one, or else the last, whose quote is open."""
+    number = 0
+    try:
+        for number, row in enumerate(_records(source, delimiter), 1):
+            if number > layout.n_skipped and len(row) > len(layout.names) + 1:
+                return _ragged(number, f"{len(row)} cells in place", layout)
+    except csv.Error:  # the cell has grown past the module's limit
+        number += 1
+    return ValueError(f"row {number} opens a quote that is never closed. Close or remove it.")

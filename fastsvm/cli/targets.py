@@ -1,0 +1,82 @@
+"""Reads the targets, and decides which task they pose."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .cells import holds_numbers, refuse_second_spellings, to_numbers, to_words
+from .roles import MOST_NUMBERED_CLASSES
+
+# Each pair of classes is a model, so more than this is a mistake that would take hours.
+MOST_CLASSES = 1000
+
+
+class Targets(NamedTuple):
+    y: Any
+    task: str
+    spellings: Mapping[int, str] = {}  # the file's, of labels that are whole numbers
+
+
+def read_target(cells: Any, decimal: str, task: str | None, literal: bool) -> Any:
+    """As floats or as categories. Among numbers, a word is a typing error unless asked for."""
+    if (task == "regress" or not literal) and holds_numbers(cells):
+        advice = f"Correct it, or pass --text {cells.name!r} to take the labels as words."
+        return to_numbers(cells, decimal, advice)
+    if task == "regress":
+        raise ValueError(f"the target {cells.name!r} holds text, so it cannot be regressed on.")
+    words = to_words(cells, literal)
+    if not literal:
+        refuse_second_spellings(words)
+    return words
+
+
+def _are_classes(target: Any) -> bool:
+    if target.dtype.kind != "f":
+        return True
+    if target.iloc[:1000].nunique() > MOST_NUMBERED_CLASSES:  # counting them all is slow
+        return False
+    distinct = target.nunique()
+    few = distinct <= min(MOST_NUMBERED_CLASSES, len(target) / 2)
+    return bool(distinct <= 2 or (few and (target % 1 == 0).all()))
+
+
+def _classes(target: Any, cells: Any, asked: bool) -> Targets:
+    count = target.nunique()
+    if count == 1:
+        raise ValueError(
+            f"every row has the same label in column {target.name!r}. Name another column "
+            "with --target, or pass --task outliers."
+        )
+    is_scattered = not asked and count > max(MOST_NUMBERED_CLASSES, len(target) / 2)
+    if count > MOST_CLASSES or is_scattered or 2 < count == len(target):
+        raise ValueError(
+            f"column {target.name!r} has {count:,} different labels in {len(target):,} rows, "
+            "too many for classes. Name another column with --target, or pass --task regress."
+        )
+    if target.dtype.kind != "f":
+        return Targets(target.to_numpy(dtype=object), "classify")
+    firsts = target.drop_duplicates()
+    texts = {value: str(cells[row]).strip() for row, value in firsts.items()}
+    if (firsts % 1 == 0).all() and firsts.abs().max() < 2**53:
+        return Targets(target.to_numpy(np.int64), "classify", {int(v): texts[v] for v in texts})
+    return Targets(target.map(texts).to_numpy(dtype=object), "classify")
+
+
+def pose(targets: list[Any], cells: Any, task: str | None) -> Targets:
+    """Of columns from `read_target` that have no gaps. `cells` are those of a single one."""
+    if task == "outliers":
+        return Targets(None, task)
+    if len(targets) == 1:
+        if task == "classify" or (task is None and _are_classes(targets[0])):
+            return _classes(targets[0], cells, asked=task is not None)
+        return Targets(targets[0].to_numpy(), "regress")
+    if words := [each.name for each in targets if each.dtype.kind != "f"]:
+        raise ValueError(
+            f"several targets must be numbers, or labels of 0 and 1, and {words[0]!r} holds text. "
+            "Train a model for it alone."
+        )
+    y = np.column_stack(targets)
+    if task != "regress" and np.isin(y, (0, 1)).all():
+        return Targets(y.astype(np.int64), "classify")
+    return Targets(y, task or "regress")
