@@ -74,7 +74,7 @@ def decimal_marks(text: str) -> list[str]:
 
 
 def is_number(text: str) -> bool:
-    is_plain = text.removeprefix("-").replace(".", "", 1).isdecimal()  # which is quick to see
+    is_plain = text.removeprefix("-").replace(",", ".").replace(".", "", 1).isdecimal()  # quick
     return is_plain or bool(decimal_marks(text))
 
 

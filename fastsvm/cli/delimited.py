@@ -4,13 +4,12 @@ import csv
 import warnings
 from collections.abc import Iterator
 from contextlib import nullcontext
-from itertools import islice
 from typing import Any
 
 import pandas as pd
 
-from .cells import is_blank, is_missing, is_number, tidy, without_empty_rows
-from .layout import SAMPLE_ROWS, Layout, Row
+from .cells import is_blank, is_missing, is_number, without_empty_rows
+from .layout import Layout, Row, Sample, take_sample
 from .source import Source
 
 # In order of preference: commas also occur inside the numbers of a table split by the others.
@@ -27,9 +26,12 @@ def _records(source: Source, delimiter: str) -> Iterator[Row]:
         yield from csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
-def _first_rows(source: Source, delimiter: str) -> list[tuple[int, Row]]:
-    rows = enumerate([tidy(cell) for cell in row] for row in _records(source, delimiter))
-    return list(islice(((above, row) for above, row in rows if any(row)), SAMPLE_ROWS))
+def _lengths(source: Source, delimiter: str) -> Iterator[int]:
+    if source.has_quotes or delimiter == " ":
+        yield from map(len, _records(source, delimiter))
+    else:
+        with source.open() as stream:
+            yield from (line.count(delimiter) + 1 for line in stream)
 
 
 def _is_several_numbers(cell: str) -> bool:
@@ -48,17 +50,17 @@ def _is_divided(row: Row, delimiter: str) -> bool:
     return delimiter != " " and sum(cell.count(",") for cell in row) < len(row) - 1
 
 
-def split(source: Source, given: str | None) -> tuple[str, list[tuple[int, Row]]]:
+def split(source: Source, given: str | None) -> tuple[str, Sample]:
     """The first delimiter that divides most rows, and the sample for `find_layout`."""
     for delimiter in () if given else DELIMITERS:
         try:
-            rows = _first_rows(source, delimiter)
+            rows = take_sample(enumerate(_records(source, delimiter)))
         except csv.Error:  # a very wide row, taken as one cell
             continue
         if 2 * sum(_is_divided(row, delimiter) for _, row in rows) >= len(rows):
             return delimiter, rows
     try:
-        return given or ",", _first_rows(source, given or ",")
+        return given or ",", take_sample(enumerate(_records(source, given or ",")))
     except csv.Error as error:
         raise ValueError(f"this is not a table ({error}). Is a quote left open?") from None
 
@@ -89,7 +91,7 @@ def _parsed(
         dtype=types or None,
         keep_default_na=False,
         na_values=[""],
-        skipinitialspace=True,
+        skipinitialspace=source.has_quotes,  # it is slow, and only a quote needs it
         skip_blank_lines=False,  # so that rows keep their numbers
         chunksize=None if whole else max(CHUNK_CELLS // width, 100),  # whole, it uses threads
     )
@@ -122,7 +124,7 @@ def read_chunks(
     """As `Table.read`."""
     width, last = len(layout.names), layout.names.index(layout.used_names[-1])
     # Only a row that ends in a gap can be short, so these are read only up to such a row.
-    lengths = enumerate(map(len, _records(source, delimiter)), 1)
+    lengths = enumerate(_lengths(source, delimiter), 1)
     # Long rows and mixed columns are reported with the cell at fault. `main` restores the filters.
     for category in pd.errors.ParserWarning, pd.errors.DtypeWarning:
         warnings.simplefilter("ignore", category)
@@ -135,8 +137,8 @@ def read_chunks(
             for number in chunk.index[chunk[last].isna()]:
                 if (length := next(n for row, n in lengths if row == number)) <= last:
                     raise _ragged(number, f"only {length}", layout)
-            for _, cells in chunk.select_dtypes(exclude="number").items():
-                _refuse_merged_rows(cells, delimiter, layout)
+            for place in chunk.select_dtypes(exclude="number") if source.has_quotes else ():
+                _refuse_merged_rows(chunk[place], delimiter, layout)
             if len(chunk):
                 yield chunk.set_axis(layout.names, axis=1)
     except (pd.errors.ParserError, csv.Error):
@@ -147,9 +149,9 @@ def _first_fault(source: Source, delimiter: str, layout: Layout) -> ValueError:
     """The row that pandas stumbled over: a long one, or else the last, whose quote is open."""
     number = 0
     try:
-        for number, row in enumerate(_records(source, delimiter), 1):
-            if number > layout.n_skipped and len(row) > len(layout.names) + 1:
-                return _ragged(number, f"{len(row)} cells in place", layout)
+        for number, length in enumerate(_lengths(source, delimiter), 1):
+            if number > layout.n_skipped and length > len(layout.names) + 1:
+                return _ragged(number, f"{length} cells in place", layout)
     except csv.Error:  # the cell has grown past the module's limit
         number += 1
     return ValueError(f"row {number} opens a quote that is never closed. Close or remove it.")

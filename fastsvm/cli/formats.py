@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pandas as pd
 
-from .cells import tidy, without_empty_rows
+from .cells import without_empty_rows
 from .delimited import DELIMITERS, read_chunks, split
-from .layout import SAMPLE_ROWS, Layout, find_layout
+from .layout import Layout, find_layout, take_sample
 from .output import counted
 from .source import Source, refuse_growth
 
@@ -104,14 +105,13 @@ def open_table(source: Source, delimiter: str | None, **options: Any) -> Table:
     """The options are those of `find_layout`."""
     is_typed = source.suffix in _READERS and not source.suffix.startswith(".xls")
     if source.suffix in _READERS:
-        frame, above = _READERS[source.suffix](source), int(is_typed)
-        head = frame.dropna(how="all").head(SAMPLE_ROWS).astype(object).iterrows()
-        cells = [(0, frame.columns)] * is_typed + [(above + n, row) for n, row in head]
-        rows = [(n, row) for n, each in cells if any(row := [tidy(_text(v)) for v in each])]
+        frame = _READERS[source.suffix](source)
+        cells = chain([frame.columns] * is_typed, frame.itertuples(index=False, name=None))
+        rows = take_sample(enumerate(map(_text, row) for row in cells))
         options |= {"decimal": options["decimal"] or "."}
         options |= {"header": True, "has_titles": False} if is_typed else {}
         layout, form = find_layout(",", rows, **options), [source.suffix[1:]]
-        body = frame.set_axis(range(frame.shape[1]), axis=1).set_axis(frame.index + above + 1)
+        body = frame.set_axis(range(frame.shape[1]), axis=1).set_axis(frame.index + is_typed + 1)
         read, notes = partial(_rows_of, body, layout), []
     else:
         delimiter, rows = split(source, delimiter)

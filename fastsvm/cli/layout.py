@@ -1,17 +1,19 @@
 """Finds, from a table's first rows, its titles, its header and its decimal mark."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, zip_longest
 from typing import TypeAlias
 
-from .cells import decimal_marks, is_missing, is_number, meaning
+from .cells import decimal_marks, is_missing, is_number, meaning, tidy
 
 Row: TypeAlias = list[str]
+Sample: TypeAlias = list[tuple[int, Row]]
 
-SAMPLE_ROWS = 200
+# A sample has the first of these many rows. A wide table's ends sooner, but not before the second.
+_SAMPLE_ROWS, _LEAST_ROWS, _SAMPLE_CELLS = 200, 20, 100_000
 _ENOUGH_VOTES = 200  # for a decimal mark
 
 
@@ -32,6 +34,17 @@ class Layout:
     def used_names(self) -> list[str]:
         """Without the nameless, empty columns that a spreadsheet leaves around a table."""
         return [name for name in self.names if name not in self.unnamed or any(self.sample[name])]
+
+
+def take_sample(rows: Iterable[tuple[int, Iterable[str]]]) -> Sample:
+    """The first rows that are not empty, each with the number of rows above it."""
+    sample: Sample = []
+    for above, cells in rows:
+        if any(row := list(map(tidy, cells))):
+            sample.append((above, row))
+            if len(sample) >= min(_SAMPLE_ROWS, max(_LEAST_ROWS, _SAMPLE_CELLS // len(row))):
+                break
+    return sample
 
 
 def _usual(lengths: list[int]) -> int:
@@ -120,7 +133,7 @@ def _continues_header(rows: list[Row]) -> bool:
     return sum(not is_missing(cell) and is_number(below) for cell, below in pairs) > 1
 
 
-def _decimal_mark(rows: list[tuple[int, Row]], delimiter: str) -> str:
+def _decimal_mark(rows: Sample, delimiter: str) -> str:
     votes: Counter[str] = Counter()
     unsure = None
     for above, row in rows:
@@ -166,7 +179,7 @@ def _used_width(row: Row) -> int:
 
 def find_layout(
     delimiter: str,
-    rows: list[tuple[int, Row]],
+    rows: Sample,
     *,
     decimal: str | None = None,
     header: bool | None = None,
@@ -174,10 +187,7 @@ def find_layout(
     names: Collection[str] = (),
     words: Collection[str] = (),
 ) -> Layout:
-    """From the first rows that are not empty, each with the number of rows above it.
-
-    Whatever is None is worked out. A model's column `names` and text `words` help.
-    """
+    """Whatever is None is worked out. A model's column `names` and text `words` help."""
     if not rows:
         raise ValueError("the file holds no data.")
     n_titles = _count_titles([row for _, row in rows]) if has_titles else 0

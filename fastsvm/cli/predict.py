@@ -186,7 +186,7 @@ class _CsvWriter:
     def add(self, blocks: list[_Block], usable: Any, ids: Any) -> None:
         columns, names = [], [name for block in blocks for name in block.names]
         if ids is not None:
-            columns, names = [list(map(csv_cell, ids.fillna("")))], [ids.name, *names]
+            columns, names = [list(map(csv_cell, ids))], [ids.name, *names]
         for block in blocks:
             quote = cache(csv_cell) if block.is_text else str
             rows = [",".join(map(quote, row)) for row in block.cells]
@@ -205,7 +205,7 @@ class _JsonWriter:
         self._lists: dict[str, Any] = defaultdict(lambda: files.enter_context(TemporaryFile("w+")))  # noqa: SIM115
 
     def add(self, blocks: list[_Block], usable: Any, ids: Any) -> None:
-        columns = {} if ids is None else {"ids": list(map(as_json, ids.fillna("")))}
+        columns = {} if ids is None else {"ids": list(map(as_json, ids))}
         for block in blocks:
             quote, form = (
                 cache(as_json) if block.is_text else str,
@@ -235,7 +235,8 @@ def _predict_file(model: Any, options: Namespace, writer: Any) -> dict[str, Any]
                 np.empty(0) if X is None else _predictions(batch.model, X, options.threshold)
             )
             tally.add(batch, predicted)
-            writer.add(_blocks(batch.model, X, predicted, options), batch.usable, batch.extra)
+            ids = None if batch.extra is None else batch.extra.fillna("").str.lstrip(" ")
+            writer.add(_blocks(batch.model, X, predicted, options), batch.usable, ids)
             bar.update(len(batch.usable))
     has_classes = (
         options.probability or options.threshold or (options.scores and tally.task == "classify")

@@ -63,6 +63,11 @@ class Source:
             )
         return "utf-8" if found == "ascii" else found
 
+    @cached_property
+    def has_quotes(self) -> bool:
+        with open(self.path, "rb") as stream:
+            return any(b'"' in block for block in iter(partial(stream.read, 2**18), b""))
+
     def describe_encoding(self) -> list[str]:
         """With a word as it was read, as only a person can tell whether it is garbled."""
         if self.encoding.startswith("utf"):
