@@ -16,7 +16,7 @@ from ..analysis.compression import compress
 from ..io.atomic import replacing
 from ..io.preparation import in_target_units, refuse_free_text
 from ..io.probes import probe_rows
-from .models import origin_of, read_model, spelt_classes, svm_of
+from .models import origin_of, read_model, refuse_local, spelt_classes, svm_of
 from .output import as_json, listed, print_lines, refuse_overwriting, rounded
 from .ranges import range_path, range_text
 
@@ -88,6 +88,7 @@ def run(options: Namespace) -> None:
         raise ValueError(f"{options.output} must end in .onnx, .c or .model.")
     refuse_overwriting(options.output, options.model)
     model, facts = read_model(options.model), dict[str, Any]()
+    refuse_local(model, "export")
     if options.vectors:
         model = compress(model, options.vectors)
         scale = np.max(getattr(model, "target_scale_", 1.0))

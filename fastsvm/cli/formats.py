@@ -54,8 +54,8 @@ def _read_arff(source: Source) -> Any:
             frame = pd.DataFrame(arff.loadarff(stream)[0])
     except faults as error:
         raise ValueError(
-            f"this ARFF file cannot be read ({error}). It must be dense, with numbers, dates and "
-            "categories in ASCII. Save it as CSV."
+            f"this ARFF file cannot be read ({str(error) or 'it ends early'}). It must be dense, "
+            "with numbers, dates and categories in ASCII. Save it as CSV."
         ) from None
     for name in frame.select_dtypes(object):
         frame[name] = frame[name].str.decode("ascii").str.strip("'\"")

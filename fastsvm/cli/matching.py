@@ -50,10 +50,12 @@ def _starts_with_row_names(model: Any, layout: Layout, first: str) -> bool:
     cells = pd.Series(layout.sample[name], name=name, dtype=object)
     if layout.has_header and name in layout.unnamed:
         return True
+    if first in [*origin_of(model)["like_row_names"], *free_text_of(model)]:
+        return False
     if kind_of(layout.sample[name]) == "numbers":
-        cells = pd.to_numeric(cells, errors="coerce").astype(float)
-        if not hasattr(model, "_origin") or first in origin_of(model)["like_row_names"]:
+        if not hasattr(model, "_origin"):  # it may have counted up in training too
             return False
+        cells = pd.to_numeric(cells, errors="coerce").astype(float)
     elif cells.isin([*categories_of(model).get(first, ()), *spelt_classes(model)]).any():
         return False
     return are_row_names(cells, layout)

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..analysis.wrappers import final_estimator
 from ..io import TableModel, load, load_libsvm
+from ..local.estimators import LocalSVC, LocalSVR
 
 SCORE_NAMES = {"classify": "accuracy", "regress": "r2", "outliers": "inliers"}
 
@@ -39,6 +40,11 @@ def ready_model(options: Namespace) -> Any:
     elif options.missing == "median":
         raise ValueError("only a model from `fastsvm train` has medians. Use --missing drop.")
     return model
+
+
+def refuse_local(model: Any, command: str) -> None:
+    if isinstance(svm_of(model), LocalSVC | LocalSVR):
+        raise ValueError(f"{command} needs one model of all the rows. Train with --no-local.")
 
 
 def svm_of(model: Any) -> Any:

@@ -27,7 +27,7 @@ from .models import (
     task_of,
 )
 from .ranges import Ranges
-from .roles import find_column
+from .roles import find_column, refuse_totals
 from .source import Source, opened
 from .sparse import indicators, read_sparse_chunks
 
@@ -74,6 +74,8 @@ def _table_batches(
     numeric = {columns[name] for name in columns if name not in {*categories, *sentences}} - {extra}
     unseen: set[str] = set()
     for chunk in table.read(set(layout.names) - numeric, False):
+        if options.command != "predict" and not origin["literal"]:  # it would count as a row
+            refuse_totals(chunk[layout.used_names[0]])
         cells = {name: chunk[its] for name, its in columns.items()}
         for name, column in cells.items():
             if name in categories:
@@ -85,7 +87,7 @@ def _table_batches(
         if options.missing == "error":
             median = " or --missing median" * isinstance(model, TableModel)
             refuse_gaps(list(cells.values()), f"Fill it in, or pass --missing drop{median}.")
-        for name in categories.keys() - unseen:
+        for name in [name for name in categories if name not in unseen]:
             unseen |= _warn_of_new_words(cells[name], name, categories[name])
         X = pd.DataFrame(cells)
         usable = X.notna().all(axis=1).to_numpy() | (options.missing == "median")
@@ -152,6 +154,7 @@ def _sparse_batches(model: Any, source: Source, options: Namespace) -> Iterator[
 
 def read_batches(model: Any, options: Namespace, extra: str | None = None) -> Iterator[Batch]:
     """Those of the file that the options name. `extra` is a column to bring along."""
+    ranges = Ranges.beside(model, options)
     with opened(options.data, options.encoding) as source:
         if not is_libsvm(source, options.delimiter):
             batches = _table_batches(model, source, options, extra)
@@ -159,7 +162,6 @@ def read_batches(model: Any, options: Namespace, extra: str | None = None) -> It
             raise ValueError(f"this is LIBSVM data, which has no column {extra!r}.")
         else:
             batches = _sparse_batches(model, source, options)
-        ranges = Ranges.beside(model, options)
         for batch in batches:
             if ranges and batch.usable.any():
                 model, X = ranges.apply(batch.model, batch.X)

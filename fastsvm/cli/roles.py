@@ -84,7 +84,7 @@ def are_row_names(cells: Any, layout: Layout) -> bool:
             return True
         if not (is_called_so or is_nameless) or (cells.dropna() % 1).any():
             return False
-    count = cells.count()
+    count = int(cells.count())
     distinct = len(cells.cat.categories) if cells.dtype == "category" else cells.nunique()
     if count >= _LEAST_COUNTED_ROWS and distinct > 0.9 * count:  # names may repeat now and then
         return True

@@ -167,8 +167,10 @@ def _features(
     return features, [name for name in names if name in left_out]
 
 
-def _nothing_left(row_names: list[str], dates: list[str]) -> ValueError:
-    advice = ". If they were not told apart, pass --delimiter."
+def _nothing_left(layout: Layout, row_names: list[str], dates: list[str]) -> ValueError:
+    advice = ", as each is ignored or has another use."
+    if len(layout.names) == 1:
+        advice = ". If they were not told apart, pass --delimiter."
     if names := row_names or dates:
         advice = (
             f", as {names[0]!r} looks like {'row names' if row_names else 'dates'}. Pass --keep "
@@ -203,7 +205,7 @@ def _read_table(table: Table, options: Namespace) -> TrainingData:
     dates, free_text = ([n for n in kinds if kinds[n] == kind] for kind in ("dates", "sentences"))
     features |= {name: frame[name].astype(object).fillna("") for name in free_text}
     if not features:
-        raise _nothing_left(row_names, dates)
+        raise _nothing_left(layout, row_names, dates)
 
     names = named["target"] if task != "outliers" else []
     targets = [read_target(frame[n], layout.decimal, task, n in named["text"]) for n in names]
@@ -220,7 +222,9 @@ def _read_table(table: Table, options: Namespace) -> TrainingData:
         header=layout.has_header,
         target=target,
         literal=sorted(named["text"]),
-        like_row_names=[first.name] * (counts_upwards(first) or are_row_names(first, layout)),
+        like_row_names=[first.name]
+        if counts_upwards(first) or are_row_names(first, layout)
+        else [],
         spellings=dict(spellings),
     )
     return TrainingData(

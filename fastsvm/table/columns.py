@@ -219,6 +219,7 @@ def _kinds_of_columns(X: Data) -> tuple[Features, Indices, dict[str, Any]]:
     return Features(X.shape[1], names), np.flatnonzero(is_numeric), counts
 
 
+@config_context(transform_output="default")  # type: ignore[untyped-decorator]
 def learn_preparation(
     X: Data, scales: bool, free_text: Collection[str]
 ) -> tuple[Features, Preparation]:

@@ -142,6 +142,8 @@ def test_large_tables_get_local_models(monkeypatch):
     monkeypatch.setattr(command, "_MOST_EXACT_ROWS", 50)
     assert "--no-local" in run("train", write([HEADER, *ROWS]), "-o", "model").out
     assert facts("evaluate", "model", "data.csv")["accuracy"] > 0.9
+    assert "--no-local" in complaint("export", "model", "-o", "model.c")
+    assert "--no-local" in complaint("explain", "model", "data.csv")
     assert train([HEADER, *ROWS], "--no-local")["estimator"] == "SVC"
 
 

@@ -78,6 +78,21 @@ def test_a_column_that_was_left_out_is_not_taken_for_a_feature(first):
     assert predictions([row[1:-1] for row in rows[20:23]]) == expected
 
 
+@pytest.mark.parametrize(
+    ("cell", "options"), [("{} is one of many words", []), ("p{}", ["--keep", 1])]
+)
+def test_a_first_column_of_new_texts_is_not_taken_for_row_names(cell, options):
+    def rows(first):
+        return [
+            [cell.format(first + at), *row[:3], int(row[4] == "bad")] for at, row in enumerate(ROWS)
+        ]
+
+    train(rows(100), "--no-header", *options)
+    new = pd.DataFrame(rows(500), columns=list("12345"))
+    said = facts("predict", "model", write(rows(500)), "--no-header")
+    assert said["score"] == io.load("model").score(new, new["5"])
+
+
 def test_a_table_that_fits_in_two_ways_is_refused():
     train([[at, *row] for at, row in enumerate(X.tolist())])
     assert "may lack either the target" in complaint("predict", "model", write("61,1500,0\n"))

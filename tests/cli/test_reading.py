@@ -185,6 +185,34 @@ def test_codes_taken_as_text_keep_their_zeros():
 def test_a_total_is_found_under_a_column_that_is_ignored():
     content = write("who,x,y\na,1,2\nb,2,3\nc,3,4\nTotal,6,9\n")
     assert "'Total' sums" in complaint("train", content, "--ignore", "who")
+    facts("train", write("who,x,y\na,1,2\nb,2,3\nc,3,4\n", "a.csv"), "--ignore", 1, "-o", "model")
+    assert "'Total' sums" in complaint("evaluate", "model", content)
+
+
+def test_the_order_of_the_columns_does_not_matter():
+    turned = train([[*row[3::-1], row[4]] for row in TABLE])
+    assert turned["held_out"] == train(TABLE)["held_out"]
+
+
+def test_names_that_repeat_are_all_kept():
+    said = train([["a", "a", "a (2)", "a", "y"], *ROWS])
+    assert said["features"] == ["a", "a (2)", "a (2) (2)", "a (3)"]
+
+
+def test_a_wide_table_is_judged_by_fewer_rows_and_read_whole():
+    rows = np.random.default_rng(0).normal(size=(40, 6000)).round(2)
+    said = train([[*row, "ab"[at % 2]] for at, row in enumerate(rows)], "--cv", 0)
+    assert (said["n_samples"], said["n_features"]) == (40, 6000)
+    np.testing.assert_allclose(load("model").centre_, rows.mean(axis=0), atol=1e-12)
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_a_short_row_is_told_from_a_gap(quote):
+    rows = [[*row[:3], row[4], f"{quote}{row[3]}{quote}"] for row in ROWS]
+    rows[5][-1] = ""
+    assert train(rows, "--target", 4, "--missing", "median")["n_filled"] == 1
+    del rows[9][-1]
+    assert "row 10 has only 4" in complaint("train", write(rows), "--target", 4)
 
 
 @pytest.mark.parametrize("text", ["1.2.3", "1.2.10", "18-24", "1000-20", "10 to 20", "May", "3/4"])
