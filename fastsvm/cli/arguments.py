@@ -89,6 +89,7 @@ def _add_reading(parser: ArgumentParser) -> None:
     add("--delimiter", type=_DELIMITER, metavar="CHAR", help="a character, tab or space")
     add("--decimal", choices=".,", metavar="MARK", help="the decimal mark: a point or a comma")
     add("--encoding", type=_ENCODING, metavar="NAME", help="if not Unicode, Western or Japanese")
+    add("--sheet", metavar="NAME", help="of a workbook. By default the first visible one")
     add("--zero-based", action="store_true", help="LIBSVM data counts its features from 0")
 
 

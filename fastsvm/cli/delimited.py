@@ -1,6 +1,7 @@
 """Delimited text: its delimiter, and its rows as pandas reads them, a chunk at a time."""
 
 import csv
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -10,6 +11,7 @@ import pandas as pd
 
 from .cells import is_blank, is_missing, is_number, without_empty_rows
 from .layout import Layout, Row, Sample, take_sample
+from .output import counted
 from .source import Source
 
 # In order of preference: commas also occur inside the numbers of a table split by the others.
@@ -99,23 +101,26 @@ def _parsed(
         yield from chunks
 
 
-def _refuse_merged_rows(cells: Any, delimiter: str, layout: Layout) -> None:
-    """A cell may hold line breaks. But if its ends complete two rows, a stray quote is at work."""
-    place, n_after = cells.name, len(layout.names) - 1 - cells.name
+def _check_line_breaks(cells: Any, delimiter: str, layout: Layout) -> None:
+    """A cell may hold line breaks. But if its lines look like rows, the quote may be a stray."""
+    place, width = cells.name, len(layout.names)
     texts = cells.astype(str)
-    for number, text in texts[texts.str.contains("\n", regex=False)].items():
-        first, *_, last = (line.split(delimiter) for line in text.replace("\r", "").split("\n"))
-        if len(first) > n_after and len(last) > place:
-            row = [*last[:place], "", *first[len(first) - n_after :]]
-            if any(
-                cell and (cell in known or (is_number(cell) and is_number(known[0])))
-                for cell, known in zip(row, layout.sample.values(), strict=True)
-            ):
-                raise ValueError(
-                    f"row {number}, column {layout.names[place]!r}: a quote opens here and closes "
-                    f"{text.count(chr(10)):,} lines on, which would merge those rows. Remove "
-                    "it, or double it inside quotes."
-                )
+    texts, suspects = texts[texts.str.contains("\n", regex=False)], {}
+    for number, text in texts.items():
+        first, *middle, last = (line.count(delimiter) + 1 for line in re.split(r"[\r\n]+", text))
+        if first >= width - place and last > place and min(middle, default=width) >= width:
+            suspects[number] = len(middle) + 1
+    if not suspects:
+        return
+    number = max(suspects, key=suspects.__getitem__)
+    message = (
+        f"row {number}, column {layout.names[place]!r}: a quote opens here, and its cell takes in "
+        f"the next {counted(suspects[number], 'line')}. If those are rows, remove the quote, or "
+        "double it inside quotes."
+    )
+    if width > 1 and suspects[number] > 1 and len(suspects) == len(texts):
+        raise ValueError(f"{message} If not, save the table as .xlsx.")
+    warnings.warn(message, stacklevel=1)
 
 
 def read_chunks(
@@ -138,7 +143,7 @@ def read_chunks(
                 if (length := next(n for row, n in lengths if row == number)) <= last:
                     raise _ragged(number, f"only {length}", layout)
             for place in chunk.select_dtypes(exclude="number") if source.has_quotes else ():
-                _refuse_merged_rows(chunk[place], delimiter, layout)
+                _check_line_breaks(chunk[place], delimiter, layout)
             if len(chunk):
                 yield chunk.set_axis(layout.names, axis=1)
     except (pd.errors.ParserError, csv.Error):

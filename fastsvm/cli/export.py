@@ -16,7 +16,15 @@ from ..analysis.compression import compress
 from ..io.atomic import replacing
 from ..io.preparation import in_target_units, refuse_free_text
 from ..io.probes import probe_rows
-from .models import origin_of, read_model, refuse_local, spelt_classes, svm_of
+from .models import (
+    categories_of,
+    origin_of,
+    outputs_of,
+    read_model,
+    refuse_local,
+    spelt_classes,
+    svm_of,
+)
 from .output import as_json, listed, print_lines, refuse_overwriting, rounded
 from .ranges import range_path, range_text
 
@@ -41,8 +49,12 @@ def _write_c(model: Any, path: str) -> dict[str, Any]:
 def _write_libsvm(model: Any, path: str) -> dict[str, Any]:
     """Its labels are whole numbers, and its scaling goes into a range file."""
     is_table, facts = isinstance(model, io.TableModel), dict[str, Any]()
-    if is_table and (texts := list(model._fitted.preparation.widths)):
+    if is_table:
+        refuse_free_text(model, "LIBSVM")
+    if texts := list(categories_of(model)):
         raise ValueError(f"LIBSVM cannot express the text column {texts[0]!r}. Export .onnx or .c.")
+    if outputs_of(model):
+        raise ValueError("LIBSVM cannot express several targets. Export .onnx or .c.")
     svm = in_target_units(model) if is_table else copy.copy(svm_of(model))
     if (
         hasattr(svm, "classes_")

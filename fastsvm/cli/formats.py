@@ -1,11 +1,13 @@
 """A table in any format, as its layout and a way to read its rows."""
 
+import io
+import re
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import Any
-from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pandas as pd
@@ -15,24 +17,7 @@ from .delimited import DELIMITERS, read_chunks, split
 from .layout import Layout, find_layout, take_sample
 from .output import counted
 from .source import Source, refuse_growth
-
-
-def _read_workbook(source: Source) -> Any:
-    """The cells of its first sheet."""
-    size = source.path.stat().st_size
-    try:
-        with ZipFile(source.path) as archive:
-            refuse_growth(size, sum(member.file_size for member in archive.infolist()))
-        import openpyxl  # noqa: F401  pandas would not say which extra has it
-
-        with pd.ExcelFile(source.path, "openpyxl") as book:
-            sheet = book.book.worksheets[0]
-            refuse_growth(size, (sheet.max_row or 0) * (sheet.max_column or 0))
-            return pd.read_excel(
-                book, header=None, dtype=object, keep_default_na=False, na_values=[""]
-            )
-    except (BadZipFile, KeyError, SyntaxError) as error:
-        raise ValueError(f"this is not a workbook that can be read ({error}).") from None
+from .workbook import read_workbook
 
 
 def _read_parquet(source: Source) -> Any:
@@ -42,6 +27,12 @@ def _read_parquet(source: Source) -> Any:
     unpacked = sum(sizes.row_group(k).total_byte_size for k in range(sizes.num_row_groups))
     refuse_growth(source.path.stat().st_size, max(unpacked, sizes.num_rows * sizes.num_columns))
     frame = pd.read_parquet(source.path)
+    for name in (field.name for field in sizes.schema.to_arrow_schema() if field.type.num_fields):
+        message = (
+            f"column {name!r} holds lists or records, and is left out. Give each value a column."
+        )
+        warnings.warn(message, stacklevel=1)
+        del frame[name]
     return frame.reset_index(drop=not any(frame.index.names))
 
 
@@ -49,9 +40,12 @@ def _read_arff(source: Source) -> Any:
     from scipy.io import arff
 
     faults = NotImplementedError, arff.ArffError, UnicodeEncodeError, IndexError, StopIteration
+    with source.open() as stream:
+        head, *rest = re.split(r"(?im)^(?=@data)", stream.read(), maxsplit=1)
+    # SciPy knows single quotes only if the first row has one, and Weka writes them where needed.
+    rows = re.sub(r"""'([^'"\n]*)'(?=\s*(?:,|$))""", r'"\1"', "".join(rest), flags=re.MULTILINE)
     try:
-        with source.open() as stream:
-            frame = pd.DataFrame(arff.loadarff(stream)[0])
+        frame = pd.DataFrame(arff.loadarff(io.StringIO(head + rows))[0])
     except faults as error:
         raise ValueError(
             f"this ARFF file cannot be read ({str(error) or 'it ends early'}). It must be dense, "
@@ -62,8 +56,8 @@ def _read_arff(source: Source) -> Any:
     return frame.rename(columns=lambda name: name.strip("'\""))
 
 
-_READERS = {".xlsx": _read_workbook, ".parquet": _read_parquet, ".arff": _read_arff}
-_READERS |= {".xlsm": _read_workbook, ".pq": _read_parquet}
+_READERS = {".xlsx": read_workbook, ".parquet": _read_parquet, ".arff": _read_arff}
+_READERS |= {".xlsm": read_workbook, ".pq": _read_parquet}
 
 
 def is_libsvm(source: Source, delimiter: str | None) -> bool:
@@ -85,8 +79,10 @@ class Table:
 
 def _text(value: Any) -> str:
     """As a CSV file would have it. A column of whole numbers with a gap is one of floats."""
-    is_whole = isinstance(value, float) and value.is_integer()
-    return "" if pd.isna(value) is True else str(int(value) if is_whole else value)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    is_whole = isinstance(value, float | np.floating) and value.is_integer()
+    return "" if pd.isna(value) else str(int(value) if is_whole else value)
 
 
 def _rows_of(body: Any, layout: Layout, as_text: set[str], whole: bool) -> Iterator[Any]:
@@ -95,7 +91,7 @@ def _rows_of(body: Any, layout: Layout, as_text: set[str], whole: bool) -> Itera
     for name, kind in body.dtypes.items():
         if name in as_text or kind.kind not in "iuf":
             codes, values = pd.factorize(body[name])
-            body[name] = np.array([*map(_text, values), np.nan], object)[codes]
+            body[name] = np.array([*map(_text, values.array), np.nan], object)[codes]
         else:
             body[name] = body[name].to_numpy(float, na_value=np.nan)
     yield body
@@ -103,6 +99,8 @@ def _rows_of(body: Any, layout: Layout, as_text: set[str], whole: bool) -> Itera
 
 def open_table(source: Source, delimiter: str | None, **options: Any) -> Table:
     """The options are those of `find_layout`."""
+    if source.sheet and not source.suffix.startswith(".xls"):
+        raise ValueError("--sheet is for a workbook, and this is none.")
     is_typed = source.suffix in _READERS and not source.suffix.startswith(".xls")
     if source.suffix in _READERS:
         frame = _READERS[source.suffix](source)

@@ -19,15 +19,25 @@ FOLDS = 5
 _MANY_ROWS, _MANY_TUNED_ROWS = 25_000, 5000
 
 
+def class_sizes(data: TrainingData) -> list[int]:
+    has_classes = data.task == "classify" and data.y.ndim == 1
+    return list(map(int, np.unique(data.y, return_counts=True)[1])) if has_classes else []
+
+
+def usual_folds(data: TrainingData) -> int:
+    """Fewer for small classes. Unless they are spread evenly, those that a fold holds out are the
+    rarest in its training rows, and are never predicted."""
+    return min(FOLDS, _count_units(data), max(max(class_sizes(data), default=FOLDS), 2))
+
+
 def splitter(data: TrainingData, k: int, seed: int) -> Any:
     """Shuffled, as files are often sorted. A group stays in one fold."""
-    has_classes = data.task == "classify" and data.y.ndim == 1
-    stratify = has_classes and np.unique(data.y, return_counts=True)[1].max() >= k
-    name = f"{'Stratified' * bool(stratify)}{'Group' * (data.groups is not None)}KFold"
+    stratify = max(class_sizes(data), default=0) >= k
+    name = f"{'Stratified' * stratify}{'Group' * (data.groups is not None)}KFold"
     return getattr(model_selection, name)(k, shuffle=True, random_state=seed)
 
 
-def count_units(data: TrainingData) -> int:
+def _count_units(data: TrainingData) -> int:
     """The rows or groups that folds can be made of."""
     return int(data.X.shape[0] if data.groups is None else len(np.unique(data.groups)))
 
@@ -44,12 +54,19 @@ def _scores(model: Any, X: Any, classes: Any) -> Any:
     return spread
 
 
+def _score(model: Any, held: TrainingData, options: Namespace) -> float:
+    try:
+        return float(get_scorer(options.scorer)(model, held.X, held.y, sample_weight=held.weight))
+    except ValueError:  # the fold lacks a class, and the mean is over the others
+        return np.nan
+
+
 def cross_validate(
     fit: Callable[[TrainingData], Any], data: TrainingData, options: Namespace
 ) -> tuple[Outcome, str] | None:
     """Also which rows were held out, in words."""
-    n, units = data.X.shape[0], count_units(data)
-    k, kind = options.cv or min(FOLDS, units), "rows" if data.groups is None else "groups"
+    n, units = data.X.shape[0], _count_units(data)
+    k, kind = options.cv or usual_folds(data), "rows" if data.groups is None else "groups"
     if k > units:
         raise ValueError(f"--cv {k} is more folds than the {units} {kind}. Use fewer.")
     if options.cv == 0 or k < 2 or (options.cv is None and n < 2 * FOLDS):
@@ -76,14 +93,19 @@ def cross_validate(
                 predictions[-1] if data.task == "regress" else _scores(model, held.X, classes)
             )
             if options.scoring:
-                scorer = get_scorer(options.scoring)
-                scored.append(scorer(model, held.X, held.y, sample_weight=held.weight))
+                scored.append(_score(model, held, options))
     held, predicted = data.rows(np.concatenate(tests)), np.concatenate(predictions)
     truth, names = held.y, data.outputs or [data.origin["target"] or "target"]
     if classes is not None:
         truth, predicted = classes.searchsorted(truth), classes.searchsorted(predicted)
         names = [data.origin["spellings"].get(label, str(label)) for label in classes.tolist()]
     folds = np.repeat(range(len(tests)), [len(test) for test in tests])
+    scored = [score for score in scored if not np.isnan(score)]
+    if options.scoring and not scored:
+        raise ValueError(
+            f"--scoring {options.scoring} has no value in any fold. It may need every class in "
+            "each. Leave it out."
+        )
     others = {options.scoring: float(np.mean(scored))} if scored else {}
     outcome = Outcome(
         data.task, names, truth, predicted, np.concatenate(scores), held.weight, folds, others

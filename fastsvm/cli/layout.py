@@ -197,7 +197,9 @@ def find_layout(
     while header and _continues_header([row for _, row in below]):
         (above, more), *below = below
         if len(set(first)) < len(first) or not all(first):
-            first = [f"{a} {b}".strip() for a, b in zip_longest(first, more, fillvalue="")]
+            first = [
+                f"{a} {b * (a != b)}".strip() for a, b in zip_longest(first, more, fillvalue="")
+            ]
     data = below if header else rows[n_titles:]
     if not data:
         raise ValueError("the file has a header, and no rows of data.")

@@ -1,5 +1,6 @@
 """Finds a fitted model's columns in a new table: by name, or else by place."""
 
+import warnings
 from itertools import product
 from typing import Any
 
@@ -124,5 +125,11 @@ def match_columns(model: Any, layout: Layout) -> tuple[dict[str, str], list[str]
             found[targets[0]] = layout.used_names[-1]
     else:
         found = _match_places(model, layout, features, targets)
+        if layout.has_header and not origin["columns"] and targets[0] in found:
+            last = found[targets[0]]
+            message = (
+                f"the model knows no names, so the last column, {last!r}, counts as the target."
+            )
+            warnings.warn(message, stacklevel=1)
     present = [found[name] for name in targets] if found.keys() >= set(targets) else []
     return {name: found[name] for name in features}, present

@@ -20,11 +20,13 @@ sources = [
   'quality.py',
   'ranges.py',
   'roles.py',
+  'scoring.py',
   'source.py',
   'sparse.py',
   'targets.py',
   'train.py',
   'training_data.py',
+  'workbook.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder)
 foreach source : sources

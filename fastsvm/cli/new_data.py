@@ -155,7 +155,7 @@ def _sparse_batches(model: Any, source: Source, options: Namespace) -> Iterator[
 def read_batches(model: Any, options: Namespace, extra: str | None = None) -> Iterator[Batch]:
     """Those of the file that the options name. `extra` is a column to bring along."""
     ranges = Ranges.beside(model, options)
-    with opened(options.data, options.encoding) as source:
+    with opened(options.data, options.encoding, options.sheet) as source:
         if not is_libsvm(source, options.delimiter):
             batches = _table_batches(model, source, options, extra)
         elif extra:

@@ -38,6 +38,7 @@ class Source:
     path: Path
     suffix: str  # of its name, once unpacked
     given_encoding: str | None
+    sheet: str | None
 
     @cached_property
     def _sample(self) -> bytes:
@@ -107,7 +108,7 @@ def _unpack(path: Path, copy: BinaryIO) -> None:
 
 
 @contextmanager
-def opened(name: str, encoding: str | None) -> Iterator[Source]:
+def opened(name: str, encoding: str | None, sheet: str | None = None) -> Iterator[Source]:
     """The named file, or standard input for "-". Errors in the block get the name."""
     with ExitStack() as stack:
         path = Path(name)
@@ -122,7 +123,7 @@ def opened(name: str, encoding: str | None) -> Iterator[Source]:
                         _unpack(Path(name).absolute(), copy)
                     else:
                         shutil.copyfileobj(stream, copy)
-            yield Source(path, suffix, encoding)
+            yield Source(path, suffix, encoding, sheet)
         except UnicodeDecodeError as error:
             raise ValueError(
                 f"{name}: the byte {error.object[error.start]:#x} is not {error.encoding} text. "

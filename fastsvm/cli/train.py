@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import get_scorer_names
 
 from ..estimators.classifiers import SVC
 from ..estimators.one_class import OneClassSVM
@@ -25,11 +24,12 @@ from ..tuning.conformal import error_fields
 from ..tuning.estimators import SVCCV, SVRCV
 from ..tuning.scoring import needs_probabilities
 from .describe import fact_lines, model_facts
-from .held_out import FOLDS, count_units, cross_validate, splitter
+from .held_out import class_sizes, cross_validate, splitter, usual_folds
 from .models import SCORE_NAMES
 from .output import as_json, counted, listed, print_lines, refuse_overwriting
 from .picture import Picture, draw_outcome
 from .quality import Outcome, assess, quality_lines
+from .scoring import scorer_for
 from .source import opened
 from .training_data import TrainingData, read_training_data
 
@@ -61,11 +61,6 @@ def _given_parameters(options: Namespace, task: str) -> dict[str, Any]:
             raise ValueError(f"the {options.kernel} kernel has no --{name}. Leave it out.")
     if "search" in given and not options.tune:
         raise ValueError("--search chooses how --tune searches. Pass --tune too.")
-    if "scoring" in given and given["scoring"] not in get_scorer_names():
-        raise ValueError(
-            f"--scoring {given['scoring']} is not one of scikit-learn's scorers, such as "
-            "balanced_accuracy, f1, roc_auc or neg_mean_absolute_error."
-        )
     given.pop("local", None)
     if given.pop("balanced", False):
         given["class_weight"] = "balanced"
@@ -81,6 +76,7 @@ def _estimator(data: TrainingData, options: Namespace, is_local: bool, is_final:
     given = {"kernel": options.kernel, **_given_parameters(options, data.task)}
     given |= {"n_jobs": options.threads, "verbose": is_final and sys.stderr.isatty()}
     searching = {name: given.pop(name) for name in ("search", "scoring") if name in given}
+    searching["scoring"] = options.scorer
     if data.task == "outliers":
         tuned = {"gamma": "gram_variance"} if options.tune else {}
         return OneClassSVM(**{"nu": _OUTLIER_SHARE, **tuned, **given})
@@ -98,7 +94,9 @@ def _estimator(data: TrainingData, options: Namespace, is_local: bool, is_final:
         raise ValueError("--tune takes one column of classes. Tune each label by itself.")
     for name in given.keys() & {"C", "gamma", "epsilon"}:
         given[f"{name}s"] = [given.pop(name)]
-    k = min(FOLDS, max(data.X.shape[0] // 2, 2), count_units(data))
+    k = min(usual_folds(data), max(data.X.shape[0] // 2, 2))
+    if options.scoring:  # many scores need each class in each fold
+        k = min(k, max(min(class_sizes(data), default=k), 2))
     if k < 2:
         raise ValueError(
             "--tune needs at least two groups in each fit. Pass --cv 0, or no --group."
@@ -139,7 +137,8 @@ def _finish(
         getattr(model.estimator_, "best_estimator_", None),
     ):
         if part is not None:
-            part.set_params(verbose=False, n_jobs=None)
+            named = {"scoring": options.scoring} if hasattr(part, "scoring") else {}
+            part.set_params(verbose=False, n_jobs=None, **named)
 
 
 def _training_score(model: TableModel, data: TrainingData) -> float:
@@ -191,8 +190,9 @@ def run(options: Namespace) -> None:
     with ExitStack() as files:  # opened first, so that a bad path is found before the work
         model_file = files.enter_context(replacing(output))
         picture_file = files.enter_context(replacing(options.plot)) if picture else None
-        with opened(options.data, options.encoding) as source:
+        with opened(options.data, options.encoding, options.sheet) as source:
             data = read_training_data(source, options)
+        options.scorer = scorer_for(data, options)
         fit = partial(_fit, options, _is_local(data, options))
         model = fit(data, is_final=True)
         outcome, how = cross_validate(fit, data, options) or (None, "")

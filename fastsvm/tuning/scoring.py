@@ -24,6 +24,15 @@ def needs_probabilities(scoring: str) -> bool:
     return _methods(metrics.get_scorer(scoring)) == ["predict_proba"]
 
 
+def with_positive_class(scoring: str, label: Any) -> Any:
+    """A scorer of this one of two classes, or the name itself if the metric treats both alike."""
+    scorer = metrics.get_scorer(scoring)
+    if "pos_label" not in signature(scorer._score_func).parameters or "pos_label" in scorer._kwargs:
+        return scoring
+    scorer._kwargs["pos_label"] = label
+    return scorer
+
+
 class Scorer:
     """A scorer is a metric of one method's output, or else a function of a model and its rows.
 

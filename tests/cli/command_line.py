@@ -61,5 +61,5 @@ def train(content, *options):
 def complaint(*arguments):
     result = run(*arguments)
     assert (result.status, result.out) == (1, "")
-    assert result.err.startswith("fastsvm: error: ")
+    assert result.err.startswith("fastsvm: error: "), result.err
     return result.err

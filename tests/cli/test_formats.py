@@ -74,6 +74,54 @@ def test_arff_gives_the_same_model():
     )
 
 
+def test_arff_may_quote_only_its_later_rows():
+    head = "@relation r\n@attribute x real\n@attribute c {blue,'dark red'}\n@data\n"
+    said = facts("train", write(head + "1,blue\n2,'dark red'\n" * 3, "a.arff"))
+    assert said["classes"] == ["blue", "dark red"]
+
+
+def test_a_merged_cell_counts_for_each_of_its_rows():
+    frame = FRAME.dropna().sort_values("city")[["city", "mass", "tilt", "verdict"]]
+    frame.set_index(["city", "mass"]).to_excel("a.xlsx")
+    assert facts("train", "a.xlsx")["held_out"] == train(frame.to_csv(index=False))["held_out"]
+
+
+def test_the_sheet_is_the_first_that_shows_something_or_the_one_named():
+    with pd.ExcelWriter("a.xlsx") as book:
+        for name, count in ("old", 20), ("empty", 0), ("data", 30), ("more", 40):
+            (FRAME[10 : 10 + count] if count else pd.DataFrame()).to_excel(book, sheet_name=name)
+        book.book["old"].sheet_state = "hidden"
+    result = run("train", "a.xlsx")
+    assert "30 rows" in result.out
+    assert "sheet 'data' is read. For 'more', pass --sheet" in result.err
+    assert facts("train", "a.xlsx", "--sheet", "more")["n_samples"] == 40
+    assert "only 'old', 'empty'" in complaint("train", "a.xlsx", "--sheet", "other")
+
+
+def test_a_formula_without_a_value_is_named():
+    FRAME.dropna().assign(verdict="=A2>1500").to_excel("a.xlsx", index=False)
+    assert "cell E2 has a formula that was never calculated" in run("train", "a.xlsx").err
+
+
+def test_parquet_types_read_as_they_print():
+    frame = pd.DataFrame({"x": X[:, 0], "word": [b"p", b"q"] * 30, "list": X.tolist()})
+    frame.assign(y=np.where(SIGNAL > 0, 0.1, 0.7).astype("f4")).to_parquet("a.parquet")
+    assert "'list' holds lists" in run("train", "a.parquet").err
+    said = facts("train", "a.parquet")
+    assert (said["categories"], said["classes"]) == ({"word": ["p", "q"]}, ["0.1", "0.7"])
+
+
+@pytest.mark.parametrize("width", [1, 2, 3])
+@pytest.mark.parametrize("end", [6, 9])
+def test_a_stray_quote_is_never_silent_among_cells_that_all_differ(width, end):
+    rows = [[f"r{k}", f"s{k}", f"t{k} has a few more words"][-width:] for k in range(30)]
+    train([["c", "y"], *([row[-1], k % 2] for k, row in enumerate(rows))])
+    rows[5][-1], rows[end][-1] = '"' + rows[5][-1], rows[end][-1] + '"'
+    result = run("predict", "model", write([["a", "b", "c"][-width:], *rows]), "--header")
+    assert "row 7, column 'c': a quote opens here" in result.err
+    assert result.status == (width > 1 and end > 6)
+
+
 def test_a_fault_in_a_sheet_is_named_by_its_row():
     FRAME.astype({"mass": object}).replace(X[9, 0], "heavy").to_excel("a.xlsx", index=False)
     assert "row 11, column 'mass'" in complaint("train", "a.xlsx", "--missing", "drop")

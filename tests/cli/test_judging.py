@@ -138,6 +138,34 @@ def test_several_targets_and_their_intervals():
     assert "too few" in complaint("predict", "model", new, "--interval", 0.9999)
 
 
+@pytest.mark.parametrize("tune", [[], ["--tune"]])
+@pytest.mark.parametrize("labels", [("no", "yes"), (1, 2)])
+def test_a_scorer_of_one_class_takes_the_second(labels, tune):
+    rows = [[*row[:3], labels[row[4] == "bad"]] for row in ROWS]
+    found = train(rows, "--scoring", "recall", *tune)["held_out"]
+    missed, caught = found["confusion_matrix"][1]
+    assert found["recall"] == pytest.approx(caught / (caught + missed), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["neg_log_loss", "--no-probability"], "needs probabilities"),
+        (["roc_auc", "--target", "mass"], "does not suit this target. Try r2"),
+        (["f1", "--target", "city"], "does not suit this target. Try f1_macro"),
+    ],
+)
+def test_a_scorer_that_cannot_be_served_is_refused(options, message):
+    assert message in complaint("train", write([HEADER, *ROWS]), "--scoring", *options)
+
+
+def test_many_tiny_classes_are_spread_over_fewer_folds():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(60, 10)).repeat(4, axis=0) + random.normal(size=(240, 10)) / 20
+    said = train([[*row, f"c{k // 4}"] for k, row in enumerate(rows)], "--no-probability")
+    assert said["cv_score"] == 1
+
+
 def test_large_tables_get_local_models(monkeypatch):
     monkeypatch.setattr(command, "_MOST_EXACT_ROWS", 50)
     assert "--no-local" in run("train", write([HEADER, *ROWS]), "-o", "model").out
