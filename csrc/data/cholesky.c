@@ -13,7 +13,6 @@ typedef struct {
     fsvm_index first; /* column */
     int width;
     double least[WIDEST_PANEL], inverse[WIDEST_PANEL]; /* of the panel's pivots */
-    double columns[WIDEST_PANEL][WIDEST_PANEL];        /* of the factor's block on the diagonal */
 } step;
 
 static int panel_width(const fsvm_cholesky *cholesky)
@@ -34,25 +33,22 @@ static double *row_of(const fsvm_cholesky *cholesky, fsvm_index i)
     return cholesky->matrix + fsvm_min(i, cholesky->size - 1) * cholesky->size;
 }
 
-/* Finishes the panel's entries of one row, given the products of the columns to their left. Each
- * entry is taken off all the later ones at once, so that no subtraction waits for another. */
-static void finish_row(step *at, fsvm_index i, double *restrict products)
+/* Finishes the panel's entries of one row, given the products of the columns to their left. */
+static void finish_row(step *at, fsvm_index i, const double *products)
 {
-    double *restrict row = row_of(at->cholesky, i) + at->first;
-    const int diagonal = (int)fsvm_min(i - at->first, at->width);
-    const int length = (int)fsvm_min(diagonal + 1, at->width);
-    for (int j = 0; j < diagonal; j++) {
-        const double value = row[j] = (row[j] - products[j]) * at->inverse[j];
-        if (diagonal < length)
-            at->columns[j][diagonal] = value;
-        for (int k = j + 1; k < length; k++)
-            products[k] += value * at->columns[j][k];
-    }
-    if (diagonal < length) {
-        /* A negative pivot can only be rounding error, and its size is an estimate of that. */
-        row[diagonal] =
-            sqrt(fsvm_greater(at->least[diagonal], fabs(row[diagonal] - products[diagonal])));
-        at->inverse[diagonal] = 1 / row[diagonal];
+    double *row = row_of(at->cholesky, i) + at->first;
+    for (int j = 0; j < at->width && at->first + j <= i; j++) {
+        const double *above = row_of(at->cholesky, at->first + j) + at->first;
+        double value = row[j] - products[j];
+        for (int k = 0; k < j; k++)
+            value -= row[k] * above[k];
+        if (at->first + j < i) {
+            row[j] = value * at->inverse[j];
+        } else {
+            /* A negative pivot can only be rounding error, and its size is an estimate of that. */
+            row[j] = sqrt(fsvm_greater(at->least[j], fabs(value)));
+            at->inverse[j] = 1 / row[j];
+        }
     }
 }
 
@@ -84,7 +80,7 @@ fsvm_status fsvm_cholesky_factor(const fsvm_cholesky *cholesky, fsvm_team team)
     const int width = panel_width(cholesky);
     const double ridge = (32 + (double)cholesky->size) * DBL_EPSILON;
     for (fsvm_index first = 0; first < cholesky->size; first += width) {
-        step at = {cholesky, first, (int)fsvm_min(width, cholesky->size - first), {0}, {0}, {{0}}};
+        step at = {cholesky, first, (int)fsvm_min(width, cholesky->size - first), {0}, {0}};
         for (int j = 0; j < width; j++) {
             double *row = row_of(cholesky, first + j);
             for (fsvm_index k = 0; k < first; k++)
