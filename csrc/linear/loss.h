@@ -24,7 +24,8 @@ static inline double fsvm_loss_diagonal(const fsvm_linear_problem *problem)
 static inline double fsvm_loss_value(const fsvm_linear_problem *problem, fsvm_index i, double error)
 {
     const double deviation = problem->one_sided ? problem->target[i] * error : fabs(error);
-    const double excess = fsvm_greater(deviation - problem->epsilon, 0);
+    /* Compilers turn a maximum with 0 into a branch. */
+    const double beyond = deviation - problem->epsilon, excess = (beyond + fabs(beyond)) / 2;
     return problem->squared ? excess * excess : excess;
 }
 
@@ -48,8 +49,11 @@ static inline fsvm_derivatives fsvm_loss_derivatives(const fsvm_linear_problem *
 {
     const fsvm_range range = fsvm_loss_range(problem, i);
     const double smooth = error - fsvm_loss_diagonal(problem) * u, epsilon = problem->epsilon;
-    return (fsvm_derivatives){u > range.low ? smooth - (u > 0 ? epsilon : -epsilon) : INFINITY,
-                              u < range.high ? smooth - (u < 0 ? -epsilon : epsilon) : -INFINITY};
+    /* Looked up, because branches on u would be mispredicted. */
+    const double low[] = {INFINITY, INFINITY, epsilon, -epsilon};
+    const double up[] = {-INFINITY, -INFINITY, -epsilon, epsilon};
+    return (fsvm_derivatives){smooth + low[2 * (u > range.low) + (u > 0)],
+                              smooth + up[2 * (u < range.high) + (u < 0)]};
 }
 
 /* The size of the projected gradient, if positive. Otherwise it is minus the amount by which the

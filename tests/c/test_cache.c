@@ -76,8 +76,33 @@ static void follows_the_model(int slab_length)
     fsvm_arena_release(&arena);
 }
 
+/* Rows this long are moved by several threads, within one slab. */
+static void compacts_long_rows(int step)
+{
+    enum { LENGTH = 3000, ROWS = 400 };
+    fsvm_arena arena = {0};
+    fsvm_cache cache;
+    fsvm_cache_init(&cache, LENGTH, sizeof(float) * LENGTH * ROWS, &arena);
+    for (int key = 0; key < ROWS; key++) {
+        float *row = fsvm_cache_claim(&cache, key);
+        for (int j = 0; j < LENGTH; j++)
+            row[j] = (float)(LENGTH * key + j);
+    }
+    fsvm_index kept[LENGTH], count = 0, wrong = 0;
+    for (int j = 1; j < LENGTH; j += step)
+        kept[count++] = j;
+    CHECK(fsvm_cache_compact(&cache, kept, count, check_team(4)) == FSVM_OK);
+    for (int key = 0; key < ROWS; key++)
+        for (int j = 0; j < count; j++)
+            wrong += fsvm_cache_peek(&cache, key)[j] != (float)(LENGTH * key + kept[j]);
+    CHECK(wrong == 0);
+    fsvm_arena_release(&arena);
+}
+
 int main(void)
 {
+    for (int step = 1; step <= 3; step++)
+        compacts_long_rows(step);
     const int slab_lengths[] = {0, KEYS - 1, KEYS, 5 * KEYS + 3, KEYS * KEYS, 9 * KEYS * KEYS};
     for (int c = 0; c < COUNT(slab_lengths); c++) {
         check_case("room for %d values", slab_lengths[c]);

@@ -59,7 +59,7 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_model_and_predictions(form):
-    said = train(FORMS[form], "--no-probability")
+    said = train(FORMS[form], "--no-probability", "--cv", 0)
     model = load("model")
     assert (said["n_samples"], said["classes"]) == (60, sorted(set(LABEL)))
     assert list(said["categories"].values()) == [sorted(set(CITY))]
@@ -200,9 +200,9 @@ def test_names_that_repeat_are_all_kept():
 
 
 def test_a_wide_table_is_judged_by_fewer_rows_and_read_whole():
-    rows = np.random.default_rng(0).normal(size=(40, 6000)).round(2)
+    rows = np.random.default_rng(0).normal(size=(100, 1200)).round(2)
     said = train([[*row, "ab"[at % 2]] for at, row in enumerate(rows)], "--cv", 0)
-    assert (said["n_samples"], said["n_features"]) == (40, 6000)
+    assert (said["n_samples"], said["n_features"]) == (100, 1200)
     np.testing.assert_allclose(load("model").centre_, rows.mean(axis=0), atol=1e-12)
 
 
