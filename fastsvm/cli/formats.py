@@ -28,10 +28,8 @@ def _read_parquet(source: Source) -> Any:
     refuse_growth(source.path.stat().st_size, max(unpacked, sizes.num_rows * sizes.num_columns))
     frame = pd.read_parquet(source.path)
     for name in (field.name for field in sizes.schema.to_arrow_schema() if field.type.num_fields):
-        message = (
-            f"column {name!r} holds lists or records, and is left out. Give each value a column."
-        )
-        warnings.warn(message, stacklevel=1)
+        advice = "Give each value of a list or record a column."
+        warnings.warn(f"column {name!r} holds lists, and is left out. {advice}", stacklevel=1)
         del frame[name]
     return frame.reset_index(drop=not any(frame.index.names))
 

@@ -26,10 +26,8 @@ def scorer_for(data: TrainingData, options: Namespace) -> Any:
         )
     scorer = with_positive_class(name, classes[1]) if len(classes) == 2 else name
     # A trial on a model that needs no fit finds a mismatch before the work.
-    dummy, rows = (
-        DummyClassifier() if len(classes) else DummyRegressor(),
-        np.zeros((len(data.y), 1)),
-    )
+    dummy = DummyClassifier() if len(classes) else DummyRegressor()
+    rows = np.zeros((len(data.y), 1))
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

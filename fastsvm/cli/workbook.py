@@ -19,14 +19,10 @@ def _choose_sheet(book: Any, wanted: str | None) -> Any:
     sheets = {sheet.title: sheet for sheet in book.worksheets}
     if wanted is None:
         shown = (name for name, sheet in sheets.items() if sheet.sheet_state == "visible")
-        wanted, *others = [n for n in shown if next(sheets[n].rows, None) is not None] or list(
-            sheets
-        )[:1]
-        if others:
-            message = (
-                f"sheet {wanted!r} is read. For {listed(list(map(repr, others)))}, pass --sheet."
-            )
-            warnings.warn(message, stacklevel=1)
+        filled = [name for name in shown if next(sheets[name].rows, None) is not None]
+        wanted = next(iter(filled or sheets), "")
+        if others := listed([repr(name) for name in filled[1:]]):
+            warnings.warn(f"sheet {wanted!r} is read. For {others}, pass --sheet.", stacklevel=1)
     if wanted not in sheets:
         raise ValueError(f"it has no sheet {wanted!r}, only {listed(list(map(repr, sheets)))}.")
     return sheets[wanted]
