@@ -99,7 +99,7 @@ class View:
 
 @lru_cache
 def _defaults(kind: Any) -> list[tuple[str, Any]]:
-    """Those that keep their rules need no check, which is a good part of a small fit."""
+    """Each parameter's default, if valid. A small fit saves time by not checking it again."""
     found = ((name, rule, getattr(kind, name, MISSING)) for name, rule in kind._rules.items())
     return [(name, default if rule.accepts(default) else MISSING) for name, rule, default in found]
 

@@ -158,7 +158,7 @@ fsvm_status fsvm_shapley_values(const fsvm_product_model *model, const double *r
     for (int w = 0; status == FSVM_OK && w < team.threads; w++)
         status = prepare(&workers[w], &e);
     if (status == FSVM_OK)
-        status = fsvm_threads_run_long(team, (n_rows + step - 1) / step, explain_rows, &e);
+        status = fsvm_threads_run_long(team, fsvm_chunks(n_rows, step), explain_rows, &e);
     for (int w = 0; workers && w < team.threads; w++) {
         status = status == FSVM_OK ? workers[w].arena.status : status;
         fsvm_arena_release(&workers[w].arena);

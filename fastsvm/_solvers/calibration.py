@@ -102,11 +102,9 @@ def calibrate_planes(
     `values_of(held, share)` gives all rows' values from a fit without those held, in that share of
     the time.
     """
-    n, strata, counts = (
-        len(weight),
-        record.labels,
-        record.bounds.reshape(len(weight), -1).max(axis=1),
-    )
+    n = len(weight)
+    strata = record.labels
+    counts = record.bounds.reshape(len(weight), -1).max(axis=1)
     if strata is None:  # each row's rarest label
         on = record.signs(range(record.n_planes)) > 0
         strata = np.where(on, on.sum(axis=1, keepdims=True), n + 1).argmin(axis=0)

@@ -22,11 +22,9 @@ def side_by_side(
 
     If one raises, or the caller is interrupted, the others' jobs tell them to wind up.
     """
-    threads, stop, config = (
-        max(thread_count(job.n_jobs) // at_once, 1),
-        threading.Event(),
-        get_config(),
-    )
+    threads = max(thread_count(job.n_jobs) // at_once, 1)
+    stop = threading.Event()
+    config = get_config()
 
     def run(task: Callable[[Job], Result]) -> Result:
         seconds = 0.0 if stop.is_set() else job.seconds_left()

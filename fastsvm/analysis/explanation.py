@@ -56,10 +56,8 @@ class _Seen:
                 parts = tuple(map(step.transform, parts)) if hasattr(step, "transform") else parts
             return _Seen(model[-1], parts, sources).innermost()
         if hasattr(model, "target_scale_"):  # a TableModel
-            prepared, units = (
-                tuple(map(model.prepare, parts)),
-                (model.target_centre_, model.target_scale_),
-            )
+            prepared = tuple(map(model.prepare, parts))
+            units = (model.target_centre_, model.target_scale_)
             return _Seen(
                 model.estimator_, prepared, sources[model._sources(parts[0])], *units
             ).innermost()

@@ -36,10 +36,8 @@ def _answers(batch: Batch, task: str) -> tuple[Any, ...]:
         labels = (
             model.classes_ if model.classes_.dtype.kind in "iuf" else model.classes_.astype(str)
         )
-        truth, predicted = (
-            pd.Index(labels).get_indexer(truth),
-            model.classes_.searchsorted(predicted),
-        )
+        truth = pd.Index(labels).get_indexer(truth)
+        predicted = model.classes_.searchsorted(predicted)
     return truth, predicted[known], scores[known], weight[known]
 
 

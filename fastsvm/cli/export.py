@@ -85,10 +85,8 @@ def _with_all_columns(svm: Any, model: Any) -> Any:
     vectors = sp.csr_array(svm.support_vectors_)
     entries = vectors.data, model.columns_[vectors.indices].astype(np.int32), vectors.indptr
     svm.support_vectors_ = sparse_output(entries, (vectors.shape[0], model.n_features_in_))
-    svm.n_features_in_, svm.shape_fit_ = (
-        model.n_features_in_,
-        (svm.shape_fit_[0], model.n_features_in_),
-    )
+    svm.n_features_in_ = model.n_features_in_
+    svm.shape_fit_ = (svm.shape_fit_[0], model.n_features_in_)
     return svm
 
 

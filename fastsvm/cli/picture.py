@@ -34,10 +34,8 @@ def _draw_scores(ax: Axes, outcome: Outcome) -> None:
         groups, meaning = {"all rows": scores}, "outliers are below 0"
     else:
         names = outcome.names if truth.ndim == 1 else ["off", "on"]
-        groups, meaning = (
-            {name: scores[truth == k] for k, name in enumerate(names)},
-            f"{names[1]} is above 0",
-        )
+        groups = {name: scores[truth == k] for k, name in enumerate(names)}
+        meaning = f"{names[1]} is above 0"
     entries = shares_by_class(ax, groups, np.histogram_bin_edges(scores, _BINS))
     ax.axvline(0, color=INK, linewidth=1.2)
     ax.set_xlabel(literal(f"Decision value: {meaning}"))

@@ -207,10 +207,8 @@ class _JsonWriter:
     def add(self, blocks: list[_Block], usable: Any, ids: Any) -> None:
         columns = {} if ids is None else {"ids": list(map(as_json, ids))}
         for block in blocks:
-            quote, form = (
-                cache(as_json) if block.is_text else str,
-                "[{}]" if block.is_list else "{}",
-            )
+            quote = cache(as_json) if block.is_text else str
+            form = "[{}]" if block.is_list else "{}"
             rows = [form.format(",".join(map(quote, row))) for row in block.cells]
             columns[block.key] = _spread_out(rows, usable, "null")
         for key, items in columns.items():

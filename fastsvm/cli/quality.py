@@ -65,10 +65,8 @@ def _of_classes(outcome: Outcome) -> dict[str, Any]:
 
 
 def _of_labels(outcome: Outcome) -> dict[str, Any]:
-    pair, options = (
-        (outcome.truth.astype(int), outcome.predicted),
-        {"sample_weight": outcome.weight},
-    )
+    pair = (outcome.truth.astype(int), outcome.predicted)
+    options = {"sample_weight": outcome.weight}
     _, commonest = np.unique(outcome.truth, axis=0, return_inverse=True)
     shares = np.bincount(commonest.ravel(), outcome.weight)
     return {
@@ -88,10 +86,8 @@ def _of_targets(outcome: Outcome) -> dict[str, Any]:
     def mean(values: Array) -> Any:
         return np.average(values, axis=0, weights=outcome.weight)
 
-    errors, spreads = (
-        np.sqrt(mean((predicted - truth) ** 2)),
-        np.sqrt(mean((truth - mean(truth)) ** 2)),
-    )
+    errors = np.sqrt(mean((predicted - truth) ** 2))
+    spreads = np.sqrt(mean((truth - mean(truth)) ** 2))
     r2 = 1 - (errors / np.where(spreads, spreads, np.nan)) ** 2
     return {
         "r2": r2.mean(),

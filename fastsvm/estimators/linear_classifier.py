@@ -193,10 +193,8 @@ class LinearSVC(HyperplaneClassifier, LinearSVM, Probabilities):
 
         if not self.probability:
             return cast(FittedLinearSVM, fit(self, record, earlier, job))
-        whole, rough = (
-            fit(self, record, earlier, job.part(0.5)),
-            self._with(tol=max(self.tol, _FOLD_GAP)),
-        )
+        whole = fit(self, record, earlier, job.part(0.5))
+        rough = self._with(tol=max(self.tol, _FOLD_GAP))
 
         def values_of(held: Any, share: float) -> Array:
             part = replace(record, bounds=(record.bounds.T * ~held).T)

@@ -78,11 +78,9 @@ class Inputs:
 
 
 def _after_table(inputs: Inputs, model: TableModel) -> Inputs:
-    sources, words, n_numeric = (
-        model._sources(None),
-        list(model.categories_.values()),
-        len(model.columns_),
-    )
+    sources = model._sources(None)
+    words = list(model.categories_.values())
+    n_numeric = len(model.columns_)
     level = np.concatenate([np.full(n_numeric, -1), *(np.arange(len(each)) for each in words)])
     inputs = replace(inputs.taken(sources), level=level)
     if model.missing == "median":

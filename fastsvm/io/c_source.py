@@ -31,10 +31,8 @@ def table(name: str, values: Any) -> str:
     if values.dtype.kind == "f":
         kind, items = "double", [*map(number, values.tolist())]
     else:
-        kind, items = (
-            "short" if np.abs(values).max(initial=0) < 2**15 else "long",
-            [*map(str, (values + 0).tolist())],
-        )
+        kind = "short" if np.abs(values).max(initial=0) < 2**15 else "long"
+        items = [*map(str, (values + 0).tolist())]
     step = 4 if kind == "double" else 12
     lines = (", ".join(items[first : first + step]) for first in range(0, len(items), step))
     body = ",\n    ".join(lines) or "0"  # an array cannot be empty

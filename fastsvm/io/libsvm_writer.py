@@ -157,10 +157,8 @@ def save_libsvm(model: Any, path: FilePath) -> None:
     model = getattr(model, "best_estimator_", model)
     name, written = _in_file_order(model)
     imported = getattr(model, "_imported", None)
-    kept, zero_based = (
-        imported and imported.libsvm_lines,
-        bool(imported and imported.first_index == 0),
-    )
+    kept = imported and imported.libsvm_lines
+    zero_based = bool(imported and imported.first_index == 0)
     lines = [f"{line}\n" for line in _header(name, written, kept or {})]
     columns = 0.0 + public_sign(len(written.n_support)) * as_dense(written.dual_coef).T
     for coefficients, vector in zip(

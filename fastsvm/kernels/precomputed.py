@@ -59,10 +59,8 @@ def rows_to_keep(
     """
     vectors, some = take_rows(X, support), np.arange(min(len(K), _PROBE_ROWS))
     with suppress(Exception):  # the user's code, on an argument that it was not written for
-        values, expected = (
-            call_kernel(kernel, take_rows(X, some), vectors),
-            K[np.ix_(some, support)],
-        )
+        values = call_kernel(kernel, take_rows(X, some), vectors)
+        expected = K[np.ix_(some, support)]
         if np.abs(values - expected).max(initial=0) <= _ASYMMETRY * np.abs(expected).max(initial=0):
             return vectors, np.arange(len(support))
     return take_rows(X, np.arange(len(K))), support

@@ -23,11 +23,9 @@ def _bars(ax: Axes, values: Array, names: list[str], max_features: int, colours:
     lengths, texts = values[shown].tolist(), [names[j] for j in shown]
     colours = np.broadcast_to(colours, len(values))[shown].tolist()
     if len(rest):
-        lengths, texts, colours = (
-            [*lengths, values[rest].sum()],
-            [*texts, f"{len(rest):,} others"],
-            [*colours, GREY],
-        )
+        lengths = [*lengths, values[rest].sum()]
+        texts = [*texts, f"{len(rest):,} others"]
+        colours = [*colours, GREY]
     bars = ax.barh(range(len(lengths)), lengths, color=colours)
     ax.bar_label(bars, fmt="%.2g", padding=2, fontsize="small")
     ax.set_yticks(range(len(texts)), texts)

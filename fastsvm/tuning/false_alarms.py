@@ -120,10 +120,8 @@ class OneClassSVMCV(OneClassSVM):
     ) -> Array:
         """On the scale of the whole model, whose coefficients are taken to add up to 1."""
         data, kernel, _ = self._settle_kernel(backend, X, stated.sample_weight, job)
-        settings, rows = (
-            replace(self._settings(), products=True, history=False),
-            stated.problems.rows,
-        )
+        settings = replace(self._settings(), products=True, history=False)
+        rows = stated.problems.rows
         gram = backend.shared_gram(data, kernel, len(folds), settings, job)
 
         def scores_by(fold: Fold, n_left: int) -> Array:

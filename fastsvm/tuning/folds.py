@@ -46,18 +46,14 @@ class Folds(list[Fold]):
 
     def __init__(self, folds: Iterable[Fold]) -> None:
         super().__init__(folds)
-        tests, changes, numbers = (
-            [f.test for f in self],
-            [f.changed for f in self],
-            range(len(self)),
-        )
+        tests = [f.test for f in self]
+        changes = [f.changed for f in self]
+        numbers = range(len(self))
         self.sizes = np.array([len(test) for test in tests])
         self.starts = np.concatenate([[0], np.cumsum(self.sizes)])
         self.pool, self.fold_of = np.concatenate(tests), np.repeat(numbers, self.sizes)
-        self._changed, self._copies = (
-            np.concatenate(changes),
-            np.concatenate([f.copies for f in self]),
-        )
+        self._changed = np.concatenate(changes)
+        self._copies = np.concatenate([f.copies for f in self])
         self._changed_by = np.repeat(numbers, [len(changed) for changed in changes])
 
     @cached_property

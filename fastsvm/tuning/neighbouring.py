@@ -42,10 +42,8 @@ class _CellWalker:
         if stated.labels is not None:
             gains = model.predict(self._X[rows], self._job, "winners") == stated.labels[rows]
         else:
-            values, targets = (
-                model.predict(self._X[rows], self._job),
-                stated.problems.targets.T[places],
-            )
+            values = model.predict(self._X[rows], self._job)
+            targets = stated.problems.targets.T[places]
             targets = targets.reshape(values.shape)
             gains = (
                 -((values - targets) ** 2) if stated.problems.regresses else values * targets > 0

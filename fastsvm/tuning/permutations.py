@@ -135,10 +135,8 @@ class _Batches:
         gammas = np.array(
             [resolve_gamma(rule, X, train, self._job, name) for train in splits.train]
         )
-        values, numbers = (
-            np.empty((np.count_nonzero(splits.test), self.n_pairs)),
-            splits.test.nonzero()[0],
-        )
+        values = np.empty((np.count_nonzero(splits.test), self.n_pairs))
+        numbers = splits.test.nonzero()[0]
         for gamma in np.unique(gammas):
             own = _Split(*(part[gammas == gamma] for part in splits))
             values[gammas[numbers] == gamma] = self._values(
@@ -153,10 +151,8 @@ class _Batches:
         truth: Any
         if isinstance(task, Classification):
             answer = answer_for(scorer.method, self._model, self._k)
-            truth, found = (
-                task.labels[rows],
-                _core.vote(-values if self._k == 2 else values, Voting(answer, self._k)),
-            )
+            truth = task.labels[rows]
+            found = _core.vote(-values if self._k == 2 else values, Voting(answer, self._k))
         else:
             truth, found = task.y[rows], task.in_own_units(values)
         if scorer.by_fold:

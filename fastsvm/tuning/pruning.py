@@ -95,10 +95,8 @@ class _Search:
         others = self._grid.get("gamma", [])[len(gammas) :]  # the names of rules
         if gammas:
             middle = 0 if isinstance(start["gamma"], str) else _nearest(gammas, start["gamma"])
-            start, sides = (
-                start | {"gamma": gammas[middle]},
-                [gammas[:middle][::-1], gammas[middle + 1 :]],
-            )
+            start = start | {"gamma": gammas[middle]}
+            sides = [gammas[:middle][::-1], gammas[middle + 1 :]]
         else:
             start, sides = start | {"gamma": others.pop(0)} if others else start, []
         best = centre = self.line("C", start, None, walker)

@@ -94,10 +94,8 @@ class Regression:
 
     def permuted_problems(self, orders: Indices, weights: Array, point: Point) -> Problems:
         """A variant for each line of both. There must be one output, and no row without weight."""
-        bounds, epsilon = (
-            scaled_weights(point["C"] / self._unit, weights),
-            point["epsilon"] / self._unit,
-        )
+        bounds = scaled_weights(point["C"] / self._unit, weights)
+        epsilon = point["epsilon"] / self._unit
         targets = self._targets[0][orders]
         return Problems(
             "epsilon_svr", self.rows, self.starts, bounds, targets, epsilon, unit=self._units[0]

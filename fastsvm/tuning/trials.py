@@ -80,10 +80,8 @@ class Trials:
         task, folds, failure, in_tube = self._task, self._folds, "", 0.0
         values, found = (held_out.answers[answer] for answer in self.answers)
         if isinstance(task, Classification):
-            truth, found = (
-                task.labels[folds.pool],
-                found.argmax(axis=1) if found.ndim == 2 else found,
-            )
+            truth = task.labels[folds.pool]
+            found = found.argmax(axis=1) if found.ndim == 2 else found
         else:
             truth = task.y[folds.pool]
             inside = np.abs(found - truth) <= point["epsilon"]
@@ -143,18 +141,15 @@ class Trials:
 
     def _score(self, subject: Subject, number: int | None) -> tuple[float, str]:
         """The score of one fold or of all, or NaN and the reason. Other points may yet have one."""
-        scorer, rows = (
-            self._scorer,
-            self._folds.pool if number is None else self._folds[number].test,
-        )
+        scorer = self._scorer
+        rows = self._folds.pool if number is None else self._folds[number].test
         metadata = {name: self._at(value, rows) for name, value in self._metadata.items()}
         try:
             score = scorer(*subject, self._at(self._y, rows), metadata)
         except (ValueError, ArithmeticError, IndexError, UserWarning) as error:
             failure = self._failure(number, str(error))
-            if scorer.ranks or (
-                scorer.reads_labels and number is None
-            ):  # y is at fault, at any point
+            # These fail because of y, so no other parameters would help.
+            if scorer.ranks or (scorer.reads_labels and number is None):
                 raise ValueError(failure) from error
             return math.nan, failure
         return score, self._failure(number, "it is NaN") if math.isnan(score) else ""
