@@ -109,8 +109,11 @@ def evaluate(
 
 def _widened_rows(X: Matrix, rows: Indices) -> Matrix:
     """X[rows] in float64, with no whole copy in X's own type on the way."""
-    if not isinstance(X, np.ndarray) or X.dtype == np.float64:
+    if not isinstance(X, np.ndarray):
         return X[rows]
+    if X.dtype == np.float64:
+        # On a few rows `take` is quicker, but it copies all of an X that is not in C order.
+        return X.take(rows, axis=0) if X.flags.c_contiguous else X[rows]
     out, step = np.empty((len(rows), X.shape[1])), _COPIED_VALUES // X.shape[1] + 1
     for first in range(0, len(rows), step):
         out[first : first + step] = X[rows[first : first + step]]
@@ -134,7 +137,7 @@ def model_of(
         pairs, coef = slice(0, len(solutions.bias)), solutions.coef.reshape(-1, len(problems.rows))
     else:
         pairs, coef = solutions.pairs_of(variant), solutions.coef[variant]
-    places = np.flatnonzero(coef.any(axis=0))
+    (places,) = np.logical_or.reduce(coef).nonzero()  # quicker than `any` in a small fit
     coef = coef.take(places, axis=1) if len(places) < coef.shape[1] else coef
     coef, support = 0.0 - coef if sign < 0 else coef, problems.rows[places]
     ends = places.searchsorted(problems.class_starts)
