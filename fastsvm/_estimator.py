@@ -65,11 +65,16 @@ def _edited(value: Value, path: list[str], item: Any) -> Any:
 class View:
     """A fitted attribute, which shows a part of the fitted value, or `otherwise` if that is None.
 
-    Assigning to it gives the estimator a new value, with a copy of what was assigned.
+    Assigning to it gives the estimator a new value, with a copy of what was assigned. An attribute
+    that only describes the model, so that predictions would not follow it, is not `settable`.
+
+    A subclass may assign to it before the first fit, as scikit-learn's `validate_data` does. It
+    then reads back what was assigned, until the fit replaces that.
     """
 
-    def __init__(self, path: str, otherwise: Any = None) -> None:
-        self._path, self._read, self._otherwise = path.split("."), attrgetter(path), otherwise
+    def __init__(self, path: str, otherwise: Any = None, *, settable: bool = True) -> None:
+        self._path, self._read = path.split("."), attrgetter(path)
+        self._otherwise, self._settable = otherwise, settable
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
@@ -79,19 +84,26 @@ class View:
         if estimator is None:
             return self
         fitted = estimator._fitted
-        item = None if fitted is None else self._read(fitted)
-        if item is None and fitted is not None:
+        if fitted is None:
+            item = vars(estimator).get(self._name)
+        elif (item := self._read(fitted)) is None:
             item = self._otherwise
         if item is None:
-            advice = ". Call fit first." * (fitted is None)
+            advice = ". Call fit first." if fitted is None else ""
             name = type(estimator).__name__
             raise AttributeError(f"{name!r} object has no attribute {self._name!r}{advice}")
         return item
 
     def __set__(self, estimator: Any, item: Any) -> None:
-        # A subclass may call scikit-learn's validate_data before our fit records the features.
-        if estimator._fitted is not None or self._path[0] != "features":
-            estimator._fitted = _edited(estimator._require_fitted(), self._path, item)
+        if not self._settable:
+            raise AttributeError(
+                f"{self._name} describes the fit, and predictions would not follow a new value. "
+                "Set the estimator's parameters, and fit it again."
+            )
+        if estimator._fitted is None:
+            vars(estimator)[self._name] = item
+        else:
+            estimator._fitted = _edited(estimator._fitted, self._path, item)
 
     def __delete__(self, estimator: Any) -> None:
         self.__set__(estimator, None)
@@ -144,8 +156,12 @@ class Estimator(BaseEstimator):
 
     def _stored_state(self, training_record: bool) -> dict[str, Any]:
         """Its parameters include whatever else was set, such as the output of `set_output`."""
-        parameters, fitted = dict(vars(self)), self._fitted
-        parameters.pop("_fitted", None)
+        kind, fitted = type(self), self._fitted
+        parameters = {
+            name: item
+            for name, item in vars(self).items()
+            if name != "_fitted" and not isinstance(getattr(kind, name, None), View)
+        }
         if fitted is not None and not (training_record or parameters.get("warm_start")):
             fitted = fitted.without_record()
         return {"parameters": parameters, "fitted": fitted and fitted.to_tree()}

@@ -22,10 +22,12 @@ class Model(Value):
     present: Annotated[Any, Shaped("b", ("classes",))] = None
     # If each class is a label that is on or off by itself: 0 and 1, in the type that y had.
     label_values: Annotated[Any, Shaped("biuf", (2,))] = None
-    # Platt's A and B of each binary model, or the temperature of a softmax over the classes.
+    # Platt's A and B of each binary model, or for one-vs-rest the two parts of
+    # softmax(scores / temperature + class_offsets). None stands for offsets of 0.
     prob_a: Annotated[Any, floats("binary models")] = None
     prob_b: Annotated[Any, floats("binary models")] = None
     temperature: Annotated[Any, POSITIVE] = None
+    class_offsets: Annotated[Any, floats("classes")] = None
 
     @property
     def has_probabilities(self) -> bool:
@@ -45,16 +47,21 @@ class Model(Value):
         if self.present is not None and not self.present.all():
             # Far from the data, every other score can fall below that of an absent class.
             lowest = values[:, self.present].min(axis=1, keepdims=True)
-            below = lowest - np.maximum(np.abs(lowest), 1.0)
-            values[:, ~self.present] = -np.inf if answer == "probabilities" else below
+            values[:, ~self.present] = lowest - np.maximum(np.abs(lowest), 1.0)
         if answer == "probabilities":
-            return softmax(values / self.temperature, axis=1)
+            return softmax(values / self.temperature + self.logit_offsets, axis=1)
         return values if answer == "scores" else values.argmax(axis=1)
 
     @property
     def absent(self) -> Any:
         """Which classes had no weight."""
         return np.zeros(np.size(self.classes), bool) if self.present is None else ~self.present
+
+    @property
+    def logit_offsets(self) -> Array:
+        """What the softmax adds to each class's scaled score, which is −∞ for an absent class."""
+        offsets = 0.0 if self.class_offsets is None else self.class_offsets
+        return np.where(self.absent, -np.inf, offsets)
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)

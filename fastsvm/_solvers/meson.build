@@ -3,6 +3,7 @@ sources = [
   'backend.py',
   'calibration.py',
   'cells.py',
+  'formulation.py',
   'grams.py',
   'kernel.py',
   'linear.py',

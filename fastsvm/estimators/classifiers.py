@@ -9,10 +9,10 @@ from .._estimator import View
 from .._model.fitted import FittedKernelSVM
 from .._model.pairs import count_pairs
 from .._parameters import POSITIVE_OR_INFINITE, SHARE, Rule, one_of
+from .._solvers.formulation import Formulation
 from .._solvers.problems import scaled_weights
 from .._types import Array, Data, Indices
 from .._validation import has_columns
-from .kernel_base import Formulation
 from .one_vs_one import OneVsOneSVM
 from .one_vs_rest import by_class, by_label
 

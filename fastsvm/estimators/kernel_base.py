@@ -2,9 +2,8 @@
 
 import warnings
 from abc import abstractmethod
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -19,11 +18,11 @@ from .._parameters import BOOLEAN, CALLABLE, DEGREE, FINITE, POSITIVE, Rule, int
 from .._runtime import Job, affordable_mebibytes
 from .._solvers.backend import Backend
 from .._solvers.calibration import solve_and_calibrate
+from .._solvers.formulation import Formulation
 from .._solvers.kernel import Settings, Solutions, model_of
 from .._solvers.offsets import large_offsets, shifted
-from .._solvers.problems import Problems, target_units
 from .._solvers.warm_start import fingerprint, warm_start
-from .._types import Array, Data, Indices, Matrix
+from .._types import Array, Data, Matrix
 from .._validation import Features, check_training_data, count_rows, sparse_output
 from ..kernels.algebra import LINEAR, Kernel
 from ..kernels.diagnostics import require_psd
@@ -31,41 +30,6 @@ from ..kernels.gamma import GAMMA
 from ..kernels.precomputed import call_kernel, dense_gram, rows_to_keep, training_gram
 from ..kernels.steps import PARAMETERS
 from .base import BaseSVM
-
-
-class Formulation(NamedTuple):
-    """An estimator's problems, and what it knows of every training row."""
-
-    problems: Problems
-    sample_weight: Array
-    bounds: Array
-    targets: Array | None = None
-    labels: Indices | None = None
-    class_weight: Array | None = None
-    described: Mapping[str, Any] = {}  # the model's fields that follow from y
-
-    def scaled(self, factor: float) -> "Formulation":
-        """With C times this factor."""
-        problems = replace(self.problems, bounds=factor * self.problems.bounds)
-        return self._replace(problems=problems, bounds=factor * self.bounds)
-
-    def restricted(self, rows: Indices, places: Indices) -> "Formulation":
-        """As if X had only these rows, which lie at these places in the problems. Both rise."""
-        problems = self.problems.restricted(places)
-        names = "sample_weight", "bounds", "targets", "labels"
-        parts = {n: v[rows] for n in names if (v := getattr(self, n)) is not None}
-        if problems.regresses and len(places):
-            problems = replace(
-                problems, unit=target_units(problems.targets, self.sample_weight[problems.rows])
-            )
-        if self.labels is not None:
-            counts = np.bincount(
-                self.labels[problems.rows], minlength=len(self.described["classes"])
-            )
-            parts["described"] = {**self.described, "present": counts > 0}
-        return self._replace(
-            problems=replace(problems, rows=rows.searchsorted(problems.rows)), **parts
-        )
 
 
 def _with_offsets(model: KernelModel, shift: Array) -> KernelModel:
@@ -123,7 +87,7 @@ class KernelSVM(KernelParameters, BaseSVM):
     }
 
     _kernel = View("model.kernel")
-    gamma_ = View("model.gamma")
+    gamma_ = View("model.gamma", settable=False)
     shape_fit_ = View("model.shape_fit")
     support_ = View("model.support")
     support_vectors_ = View("model.support_vectors")

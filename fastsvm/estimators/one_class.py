@@ -12,11 +12,12 @@ from .._help import returns
 from .._model.kernel import KernelModel
 from .._parameters import BOOLEAN, SHARE, Rule
 from .._solvers.backend import LOCAL
+from .._solvers.formulation import Formulation
 from .._solvers.problems import Problems, rows_by_class
 from .._types import Array, Data, Indices
 from .._validation import check_sample_weight, count_rows
 from ..kernels.precomputed import diagonal_of
-from .kernel_base import Formulation, KernelSVM
+from .kernel_base import KernelSVM
 
 Self = TypeVar("Self", bound="OutlierSVM")
 
@@ -165,7 +166,7 @@ class SVDD(OutlierSVM):
 
     nu: float = 0.5
 
-    radius_ = View("model.radius")
+    radius_ = View("model.radius", settable=False)
 
     def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
         if self.kernel == "precomputed":

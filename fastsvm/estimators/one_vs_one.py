@@ -12,10 +12,11 @@ from .._estimator import View
 from .._help import returns
 from .._model.pairs import class_pairs
 from .._parameters import BOOLEAN, CLASS_WEIGHT, RANDOM_STATE, Rule, one_of
+from .._solvers.formulation import Formulation
 from .._solvers.problems import Problems, rows_by_class, scaled_weights, stratified_folds
 from .._types import Array, Data, Indices
 from .._validation import check_class_weight, check_labels, check_sample_weight
-from .kernel_base import Formulation, KernelSVM
+from .kernel_base import KernelSVM
 from .probability import Probabilities, wants_probability
 
 
@@ -38,7 +39,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM, Probabilities):
     random_state: Any = None
 
     classes_ = View("model.classes")
-    class_weight_ = View("class_weight")
+    class_weight_ = View("class_weight", settable=False)
     probA_ = View("model.prob_a", np.empty(0))
     probB_ = View("model.prob_b", np.empty(0))
 

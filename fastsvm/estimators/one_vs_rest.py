@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from .._solvers.formulation import Formulation
 from .._solvers.problems import Problems, rows_by_class, scaled_weights, stratified_folds
 from .._types import Data
 from .._validation import check_indicator, check_sample_weight, label_weights
-from .kernel_base import Formulation
 from .probability import wants_probability
 
 

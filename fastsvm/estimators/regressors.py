@@ -10,10 +10,11 @@ from sklearn.metrics import d2_pinball_score, r2_score
 from .._estimator import View
 from .._help import returns
 from .._parameters import NON_NEGATIVE, POSITIVE_OR_INFINITE, SHARE, Rule, number, sequence_of
+from .._solvers.formulation import Formulation
 from .._solvers.problems import Problems, rows_by_class, scaled_weights, target_units
 from .._types import Array, Data
 from .._validation import check_outputs, check_sample_weight, check_targets
-from .kernel_base import Formulation, KernelSVM
+from .kernel_base import KernelSVM
 
 
 class KernelRegressor(RegressorMixin, KernelSVM):
@@ -133,7 +134,7 @@ class NuSVR(MultiOutputMixin, KernelRegressor):
 
     _rules: ClassVar[dict[str, Rule]] = {**KernelRegressor._rules, "nu": SHARE}
 
-    epsilon_ = View("model.epsilon")
+    epsilon_ = View("model.epsilon", settable=False)
 
     def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
         return self._regression(

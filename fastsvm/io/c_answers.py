@@ -40,10 +40,12 @@ _BELOW_ALL = """
 _SOFTMAX = """
     double top = -HUGE_VAL;
     $_decision(x, out);
-    for (long c = 0; c < $_n_classes; c++)
+    for (long c = 0; c < $_n_classes; c++) {{
+        out[c] = out[c] / {temperature} + $_offsets[c];
         top = fmax(top, out[c]);
+    }}
     for (long c = 0; c < $_n_classes; c++)
-        out[c] = $_present[c] * exp((out[c] - top) / {});
+        out[c] = exp(out[c] - top);
 """
 _NORMALISE = """
     double total = 0;
@@ -136,9 +138,9 @@ def _one_vs_rest(model: Any, has_probabilities: bool) -> list[str]:
         decision = function(_DECISION, "$_evaluate(x, out);", _BELOW_ALL)
         parts = [table("$_present", ~model.absent), decision, function(_PREDICT, _SCORES, _LARGEST)]
         if has_probabilities:
-            parts.append(
-                function(_PROBABILITIES, _SOFTMAX.format(number(model.temperature)), _NORMALISE)
-            )
+            softmax = _SOFTMAX.format(temperature=number(model.temperature))
+            parts.append(table("$_offsets", model.logit_offsets.clip(min=-1e300)))
+            parts.append(function(_PROBABILITIES, softmax, _NORMALISE))
         return parts
     parts = [_PLAIN_DECISION, _of_first("f[0] > 0")]
     if has_probabilities:

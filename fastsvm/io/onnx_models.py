@@ -221,7 +221,7 @@ def _one_vs_rest(graph: Graph, scores: str, model: Any) -> Results:
         return results | {"predict": graph.best(both), "decision_function": shown}
     if has_probabilities:
         logits = graph("Mul", scores, np.full(len(fitted.classes), 1 / fitted.temperature))
-        logits = graph("Add", logits, np.where(fitted.absent, -1e300, 0.0))
+        logits = graph("Add", logits, fitted.logit_offsets.clip(min=-1e300))
         results["predict_proba"] = graph("Softmax", logits, axis=1)
     if (absent := fitted.absent).any():
         lowest = graph("ReduceMin", graph.take(scores, np.flatnonzero(~absent)), axes=[1])

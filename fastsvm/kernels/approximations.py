@@ -158,7 +158,7 @@ class RBFSampler(FeatureMap):
 
     random_weights_ = View("random_weights")
     random_offset_ = View("random_offset")
-    gamma_ = View("gamma")
+    gamma_ = View("gamma", settable=False)
 
     def _fit(
         self, X: Matrix, features: Features, random: np.random.RandomState, job: Job
@@ -251,8 +251,8 @@ class Nystroem(FeatureMap):
 
     kernel_ = View("kernel")
     components_ = View("components")
-    component_indices_ = View("component_indices")
-    eigenvalues_ = View("eigenvalues")
+    component_indices_ = View("component_indices", settable=False)
+    eigenvalues_ = View("eigenvalues", settable=False)
     projection_ = View("projection")
 
     def _fit(

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 from .._runtime import Job
 from .._solvers.backend import LOCAL
+from .._solvers.formulation import Formulation
 from .._types import Matrix
 from .._validation import Features
-from ..estimators.kernel_base import Formulation
 from ..tuning.neighbouring import best_neighbouring_point
 
 _TUNING_SHARE = 0.8  # of a cell's time

@@ -14,11 +14,12 @@ from .._model.partition import grouped
 from .._parameters import BOOLEAN, Rule, check_parameters, integer
 from .._runtime import Job
 from .._solvers.backend import Backend
+from .._solvers.formulation import Formulation
 from .._solvers.partition import find_cells
 from .._types import Array, Data, Indices, Matrix
 from ..estimators.base import CertifiedEstimator
 from ..estimators.classifiers import SVC
-from ..estimators.kernel_base import Formulation, KernelParameters
+from ..estimators.kernel_base import KernelParameters
 from ..estimators.regressors import SVR
 from .cell import CellTask, fit_cell
 from .fitted import FittedLocal
@@ -48,7 +49,7 @@ class LocalSVM(KernelParameters, CertifiedEstimator):
     C: float = 1.0
 
     estimators_ = View("estimators")
-    gamma_ = View("gamma")
+    gamma_ = View("gamma", settable=False)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -12,10 +12,10 @@ from .._model.fitted import FittedKernelSVM
 from .._parameters import RANDOM_STATE, Rule, number
 from .._runtime import Job
 from .._solvers.backend import Backend
+from .._solvers.formulation import Formulation
 from .._state.fields import floats
 from .._types import Array, Data
 from .._validation import Features
-from ..estimators.kernel_base import Formulation
 from ..estimators.one_class import OneClassSVM
 from .conformal import p_values, sorted_with_shares, upper_limit
 from .folds import CV, WHOLE, Fold, Folds, is_count, split

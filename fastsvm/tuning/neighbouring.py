@@ -10,9 +10,9 @@ import numpy as np
 
 from .._runtime import Job
 from .._solvers.backend import LOCAL
+from .._solvers.formulation import Formulation
 from .._types import Matrix
 from .._validation import Features
-from ..estimators.kernel_base import Formulation
 from .pruning import pruned_search
 from .results import Trial
 from .tasks import Point

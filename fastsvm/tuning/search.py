@@ -113,11 +113,11 @@ class BaseSearch(Estimator, metaclass=ABCMeta):
     _fitted_kind = FittedSearch
 
     best_estimator_ = View("best_estimator")
-    best_params_ = View("best_params")
-    best_score_ = View("best_score")
-    best_index_ = View("best_index")
+    best_params_ = View("best_params", settable=False)
+    best_score_ = View("best_score", settable=False)
+    best_index_ = View("best_index", settable=False)
     cv_results_ = View("cv_results")
-    n_splits_ = View("n_splits")
+    n_splits_ = View("n_splits", settable=False)
     cv_predictions_ = View("cv_predictions")
 
     @abstractmethod
