@@ -49,7 +49,9 @@ def evaluate(
 
 def fit_sigmoid(
     signs: _Array, weights: _Array, fitted: _Array, folds: Any, by_fold: _Array, accuracy: float, /
-) -> tuple[float, float]: ...
+) -> _Results:
+    """Platt's A and B as "sigmoid", and the values that they were fitted to as "held_out"."""
+
 def solve_linear(
     X: _Matrix, problems: Any, w: _Array, beta: _Array, settings: Any, execution: _Execution, /
 ) -> _Results:

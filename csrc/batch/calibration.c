@@ -63,17 +63,18 @@ static fsvm_status run_fold(void *context, fsvm_index fold, fsvm_team team)
 }
 
 static fsvm_status calibrate(calibration *c, const fsvm_batch *batch, fsvm_pair pair,
-                             const fsvm_binary *fitted, fsvm_team team, double a_and_b[2],
-                             fsvm_arena *arena)
+                             const fsvm_binary *fitted, fsvm_team team,
+                             const fsvm_batch_solutions *out, fsvm_arena *arena)
 {
     const fsvm_dual *problem = &fitted->problem;
     const fsvm_index size = problem->size;
     c->folds = fsvm_arena_take(arena, size, sizeof *c->folds);
     c->by_fold = fsvm_arena_take_zeroed(arena, FSVM_N_FOLDS * size, sizeof *c->by_fold);
-    double *values = fsvm_arena_take(arena, 7 * size, sizeof *values);
+    double *values = fsvm_arena_take(arena, 8 * size, sizeof *values);
     FSVM_TRY(arena->status);
     double *signs = values + size, *lower = signs + size, *upper = lower + size;
     double *beta = upper + size, *residual = beta + size, *weights = residual + size;
+    double *held_out = weights + size;
 
     const double scale = fsvm_binary_scale(batch, fitted);
     for (fsvm_index i = 0; i < size; i++) {
@@ -116,23 +117,27 @@ static fsvm_status calibrate(calibration *c, const fsvm_batch *batch, fsvm_pair 
                                         c->folds,
                                         c->by_fold,
                                         c->settings.tol * c->whole.problem.resolution};
-    fsvm_sigmoid_fit(&sample, residual, a_and_b);
+    fsvm_sigmoid_fit(&sample, held_out, out->sigmoids + 2 * fsvm_batch_number(batch, pair));
+    double *variant = out->held_out + pair.variant * fsvm_batch_lines(batch) * batch->size;
+    for (fsvm_index i = 0; i < size; i++)
+        variant[fsvm_batch_entry(batch, pair, fitted->places[i])] = held_out[i];
     return FSVM_OK;
 }
 
 fsvm_status fsvm_calibrate(const fsvm_router *router, const fsvm_batch *batch, fsvm_pair pair,
                            const fsvm_binary *fitted, const fsvm_smo_settings *settings,
-                           fsvm_team team, double a_and_b[2], fsvm_stop *stop)
+                           fsvm_team team, const fsvm_batch_solutions *out)
 {
     calibration c = {.router = router, .settings = *settings};
     c.settings.tol = fsvm_greater(settings->tol, FOLD_TOL);
     c.settings.final_gradient = FSVM_GRADIENT_SINGLE;
     fsvm_arena arena = {0};
-    const fsvm_status status = calibrate(&c, batch, pair, fitted, team, a_and_b, &arena);
+    const fsvm_status status = calibrate(&c, batch, pair, fitted, team, out, &arena);
     fsvm_arena_release(&arena);
-    *stop = FSVM_CONVERGED;
+    fsvm_stop stop = FSVM_CONVERGED;
     for (int fold = 0; fold < FSVM_N_FOLDS; fold++)
         if (c.stops[fold] >= FSVM_MAX_ITER && c.stops[fold] <= FSVM_REQUESTED)
-            *stop = c.stops[fold];
+            stop = c.stops[fold];
+    out->fold_stops[fsvm_batch_number(batch, pair)] = (uint8_t)stop;
     return status;
 }

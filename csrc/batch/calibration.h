@@ -5,9 +5,9 @@
 
 #include "batch/route.h"
 
-/* *stop is FSVM_CONVERGED, or a limit that cut a fold short. */
+/* Stores the pair's sigmoid, its held-out values and its folds' stop in out. */
 fsvm_status fsvm_calibrate(const fsvm_router *router, const fsvm_batch *batch, fsvm_pair pair,
                            const fsvm_binary *fitted, const fsvm_smo_settings *settings,
-                           fsvm_team team, double a_and_b[2], fsvm_stop *stop);
+                           fsvm_team team, const fsvm_batch_solutions *out);
 
 #endif

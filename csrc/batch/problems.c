@@ -75,7 +75,7 @@ fsvm_status fsvm_batch_pose_part(const fsvm_batch *batch, fsvm_pair pair, const 
                     .target = target,
                     .lower = lower,
                     .upper = upper,
-                    .epsilon = batch->epsilon,
+                    .epsilon = batch->epsilons[pair.variant],
                     .budget = batch->formulation == FSVM_NU_SVR ? batch->nu * sum : INFINITY,
                     .unit = unit,
                     .resolution = effect > 0 ? fsvm_lesser(effect, unit) : unit},

@@ -17,12 +17,13 @@
 typedef struct {
     fsvm_formulation formulation;
     fsvm_index size, n_classes, n_variants;
-    const fsvm_index *rows;          /* no two are the same */
-    const fsvm_index *class_starts;  /* n_classes + 1 places in rows */
-    const double *target;            /* n_variants x size, or NULL. For a sphere, K's diagonal */
-    const double *bounds;            /* n_variants x size: the size of each box. 0 fixes a row */
-    const double *units, *quantiles; /* of each variant. Only FSVM_QUANTILE has the second */
-    double epsilon, nu;
+    const fsvm_index *rows;         /* no two are the same */
+    const fsvm_index *class_starts; /* n_classes + 1 places in rows */
+    const double *target;           /* n_variants x size, or NULL. For a sphere, K's diagonal */
+    const double *bounds;           /* n_variants x size: the size of each box. 0 fixes a row */
+    const double *units, *epsilons; /* of each variant */
+    const double *quantiles;        /* the same, but only FSVM_QUANTILE has them */
+    double nu;
     int normalize; /* whether the solution of a one-class model or a sphere is divided by its sum */
 
     /* n_variants x size, or NULL for no calibration: each row's fold or -1, and its weight. */
@@ -40,7 +41,9 @@ typedef struct {
     double *drift;                /* a bound on the error of scale * products */
     fsvm_reports reports;
 
-    double *sigmoids;        /* A and B of each problem, if the batch has folds */
+    double *sigmoids; /* A and B of each problem, if the batch has folds */
+    double *held_out; /* shaped as coef: the values of f that the sigmoids were fitted to. Those of
+                         other rows, and of problems without a sigmoid, are left as they were */
     uint8_t *fold_stops;     /* FSVM_CONVERGED, or a limit that cut one of those folds short */
     fsvm_history *histories; /* or NULL */
     double **weights; /* NULL, or for each problem w from malloc, where a linear solver had more

@@ -116,10 +116,10 @@ static void align_fold(const fsvm_sigmoid_sample *sample, fsvm_index fold, doubl
             held_out[i] = mean + ratio * (own[i] - own_mean);
 }
 
-void fsvm_sigmoid_fit(const fsvm_sigmoid_sample *sample, double *scratch, double a_and_b[2])
+void fsvm_sigmoid_fit(const fsvm_sigmoid_sample *sample, double *held_out, double a_and_b[2])
 {
     const fsvm_index size = sample->size;
-    double *held_out = memcpy(scratch, sample->fitted, (size_t)size * sizeof *scratch);
+    memcpy(held_out, sample->fitted, (size_t)size * sizeof *held_out);
     for (fsvm_index fold = 0; fold < FSVM_N_FOLDS; fold++)
         align_fold(sample, fold, held_out);
     likelihood l = {.sample = sample,

@@ -19,9 +19,9 @@ typedef struct {
 
 /* Fits it to the held-out values. Each fold has an intercept and a scale of its own, which with a
  * small C or a rare class can differ by far more than f varies. So its values are first given the
- * mean and about the spread of f, as measured on the rows that it trained on. scratch is of `size`.
- */
-void fsvm_sigmoid_fit(const fsvm_sigmoid_sample *sample, double *scratch, double a_and_b[2]);
+ * mean and about the spread of f, as measured on the rows that it trained on. held_out, of `size`,
+ * is filled with the values that result. */
+void fsvm_sigmoid_fit(const fsvm_sigmoid_sample *sample, double *held_out, double a_and_b[2]);
 
 /* The standard deviation over the rows with weight. */
 double fsvm_sigmoid_spread(const double *values, const double *weights, fsvm_index size);

@@ -88,12 +88,8 @@ static fsvm_status train(worker *w, fsvm_pair pair, fsvm_team team, fsvm_binary 
     FSVM_TRY(fsvm_subsample_solve(&t->router, t->batch, pair, &settings,
                                   (fsvm_team){team.threads, &monitor}, whole, &fitted, arena));
     if (t->batch->folds && !fsvm_binary_has_no_margin(&fitted) &&
-        !kernel_gave_up(t, fitted.solver, fitted.solution.stop)) {
-        fsvm_stop stop;
-        FSVM_TRY(fsvm_calibrate(&t->router, t->batch, pair, &fitted, &settings, team,
-                                t->out->sigmoids + 2 * p, &stop));
-        t->out->fold_stops[p] = (uint8_t)stop;
-    }
+        !kernel_gave_up(t, fitted.solver, fitted.solution.stop))
+        FSVM_TRY(fsvm_calibrate(&t->router, t->batch, pair, &fitted, &settings, team, t->out));
     if (fitted.places != whole->places)
         FSVM_TRY(fsvm_subsample_extend(&t->router, &fitted, team, whole, arena));
     return t->out->weights ? keep_weights(t, p, whole->weights) : FSVM_OK;

@@ -1,5 +1,6 @@
 #include "python/bindings.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -80,7 +81,7 @@ static fsvm_batch read_batch(fsvm_call *call, PyObject *object, fsvm_index n_row
     if (batch.formulation == FSVM_QUANTILE)
         batch.quantiles = fsvm_call_vector(call, object, "quantiles", batch.n_variants);
     batch.units = fsvm_call_vector(call, object, "units", batch.n_variants);
-    batch.epsilon = fsvm_call_number(call, object, "epsilon");
+    batch.epsilons = fsvm_call_vector(call, object, "epsilons", batch.n_variants);
     batch.nu = fsvm_call_number(call, object, "nu");
     batch.normalize = fsvm_call_number(call, object, "normalize") != 0;
     read_folds(call, object, &batch);
@@ -150,6 +151,10 @@ static fsvm_batch_solutions add_solutions(fsvm_call *call, PyObject *results,
     if (batch->folds) {
         out.sigmoids = fsvm_results_add(results, "sigmoids", NPY_DOUBLE, count, 2, -1);
         out.fold_stops = fsvm_results_add(results, "fold_stops", NPY_UINT8, count, -1, -1);
+        out.held_out = fsvm_results_add(results, "held_out", NPY_DOUBLE, batch->n_variants, lines,
+                                        batch->size);
+        for (fsvm_index e = 0; out.held_out && e < batch->n_variants * lines * batch->size; e++)
+            out.held_out[e] = NAN;
     }
     return out;
 }
@@ -260,15 +265,13 @@ static PyObject *fit_sigmoid(PyObject *module, PyObject *args)
     sample.folds = fsvm_call_input(&call, folds, "folds", NPY_INT64, &sample.size);
     fsvm_index count = FSVM_N_FOLDS * sample.size;
     sample.by_fold = fsvm_call_input(&call, by_fold, "by_fold", NPY_DOUBLE, &count);
-    double a_and_b[2], *scratch = sample.by_fold
-                                      ? fsvm_arena_take(&call.arena, sample.size, sizeof *scratch)
-                                      : NULL;
-    if (scratch)
-        fsvm_sigmoid_fit(&sample, scratch, a_and_b);
-    else if (!PyErr_Occurred())
-        PyErr_NoMemory();
+    PyObject *results = fsvm_results_new(&call);
+    double *sigmoid = fsvm_results_add(results, "sigmoid", NPY_DOUBLE, 2, -1, -1);
+    double *held_out = fsvm_results_add(results, "held_out", NPY_DOUBLE, sample.size, -1, -1);
+    if (!PyErr_Occurred())
+        fsvm_sigmoid_fit(&sample, held_out, sigmoid);
     (void)module;
-    return fsvm_call_close(&call, scratch ? Py_BuildValue("dd", a_and_b[0], a_and_b[1]) : NULL);
+    return fsvm_call_close(&call, Py_XNewRef(results));
 }
 
 PyMethodDef fsvm_bindings_batch[] = {

@@ -56,14 +56,16 @@ class Solutions:
     reports: Reports
     products: Array | None = None  # f − bias, shaped as coef
     sigmoids: Array | None = None
+    held_out: Array | None = None  # the values behind the sigmoids or NaN, shaped as coef
     fold_stops: Indices | None = None
     # By the problem's number, w as a matrix of one row, where it is known better than Σ coef·x.
     weights: dict[int, Matrix] = field(default_factory=dict)
     profile: Array | None = None
 
-    def pairs_of(self, variant: int) -> slice:
-        count = len(self.bias) // len(self.coef)
-        return slice(variant * count, (variant + 1) * count)
+    def models_of(self, variants: slice) -> slice:
+        """Return the numbers of the binary models of these variants."""
+        (first, end, _), count = variants.indices(len(self.coef)), len(self.bias) // len(self.coef)
+        return slice(first * count, end * count)
 
 
 def _solutions(results: dict[str, Any]) -> Solutions:
@@ -125,18 +127,16 @@ def model_of(
     kernel: Any,
     problems: Problems,
     solutions: Solutions,
-    variant: int | None = None,
+    variants: slice = slice(None),
     **fields: Any,
 ) -> KernelModel:
-    """In scikit-learn's signs. `fields` are those that no solver knows.
+    """Return the model that has these variants as its outputs, in scikit-learn's signs.
 
-    It is that of one variant or, by default, has each variant as an output.
+    `fields` are those of the model that no solver knows.
     """
     sign = public_sign(len(problems.class_starts) - 1)
-    if variant is None:
-        pairs, coef = slice(0, len(solutions.bias)), solutions.coef.reshape(-1, len(problems.rows))
-    else:
-        pairs, coef = solutions.pairs_of(variant), solutions.coef[variant]
+    pairs = solutions.models_of(variants)
+    coef = solutions.coef[variants].reshape(-1, len(problems.rows))
     (places,) = np.logical_or.reduce(coef).nonzero()  # quicker than `any` in a small fit
     coef = coef.take(places, axis=1) if len(places) < coef.shape[1] else coef
     coef, support = 0.0 - coef if sign < 0 else coef, problems.rows[places]
@@ -151,8 +151,6 @@ def model_of(
             m * np.arange(lines + 1),
         )
         vectors, coef = sparse_output(vectors), sparse_output(entries, coef.shape)
-    if solutions.sigmoids is not None:
-        fields["prob_a"], fields["prob_b"] = solutions.sigmoids[pairs].T.copy()
     if solved := [p for p in solutions.weights if pairs.start <= p < pairs.stop]:
         stack = sp.vstack if sp.issparse(vectors) else np.vstack
         fields["solved_weights"] = sign * stack([solutions.weights[p] for p in solved])

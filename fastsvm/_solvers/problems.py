@@ -28,7 +28,7 @@ class Problems:
     bounds: Array  # the size of each row's box, with a line for each variant if there are several
     # The same, or one line for all variants. A classifier that has them has no classes.
     target: Array | None = None
-    epsilon: float = 0.0
+    epsilon: Any = 0.0  # or one for each variant
     nu: float = 0.0
     unit: Any = 1.0  # or one for each variant
     quantiles: Array | None = None
@@ -69,12 +69,17 @@ class Problems:
     def units(self) -> Array:
         return np.full(self.n_variants, self.unit, float)
 
+    @property
+    def epsilons(self) -> Array:
+        return np.full(self.n_variants, self.epsilon, float)
+
     def variant(self, number: int) -> "Problems":
         """That one alone."""
         names = "bounds", "target", "folds", "fold_weights"
         parts = {n: v[number] for n in names if np.ndim(v := getattr(self, n)) == 2}
         quantiles = None if self.quantiles is None else self.quantiles[[number]]
-        return replace(self, unit=self.units[number], quantiles=quantiles, **parts)
+        parts |= {"epsilon": self.epsilons[number], "unit": self.units[number]}
+        return replace(self, quantiles=quantiles, **parts)
 
     def restricted(self, places: Indices) -> "Problems":
         """The same problems on the rows at some of their places, which rise."""

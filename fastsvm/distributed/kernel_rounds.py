@@ -176,8 +176,8 @@ def _converge(X: Shards, kernel: Kernel, models: list[_Model]) -> None:
 
 def _calibrate(
     X: Shards, kernel: Kernel, model: _Model, folds: Indices, weights: Array, job: Job
-) -> tuple[tuple[float, float], int]:
-    """Its sigmoid, and why its folds stopped. Each is the whole with its own rows fixed at 0."""
+) -> tuple[dict[str, Array], int]:
+    """Return the model's sigmoid with the held-out values behind it, and why its folds stopped."""
     fitted = model.products + model.bias
     settings = replace(model.settings, tol=max(model.settings.tol, FOLD_TOL))
     whole = replace(model.problem, unit=min(float(fitted.std()), 1.0) or 1.0)
@@ -214,6 +214,7 @@ def solve(
         out["products"] = np.zeros(problems.coef_shape)
     if problems.folds is not None:
         out |= {"sigmoids": np.zeros((count, 2)), "fold_stops": np.zeros(count, np.uint8)}
+        out["held_out"] = np.full(problems.coef_shape, np.nan)
     reports = [make_report(dict.fromkeys(FIGURES, 0.0), 0, "converged", "block_smo")] * count
     histories = [np.zeros((1, len(HISTORY_COLUMNS)))] * count
 
@@ -229,10 +230,11 @@ def solve(
         return replace(own, class_starts=ends), (variant, lines, places)
 
     def model_of(number: int) -> _Model:
-        own, entries = locate(number)
+        own, (variant, lines, places) = locate(number)
         beta = np.zeros(len(own.rows))
-        if start is not None:
-            beta = start.coef[entries] * start.scale[number] * start.growth
+        if start is not None:  # its variants repeat if they are fewer
+            coef = start.coef[variant % len(start.coef), lines, places]
+            beta = coef * start.scale[number % len(start.scale)] * start.growth
         return _Model(replace(own, folds=None, fold_weights=None), beta, settings, job)
 
     contested = np.flatnonzero(present.all(axis=1))
@@ -254,7 +256,7 @@ def solve(
                 out["weights"][number] = model.solution.weights[0]
             reports[number], histories[number] = model.report, model.rounds.history()
             if own.folds is not None and own.fold_weights is not None:
-                out["sigmoids"][number], out["fold_stops"][number] = _calibrate(
-                    X, kernel, model, own.folds, own.fold_weights, job
-                )
+                found, stop = _calibrate(X, kernel, model, own.folds, own.fold_weights, job)
+                out["sigmoids"][number], out["fold_stops"][number] = found["sigmoid"], stop
+                out["held_out"][entries] = found["held_out"]
     return Solutions(**out, reports=Reports.of(reports, histories if settings.history else None))

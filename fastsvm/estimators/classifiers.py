@@ -34,7 +34,8 @@ class SVC(OneVsOneSVM):
     degree : int, default=3
         Of the polynomial kernel.
     gamma : {"scale", "auto", "gram_variance"}, float or array-like, default="scale"
-        "scale" is 1 / (n_features · variance of X), and for "chi2" the mean of X times that.
+        "scale" is 1 / (n_features · variance of X). The distances of "laplacian" and "chi2" are not
+        squared, so for them it is that times the size of a typical entry.
         "auto" is 1 / n_features, and "gram_variance" what :func:`gram_variance_gamma` gives.
         A kernel of a distance also takes an array, with a value for each feature.
     coef0 : float, default=0.0
@@ -70,7 +71,7 @@ class SVC(OneVsOneSVM):
         A binary model for each pair of classes, or for each class against the rest.
     probability : bool, default=False
         Whether to fit ``predict_proba`` too, on five folds: by Platt scaling, or for one-vs-rest as
-        a softmax with a temperature. With many classes, the second is far better.
+        a softmax with a temperature and an offset for each class.
     class_weight : dict or "balanced", default=None
         Multiplies the weight of each class's rows.
     decision_function_shape : {"ovr", "ovo"}, default="ovr"
@@ -90,7 +91,9 @@ class SVC(OneVsOneSVM):
         A pair's first class has the probability 1 / (1 + exp(A·f + B)), where f speaks for it.
     probB_ : ndarray of shape (n_pairs,)
     temperature_ : float
-        For one-vs-rest, the probabilities are the softmax of the decision values over this.
+        For one-vs-rest, the probabilities are the softmax of the decision values over this, plus
+        ``class_offsets_``.
+    class_offsets_ : ndarray of shape (n_classes,)
     support_ : ndarray of shape (n_vectors,)
         The training row of each support vector.
     support_vectors_ : {ndarray, sparse matrix} of shape (n_vectors, n_features)
@@ -150,16 +153,17 @@ class SVC(OneVsOneSVM):
     }
 
     temperature_ = View("model.temperature")
+    class_offsets_ = View("model.class_offsets")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
+    def _classification(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
         if has_columns(y):
             return by_label(self, X, y, sample_weight)
-        stated = super()._formulate(X, y, sample_weight)
+        stated = super()._classification(X, y, sample_weight)
         if self.multi_class == "ovo" or len(stated.described["classes"]) == 2:
             return stated
         if self.decision_function_shape == "ovo":

@@ -196,7 +196,9 @@ class KernelSVM(KernelParameters, BaseSVM):
         if earlier and np.array_equal(earlier.model.classes, classes):
             start = warm_start(earlier.model, earlier.record, problems, bounds, labels, known)
         gram = backend.shared_gram(data, kernel, problems.n_variants, self._settings(), job)
-        solutions, calibration = solve_and_calibrate(backend.solve, gram, problems, start, job)
+        solutions, calibration = solve_and_calibrate(
+            backend.solve, gram, stated._replace(problems=problems), start, job
+        )
         _warn_of_folds_cut_short(solutions)
 
         model = self._model(X, data, kernel, gamma, stated, solutions, **calibration)

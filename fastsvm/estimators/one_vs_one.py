@@ -12,8 +12,9 @@ from .._estimator import View
 from .._help import returns
 from .._model.pairs import class_pairs
 from .._parameters import BOOLEAN, CLASS_WEIGHT, RANDOM_STATE, Rule, one_of
+from .._solvers.calibration import with_calibration_folds
 from .._solvers.formulation import Formulation
-from .._solvers.problems import Problems, rows_by_class, scaled_weights, stratified_folds
+from .._solvers.problems import Problems, rows_by_class, scaled_weights
 from .._types import Array, Data, Indices
 from .._validation import check_class_weight, check_labels, check_sample_weight
 from .kernel_base import KernelSVM
@@ -54,7 +55,8 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM, Probabilities):
     def _box(self, labels: Indices, weight: Array) -> tuple[str, Array, float]:
         """The formulation's name, each row's bound, and ν. Raises if no solution can meet them."""
 
-    def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
+    def _classification(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
+        """Return the formulation without the folds for probabilities."""
         classes, labels = check_labels(self, X, y)
         weight = sample_weight = check_sample_weight(sample_weight, len(labels))
         by_class = check_class_weight(
@@ -64,14 +66,21 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM, Probabilities):
             weight = scaled_weights(by_class[labels], weight)
         name, bounds, nu = self._box(labels, weight)
         rows, starts = rows_by_class(bounds, labels, len(classes))
-        calibration: Any = {}
+        return Formulation(
+            Problems(name, rows, starts, bounds[rows], nu=nu),
+            sample_weight,
+            bounds,
+            labels=labels.astype(np.int32),
+            class_weight=by_class,
+            described={"classes": classes, "present": starts[1:] > starts[:-1]},
+            is_balanced=isinstance(self.class_weight, str),
+        )
+
+    def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
+        formulation = self._classification(X, y, sample_weight)
         if wants_probability(self):
-            folds = stratified_folds(labels, bounds, check_random_state(self.random_state))
-            calibration = {"folds": folds[rows], "fold_weights": sample_weight[rows]}
-        problems = Problems(name, rows, starts, bounds[rows], nu=nu, **calibration)
-        labels = labels.astype(np.int32)
-        described = {"classes": classes, "present": starts[1:] > starts[:-1]}
-        return Formulation(problems, sample_weight, bounds, None, labels, by_class, described)
+            return with_calibration_folds(formulation, check_random_state(self.random_state))
+        return formulation
 
     def decision_function(self, X: Data) -> Array:
         """Evaluate the decision function.

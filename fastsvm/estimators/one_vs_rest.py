@@ -4,17 +4,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from .._solvers.formulation import Formulation
-from .._solvers.problems import Problems, rows_by_class, scaled_weights, stratified_folds
+from .._solvers.problems import Problems, rows_by_class, scaled_weights
 from .._types import Data
 from .._validation import check_indicator, check_sample_weight, label_weights
-from .probability import wants_probability
 
 
 def by_class(pairs: Formulation) -> Formulation:
-    """The one-vs-rest form of a one-vs-one classification. Its folds are for a temperature."""
+    """Return the one-vs-rest form of a one-vs-one classification."""
     problems, k = pairs.problems, len(pairs.problems.class_starts) - 1
     assert pairs.labels is not None
     signs = np.where(pairs.labels[problems.rows] == np.arange(k)[:, None], 1.0, -1.0)
@@ -24,7 +22,14 @@ def by_class(pairs: Formulation) -> Formulation:
     )
 
 
+def by_sign(pair: Formulation) -> Formulation:
+    """Return a classification of two classes as one problem whose targets are the rows' signs."""
+    both = by_class(pair)
+    return both._replace(problems=both.problems.variant(1))
+
+
 def by_label(estimator: Any, X: Data, y: Data, sample_weight: Data) -> Formulation:
+    """Return an SVC's problem for each column of a matrix of 0 and 1."""
     signs, label_values = check_indicator(X, y)
     weight = check_sample_weight(sample_weight, len(signs))
     bounds = scaled_weights(
@@ -35,13 +40,11 @@ def by_label(estimator: Any, X: Data, y: Data, sample_weight: Data) -> Formulati
     problems = Problems(
         "c_svc", rows, starts, np.broadcast_to(bounds[rows].T, target.shape), target
     )
-    if wants_probability(estimator):
-        random = check_random_state(estimator.random_state)
-        each = zip((target > 0).astype(np.intp), problems.bounds, strict=True)
-        problems = replace(
-            problems,
-            folds=np.array([stratified_folds(*label, random) for label in each]),
-            fold_weights=np.broadcast_to(weight[rows], target.shape),
-        )
-    described = {"classes": np.arange(signs.shape[1]), "label_values": label_values}
-    return Formulation(problems, weight, bounds, signs, described=described)
+    return Formulation(
+        problems,
+        weight,
+        bounds,
+        signs,
+        described={"classes": np.arange(signs.shape[1]), "label_values": label_values},
+        is_balanced=isinstance(estimator.class_weight, str),
+    )

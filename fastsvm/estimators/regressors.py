@@ -5,11 +5,20 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.metrics import d2_pinball_score, r2_score
+from sklearn.metrics import d2_pinball_score
 
 from .._estimator import View
 from .._help import returns
-from .._parameters import NON_NEGATIVE, POSITIVE_OR_INFINITE, SHARE, Rule, number, sequence_of
+from .._parameters import (
+    NON_NEGATIVE,
+    POSITIVE,
+    POSITIVE_OR_INFINITE,
+    SHARE,
+    Rule,
+    is_number,
+    number,
+    sequence_of,
+)
 from .._solvers.formulation import Formulation
 from .._solvers.problems import Problems, rows_by_class, scaled_weights, target_units
 from .._types import Array, Data
@@ -22,11 +31,24 @@ class KernelRegressor(RegressorMixin, KernelSVM):
 
     C: float
 
+    def _per_output(self, name: str, y: Array) -> Any:
+        """Return a parameter as a float, or as an array with a value for each column of y."""
+        value = getattr(self, name)
+        if is_number(value):
+            return float(value)
+        if y.shape[1:] != (len(value),):
+            raise ValueError(
+                f"{name} has {len(value)} values, and y has the shape {y.shape}. Give one number, "
+                "or one for each of several columns."
+            )
+        return np.array(value, dtype=float)
+
     def _regression(self, name: str, y: Array, weight: Data, **tube: Any) -> Formulation:
-        weight = check_sample_weight(weight, len(y))
-        bounds = scaled_weights(float(self.C), weight)
-        rows, starts = rows_by_class(bounds)
-        target, boxes = y[rows].T, bounds[rows]
+        weight, C = check_sample_weight(weight, len(y)), self._per_output("C", y)
+        by_row = weight if is_number(C) else np.broadcast_to(weight[:, None], y.shape)
+        bounds = scaled_weights(C, by_row)
+        rows, starts = rows_by_class(weight)
+        target, boxes = y[rows].T, bounds[rows].T
         units = target_units(target, weight[rows])
         if y.ndim == 2:
             boxes = np.broadcast_to(boxes, target.shape)
@@ -49,10 +71,10 @@ class SVR(MultiOutputMixin, KernelRegressor):
 
     Parameters
     ----------
-    C : float, default=1.0
-        The price of an error beyond ε.
-    epsilon : float, default=0.1
-        Errors up to this size cost nothing.
+    C : float or array-like, default=1.0
+        The price of an error beyond ε. Several outputs may each have their own.
+    epsilon : float or array-like, default=0.1
+        Errors up to this size cost nothing. Several outputs may each have their own.
     kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter
         As for :class:`SVC`.
     n_jobs, warm_start, max_time, history, check_psd
@@ -79,14 +101,20 @@ class SVR(MultiOutputMixin, KernelRegressor):
     array([6.])
     """
 
-    C: float = 1.0
-    epsilon: float = 0.1
+    C: Any = 1.0
+    epsilon: Any = 0.1
 
-    _rules: ClassVar[dict[str, Rule]] = {**KernelRegressor._rules, "epsilon": NON_NEGATIVE}
+    _rules: ClassVar[dict[str, Rule]] = {
+        **KernelRegressor._rules,
+        "C": POSITIVE_OR_INFINITE | sequence_of(POSITIVE, "a list of floats, one an output"),
+        "epsilon": NON_NEGATIVE | sequence_of(NON_NEGATIVE, "a list of such floats, one an output"),
+    }
 
     def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
         y = check_outputs(self, X, y)
-        return self._regression("epsilon_svr", y, sample_weight, epsilon=float(self.epsilon))
+        return self._regression(
+            "epsilon_svr", y, sample_weight, epsilon=self._per_output("epsilon", y)
+        )
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -209,10 +237,11 @@ class QuantileSVR(KernelRegressor):
 
     @returns("float")
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
-        """r², as in scikit-learn. For a list, the mean share of pinball loss explained."""
-        predicted, quantiles = self.predict(X), self._fitted.model.quantiles
-        if predicted.ndim == 1:
-            return float(r2_score(y, predicted, sample_weight=sample_weight))
+        """The share of the pinball loss that the model explains, D², as a mean over the quantiles.
+
+        r² would favour the model that is nearest to the mean, whatever the quantile.
+        """
+        predicted, quantiles = self._predict(X), np.atleast_1d(self._fitted.model.quantiles)
         scores = [
             d2_pinball_score(y, column, sample_weight=sample_weight, alpha=quantile)
             for column, quantile in zip(predicted.T, quantiles, strict=True)

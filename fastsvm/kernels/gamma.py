@@ -1,6 +1,8 @@
 """The rules that set γ from the data."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,36 +11,62 @@ from .. import _core
 from .._parameters import NON_NEGATIVE, is_number, one_of
 from .._runtime import Job
 from .._types import Array, Matrix
-from .gram_variance import CANDIDATES, most_varied_gamma
+from .gram_variance import most_varied_gamma
 from .steps import GAMMA_VALUE
+from .units import count_entries, gamma_power
 
 _RULE_NAME = one_of("scale", "auto", "gram_variance")
 GAMMA, SINGLE_GAMMA = _RULE_NAME | GAMMA_VALUE, _RULE_NAME | NON_NEGATIVE
+_NOT_FINITE = (
+    "gamma='scale' is not finite: the variance of X would overflow or underflow float64. The dual "
+    "coefficients or intercepts are not finite at such a scale: rescale the data."
+)
 
 
 def resolve_gamma(
     gamma: Any, X: Matrix, weight: Array | None, job: Job, kernel: str = "rbf"
 ) -> Any:
-    """The number or array that a `gamma` parameter stands for. A row counts as its weight says."""
+    """Return the number or array that a `gamma` parameter stands for.
+
+    A row counts as often as its weight says.
+    """
     if not isinstance(gamma, str):
         return float(gamma) if is_number(gamma) else np.array(gamma, dtype=float)
     if gamma == "auto":
         return float(1 / X.shape[1])
     if gamma == "gram_variance":
-        return most_varied_gamma(X, weight, CANDIDATES, job)
+        return most_varied_gamma(X, weight, None, job, kernel)
     relative = None if weight is None else weight / weight.max()
     variance = _core.variance(X, relative, job.execution())
-    value = 1 / (X.shape[1] * variance) if variance else 1.0
-    if not 0 < value < math.inf or (variance == 0 and _varies(X, weight)):
-        raise ValueError(
-            "gamma='scale' is not finite: the variance of X would overflow or underflow "
-            "float64. The dual coefficients or intercepts are not finite at such a scale: "
-            "rescale the data."
-        )
-    if kernel == "chi2" and variance:  # its distance is a squared one over twice the mean
-        means = np.asarray(X.sum(axis=1, dtype=float)).ravel() / X.shape[1]
-        value *= abs(np.average(means, weights=relative))
-    return float(value)
+    if variance == 0 and _varies(X, weight):
+        raise ValueError(_NOT_FINITE)
+    return scale_gamma(kernel, X.shape[1], variance, partial(entry_means, X, relative))
+
+
+def entry_means(X: Matrix, weight: Array | None) -> tuple[float, float]:
+    """Return the mean of all entries, and the share of them that is not 0."""
+    sums = np.asarray(X.sum(axis=1, dtype=float)).ravel()
+    mean = float(np.average(sums, weights=weight)) / X.shape[1]
+    return mean, count_entries(X, weight) / X.shape[1]
+
+
+def scale_gamma(
+    kernel: str, n_features: int, variance: float, find_means: Callable[[], tuple[float, float]]
+) -> float:
+    """Return the γ of the rule "scale", given the variance of all entries and their `entry_means`.
+
+    scikit-learn's 1 / (n_features · variance) suits a squared distance. Any other distance is about
+    that one over the size of an entry, so its γ is larger by that size.
+    """
+    if variance == 0:
+        return 1.0
+    value = 1 / (n_features * variance)
+    if not 0 < value < math.inf:
+        raise ValueError(_NOT_FINITE)
+    if gamma_power(kernel) == 1:
+        mean, density = find_means()
+        value *= abs(mean) if kernel == "chi2" else math.sqrt(variance / density)
+    return value
 
 
 def _varies(X: Matrix, weight: Array | None) -> bool:

@@ -8,6 +8,7 @@ from .._runtime import Job
 from .._types import Array, Data, Matrix
 from .._validation import check_matrix, check_sample_weight
 from .algebra import Kernel
+from .units import gamma_power, units_of
 
 
 def powers_of_two(first: int, last: int, step: int = 1) -> Array:
@@ -21,15 +22,18 @@ MOST_ROWS = 4000
 _ROUNDING = 1e-13
 
 
-def gram_variances(X: Matrix, weight: Array, gammas: Array, job: Job) -> Array:
-    """The variance of all entries of the RBF Gram matrix, at each γ."""
+def _sample(X: Matrix, weight: Array) -> tuple[Matrix, Array]:
+    """Return up to MOST_ROWS of the rows that have weight, and their weights."""
     rows = np.flatnonzero(weight)
     if len(rows) > MOST_ROWS:
         # The legacy generator, because its stream is the same in every NumPy.
         rows = np.sort(np.random.RandomState(0).permutation(rows)[:MOST_ROWS])
-    if len(rows) < len(weight):
-        X = X[rows]
-    scaled = weight[rows] / weight[rows].max()
+    return X[rows], weight[rows]
+
+
+def gram_variances(X: Matrix, weight: Array, gammas: Array, job: Job) -> Array:
+    """Return the variance of all entries of the RBF Gram matrix, at each γ."""
+    scaled = weight / weight.max()
     # The square of the kernel at γ is the kernel at 2γ, so means are all that is needed.
     distinct, place = np.unique(np.concatenate([gammas, 2 * gammas]), return_inverse=True)
     means, first = np.ones(len(distinct)), int(distinct[0] == 0)
@@ -45,8 +49,17 @@ def gram_variances(X: Matrix, weight: Array, gammas: Array, job: Job) -> Array:
     return np.asarray(mean_square - mean**2)
 
 
-def most_varied_gamma(X: Matrix, weight: Array | None, gammas: Array, job: Job) -> float:
-    variances = gram_variances(X, np.ones(X.shape[0]) if weight is None else weight, gammas, job)
+def most_varied_gamma(
+    X: Matrix, weight: Array | None, gammas: Array | None, job: Job, kernel: str = "rbf"
+) -> float:
+    """Return the best of a kernel's candidates, which by default follow the units of X.
+
+    Each stands for the RBF kernel that has the same γ on standardised data.
+    """
+    X, weight = _sample(X, np.ones(X.shape[0]) if weight is None else weight)
+    size, power = units_of(X, weight).size, gamma_power(kernel)
+    gammas = CANDIDATES / size**power if gammas is None else gammas
+    variances = gram_variances(X, weight, gammas / size ** (2 - power), job)
     if variances.max() < _ROUNDING:
         return float(gammas.max())  # every entry is near 1, where the variance grows as γ²
     return float(gammas[np.argmax(variances >= variances.max() * (1 - _ROUNDING))])
@@ -65,7 +78,8 @@ def gram_variance_gamma(
     ----------
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
     gammas : array-like, default=None
-        The candidates, by default 2⁻²⁰, 2⁻¹⁹ … 2¹⁰. Of equals, the first wins.
+        The candidates, by default 2⁻²⁰, 2⁻¹⁹ … 2¹⁰ for standardised features, and in other
+        units moved by a power of two. Of equals, the first wins.
     sample_weight : array-like of shape (n_samples,), default=None
         A row counts as this many copies of itself.
     n_jobs : int, default=None
@@ -87,4 +101,4 @@ def gram_variance_gamma(
     X = check_matrix(X)
     weight = check_sample_weight(sample_weight, X.shape[0])
     with Job(n_jobs) as job:
-        return most_varied_gamma(X, weight, CANDIDATES if gammas is None else gammas, job)
+        return most_varied_gamma(X, weight, gammas, job)

@@ -16,6 +16,7 @@ sources = [
   'shapley.py',
   'steps.py',
   'tanimoto_shapley.py',
+  'units.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder)
 foreach source : sources

@@ -23,7 +23,7 @@ def fit_cell(X: Matrix, task: CellTask, job: Job) -> Any:
     model, stated = task.template._with(), task.stated
     if task.tunes:
         point = best_neighbouring_point(model, X, stated, job.part(_TUNING_SHARE))
-        stated = stated if point["C"] == model.C else stated.scaled(point["C"] / model.C)
-        model = model._with(**point)
+        stated = stated.scaled(point["C"])
+        model = model._with(**point | {"C": point["C"] * model.C})
     model._fitted = model._solve(LOCAL, X, Features(X.shape[1]), stated, task.earlier, job)
     return model

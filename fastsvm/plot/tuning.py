@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
-from ..tuning.strategies import rising
+from ..tuning.grids import magnitude, rising
 from .style import (
     BLUE,
     COLOUR_MAP,
@@ -29,7 +29,7 @@ _FAILED = {"marker": "x", "markersize": 8, "color": VERMILION}
 
 
 def _text(value: Any) -> str:
-    return value if isinstance(value, str) else f"{value:.3g}"
+    return value if isinstance(value, str) else f"{magnitude(value):.3g}"
 
 
 def _score_name(model: Any) -> str:
@@ -87,10 +87,9 @@ def _curves(ax: Axes, model: Any, name: str, stages: list[list[int]], index: int
             "marker": marker(index),
             "alpha": 1 if rows is stages[-1] else 0.25,
         }
-        rows = sorted(
-            (row for row in rows if not isinstance(values[row], str)), key=values.__getitem__
-        )
-        places[rows] = [values[row] for row in rows]
+        rows = [row for row in rows if not isinstance(values[row], str)]
+        places[rows] = [magnitude(values[row]) for row in rows]
+        rows.sort(key=places.__getitem__)
         ax.plot(places[rows], results["score"][rows], markersize=4, **look)
     shown = ~np.isnan(places)
     chosen = [

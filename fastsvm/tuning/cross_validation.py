@@ -9,44 +9,26 @@ from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 from .._runtime import Job
+from .._solvers.cross_validator import CrossValidator
+from .._solvers.folds import Folds
 from .._types import Array, Data
-from .._validation import check_labels, check_outputs, check_sample_weight, has_columns
+from .._validation import has_columns
 from ..estimators.classifiers import SVC
 from ..estimators.regressors import SVR
-from ..kernels.steps import PARAMETERS
-from .folds import Folds, split
-from .tasks import Classification, Point, Regression, Task
-from .trials import answer_for, output_of
-from .validator import read_rows, validator_for
+from .splits import split
+from .task import Task
 
 _METHODS = ("predict", "decision_function", "predict_proba", "predict_log_proba")
 
 
 def can_batch(estimator: Any, y: Data) -> bool:
-    """Whether its folds are the plain problems that a search solves."""
+    """Return whether the fold engine gives what separate fits of this estimator would."""
     if type(estimator) not in (SVC, SVR) or y is None or get_config()["enable_metadata_routing"]:
         return False
     estimator._check_parameters()
-    if estimator.max_time is not None or estimator.check_psd or np.ndim(estimator.gamma):
+    if estimator.max_time is not None or estimator.check_psd:
         return False
-    return type(estimator) is SVR or (
-        estimator.solver == "auto" and estimator.multi_class == "ovo" and not has_columns(y)
-    )
-
-
-def task_of(model: Any, X: Data, y: Data, sample_weight: Data) -> Task:
-    if not is_classifier(model):
-        y = check_outputs(model, X, y)
-        return Regression(y, check_sample_weight(sample_weight, len(y)), is_absolute=True)
-    classes, labels = check_labels(model, X, y)
-    weight = check_sample_weight(sample_weight, len(labels))
-    return Classification(classes, labels, weight, model.class_weight, model.random_state)
-
-
-def point_of(model: Any) -> Point:
-    point = {name: float(getattr(model, name)) for name in ("C", "epsilon") if hasattr(model, name)}
-    has_gamma = isinstance(model.kernel, str) and "gamma" in PARAMETERS.get(model.kernel, ())
-    return point | {"gamma": model.gamma} if has_gamma else point
+    return type(estimator) is SVR or (estimator.solver == "auto" and not has_columns(y))
 
 
 def warn_of_early_stops(model: Any) -> None:
@@ -59,23 +41,25 @@ def warn_of_early_stops(model: Any) -> None:
 
 
 def _lacks_classes(task: Task, folds: Folds, method: str) -> bool:
-    """scikit-learn has rules and messages of its own for a fold that does."""
-    if not isinstance(task, Classification):
+    """Return whether a fold lacks classes, for which scikit-learn has rules of its own."""
+    if not (k := len(task.classes)):
         return False
-    k = len(task.classes)
-    present = sum(folds.sum_training(task.labels == label) > 0 for label in range(k))
+    present = sum(folds.sum_training(task.truth == label) > 0 for label in range(k))
     return bool(np.min(present) < (2 if method == "predict" else k))
 
 
-def _predict(model: Any, X: Data, task: Task, folds: Folds, method: str, job: Job) -> Array:
-    point, answer = point_of(model), answer_for(method, model, len(task.classes))
-    gammas = [point["gamma"]] if "gamma" in point else None
-    held_out = validator_for(model, X, task, folds, gammas, job).held_out(point, 1, [answer])
-    if not held_out.converged:
-        warn_of_early_stops(model)
-    return np.asarray(
-        output_of(method, held_out.answers[answer], task.classes)[folds.pool.argsort()]
+def _predict(task: Task, folds: Folds, method: str, job: Job) -> Array:
+    validator = CrossValidator(
+        task.formulation,
+        folds,
+        *task.kernels(*task.kernel_data(job)),
+        job,
+        random_state=getattr(task.estimator, "random_state", None),
     )
+    held_out = validator.held_out(task.own_point(), [task.answer_for(method)])
+    if not held_out.converged:
+        warn_of_early_stops(task.estimator)
+    return np.asarray(task.output_of(method, held_out.answers)[folds.pool.argsort()])
 
 
 def cross_val_predict(
@@ -91,7 +75,7 @@ def cross_val_predict(
     pre_dispatch: Any = "2*n_jobs",
     method: str = "predict",
 ) -> Any:
-    """Each row's prediction by the fold that holds it out, as scikit-learn's function gives it.
+    """Return each row's prediction by the fold that holds it out, as scikit-learn does.
 
     The folds of an :class:`SVC` or :class:`SVR` share their kernel values, and leave-one-out refits
     only the rows that can change the answer. Any other estimator goes to scikit-learn's function.
@@ -120,16 +104,15 @@ def cross_val_predict(
         method in _METHODS and hasattr(estimator, method) and {*(params or ())} <= {"sample_weight"}
     )
     if takes_all and can_batch(estimator, y):
-        rows, _ = read_rows(estimator, X)
-        task = task_of(estimator, rows, y, (params or {}).get("sample_weight"))
-        if task.weight.all():
+        task = Task.read(estimator, X, y, (params or {}).get("sample_weight"))
+        if task.formulation.bounds.all():
             splitter = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
             folds = split(splitter, X, y, task.weight, {"groups": groups})
             if not np.array_equal(np.sort(folds.pool), np.arange(len(task.y))):
                 raise ValueError("cross_val_predict only works for partitions")
             if not _lacks_classes(task, folds, method):
                 with Job(n_jobs or estimator.n_jobs) as job:
-                    return _predict(estimator, rows, task, folds, method, job)
+                    return _predict(task, folds, method, job)
             cv = [(fold.training_rows(len(task.y)), fold.test) for fold in folds]
     options = {"n_jobs": n_jobs, "verbose": verbose, "pre_dispatch": pre_dispatch}
     return model_selection.cross_val_predict(

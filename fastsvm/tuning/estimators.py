@@ -1,7 +1,7 @@
 """Support vector machines that choose their own C, ε and γ."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
@@ -10,13 +10,11 @@ from sklearn.utils.metaestimators import available_if
 from .._help import returns
 from .._parameters import check_parameters, number
 from .._types import Array, Data
-from .._validation import check_labels, check_outputs, check_sample_weight
 from ..estimators.classifiers import SVC
 from ..estimators.regressors import SVR
 from ..kernels.gram_variance import CANDIDATES, powers_of_two
 from .conformal import half_widths
 from .search import BaseSearch
-from .tasks import Classification, Regression
 
 
 def _has_probability(search: "SVCCV") -> bool:
@@ -28,16 +26,20 @@ class SVCCV(ClassifierMixin, BaseSearch):
     """:class:`SVC` with C and γ chosen by cross-validation.
 
     It does the job of ``GridSearchCV`` without fitting each point from nothing: folds,
-    class pairs and values of C share a kernel, and each fit starts from its neighbour.
+    class pairs and values of C share a kernel, and each fit starts from its neighbour. y may also
+    be a matrix of 0 and 1, whose labels then share one point.
+
+    The default grids are stated for standardised features, and follow the units of X. Candidates
+    that you give are taken as they stand.
 
     Parameters
     ----------
     Cs : array-like, default=None
         The candidates for C, by default 2⁻⁵, 2⁻³ … 2¹⁵.
     gammas : array-like, default=None
-        The candidates for γ, by default 2⁻¹⁵, 2⁻¹³ … 2³, which move by a power of two if
-        the scale of X is far from what they suit. A rule such as "scale" is worked out on each
-        fold's training rows. Unused if the kernel has no γ to set.
+        The candidates for γ, by default 2⁻¹⁵, 2⁻¹³ … 2³. Each may be a list with a value for each
+        feature. A rule such as "scale" is worked out on each fold's training rows. Unused if the
+        kernel has no γ to set.
     search : {"pruned", "grid", "fast"}, default="pruned"
         "pruned" walks outwards from the middle of the grid, and stops wherever the score has
         clearly fallen. "grid" tries every point. "fast" takes the candidate γ with the largest Gram
@@ -45,7 +47,8 @@ class SVCCV(ClassifierMixin, BaseSearch):
     refine_gamma : bool, default=True
         Whether the fast search ends by cross-validating γ.
     cv : int, splitter or list of (train, test) indices, default=5
-        A number means that many stratified folds, unshuffled.
+        A number means that many stratified folds, shuffled with a fixed seed, or fewer if no class
+        has so many rows. For a time series, pass a splitter such as ``TimeSeriesSplit``.
     scoring : str, scorer or callable, default=None
         None is accuracy, in which ``class_weight`` weights the rows as it does in the fits.
         Scores of predicted classes, and scikit-learn's losses, are taken once on all folds'
@@ -59,7 +62,7 @@ class SVCCV(ClassifierMixin, BaseSearch):
         Seconds for the search and the refit. The best point so far is then chosen, with a warning.
     kernel, degree, coef0, tol, shrinking, max_iter, n_jobs
         As for :class:`SVC`.
-    probability, class_weight, decision_function_shape, break_ties, random_state
+    multi_class, probability, class_weight, decision_function_shape, break_ties, random_state
         As for :class:`SVC`.
 
     Attributes
@@ -76,7 +79,8 @@ class SVCCV(ClassifierMixin, BaseSearch):
         ``params``, ``param_C``, ``param_gamma``, ``score``, ``converged`` (in every fold),
         ``n_iter`` (pair updates, over all folds) and ``stage``: "grid", or the parameter
         that the fast search was varying. Also ``GridSearchCV``'s ``split<k>_test_score``,
-        ``mean_test_score`` and ``std_test_score``. Points that were skipped have no row.
+        ``mean_test_score`` and ``std_test_score``. Points that were skipped have no row. The scores
+        of folds of under ten rows are stored only with the training record.
     cv_predictions_ : ndarray of shape (n_samples,)
         Each row's prediction at the best point, by the first fold that held it out. It is absent if
         some row never was, and is stored only with the training record.
@@ -104,6 +108,7 @@ class SVCCV(ClassifierMixin, BaseSearch):
     scoring: Any = None
     _: KW_ONLY
     refine_gamma: bool = True
+    multi_class: str = "ovo"
     probability: bool = False
     class_weight: Any = None
     decision_function_shape: str = "ovr"
@@ -111,15 +116,11 @@ class SVCCV(ClassifierMixin, BaseSearch):
     random_state: Any = None
 
     _estimator = SVC
+    _standard_grid: ClassVar[dict[str, Array]] = {
+        "C": powers_of_two(-5, 15, 2),
+        "gamma": powers_of_two(-15, 3, 2),
+    }
     score = BaseSearch.score  # not the mixin's, which knows nothing of `scoring`
-
-    def _task(self, X: Data, y: Data, sample_weight: Data) -> Classification:
-        classes, labels = check_labels(self, X, y)
-        weight = check_sample_weight(sample_weight, len(labels))
-        return Classification(classes, labels, weight, self.class_weight, self.random_state)
-
-    def _default_grid(self, task: Classification) -> dict[str, Array]:
-        return {"C": powers_of_two(-5, 15, 2), "gamma": powers_of_two(-15, 3, 2)}
 
     @returns("ndarray")
     def decision_function(self, X: Data) -> Array:
@@ -143,9 +144,9 @@ class SVCCV(ClassifierMixin, BaseSearch):
 class SVRCV(MultiOutputMixin, RegressorMixin, BaseSearch):
     """:class:`SVR` with C, ε and γ chosen by cross-validation.
 
-    The default grids scale with σ, the standard deviation of y, so the result does not
-    depend on its units. Candidates that you give are taken as they stand. Several outputs share
-    one point, and σ is then the median of theirs.
+    The default grids follow the units of X, and scale with σ, the standard deviation of y. Several
+    outputs share one place in the grid, each with its own σ: where those differ, C and ε are tuples
+    with a value for each output. Candidates that you give are taken as they stand.
 
     Parameters
     ----------
@@ -155,16 +156,16 @@ class SVRCV(MultiOutputMixin, RegressorMixin, BaseSearch):
         The candidates for ε, by default σ·(2⁻¹⁰, 2⁻⁹ … 2⁰).
     gammas : array-like, default=None
         The candidates for γ, by default 2⁻²⁰, 2⁻¹⁹ … 2¹⁰. Otherwise as for :class:`SVCCV`.
-    search : {"fast", "pruned", "grid"}, default="fast"
-        "fast" is Kaneko and Funatsu's method. It starts from C = 3σ and the candidate γ
-        with the largest Gram variance, and cross-validates ε, then C, then γ: 58 points by
-        default. It goes round again only if the scores show that ε was chosen for a much
-        worse model than the last. "grid" tries all 5,456 points, and "pruned" those of
-        them that could be the best, as for :class:`SVCCV`.
+    search : {"pruned", "grid", "fast"}, default="pruned"
+        "grid" tries all 5,456 points, and "pruned" those of them that could be the best, as for
+        :class:`SVCCV`. "fast" is Kaneko and Funatsu's method. It starts from C = 3σ and the
+        candidate γ with the largest Gram variance, and cross-validates ε, then C, then γ. It can
+        miss an optimum that needs C and γ to move together.
     refine_gamma : bool, default=True
         Whether the fast search ends by cross-validating γ.
     cv : int, splitter or list of (train, test) indices, default=5
-        A number means that many folds, unshuffled.
+        A number means that many folds, shuffled with a fixed seed, in which identical rows stay
+        together. For a time series, pass a splitter such as ``TimeSeriesSplit``.
     scoring : str, scorer or callable, default=None
         None is r². scikit-learn's metrics are taken once on all folds' held-out rows, pooled.
         Others are averaged over the folds.
@@ -195,36 +196,31 @@ class SVRCV(MultiOutputMixin, RegressorMixin, BaseSearch):
     >>> from fastsvm import SVRCV
     >>> X = np.random.default_rng(0).uniform(-3, 3, (100, 1))
     >>> model = SVRCV().fit(X, np.sin(X[:, 0]))
-    >>> len(model.cv_results_["score"]), model.predict([[1.0]]).round(2)
-    (58, array([0.84]))
+    >>> model.predict([[1.0]]).round(2)
+    array([0.84])
     """
 
     Cs: Data = None
     epsilons: Data = None
     gammas: Data = None
-    search: str = "fast"
+    search: str = "pruned"
     refine_gamma: bool = True
     cv: Any = 5
     scoring: Any = None
 
     _estimator = SVR
+    _standard_grid: ClassVar[dict[str, Array]] = {
+        "C": powers_of_two(-5, 10),
+        "epsilon": powers_of_two(-10, 0),
+        "gamma": CANDIDATES,
+    }
     score = BaseSearch.score  # not the mixin's, which knows nothing of `scoring`
-
-    def _task(self, X: Data, y: Data, sample_weight: Data) -> Regression:
-        targets = check_outputs(self, X, y)
-        return Regression(targets, check_sample_weight(sample_weight, len(targets)))
-
-    def _default_grid(self, task: Regression) -> dict[str, Array]:
-        return {
-            "C": task.sigma * powers_of_two(-5, 10),
-            "epsilon": task.sigma * powers_of_two(-10, 0),
-            "gamma": CANDIDATES,
-        }
 
     def predict_interval(self, X: Data, confidence_level: float = 0.9) -> Array:
         """Intervals that hold this share of new targets, from the errors on held-out rows.
 
-        All rows' are as wide. They are infinite if too few rows were held out for the level.
+        Every row's interval has the same width, which is infinite if too few rows were held out
+        for the level.
 
         Parameters
         ----------

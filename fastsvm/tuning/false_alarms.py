@@ -5,27 +5,32 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from sklearn.model_selection import KFold, check_cv
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import check_cv
 
 from .._help import returns
 from .._model.fitted import FittedKernelSVM
+from .._model.kernel import KernelModel
 from .._parameters import RANDOM_STATE, Rule, number
 from .._runtime import Job
 from .._solvers.backend import Backend
+from .._solvers.folds import Folds
 from .._solvers.formulation import Formulation
+from .._solvers.grams import Gram
+from .._solvers.held_out import predict_rows, solve_folds
 from .._state.fields import floats
-from .._types import Array, Data
+from .._types import Array, Data, Matrix
 from .._validation import Features
 from ..estimators.one_class import OneClassSVM
-from .conformal import p_values, sorted_with_shares, upper_limit
-from .folds import CV, WHOLE, Fold, Folds, is_count, split
+from .conformal import p_values, quantile_table, upper_limit
+from .splits import CV, USUAL_FOLDS, identical_rows, is_count, shuffled_folds, split
 
 # Scores that agree to this share of the largest tie. Rows that tie with the threshold are inliers.
 _TIE = 1e-12
 
 
 def _by_rank(scores: Array, own: Array, whole: Array) -> Array:
-    """A fold's scores as the whole model's, by matching their quantiles on its training rows.
+    """Return a fold's scores as the whole model's, by matching quantiles on its training rows.
 
     With a small ν the scores are nearly level inside the boundary, and each fold has its own level.
     """
@@ -34,12 +39,42 @@ def _by_rank(scores: Array, own: Array, whole: Array) -> Array:
     return np.asarray(np.interp(scores, knots, values))
 
 
+def _training_scores(model: KernelModel, data: Matrix, job: Job) -> Array:
+    """Return a model's scores of the rows that the solver read, or of its Gram matrix."""
+    if not model.has_formula:
+        model = replace(model, kernel="precomputed", shape_fit=data.shape)
+    scoring = replace(model, intercept=np.zeros(1))
+    return np.asarray(predict_rows(scoring, data, np.arange(data.shape[0]), job)[:, 0])
+
+
+def _held_out_scores(
+    backend: Backend, gram: Gram, formulation: Formulation, folds: Folds, fitted: Array, job: Job
+) -> tuple[Array, bool]:
+    """Return the scores of the folds' pool, and whether all the folds converged.
+
+    They are on the scale of `fitted`, the whole model's scores of all rows.
+    """
+    held_out, converged = [], True
+    for _, solved in solve_folds(formulation, folds, gram, lambda _: None, job, backend.solve):
+        converged &= solved.solutions.reports.converged
+        for place, fold in enumerate(solved.folds):
+            (trained,) = fold.training_weight(formulation.sample_weight).nonzero()
+            rows = np.concatenate([fold.test, trained])
+            values = solved.decisions(np.full(len(rows), place), rows, job)[:, 0]
+            new, own = np.split(values - solved.solutions.bias[place], [len(fold.test)])
+            held_out.append(_by_rank(new, own, fitted[trained]))
+    # New rows score no higher than training rows do. Many duplicates could make it seem so.
+    pooled = np.concatenate(held_out)
+    ceiling = np.sort(fitted[folds.pool])[pooled.argsort().argsort()]
+    return np.minimum(pooled, ceiling), converged
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedOneClassCV(FittedKernelSVM):
     """The model's intercept is minus the threshold. The reports are of `solved_intercept`."""
 
     solved_intercept: Annotated[Array, floats("binary models")]
-    # Minus the held-out scores, rising, and their weights.
+    # The table of minus the held-out scores that conformal.py describes.
     anomalies: Annotated[Array, floats("held-out rows")]
     anomaly_weights: Annotated[Array, floats("held-out rows")]
 
@@ -59,7 +94,7 @@ class OneClassSVMCV(OneClassSVM):
     false_alarm_rate : float, default=0.01
         It takes at least 1 / false_alarm_rate − 1 rows.
     cv : int, splitter or list of (train, test) indices, default=5
-        A number means that many shuffled folds.
+        A number means that many shuffled folds, in which identical rows stay together.
     random_state : int or RandomState, default=0
         For that shuffle.
     nu, normalize
@@ -106,75 +141,83 @@ class OneClassSVMCV(OneClassSVM):
         "random_state": RANDOM_STATE,
     }
 
-    def _folds(self, X: Data, weight: Array) -> Folds:
+    def _folds(self, X: Data, data: Matrix, weight: Array) -> Folds:
         if not is_count(self.cv):
             return split(check_cv(self.cv), X, None, weight, {})
-        if len(rows := np.flatnonzero(weight)) < 2:
+        if np.count_nonzero(weight) < 2:
             raise ValueError("OneClassSVMCV cannot hold out rows from 1 sample.")
-        splitter = KFold(min(self.cv or 5, len(rows)), shuffle=True, random_state=self.random_state)
-        parts = [(rows[train], rows[test]) for train, test in splitter.split(rows)]
-        return split(check_cv(parts), X, None, weight, {})
-
-    def _held_out_scores(
-        self, backend: Backend, X: Data, stated: Formulation, folds: Folds, job: Job
-    ) -> Array:
-        """On the scale of the whole model, whose coefficients are taken to add up to 1."""
-        data, kernel, _ = self._settle_kernel(backend, X, stated.sample_weight, job)
-        settings = replace(self._settings(), products=True, history=False)
-        rows = stated.problems.rows
-        gram = backend.shared_gram(data, kernel, len(folds), settings, job)
-
-        def scores_by(fold: Fold, n_left: int) -> Array:
-            problems = replace(stated.problems, bounds=fold.training_weight(stated.bounds)[rows])
-            own = job.part(1 / n_left, watched=False)
-            solutions: Any = backend.solve(gram.data, gram.kernel, problems, None, settings, own)
-            return np.asarray(solutions.products[0, 0] / solutions.coef.sum())
-
-        whole, held_out = scores_by(WHOLE, len(folds) + 1), []
-        for n_left, fold in zip(range(len(folds), 0, -1), folds, strict=True):
-            scores, trains = scores_by(fold, n_left), fold.training_weight(stated.bounds)[rows] > 0
-            held_out.append(
-                _by_rank(scores[rows.searchsorted(fold.test)], scores[trains], whole[trains])
-            )
-        # New rows score no higher than training rows do. Many duplicates could make it seem so.
-        pooled = np.concatenate(held_out)
-        ceiling = np.sort(whole[rows.searchsorted(folds.pool)])[pooled.argsort().argsort()]
-        return np.asarray(np.minimum(pooled, ceiling))
+        # A row whose copy had trained would score like a training row, and not like a new one.
+        copies = identical_rows(data)
+        return shuffled_folds(self.cv or USUAL_FOLDS, copies, weight, self.random_state)
 
     def _solve(
         self,
         backend: Backend,
         X: Data,
         features: Features,
-        stated: Formulation,
+        formulation: Formulation,
         earlier: Any,
         job: Job,
     ) -> FittedOneClassCV:
-        folds = self._folds(X, stated.sample_weight)
-        fitted = super()._solve(
-            backend, X, features, stated, earlier, job.part(2 / (len(folds) + 2))
+        weight = formulation.sample_weight
+        data, kernel, _ = self._settle_kernel(backend, X, weight, job)
+        folds = self._folds(X, data, weight)
+        own = job.part(2 / (len(folds) + 2))
+        fitted = super()._solve(backend, X, features, formulation, earlier, own)
+
+        settings = replace(self._settings(), products=True, history=False)
+        gram = backend.shared_gram(data, kernel, len(folds), settings, job)
+        fitted_scores = _training_scores(fitted.model, data, job)
+        scores, converged = _held_out_scores(
+            backend, gram, formulation, folds, fitted_scores, job.part(watched=False)
         )
-        scores = fitted.model.dual_coef.sum() * self._held_out_scores(
-            backend, X, stated, folds, job
-        )
-        slack = _TIE * np.abs(scores).max() + np.finfo(float).tiny
-        anomalies, weights = sorted_with_shares(slack - scores, stated.sample_weight[folds.pool])
-        limit = upper_limit(anomalies, weights, 1 - self.false_alarm_rate)
-        if limit == np.inf:
+        if not converged and fitted.reports and fitted.reports.converged:
             warnings.warn(
-                f"{len(scores)} held-out rows are too few for false_alarm_rate="
-                f"{self.false_alarm_rate}. The threshold is the lowest of their scores, and will "
-                f"flag about 1 new row in {len(scores) + 1}.",
+                "The model converged, but the folds behind its threshold did not, so its rate of "
+                "false alarms may be off. Allow the fit more time or iterations.",
+                ConvergenceWarning,
                 stacklevel=5,
             )
-        fields = dict(vars(fitted))
-        fields["model"] = replace(fitted.model, intercept=np.array([min(limit, anomalies[-1])]))
+        slack = _TIE * np.abs(fitted_scores).max() + np.finfo(float).tiny
+        scores = self._above_zero(scores, weight[folds.pool], slack)
+        table = quantile_table(slack - scores, weight[folds.pool], self.false_alarm_rate)
+        model = replace(fitted.model, intercept=np.array([self._anomaly_limit(*table)]))
         return FittedOneClassCV(
-            **fields,
+            **vars(replace(fitted, model=model)),
             solved_intercept=fitted.model.intercept,
-            anomalies=anomalies,
-            anomaly_weights=weights,
+            anomalies=table[0],
+            anomaly_weights=table[1],
         )
+
+    def _above_zero(self, scores: Array, weight: Array, slack: float) -> Array:
+        """Return the scores, with those that tie with 0 raised just above it.
+
+        Where no score is negative, 0 is that of a row infinitely far from the data. Such a row must
+        be flagged, even if more of the training rows are as far out than the rate allows.
+        """
+        if scores.min() < -slack:
+            return scores
+        share = np.average(scores < 2 * slack, weights=weight)
+        if share > self.false_alarm_rate:
+            warnings.warn(
+                f"{share:.1%} of the rows are too far from all the others for the kernel to see. "
+                f"Rows like them will be flagged, which is more than false_alarm_rate="
+                f"{self.false_alarm_rate}. If they are normal, lower gamma.",
+                stacklevel=6,
+            )
+        return np.maximum(scores, 2 * slack)
+
+    def _anomaly_limit(self, anomalies: Array, counts: Array) -> float:
+        """Return minus the threshold."""
+        limit, n = upper_limit(anomalies, counts, 1 - self.false_alarm_rate), round(counts.sum())
+        if limit == np.inf:
+            warnings.warn(
+                f"{n} held-out rows are too few for false_alarm_rate={self.false_alarm_rate}. The "
+                f"threshold is the lowest of their scores, and will flag about 1 new row in "
+                f"{n + 1}.",
+                stacklevel=6,
+            )
+        return min(limit, float(anomalies[-1]))
 
     @returns("ndarray of shape (n_samples,)")
     def p_values(self, X: Data) -> Array:

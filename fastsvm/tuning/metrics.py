@@ -15,7 +15,7 @@ Metric: TypeAlias = Callable[[Any, Any, Array, Indices, int], Array]
 
 
 def _means(values: Any, weight: Array, folds: Indices, count: int) -> Array:
-    """With a column for each column of the values."""
+    """Return each fold's weighted mean of each column of the values."""
     columns = values.reshape(len(values), -1).T
     sums = np.column_stack([np.bincount(folds, weight * each, count) for each in columns])
     totals = np.bincount(folds, weight, count)
@@ -23,10 +23,14 @@ def _means(values: Any, weight: Array, folds: Indices, count: int) -> Array:
 
 
 def accuracy(truth: Any, found: Any, weight: Array, folds: Indices, count: int) -> Array:
-    return _means(truth == found, weight, folds, count)[:, 0]
+    """A row with several labels is right only if all of them are."""
+    are_right = (truth == found).reshape(len(truth), -1).all(axis=1)
+    return _means(are_right, weight, folds, count)[:, 0]
 
 
 def balanced_accuracy(truth: Any, found: Any, weight: Array, folds: Indices, count: int) -> Array:
+    if truth.ndim == 2:
+        raise ValueError("Balanced accuracy is for classes, and y has several labels.")
     _, cells = np.unique(folds * (truth.max() + 1) + truth, return_inverse=True)
     totals = np.bincount(cells, weight)
     return accuracy(truth, found, weight / np.where(totals, totals, 1)[cells], folds, count)

@@ -1,51 +1,37 @@
-"""scikit-learn's `permutation_test_score`, with many permutations in each batch.
+"""scikit-learn's `permutation_test_score`, on the fold engine."""
 
-Permutations have no class layout in common. So each pair of classes, in each fold of each
-permutation, is a variant on all rows, with signs as its targets and the other rows fixed at 0.
-"""
-
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn import model_selection
 from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
-from .. import _core
-from .._model.pairs import Voting, class_pairs, count_pairs
 from .._parameters import check_parameters, integer
 from .._runtime import Job
-from .._solvers.grams import Grams
-from .._solvers.kernel import solve
-from .._solvers.problems import Problems, scaled_weights
+from .._solvers.cross_validator import CrossValidator
+from .._solvers.folds import Fold, Folds
+from .._solvers.formulation import Formulation
 from .._types import Array, Data, Indices
-from .._validation import check_class_weight, has_columns
-from ..kernels.gamma import resolve_gamma
-from .cross_validation import can_batch, point_of, task_of, warn_of_early_stops
+from .._validation import has_columns
+from ..estimators.one_vs_rest import by_sign
+from .cross_validation import can_batch, warn_of_early_stops
+from .fold_scores import FoldScorer
 from .scoring import Scorer
-from .tasks import Classification, Task
-from .trials import answer_for, stand_in
-from .validator import kernels_of, read_rows
+from .splits import row_numbers
+from .task import Task
 
 # Of one batch. Its arrays then stay in the processor's cache.
 _MOST_COEFFICIENTS = 2**17
-
-
-class _Split(NamedTuple):
-    """One fold of one permutation or, with one more dimension, several."""
-
-    permutation: Any
-    order: Indices  # of y
-    train: Array  # how often each row is in it
-    test: Array
+# Scores that agree to this share of the largest are the same, but for the order of their sums.
+_TIE = 1e-12
 
 
 def _orders(n: int, groups: Data, count: int, random: Any) -> Iterator[Indices]:
-    """The rows as they are, and then as scikit-learn shuffles them: within each group."""
+    """Yield the rows as they are, and then as scikit-learn shuffles them: within each group."""
     yield np.arange(n)
     groups = np.zeros(n) if groups is None else np.asarray(groups)
     members = [np.flatnonzero(groups == group) for group in np.unique(groups)]
@@ -56,139 +42,89 @@ def _orders(n: int, groups: Data, count: int, random: Any) -> Iterator[Indices]:
         yield order
 
 
-def _splits(
-    splitter: Any, X: Data, task: Task, groups: Data, orders: Iterator[Indices]
-) -> Iterator[_Split]:
-    """The splitter sees each permuted y, and takes longer than the fits if it stratifies.
+def _permuted_folds(
+    splitter: Any, X: Data, task: Task, groups: Data, orders: Iterable[Indices]
+) -> Iterator[list[Fold]]:
+    """Yield the folds of each permutation, which the splitter makes from the permuted y."""
+    n = len(task.y)
 
-    Its fold for a class's i-th row depends only on the order in which the classes first appear.
-    """
-    n, known = len(task.y), dict[bytes, Array]()
-
-    def counts(order: Indices) -> Array:
+    def split(order: Indices) -> list[Fold]:
         splits = splitter.split(X, task.y[order], groups)
-        return np.array(
-            [[np.bincount(np.arange(n)[part], minlength=n) for part in each] for each in splits],
-            float,
-        )
+        folds = [Fold.of(row_numbers(train, n), row_numbers(test, n), n) for train, test in splits]
+        for fold in folds if len(task.classes) else ():
+            if np.ptp(task.truth[order[fold.training_rows(n)]]) == 0:
+                raise ValueError(
+                    "A fold trains on only one class, so there is no model to score. Use "
+                    "stratified folds, and at least two rows of each class."
+                )
+        return [fold._replace(order=order) for fold in folds]
 
-    repeats = type(splitter) is model_selection.StratifiedKFold and (
-        not splitter.shuffle or isinstance(splitter.random_state, Integral)
-    )
-    for number, order in enumerate(orders):
-        if repeats and isinstance(task, Classification):
-            by_class = task.labels[order].argsort(kind="stable")
-            appearance = by_class[task.starts[:-1]].argsort().tobytes()
-            if appearance not in known:
-                known[appearance] = counts(order)[..., by_class]
-            folds = np.empty_like(known[appearance])
-            folds[..., by_class] = known[appearance]
-        else:
-            folds = counts(order)
-        yield from (_Split(number, order, train, test) for train, test in folds)
+    is_stratified = type(splitter) is model_selection.StratifiedKFold and len(task.classes)
+    if not is_stratified or (splitter.shuffle and not isinstance(splitter.random_state, Integral)):
+        yield from map(split, orders)
+        return
+    # This splitter takes longer than the fits. But the fold of a class's i-th row depends only on
+    # the order in which the classes first appear, so its folds are kept by place within the class.
+    known: dict[bytes, list[Indices]] = {}
+    class_starts = np.sort(task.truth).searchsorted(np.arange(len(task.classes)))
+    for order in orders:
+        by_class = task.truth[order].argsort(kind="stable")
+        appearance = by_class[class_starts].argsort().tobytes()
+        if appearance not in known:
+            places = by_class.argsort()
+            known[appearance] = [places[fold.test] for fold in split(order)]
+        tests = (np.sort(by_class[test]) for test in known[appearance])
+        yield [Fold.without(test)._replace(order=order) for test in tests]
 
 
-class _Batches:
-    def __init__(self, model: Any, rows: Data, task: Task, scorer: Scorer, job: Job) -> None:
-        self._model, self._task, self._scorer, self._job = model, task, scorer, job
-        self._point = point_of(model)
-        data, self._kernel_at = kernels_of(model, rows, task.weight, "gamma" in self._point, job)
-        self._grams = Grams(data, replace(model._settings(), products=True, history=False))
-        self._k, self.converged = len(task.classes), True
-        self.n_pairs = count_pairs(max(self._k, 2))
+def _batches(
+    task: Task, permutations: Iterator[list[Fold]]
+) -> Iterator[tuple[list[list[Fold]], Formulation, Folds]]:
+    """Yield some permutations at a time, with the formulation and the folds that solve them.
 
-    def _problems(self, splits: _Split) -> Problems:
-        task, n = self._task, len(self._task.y)
-        if not isinstance(task, Classification):
-            return task.permuted_problems(splits.order, splits.train, self._point)
-        labels, weight, by_class = task.labels[splits.order], splits.train, self._model.class_weight
-        if by_class is not None:
-            weight = weight * [
-                check_class_weight(by_class, task.classes, *each)[each[0]]
-                for each in zip(labels, weight, strict=True)
-            ]
-        first, second = (labels[:, None] == side[:, None] for side in class_pairs(self._k).T)
-        bounds = (first | second) * weight[:, None]
-        bounds = scaled_weights(self._point["C"], bounds.reshape(-1, n))
-        signs = np.where(first, 1.0, -1.0).reshape(-1, n)
-        return Problems("c_svc", np.arange(n), np.array([0, n]), bounds, signs)
-
-    def _values(self, splits: _Split, gamma: Any, n_solves: int) -> Array:
-        """Those of each split's held-out rows in turn, with a column for each pair."""
-        gram = self._grams.at(self._kernel_at(gamma), n_solves, self._job)
-        solutions = solve(
-            gram.data, gram.kernel, self._problems(splits), None, gram.settings, self._job
-        )
-        self.converged &= solutions.reports.converged
-        assert solutions.products is not None
-        values = solutions.products[:, 0] + solutions.bias[:, None]
-        return np.asarray(
-            values.reshape(len(splits.order), self.n_pairs, -1).swapaxes(1, 2)[splits.test > 0]
-        )
-
-    def scores(self, splits: _Split, n_solves: int) -> Array:
-        """A rule for γ sees a fold's training rows alone, so such folds may each have a kernel."""
-        rule = self._point.get("gamma")
-        if not isinstance(rule, str):
-            return self._score(splits, self._values(splits, rule, n_solves))
-        X, name = self._grams.X, self._model.kernel
-        gammas = np.array(
-            [resolve_gamma(rule, X, train, self._job, name) for train in splits.train]
-        )
-        values = np.empty((np.count_nonzero(splits.test), self.n_pairs))
-        numbers = splits.test.nonzero()[0]
-        for gamma in np.unique(gammas):
-            own = _Split(*(part[gammas == gamma] for part in splits))
-            values[gammas[numbers] == gamma] = self._values(
-                own, float(gamma), len(own.order) * self.n_pairs
-            )
-        return self._score(splits, values)
-
-    def _score(self, splits: _Split, values: Array) -> Array:
-        task, scorer, count = self._task, self._scorer, len(splits.order)
-        numbers, places = splits.test.nonzero()
-        rows, copies = splits.order[numbers, places], splits.test[numbers, places]
-        truth: Any
-        if isinstance(task, Classification):
-            answer = answer_for(scorer.method, self._model, self._k)
-            truth = task.labels[rows]
-            found = _core.vote(-values if self._k == 2 else values, Voting(answer, self._k))
-        else:
-            truth, found = task.y[rows], task.in_own_units(values)
-        if scorer.by_fold:
-            return scorer.by_fold(
-                truth, found.argmax(axis=1) if found.ndim == 2 else found, copies, numbers, count
-            )
-        listed = np.repeat(np.arange(len(rows)), copies.astype(np.intp))
-        folds = np.split(listed, numbers[listed].searchsorted(range(1, count)))
-        method = str(scorer.method)
-        return np.array(
-            [
-                scorer(*stand_in(method, found[own], task.classes), task.y[rows[own]], {})
-                for own in folds
-            ]
-        )
+    A single binary model takes its targets in any order, so many permutations are one batch. More
+    classes lie class by class in the problems, so each permutation has a formulation of its own.
+    """
+    if len(task.classes) > 2:
+        for folds in permutations:
+            relabelled = task.relabelled(task.y[folds[0].order])
+            yield [folds], relabelled, Folds(fold._replace(order=None) for fold in folds)
+        return
+    formulation = by_sign(task.formulation) if len(task.classes) else task.formulation
+    for first in permutations:
+        batch = [first, *islice(permutations, _MOST_COEFFICIENTS // (len(task.y) * len(first)))]
+        yield batch, formulation, Folds(chain(*batch))
 
 
 def _mean_scores(
-    model: Any,
-    rows: Data,
-    task: Task,
-    scorer: Scorer,
-    splits: Iterator[_Split],
-    count: int,
-    job: Job,
+    task: Task, scorer: Scorer, permutations: Iterator[list[Fold]], count: int, job: Job
 ) -> Array:
-    batches, scores, numbers = _Batches(model, rows, task, scorer, job), [], []
-    size = _MOST_COEFFICIENTS // (len(task.y) * batches.n_pairs) + 1
-    while batch := list(islice(splits, size)):
-        stacked = _Split(*map(np.array, zip(*batch, strict=True)))
-        scores.append(batches.scores(stacked, count * batches.n_pairs))
-        numbers.append(stacked.permutation)
-    if not batches.converged:
-        warn_of_early_stops(model)
-    permutation = np.concatenate(numbers)
-    return np.asarray(np.bincount(permutation, np.concatenate(scores)) / np.bincount(permutation))
+    """Return each permutation's mean score over its folds."""
+    kernels, means, converged = task.kernels(*task.kernel_data(job)), [], True
+    for batch, formulation, folds in _batches(task, permutations):
+        fold_scorer = FoldScorer(task, Folds(chain(*batch)), scorer, {})
+        validator = CrossValidator(formulation, folds, *kernels, job)
+        held_out = validator.held_out(task.own_point(), fold_scorer.answers, count // len(batch))
+        scores, failure = fold_scorer.by_fold(held_out.answers)
+        if failure:
+            raise ValueError(failure)
+        means += [each.mean() for each in np.split(scores, np.cumsum([*map(len, batch)])[:-1])]
+        converged &= held_out.converged
+    if not converged:
+        warn_of_early_stops(task.estimator)
+    return np.array(means)
+
+
+def _p_value(score: float, permuted: Array) -> float:
+    """Return the share of all scores that reach the true one. A tie reaches it."""
+    scores = np.append(score, permuted)
+    if np.isnan(scores).any():
+        raise ValueError(
+            "The score is undefined on a fold, which may hold out only one class or one row. Use "
+            "fewer or stratified folds, or another score."
+        )
+    slack = _TIE * np.abs(scores[np.isfinite(scores)]).max(initial=0)
+    return float(np.mean(scores >= score - slack))
 
 
 def permutation_test_score(
@@ -205,10 +141,11 @@ def permutation_test_score(
     scoring: Any = None,
     params: dict[str, Any] | None = None,
 ) -> tuple[float, Array, float]:
-    """How likely a cross-validated score is by chance, as scikit-learn's function gives it.
+    """Return how likely a cross-validated score is by chance, as scikit-learn's function does.
 
     The fits of an :class:`SVC` or :class:`SVR` run in batches, and share their kernel values unless
-    γ is a rule such as "scale". Any other estimator goes to scikit-learn's function.
+    γ is a rule such as "scale". Any other estimator goes to scikit-learn's function. In both cases
+    a permuted score that differs from the true one only by rounding counts as a tie.
 
     Parameters
     ----------
@@ -232,29 +169,29 @@ def permutation_test_score(
     0.01
     """
     is_plain = not params and can_batch(estimator, y) and not has_columns(y)
-    if is_plain and (scorer := Scorer(scoring, estimator, ())).method in (
-        "predict",
-        "decision_function",
-    ):
+    if is_plain and Scorer(scoring, estimator, ()).method in ("predict", "decision_function"):
         rules = {"n_permutations": integer(1)}
         check_parameters("permutation_test_score", rules, {"n_permutations": n_permutations})
-        rows, _ = read_rows(estimator, X)
-        task = task_of(estimator, rows, y, None)
-        splitter = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
-        orders = _orders(len(task.y), groups, n_permutations, check_random_state(random_state))
-        splits = _splits(splitter, X, task, groups, orders)
-        with Job(n_jobs or estimator.n_jobs) as job:
-            scorer = Scorer(scoring, estimator, task.classes)
-            means = _mean_scores(estimator, rows, task, scorer, splits, n_permutations + 1, job)
-        return float(means[0]), means[1:], float((1 + (means[1:] >= means[0]).sum()) / len(means))
-    options = {"n_jobs": n_jobs, "random_state": random_state, "verbose": verbose, "params": params}
-    return model_selection.permutation_test_score(  # type: ignore[no-any-return]
+        task = Task.read(estimator, X, y, None)
+        if task.formulation.bounds.all():  # or a class weight of 0 has left rows out
+            splitter = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
+            orders = _orders(len(task.y), groups, n_permutations, check_random_state(random_state))
+            permutations = _permuted_folds(splitter, X, task, groups, orders)
+            with Job(n_jobs or estimator.n_jobs) as job:
+                scorer = Scorer(scoring, estimator, task.classes)
+                means = _mean_scores(task, scorer, permutations, n_permutations + 1, job)
+            return float(means[0]), means[1:], _p_value(means[0], means[1:])
+    score, permuted, _ = model_selection.permutation_test_score(
         estimator,
         X,
         y,
         groups=groups,
         cv=cv,
         n_permutations=n_permutations,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=verbose,
         scoring=scoring,
-        **options,
+        params=params,
     )
+    return score, permuted, _p_value(score, permuted)

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .results import Trial, first_best
-from .strategies import Grid, rising
-from .tasks import Point
+from .._solvers.cross_validator import Point
+from .grids import Grid, magnitude, rising
+from .results import Trial, first_best, lead_error
 from .walker import Walker
 
 # A trial has clearly lost if it is behind by this many standard errors of the folds' differences,
@@ -36,17 +36,15 @@ def _score(trial: Trial) -> float:
 
 
 def _has_lost(trial: Trial, best: Trial) -> bool:
-    with np.errstate(invalid="ignore"):
-        differences = best.splits - trial.splits
-    differences = differences[np.isfinite(differences)]
-    error = differences.std() / math.sqrt(len(differences) - 1) if len(differences) > 1 else 0.0
-    margin = max(_STANDARD_ERRORS * error, _LEAST_MARGIN * abs(best.score))
+    margin = max(_STANDARD_ERRORS * lead_error(best, trial), _LEAST_MARGIN * abs(best.score))
     return _score(best) - _score(trial) > margin
 
 
-def _nearest(values: list[float], value: float) -> int:
+def _nearest(values: list[Any], value: Any) -> int:
+    """Return the place of the candidate that is nearest to a value, on a logarithmic scale."""
+    ratios = np.array([magnitude(each) for each in values]) / (magnitude(value) or 1.0)
     with np.errstate(divide="ignore"):
-        return int(np.abs(np.log(np.array(values) / (value or 1.0))).argmin())
+        return int(np.abs(np.log(ratios)).argmin())
 
 
 class _Search:
@@ -55,7 +53,7 @@ class _Search:
         self.trials: dict[tuple[Any, ...], Trial] = {}
 
     def line(self, name: str, start: Point, best: Trial | None, walker: Walker) -> _Peak:
-        """Along C or ε, from the candidate nearest to the start."""
+        """Search along C or ε, from the candidate nearest to the start."""
         values = self._grid[name]
         first = _nearest(values, start[name])
 
@@ -80,17 +78,20 @@ class _Search:
                     peak = _Peak(end, walker.fork())
         return peak
 
-    def _from(
+    def _next_line(
         self, last: _Peak, gamma: Any, best: Trial
     ) -> tuple[Walker, Callable[[Walker], _Peak]]:
-        """A small γ acts as a linear kernel at C·γ (Keerthi and Lin, 2003), so C grows as 1 / γ."""
+        """Return the walker and the search for the line at a new γ, which begins at the last peak.
+
+        A small γ acts as a linear kernel at C·γ (Keerthi and Lin, 2003), so C grows as 1 / γ.
+        """
         point = last.trial.point
-        is_smaller = not isinstance(gamma, str) and 0 < gamma < point["gamma"]
-        C = point["C"] * (point["gamma"] / gamma if is_smaller else 1)
+        old, new = magnitude(point["gamma"]), magnitude(gamma)
+        C = magnitude(point["C"]) * (old / new if 0 < new < old else 1)
         return last.walker, partial(self.line, "C", point | {"C": C, "gamma": gamma}, best)
 
     def plane(self, start: Point, walker: Walker) -> _Peak:
-        """Over C and γ. The lines go outwards in waves of doubling width, to run side by side."""
+        """Search C and γ. The lines go outwards in waves of doubling width, to run side by side."""
         gammas = [each for each in self._grid.get("gamma", []) if not isinstance(each, str)]
         others = self._grid.get("gamma", [])[len(gammas) :]  # the names of rules
         if gammas:
@@ -104,7 +105,7 @@ class _Search:
         while any(sides):
             wave = [(s, gamma) for s, side in enumerate(sides) for gamma in side[:width]]
             peaks = self._walker.branch(
-                [self._from(ends[s], gamma, best.trial) for s, gamma in wave]
+                [self._next_line(ends[s], gamma, best.trial) for s, gamma in wave]
             )
             best = max(best, *peaks, key=lambda peak: _score(peak.trial))
             for (s, _), peak in zip(wave, peaks, strict=True):
@@ -123,7 +124,10 @@ class _Search:
 
 
 def pruned_search(grid: Grid, start: Point, walker: Walker) -> tuple[list[Trial], Trial]:
-    """The trials, in the order of the grid, and the first best. ε takes turns with C and γ."""
+    """Return the trials in the order of the grid, and the first best.
+
+    ε takes turns with C and γ.
+    """
     search = _Search(grid, walker)
     if "epsilon" in grid:
         start = start | {"epsilon": grid["epsilon"][_nearest(grid["epsilon"], start["epsilon"])]}

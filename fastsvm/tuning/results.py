@@ -1,20 +1,26 @@
 """The table of a search, its best point, and what there is to warn of."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 import numpy as np
+from scipy.special import stdtrit
 
 from .._estimator import FITTED_SVM, Fitted
-from .._parameters import Rule, instance_of, integer, is_number
+from .._parameters import BOOLEAN, Rule, instance_of, integer, is_number, sequence_of
+from .._solvers.cross_validator import Point
+from .._solvers.folds import Folds
 from .._state.fields import TEXT, Sizes, any_array, dict_of, floats, require
 from .._types import Array
-from .tasks import Point
+from .grids import Grid, magnitude, rising
 
-# A score that gains less than this share of itself in the last step has levelled off.
-_LEVEL = 5e-4
+# A gain is real if it passes a one-sided test at this level, and this share of the score.
+_CONFIDENCE, _LEAST_GAIN = 0.99, 5e-4
+# With fewer rows than this for each fold, the folds' scores tell of single rows.
+_ROWS_PER_STORED_SCORE = 10
 _GRID_NAMES = {"C": "Cs", "epsilon": "epsilons", "gamma": "gammas"}
 
 
@@ -38,18 +44,23 @@ _NUMBER = Rule("a number", is_number)
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedSearch(Fitted):
     best_estimator: Annotated[Any, FITTED_SVM]
-    best_params: Annotated[Point, dict_of(TEXT, _NUMBER | TEXT)]
+    best_params: Annotated[Point, dict_of(TEXT, _NUMBER | sequence_of(_NUMBER, "numbers") | TEXT)]
     best_score: Annotated[float, _NUMBER]
     best_index: Annotated[int, integer(0)]
     cv_results: Annotated[dict[str, Any], dict_of(TEXT, instance_of(list) | any_array("biufU", 1))]
     n_splits: Annotated[int, integer(1)]
     cv_predictions: Annotated[Any, any_array("biufUSOMm", 1) | any_array("f", 2)] = None
-    # For a regression: the sizes of the held-out errors, each output's sorted, and their weights.
+    # Whether the folds' own scores would give away rows' labels, as under leave-one-out.
+    has_small_folds: Annotated[bool, BOOLEAN] = False
+    # For a regression: the table of the held-out errors that conformal.py describes.
     errors: Annotated[Any, floats("held-out rows", "outputs")] = None
     error_weights: Annotated[Any, floats("held-out rows", "outputs")] = None
 
     def without_record(self) -> "FittedSearch":
-        return replace(self, cv_predictions=None)
+        table = self.cv_results
+        if self.has_small_folds:
+            table = {name: each for name, each in table.items() if not re.match(r"split\d", name)}
+        return replace(self, cv_predictions=None, cv_results=table)
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
@@ -57,6 +68,24 @@ class FittedSearch(Fitted):
         require(len(lengths) == 1 and self.best_index < min(lengths), "cv_results is ragged")
         count = self.best_estimator.n_features_in_
         require(count == sizes["features"], "best_estimator has another number of features")
+
+
+def are_small(folds: Folds) -> bool:
+    """Return whether a fold holds out only a few rows, or there are only a few for each fold."""
+    fewest = min(folds.sizes[folds.sizes > 0].min(), len(np.unique(folds.pool)) / len(folds))
+    return bool(fewest < _ROWS_PER_STORED_SCORE)
+
+
+def standard_error(by_fold: Array) -> float:
+    """Return that of the mean of the folds' finite values, or 0 if there is only one."""
+    values = by_fold[np.isfinite(by_fold)]
+    return float(values.std() / math.sqrt(len(values) - 1)) if len(values) > 1 else 0.0
+
+
+def lead_error(leader: Trial, other: Trial) -> float:
+    """Return the standard error of one trial's lead over another, paired by fold."""
+    with np.errstate(invalid="ignore"):
+        return standard_error(leader.splits - other.splits)
 
 
 def first_best(trials: list[Trial]) -> Trial:
@@ -67,11 +96,11 @@ def first_best(trials: list[Trial]) -> Trial:
 
 
 def tabulate(trials: list[Trial]) -> dict[str, Any]:
+    """Return `cv_results_`."""
     table: dict[str, Any] = {"params": [dict(trial.point) for trial in trials]}
     for name in trials[0].point:
         values = [trial.point[name] for trial in trials]
-        has_rules = any(isinstance(value, str) for value in values)
-        table[f"param_{name}"] = values if has_rules else np.array(values)
+        table[f"param_{name}"] = np.array(values) if all(map(is_number, values)) else values
     for column in ("score", "converged", "n_iter", "stage"):
         table[column] = np.array([getattr(trial, column) for trial in trials])
     splits = np.array([trial.splits for trial in trials])
@@ -81,28 +110,35 @@ def tabulate(trials: list[Trial]) -> dict[str, Any]:
     return table | {f"split{k}_test_score": scores.copy() for k, scores in enumerate(splits.T)}
 
 
-def _edge_warning(
-    name: str, best: Trial, line: list[Trial], candidates: list[Any]
-) -> Iterator[str]:
-    scores = {t.point[name]: t.score for t in line if not isinstance(t.point[name], str)}
-    values, value = sorted({v for v in candidates if not isinstance(v, str)}), best.point[name]
-    if len(values) < 2 or value == 0:  # nothing lies beyond 0
+def _gains_beyond_noise(best: Trial, other: Trial) -> bool:
+    """Return whether the lead is clear fold by fold, and exceeds the error of the score itself."""
+    t = stdtrit(max(np.isfinite(best.splits).sum() - 1, 1), _CONFIDENCE)
+    noise = max(t * lead_error(best, other), standard_error(best.splits))
+    return bool(best.score - other.score > max(noise, _LEAST_GAIN * abs(best.score)))
+
+
+def _edge_warning(name: str, best: Trial, line: list[Trial], grid: Grid) -> Iterator[str]:
+    by_value = {trial.point[name]: trial for trial in line}
+    values = [value for value in rising(grid[name]) if not isinstance(value, str)]
+    if len(values) < 2:
         return
-    for (edge, neighbour), end in ((values[:2], "smallest"), (values[:-3:-1], "largest")):
-        if value == edge and best.score - scores.get(neighbour, math.inf) > _LEVEL * abs(
-            best.score
-        ):
+    for (edge, inner), end in ((values[:2], "smallest"), (values[:-3:-1], "largest")):
+        is_at_edge = best.point[name] == edge and edge != 0  # nothing lies beyond 0
+        if is_at_edge and inner in by_value and _gains_beyond_noise(best, by_value[inner]):
             yield (
-                f"The best {name}, {value:.6g}, is on the edge of the grid: it is the {end} "
-                f"tried, and the score is still rising there, from {scores[neighbour]:.5g} to "
-                f"{best.score:.5g}. Extend {_GRID_NAMES[name]}."
+                f"The best {name}, {magnitude(edge):.6g}, is on the edge of the grid: it is the "
+                f"{end} tried, and the score is still rising there, from "
+                f"{by_value[inner].score:.5g} to {best.score:.5g}. Extend {_GRID_NAMES[name]}."
             )
 
 
-def edge_warnings(trials: list[Trial], grid: dict[str, list[Any]]) -> Iterator[str]:
-    """Looks along each parameter, through the best point of the stage that varied it."""
+def edge_warnings(trials: list[Trial], grid: Grid) -> Iterator[str]:
+    """Yield a warning for each parameter whose best value may lie beyond its grid.
+
+    It looks along the parameter, through the best point of the stage that varied it.
+    """
     for name in trials[0].point:
         if stage := [trial for trial in trials if trial.stage in ("grid", name)]:
             best = first_best(stage)
             line = [t for t in stage if {**t.point, name: best.point[name]} == best.point]
-            yield from _edge_warning(name, best, line, grid[name])
+            yield from _edge_warning(name, best, line, grid)

@@ -16,7 +16,7 @@ _RANKINGS = (metrics.roc_auc_score, metrics.average_precision_score)
 
 
 def _methods(scorer: Any) -> list[str]:
-    """Those of a model that it can read, in the order that it tries them."""
+    """Return the methods of a model that a scorer can read, in the order that it tries them."""
     return list(map(str, np.atleast_1d(scorer._response_method)))
 
 
@@ -25,7 +25,7 @@ def needs_probabilities(scoring: str) -> bool:
 
 
 def with_positive_class(scoring: str, label: Any) -> Any:
-    """A scorer of this one of two classes, or the name itself if the metric treats both alike."""
+    """Return a scorer whose positive class is `label`, or the name if the metric has none."""
     scorer = metrics.get_scorer(scoring)
     if "pos_label" not in signature(scorer._score_func).parameters or "pos_label" in scorer._kwargs:
         return scoring
@@ -100,7 +100,7 @@ class HeldOutRegressor(RegressorMixin, BaseEstimator):
 
 
 class HeldOutClassifier(ClassifierMixin, BaseEstimator):
-    """The same for classes. It has only the method whose output that is, known by its name."""
+    """Stands in for a classifier. Its one method, of the given name, returns X as it is."""
 
     def __init__(self, classes: Any, method: str) -> None:
         def output(X: Any) -> Any:

@@ -1,57 +1,44 @@
 """What `SVCCV` and `SVRCV` share: checks, the course of a search, and the refit."""
 
 import warnings
-from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
-from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import get_scorer_names
+from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
-from .._estimator import Estimator, View
+from .._estimator import View
 from .._help import returns
-from .._parameters import (
-    BOOLEAN,
-    CALLABLE,
-    NON_NEGATIVE,
-    NONE,
-    POSITIVE,
-    Rule,
-    check_grid,
-    check_parameters,
-    one_of,
-)
+from .._parameters import BOOLEAN, CALLABLE, NONE, Rule, check_parameters, one_of
 from .._runtime import Job
-from .._types import Array, Data
+from .._solvers.cross_validator import CrossValidator, Point
+from .._solvers.folds import Fold, Folds
+from .._types import Array, Data, Matrix
 from .._validation import take_rows
-from ..kernels.algebra import Kernel, terms_of
-from ..kernels.gamma import SINGLE_GAMMA, resolve_gamma
 from ..kernels.gram_variance import most_varied_gamma
-from ..kernels.steps import PARAMETERS
 from .conformal import error_fields
-from .folds import CV, Folds, is_count, split, splitter_for
-from .gamma_grid import rescaled_gammas
+from .fold_scores import FoldScorer, Subject, refit
+from .grids import Grid, Scales, checked_candidates, scales_of
 from .metadata import Metadata, for_scorer, for_splitter, requests
+from .passing_on import PassesOn
 from .pruning import pruned_search
-from .results import FittedSearch, Trial, edge_warnings, first_best, tabulate
+from .results import FittedSearch, Trial, are_small, edge_warnings, first_best, tabulate
 from .scoring import Scorer
-from .strategies import Grid, count_points, fast_search, grid_search
-from .tasks import Classification, Point, Regression, Task
-from .trials import Trials
-from .validator import Validator, read_rows, validator_for
-from .walker import FoldWalker, OutOfTimeError
+from .splits import CV, USUAL_FOLDS, group_splitter, is_count, search_folds, split
+from .strategies import count_points, fast_search, grid_search
+from .task import Task
+from .walker import OutOfTimeError, Walker
 
 Self = TypeVar("Self", bound="BaseSearch")
 
 # Of max_time. The refit has the rest, which is ample, as it is the work of about one fold.
 _SEARCH_SHARE = 0.85
-_CANDIDATES = {"C": POSITIVE, "epsilon": NON_NEGATIVE, "gamma": SINGLE_GAMMA}
 _SCORER_NAME = Rule(
     "one name from sklearn.metrics.get_scorer_names()",
     lambda value: isinstance(value, str) and value in get_scorer_names(),
@@ -82,17 +69,19 @@ def _progress(name: str, total: int | None, shown: bool) -> Iterator[Callable[[T
 class _Outcome(NamedTuple):
     trials: list[Trial]
     best: Trial
+    grid: Grid
+    folds: Folds
     is_complete: bool
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class BaseSearch(Estimator, metaclass=ABCMeta):
-    """A subclass names its `_estimator`, and states its task and its default grid.
+class BaseSearch(PassesOn):
+    """A subclass names its `_estimator`, and its default grid for standardised data.
 
     Every parameter that it shares with the estimator is passed on, and checked by that one's rule.
     """
 
-    _estimator: ClassVar[Any]
+    _standard_grid: ClassVar[dict[str, Array]]
     _rules: ClassVar[dict[str, Rule]] = {
         "search": one_of("pruned", "grid", "fast"),
         "refine_gamma": BOOLEAN,
@@ -120,18 +109,14 @@ class BaseSearch(Estimator, metaclass=ABCMeta):
     n_splits_ = View("n_splits", settable=False)
     cv_predictions_ = View("cv_predictions")
 
-    @abstractmethod
-    def _task(self, X: Data, y: Data, sample_weight: Data) -> Task: ...
-
-    @abstractmethod
-    def _default_grid(self, task: Any) -> dict[str, Array]: ...
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags = get_tags(self._model()).input_tags
+        own = get_tags(self._model())
+        tags.input_tags, tags.classifier_tags = own.input_tags, own.classifier_tags
         return tags
 
     def _shared_parameters(self) -> dict[str, Any]:
+        """Return the parameters that the search shares with its estimator."""
         return {name: getattr(self, name) for name in self._estimator._rules if hasattr(self, name)}
 
     def _check_parameters(self) -> None:
@@ -186,38 +171,99 @@ class BaseSearch(Estimator, metaclass=ABCMeta):
         declined = requests(super().get_metadata_routing(), "fit").get("sample_weight") is False
         if declined and requests(self.scoring, "score").get("sample_weight"):
             sample_weight = None  # they have come for the scorer alone
-        reader = self._model(gamma=1.0)
-        rows, features = read_rows(reader, X)
         with Job(self.n_jobs, self.max_time) as job:
-            task = self._task(rows, y, sample_weight)
+            # At 1, the factors that the engine's points hold are the parameters themselves.
+            at_one = self._model(**dict.fromkeys(self._standard_grid, 1.0))
+            task = Task.read(at_one, X, y, sample_weight)
             if sample_weight is not None:
                 metadata["sample_weight"] = task.weight
-            grid = self._grid(rows, task)
-            folds, trials = self._folds_and_trials(reader, task, X, y, metadata)
-            validator = validator_for(
-                reader, rows, task, folds, grid.get("gamma"), job.part(_SEARCH_SHARE)
-            )
-            outcome = self._run(grid, validator, trials)
-        left = (
-            None
-            if self.max_time is None
-            else max(job.seconds_left(), (1 - _SEARCH_SHARE) * self.max_time)
-        )
-        model = self._model(**outcome.best.point, max_time=left).fit(X, y, sample_weight)
+            outcome = self._search(task, X, y, metadata, job.part(_SEARCH_SHARE))
+        seconds = None
+        if self.max_time is not None:
+            seconds = max(job.seconds_left(), (1 - _SEARCH_SHARE) * self.max_time)
+        best = outcome.best
+        model = self._model(**best.point, max_time=seconds).fit(X, y, sample_weight)
         self._fitted = FittedSearch(
-            features=features,
+            features=task.features,
             best_estimator=model.set_params(max_time=None),
-            best_params=dict(outcome.best.point),
-            best_score=outcome.best.score,
-            best_index=outcome.trials.index(outcome.best),
+            best_params=dict(best.point),
+            best_score=best.score,
+            best_index=outcome.trials.index(best),
             cv_results=tabulate(outcome.trials),
-            n_splits=len(folds),
-            **_held_out_fields(task, folds, outcome.best.predictions, model, X),
+            n_splits=len(outcome.folds),
+            has_small_folds=are_small(outcome.folds),
+            **_held_out_fields(task, outcome.folds, best.predictions, model, X),
         )
-        self._warn(outcome, grid)
+        self._warn(outcome)
         return self
 
-    def _warn(self, outcome: _Outcome, grid: Grid) -> None:
+    def _search(self, task: Task, X: Data, y: Data, metadata: Metadata, job: Job) -> _Outcome:
+        """Cross-validate the points that the strategy asks for, until it ends or the time is up."""
+        # A splitter or a scorer may look rows up by the index of a Series.
+        y = y if hasattr(y, "iloc") and y.ndim == task.y.ndim else task.y
+        data, kernel = task.kernel_data(job)
+        scales = scales_of(task, data, kernel, job)
+        grid = self._grid(task, scales)
+        folds = self._folds(task, data, X, y, for_splitter(self.cv, metadata))
+        validator = CrossValidator(
+            task.formulation,
+            folds,
+            *task.kernels(data, kernel, grid.get("gamma", ())),
+            job,
+            is_relative=True,
+            random_state=getattr(self, "random_state", None),
+        )
+        scorer = Scorer(self.scoring, task.estimator, task.classes)
+        scorer_metadata = for_scorer(scorer, metadata)
+        if self.scoring is None:
+            scorer_metadata = {"sample_weight": task.error_costs(folds.pool)}
+
+        def fit_fold(point: Point, threads: int, fold: Fold) -> Subject:
+            # With more threads it would share the cores with the search that is waiting for it.
+            return refit(self._model(**point, n_jobs=threads), task, X, fold)
+
+        stages = self._stages(grid)
+        total = None if self.search == "pruned" else count_points(grid, stages)
+        with _progress(type(self).__name__, total, self.verbose) as advance:
+            fold_scorer = FoldScorer(task, folds, scorer, scorer_metadata, y)
+            walker = Walker(task, validator, fold_scorer, advance, fit_fold)
+            try:
+                if stages is not None:
+                    start = _fast_start(task, data, grid, scales, job)
+                    found = fast_search(grid, start, stages, walker)
+                elif self.search == "pruned":
+                    found = pruned_search(grid, scales.start(C=2, epsilon=1 / 8), walker)
+                else:
+                    found = grid_search(grid, walker)
+            except OutOfTimeError:
+                best = first_best(walker.tried)
+                return _Outcome(walker.tried, best, grid, folds, is_complete=False)
+        return _Outcome(*found, grid, folds, is_complete=True)
+
+    def _grid(self, task: Task, scales: Scales) -> Grid:
+        """Return the candidates that were given as they stand, and otherwise the default ones."""
+        grid = scales.grid(self._standard_grid)
+        for name in self._standard_grid:
+            if (given := getattr(self, f"{name}s")) is not None:
+                candidates = checked_candidates(type(self).__name__, name, given, task)
+                grid |= {name: candidates} if name in grid else {}
+        return grid
+
+    def _stages(self, grid: Grid) -> list[str] | None:
+        """Return the parameters that the fast search varies in turn, or None for another search."""
+        order = ("epsilon", "C", "gamma") if self.refine_gamma else ("epsilon", "C")
+        return [name for name in order if name in grid] if self.search == "fast" else None
+
+    def _folds(self, task: Task, data: Matrix, X: Data, y: Data, routed: Metadata) -> Folds:
+        if not is_count(self.cv):
+            return split(check_cv(self.cv), X, y, task.weight, routed)
+        count, groups = self.cv or USUAL_FOLDS, routed.get("groups")
+        if groups is None:
+            return search_folds(count, data, task.formulation)
+        splitter = group_splitter(count, groups, task.formulation.labels)
+        return split(splitter, X, y, task.weight, routed)
+
+    def _warn(self, outcome: _Outcome) -> None:
         trials = outcome.trials
         if not outcome.is_complete:
             message = (
@@ -236,70 +282,8 @@ class BaseSearch(Estimator, metaclass=ABCMeta):
         if failures := [trial.failure for trial in trials if trial.failure]:
             message = f"The score is NaN at {len(failures)} of {len(trials)} points. {failures[0]}"
             warnings.warn(message, stacklevel=3)
-        for message in edge_warnings(trials, grid):
+        for message in edge_warnings(trials, outcome.grid):
             warnings.warn(message, stacklevel=3)
-
-    def _grid(self, X: Data, task: Task) -> Grid:
-        grid, defaults = {}, self._default_grid(task)
-        is_named = isinstance(self.kernel, str) and self.kernel in PARAMETERS
-        if is_named and terms_of(Kernel(self.kernel))[0].measure == "squared_distance":
-            defaults["gamma"] = rescaled_gammas(defaults["gamma"], X, task.weight)
-        for name, default in defaults.items():
-            given = getattr(self, f"{name}s")
-            values = default if given is None else given
-            grid[name] = check_grid(type(self).__name__, f"{name}s", values, _CANDIDATES[name])
-        if not (isinstance(self.kernel, str) and "gamma" in PARAMETERS.get(self.kernel, ())):
-            del grid["gamma"]
-        return grid
-
-    def _folds_and_trials(
-        self, reader: Any, task: Task, X: Data, y: Data, metadata: Metadata
-    ) -> tuple[Folds, Trials]:
-        scorer = Scorer(self.scoring, reader, task.classes)
-        # A splitter or a scorer may look rows up by the index of a Series.
-        y = y if hasattr(y, "iloc") and y.ndim == task.y.ndim else task.y
-        routed = for_splitter(self.cv, metadata)
-        splitter = splitter_for(self.cv, y, routed.get("groups"), is_classifier(self))
-        folds = split(splitter, X, y, task.weight, routed)
-        return folds, Trials(task, folds, self._model, scorer, X, y, for_scorer(scorer, metadata))
-
-    def _run(self, grid: Grid, validator: Validator, trials: Trials) -> _Outcome:
-        order = ("epsilon", "C", "gamma") if self.refine_gamma else ("epsilon", "C")
-        stages = [name for name in order if name in grid] if self.search == "fast" else None
-        total = None if self.search == "pruned" else count_points(grid, stages)
-        with _progress(type(self).__name__, total, self.verbose) as advance:
-            walker = FoldWalker(validator, trials, advance)
-            try:
-                if stages is not None:
-                    found = fast_search(grid, _fast_start(grid, validator), stages, walker)
-                elif self.search == "pruned":
-                    found = pruned_search(grid, _pruned_start(self.kernel, grid, validator), walker)
-                else:
-                    found = grid_search(grid, walker)
-            except OutOfTimeError:
-                return _Outcome(walker.tried, first_best(walker.tried), is_complete=False)
-        return _Outcome(*found, is_complete=True)
-
-    def _best(self) -> Any:
-        return self._require_fitted().best_estimator
-
-    def _best_or_unfitted(self) -> Any:
-        return self.best_estimator_ if self.__sklearn_is_fitted__() else self._model()
-
-    def _passes_on(self, name: str) -> bool:
-        """Fitted attributes and methods. To set anything would change the best estimator alone."""
-        is_method = callable(getattr(self._estimator, name, None))
-        return (name.endswith("_") or is_method) and not name.startswith(("_", "set_"))
-
-    def __getattr__(self, name: str) -> Any:
-        if not self._passes_on(name) or hasattr(type(self), name):
-            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-        return getattr(self._best() if name.endswith("_") else self._best_or_unfitted(), name)
-
-    def __dir__(self) -> list[str]:
-        best = self._best_or_unfitted()
-        passed_on = (name for name in dir(best) if self._passes_on(name) and hasattr(self, name))
-        return sorted({*super().__dir__(), *passed_on})
 
     @returns("ndarray of shape (n_samples,)")
     def predict(self, X: Data) -> Any:
@@ -320,43 +304,30 @@ class BaseSearch(Estimator, metaclass=ABCMeta):
         return scorer(self._best(), X, y, metadata)
 
 
-def _fast_start(grid: Grid, validator: Validator) -> Point:
-    """C = 3σ, and the candidate γ of the largest Gram variance."""
-    task, X, job = validator.task, validator.grams.X, validator.job
-    start: Point = {"C": 3 * task.sigma} if isinstance(task, Regression) else {}
+def _fast_start(task: Task, data: Matrix, grid: Grid, scales: Scales, job: Job) -> Point:
+    """Return the published start: C = 3σ, and the candidate γ of the largest Gram variance."""
+    start = scales.start(C=3)
     if "gamma" in grid:
-        numbers = np.array([gamma for gamma in grid["gamma"] if not isinstance(gamma, str)])
-        has_choice = len(set(numbers)) > 1
-        start["gamma"] = (
-            most_varied_gamma(X, task.weight, numbers, job) if has_choice else grid["gamma"][0]
-        )
+        numbers = np.array([gamma for gamma in grid["gamma"] if isinstance(gamma, float)])
+        start["gamma"] = grid["gamma"][0]
+        if len(set(numbers)) > 1:
+            start["gamma"] = most_varied_gamma(
+                data, task.weight, numbers, job, task.estimator.kernel
+            )
     return start
 
 
-def _pruned_start(kernel: Any, grid: Grid, validator: Validator) -> Point:
-    """About the estimator's own defaults, on a standardised y."""
-    task, X = validator.task, validator.grams.X
-    start = (
-        {"C": 2 * task.sigma, "epsilon": task.sigma / 8}
-        if isinstance(task, Regression)
-        else {"C": 2.0}
-    )
-    if "gamma" in grid:
-        start["gamma"] = resolve_gamma("scale", X, task.weight, validator.job, kernel)
-    return start
-
-
-def _held_out_fields(task: Task, folds: Folds, found: Any, model: Any, X: Data) -> dict[str, Any]:
-    """Of the fitted search, from the best point's predictions of the pool."""
+def _held_out_fields(
+    task: Task, folds: Folds, predictions: Any, model: Any, X: Data
+) -> dict[str, Any]:
+    """Return the fields of a fitted search that follow from the best point's held-out rows."""
     fields: dict[str, Any] = {}
-    if isinstance(task, Classification):
-        found = task.classes[found]
-    else:
-        fields |= error_fields(task.y[folds.pool], found, task.weight[folds.pool])
+    if task.formulation.problems.regresses:
+        fields |= error_fields(task.truth[folds.pool], predictions, task.weight[folds.pool])
     rows, first = np.unique(folds.pool, return_index=True)
-    if len(rows) == len(task.rows):
-        fields["cv_predictions"] = predictions = np.empty(task.y.shape, found.dtype)
-        predictions[rows] = found[first]
+    if np.isin(task.formulation.problems.rows, rows).all():
+        fields["cv_predictions"] = by_row = np.empty_like(task.y)
+        by_row[rows] = task.decoded(predictions[first])
         if len(unweighted := np.flatnonzero(task.weight == 0)):  # the refit has not seen these
-            predictions[unweighted] = model.predict(take_rows(X, unweighted))
+            by_row[unweighted] = model.predict(take_rows(X, unweighted))
     return fields

@@ -4,13 +4,12 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
-from typing import Any, TypeAlias
+from typing import Any
 
+from .._solvers.cross_validator import Point
+from .grids import Grid, rising
 from .results import Trial, first_best
-from .tasks import Point
 from .walker import Walker
-
-Grid: TypeAlias = dict[str, list[Any]]  # the candidates for each parameter
 
 # A round is repeated if it gains this share of its score after its first stage. Less is enough
 # where the tube holds most held-out rows, as ε may then be what limits the fit.
@@ -18,24 +17,19 @@ _GAIN, _GAIN_IN_A_WIDE_TUBE, _WIDE_TUBE = 0.1, 0.01, 2 / 3
 _MOST_ROUNDS = 5
 
 
-def rising(values: list[Any]) -> list[Any]:
-    """Each value once: numbers in order, and then the names of rules."""
-    return sorted(set(values), key=lambda value: (isinstance(value, str), value))
-
-
 def _to_and_fro(Cs: list[float], epsilons: list[Any]) -> Iterator[tuple[float, Any]]:
-    """C only rises, and each point is a neighbour of the last."""
+    """Yield every pair in an order in which C only rises, and each is a neighbour of the last."""
     for turn, C in enumerate(Cs):
         for epsilon in epsilons if turn % 2 else reversed(epsilons):
             yield C, epsilon
 
 
 def _walk(grid: Grid, stage: str, walker: Walker) -> tuple[list[Trial], Walker]:
-    """Every point of the grid, listed with the last parameter varying fastest.
+    """Return the trials of every point of the grid, with the last parameter varying fastest.
 
-    Also a walker at the first point of the last γ, from which the next walk is best begun.
+    With them comes a walker at the first point of the last γ, where the next walk best begins.
     """
-    Cs, epsilons, gammas = (rising(grid.get(name, [None])) for name in ("C", "epsilon", "gamma"))
+    Cs, epsilons, gammas = (rising(grid.get(name, [0.0])) for name in ("C", "epsilon", "gamma"))
     trials, best = {}, -math.inf
     for gamma in gammas:
         for count, (C, epsilon) in enumerate(_to_and_fro(Cs, epsilons)):
@@ -52,7 +46,7 @@ def _walk(grid: Grid, stage: str, walker: Walker) -> tuple[list[Trial], Walker]:
 
 
 def count_points(grid: Grid, stages: list[str] | None) -> int:
-    """Of the grid, or of one round of the stages."""
+    """Return the number of points in the grid, or in one round of the stages."""
     sizes = {name: len(set(values)) for name, values in grid.items()}
     return math.prod(sizes.values()) if stages is None else sum(sizes[name] for name in stages)
 
@@ -63,7 +57,7 @@ def grid_search(grid: Grid, walker: Walker) -> tuple[list[Trial], Trial]:
 
 
 def _chose_too_early(first: Trial, last: Trial) -> bool:
-    """Whether a round's first choice was made for a much worse model than its last."""
+    """Return whether a round's first choice was made for a much worse model than its last."""
     share = _GAIN_IN_A_WIDE_TUBE if last.in_tube > _WIDE_TUBE else _GAIN
     return last.score - first.score > share * abs(last.score)
 
@@ -71,7 +65,7 @@ def _chose_too_early(first: Trial, last: Trial) -> bool:
 def fast_search(
     grid: Grid, start: Point, stages: list[str], walker: Walker
 ) -> tuple[list[Trial], Trial]:
-    """One parameter at a time, with the others at their best so far (Kaneko and Funatsu, 2015).
+    """Vary one parameter at a time, with the others at their best (Kaneko and Funatsu, 2015).
 
     Their one round trusts the first γ. At a γ too smooth for y, all of y looks like noise, and
     calls for a wide tube or a small C that then cripples the right γ. So a round may be repeated.

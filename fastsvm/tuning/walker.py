@@ -5,15 +5,18 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, Protocol, TypeVar
+from typing import TypeVar
+
+import numpy as np
 
 from .._runtime import Job, thread_count
+from .._solvers.cross_validator import CrossValidator, HeldOut, Point
+from .._solvers.folds import Fold
 from .._solvers.grams import Grams
 from .._solvers.threads import side_by_side
+from .fold_scores import FoldScorer, Subject
 from .results import Trial
-from .tasks import Point
-from .trials import Trials
-from .validator import Validator
+from .task import Task
 
 Result = TypeVar("Result")
 
@@ -22,57 +25,83 @@ class OutOfTimeError(Exception):
     """Ends a search, which then chooses among the points that it has."""
 
 
-class Walker(Protocol):
-    def run(self, point: Point, n_points: int) -> Trial:
-        """`n_points` is about how many in a row have this one's kernel."""
+class Walker:
+    """Cross-validates points. It and its forks list their trials in `tried`.
 
-    def fork(self) -> "Walker":
-        """One that goes its own way from here."""
-
-    def branch(
-        self, paths: Sequence[tuple["Walker", Callable[["Walker"], Result]]]
-    ) -> list[Result]:
-        """Calls each function with a fork of its walker, perhaps side by side."""
-
-
-class FoldWalker:
-    """It and its forks list their trials in `tried`, and tell `advance` of each."""
+    `advance` is told of each trial. `fit_fold(point, threads, fold)` fits a real model, for a
+    scorer that needs one.
+    """
 
     def __init__(
-        self, validator: Validator, trials: Trials, advance: Callable[[Trial], None]
+        self,
+        task: Task,
+        validator: CrossValidator,
+        scorer: FoldScorer,
+        advance: Callable[[Trial], None] = lambda trial: None,
+        fit_fold: Callable[[Point, int, Fold], Subject] | None = None,
     ) -> None:
-        self._validator, self._trials, self._advance = validator, trials, advance
+        self._task, self._validator, self._scorer = task, validator, scorer
+        self._advance, self._fit_fold = advance, fit_fold
         self.tried: list[Trial] = []
         self._scoring = threading.Lock()  # a user's scorer need not be thread-safe
         self._twins: list[Grams] = []
 
     def run(self, point: Point, n_points: int) -> Trial:
-        job = self._validator.job
-        if self.tried and job.seconds_left() <= 0:
+        """Return a point's trial. `n_points` is about how many in a row have its kernel.
+
+        Once the time is up it raises OutOfTimeError, except at the first point of all.
+        """
+        if self.tried and self._validator.job.seconds_left() <= 0:
             raise OutOfTimeError
-        held_out = self._validator.held_out(point, n_points, self._trials.answers)
+        held_out = self._validator.held_out(point, self._scorer.answers, n_points)
         if self.tried and held_out.is_cut_short:
             raise OutOfTimeError
         with self._scoring:
-            self.tried.append(
-                trial := self._trials.score(point, held_out, thread_count(job.n_jobs))
-            )
+            self.tried.append(trial := self._trial(point, held_out))
             self._advance(trial)
         return trial
 
-    def fork(self, grams: Grams | None = None, job: Job | None = None) -> "FoldWalker":
+    def _trial(self, point: Point, held_out: HeldOut) -> Trial:
+        task, pool, threads = (
+            self._task,
+            held_out.folds.pool,
+            thread_count(self._validator.job.n_jobs),
+        )
+        fitted = partial(self._fit_fold, point, threads) if self._fit_fold else None
+        scores = self._scorer.scores(held_out.answers, fitted)
+        predictions, in_tube = task.predictions(held_out.answers), 0.0
+        if "epsilon" in point:
+            inside = np.abs(predictions - task.truth[pool]) <= point["epsilon"]
+            in_tube = float(np.average(inside, axis=0, weights=task.weight[pool]).mean())
+        return Trial(
+            point,
+            scores.overall,
+            scores.by_fold,
+            n_iter=held_out.n_iter,
+            converged=held_out.converged,
+            at_bound=held_out.at_bound,
+            in_tube=in_tube,
+            failure=scores.failure,
+            predictions=predictions,
+        )
+
+    def fork(self, grams: Grams | None = None, job: Job | None = None) -> "Walker":
+        """Return a walker that goes on by itself from here."""
         twin = copy.copy(self)
         twin._validator = self._validator.fork(grams, job)
         return twin
 
-    def branch(self, paths: Sequence[tuple[Any, Callable[[Walker], Result]]]) -> list[Result]:
+    def branch(
+        self, paths: Sequence[tuple["Walker", Callable[["Walker"], Result]]]
+    ) -> list[Result]:
+        """Call each function with a fork of its walker, side by side where memory allows."""
         job, spare = self._validator.job, SimpleQueue[Grams]()
         self._twins = self._twins or self._validator.grams.twins(thread_count(job.n_jobs))
         at_once = min(len(self._twins), len(paths))
         for grams in self._twins[:at_once]:
             spare.put(grams)
 
-        def follow(origin: FoldWalker, path: Callable[[Walker], Result], own: Job) -> Result:
+        def follow(origin: Walker, path: Callable[[Walker], Result], own: Job) -> Result:
             grams = spare.get()
             try:
                 return path(origin.fork(grams, own))

@@ -77,6 +77,7 @@ fsvm_batch batch_of(formulation kind, const fsvm_matrix *dense, const fsvm_index
     double *units = check_take(n_variants, sizeof *units);
     double *target = check_take(n_variants * n, sizeof *target),
            *bounds = check_take(n_variants * n, sizeof *bounds);
+    double *epsilons = check_take(n_variants, sizeof *epsilons);
     sample *samples = check_take(n, sizeof *samples);
     for (int label = 0; label < n_classes; label++)
         starts[label + 1] = starts[label] + class_sizes[label];
@@ -91,6 +92,7 @@ fsvm_batch batch_of(formulation kind, const fsvm_matrix *dense, const fsvm_index
         for (int variant = 0; variant < n_variants; variant++) {
             const int is_fixed = (variant == 1 && i % 3 == 2) || (variant == 2 && in_class_1);
             units[variant] = 1;
+            epsilons[variant] = kind == SVR ? 0.1 / (1 + variant) : 0;
             target[variant * n + i] = samples[i].y;
             bounds[variant * n + i] = is_fixed ? 0 : C * (1 + check_uniform() / 4);
         }
@@ -103,7 +105,7 @@ fsvm_batch batch_of(formulation kind, const fsvm_matrix *dense, const fsvm_index
                         .class_starts = starts,
                         .target = kind == SVR || kind == NU_SVR ? target : NULL,
                         .bounds = bounds,
-                        .epsilon = kind == SVR ? 0.1 : 0,
+                        .epsilons = epsilons,
                         .nu = 0.6,
                         .units = units};
 }
@@ -145,6 +147,7 @@ fsvm_batch_solutions batch_solutions_for(const fsvm_batch *batch)
                                               check_take(count, sizeof(fsvm_index)),
                                               check_take(count, 1), check_take(count, 1)},
                                   .sigmoids = doubles(2 * count),
+                                  .held_out = doubles(entries),
                                   .fold_stops = check_take(count, 1)};
 }
 

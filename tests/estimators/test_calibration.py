@@ -34,7 +34,7 @@ def test_the_sigmoid_is_the_most_likely_one(scale):
     by_fold = np.array([(X[:, 0] - fold) * scale for fold in range(5)])  # intercepts of their own
     slope, offset = _core.fit_sigmoid(
         2.0 * y - 1, weight, X[:, 0] * scale, np.arange(200) % 5, by_fold, 0.0
-    )
+    )["sigmoid"]
     assert_allclose([slope * scale, offset], platt_by_scipy(X[:, 0], y == 1, weight), atol=1e-4)
 
 

@@ -3,6 +3,12 @@
 import numpy as np
 from sklearn.base import clone
 from sklearn.metrics import make_scorer
+from sklearn.model_selection import KFold, StratifiedKFold
+
+
+def shuffled(stratified, count=5):
+    """The splitter that the docs say a number of folds stands for."""
+    return (StratifiedKFold if stratified else KFold)(count, shuffle=True, random_state=0)
 
 
 def classes(n=90, k=3, d=4, seed=0):

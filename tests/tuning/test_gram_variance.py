@@ -42,8 +42,9 @@ def test_variances_are_those_of_the_whole_matrix(X):
 def test_the_largest_variance_wins_at_any_scale(scale):
     X = scale * rows(80, 4)
     distances = cdist(X, X, "sqeuclidean")
-    variances = [np.expm1(-gamma * distances).var() for gamma in GAMMAS]
-    assert gram_variance_gamma(X) == GAMMAS[np.argmax(variances)]
+    gammas = 2.0 ** np.arange(-60, 80)
+    variances = [np.expm1(-gamma * distances).var() for gamma in gammas]
+    assert gram_variance_gamma(X) == gammas[np.argmax(variances)]
 
 
 def test_candidates_may_be_any_numbers_in_any_order():

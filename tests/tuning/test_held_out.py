@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 import sklearn.svm
+from held_out import shuffled
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import blobs, stored
 from sklearn import model_selection as selection
@@ -102,11 +103,12 @@ def test_split_scores_and_predictions_are_those_of_separate_fits(kind, scoring):
     search = search if kind is SVC else SVRCV(search="grid", epsilons=[0.1])
     search.set_params(Cs=grid["C"], gammas=grid["gamma"], scoring=scoring, tol=1e-7).fit(X, y)
     peer = getattr(sklearn.svm, kind.__name__)(tol=1e-7)
-    expected = selection.GridSearchCV(peer, grid, scoring=scoring).fit(X, y).cv_results_
+    cv = shuffled(kind is SVC)
+    expected = selection.GridSearchCV(peer, grid, scoring=scoring, cv=cv).fit(X, y).cv_results_
     for column in ("mean", "std", "split0", "split4"):
         name = f"{column}_test_score"
         assert_allclose(search.cv_results_[name], expected[name], rtol=1e-4)
-    predictions = selection.cross_val_predict(peer.set_params(**search.best_params_), X, y)
+    predictions = selection.cross_val_predict(peer.set_params(**search.best_params_), X, y, cv=cv)
     assert_allclose(search.cv_predictions_, predictions, atol=1e-3)
 
 
@@ -124,7 +126,7 @@ def test_held_out_predictions_are_training_data(tmp_path):
     )
 
 
-@pytest.mark.parametrize("cv", [5, selection.LeaveOneOut()], ids=str)
+@pytest.mark.parametrize("cv", [shuffled(False), selection.LeaveOneOut()], ids=str)
 def test_a_search_takes_several_outputs(cv):
     X, y = wave(70)
     y = np.column_stack([y, X[:, 1] ** 2, np.ones(70)])

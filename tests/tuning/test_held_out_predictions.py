@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from held_out import classes, cold, pooled, targets, weights
+from held_out import classes, cold, pooled, shuffled, targets, weights
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import model_selection as splitters
 from sklearn import svm
@@ -26,7 +26,7 @@ def assert_like_cold_fits(search, estimator, X, y, method="predict", atol=1e-5, 
 @pytest.mark.parametrize("k", [2, 4])
 def test_classes_are_those_of_scikit_learns_cross_val_predict(k):
     X, y = classes(k=k)
-    cv = splitters.StratifiedKFold(5)
+    cv = shuffled(True)
     order = np.concatenate([test for _, test in cv.split(X, y)])
     for point, found in pooled(SVCCV([30, 0.5, 2], [0.5, 0.05], class_weight="balanced"), X, y):
         peer = svm.SVC(**point, class_weight="balanced", tol=TOL)
@@ -37,7 +37,7 @@ def test_classes_are_those_of_scikit_learns_cross_val_predict(k):
 def test_targets_are_those_of_scikit_learns_cross_val_predict(search):
     X, y = targets()
     for point, found in pooled(SVRCV([8, 0.5], [0, 0.2], [0.5, 0.05], search), X, y):
-        expected = splitters.cross_val_predict(svm.SVR(**point, tol=TOL), X, y)
+        expected = cold(svm.SVR(**point, tol=TOL), X, y, shuffled(False).split(X))
         assert_allclose(found, expected, atol=1e-3)
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from held_out import classes, weights
+from held_out import classes, shuffled, weights
 from numpy.testing import assert_allclose
 from sklearn import config_context, svm
 from sklearn import model_selection as splitters
@@ -95,7 +95,7 @@ def test_a_scorer_gets_whatever_it_requests():
     def profit(y, values, price, fee):
         return np.mean(price * np.tanh(values) * (2 * y - 1)) - fee
 
-    search, peer = both(3, auc(profit).set_score_request(price=True, fee="cost"))
+    search, peer = both(shuffled(True, 3), auc(profit).set_score_request(price=True, fee="cost"))
     given = {"price": WEIGHT.tolist(), "cost": 0.5}
     assert_same_scores(search.fit(X, Y, **given), peer.fit(X, Y, **given))
     assert search.score(X, Y, **given) == pytest.approx(peer.score(X, Y, **given), abs=1e-6)

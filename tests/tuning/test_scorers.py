@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from held_out import classes, targets, weights
+from held_out import classes, shuffled, targets, weights
 from numpy.testing import assert_allclose
 from scipy.stats import spearmanr
 from sklearn import metrics, svm
@@ -34,7 +34,8 @@ def search_like(model, scoring, cv):
 
 def assert_like_grid_search(model, scoring, X, y, cv=3, atol=1e-6):
     model = clone(model).set_params(gamma=GAMMA)
-    peer = splitters.GridSearchCV(model, {"C": CS}, scoring=scoring, cv=cv, error_score="raise")
+    folds = shuffled(is_classifier(model), cv) if isinstance(cv, int) else cv
+    peer = splitters.GridSearchCV(model, {"C": CS}, scoring=scoring, cv=folds, error_score="raise")
     search = search_like(model, scoring, cv).fit(X, y)
     expected = peer.fit(X, y).cv_results_["mean_test_score"]
     assert_allclose(search.cv_results_["score"], expected, atol=atol)
@@ -89,7 +90,9 @@ EITHER = ("predict_proba", "decision_function")
 def test_rankings_are_averaged_as_scikit_learn_averages_them(k, scoring):
     X, y = classes(k=k)
     y = NAMES[y] if k == 2 else y
-    peer = splitters.GridSearchCV(svm.SVC(gamma=GAMMA, tol=1e-7), {"C": CS}, scoring=scoring)
+    peer = splitters.GridSearchCV(
+        svm.SVC(gamma=GAMMA, tol=1e-7), {"C": CS}, scoring=scoring, cv=shuffled(True)
+    )
     found = SVCCV(CS, [GAMMA], scoring=scoring).fit(X, y).cv_results_["score"]
     assert_allclose(found, peer.fit(X, y).cv_results_["mean_test_score"])
 

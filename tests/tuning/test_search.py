@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from held_out import classes, cold, targets, weights
+from held_out import classes, cold, shuffled, targets, weights
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
@@ -66,7 +66,7 @@ def test_the_fast_search_is_kaneko_and_funatsus(refine_gamma, count):
         line = [{**point, name: unit * 2.0**power} for power in range(first, last + 1)]
         found = [metrics.r2_score(y, cold(SVR(**p), X, y, KFold(3).split(X))) for p in line]
         point, scores = line[np.argmax(found)], scores + found
-    model = SVRCV(refine_gamma=refine_gamma, cv=3).fit(X, y)
+    model = SVRCV(search="fast", refine_gamma=refine_gamma, cv=KFold(3)).fit(X, y)
     assert len(scores) == count
     assert_allclose(model.cv_results_["score"], scores, atol=1e-6)
     assert model.best_params_ == pytest.approx(point)
@@ -80,7 +80,7 @@ def wave(frequency, slope=0):
 
 @pytest.mark.parametrize(("frequency", "slope"), [(6, 0), (12, 0), (6, 2)])
 def test_the_fast_search_recovers_from_a_first_gamma_that_is_too_smooth(frequency, slope):
-    model = SVRCV().fit(*wave(frequency, slope))
+    model = SVRCV(search="fast", cv=KFold()).fit(*wave(frequency, slope))
     line = np.linspace(-2.9, 2.9, 500)
     assert model.cv_results_["score"][:58].max() < 0.99
     assert model.score(line[:, None], np.sin(frequency * line) + slope * line) > 0.999
@@ -127,7 +127,9 @@ def test_a_score_is_that_of_the_pooled_weighted_predictions(scoring, metric, met
 def test_stated_class_weights_price_errors_in_the_default_score(scoring, cost):
     X, y = classes(k=2)
     model = SVCCV([2], [0.2], scoring=scoring, class_weight={0: 9}).fit(X, y)
-    right = cross_val_predict(SVC(C=2, gamma=0.2, class_weight={0: 9}), X, y) == y
+    right = (
+        cross_val_predict(SVC(C=2, gamma=0.2, class_weight={0: 9}), X, y, cv=shuffled(True)) == y
+    )
     assert model.best_score_ == pytest.approx(np.average(right, weights=np.where(y, 1, cost)))
 
 
@@ -189,7 +191,7 @@ def test_points_that_did_not_converge_are_marked(cv):
 
 
 def test_the_progress_bar_counts_the_points_of_all_rounds(capsys):
-    count = len(SVRCV(verbose=True).fit(*wave(6)).cv_results_["score"])
+    count = len(SVRCV(search="fast", verbose=True).fit(*wave(6)).cv_results_["score"])
     assert count > 58
     assert f"{count}/{count}" in capsys.readouterr().err
 
@@ -210,12 +212,18 @@ def test_a_constant_y_is_predicted_exactly():
     assert_allclose(model.predict(X), 0.7, rtol=1e-12)
 
 
-@pytest.mark.filterwarnings("ignore:The least populated class")
-def test_a_class_may_have_fewer_rows_than_folds():
-    X, y = classes()
-    y[0] = 7
-    expected = metrics.accuracy_score(y, cross_val_predict(SVC(C=3, gamma=0.2), X, y))
-    assert SVCCV([3], [0.2]).fit(X, y).best_score_ == pytest.approx(expected)
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("sizes", [(3, 3, 3), (2, 2), (1, 4, 30), (1, 1, 1)], ids=str)
+@pytest.mark.parametrize("grouped", [False, True])
+def test_classes_may_have_fewer_rows_than_folds(sizes, grouped):
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    X = 5 * np.eye(len(sizes))[y] + np.random.default_rng(0).normal(0, 0.1, (len(y), len(sizes)))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class" if grouped else "$^")
+        search = SVCCV().fit(X, y, groups=np.arange(len(y)) if grouped else None)
+    is_learnable = np.array(sizes)[y] > 1  # no fold knows the class of a row that is alone in it
+    assert search.best_score_ == pytest.approx(is_learnable.mean())
+    assert_array_equal(search.predict(X)[is_learnable], y[is_learnable])
 
 
 @pytest.mark.parametrize(
@@ -234,7 +242,7 @@ def test_a_class_may_have_fewer_rows_than_folds():
         ({"scoring": lambda *_: np.nan, "Cs": [1]}, "NaN at all 10 points"),
         ({"kernel": "round"}, "'kernel' parameter of SVCCV"),
         ({"cv": 1}, "'cv'"),
-        ({"cv": 80}, "n_splits=80 cannot be greater"),
+        ({"Cs": [[1, 2]]}, "Each of Cs must be one number"),
         ({"cv": []}, "holds out no row"),
         ({"cv": [([], [0])]}, "Fold 0 has no training row"),
         ({"cv": [([0, 1], [90])]}, "indices or masks of the 90 rows"),
@@ -251,7 +259,7 @@ def test_the_solubility_search_picks_what_cold_fits_pick():
         rows = np.random.default_rng(0).permutation(1290)[:1000]
         X, y = file["X"][rows].astype(float), file["y"][rows]
     X = X[:, np.ptp(X, axis=0) > 0]
-    model = SVRCV().fit((X - X.mean(axis=0)) / X.std(axis=0), y / y.std())
+    model = SVRCV(search="fast", cv=KFold()).fit((X - X.mean(axis=0)) / X.std(axis=0), y / y.std())
     assert model.cv_results_["param_gamma"][0] == 2**-8
     assert len(model.cv_results_["score"]) == 58
     assert model.best_params_ == pytest.approx({"C": 2, "epsilon": 2**-4, "gamma": 2**-9})
@@ -269,5 +277,5 @@ def test_default_gammas_follow_features_far_from_unit_scale(unit, form):
 def test_a_few_wild_rows_leave_the_default_gammas_alone():
     X = np.random.default_rng(0).normal(size=(60, 3))
     X[:4] *= 1e9
-    search = SVCCV(Cs=[1]).fit(X, X[:, 0] > 0)
+    search = SVCCV(Cs=[1], search="grid").fit(X, X[:, 0] > 0)
     assert list(search.cv_results_["param_gamma"]) == [2.0**power for power in range(-15, 4, 2)]

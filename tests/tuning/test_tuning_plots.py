@@ -26,7 +26,7 @@ def test_a_grid_is_a_heat_map_at_the_best_epsilon_with_rising_axes():
 
 
 def test_the_fast_search_has_a_curve_for_each_stage():
-    model = make_pipeline(SVRCV([1, 4], [0, 0.1, 1], [0.01, 0.1])).fit(*targets())
+    model = make_pipeline(SVRCV([1, 4], [0, 0.1, 1], [0.01, 0.1], "fast")).fit(*targets())
     panels = drawn(plot.search, model).figure.axes
     assert [panel.get_xlabel() for panel in panels] == ["ε", "C", "γ"]
     curves = [panel.lines[0] for panel in panels]
@@ -37,7 +37,7 @@ def test_the_fast_search_has_a_curve_for_each_stage():
 
 def test_earlier_rounds_are_faint():
     X = np.linspace(-3, 3, 100)[np.random.default_rng(0).permutation(100), None]
-    model = SVRCV([1, 100], [0.01, 0.7], [0.5, 8]).fit(X, np.sin(6 * X[:, 0]))
+    model = SVRCV([1, 100], [0.01, 0.7], [0.5, 8], "fast").fit(X, np.sin(6 * X[:, 0]))
     for panel in drawn(plot.search, model).figure.axes:
         *earlier, last = (curve.get_alpha() for curve in panel.lines[:-1])
         assert len(earlier) + 1 == len(model.cv_results_["score"]) / 6 > 1

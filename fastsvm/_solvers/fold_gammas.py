@@ -7,8 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._runtime import Job
-from .._types import Array, Matrix
+from .._types import Array, Indices, Matrix
 from ..kernels.gamma import resolve_gamma
+from ..kernels.units import gamma_power
 from .folds import Folds
 
 # A variance that keeps less than this share of the whole's is computed afresh, for its digits.
@@ -22,21 +23,32 @@ class FoldGammas:
         self._X, self._weight, self._folds, self._kernel_at = X, weight, folds, kernel_at
         self._known: dict[str, Array] = {}
 
-    def by_fold(self, rule: str, job: Job) -> Array:
-        if rule not in self._known:
-            name, gammas = self._kernel_at(1.0).program[0].name, np.full(len(self._folds), np.nan)
-            if rule == "scale" and name != "chi2":
-                kept = self._variances_kept()
-                whole = resolve_gamma(rule, self._X, self._weight, job)
-                np.divide(whole, kept, out=gammas, where=kept > _LEAST_KEPT)
-            for number in np.flatnonzero(np.isnan(gammas)):
-                weight = self._folds[number].training_weight(self._weight)
-                gammas[number] = resolve_gamma(rule, self._X, weight, job, name)
-            self._known[rule] = gammas
-        return self._known[rule]
+    def groups(self, gamma: Any, job: Job) -> list[tuple[Any, Indices]]:
+        """Return each value that γ takes, with the numbers of the folds that have it.
+
+        Folds that hold out no row are left out.
+        """
+        (numbers,) = self._folds.sizes.nonzero()
+        if not isinstance(gamma, str):
+            return [(gamma, numbers)]
+        if gamma not in self._known:
+            self._known[gamma] = self._by_fold(gamma, job)
+        gammas = self._known[gamma][numbers]
+        return [(value, numbers[gammas == value]) for value in np.unique(gammas).tolist()]
+
+    def _by_fold(self, rule: str, job: Job) -> Array:
+        name, gammas = self._kernel_at(1.0).program[0].name, np.full(len(self._folds), np.nan)
+        if rule == "scale" and gamma_power(name) == 2:
+            kept = self._variances_kept()
+            whole = resolve_gamma(rule, self._X, self._weight, job)
+            np.divide(whole, kept, out=gammas, where=kept > _LEAST_KEPT)
+        for number in np.flatnonzero(np.isnan(gammas)):
+            weight = self._folds[number].training_weight(self._weight)
+            gammas[number] = resolve_gamma(rule, self._X, weight, job, name)
+        return gammas
 
     def _variances_kept(self) -> Array:
-        """Each fold's variance of X over that of all rows, from one pass. NaN if there is none."""
+        """Return each fold's variance of X over that of all rows, or NaN if X is constant."""
         X, weight = self._X, self._weight / self._weight.sum()
         means = np.asarray(X.sum(axis=1)).ravel() / X.shape[1]
         centre = (weight * means).sum()

@@ -1,0 +1,168 @@
+"""Scores what the folds say of their held-out rows."""
+
+import math
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from sklearn.dummy import DummyClassifier
+from sklearn.utils import get_tags
+
+from .._solvers.folds import Fold, Folds
+from .._types import Array, Data, Indices
+from .._validation import take_rows
+from .scoring import HeldOutClassifier, HeldOutRegressor, Scorer
+from .task import Task
+
+# What a scorer is called with: a model, and its X.
+Subject: TypeAlias = tuple[Any, Data]
+# A score, and if it is NaN the reason.
+_Outcome: TypeAlias = tuple[float, str]
+
+# A fold of so few rows predicts the same classes at most points, so its scores are remembered.
+_FEW_ROWS = 16
+
+
+class Scores(NamedTuple):
+    overall: float
+    by_fold: Array
+    failure: str  # why a score is NaN, if one is
+
+
+def refit(model: Any, task: Task, X: Data, fold: Fold) -> Subject:
+    """Fit an estimator on a fold's training rows. Return it, and the rows that it held out."""
+    train = fold.training_rows(len(task.weight))
+    if get_tags(model).input_tags.pairwise:
+        X = take_rows(np.transpose(X), train).T
+    if task.formulation.labels is not None:
+        if isinstance(model.class_weight, dict):  # it may name a class that the fold lacks
+            model.class_weight = dict.fromkeys(task.classes.tolist(), 1.0) | model.class_weight
+        if task.formulation.described_in(fold)["present"].sum() < 2:
+            model = DummyClassifier()
+    model.fit(take_rows(X, train), task.y[train], task.weight[train])
+    return model, take_rows(X, fold.test)
+
+
+class FoldScorer:
+    """Applies a scorer to the answers of the fold engine, of which it needs its `answers`.
+
+    `metadata` is for the scorer, and `y` is the task's in the form that the scorer is to see.
+    """
+
+    def __init__(
+        self,
+        task: Task,
+        folds: Folds,
+        scorer: Scorer,
+        metadata: Mapping[str, Any],
+        y: Data = None,
+    ) -> None:
+        self._task, self._folds, self._scorer, self._metadata = task, folds, scorer, metadata
+        self._y = task.y if y is None else y
+        self._numbers = np.flatnonzero(folds.sizes).tolist()
+        self._known: dict[tuple[int, bytes], _Outcome] = {}
+        self.answers = [task.answer_for(scorer.method), task.answer_for("predict")]
+        for number in self._numbers if scorer.ranks else ():
+            if len(np.unique(task.truth[self._rows(number)])) < 2:
+                raise ValueError(self._failure(number, "a ranking needs two classes"))
+
+    def scores(self, answers: dict[str, Any], fitted: Callable[[Fold], Subject] | None) -> Scores:
+        """Return the overall score, which is pooled where it can be, and each fold's own.
+
+        A scorer that is a function of a model gets one from `fitted`.
+        """
+        by_fold, failure = self.by_fold(answers, fitted)
+        if self._scorer.by_fold:
+            overall = float(self._by_own_metric(answers, 0 * self._folds.fold_of, 1)[0])
+            failure = self._failure(None, "they are too few") if math.isnan(overall) else ""
+        elif self._scorer.pooled:
+            overall, failure = self._score(self._stand_in(self._output(answers)), None)
+        else:
+            overall = float(by_fold[self._numbers].mean())
+        return Scores(overall, by_fold, failure)
+
+    def by_fold(
+        self, answers: dict[str, Any], fitted: Callable[[Fold], Subject] | None = None
+    ) -> tuple[Array, str]:
+        """Return the folds' scores, and the first reason that one is NaN."""
+        folds, scorer = self._folds, self._scorer
+        if scorer.by_fold:
+            return self._by_own_metric(answers, folds.fold_of, len(folds)), ""
+        with warnings.catch_warnings():
+            if scorer.pooled:  # these are only for the table, and a small fold may well have none
+                warnings.simplefilter("ignore")
+            # Where other rankings return NaN, a precision-recall curve only warns.
+            warnings.filterwarnings("error", "No positive class found")
+            if scorer.method:
+                output = self._output(answers)
+                outcomes = [self._of_output(output[folds.places(n)], n) for n in self._numbers]
+            else:
+                assert fitted is not None
+                outcomes = [self._score(fitted(folds[n]), n) for n in self._numbers]
+        scores = np.full(len(folds), np.nan)
+        scores[self._numbers] = [score for score, _ in outcomes]
+        return scores, next((failure for _, failure in outcomes if failure), "")
+
+    def _by_own_metric(self, answers: dict[str, Any], fold_of: Indices, count: int) -> Array:
+        assert self._scorer.by_fold is not None
+        task, folds = self._task, self._folds
+        weight = self._metadata.get("sample_weight")
+        weight = np.ones(len(fold_of)) if weight is None else np.asarray(weight)[folds.pool]
+        truth = task.truth[folds.target_rows]
+        return self._scorer.by_fold(truth, task.predictions(answers), weight, fold_of, count)
+
+    def _output(self, answers: dict[str, Any]) -> Any:
+        return self._task.output_of(str(self._scorer.method), answers)
+
+    def _of_output(self, output: Any, number: int) -> _Outcome:
+        if not (self._scorer.reads_labels and len(output) <= _FEW_ROWS):
+            return self._score(self._stand_in(output), number)
+        if (key := (number, output.tobytes())) not in self._known:
+            self._known[key] = self._score(self._stand_in(output), number)
+        return self._known[key]
+
+    def _stand_in(self, output: Any) -> Subject:
+        classes, method = self._task.classes, str(self._scorer.method)
+        return (HeldOutClassifier(classes, method) if len(classes) else HeldOutRegressor()), output
+
+    def _rows(self, number: int | None) -> Indices:
+        """Return the rows of y that one fold, or all, are scored against."""
+        rows = self._folds.target_rows
+        return rows if number is None else rows[self._folds.places(number)]
+
+    def _score(self, subject: Subject, number: int | None) -> _Outcome:
+        """Score one fold or all. A failure gives NaN, as other points may yet have a score."""
+        scorer, rows = self._scorer, self._rows(number)
+        metadata = {name: self._at(value, rows) for name, value in self._metadata.items()}
+        try:
+            score = scorer(*subject, self._at(self._y, rows), metadata)
+        except (ValueError, ArithmeticError, IndexError, UserWarning) as error:
+            failure = self._failure(number, str(error))
+            # These fail because of y, so no other parameters would help.
+            if scorer.ranks or (scorer.reads_labels and number is None):
+                raise ValueError(failure) from error
+            return math.nan, failure
+        return score, self._failure(number, "it is NaN") if math.isnan(score) else ""
+
+    def _at(self, value: Any, rows: Indices) -> Any:
+        """Metadata may have an entry for each row, or be the same for all."""
+        by_row = np.shape(value)[:1] == self._task.weight.shape
+        return take_rows(value, rows) if by_row else value
+
+    def _failure(self, number: int | None, cause: str) -> str:
+        name, cause = self._scorer, cause.rstrip(". ")
+        if number is None:
+            return f"{name} is undefined on the held-out rows: {cause}. Choose another score."
+        labels, test = self._task.formulation.labels, self._rows(number)
+        absent = [] if labels is None else np.delete(self._task.classes, labels[test]).tolist()
+        fold = "a fold" if self._folds.are_permuted else f"fold {number}"
+        if len(test) > 1 and not absent:
+            return f"{name} is undefined on {fold}: {cause}."
+        rows = "1 row" if len(test) == 1 else f"{len(test)} rows"
+        rows += f" and none of class {absent[0]!r}" if absent else ""
+        return (
+            f"{name} is undefined on {fold}, which holds out {rows}: {cause}. It is "
+            "averaged over the folds, so each must give one. Use fewer or stratified folds, or a "
+            "score that is pooled, such as the default."
+        )

@@ -1,0 +1,50 @@
+"""How a search stands in for its best estimator."""
+
+import copy
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from .._estimator import Estimator
+
+
+class PassesOn(Estimator):
+    """Shows the methods and fitted attributes of `best_estimator_` as its own."""
+
+    _estimator: ClassVar[Any]
+
+    def _model(self, **point: Any) -> Any:
+        """Return an unfitted estimator at a point."""
+        raise NotImplementedError
+
+    def _best(self) -> Any:
+        return self._require_fitted().best_estimator
+
+    def _best_or_unfitted(self) -> Any:
+        return self._best() if self.__sklearn_is_fitted__() else self._model()
+
+    def _passes_on(self, name: str) -> bool:
+        """Parameters are not passed on, nor the methods that set them."""
+        is_method = callable(getattr(self._estimator, name, None))
+        return (name.endswith("_") or is_method) and not name.startswith(("_", "set_"))
+
+    def __getattr__(self, name: str) -> Any:
+        if not self._passes_on(name) or hasattr(type(self), name):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        return getattr(self._best() if name.endswith("_") else self._best_or_unfitted(), name)
+
+    def __setattr__(self, name: str, item: Any) -> None:
+        """A fitted attribute is assigned to a copy of the best estimator, which may refuse it."""
+        is_fitted_attribute = name.endswith("_") and hasattr(self._estimator, name)
+        if is_fitted_attribute and self.__sklearn_is_fitted__():
+            best = copy.copy(self._best())
+            setattr(best, name, item)
+            self._fitted = replace(
+                self._fitted, best_estimator=best, features=best._fitted.features
+            )
+        else:
+            super().__setattr__(name, item)
+
+    def __dir__(self) -> list[str]:
+        best = self._best_or_unfitted()
+        passed_on = (name for name in dir(best) if self._passes_on(name) and hasattr(self, name))
+        return sorted({*super().__dir__(), *passed_on})
