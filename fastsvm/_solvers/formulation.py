@@ -150,7 +150,10 @@ class Formulation(NamedTuple):
         """Return each fold's "balanced" class weights, over those of all the rows."""
         rows = self.problems.rows
         weight = self.sample_weight[rows]
-        labellings = self.problems.targets > 0 if self.labels is None else [self.labels[rows]]
+        if self.labels is None:
+            labellings = (self.problems.targets > 0).astype(np.intp)
+        else:
+            labellings = self.labels[None, rows]
 
         def ratios(labels: Indices, own_weight: Array) -> Array:
             return _balancing_factors(labels, own_weight) / _balancing_factors(labels, weight)

@@ -42,6 +42,22 @@ def rising(values: Any) -> list[Any]:
     return sorted((value for value in distinct if value not in rules), key=magnitude) + rules
 
 
+def nearest_place(values: list[Any], value: Any) -> int:
+    """Return the place of the candidate that is nearest to a value, on a logarithmic scale."""
+    ratios = np.array([magnitude(each) for each in values]) / (magnitude(value) or 1.0)
+    with np.errstate(divide="ignore"):
+        return int(np.abs(np.log(ratios)).argmin())
+
+
+def nearest_point(grid: Grid, point: Point) -> Point:
+    """Return the point of the grid that is nearest to this one. A rule counts only by itself."""
+    nearest = {}
+    for name, value in point.items():
+        numbers = [each for each in rising(grid[name]) if not isinstance(each, str)]
+        nearest[name] = numbers[nearest_place(numbers, value)] if numbers else rising(grid[name])[0]
+    return nearest
+
+
 def checked_candidates(owner: str, name: str, given: Any, task: Task) -> list[Any]:
     """Return the candidates that a user gave for a parameter, in their order."""
     values, rule = given.tolist() if isinstance(given, np.ndarray) else given, _CANDIDATES[name]

@@ -7,19 +7,20 @@ has not clearly lost to the best of all. Each decision depends on scores alone, 
 import math
 from collections.abc import Callable
 from functools import partial
-from itertools import product
+from itertools import product, takewhile
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from .._solvers.cross_validator import Point
-from .grids import Grid, magnitude, rising
-from .results import Trial, first_best, lead_error
+from .grids import Grid, magnitude, nearest_place, nearest_point, rising
+from .results import Trial, first_best, lead_error, standard_error
 from .walker import Walker
 
 # A trial has clearly lost if it is behind by this many standard errors of the folds' differences,
-# and by this share of the score.
-_STANDARD_ERRORS, _LEAST_MARGIN = 1.5, 0.003
+# by this many of the best score itself, and by this share of that score.
+_PAIRED_ERRORS, _OWN_ERRORS, _LEAST_MARGIN = 1.5, 0.5, 0.003
+# Beyond a valley, γ is probed at this many times the first C, until the score changes by less than
+# this share of the best.
+_PROBE_FACTOR, _LEVEL = 4, 1e-3
 # About how many points share a kernel.
 _POINTS_PER_GAMMA = 4
 
@@ -36,15 +37,8 @@ def _score(trial: Trial) -> float:
 
 
 def _has_lost(trial: Trial, best: Trial) -> bool:
-    margin = max(_STANDARD_ERRORS * lead_error(best, trial), _LEAST_MARGIN * abs(best.score))
-    return _score(best) - _score(trial) > margin
-
-
-def _nearest(values: list[Any], value: Any) -> int:
-    """Return the place of the candidate that is nearest to a value, on a logarithmic scale."""
-    ratios = np.array([magnitude(each) for each in values]) / (magnitude(value) or 1.0)
-    with np.errstate(divide="ignore"):
-        return int(np.abs(np.log(ratios)).argmin())
+    noise = max(_PAIRED_ERRORS * lead_error(best, trial), _OWN_ERRORS * standard_error(best.splits))
+    return _score(best) - _score(trial) > max(noise, _LEAST_MARGIN * abs(best.score))
 
 
 class _Search:
@@ -52,16 +46,19 @@ class _Search:
         self._grid, self._walker = {name: rising(each) for name, each in grid.items()}, walker
         self.trials: dict[tuple[Any, ...], Trial] = {}
 
+    def _visit(self, point: Point, walker: Walker, n_points: int) -> Trial:
+        point = {name: point[name] for name in self._grid}
+        if (key := tuple(point.values())) not in self.trials:
+            self.trials[key] = walker.run(point, n_points)
+        return self.trials[key]
+
     def line(self, name: str, start: Point, best: Trial | None, walker: Walker) -> _Peak:
         """Search along C or ε, from the candidate nearest to the start."""
         values = self._grid[name]
-        first = _nearest(values, start[name])
+        first = nearest_place(values, start[name])
 
         def visit(place: int, walker: Walker) -> Trial:
-            point = {key: values[place] if key == name else start[key] for key in self._grid}
-            if (key := tuple(point.values())) not in self.trials:
-                self.trials[key] = walker.run(point, _POINTS_PER_GAMMA)
-            return self.trials[key]
+            return self._visit(start | {name: values[place]}, walker, _POINTS_PER_GAMMA)
 
         def is_open(end: Trial) -> bool:
             leader = max(best or peak.trial, peak.trial, key=_score)
@@ -95,7 +92,7 @@ class _Search:
         gammas = [each for each in self._grid.get("gamma", []) if not isinstance(each, str)]
         others = self._grid.get("gamma", [])[len(gammas) :]  # the names of rules
         if gammas:
-            middle = 0 if isinstance(start["gamma"], str) else _nearest(gammas, start["gamma"])
+            middle = 0 if isinstance(start["gamma"], str) else nearest_place(gammas, start["gamma"])
             start = start | {"gamma": gammas[middle]}
             sides = [gammas[:middle][::-1], gammas[middle + 1 :]]
         else:
@@ -122,6 +119,25 @@ class _Search:
             best = max(best, peak, key=lambda peak: _score(peak.trial))
         return best
 
+    def beyond_valley(self, best: _Peak, C: Any) -> _Peak | None:
+        """Return a point that has not lost, among the values of γ above all those tried.
+
+        Data with a trend and a finer pattern has a peak for each. Between them the kernel fits only
+        noise. One trial for each γ finds the second, until no two rows are near enough to matter.
+        """
+        tried = {trial.point.get("gamma") for trial in self.trials.values()}
+        gammas = [each for each in self._grid.get("gamma", []) if not isinstance(each, str)]
+        untried = [*takewhile(lambda gamma: gamma not in tried, reversed(gammas))]
+        walker, last = best.walker.fork(), best.trial
+        for gamma in reversed(untried):
+            trial = self._visit(best.trial.point | {"C": C, "gamma": gamma}, walker, 1)
+            if not _has_lost(trial, best.trial):
+                return _Peak(trial, walker)
+            if abs(_score(trial) - _score(last)) <= _LEVEL * abs(best.trial.score):
+                break
+            last = trial
+        return None
+
 
 def pruned_search(grid: Grid, start: Point, walker: Walker) -> tuple[list[Trial], Trial]:
     """Return the trials in the order of the grid, and the first best.
@@ -129,9 +145,11 @@ def pruned_search(grid: Grid, start: Point, walker: Walker) -> tuple[list[Trial]
     ε takes turns with C and γ.
     """
     search = _Search(grid, walker)
-    if "epsilon" in grid:
-        start = start | {"epsilon": grid["epsilon"][_nearest(grid["epsilon"], start["epsilon"])]}
-    best = search.plane(start, walker)
+    best = search.plane(nearest_point(grid, start), walker)
+    probe_C = nearest_point(grid, {"C": _PROBE_FACTOR * magnitude(start["C"])})["C"]
+    while other := search.beyond_valley(best, probe_C):
+        peak = search.plane(other.trial.point, other.walker)
+        best = max(best, peak, key=lambda each: _score(each.trial))
     while "epsilon" in grid:
         tube = search.line("epsilon", best.trial.point, None, best.walker.fork())
         if not _has_lost(best.trial, tube.trial):

@@ -2,8 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
@@ -24,7 +25,7 @@ from .._validation import take_rows
 from ..kernels.gram_variance import most_varied_gamma
 from .conformal import error_fields
 from .fold_scores import FoldScorer, Subject, refit
-from .grids import Grid, Scales, checked_candidates, scales_of
+from .grids import Grid, Scales, checked_candidates, nearest_point, scales_of
 from .metadata import Metadata, for_scorer, for_splitter, requests
 from .passing_on import PassesOn
 from .pruning import pruned_search
@@ -46,10 +47,7 @@ _SCORER_NAME = Rule(
 
 
 @contextmanager
-def _progress(name: str, total: int | None, shown: bool) -> Iterator[Callable[[Trial], None]]:
-    if not shown:
-        yield lambda trial: None
-        return
+def _progress_bar(name: str, total: int | None) -> Iterator[Callable[[Trial], None]]:
     from tqdm.auto import tqdm  # slow to import, and it looks for a notebook
 
     with tqdm(desc=name, total=total, unit="point", miniters=1) as bar:
@@ -222,23 +220,39 @@ class BaseSearch(PassesOn):
             # With more threads it would share the cores with the search that is waiting for it.
             return refit(self._model(**point, n_jobs=threads), task, X, fold)
 
-        stages = self._stages(grid)
-        total = None if self.search == "pruned" else count_points(grid, stages)
-        with _progress(type(self).__name__, total, self.verbose) as advance:
+        with self._progress(grid) as advance:
             fold_scorer = FoldScorer(task, folds, scorer, scorer_metadata, y)
             walker = Walker(task, validator, fold_scorer, advance, fit_fold)
             try:
-                if stages is not None:
-                    start = _fast_start(task, data, grid, scales, job)
-                    found = fast_search(grid, start, stages, walker)
-                elif self.search == "pruned":
-                    found = pruned_search(grid, scales.start(C=2, epsilon=1 / 8), walker)
-                else:
-                    found = grid_search(grid, walker)
+                found = self._walk(walker, grid, scales, partial(_most_varied, task, data, job))
             except OutOfTimeError:
                 best = first_best(walker.tried)
                 return _Outcome(walker.tried, best, grid, folds, is_complete=False)
         return _Outcome(*found, grid, folds, is_complete=True)
+
+    def _walk(
+        self, walker: Walker, grid: Grid, scales: Scales, first_gamma: Callable[[list[Any]], Any]
+    ) -> tuple[list[Trial], Trial]:
+        """Follow the strategy, and return its trials and the best of them."""
+        usual = nearest_point(grid, scales.start(C=2, epsilon=1 / 8))
+        if self.search == "pruned":
+            return pruned_search(grid, usual, walker)
+        if self.max_time is not None:
+            # The other strategies begin at the edge of the grid, where models are of no use.
+            walker.fork().run(usual, 1)
+        if (stages := self._stages(grid)) is None:
+            return grid_search(grid, walker)
+        start = scales.start(C=3)  # the published C = 3σ
+        if "gamma" in grid:
+            start["gamma"] = first_gamma(grid["gamma"])
+        return fast_search(grid, start, stages, walker)
+
+    def _progress(self, grid: Grid) -> AbstractContextManager[Callable[[Trial], None]]:
+        if not self.verbose:
+            return nullcontext(lambda trial: None)
+        is_counted = self.search != "pruned" and self.max_time is None
+        total = count_points(grid, self._stages(grid)) if is_counted else None
+        return _progress_bar(type(self).__name__, total)
 
     def _grid(self, task: Task, scales: Scales) -> Grid:
         """Return the candidates that were given as they stand, and otherwise the default ones."""
@@ -304,17 +318,12 @@ class BaseSearch(PassesOn):
         return scorer(self._best(), X, y, metadata)
 
 
-def _fast_start(task: Task, data: Matrix, grid: Grid, scales: Scales, job: Job) -> Point:
-    """Return the published start: C = 3σ, and the candidate γ of the largest Gram variance."""
-    start = scales.start(C=3)
-    if "gamma" in grid:
-        numbers = np.array([gamma for gamma in grid["gamma"] if isinstance(gamma, float)])
-        start["gamma"] = grid["gamma"][0]
-        if len(set(numbers)) > 1:
-            start["gamma"] = most_varied_gamma(
-                data, task.weight, numbers, job, task.estimator.kernel
-            )
-    return start
+def _most_varied(task: Task, data: Matrix, job: Job, gammas: list[Any]) -> Any:
+    """Return the γ of the largest Gram variance, or the first if there is no choice of numbers."""
+    numbers = np.array([gamma for gamma in gammas if isinstance(gamma, float)])
+    if len(set(numbers)) < 2:
+        return gammas[0]
+    return most_varied_gamma(data, task.weight, numbers, job, task.estimator.kernel)
 
 
 def _held_out_fields(
