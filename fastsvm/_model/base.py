@@ -1,11 +1,11 @@
-"""What kernel and linear models have in common: classes, and a predictor that is built once."""
+"""What kernel and linear models have in common: classes, their calibration, and a head."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import expit, softmax
 
 from .. import _core
 from .._parameters import POSITIVE
@@ -13,6 +13,7 @@ from .._state.fields import Shaped, Sizes, floats, require
 from .._state.values import Value
 from .._types import Array, Indices, Matrix
 from .._validation import as_matrix, take_columns
+from .heads import Labels, OneVsRest, Regression, Sigmoids, Softmax
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,24 +34,28 @@ class Model(Value):
     def has_probabilities(self) -> bool:
         return self.prob_a is not None or self.temperature is not None
 
-    def labels_of(self, winners: Indices) -> Any:
-        return (self.classes if self.label_values is None else self.label_values)[winners]
+    @property
+    def calibration(self) -> Any:
+        """What turns decision values into probabilities, or None."""
+        if self.temperature is not None:
+            return Softmax(self.temperature, self.logit_offsets)
+        return None if self.prob_a is None else Sigmoids(self.prob_a, self.prob_b)
 
-    def _one_vs_rest(self, values: Array, answer: str) -> Any:
-        """The classes' "scores", "winners" or "probabilities", from a column for each model."""
-        if self.label_values is not None or values.shape[1] == 1:
-            if answer == "probabilities":
-                positive = expit(-(self.prob_a * values + self.prob_b))
-                return np.hstack([1 - positive, positive]) if values.shape[1] == 1 else positive
-            values = values[:, 0] if values.shape[1] == 1 else values
-            return values if answer == "scores" else (values > 0).astype(np.intp)
-        if self.present is not None and not self.present.all():
-            # Far from the data, every other score can fall below that of an absent class.
-            lowest = values[:, self.present].min(axis=1, keepdims=True)
-            values[:, ~self.present] = lowest - np.maximum(np.abs(lowest), 1.0)
-        if answer == "probabilities":
-            return softmax(values / self.temperature + self.logit_offsets, axis=1)
-        return values if answer == "scores" else values.argmax(axis=1)
+    @cached_property
+    def head(self) -> Any:
+        """What the values of the binary models mean: see heads.py."""
+        return self._head()
+
+    def _head(self) -> Any:
+        if self.classes is None:
+            return Regression()
+        if self.label_values is not None:
+            return Labels(self.label_values, self.calibration)
+        return OneVsRest(self.classes, self.absent, self.calibration)
+
+    def labels_of(self, winners: Indices) -> Any:
+        """Return the classes at these positions, or for labels 0 and 1 in the type that y had."""
+        return (self.head.off_and_on if isinstance(self.head, Labels) else self.classes)[winners]
 
     @property
     def absent(self) -> Any:
@@ -74,7 +79,7 @@ class Model(Value):
 
 
 def linear_predictor(weights: Matrix, intercept: Any) -> Any:
-    """For the functions with these rows of weights. If sparse, unused features take no room."""
+    """Return the core's predictor for these rows of weights. Sparse ones stay sparse."""
     n_outputs, n_features = weights.shape
     intercepts = np.broadcast_to(intercept, n_outputs) if np.size(intercept) == 1 else intercept
     if not sp.issparse(weights):

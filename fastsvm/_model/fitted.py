@@ -31,7 +31,7 @@ class Imported(Value):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedSVM(Fitted):
-    """It has reports if it was fitted here, and is otherwise imported."""
+    """A model with the reports of its fit, or else with what is known of its import."""
 
     model: Any
     class_weight: Annotated[Array | None, floats("classes")] = None
@@ -41,6 +41,10 @@ class FittedSVM(Fitted):
 
     def without_record(self) -> "FittedSVM":
         return replace(self, record=None)
+
+    def as_solved(self) -> "FittedSVM":
+        """Return the model that the reports are about. A subclass may have moved its threshold."""
+        return self
 
     @property
     def histories(self) -> list[Array] | None:

@@ -30,7 +30,8 @@ from ..kernels.expansion import Expansion
 from ..kernels.matrices import product
 from ..kernels.precomputed import call_kernel, dense_gram, diagonal_of
 from .base import Model, linear_predictor
-from .pairs import Voting, count_pairs, pair_entries, pair_table
+from .heads import Quantiles, Sphere, Vote, value_factor
+from .pairs import count_pairs, pair_entries, pair_table
 
 # Sparse weights repeat the words of a vector in each pair that it supports. Past this many, a
 # linear model predicts by its vectors.
@@ -50,7 +51,7 @@ class KernelModel(Model):
     """Its arrays mean what scikit-learn's attributes of the same names do.
 
     Only a one-vs-one classifier has pairs, and groups its vectors by class. Any other model has one
-    group, and a line of coefficients for each output. So has a compressed classifier, whose pairs
+    group, and a row of coefficients for each output. So has a compressed classifier, whose pairs
     all use all its vectors.
     """
 
@@ -85,6 +86,13 @@ class KernelModel(Model):
         derived: Any = dict.fromkeys(["solved_pairs", "solved_weights", "squared_norms"])
         return replace(self, **derived, **{name: item})
 
+    def _head(self) -> Any:
+        if self.has_pairs:
+            return Vote(self.classes, self.absent, self.class_order, self.calibration)
+        if self.radius is not None:
+            return Sphere(self.radius)
+        return super()._head() if self.quantiles is None else Quantiles(levels=self.quantiles)
+
     @property
     def has_formula(self) -> bool:
         return isinstance(self.kernel, Kernel)
@@ -117,14 +125,14 @@ class KernelModel(Model):
         return starts
 
     def pair_coef(self, pair: int) -> tuple[Indices, Array]:
-        """The numbers of a pair's support vectors, and their coefficients."""
+        """Return the positions of a binary model's support vectors, and their coefficients."""
         lines, columns = pair_entries(self.class_starts, pair)
         chosen, lines = np.unique(lines if self.is_grouped else lines + pair, return_inverse=True)
         coef = as_dense(self.dual_coef[chosen])[lines, columns]
         return columns[coef != 0], coef[coef != 0]
 
     def coef_by_output(self) -> Array:
-        """With a line for each binary model."""
+        """Return the coefficients of all the vectors, with a row for each binary model."""
         coef = np.zeros((self.n_outputs, len(self.support)))
         for output, line in enumerate(coef):
             columns, own = self.pair_coef(output)
@@ -169,7 +177,7 @@ class KernelModel(Model):
 
     @cached_property
     def _predictor(self) -> Any:
-        """Threads that get here together each build one, and any of them serves."""
+        """The core's predictor. Threads that get here together each build one, and any serves."""
         if self._predicts_by_weights():
             return linear_predictor(self.weights, self.intercept)
         if self.has_formula:
@@ -183,43 +191,37 @@ class KernelModel(Model):
         return _core.kernel_predictor(*inputs, *arrays, Job(1).execution())
 
     def predict(self, X: Data, job: Job, answer: str = "decisions") -> Any:
-        """For valid rows: a column for each binary model, or the answer that their vote gives."""
+        """Return a column for each binary model, or the head's answer. X must be valid."""
         if self.has_formula:
             rows = self._embedding.rows(X)
         elif callable(self.kernel):
             rows = call_kernel(self.kernel, X, self.callable_rows)
         else:
             rows = dense_gram(X)
-        voting = self._voting(answer) if answer != "decisions" and self.has_pairs else None
+        head = self.head
+        voting = head.voting(answer) if isinstance(head, Vote) and answer != "decisions" else None
         values = _core.predict(self._predictor, rows, voting, job.execution())
-        if self.radius is not None:
+        if isinstance(head, Sphere):
             return 2 * values - diagonal_of(self.kernel, X)[:, None]
-        if isinstance(self.quantiles, np.ndarray):
-            # Sorting never raises the loss (Chernozhukov, Fernández-Val and Galichon, 2010).
-            return np.sort(values, axis=1)[:, self.quantiles.argsort().argsort()]
-        return values if voting or answer == "decisions" else self._one_vs_rest(values, answer)
-
-    def _voting(self, answer: str) -> Voting:
-        k = len(self.classes)
-        if answer == "probabilities":
-            return Voting(answer, k, None, self.prob_a, self.prob_b, ~self.absent)
-        return Voting(answer, k, None if self.class_order is None else self.class_order.argsort())
+        if isinstance(head, Quantiles):
+            return head.uncrossed(values)
+        return values if voting or answer == "decisions" else head.answer(values, answer)
 
     def expansion(self, pair: int) -> Expansion:
-        """A binary model without its intercept, positive for its second class."""
+        """Return a binary model without its intercept, positive for its second class."""
         if not self.has_formula:
             raise ValueError(
                 "A callable or precomputed kernel has no known derivatives. Fit with a "
                 "built-in kernel, or with an expression of fastsvm.Kernel."
             )
-        if self.radius is not None and not is_of_distances(self.kernel):
+        if isinstance(self.head, Sphere) and not is_of_distances(self.kernel):
             raise ValueError(
                 "A sphere's decision function is a sum of kernel values only if K(x, x) is a "
                 'constant. Fit it with a kernel of a distance, such as "rbf".'
             )
         columns, coef = self.pair_coef(pair)
         vectors = as_matrix(as_matrix(self.support_vectors)[columns])
-        sign = self.orientation if self.radius is None else 2.0
+        sign = self.orientation * value_factor(self.head)
         weights = sign * as_dense(self.weights[[pair]])[0] if self.kernel == LINEAR else None
         return Expansion(self.kernel, vectors, sign * coef, weights)
 
@@ -233,7 +235,7 @@ class KernelModel(Model):
         return shares
 
     def squared_norm(self, pair: int, X: Data, job: Job) -> float:
-        """‖w‖², or 0 if it is only rounding error."""
+        """Return ‖w‖², or 0 if it is only rounding error."""
         if self.has_formula:
             return self.expansion(pair).squared_norm(job)
         if self.squared_norms is None:

@@ -1,7 +1,7 @@
 """A linear model: one hyperplane, or one for each of several classes, labels or targets."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -11,8 +11,9 @@ import scipy.sparse as sp
 from .. import _core
 from .._parameters import FINITE, NON_NEGATIVE, POSITIVE, Rule
 from .._runtime import Job
-from .._state.fields import Sizes, any_array, check_field, floats, require
-from .._types import Array, Matrix
+from .._state.fields import Sizes, any_array, check_field, floats, integers, require, within
+from .._state.values import Value
+from .._types import Array, Indices, Matrix
 from .._validation import as_dense
 from ..kernels.algebra import LINEAR
 from ..kernels.expansion import ROUNDING, Expansion
@@ -20,6 +21,32 @@ from .base import Model, linear_predictor
 
 # A w that moves no prediction by this share of the targets has no effect.
 _NO_EFFECT = 1e-9
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TrainingMean(Value):
+    """The weighted mean of the training rows in these columns, and 0 in all the others."""
+
+    columns: Annotated[Indices, integers("means")]
+    values: Annotated[Array, floats("means")]
+
+    def as_array(self, n_features: int) -> Array:
+        row = np.zeros(n_features)
+        row[self.columns] = self.values
+        return row
+
+    def check(self, sizes: Sizes) -> None:
+        super().check(sizes)
+        require(within(self.columns, sizes["features"]), "the mean has a column that X lacks")
+
+
+def training_mean(means: Array, coef: Array) -> TrainingMean:
+    """Return what a model with these dense weights keeps of its columns' means.
+
+    A column without weight explains nothing, and its mean could show a word of a single row.
+    """
+    (columns,) = (np.atleast_2d(coef).any(axis=0) & (means != 0)).nonzero()
+    return TrainingMean(columns=columns.astype(np.int32), values=means[columns])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -31,8 +58,15 @@ class LinearModel(Model):
     # What tells a w of rounding errors: the sum of the rows' costs, and the targets' power of two.
     total_cost: Annotated[float, NON_NEGATIVE] = 0.0
     target_size: Annotated[float, POSITIVE] = 1.0
+    # Explanations start from it. An imported model has none, nor has one from an older file.
+    mean: TrainingMean | None = None
 
     orientation = 1.0
+
+    def edited(self, name: str, item: Any) -> "LinearModel":
+        if name == "coef" and np.shape(item)[-1:] != self.coef.shape[-1:]:
+            return replace(self, coef=item, mean=None)
+        return super().edited(name, item)
 
     @property
     def weights(self) -> Matrix:
@@ -44,7 +78,7 @@ class LinearModel(Model):
         return int(self.weights.shape[0])
 
     def hyperplanes(self) -> Array:
-        """The weights, and the intercepts in a last column."""
+        """Return the weights, with the intercepts in a last column."""
         weights = as_dense(self.weights)
         intercepts = np.broadcast_to(self.intercept, len(weights))
         return np.ascontiguousarray(np.column_stack([weights, intercepts]))
@@ -54,17 +88,17 @@ class LinearModel(Model):
         return linear_predictor(self.weights, self.intercept)
 
     def predict(self, X: Matrix, job: Job, answer: str = "decisions") -> Any:
-        """For valid rows: a column for each hyperplane, or the answer that they give."""
+        """Return a column for each hyperplane, or the head's answer. X must be valid."""
         values = _core.predict(self._predictor, X, None, job.execution())
-        return values if answer == "decisions" else self._one_vs_rest(values, answer)
+        return values if answer == "decisions" else self.head.answer(values, answer)
 
     def expansion(self, plane: int) -> Expansion:
-        """A hyperplane is an expansion of the linear kernel around one vector, w."""
+        """Return a hyperplane as an expansion of the linear kernel around one vector, w."""
         w = as_dense(self.weights[[plane]])
         return Expansion(LINEAR, w, np.ones(1), w[0])
 
     def squared_norm(self, plane: int, X: Matrix, job: Job) -> float:
-        """‖w‖², or 0 if it is only rounding error. X stands for the size of the training rows."""
+        """Return ‖w‖², or 0 if it is only rounding error on rows of the size of X's."""
         value = self.expansion(plane).squared_norm(job)
         norm, size = math.sqrt(value), max(X.max(), -X.min())
         may_be_rounding = norm <= ROUNDING * self.total_cost * size

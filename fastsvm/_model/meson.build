@@ -2,13 +2,17 @@ sources = [
   '__init__.py',
   'base.py',
   'fitted.py',
+  'heads.py',
+  'inputs.py',
   'kernel.py',
   'linear.py',
   'pairs.py',
   'partition.py',
   'records.py',
   'reports.py',
+  'resolve.py',
   'stream.py',
+  'translation.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder)
 foreach source : sources

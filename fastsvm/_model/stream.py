@@ -10,7 +10,7 @@ from .._parameters import NON_NEGATIVE, POSITIVE, integer
 from .._state.fields import Sizes, floats, require
 from .._state.values import Value
 from .._types import Array
-from .linear import LinearModel
+from .linear import LinearModel, training_mean
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -28,7 +28,8 @@ class Stream(Value):
     total_weight: Annotated[float, NON_NEGATIVE] = 0.0
     total_rows: Annotated[int, integer(0, 2**62)] = 0
 
-    def model(self, classes: Any, average: bool) -> LinearModel:
+    def model(self, classes: Any, average: bool, means: Array | None) -> LinearModel:
+        """Return the hyperplanes so far. `means` are those of the columns, if they are known."""
         t, sums, lags = float(self.t), self.sums, self.lags
         with np.errstate(over="ignore", invalid="ignore"):
             if average:
@@ -40,7 +41,10 @@ class Stream(Value):
         if not all(np.isfinite(part).all() for part in (self.delay, coef, intercept)):
             raise ValueError("The steps would overflow float64. Scale the data, or raise alpha.")
         present = self.class_totals > 0 if self.class_totals.any() else None
-        return LinearModel(coef=coef, intercept=intercept, classes=classes, present=present)
+        mean = None if means is None else training_mean(means, coef)
+        return LinearModel(
+            coef=coef, intercept=intercept, classes=classes, present=present, mean=mean
+        )
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)

@@ -17,11 +17,12 @@ from .cells import map_cells
 from .grams import Gram, shared_gram
 from .kernel import Solutions, solve
 from .linear import solve_linear
+from .means import column_means
 from .offsets import large_offsets, shifted
 
 
 def digest(*parts: Any) -> str:
-    """Of arrays, sparse matrices and text."""
+    """Return a hash of these arrays, sparse matrices and texts."""
     total = hashlib.sha256()
     for part in parts:
         total.update(str(np.shape(part)).encode())
@@ -36,6 +37,7 @@ class Backend:
     resolve_gamma: Callable[..., Any] = resolve_gamma
     large_offsets: Callable[[Matrix], Array | None] = large_offsets
     shifted: Callable[[Matrix, Array], Matrix] = shifted
+    column_means: Callable[[Matrix, Array], Array] = column_means
     digest: Callable[[Matrix], str] = digest
     shared_gram: Callable[..., Gram] = shared_gram
     solve: Callable[..., Solutions] = solve

@@ -13,6 +13,7 @@ sources = [
   'held_out.py',
   'kernel.py',
   'linear.py',
+  'means.py',
   'offsets.py',
   'partition.py',
   'problems.py',

@@ -7,41 +7,41 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_consistent_length, check_is_fitted
+from sklearn.utils.validation import check_consistent_length
 
+from .._model.heads import CLASSIFIERS, Regression
 from .._model.partition import grouped
 from .._model.reports import FIGURES, make_report
+from .._model.resolve import Resolved, resolve
 from .._runtime import Job
 from .._solvers.backend import Backend
 from .._solvers.linear import evaluate_linear
 from .._types import Array, Data, Report
-from .._validation import check_sample_weight, count_rows
+from .._validation import check_outputs, check_sample_weight, count_rows
 from ..estimators.linear_base import LinearSVM
 from .kernel_claims import KernelClaims
 from .linear_optimality import examine_linear
 from .optimality import Findings, examine
-from .support import is_fitted_by_us
-from .wrappers import final_estimator
 
 # The share by which a recomputed measure may pass the tolerance that the solver's just met.
 _RECOMPUTATION = 1e-3
 
 
-def _report(findings: Findings, optimal: bool, told: Report) -> Report:
-    """The figures are recomputed. How the fit went can only be taken from what was told."""
-    refusal = "refuted" if told["stop_reason"] == "converged" else told["stop_reason"]
+def _report(findings: Findings, optimal: bool, claimed: Report) -> Report:
+    """Return a report of the recomputed figures, with the model's own account of its fit."""
+    refusal = "refuted" if claimed["stop_reason"] == "converged" else claimed["stop_reason"]
     dual, gap = findings.dual, findings.gap
     figures = (dual + gap if gap < np.inf else gap, *astuple(findings))
     reason = "converged" if optimal else refusal
     return make_report(
-        dict(zip(FIGURES, figures, strict=True)), told["n_iter"], reason, told["solver"]
+        dict(zip(FIGURES, figures, strict=True)), claimed["n_iter"], reason, claimed["solver"]
     )
 
 
-def _told_by_scikit_learn(svm: Any) -> list[Report]:
-    """A converted model no longer knows why its fit ended."""
+def _claimed_by_scikit_learn(svm: Any) -> list[Report]:
+    """Return how each of LIBSVM's fits ended. A converted model no longer knows why."""
     reason = "max_iter" if getattr(svm, "fit_status_", 0) else "converged"
     return [
         {"n_iter": int(count), "stop_reason": reason, "solver": "libsvm"}
@@ -49,20 +49,25 @@ def _told_by_scikit_learn(svm: Any) -> list[Report]:
     ]
 
 
-def _certify_kernel_model(svm: Any, X: Data, y: Data, weight: Array) -> list[Report]:
-    with Job(getattr(svm, "n_jobs", None)) as job:
-        claims = KernelClaims(svm, X, weight, job)
-        stories = svm.optimization_report() if claims.ours else _told_by_scikit_learn(svm)
+def _certify_kernel_model(resolved: Resolved, X: Data, y: Data, weight: Array) -> list[Report]:
+    svm = resolved.estimator
+    if resolved.is_trained_here:
+        svm = svm._with(_fitted=svm._fitted.as_solved())
+        accounts = svm.optimization_report()
+    else:
+        accounts = _claimed_by_scikit_learn(svm)
+    with Job(resolved.n_jobs) as job:
+        claims = KernelClaims(Resolved(svm), X, weight, job)
         reports = []
-        for (claim, unit), told in zip(claims.read(y), stories, strict=True):
+        for (claim, unit), claimed in zip(claims.read(y), accounts, strict=True):
             findings = examine(claim)
             within = findings.kkt_violation <= svm.tol * unit * (1 + _RECOMPUTATION)
-            reports.append(_report(findings, within and findings.is_feasible(claim.beta), told))
+            reports.append(_report(findings, within and findings.is_feasible(claim.beta), claimed))
     return reports
 
 
 def _with_dual_point(svm: Any, X: Data, y: Data, weight: Array) -> Any:
-    """A stored linear model has no dual variables. Any feasible ones bound its optimum."""
+    """Return the model with dual variables. A stored one lacks them, and any feasible ones do."""
     if svm._fitted.record is not None:
         return svm
     finer = clone(svm).set_params(
@@ -94,19 +99,34 @@ def _certify_linear_model(svm: Any, X: Data, y: Data, weight: Array) -> list[Rep
         examined = [(Findings(*figures), True) for figures in zip(*columns, strict=True)]
     limit = svm.tol * (1 + _RECOMPUTATION)
     return [
-        _report(found, feasible and found.gap <= limit * (found.dual + found.gap), told)
-        for (found, feasible), told in zip(examined, svm.optimization_report(), strict=True)
+        _report(found, feasible and found.gap <= limit * (found.dual + found.gap), claimed)
+        for (found, feasible), claimed in zip(examined, svm.optimization_report(), strict=True)
     ]
 
 
-def _certify_cells(svm: Any, X: Data, y: Data, weight: Array) -> list[Report]:
-    cells = grouped(svm.apply(X), len(svm.estimators_))
-    X, y = svm._check_new_data(X), y.toarray() if sp.issparse(y) else np.asarray(y)
+def _certify_cells(svm: Resolved, X: Data, y: Data, weight: Array) -> list[Report]:
+    rows_of_cells = grouped(svm.cells_of(X), len(svm.cells))
+    X, y = svm.estimator._check_new_data(X), y.toarray() if sp.issparse(y) else np.asarray(y)
     return [
         report
-        for model, rows in zip(svm.estimators_, cells, strict=True)
-        for report in _certify_kernel_model(model, X[rows], y[rows], weight[rows])
+        for cell, rows in zip(svm.cells, rows_of_cells, strict=True)
+        for report in _certify_kernel_model(cell, X[rows], y[rows], weight[rows])
     ]
+
+
+def _prepared_targets(svm: Resolved, X: Data, y: Data) -> Data:
+    """Return y as the estimator was fitted on it."""
+    if not isinstance(svm.head, (*CLASSIFIERS, Regression)):
+        return None
+    if y is None:
+        raise ValueError(f"Certifying a {type(svm.estimator).__name__} needs its targets. Pass y.")
+    check_consistent_length(X, y)
+    if not isinstance(svm.head, Regression):
+        return y
+    y = check_outputs(svm.estimator, X, y)
+    if np.shape(svm.head.scale) not in ((), y.shape[1:]):
+        raise ValueError("y has other columns than the model's. Pass the training y.")
+    return (y - svm.head.centre) / svm.head.scale
 
 
 def certify(model: Any, X: Data, y: Data = None, sample_weight: Data = None) -> list[Report]:
@@ -114,7 +134,7 @@ def certify(model: Any, X: Data, y: Data = None, sample_weight: Data = None) -> 
 
     Parameters
     ----------
-    model : estimator, pipeline or search
+    model : estimator, search, TableModel or pipeline
         A fitted SVM of fastsvm, or one of scikit-learn's five kernel SVMs. Its parameters
         must still be those that it was fitted with.
     X, y, sample_weight
@@ -126,7 +146,8 @@ def certify(model: Any, X: Data, y: Data = None, sample_weight: Data = None) -> 
         One for each binary model, with the keys of ``optimization_report()``.
         ``converged`` says whether the point is feasible and meets the model's ``tol``. If
         the model claims so wrongly, ``stop_reason`` is "refuted". The KKT violation also
-        covers the intercept, so an edited one shows.
+        covers the intercept, so an edited one shows. Where a TableModel has scaled the
+        target, the figures are those of the scaled problem.
 
     Examples
     --------
@@ -140,24 +161,20 @@ def certify(model: Any, X: Data, y: Data = None, sample_weight: Data = None) -> 
     >>> certify(model, X, y)[0]["stop_reason"]
     'refuted'
     """
-    svm, X = final_estimator(model, X)
-    check_is_fitted(svm)
-    if is_classifier(svm) or is_regressor(svm):
-        if y is None:
-            raise ValueError(f"Certifying a {type(svm).__name__} needs its targets. Pass y.")
-        check_consistent_length(X, y)
+    svm = resolve(model)
+    X = svm.prepare(X)
+    y = _prepared_targets(svm, X, y)
     weight = check_sample_weight(sample_weight, count_rows(X))
-    if hasattr(svm, "estimators_") and is_fitted_by_us(svm):
+    if svm.imported and svm.imported.source != "scikit-learn":
+        # A LIBSVM file holds neither C nor the support rows, and compression leaves the optimum.
+        svm.estimator._require_trained_here("certify")
+    if svm.is_local:
         return _certify_cells(svm, X, y, weight)
-    if hasattr(svm, "false_alarm_rate"):  # its threshold is not the solver's
-        svm = svm._with(_fitted=svm._fitted.as_solved())
-    if hasattr(svm, "_imported") and svm._imported.source != "scikit-learn":
-        svm._require_trained_here("certify")  # a LIBSVM file holds neither C nor the support rows
-    if isinstance(svm, LinearSVM) and is_fitted_by_us(svm):
-        return _certify_linear_model(svm, X, y, weight)
-    if hasattr(svm, "support_") and hasattr(svm, "dual_coef_"):
+    if svm.has_support_vectors:
         return _certify_kernel_model(svm, X, y, weight)
+    if svm.is_trained_here and isinstance(svm.estimator, LinearSVM):
+        return _certify_linear_model(svm.estimator, X, y, weight)
     raise ValueError(
-        f"This {type(svm).__name__} keeps no dual solution, which a certificate needs. "
+        f"This {type(svm.estimator).__name__} keeps no dual solution, which a certificate needs. "
         "Fit one of fastsvm's SVC, SVR, LinearSVC and their relatives instead."
     )

@@ -1,46 +1,62 @@
 """`compress`: the same decision function from far fewer vectors, to within a known bound."""
 
-import copy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
 from .._model.fitted import Imported
+from .._model.heads import Threshold, value_factor
 from .._model.kernel import KernelModel
+from .._model.resolve import resolve
 from .._parameters import check_parameters, integer
 from .._runtime import Job
+from .._types import Array, Indices
 from .._validation import as_matrix, sparse_output
 from ..kernels.reduced_set import reduce
+from .detectors import NormalRows
 
 _SOURCE = "a larger model, by compression"
 
 
-def _reduced(model: KernelModel, n_vectors: int, job: Job) -> tuple[KernelModel, float]:
-    if n_vectors >= len(model.support):
-        return model, 0.0
-    vectors = as_matrix(model.support_vectors)
-    kept, coef, errors = reduce(model.kernel, vectors, model.coef_by_output(), n_vectors, job)
+def _on_vectors(model: KernelModel, kept: Indices, coef: Array) -> KernelModel:
+    """Return the model with only these of its vectors, and a row of `coef` for each output."""
+    vectors = as_matrix(model.support_vectors)[kept]
     shares_vectors, is_sparse = model.has_pairs and model.n_outputs > 1, sp.issparse(vectors)
     counts = [len(kept)] if shares_vectors else np.diff(kept.searchsorted(model.class_starts))
-    smaller = replace(
+    return replace(
         model.edited("dual_coef", sparse_output(coef) if is_sparse else coef),
         support=model.support[kept],
-        support_vectors=sparse_output(vectors[kept]) if is_sparse else vectors[kept],
+        support_vectors=sparse_output(vectors) if is_sparse else vectors,
         n_support=np.array(counts, np.int32),
         lines_are_pairs=shares_vectors,
     )
-    return smaller, float(errors.max()) * (1 if model.radius is None else 2)
+
+
+def _reduced(fitted: Any, n_vectors: int, is_detector: bool, job: Job) -> tuple[Any, float]:
+    """Return the fitted value with fewer vectors, and how far that moves its worst output."""
+    model = fitted.model
+    if n_vectors >= len(model.support):
+        return fitted, 0.0
+    vectors = as_matrix(model.support_vectors)
+    found = reduce(model.kernel, vectors, model.coef_by_output(), n_vectors, job)
+    factor = 1.0
+    if is_detector:
+        rows = NormalRows(model, _on_vectors(model, found.kept, found.coef), job)
+        factor = rows.factor
+        fitted = rows.with_held_out_scores(fitted)
+    smaller = _on_vectors(model, found.kept, factor * found.coef)
+    error = float(found.distances(factor).max()) * value_factor(model.head)
+    return replace(fitted, model=smaller), error
 
 
 def compress(model: Any, n_vectors: int) -> Any:
-    """An estimator of the same kind with fewer support vectors, chosen from its own.
+    """Return an estimator of the same kind with fewer support vectors, chosen from its own.
 
     Its binary models share the vectors, and keep their intercepts. Like an imported model, it
-    claims nothing of a fit.
+    claims nothing of a fit. A one-class model's coefficients are scaled so that it flags about the
+    same share of rows as before.
 
     Parameters
     ----------
@@ -72,27 +88,16 @@ def compress(model: Any, n_vectors: int) -> Any:
     (12, True)
     """
     check_parameters("compress", {"n_vectors": integer(1)}, {"n_vectors": n_vectors})
-    check_is_fitted(model)
-    if hasattr(model, "best_estimator_"):
-        return compress(model.best_estimator_, n_vectors)
-    result = copy.copy(model)
-    if isinstance(model, Pipeline):
-        *steps, (name, last) = model.steps
-        result.steps = [*copy.deepcopy(steps), (name, compress(last, n_vectors))]
-        return result
-    if hasattr(model, "target_scale_"):  # a TableModel
-        result._fitted = replace(model._fitted, estimator=compress(model.estimator_, n_vectors))
-        return result
-    inner = getattr(getattr(model, "_fitted", None), "model", None)
-    if not (isinstance(inner, KernelModel) and inner.has_formula and inner.kernel.is_psd):
+    svm = resolve(model)
+    whole = svm.model
+    if not (isinstance(whole, KernelModel) and whole.has_formula and whole.kernel.is_psd):
         raise ValueError(
             "compress needs one kernel SVM of fastsvm, with a built-in kernel that is positive "
-            f"semidefinite. Got {model!r} instead."
+            f"semidefinite. Got {svm.estimator!r} instead."
         )
-    with Job(model.n_jobs) as job:
-        smaller, error = _reduced(inner, int(n_vectors), job)
-    origin = Imported(source=_SOURCE, error_bound=error + (model._fitted.error_bound or 0.0))
-    result._fitted = replace(
-        model._fitted, model=smaller, reports=None, record=None, imported=origin
-    )
-    return result
+    is_detector = isinstance(svm.head, Threshold)
+    with Job(svm.n_jobs) as job:
+        fitted, error = _reduced(svm.estimator._fitted, int(n_vectors), is_detector, job)
+    origin = Imported(source=_SOURCE, error_bound=error + (fitted.error_bound or 0.0))
+    fitted = replace(fitted, reports=None, record=None, imported=origin)
+    return svm.rewrap(svm.estimator._with(_fitted=fitted))

@@ -1,22 +1,22 @@
 """`explain`: why a model says what it does of each row."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
 
+from .._model.heads import Quantiles, Regression, Sphere, value_factor
+from .._model.inputs import MixedColumnsError
 from .._model.kernel import KernelModel
 from .._model.linear import LinearModel
-from .._model.pairs import class_pairs
+from .._model.resolve import Resolved, resolve
 from .._runtime import Job, require_memory
-from .._types import Array, Data, Indices
-from .._validation import as_dense, as_matrix, take_rows
+from .._types import Array, Data, Indices, Matrix
+from .._validation import as_dense, as_matrix
 from ..kernels.algebra import LINEAR, is_of_distances
 from ..kernels.shapley import Game, kernel_values, no_exact_method
-from .sources import through
 
 _BACKGROUND_ROWS = 50
 
@@ -37,55 +37,31 @@ class Explanation:
 
 
 @dataclass(frozen=True)
-class _Seen:
-    """An estimator, the rows and the background as it sees them, and the units of its output."""
+class _Players:
+    """The features that get a value, and the one behind each column that the SVM sees."""
 
-    model: Any
-    parts: tuple[Data, Data]
-    sources: Indices
-    centre: Any = 0.0
-    scale: Any = 1.0
-
-    def innermost(self) -> "_Seen":
-        model, parts, sources = self.model, self.parts, self.sources
-        if hasattr(model, "best_estimator_"):
-            return replace(self, model=model.best_estimator_).innermost()
-        if isinstance(model, Pipeline):
-            for _, step in model.steps[:-1]:
-                sources = through(step, sources)
-                parts = tuple(map(step.transform, parts)) if hasattr(step, "transform") else parts
-            return _Seen(model[-1], parts, sources).innermost()
-        if hasattr(model, "target_scale_"):  # a TableModel
-            prepared = tuple(map(model.prepare, parts))
-            units = (model.target_centre_, model.target_scale_)
-            return _Seen(
-                model.estimator_, prepared, sources[model._sources(parts[0])], *units
-            ).innermost()
-        return self
+    names: list[str]
+    cells: Data
+    of_columns: Indices
 
 
-def _values(model: Any, game: Game, job: Job) -> Array:
-    if isinstance(model, LinearModel):
-        return game.linear_values(model.weights)
-    if not model.has_formula:
-        raise no_exact_method("a callable or precomputed kernel hides its formula")
-    if model.radius is not None and not is_of_distances(model.kernel):
-        raise no_exact_method("a sphere has them only with a kernel of a distance")
-    if model.kernel == LINEAR:
-        return game.linear_values(model.weights)
-    coef = model.coef_by_output() * (1 if model.radius is None else 2)
-    return kernel_values(game, model.kernel, as_matrix(model.support_vectors), coef, job)
+def _labels(X: Data) -> dict[str, Any]:
+    """Return a data frame's column labels, in order, by their text. Other data has none."""
+    return {str(label): label for label in getattr(X, "columns", ())}
 
 
-def _output_names(model: Any) -> list[str]:
-    if isinstance(model, KernelModel) and model.has_pairs:
-        return [f"{a} against {b}" for a, b in model.classes[class_pairs(len(model.classes))]]
-    names = model.classes if model.classes is not None else getattr(model, "quantiles", None)
-    return [str(name) for name in (range(model.n_outputs) if names is None else names)]
+def _numbered(count: int) -> list[str]:
+    return [f"x{j}" for j in range(count)]
+
+
+def _are_documents(X: Data) -> bool:
+    """Return whether X is a sequence of texts or of dicts, as scikit-learn's vectorizers take."""
+    is_flat = len(X.shape) == 1 if hasattr(X, "shape") else isinstance(X, Sequence)
+    return is_flat and isinstance(next(iter(X), None), str | bytes | dict)
 
 
 def _as_rows(X: Data) -> Data:
-    rows = X if hasattr(X, "columns") else X.tocsr() if sp.issparse(X) else np.asarray(X)
+    rows = X if _labels(X) else X.tocsr() if sp.issparse(X) else np.asarray(X)
     if len(rows.shape) != 2:
         raise ValueError(
             f"explain needs rows of features, not the shape {rows.shape}. For one, pass X[[i]]."
@@ -93,8 +69,73 @@ def _as_rows(X: Data) -> Data:
     return rows
 
 
+def _prepared(svm: Resolved, X: Data, names: list[str] | None) -> Matrix:
+    """Return the rows as the SVM sees them. Of a data frame, it takes these columns by name."""
+    if names and (labels := _labels(X)):
+        # Only the model knows whether it can do without a column, so it is left to complain.
+        X = X[[labels[name] for name in names if name in labels] or list(labels.values())]
+    return as_matrix(svm.estimator._check_new_data(svm.prepare(X)))
+
+
+def _column_players(svm: Resolved, X: Data) -> _Players:
+    """Return the columns of X as the players. Those that the model does not read get 0."""
+    labels, given = _labels(X), np.arange(X.shape[1])
+    if labels and svm.feature_names:
+        places = {name: place for place, name in enumerate(labels)}
+        given = np.array([places.get(name, -1) for name in svm.feature_names])
+    try:
+        sources = svm.inputs.sources(given)
+    except MixedColumnsError as error:
+        raise no_exact_method(str(error)) from None
+    return _Players(list(labels) or svm.feature_names or _numbered(X.shape[1]), X, sources)
+
+
+def _word_players(svm: Resolved, rows: Matrix) -> _Players:
+    """Return the SVM's own features as the players, for documents, which have no columns."""
+    names: Any = None
+    try:
+        for transformer in svm.transformers:
+            names = transformer.get_feature_names_out(names)
+    except AttributeError:  # hashed words have no names
+        names = _numbered(rows.shape[1])
+    return _Players([str(name) for name in names], rows, np.arange(rows.shape[1]))
+
+
+def _own_background(model: KernelModel | LinearModel, n_features: int) -> Matrix:
+    """Return a sample of the support vectors, or the training mean, or failing those the origin."""
+    if isinstance(model, LinearModel) and model.mean is not None:
+        return model.mean.as_array(n_features)[None]
+    if isinstance(model, KernelModel) and len(model.support):
+        # The legacy generator has the same stream in every version of NumPy.
+        chosen = np.random.RandomState(0).permutation(len(model.support))[:_BACKGROUND_ROWS]
+        return as_matrix(as_matrix(model.support_vectors)[np.sort(chosen)])
+    return np.zeros((1, n_features))
+
+
+def _explained_model(svm: Resolved) -> KernelModel | LinearModel:
+    """Return the function to explain, or raise if it has no exact values."""
+    model = svm.model
+    if model is None:
+        raise no_exact_method(f"{type(svm.estimator).__name__} is not one SVM of fastsvm")
+    if isinstance(model, LinearModel):
+        return model
+    if not model.has_formula:
+        raise no_exact_method("a callable or precomputed kernel hides its formula")
+    if isinstance(svm.head, Sphere) and not is_of_distances(model.kernel):
+        raise no_exact_method("a sphere has them only with a kernel of a distance")
+    # Sorted quantiles are no sum of kernel values.
+    return replace(model, quantiles=None) if isinstance(svm.head, Quantiles) else model
+
+
+def _values(model: KernelModel | LinearModel, game: Game, job: Job) -> Array:
+    if isinstance(model, LinearModel) or model.kernel == LINEAR:
+        return game.linear_values(model.weights)
+    coef = model.coef_by_output() * value_factor(model.head)
+    return kernel_values(game, model.kernel, as_matrix(model.support_vectors), coef, job)
+
+
 def explain(model: Any, X: Data, background: Data = None) -> Explanation:
-    """The exact interventional Shapley values of a decision function or a prediction.
+    """Return the exact interventional Shapley values of a decision function or a prediction.
 
     A row's values add up to its output less the mean output on the background. A one-vs-one
     classifier of three or more classes has an output for each pair, as ``decision_function`` does
@@ -106,10 +147,13 @@ def explain(model: Any, X: Data, background: Data = None) -> Explanation:
         Fitted. It is linear, or has a kernel made of sums and products of RBF, Laplacian and χ²
         kernels, to which linear and Tanimoto kernels may be added. A pipeline's steps may scale,
         impute, encode or select columns. A one-hot column counts as one feature.
-    X : {array-like, sparse matrix} of shape (n_samples, n_features)
-    background : {array-like, sparse matrix}, default=None
-        The rows that stand for an unknown feature. By default a fixed sample of 50 rows of X, so
-        give some if X has few. The time is in proportion to their number.
+    X : {array-like, sparse matrix} of shape (n_samples, n_features), or documents
+        A data frame's columns are matched by name. If the model starts with a vectorizer, X is a
+        list of documents, and the features are the words' weights that the SVM sees.
+    background : {array-like, sparse matrix} or documents, default=None
+        The rows that stand for an unknown feature. The time is in proportion to their number. By
+        default they are a fixed sample of 50 support vectors, or a linear model's training mean.
+        A model that has neither starts from the origin of the features that the SVM sees.
 
     Returns
     -------
@@ -124,31 +168,33 @@ def explain(model: Any, X: Data, background: Data = None) -> Explanation:
     >>> explain(model, [[1, 2]], background=[[0, 0]]).values.round(6)
     array([[2., 6.]])
     """
-    check_is_fitted(model)
-    X = _as_rows(X)
-    (n, d), names = X.shape, getattr(X, "columns", getattr(model, "feature_names_in_", None))
-    if background is None:  # the legacy generator, because its stream is the same in every NumPy
-        background = take_rows(
-            X, np.sort(np.random.RandomState(0).permutation(n)[:_BACKGROUND_ROWS])
-        )
-    seen = _Seen(model, (X, _as_rows(background)), np.arange(d)).innermost()
-    svm, inner = seen.model, getattr(getattr(seen.model, "_fitted", None), "model", None)
-    if not isinstance(inner, KernelModel | LinearModel):
-        raise no_exact_method(f"{type(svm).__name__} is not one SVM of fastsvm")
-    require_memory(n, d * inner.n_outputs, "The explanation", "Pass fewer rows at a time.")
-    rows, others = (as_matrix(svm._check_new_data(part)) for part in seen.parts)
-    with Job(getattr(svm, "n_jobs", None)) as job:
-        unsorted = replace(inner, quantiles=None) if isinstance(inner, KernelModel) else inner
-        unsorted.predict(rows, job)  # which refuses what the kernel cannot take
-        values = seen.scale * _values(inner, Game(rows, others, seen.sources, d), job)
-        base = np.tile(
-            seen.centre + seen.scale * unsorted.predict(others, job).mean(axis=0), (n, 1)
-        )
-    is_single = inner.n_outputs == 1
+    svm = resolve(model)
+    function = _explained_model(svm)
+    takes_documents = svm.n_features is None and _are_documents(X)
+    if not takes_documents:
+        X = _as_rows(X)
+        background = None if background is None else _as_rows(background)
+    names = svm.feature_names or list(_labels(X))
+    rows = _prepared(svm, X, names)
+    players = _word_players(svm, rows) if takes_documents else _column_players(svm, X)
+    if background is None:
+        others = _own_background(function, rows.shape[1])
+    else:
+        others = _prepared(svm, background, names)
+    n_rows, n_players, n_outputs = rows.shape[0], len(players.names), function.n_outputs
+    require_memory(n_rows, n_players * n_outputs, "The explanation", "Pass fewer rows at a time.")
+    with Job(svm.n_jobs) as job:
+        function.predict(rows, job)  # which refuses what the kernel cannot take
+        values = _values(function, Game(rows, others, players.of_columns, n_players), job)
+        base = function.predict(others, job).mean(axis=0)
+    head: Any = svm.head
+    if isinstance(head, Regression):
+        values, base = head.scale * values, head.centre + head.scale * base
+    base_values, is_single = np.tile(base, (n_rows, 1)), n_outputs == 1
     return Explanation(
         values[..., 0] if is_single else values,
-        base[:, 0] if is_single else base,
-        as_dense(X) if sp.issparse(X) else np.asarray(X),
-        [f"x{j}" for j in range(d)] if names is None else [str(name) for name in names],
-        None if is_single else _output_names(inner),
+        base_values[:, 0] if is_single else base_values,
+        as_dense(players.cells) if sp.issparse(players.cells) else np.asarray(players.cells),
+        players.names,
+        None if is_single else head.output_names(n_outputs),
     )

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
 
+from .._model.heads import CLASSIFIERS, Quantiles, Regression, Sphere, Vote
 from .._model.pairs import class_pairs
+from .._model.resolve import Resolved
 from .._runtime import Job
 from .._solvers.problems import scaled_weights, target_scale
 from .._types import Array, Data, Indices
@@ -18,7 +19,7 @@ from ..kernels.pairwise import resolve_kernel
 from ..kernels.precomputed import call_kernel
 from .margins import label_indices, signs_and_weights
 from .optimality import Claim, DualProblem, is_free
-from .support import is_fitted_by_us, support_rows
+from .support import support_rows
 
 # A claim, and what the model's tol is multiplied by in its library's stopping rule.
 Criterion = tuple[Claim, float]
@@ -27,20 +28,21 @@ Criterion = tuple[Claim, float]
 class KernelClaims:
     """The binary models of a fitted estimator, on its training data."""
 
-    def __init__(self, svm: Any, X: Data, weight: Array, job: Job) -> None:
-        self.svm, self.weight, self.job = svm, weight, job
-        self.ours = is_fitted_by_us(svm)
+    def __init__(self, resolved: Resolved, X: Data, weight: Array, job: Job) -> None:
+        self.svm = svm = resolved.estimator
+        self.head, self.ours = resolved.head, resolved.is_trained_here
+        self.weight, self.job = weight, job
         self.kernel: Kernel | None = None
         if callable(svm.kernel) and not isinstance(svm.kernel, Kernel):
             self.data = call_kernel(svm.kernel, X, X)
         else:
             self.data = check_matrix(X)
             if svm.kernel != "precomputed":
-                gamma = getattr(svm, "gamma_", svm.gamma)
+                gamma = svm.gamma if resolved.model is None else svm.gamma_
                 self.kernel = resolve_kernel(
                     svm.kernel, gamma, svm.degree, svm.coef0, self.data, job
                 )
-        support = support_rows(svm, X, weight)
+        support = support_rows(resolved, X, weight)
         if support is None:
             raise ValueError(
                 f"X is not the data that this {type(svm).__name__} was fitted on, of shape "
@@ -50,7 +52,7 @@ class KernelClaims:
         self.planes = as_matrix(svm.coef_) if self.kernel == LINEAR else None
 
     def _products(self, model: int, rows: Indices, beta: Array) -> tuple[Array, float]:
-        """Kβ and βᵀKβ."""
+        """Return Kβ and βᵀKβ on these rows."""
         if self.planes is not None:
             w = as_dense(self.planes[[model]])[0]
             return self.data[rows] @ w, float(w @ w)
@@ -63,14 +65,14 @@ class KernelClaims:
         return products, float(beta @ products)
 
     def _claim(self, model: int, problem: DualProblem, beta: Array) -> Claim:
-        """beta has a value for every row of the data."""
+        """Return what a binary model claims. `beta` has a value for every row of the data."""
         products, squared_norm = self._products(model, problem.rows, beta[problem.rows])
         bias = float(self.svm.intercept_[model])
         errors = problem.target - bias - products  # an offset of the targets cancels exactly
         return Claim(problem, beta[problem.rows], errors, bias, squared_norm, 0.0)
 
     def _rounding(self, claim: Claim) -> float:
-        """A bound on the rounding error of f, for a model of all the rows."""
+        """Return an estimate of the rounding error of f, for a model of all the rows."""
         used = np.flatnonzero(claim.beta)
         if self.kernel:
             magnitude = Expansion(self.kernel, self.data[used], claim.beta[used]).magnitude()
@@ -110,20 +112,25 @@ class KernelClaims:
             problem = DualProblem("c_svc", rows, signs, bound.clip(max=0), bound.clip(min=0))
             yield self._claim(model, problem, self._beta(self.coefficients[model])), 1.0
 
+    def _of_output(self, parameter: Any, model: int) -> float:
+        """Return one output's value of a parameter that is a number, or has one for each."""
+        return float(np.broadcast_to(parameter, len(self.coefficients))[model])
+
     def _regression(self, model: int, y: Array) -> Criterion:
         svm, beta = self.svm, self._beta(self.coefficients[model])
-        bound, rows = scaled_weights(float(svm.C), self.weight), np.arange(len(y))
-        if hasattr(svm, "quantile"):
-            quantile = np.atleast_1d(svm.quantile)[model]
+        bound, rows = scaled_weights(self._of_output(svm.C, model), self.weight), np.arange(len(y))
+        if isinstance(self.head, Quantiles):
+            quantile = self._of_output(svm.quantile, model)
             problem = DualProblem("quantile", rows, y, (quantile - 1) * bound, quantile * bound)
         elif "nu" in svm.get_params():
             problem = DualProblem("nu_svr", rows, y, -bound, bound, budget=svm.nu * bound.sum())
         else:
-            problem = DualProblem("epsilon_svr", rows, y, -bound, bound, svm.epsilon)
+            epsilon = self._of_output(svm.epsilon, model)
+            problem = DualProblem("epsilon_svr", rows, y, -bound, bound, epsilon)
         claim = self._claim(model, problem, beta)
         if "nu" in svm.get_params():
-            epsilon = np.atleast_1d(svm.epsilon_)[model] if self.ours else _tube_width(claim)
-            claim = replace(claim, problem=replace(problem, epsilon=float(epsilon)))
+            epsilon = self._of_output(svm.epsilon_, model) if self.ours else _tube_width(claim)
+            claim = replace(claim, problem=replace(problem, epsilon=epsilon))
         unit = min(target_scale(y[bound > 0], self.weight[bound > 0]), 1.0) if self.ours else 1.0
         return replace(claim, rounding=min(self._rounding(claim), svm.tol * unit)), unit
 
@@ -137,7 +144,8 @@ class KernelClaims:
         return claim, max(min(1 / total, 1.0), self._rounding(claim) / self.svm.tol)
 
     def _boundary(self) -> Criterion:
-        total = self.svm.nu * self.weight.sum() if getattr(self.svm, "normalize", False) else 1.0
+        is_normalised = self.svm.get_params().get("normalize", False)
+        total = self.svm.nu * self.weight.sum() if is_normalised else 1.0
         rows = np.arange(len(self.weight))
         zeros, upper = np.zeros(len(rows)), self.weight / total
         problem = DualProblem(
@@ -150,22 +158,22 @@ class KernelClaims:
         return claim, min(abs(claim.bias), max(1 / total, self._rounding(claim) / self.svm.tol))
 
     def read(self, y: Data) -> Iterator[Criterion]:
-        svm = self.svm
-        if is_classifier(svm):
-            yield from self._pairs(y) if len(svm.n_support_) > 1 else self._one_vs_rest(y)
-        elif is_regressor(svm):
-            lines = np.atleast_2d(check_outputs(svm, self.weight, y).T)
-            if hasattr(svm, "quantile"):
-                lines = lines.repeat(len(self.coefficients), axis=0)
-            if len(lines) != len(self.coefficients):
+        """Yield the criterion of each binary model."""
+        if isinstance(self.head, CLASSIFIERS):
+            yield from self._pairs(y) if isinstance(self.head, Vote) else self._one_vs_rest(y)
+        elif isinstance(self.head, Regression):
+            targets = np.atleast_2d(check_outputs(self.svm, self.weight, y).T)
+            if isinstance(self.head, Quantiles):
+                targets = targets.repeat(len(self.coefficients), axis=0)
+            if len(targets) != len(self.coefficients):
                 raise ValueError("y has other columns than the model's. Pass the training y.")
-            yield from (self._regression(model, line) for model, line in enumerate(lines))
+            yield from (self._regression(model, each) for model, each in enumerate(targets))
         else:
-            yield self._sphere() if hasattr(svm, "radius_") else self._boundary()
+            yield self._sphere() if isinstance(self.head, Sphere) else self._boundary()
 
 
 def _tube_width(claim: Claim) -> float:
-    """The ε of a ν-SVR that does not tell it: where its free vectors lie, or else the best."""
+    """Return the ε of an imported ν-SVR: where its free vectors lie, or else the best one."""
     problem, sizes = claim.problem, np.abs(claim.errors)
     if (free := is_free(problem, claim.beta)).any():
         return max(float(np.mean((np.sign(claim.beta) * claim.errors)[free])), 0.0)

@@ -28,7 +28,7 @@ _ROUNDING = 1024 * float(np.finfo(float).eps)
 
 @dataclass(frozen=True)
 class _Loss:
-    """Of the rows that have weight."""
+    """The loss function, with the targets and costs of the rows that have weight."""
 
     target: Array
     cost: Array
@@ -95,12 +95,13 @@ def _targets_and_weights(svm: Any, y: Data, weight: Array) -> Iterator[tuple[Arr
 
 
 def examine_linear(svm: Any, X: Data, y: Data, weight: Array) -> Iterator[tuple[Findings, Array]]:
-    """The findings on each binary model, and its β."""
+    """Yield the findings on each binary model, and its β."""
     X = svm._check_new_data(X)
     planes = np.atleast_2d(as_dense(svm.coef_))
     biases = np.broadcast_to(svm.intercept_, len(planes))
     scale = svm.intercept_scaling if svm.penalize_intercept else math.inf
-    form = getattr(svm, "epsilon", 0.0), is_classifier(svm), svm.loss.startswith("squared")
+    epsilon = 0.0 if is_classifier(svm) else svm.epsilon
+    form = epsilon, is_classifier(svm), svm.loss.startswith("squared")
     for model, (target, own) in enumerate(_targets_and_weights(svm, y, weight)):
         kept, cost = own > 0, scaled_weights(float(svm.C), own)
         dual = svm.dual_problem(model)

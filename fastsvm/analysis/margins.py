@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_consistent_length, column_or_1d
 
+from .._model.heads import CLASSIFIERS, Vote
 from .._model.pairs import class_pairs
+from .._model.resolve import Resolved, resolve
 from .._parameters import NON_NEGATIVE, NONE, check_parameters
 from .._types import Array, Data, Indices
 from .._validation import check_class_weight, check_indicator, has_columns, label_weights
-from .wrappers import final_estimator
 
 _QUANTILES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
 # For linear models, whose tol bounds the duality gap and says nothing of one margin.
@@ -20,7 +20,7 @@ _LINEAR_TOLERANCE = 1e-3
 
 
 def label_indices(classifier: Any, y: Data) -> Indices:
-    """Each label's place among the classifier's classes."""
+    """Return each label's place among the classifier's classes."""
     names, codes = np.unique(column_or_1d(y), return_inverse=True)
     places = {name: place for place, name in enumerate(classifier.classes_.tolist())}
     if unknown := [name for name in names.tolist() if name not in places]:
@@ -32,7 +32,7 @@ def label_indices(classifier: Any, y: Data) -> Indices:
 
 
 def signs_and_weights(classifier: Any, y: Data, weight: Array) -> Iterator[tuple[Array, Array]]:
-    """The rows' targets and weights in each binary model of a one-vs-rest classifier."""
+    """Yield the rows' targets and weights in each binary model of a one-vs-rest classifier."""
     if has_columns(y):
         signs, _ = check_indicator(weight, y)
         weights = label_weights(classifier.class_weight, signs, weight)
@@ -49,13 +49,16 @@ def _lead_over_others(scores: Array) -> Array:
     return np.asarray(scores - np.where(scores == best, runner_up, best))
 
 
-def class_margins(classifier: Any, X: Data) -> Array:
-    """The margin that each row would have in each class: its least in any binary model."""
+def class_margins(svm: Resolved, X: Data) -> Array:
+    """Return the margin that each prepared row would have in each class.
+
+    That is its least margin in any of the binary models that the class takes part in.
+    """
+    classifier = svm.estimator
     n_classes = len(classifier.classes_)
     if n_classes == 2:
         return np.outer(classifier.decision_function(X), [-1.0, 1.0])
-    is_one_vs_rest = getattr(classifier, "multi_class", None) == "ovr"
-    if hasattr(classifier, "decision_function_shape") and not is_one_vs_rest:
+    if isinstance(svm.head, Vote):
         by_pairs = copy.copy(classifier)
         by_pairs.decision_function_shape = "ovo"
         decisions = by_pairs.decision_function(X)
@@ -66,7 +69,7 @@ def class_margins(classifier: Any, X: Data) -> Array:
         return margins
     scores = classifier.decision_function(X)
     lead = _lead_over_others(scores)
-    if getattr(classifier, "multi_class", None) == "crammer_singer":
+    if classifier.get_params().get("multi_class") == "crammer_singer":
         return lead
     return np.asarray(np.minimum(scores, lead - scores))
 
@@ -80,7 +83,7 @@ def margin_summary(model: Any, X: Data, y: Data, *, tol: float | None = None) ->
 
     Parameters
     ----------
-    model : classifier, pipeline or search
+    model : classifier, search, TableModel or pipeline
         Fitted. scikit-learn's SVMs work too.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
     y : array-like of shape (n_samples,)
@@ -104,19 +107,20 @@ def margin_summary(model: Any, X: Data, y: Data, *, tol: float | None = None) ->
     (array([2., 1., 1., 3.]), 2, 2)
     """
     check_parameters("margin_summary", {"tol": NON_NEGATIVE | NONE}, {"tol": tol})
-    svm, X = final_estimator(model, X)
-    if not is_classifier(svm):
+    svm = resolve(model)
+    classifier = svm.estimator
+    if not isinstance(svm.head, CLASSIFIERS):
         raise ValueError(
-            f"Margins belong to classifiers, and this is a {type(svm).__name__}. "
+            f"Margins belong to classifiers, and this is a {type(classifier).__name__}. "
             "Look at its residuals or its decision_function instead."
         )
-    check_is_fitted(svm)
+    X = svm.prepare(X)
     check_consistent_length(X, y)
     if tol is None:
-        tol = svm.tol if hasattr(svm, "support_") else _LINEAR_TOLERANCE
-    labels = label_indices(svm, y)
+        tol = classifier.tol if svm.has_support_vectors or svm.is_local else _LINEAR_TOLERANCE
+    labels = label_indices(classifier, y)
     margins = class_margins(svm, X)[np.arange(len(labels)), labels]
-    right = margins[svm.predict(X) == svm.classes_[labels]]
+    right = margins[classifier.predict(X) == classifier.classes_[labels]]
     inside, outside = int(np.sum(right < 1 - tol)), int(np.sum(right > 1 + tol))
     return {
         "margins": margins,

@@ -2,6 +2,7 @@ sources = [
   '__init__.py',
   'certificates.py',
   'compression.py',
+  'detectors.py',
   'explanation.py',
   'kernel_claims.py',
   'linear_optimality.py',
@@ -9,7 +10,6 @@ sources = [
   'optimality.py',
   'sources.py',
   'support.py',
-  'wrappers.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder)
 foreach source : sources

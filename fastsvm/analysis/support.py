@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from .._model.resolve import Resolved
 from .._types import Array, Data, Indices
 from .._validation import as_matrix, check_matrix, count_rows
 
@@ -12,21 +13,17 @@ from .._validation import as_matrix, check_matrix, count_rows
 _SAME = 1e-6
 
 
-def is_fitted_by_us(svm: Any) -> bool:
-    """False for scikit-learn's models, and for those that `fastsvm.io` has converted."""
-    return hasattr(svm, "optimization_report") and not hasattr(svm, "_imported")
-
-
-def support_rows(svm: Any, X: Data, weight: Array | None = None) -> Indices | None:
-    """The row of X that each support vector is, or None if X is not the training data."""
-    if not hasattr(svm, "support_") or count_rows(X) != svm.shape_fit_[0]:
+def support_rows(svm: Resolved, X: Data, weight: Array | None = None) -> Indices | None:
+    """Return the prepared row that each support vector is, or None if X is other data."""
+    estimator = svm.estimator
+    if not svm.has_support_vectors or count_rows(X) != estimator.shape_fit_[0]:
         return None
-    rows: Indices = np.asarray(svm.support_)
-    if weight is not None and not is_fitted_by_us(svm):
+    rows: Indices = np.asarray(estimator.support_)
+    if weight is not None and not svm.is_trained_here:
         kept = np.flatnonzero(weight)  # scikit-learn numbers only the rows that have weight
-        if (rows < len(kept)).all() and _are_support_vectors(svm, X, kept[rows]):
+        if (rows < len(kept)).all() and _are_support_vectors(estimator, X, kept[rows]):
             return np.take(kept, rows)
-    return rows if _are_support_vectors(svm, X, rows) else None
+    return rows if _are_support_vectors(estimator, X, rows) else None
 
 
 def _are_support_vectors(svm: Any, X: Data, rows: Indices) -> bool:

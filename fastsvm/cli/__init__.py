@@ -34,6 +34,8 @@ def _run(options: Namespace) -> None:
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         warnings.simplefilter("default", UserWarning)
+        # The reader has said so already, with the row's number in the file.
+        warnings.filterwarnings("ignore", "Unseen categories in the column")
         # It is imported only now: scikit-learn is slow to load, and --help needs none of it.
         import_module(f"{__name__}.{_MODULES.get(options.command, options.command)}").run(options)
     sys.stdout.flush()

@@ -5,17 +5,17 @@ from argparse import Namespace
 from collections.abc import Iterator
 from typing import Any
 
-from sklearn.base import is_classifier
-
+from .._model.kernel import KernelModel
+from .._model.resolve import resolve
 from ..io import TableModel
 from .models import (
     categories_of,
     free_text_of,
+    has_probabilities,
     origin_of,
     outputs_of,
     read_model,
     spelt_classes,
-    svm_of,
     task_of,
 )
 from .output import as_json, counted, listed, print_lines
@@ -31,32 +31,34 @@ def _certificate(svm: Any) -> dict[str, Any]:
 
 
 def model_facts(model: Any) -> dict[str, Any]:
-    svm = svm_of(model)
-    source = svm._imported.source if hasattr(svm, "_imported") else None
+    resolved = resolve(model)
+    svm, source = resolved.estimator, resolved.imported and resolved.imported.source
+    expansion = resolved.model if isinstance(resolved.model, KernelModel) else None
+    parameters = svm.get_params()
     # LIBSVM's file records the kernel, and nothing of the training.
     names = () if source == "LIBSVM" else ("C", "epsilon", "nu", "alpha", "n_components")
     facts = {
         "task": task_of(model),
         "estimator": type(svm).__name__,
-        "kernel": str(svm._kernel) if hasattr(svm, "_kernel") else None,
-        "parameters": {name: getattr(svm, name) for name in names if hasattr(svm, name)},
+        "kernel": str(expansion.kernel) if expansion else None,
+        "parameters": {name: parameters[name] for name in names if name in parameters},
         "imported_from": source,
         "target": origin_of(model)["target"],
         "outputs": outputs_of(model),
         "n_features": model.n_features_in_,
-        "features": list(getattr(model, "feature_names_in_", ())) or None,
+        "features": resolved.feature_names,
         "categories": categories_of(model),
         "free_text": free_text_of(model),
-        "scaled": hasattr(model, "scale_")
+        "scaled": isinstance(model, TableModel)
         and model.scale
         and bool(model.centre_.any() or (model.scale_ != 1).any()),
-        "n_support": len(svm.support_) if hasattr(svm, "support_") else None,
+        "n_support": len(expansion.support) if expansion else None,
         **_certificate(svm),
     }
-    if is_classifier(model):
-        facts |= {"classes": spelt_classes(model), "probability": hasattr(svm, "predict_proba")}
-    if isinstance(model, TableModel) and hasattr(model.estimator_, "best_params_"):
-        facts["tuned"] = model.estimator_.best_params_
+    if facts["task"] == "classify":
+        facts |= {"classes": spelt_classes(model), "probability": has_probabilities(model)}
+    if resolved.best_params is not None:
+        facts["tuned"] = resolved.best_params
     return facts
 
 
@@ -70,11 +72,14 @@ def _settings(values: dict[str, Any]) -> str:
 def _features(facts: dict[str, Any]) -> str:
     texts = [f"{name} ({len(values):,})" for name, values in facts["categories"].items()]
     numeric = facts["n_features"] - len(texts) - len(sentences := facts["free_text"])
-    parts = [f"{numeric:,} numeric" + ", standardised" * facts["scaled"]] * (numeric > 0)
-    parts += [f"{len(texts):,} one-hot encoded: {listed(texts)}"] * bool(texts)
-    return "; ".join(
-        parts + [f"{len(sentences):,} as tf-idf: {listed(sentences)}"] * bool(sentences)
-    )
+    parts = []
+    if numeric:
+        parts.append(f"{numeric:,} numeric" + (", standardised" if facts["scaled"] else ""))
+    if texts:
+        parts.append(f"{len(texts):,} one-hot encoded: {listed(texts)}")
+    if sentences:
+        parts.append(f"{len(sentences):,} as tf-idf: {listed(sentences)}")
+    return "; ".join(parts)
 
 
 def _rounded_kernel(text: str | None) -> str | None:
@@ -93,7 +98,8 @@ def fact_lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "target", f"column {target}" if target.isdecimal() else target
     yield "features", _features(facts)
     parts = [facts["estimator"], _settings(facts["parameters"]), _rounded_kernel(facts["kernel"])]
-    parts += ["with probabilities"] * facts.get("probability", False)
+    if facts.get("probability"):
+        parts.append("with probabilities")
     yield "model", ", ".join(filter(None, parts))
     if "tuned" in facts:
         yield "tuned", _settings(facts["tuned"])
@@ -116,5 +122,5 @@ def run(options: Namespace) -> None:
         print(as_json(facts))
         return
     names = facts["features"] or ()
-    columns = [("columns", f"{counted(len(names), 'feature')}: {listed(names)}")] * bool(names)
+    columns = [("columns", f"{counted(len(names), 'feature')}: {listed(names)}")] if names else []
     print_lines([*fact_lines(facts), *columns])

@@ -7,6 +7,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from .. import plot
+from .._model.resolve import resolve
 from .._validation import take_rows
 from ..analysis.explanation import explain
 from ..io.atomic import replacing
@@ -35,7 +36,7 @@ def run(options: Namespace) -> None:
     count = min(_MOST_ROWS, _MOST_VALUES // width + 2)
     rows = np.sort(np.random.RandomState(0).permutation(X.shape[0])[:count])
     found = explain(widest.model, take_rows(X, rows))
-    if not hasattr(model, "feature_names_in_"):  # as the file numbers them
+    if resolve(model).feature_names is None:  # as the file numbers them
         first = int(not options.zero_based and origin_of(model)["first_index"] != 0)
         found.feature_names[:] = [str(j + first) for j in range(width)]
     sizes = np.abs(np.atleast_3d(found.values)).mean(axis=(0, 2))
@@ -51,11 +52,6 @@ def run(options: Namespace) -> None:
         return
     heading = "column", f"mean |Shapley value|, on {counted(len(rows), 'row')}"
     lines = [(found.feature_names[j], rounded(sizes[j])) for j in order[:_MOST_SHOWN]]
-    rest = order[_MOST_SHOWN:]
-    print_lines(
-        [
-            heading,
-            *lines,
-            *[(f"{len(rest):,} others", rounded(sizes[rest].sum()))] * bool(len(rest)),
-        ]
-    )
+    if len(rest := order[_MOST_SHOWN:]):
+        lines.append((f"{len(rest):,} others", rounded(sizes[rest].sum())))
+    print_lines([heading, *lines])

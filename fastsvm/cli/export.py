@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from .. import io
+from .._model.resolve import resolve
 from .._validation import sparse_output
 from ..analysis.compression import compress
 from ..io.atomic import replacing
@@ -23,7 +24,7 @@ from .models import (
     read_model,
     refuse_local,
     spelt_classes,
-    svm_of,
+    task_of,
 )
 from .output import as_json, listed, print_lines, refuse_overwriting, rounded
 from .ranges import range_path, range_text
@@ -47,7 +48,7 @@ def _write_c(model: Any, path: str) -> dict[str, Any]:
 
 
 def _write_libsvm(model: Any, path: str) -> dict[str, Any]:
-    """Its labels are whole numbers, and its scaling goes into a range file."""
+    """Write a LIBSVM model, with text labels as whole numbers and the scaling as a range file."""
     is_table, facts = isinstance(model, io.TableModel), dict[str, Any]()
     if is_table:
         refuse_free_text(model, "LIBSVM")
@@ -55,12 +56,8 @@ def _write_libsvm(model: Any, path: str) -> dict[str, Any]:
         raise ValueError(f"LIBSVM cannot express the text column {texts[0]!r}. Export .onnx or .c.")
     if outputs_of(model):
         raise ValueError("LIBSVM cannot express several targets. Export .onnx or .c.")
-    svm = in_target_units(model) if is_table else copy.copy(svm_of(model))
-    if (
-        hasattr(svm, "classes_")
-        and svm.classes_.dtype.kind not in "iuf"
-        and hasattr(svm._fitted, "model")
-    ):
+    svm = in_target_units(model) if is_table else copy.copy(resolve(model).estimator)
+    if task_of(model) == "classify" and svm.classes_.dtype.kind not in "iuf":
         numbered = replace(svm._fitted.model, classes=np.arange(len(svm.classes_)))
         svm._fitted, svm.class_weight = replace(svm._fitted, model=numbered), None
         facts["labels"] = dict(enumerate(spelt_classes(model)))
@@ -81,7 +78,7 @@ def _write_libsvm(model: Any, path: str) -> dict[str, Any]:
 
 
 def _with_all_columns(svm: Any, model: Any) -> Any:
-    """Very sparse data was fitted on the columns that it uses."""
+    """Return the SVM on all the file's columns. Very sparse data was fitted on those in use."""
     vectors = sp.csr_array(svm.support_vectors_)
     entries = vectors.data, model.columns_[vectors.indices].astype(np.int32), vectors.indptr
     svm.support_vectors_ = sparse_output(entries, (vectors.shape[0], model.n_features_in_))
@@ -101,10 +98,10 @@ def run(options: Namespace) -> None:
     refuse_local(model, "export")
     if options.vectors:
         model = compress(model, options.vectors)
-        scale = np.max(getattr(model, "target_scale_", 1.0))
+        small = resolve(model)
         facts = {
-            "n_support": len(svm_of(model).support_),
-            "error_bound": scale * svm_of(model).error_bound_,
+            "n_support": len(small.estimator.support_),
+            "error_bound": np.max(small.target_scale) * small.estimator.error_bound_,
         }
     facts |= {"model": options.output, **write(model, options.output)}
     if options.json:

@@ -4,13 +4,12 @@ import codecs
 from argparse import Namespace
 from typing import Any
 
-from sklearn.base import is_classifier, is_outlier_detector, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from ..analysis.wrappers import final_estimator
+from .._model.heads import CLASSIFIERS, Regression, Vote
+from .._model.resolve import resolve
 from ..io import TableModel, load, load_libsvm
-from ..local.estimators import LocalSVC, LocalSVR
 
 SCORE_NAMES = {"classify": "accuracy", "regress": "r2", "outliers": "inliers"}
 
@@ -28,12 +27,12 @@ def read_model(path: str, zero_based: bool = False) -> Any:
 
 
 def ready_model(options: Namespace) -> Any:
-    """To be given a file's rows. Also settles --missing."""
+    """Return the model, set up to take a file's rows, and settle the option --missing."""
     model = read_model(options.model, options.zero_based)
     if task_of(model) == "transform":
         raise ValueError(f"{options.model} holds a {type(model).__name__}, which predicts nothing.")
-    if hasattr(svm := svm_of(model), "decision_function_shape"):
-        svm.decision_function_shape = "ovr"  # a score for each class
+    if isinstance((svm := resolve(model)).head, Vote):
+        svm.estimator.decision_function_shape = "ovr"  # a score for each class
     options.missing = options.missing or origin_of(model)["missing"]
     if isinstance(model, TableModel):
         model.missing = "median"  # the reader deals with the other two
@@ -43,41 +42,45 @@ def ready_model(options: Namespace) -> Any:
 
 
 def refuse_local(model: Any, command: str) -> None:
-    if isinstance(svm_of(model), LocalSVC | LocalSVR):
+    if resolve(model).is_local:
         raise ValueError(f"{command} needs one model of all the rows. Train with --no-local.")
 
 
-def svm_of(model: Any) -> Any:
-    return final_estimator(model.estimator_ if isinstance(model, TableModel) else model)[0]
-
-
 def task_of(model: Any) -> str:
-    if is_classifier(model):
+    head = resolve(model).head
+    if head is None:
+        return "transform"
+    if isinstance(head, CLASSIFIERS):
         return "classify"
-    if is_regressor(model):
-        return "regress"
-    return "outliers" if is_outlier_detector(model) else "transform"
+    return "regress" if isinstance(head, Regression) else "outliers"
+
+
+def has_probabilities(model: Any) -> bool:
+    return hasattr(resolve(model).estimator, "predict_proba")
 
 
 def new_origin(**known: Any) -> dict[str, Any]:
-    """What a model keeps of its training file, to read the next one."""
+    """Return what a model keeps of its training file, to read the next one."""
     plain = {"header": False, "target": None, "first_index": None, "missing": "error"}
     return plain | {"columns": [], "literal": [], "like_row_names": [], "spellings": {}} | known
 
 
 def origin_of(model: Any) -> dict[str, Any]:
-    """For a model that was fitted in Python, the plain case: features, and then the target."""
-    first_index = model._imported.first_index if hasattr(model, "_imported") else None
-    plain = new_origin(header=hasattr(model, "feature_names_in_"), first_index=first_index)
+    """Return what is known of the training file. For a model that was fitted in Python, that is
+    the plain case: the features, and then the target."""
+    svm = resolve(model)
+    first_index = svm.imported.first_index if svm.imported else None
+    plain = new_origin(header=svm.feature_names is not None, first_index=first_index)
     return dict(getattr(model, "_origin", plain))
 
 
 def is_from_libsvm(model: Any) -> bool:
-    return hasattr(model, "_imported") and model._imported.source == "LIBSVM"
+    imported = resolve(model).imported
+    return imported is not None and imported.source == "LIBSVM"
 
 
 def outputs_of(model: Any) -> list[str] | None:
-    """The names of its targets or labels, if `train` gave it several."""
+    """Return the names of its targets or labels, if `train` gave it several."""
     return getattr(model._fitted, "outputs", None)
 
 
@@ -90,6 +93,7 @@ def free_text_of(model: Any) -> list[str]:
 
 
 def spelt_classes(model: Any) -> list[str]:
-    """As in the training file. A model that does not classify has none."""
-    labels = model.classes_.tolist() if hasattr(model, "classes_") else []
-    return [origin_of(model)["spellings"].get(label, str(label)) for label in labels]
+    """Return the classes as the training file spelt them, or none if it does not classify."""
+    labels = model.classes_.tolist() if task_of(model) == "classify" else []
+    spellings = origin_of(model)["spellings"]
+    return [spellings.get(label, str(label)) for label in labels]

@@ -31,6 +31,8 @@ from .roles import find_column, refuse_totals
 from .source import Source, opened
 from .sparse import indicators, read_sparse_chunks
 
+_NEW_WORD = "(none of the known categories)"
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -72,7 +74,7 @@ def _table_batches(
     flag = "--id" if options.command == "predict" else "--weight"
     extra = extra and find_column(layout, extra, flag)
     numeric = {columns[name] for name in columns if name not in {*categories, *sentences}} - {extra}
-    unseen: set[str] = set()
+    warned: set[str] = set()
     for chunk in table.read(set(layout.names) - numeric, False):
         if options.command != "predict" and not origin["literal"]:  # it would count as a row
             refuse_totals(chunk[layout.used_names[0]])
@@ -85,10 +87,10 @@ def _table_batches(
             else:
                 cells[name] = to_numbers(column, layout.decimal)
         if options.missing == "error":
-            median = " or --missing median" * isinstance(model, TableModel)
+            median = " or --missing median" if isinstance(model, TableModel) else ""
             refuse_gaps(list(cells.values()), f"Fill it in, or pass --missing drop{median}.")
-        for name in [name for name in categories if name not in unseen]:
-            unseen |= _warn_of_new_words(cells[name], name, categories[name])
+        for name, known in categories.items():
+            cells[name] = _with_new_words_marked(cells[name], known, warned)
         X = pd.DataFrame(cells)
         usable = X.notna().all(axis=1).to_numpy() | (options.missing == "median")
         X = X[usable] if hasattr(model, "feature_names_in_") else X.to_numpy()[usable]
@@ -96,15 +98,23 @@ def _table_batches(
         yield Batch(model, X, usable, truth, layout.decimal, chunk.get(extra))
 
 
-def _warn_of_new_words(cells: Any, name: str, known: list[str]) -> set[str]:
-    new = cells[cells.notna() & ~cells.isin(known)]
-    if len(new):
+def _with_new_words_marked(cells: Any, known: list[str], warned: set[str]) -> Any:
+    """Return a column with `_NEW_WORD` for each unknown word, and warn once for each column.
+
+    The reader has matched the spellings as the options ask, so the model must match no others.
+    """
+    is_new = cells.notna() & ~cells.isin(known)
+    if not is_new.any():
+        return cells
+    if cells.name not in warned:
+        new = cells[is_new]
         warnings.warn(
             f"row {new.index[0]}, column {cells.name!r}: {new.iloc[0]!r} was not in the "
             "training data. Such values count as none of the known ones.",
             stacklevel=1,
         )
-    return {name} if len(new) else set()
+        warned.add(cells.name)
+    return cells.astype(object).mask(is_new, _NEW_WORD)
 
 
 def _widened(model: Any, width: int) -> Any:

@@ -16,7 +16,7 @@ import numpy as np
 
 from ..io.atomic import replacing
 from ..tuning.conformal import half_widths
-from .models import SCORE_NAMES, outputs_of, ready_model, spelt_classes, svm_of, task_of
+from .models import SCORE_NAMES, has_probabilities, outputs_of, ready_model, spelt_classes, task_of
 from .new_data import Batch, read_batches
 from .output import as_json, counted, print_lines, progress, refuse_overwriting, score_text
 
@@ -112,7 +112,7 @@ def _half_widths(model: Any, level: float) -> Any:
 
 def _check_requests(model: Any, options: Namespace) -> None:
     task = task_of(model)
-    if (options.probability or options.threshold) and not hasattr(svm_of(model), "predict_proba"):
+    if (options.probability or options.threshold) and not has_probabilities(model):
         raise ValueError(
             f"{options.model} has no probabilities. Only a classifier has, unless it was "
             "trained with --no-probability."

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from .._types import Array, Matrix
 from .._validation import as_dense, sparse_output
-from .models import is_from_libsvm
+from .models import is_from_libsvm, task_of
 
 # Data is taken as scaled already if this much more of it lies in the new range than in the old.
 _CLEAR_LEAD = 0.1
@@ -81,7 +81,7 @@ class Ranges:
         scaled = sp.csr_array(lower + (upper - lower) * (values - low) / (high - low))
         indices = columns[scaled.indices].astype(np.int32)
         X = sparse_output((scaled.data, indices, scaled.indptr), X.shape)
-        if self.target is not None and not hasattr(model, "classes_"):
+        if self.target is not None and task_of(model) != "classify":
             (lower, upper, low, high), model = self.target, copy.copy(model)
             factor = (high - low) / (upper - lower)
             model.dual_coef_ = factor * model.dual_coef_

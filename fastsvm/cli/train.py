@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import accuracy_score, r2_score
 
+from .._model.resolve import resolve
 from ..estimators.classifiers import SVC
 from ..estimators.one_class import OneClassSVM
 from ..estimators.regressors import SVR
@@ -113,7 +115,7 @@ def _fit(
     missing = "median" if options.missing == "median" else "error"
     metadata = {
         "sample_weight": data.weight,
-        "groups": data.groups if hasattr(estimator, "cv") else None,
+        "groups": data.groups if "cv" in estimator.get_params() else None,
     }
     model = TableModel(estimator, scale=options.scale, missing=missing, free_text=data.free_text)
     return model.fit(data.X, data.y, **{name: v for name, v in metadata.items() if v is not None})
@@ -131,20 +133,16 @@ def _finish(
         weight = np.ones(len(outcome.truth)) if outcome.weight is None else outcome.weight
         fields |= error_fields(outcome.truth, outcome.predicted, weight)
     model._fitted = replace(model._fitted, **fields)
-    for part in (
-        model.estimator,
-        model.estimator_,
-        getattr(model.estimator_, "best_estimator_", None),
-    ):
-        if part is not None:
-            named = {"scoring": options.scoring} if hasattr(part, "scoring") else {}
-            part.set_params(verbose=False, n_jobs=None, **named)
+    for part in (model.estimator, model.estimator_, resolve(model).estimator):
+        named = {"scoring": options.scoring} if "scoring" in part.get_params() else {}
+        part.set_params(verbose=False, n_jobs=None, **named)
 
 
 def _training_score(model: TableModel, data: TrainingData) -> float:
     if data.task == "outliers":
         return float(np.mean(model.predict(data.X) > 0))
-    return float(model.score(data.X, data.y))
+    measure = accuracy_score if data.task == "classify" else r2_score  # whatever --scoring says
+    return float(measure(data.y, model.predict(data.X)))
 
 
 def _free_name(data: str) -> str:

@@ -10,7 +10,7 @@ from .._solvers.backend import Backend
 from .._solvers.grams import Gram
 from .._solvers.offsets import large_offsets
 from .._types import Array
-from .._validation import Features
+from .._validation import Features, as_dense
 from ..kernels.gamma import resolve_gamma
 from . import cells, kernel_rounds, linear_rounds
 from .shards import Shards
@@ -28,12 +28,18 @@ def _resolve_gamma(gamma: Any, X: Shards, weight: Array, job: Job, kernel: str) 
     return value / X.shape[1] if values.any() else value
 
 
+def _column_means(X: Shards, weight: Array) -> Array:
+    no_rows, one_group = np.empty(0, np.intp), np.zeros(len(X), np.int8)
+    return as_dense(X.take_and_pool(no_rows, one_group, weight / weight.sum(), 1)).ravel()
+
+
 def dask_backend(features: Features) -> Backend:
     return Backend(
         read=lambda estimator, X: (X, features),
         resolve_gamma=_resolve_gamma,
         large_offsets=lambda X: large_offsets(X.column_ranges()),
         shifted=Shards.shifted,
+        column_means=_column_means,
         digest=lambda X: uuid.uuid4().hex,  # so that a warm start trusts no old kernel sums
         shared_gram=lambda X, kernel, n_outputs, settings, job: Gram(X, kernel, settings),
         solve=kernel_rounds.solve,

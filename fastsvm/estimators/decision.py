@@ -26,14 +26,14 @@ class DecisionFunction(Estimator):
         return Job(getattr(self, "n_jobs", None))
 
     def _predict(self, X: Data, answer: str = "decisions") -> Any:
-        """A column for each binary model, or the answer that their vote gives."""
+        """Return a column for each binary model, or the answer that the model's head gives."""
         fitted = self._require_fitted()
         X = check_new_data(self, fitted.features, X, for_core=True)
         with self._job() as job:
             return fitted.model.predict(X, job, answer)
 
     def _model_with(self, number: int) -> Any:
-        """The model, if it has a binary model of this number."""
+        """Return the model, after checking that it has a binary model of this number."""
         model = self._require_fitted().model
         if not (isinstance(number, Integral) and 0 <= number < model.n_outputs):
             raise ValueError(

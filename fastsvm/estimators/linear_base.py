@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from .._model.fitted import FittedLinearSVM
-from .._model.linear import LinearModel
+from .._model.linear import LinearModel, training_mean
 from .._model.records import LinearRecord
 from .._model.reports import Reports
 from .._parameters import BOOLEAN, POSITIVE, RANDOM_STATE, Rule, integer, one_of
@@ -31,7 +31,7 @@ class Hyperplanes(NamedTuple):
 
 
 def with_duals(record: LinearRecord, parts: list[tuple[Any, Array]]) -> LinearRecord:
-    """From the positions and values of the dual variables that are not 0, part by part."""
+    """Return the record with dual variables. Each part has the positions and values of some."""
     positions, duals = map(np.concatenate, zip(*parts, strict=True))
     return replace(record, positions=positions, duals=duals)
 
@@ -93,7 +93,7 @@ class LinearSVM(BaseSVM):
 
     @staticmethod
     def _if_suitable(earlier: Any, record: LinearRecord, X: Matrix, n_planes: int) -> Any:
-        """The last fit, if this one can start from it."""
+        """Return the last fit if this one can start from it, and otherwise None."""
         if earlier is None or len(earlier.record.bounds) > X.shape[0]:
             return None
         kinds = {(each.penalty, each.crammer_singer) for each in (earlier.record, record)}
@@ -111,7 +111,7 @@ class LinearSVM(BaseSVM):
         job: Job,
         step: int = 0,
     ) -> Hyperplanes:
-        """A problem for each of the planes, which are its start and are overwritten.
+        """Solve a problem for each of the planes, which are its start and are overwritten.
 
         `step` of them go in one call, or by default as many as the memory allows.
         """
@@ -137,12 +137,13 @@ class LinearSVM(BaseSVM):
         return Hyperplanes(planes, with_duals(record, duals), Reports.joined(reports))
 
     def _fitted_value(
-        self, features: Features, solved: Hyperplanes, coef: Array, **fields: Any
+        self, features: Features, solved: Hyperplanes, coef: Array, means: Array, **fields: Any
     ) -> FittedLinearSVM:
         model = LinearModel(
             coef=coef.copy(order="F"),  # as prediction reads it
             intercept=solved.planes[:, -1].copy() if self.fit_intercept else 0.0,
             total_cost=float(solved.record.bounds.sum()),
+            mean=training_mean(means, coef),
             **fields,
         )
         return FittedLinearSVM(

@@ -36,7 +36,7 @@ _FOLD_GAP = 1e-3
 
 
 def _moved(planes: Array, origin: Array) -> Array:
-    """The same hyperplanes, each ending in its intercept, as functions of X − origin."""
+    """Return the same hyperplanes, each ending in its intercept, as functions of X − origin."""
     moved = planes.copy()
     moved[..., -1] += planes[..., :-1] @ origin
     return moved
@@ -150,7 +150,7 @@ class LinearSVC(HyperplaneClassifier, LinearSVM, Probabilities):
     def _formulate(
         self, X: Matrix, y: Data, sample_weight: Data
     ) -> tuple[LinearRecord, Array, Any]:
-        """Its record, the rows' own weights, and the model's fields that follow from y."""
+        """Return the record, the rows' own weights, and the model's fields that follow from y."""
         crammer_singer = self.multi_class == "crammer_singer"
         if has_columns(y):
             if crammer_singer:
@@ -185,11 +185,12 @@ class LinearSVC(HyperplaneClassifier, LinearSVM, Probabilities):
         record, weight, described = self._formulate(X, y, sample_weight)
         same_classes = earlier and np.array_equal(earlier.model.classes, described["classes"])
         earlier = self._if_suitable(earlier, record, X, record.n_planes) if same_classes else None
+        means = backend.column_means(X, weight)
 
         def fit(model: Any, record: LinearRecord, earlier: Any, job: Job) -> Any:
             solve = model._crammer_singer if record.crammer_singer else model._one_vs_rest
             solved = solve(backend, X, record, described.get("present"), earlier, job)
-            return model._fitted_value(features, solved, solved.planes[:, :-1], **described)
+            return model._fitted_value(features, solved, solved.planes[:, :-1], means, **described)
 
         if not self.probability:
             return cast(FittedLinearSVM, fit(self, record, earlier, job))

@@ -91,9 +91,9 @@ class LinearSVR(MultiOutputMixin, RegressorMixin, LinearSVM):
         duals = earlier and earlier.record
         solved = self._solve_each(backend, X, problems_of, planes, record, duals, job, step=1)
         size = 2.0 ** (math.frexp(np.abs(y).max())[1] - 1)  # rounded, so that it is no one's target
-        return self._fitted_value(
-            features, solved, planes[:, :-1] if y.ndim == 2 else planes[0, :-1], target_size=size
-        )
+        coef = planes[:, :-1] if y.ndim == 2 else planes[0, :-1]
+        means = backend.column_means(X, weight)
+        return self._fitted_value(features, solved, coef, means, target_size=size)
 
     @returns("ndarray of shape (n_samples,) or (n_samples, n_outputs)")
     def predict(self, X: Data) -> Array:

@@ -15,6 +15,7 @@ from .._help import returns
 from .._model.stream import FittedPegasos, Stream
 from .._parameters import BOOLEAN, CLASS_WEIGHT, POSITIVE, RANDOM_STATE, Rule, integer
 from .._runtime import Job
+from .._solvers.means import column_means
 from .._types import Array, Data, Indices, Matrix
 from .._validation import check_class_weight, check_labels, check_sample_weight, check_training_data
 from .decision import DecisionFunction
@@ -110,7 +111,7 @@ class PegasosSVC(HyperplaneClassifier, DecisionFunction):
         stream = self._learn(
             self._new_stream(X, classes), X, labels, weight, by_class, self.max_iter
         )
-        model = stream.model(classes, self.average)
+        model = stream.model(classes, self.average, column_means(X, weight))
         self._fitted = FittedPegasos(features=features, model=model, stream=stream)
         return self
 
@@ -160,9 +161,22 @@ class PegasosSVC(HyperplaneClassifier, DecisionFunction):
         by_class = check_class_weight(self.class_weight, classes, each, np.ones(len(each)))
         weight = check_sample_weight(sample_weight, len(labels))
         stream = self._learn(stream, X, labels, weight, by_class, 1)
-        model = stream.model(classes, self.average)
+        model = stream.model(classes, self.average, self._running_means(X, weight))
         self._fitted = FittedPegasos(features=features, model=model, stream=stream)
         return self
+
+    def _running_means(self, X: Matrix, weight: Array) -> Array | None:
+        """Return the columns' means over the earlier chunks and this one, if the model has them.
+
+        A column's mean is stored only once it has a weight, and counts as 0 until then.
+        """
+        if self._fitted is None:
+            return column_means(X, weight)
+        if (earlier := self._fitted.model.mean) is None:
+            return None
+        share = float(weight.sum() / (weight.sum() + self._fitted.stream.total_weight))
+        before: Array = earlier.as_array(X.shape[1])
+        return (1 - share) * before + share * column_means(X, weight)
 
     def _new_stream(self, X: Matrix, classes: Any) -> Stream:
         zeros = np.zeros((1 if len(classes) == 2 else len(classes), X.shape[1] + 1))

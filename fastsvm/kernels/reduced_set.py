@@ -5,6 +5,7 @@ the residual diagonal, the pivot with the largest r² / d takes the most off the
 """
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -57,7 +58,7 @@ class _Factorisation:
         return np.asarray(np.einsum("ij,ij->i", r, r) / np.where(is_usable, d, np.inf))
 
     def _choose(self, most: int) -> tuple[Indices, Array]:
-        """The next pivots, and the triangular factor of their residual Gram matrix."""
+        """Return the next pivots, and the triangular factor of their residual Gram matrix."""
         gains = self._gains(self._r, self._d, self.diagonal)
         least = np.partition(gains, -_CANDIDATES)[-_CANDIDATES] if len(gains) > _CANDIDATES else 0
         rows = np.append(np.flatnonzero(gains > least), np.flatnonzero(gains == least))[
@@ -77,7 +78,7 @@ class _Factorisation:
         return rows[chosen], np.tril(np.array(columns).reshape(len(chosen), len(rows))[:, chosen].T)
 
     def extend(self, most: int) -> bool:
-        """Returns whether any pivot was left."""
+        """Add up to `most` pivots, and return whether there was any left to add."""
         pivots, triangle = self._choose(most)
         if not len(pivots):
             return False
@@ -99,7 +100,7 @@ class _Factorisation:
 
 
 def _solve_lower(triangle: Array, right: Array) -> Array:
-    """By substitution, whose bits do not depend on the threads of a BLAS."""
+    """Solve a triangular system by substitution, whose bits no threads of a BLAS can change."""
     solved = right.copy()
     for row in range(len(solved)):
         solved[row] -= np.einsum("i,ij->j", triangle[row, :row], solved[:row])
@@ -107,25 +108,47 @@ def _solve_lower(triangle: Array, right: Array) -> Array:
     return solved
 
 
-def reduce(
-    kernel: Kernel, vectors: Matrix, coef: Array, count: int, job: Job
-) -> tuple[Indices, Array, Array]:
-    """The vectors that are kept, rising, their coefficients, and a bound on each ‖w − w̃‖.
+@dataclass(frozen=True)
+class Reduction:
+    """The projections w̃ of some functions w. `coef` has a row for each, on the `kept` vectors.
 
-    `coef` has a line for each function.
+    The inner products are computed afresh from `coef`, so they hold whatever rounding did to L.
     """
+
+    kept: Indices  # rising
+    coef: Array
+    whole_squares: Array  # ‖w‖²
+    products: Array  # ⟨w, w̃⟩
+    squares: Array  # ‖w̃‖²
+    whole_mass: Array  # the sum of the sizes of w's coefficients
+    largest_diagonal: float
+
+    def distances(self, factor: float) -> Array:
+        """Return a bound on each ‖w − factor·w̃‖, with an allowance for rounding."""
+        squares = self.whole_squares + factor * (factor * self.squares - 2 * self.products)
+        mass = self.whole_mass + factor * np.abs(self.coef).sum(axis=1)
+        rounding = ROUNDING * self.largest_diagonal * mass**2
+        return np.asarray(np.sqrt(np.maximum(squares, 0) + rounding))
+
+
+def reduce(kernel: Kernel, vectors: Matrix, coef: Array, count: int, job: Job) -> Reduction:
+    """Project each function, a row of `coef`, onto at most `count` of the vectors."""
     require_memory(vectors.shape[0], count, "Compression", "Ask for fewer vectors.")
     found = _Factorisation(kernel, vectors, coef, job)
     while found.extend(min(_BLOCK, count - len(found.pivots))):
         pass
-    kept, reduced = np.array(found.pivots, np.intp), np.zeros((0, len(coef)))
-    # The bound is computed afresh from the result, so it holds whatever rounding did to L.
-    squares = np.einsum("ij,ji->i", coef, found.values)
+    kept = np.array(found.pivots, np.intp)
+    reduced = images = np.zeros((0, len(coef)))
     if len(kept):
         upper = np.hstack([block[kept] for block in found.blocks]).T
         reduced = _solve_lower(upper[::-1, ::-1], np.vstack(found.coordinates)[::-1])[::-1].copy()
         images = product(found.gram(kept, kept), reduced, job)
-        squares += np.einsum("ij,ij->j", reduced, images - 2 * found.values[kept])
-    mass = np.abs(coef).sum(axis=1) + np.abs(reduced).sum(axis=0)
-    errors = np.sqrt(np.maximum(squares, 0) + ROUNDING * found.diagonal.max() * mass**2)
-    return np.sort(kept), reduced[kept.argsort()].T.copy(), errors
+    return Reduction(
+        kept=np.sort(kept),
+        coef=reduced[kept.argsort()].T.copy(),
+        whole_squares=np.einsum("ij,ji->i", coef, found.values),
+        products=np.einsum("ij,ij->j", reduced, found.values[kept]),
+        squares=np.einsum("ij,ij->j", reduced, images),
+        whole_mass=np.abs(coef).sum(axis=1),
+        largest_diagonal=float(found.diagonal.max()),
+    )

@@ -42,7 +42,7 @@ class Game:
     n_players: int
 
     def linear_values(self, weights: Matrix) -> Array:
-        """For a row of weights for each output."""
+        """Return the values of linear functions, given a row of weights for each output."""
         d = len(self.player_of)
         mean = np.asarray(self.background.mean(axis=0)).ravel()
         members = sp.csr_array((np.ones(d), self.player_of, np.arange(d + 1)), (d, self.n_players))
@@ -58,7 +58,7 @@ class Game:
     def add_products(
         self, gammas: Array, vectors: Matrix, coef: Array, out: Array, job: Job
     ) -> None:
-        """`gammas` has a line for each of the distances."""
+        """Add the values of a product of exponentials to `out`, with γ's for each distance."""
         if not sp.issparse(self.X):
             return self._add_on(np.arange(self.X.shape[1]), gammas, vectors, coef, out, job)
         shared = as_matrix(sp.csr_array(self.background)).indices
@@ -115,7 +115,7 @@ def _multiplied_out(kernel: Kernel) -> _Products:
 
 
 def kernel_values(game: Game, kernel: Kernel, vectors: Matrix, coef: Array, job: Job) -> Array:
-    """Of shape (rows, players, outputs), for a line of coefficients for each output."""
+    """Return the values, of shape (rows, players, outputs). `coef` has a row for each output."""
     d, out = vectors.shape[1], np.zeros((game.X.shape[0], game.n_players, len(coef)))
     for factor, terms in _multiplied_out(kernel):
         names = [term.step.name for term in terms]

@@ -17,7 +17,7 @@ from .._types import Array, Matrix
 
 @lru_cache(maxsize=4096)
 def _count_weights(gained: int, lost: int) -> Array:
-    """∫ P(k of these bits are on) dt, and the same with t dt, for each k."""
+    """Return ∫ P(k of these bits are on) dt, and the same with t dt, for each k."""
     t, weights = roots_sh_legendre((gained + lost) // 2 + 2)
     on = binom.pmf(np.arange(gained + 1)[:, None], gained, t)
     still_on = binom.pmf(np.arange(lost + 1)[:, None], lost, 1 - t)
@@ -28,7 +28,7 @@ def _count_weights(gained: int, lost: int) -> Array:
 
 
 def _mean_inverses(gained: Array, lost: Array, least: Array) -> Array:
-    """∫ E[1 / U] dt and ∫ t E[1 / U] dt, where U is `least` and as many of these bits as are on."""
+    """Return ∫ E[1 / U] dt and ∫ t E[1 / U] dt, where U is `least` plus the bits that are on."""
     base = int(lost.max(initial=0)) + 1
     pairs, pair_of = np.unique(gained * base + lost, return_inverse=True)
     sizes, size_of = np.unique(least, return_inverse=True)
@@ -44,7 +44,7 @@ def _mean_inverses(gained: Array, lost: Array, least: Array) -> Array:
 
 
 def tanimoto_values(X: Matrix, background: Matrix, vectors: Matrix, coef: Array) -> Array:
-    """All are sparse rows of bits, and no vector is empty. The shape is (rows, bits, outputs)."""
+    """Return the values, of shape (rows, bits, outputs), for sparse bits. No vector may be 0."""
     out, by_bit = np.zeros((*X.shape, len(coef))), vectors.T.tocsr()
     sizes = vectors.sum(axis=1).astype(np.intp)
     for row in range(X.shape[0]):

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
-from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+from sklearn.utils.validation import check_consistent_length, column_or_1d
 
+from .._model.heads import CLASSIFIERS, Regression
+from .._model.resolve import Resolved, resolve
 from .._types import Array, Data
 from .._validation import as_dense, check_matrix
 from ..analysis.margins import class_margins, label_indices
 from ..analysis.support import support_rows
-from ..analysis.wrappers import final_estimator
 from .style import (
     BLUE,
     COLOUR_MAP,
@@ -40,7 +40,7 @@ def _span(values: Array, headroom: float = 0.0) -> Array:
 
 
 def _dressed_as(X: Data) -> Callable[[Array], Data]:
-    """A model that was fitted on a data frame wants its column names again."""
+    """Return a function that gives an array the column names of X, if X is a data frame."""
     if not hasattr(X, "columns"):
         return lambda rows: rows
     return lambda rows: type(X)(dict(zip(X.columns, rows.T, strict=True)))
@@ -74,9 +74,12 @@ def _key(ax: Axes, name: str, style: str) -> tuple[Any, str]:
     return ax.plot([], [], color=INK, linestyle=style, linewidth=1)[0], name
 
 
-def _draw_classes(plane: _Plane, svm: Any, grid: Data, points: Array, y: Data) -> _Entries:
+def _draw_classes(
+    plane: _Plane, resolved: Resolved, grid: Data, points: Array, y: Data
+) -> _Entries:
+    svm = resolved.estimator
     labels = label_indices(svm, y)
-    margins = class_margins(svm, grid)
+    margins = class_margins(resolved, grid)
     winners = np.searchsorted(svm.classes_, svm.predict(grid))
     entries = []
     for index, name in enumerate(svm.classes_):
@@ -99,8 +102,8 @@ def _draw_outliers(plane: _Plane, svm: Any, grid: Data, points: Array, inside: A
     ]
 
 
-def _draw_surface(plane: _Plane, svm: Any, grid: Data, points: Array, y: Array) -> _Entries:
-    values = svm.predict(grid).reshape(_RESOLUTION, -1)
+def _draw_surface(plane: _Plane, predicted: Array, points: Array, y: Array) -> _Entries:
+    values = predicted.reshape(_RESOLUTION, -1)
     scale = {"vmin": min(values.min(), y.min()), "vmax": max(values.max(), y.max())}
     surface = plane.ax.pcolormesh(*plane.mesh, values, cmap=COLOUR_MAP, rasterized=True, **scale)
     plane.ax.figure.colorbar(surface, ax=plane.ax, label="Prediction, and target of each row")
@@ -110,29 +113,32 @@ def _draw_surface(plane: _Plane, svm: Any, grid: Data, points: Array, y: Array) 
     return []
 
 
-def _draw_tube(ax: Axes, svm: Any, line: Array, values: Array, points: Array) -> _Entries:
+def _draw_tube(ax: Axes, svm: Resolved, line: Array, values: Array, points: Array) -> _Entries:
     entries = [
         (_dots(ax, points, 0, BLUE), "data"),
         (ax.plot(line, values, color=INK, linewidth=1.2, zorder=4)[0], "prediction"),
     ]
-    if epsilon := getattr(svm, "epsilon_", getattr(svm, "epsilon", 0.0)):
+    # A ν-SVR learns the width of its tube, and other regressors are given it or have none.
+    width = getattr(svm.estimator, "epsilon_", svm.estimator.get_params().get("epsilon", 0.0))
+    if epsilon := np.max(width * svm.target_scale):
         tube = ax.fill_between(line, values - epsilon, values + epsilon, color=BLUE, alpha=_TINT)
         entries.append((tube, f"ε = {epsilon:.3g}"))
     return entries
 
 
-def _check_targets(svm: Any, points: Array, y: Data) -> Any:
-    if points.shape[1] != 2 and not (points.shape[1] == 1 and is_regressor(svm)):
+def _check_targets(svm: Resolved, points: Array, y: Data) -> Any:
+    regresses = isinstance(svm.head, Regression)
+    if points.shape[1] != 2 and not (points.shape[1] == 1 and regresses):
         raise ValueError(
             f"decision_boundary needs two features, or one for a regressor, and X has "
             f"{points.shape[1]}. Fit a model on two, or use plot.margins."
         )
-    if not (is_classifier(svm) or is_regressor(svm)):
+    if not (regresses or isinstance(svm.head, CLASSIFIERS)):
         return None
     if y is None:
-        raise ValueError(f"Drawing a {type(svm).__name__} needs the targets. Pass y.")
+        raise ValueError(f"Drawing a {type(svm.estimator).__name__} needs the targets. Pass y.")
     check_consistent_length(points, y)
-    return column_or_1d(y, dtype=np.float64 if is_regressor(svm) else None)
+    return column_or_1d(y, dtype=np.float64 if regresses else None)
 
 
 def decision_boundary(model: Any, X: Data, y: Data = None, ax: Axes | None = None) -> Axes:
@@ -142,7 +148,7 @@ def decision_boundary(model: Any, X: Data, y: Data = None, ax: Axes | None = Non
 
     Parameters
     ----------
-    model : estimator, pipeline or search
+    model : estimator, search, TableModel or pipeline
         Fitted: a classifier, a regressor or a one-class model.
     X : {array-like, sparse matrix} of shape (n_samples, 2) or (n_samples, 1)
         As the model takes it. Support vectors are ringed if these are the training rows.
@@ -161,8 +167,8 @@ def decision_boundary(model: Any, X: Data, y: Data = None, ax: Axes | None = Non
     >>> plot.decision_boundary(SVC().fit(X, y), X, y).get_xlabel()
     'Feature 0'
     """
-    svm, seen = final_estimator(model, X)
-    check_is_fitted(svm)
+    svm = resolve(model)
+    seen = svm.prepare(X)
     points = check_matrix(X)
     targets = _check_targets(svm, points, y)
     points, dress = as_dense(points), _dressed_as(X)
@@ -176,13 +182,14 @@ def decision_boundary(model: Any, X: Data, y: Data = None, ax: Axes | None = Non
         ax.set_ylim(top=_span(np.array(ax.get_ylim()))[-1])
     else:
         plane = _Plane(ax, points)
-        _, grid = final_estimator(model, dress(plane.rows))
-        if is_classifier(svm):
-            entries = _draw_classes(plane, svm, grid, points, targets)
-        elif is_regressor(svm):
-            entries = _draw_surface(plane, svm, grid, points, targets)
+        grid = dress(plane.rows)
+        if isinstance(svm.head, CLASSIFIERS):
+            entries = _draw_classes(plane, svm, svm.prepare(grid), points, targets)
+        elif isinstance(svm.head, Regression):
+            entries = _draw_surface(plane, model.predict(grid), points, targets)
         else:
-            entries = _draw_outliers(plane, svm, grid, points, svm.predict(seen) > 0)
+            inside = svm.estimator.predict(seen) > 0
+            entries = _draw_outliers(plane, svm.estimator, svm.prepare(grid), points, inside)
     if (rows := support_rows(svm, seen)) is not None:
         rings = ax.scatter(*points[rows].T, s=64, facecolors="none", edgecolors=INK, linewidths=0.6)
         entries.append((rings, "support vector"))

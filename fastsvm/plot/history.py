@@ -3,21 +3,27 @@
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
+from .._model.heads import OneVsRest, Vote
+from .._model.pairs import class_pairs
 from .._model.reports import HISTORY_COLUMNS
-from ..analysis.wrappers import final_estimator
+from .._model.resolve import Resolved, resolve
 from .style import COLOURS, GREY, Axes, axes_for, colour, legend
 
 _ITERATIONS, _VIOLATION = HISTORY_COLUMNS.index("n_iter"), HISTORY_COLUMNS.index("violation")
 
 
-def _model_names(svm: Any, count: int) -> list[str]:
-    if hasattr(svm, "class_pairs_"):
-        return [f"{first} vs {second}" for first, second in svm.class_pairs_]
-    if count > 1:
-        return [f"{name} vs the rest" for name in svm.classes_]
-    return [type(svm).__name__]
+def _model_names(svm: Resolved, count: int) -> list[str]:
+    """Return the legend's name for each of the binary models."""
+    head = svm.head
+    if svm.is_local:
+        return [f"model {number}" for number in range(count)]
+    if isinstance(head, Vote):
+        return [f"{a} vs {b}" for a, b in head.classes[class_pairs(len(head.classes))]]
+    if count == 1 or head is None:
+        return [type(svm.estimator).__name__]
+    suffix = " vs the rest" if isinstance(head, OneVsRest) else ""
+    return [name + suffix for name in head.output_names(count)]
 
 
 def convergence(model: Any, ax: Axes | None = None) -> Axes:
@@ -28,7 +34,7 @@ def convergence(model: Any, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    model : estimator or pipeline
+    model : estimator, TableModel or pipeline
         Fitted with ``history=True``.
     ax : matplotlib.axes.Axes, default=None
 
@@ -43,14 +49,13 @@ def convergence(model: Any, ax: Axes | None = None) -> Axes:
     >>> plot.convergence(model).get_ylabel()
     'KKT violation'
     """
-    svm, _ = final_estimator(model)
-    check_is_fitted(svm)
-    if not hasattr(svm, "optimization_history_"):
+    resolved = resolve(model)
+    svm = resolved.estimator
+    if (histories := getattr(svm, "optimization_history_", None)) is None:
         raise ValueError(f"This {type(svm).__name__} kept no history. Fit it with history=True.")
     ax = axes_for(ax)
-    histories = svm.optimization_history_
     entries = []
-    for index, name in enumerate(_model_names(svm, len(histories))):
+    for index, name in enumerate(_model_names(resolved, len(histories))):
         steps = np.asarray(histories[index])
         (line,) = ax.plot(steps[:, _ITERATIONS], steps[:, _VIOLATION], color=colour(index))
         line.set(marker="." if len(steps) <= 50 else "")
@@ -59,7 +64,8 @@ def convergence(model: Any, ax: Axes | None = None) -> Axes:
         entries = []
     entries.append((ax.axhline(svm.tol, color=GREY, linestyle="--"), f"tol = {svm.tol:g}"))
     ax.set_yscale("log")
-    measure = "KKT violation" if hasattr(svm, "support_") else "Relative duality gap"
+    has_kernel = resolved.has_support_vectors or resolved.is_local
+    measure = "KKT violation" if has_kernel else "Relative duality gap"
     ax.set(xlabel="Iterations", ylabel=measure)
     legend(ax, entries, loc="best")
     return ax

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
+from .._model.resolve import resolve
 from .._types import Array, Data
 from ..analysis.margins import label_indices, margin_summary
-from ..analysis.wrappers import final_estimator
 from .style import COLOURS, INK, Axes, axes_for, colour, legend
 
 _BINS = 40
 
 
 def shares_by_class(ax: Axes, groups: dict[str, Array], edges: Array) -> list[tuple[Any, str]]:
-    """Draws a histogram for each group, and returns their entries for a legend."""
+    """Draw a histogram for each group, and return their entries for a legend."""
     entries = []
     for index, (name, group) in enumerate(groups.items()):
         shares, look = np.histogram(group, edges)[0] / max(len(group), 1), {"color": colour(index)}
@@ -32,7 +32,7 @@ def margins(model: Any, X: Data, y: Data, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    model : classifier, pipeline or search
+    model : classifier, search, TableModel or pipeline
         Fitted.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
     y : array-like of shape (n_samples,)
@@ -50,7 +50,7 @@ def margins(model: Any, X: Data, y: Data, ax: Axes | None = None) -> Axes:
     '0 wrong, 0 inside, 2 on, 2 outside'
     """
     summary = margin_summary(model, X, y)
-    svm, _ = final_estimator(model)
+    svm = resolve(model).estimator
     ax = axes_for(ax)
     values, labels = summary["margins"], label_indices(svm, y)
     groups = {str(name): values[labels == index] for index, name in enumerate(svm.classes_)}

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import methodcaller
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,6 +18,8 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
+from .._model import inputs
+from .._model.translation import translate
 from .._state.fields import (
     TEXT,
     Sizes,
@@ -32,6 +34,7 @@ from .._state.fields import (
 from .._state.values import Value
 from .._types import Array, Data, Indices, Matrix
 from .._validation import Features, as_matrix, take_columns
+from .categories import count_categories, other_spellings, respelt
 
 # With more indicator columns than this, a dense matrix would be nearly all zeros.
 _MOST_DENSE_CATEGORIES = 128
@@ -42,7 +45,7 @@ _MOST_WORDS = 100_000
 
 
 def means_and_scales(X: Matrix) -> tuple[Array, Array]:
-    """Each column's mean and standard deviation. That of a constant column counts as 1."""
+    """Return each column's mean and standard deviation. That of a constant column counts as 1."""
     with np.errstate(over="ignore", invalid="ignore"):
         scaler = StandardScaler(with_mean=False).fit(X)
     if not np.isfinite(scaler.var_).all():
@@ -54,7 +57,10 @@ def means_and_scales(X: Matrix) -> tuple[Array, Array]:
 
 
 def _sparse_centres_and_scales(X: Matrix) -> tuple[Array, Array]:
-    """Dividing by standard deviations would let the rarest columns outweigh all the others."""
+    """Return centres and scales that keep X sparse.
+
+    Dividing by standard deviations would let the rarest columns outweigh all the others.
+    """
     (n, d), (centre, scale) = X.shape, means_and_scales(X)
     stored = np.bincount(X.indices, X.data != 0, d)
     is_full = 2 * stored > n
@@ -68,7 +74,7 @@ def _sparse_centres_and_scales(X: Matrix) -> tuple[Array, Array]:
 
 
 def as_table(X: Data) -> Data:
-    """A pandas frame with text as its names, also from one of polars, or else a matrix."""
+    """Return any data frame as one of pandas with text as its names, and all else as a matrix."""
     if not hasattr(X, "columns"):
         return as_matrix(X)
     import pandas as pd  # only for frames
@@ -79,12 +85,12 @@ def as_table(X: Data) -> Data:
 
 
 def _call(*method: Any) -> FunctionTransformer:
-    """A step that calls a data frame's method, and can be pickled without fastsvm."""
+    """Return a step that calls a data frame's method, and can be pickled without fastsvm."""
     return FunctionTransformer(methodcaller(*method), feature_names_out="one-to-one")
 
 
 def _as_text() -> list[Any]:
-    """By way of objects, or gaps would turn a categorical column's 1 into "1.0"."""
+    """Return the steps that do what `categories.as_text` does, without fastsvm."""
     return [_call("astype", object), _call("astype", "string")]
 
 
@@ -118,11 +124,42 @@ class Preparation(Value):
         """How many columns each text column becomes, in their order."""
         return {name: len(words) for name, words in (self.categories | self.vocabularies).items()}
 
-    def transformer(self, features: Features, fills: bool) -> Any:
-        """Fitted on one row of medians and commonest words, and then given the other statistics."""
-        numbers = make_pipeline(*[SimpleImputer(strategy="median")] * fills, StandardScaler())
+    @cached_property
+    def spellings(self) -> dict[str, dict[str, str]]:
+        """For each categorical column, the category that each further text stands for."""
+        return {name: other_spellings(words) for name, words in self.categories.items()}
+
+    def step(self, features: Features, fills: bool) -> inputs.InputStep:
+        """Return the preparation as an input step."""
+        names = [] if features.names is None else features.names.tolist()
+
+        def branch(columns: Any, gaps: Any, *steps: inputs.InputStep) -> inputs.Chain:
+            filling = [inputs.Impute(np.asarray(gaps))] if fills and gaps is not None else []
+            return inputs.Chain((inputs.Select(np.asarray(columns)), *filling, *steps))
+
+        branches = [branch(self.columns, self.median, inputs.Affine(self.centre, 1 / self.scale))]
+        for name, words in self.categories.items():
+            places = {word: place for place, word in enumerate(words)}
+            places |= {text: places[word] for text, word in self.spellings[name].items()}
+            encoding = inputs.AsText(), inputs.OneHot((places,), (len(words),), (-1,))
+            branches.append(branch([names.index(name)], [self.commonest[name]], *encoding))
+        for name, words in self.vocabularies.items():
+            vectorizer = _tf_idf(vocabulary=words)[-1]
+            vectorizer.idf_ = self.idf[name]
+            reading = inputs.AsText(), inputs.Impute(np.array([""])), translate(vectorizer)
+            branches.append(branch([names.index(name)], None, *reading))
+        return inputs.Branches(tuple(branches))
+
+    def transformer(self, features: Features, fills: bool, respells: bool = True) -> Any:
+        """Return the preparation as one of scikit-learn's transformers.
+
+        It is fitted on one row of medians and commonest words, and then given the other statistics.
+        Unless it `respells`, it finds a category only under the text that was learnt.
+        """
+        imputers = [SimpleImputer(strategy="median")] if fills else []
+        numbers = make_pipeline(*imputers, StandardScaler())
         if features.names is not None:
-            result = self._by_name(features.names, numbers, fills)
+            result = self._by_name(features.names, numbers, fills, respells)
         elif len(self.columns) == features.count:
             result = numbers.fit(self.median[None])
         else:
@@ -137,7 +174,7 @@ class Preparation(Value):
             fitted[f"words{place}"][-1].idf_ = self.idf[name].copy()
         return result
 
-    def _by_name(self, names: Any, numbers: Any, fills: bool) -> ColumnTransformer:
+    def _by_name(self, names: Any, numbers: Any, fills: bool, respells: bool) -> ColumnTransformer:
         import pandas as pd  # the model was fitted on a data frame
 
         is_sparse = sum(self.widths.values()) > _MOST_DENSE_CATEGORIES
@@ -146,7 +183,12 @@ class Preparation(Value):
         encoder = OneHotEncoder(
             categories=list(categories.values()), handle_unknown="ignore", sparse_output=is_sparse
         )
-        words = make_pipeline(*_as_text(), *[_call("fillna", self.commonest)] * fills, encoder)
+        reading = _as_text()
+        if respells and (spellings := {n: each for n, each in self.spellings.items() if each}):
+            reading.append(_call("replace", spellings))
+        if fills:
+            reading.append(_call("fillna", self.commonest))
+        words = make_pipeline(*reading, encoder)
         parts: list[Any] = [
             ("numbers", numbers, names[self.columns].tolist()),
             ("text", words, list(categories)),
@@ -162,7 +204,7 @@ class Preparation(Value):
         return {}
 
     def apply(self, X: Data, features: Features, fills: bool) -> Matrix:
-        """X is from `as_table`."""
+        """Return the prepared rows of a table from `as_table`."""
         if hasattr(X, "columns") and features.names is not None:
             if absent := [name for name in features.names if name not in X.columns]:
                 raise ValueError(f"X lacks the columns {absent}, which the model needs.")
@@ -181,9 +223,13 @@ class Preparation(Value):
             raise ValueError('X has missing values. Fill them in, or set missing="median".')
         if not self.widths:
             X, features = numbers, Features(len(self.columns))
+        else:
+            X = X.copy(deep=False)
+            for name, words in self.categories.items():
+                X[name] = respelt(X[name], words, self.spellings[name])
         with config_context(transform_output="default"):
             if fills not in self._transformers:
-                self._transformers[fills] = self.transformer(features, fills)
+                self._transformers[fills] = self.transformer(features, fills, respells=False)
             return as_matrix(self._transformers[fills].transform(X))
 
     def check(self, sizes: Sizes) -> None:
@@ -197,13 +243,20 @@ class Preparation(Value):
         require(lengths[0] == lengths[1], "a word lacks its frequency")
 
 
-def _kinds_of_columns(X: Data) -> tuple[Features, Indices, dict[str, Any]]:
-    """The positions of the numeric columns, and the counts of each text column's values."""
+class KernelNeeds(NamedTuple):
+    """What the estimator's kernels ask of the numeric columns."""
+
+    unscaled: list[Any]  # lists or slices of the prepared columns that must stay as they are
+    keeps_positions: bool  # whether they know columns by position, so that none may be dropped
+
+
+def _kinds_of_columns(X: Data, keeps_positions: bool) -> tuple[Features, Indices, dict[str, Any]]:
+    """Return the features, the numeric columns' positions, and the others' counts of values."""
     if X.ndim != 2 or 0 in X.shape:
         raise ValueError(f"X must have rows and columns. Got the shape {X.shape} instead.")
     if not hasattr(X, "columns"):
         # A few huge indices must not cost a vector of that length.
-        is_mostly_empty = sp.issparse(X) and 0 < X.nnz < X.shape[1]
+        is_mostly_empty = sp.issparse(X) and 0 < X.nnz < X.shape[1] and not keeps_positions
         columns = np.unique(X.indices) if is_mostly_empty else np.arange(X.shape[1])
         return Features(X.shape[1]), columns, {}
     if not X.columns.is_unique:
@@ -215,15 +268,16 @@ def _kinds_of_columns(X: Data) -> tuple[Features, Indices, dict[str, Any]]:
         )
     names = np.array(X.columns, dtype=object)
     is_numeric = np.array([dtype.kind in "biuf" for dtype in X.dtypes])
-    counts = {n: X[n].dropna().astype(str).value_counts().sort_index() for n in names[~is_numeric]}
+    counts = {n: count_categories(X[n]) for n in names[~is_numeric]}
     return Features(X.shape[1], names), np.flatnonzero(is_numeric), counts
 
 
 @config_context(transform_output="default")  # type: ignore[untyped-decorator]
 def learn_preparation(
-    X: Data, scales: bool, free_text: Collection[str]
+    X: Data, scales: bool, free_text: Collection[str], needs: KernelNeeds
 ) -> tuple[Features, Preparation]:
-    features, columns, counts = _kinds_of_columns(X)
+    """Return a table's features, and the statistics with which its rows are prepared."""
+    features, columns, counts = _kinds_of_columns(X, needs.keeps_positions)
     if unknown := [name for name in free_text if name not in counts]:
         raise ValueError(f"free_text names {unknown[0]!r}, which is not a text column of X.")
     texts = {n: _tf_idf(max_features=_MOST_WORDS).fit(X[n])[-1] for n in counts if n in free_text}
@@ -236,6 +290,10 @@ def learn_preparation(
     if scales and len(columns):
         find = _sparse_centres_and_scales if sp.issparse(numbers) else means_and_scales
         centre, scale = find(numbers)
+        for part in needs.unscaled:
+            # Indicators and words come after the numeric columns, and are never scaled.
+            own = part if isinstance(part, slice) else [j for j in part if j < len(columns)]
+            centre[own], scale[own] = 0.0, 1.0
     return features, Preparation(
         columns=columns,
         centre=centre,

@@ -1,4 +1,4 @@
-sources = ['__init__.py', 'columns.py', 'model.py']
+sources = ['__init__.py', 'categories.py', 'columns.py', 'model.py']
 py.install_sources(sources, subdir: 'fastsvm' / folder)
 foreach source : sources
   package += fs.copyfile(source)

@@ -1,22 +1,31 @@
 """An SVM together with the preparation of its columns: what ``fastsvm train`` saves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_classifier, is_regressor
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn import get_config
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_regressor
+from sklearn.metrics import check_scoring
 from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 
 from .._estimator import FITTED_SVM, Estimator, Fitted, View
 from .._help import returns
+from .._model.inputs import InputStep
+from .._model.resolve import Resolved, resolve
+from .._model.translation import TRANSLATORS
 from .._parameters import BOOLEAN, FINITE, NONE, POSITIVE, Rule, integer, one_of
 from .._state.fields import TEXT, Sizes, any_array, dict_of, floats, list_of, record, require
 from .._types import Array, Data, Indices, Matrix
 from .._validation import check_outputs
-from .columns import Preparation, as_table, learn_preparation, means_and_scales
+from ..kernels.algebra import Kernel, terms_of
+from ..kernels.steps import PARAMETERS
+from .columns import KernelNeeds, Preparation, as_table, learn_preparation, means_and_scales
 
+# These compare bits, counts or histograms, and have no meaning for centred numbers.
+_MEASURES_OF_COUNTS = ("tanimoto", "chi2_distance")
 _ORIGIN = record(
     columns=list_of(TEXT),
     header=BOOLEAN,
@@ -57,6 +66,22 @@ class FittedTable(Fitted):
         require(self.estimator.n_features_in_ == count, "the columns do not fit the estimator")
 
 
+def _kernel_needs(estimator: Any) -> KernelNeeds:
+    """Return what the kernels of an estimator, or of any that it wraps, ask of the columns."""
+    parameters = [(name.rpartition("__")[2], item) for name, item in estimator.get_params().items()]
+    kernels = [item for name, item in parameters if name == "kernel"]
+    names = [kernel for kernel in kernels if isinstance(kernel, str)]
+    if "precomputed" in names:
+        return KernelNeeds([slice(None)], keeps_positions=True)
+    kernels += [Kernel(name) for name in names if name in PARAMETERS]
+    terms = [term for kernel in kernels if isinstance(kernel, Kernel) for term in terms_of(kernel)]
+    gammas = [item for name, item in parameters if name == "gamma"] + [t.step.gamma for t in terms]
+    return KernelNeeds(
+        [term.columns or slice(None) for term in terms if term.measure in _MEASURES_OF_COUNTS],
+        keeps_positions=any(term.columns for term in terms) or any(map(np.ndim, gammas)),
+    )
+
+
 def _inner_has(method: str) -> Any:
     return available_if(lambda self: hasattr(getattr(self, "estimator_", self.estimator), method))
 
@@ -71,7 +96,8 @@ class TableModel(MetaEstimatorMixin, Estimator):
     scale : bool, default=True
         Whether to standardise the numeric columns, and a regressor's target. Sparse data
         stays sparse, and keeps the relative sizes of its columns unless they are plainly in
-        different units.
+        different units. Columns that a Tanimoto or χ² kernel reads stay as they are, and so
+        does a precomputed kernel.
     missing : {"error", "median"}, default="error"
         "median" fills in a column's training median, or its most frequent text.
     free_text : list of str, default=()
@@ -82,7 +108,8 @@ class TableModel(MetaEstimatorMixin, Estimator):
     estimator_ : estimator
         Fitted on the numeric columns, followed by each text column's indicators, and then words.
     categories_ : dict
-        The values of each text column. Any other value has no indicator set.
+        The values of each text column. A number finds its category in any type, so 1, 1.0 and
+        "1" are the same. Any other value has no indicator set, and causes a warning.
     columns_ : ndarray
         The positions of the numeric columns.
     centre_, scale_, median_ : ndarray
@@ -141,6 +168,32 @@ class TableModel(MetaEstimatorMixin, Estimator):
         tags.input_tags.allow_nan = self.missing == "median"
         return tags
 
+    def __setattr__(self, name: str, item: Any) -> None:
+        """Refuse the fitted attributes that predictions would not follow."""
+        if self._fitted is not None and name.endswith("_") and not name.startswith("_"):
+            inner = self._fitted.estimator
+            if name in ("target_centre_", "target_scale_") and not is_regressor(inner):
+                raise AttributeError(f"{name} cannot be set, as only a regressor follows it.")
+            if not hasattr(type(self), name) and hasattr(inner, name):
+                raise AttributeError(
+                    f"{name} belongs to the estimator inside this TableModel. Set "
+                    f"estimator_.{name}, which is in the units of the prepared data."
+                )
+        super().__setattr__(name, item)
+
+    def get_metadata_routing(self) -> Any:
+        """Return the router that gives the estimator's ``fit`` and ``score`` what they request."""
+        mapping = MethodMapping().add(caller="fit", callee="fit")
+        mapping.add(caller="score", callee="score")
+        router = MetadataRouter(owner=type(self).__name__)
+        return router.add(estimator=self.estimator, method_mapping=mapping)
+
+    def _routed(self, method: str, params: dict[str, Any]) -> dict[str, Any]:
+        """Return the arguments for the estimator's method: without metadata routing, all."""
+        if not get_config()["enable_metadata_routing"]:
+            return params
+        return dict(process_routing(self, method, **params)["estimator"][method])
+
     def fit(self, X: Data, y: Data = None, **params: Any) -> "TableModel":
         """Fit the preparation and the estimator.
 
@@ -157,7 +210,8 @@ class TableModel(MetaEstimatorMixin, Estimator):
         """
         self._check_parameters()
         X, fills = as_table(X), self.missing == "median"
-        features, preparation = learn_preparation(X, self.scale, self.free_text)
+        params, needs = self._routed("fit", params), _kernel_needs(self.estimator)
+        features, preparation = learn_preparation(X, self.scale, self.free_text, needs)
         centre: Any = 0.0
         scale: Any = 1.0
         if is_regressor(self.estimator) and self.scale:
@@ -176,21 +230,13 @@ class TableModel(MetaEstimatorMixin, Estimator):
 
     @returns("{ndarray, sparse matrix}")
     def prepare(self, X: Data) -> Matrix:
-        """The rows as ``estimator_`` sees them."""
+        """Return the rows as ``estimator_`` sees them."""
         fitted = self._require_fitted()
         return fitted.preparation.apply(as_table(X), fitted.features, self.missing == "median")
 
-    def _sources(self, X: Data) -> Indices:
-        """The column of X that each prepared one comes from."""
-        fitted = self._require_fitted()
-        numeric, names = fitted.preparation.columns, fitted.features.names
-        widths = fitted.preparation.widths
-        texts = np.array([names.tolist().index(name) for name in widths], np.intp)
-        sources = np.append(numeric, np.repeat(texts, [*widths.values()]) if widths else texts)
-        if names is None or not hasattr(X, "columns"):
-            return sources
-        places = {str(name): place for place, name in enumerate(X.columns)}
-        return np.array([places[name] for name in names[sources]])
+    def _sources(self, X: None) -> Indices:
+        """Return the training column that each prepared one comes from, for `io.to_c`."""
+        return resolve(self).inputs.steps[0].sources(np.arange(self.n_features_in_))
 
     @property
     def classes_(self) -> Any:
@@ -198,7 +244,7 @@ class TableModel(MetaEstimatorMixin, Estimator):
 
     @returns("ndarray of shape (n_samples,)")
     def predict(self, X: Data) -> Any:
-        """The estimator's prediction, for a regressor in the target's own units."""
+        """Return the estimator's prediction, for a regressor in the target's own units."""
         prepared = self.prepare(X)
         predicted = self.estimator_.predict(prepared)
         if is_regressor(self.estimator_):
@@ -208,20 +254,67 @@ class TableModel(MetaEstimatorMixin, Estimator):
     @_inner_has("decision_function")  # type: ignore[untyped-decorator]
     @returns("ndarray")
     def decision_function(self, X: Data) -> Array:
-        """The estimator's decision values."""
+        """Return the estimator's decision values."""
         prepared = self.prepare(X)
         return np.asarray(self.estimator_.decision_function(prepared))
 
     @_inner_has("predict_proba")  # type: ignore[untyped-decorator]
     @returns("ndarray of shape (n_samples, n_classes)")
     def predict_proba(self, X: Data) -> Array:
-        """The probability of each of ``classes_``."""
+        """Return the probability of each of ``classes_``."""
         prepared = self.prepare(X)
         return np.asarray(self.estimator_.predict_proba(prepared))
 
     @_inner_has("score")  # type: ignore[untyped-decorator]
-    @returns("float")
-    def score(self, X: Data, y: Data) -> float:
-        """Accuracy, or r²."""
-        measure = accuracy_score if is_classifier(self.estimator) else r2_score
-        return float(measure(y, self.predict(X)))
+    def score(self, X: Data, y: Data, sample_weight: Data = None, **params: Any) -> float:
+        """Return the estimator's own score, for a regressor in the target's own units.
+
+        Parameters
+        ----------
+        X, y
+            As for ``fit``.
+        sample_weight : array-like of shape (n_samples,), default=None
+        **params
+            For the estimator's ``score``.
+
+        Returns
+        -------
+        float
+        """
+        inner = self._require_fitted().estimator
+        if sample_weight is not None:
+            params["sample_weight"] = sample_weight
+        params = self._routed("score", params)
+        if is_regressor(inner):
+            # A search's scoring may have units. A regressor's own score is a share, with none.
+            if (scoring := inner.get_params().get("scoring")) is not None:
+                return float(check_scoring(self, scoring)(self, X, y, **params))
+            y = (check_outputs(self, X, y) - self.target_centre_) / self.target_scale_
+        return float(inner.score(self.prepare(X), y, **params))
+
+
+class _Preparer:
+    """A TableModel without its estimator, as a transformer for `resolve`."""
+
+    def __init__(self, table: TableModel) -> None:
+        self.table, self.transform = table, table.prepare
+        self.n_features_in_ = table.n_features_in_
+        self.feature_names_in_ = table._fitted.features.names
+
+    def step(self) -> InputStep:
+        fitted: FittedTable = self.table._fitted
+        return fitted.preparation.step(fitted.features, self.table.missing == "median")
+
+
+TRANSLATORS[_Preparer] = _Preparer.step
+
+
+@resolve.register(TableModel)
+def _resolve_table(table: TableModel) -> Resolved:
+    fitted = table._require_fitted()
+
+    def around(estimator: Any) -> Any:
+        return table._with(_fitted=replace(fitted, estimator=estimator))
+
+    units = fitted.target_centre, fitted.target_scale
+    return resolve(fitted.estimator).inside([_Preparer(table)], around, *units)

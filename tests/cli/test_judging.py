@@ -187,6 +187,25 @@ def test_explain_ranks_the_columns_of_the_file():
     assert Path("why.png").stat().st_size > 1000
 
 
+def test_explain_says_the_same_of_a_row_that_is_alone_in_its_file():
+    train([HEADER, *ROWS])
+    (alone,) = facts("explain", "model", write([HEADER, ROWS[0]], "one.csv"))["values"]
+    assert np.abs(alone).max() > 0.1
+    assert_allclose(alone, facts("explain", "model", "data.csv")["values"][0])
+
+
+def test_an_unseen_category_is_reported_once():
+    train([HEADER, *ROWS])
+    result = run("predict", "model", write([HEADER, [*ROWS[0][:3], "Lima", "bad"]], "new.csv"))
+    assert result.err.count("warning") == result.err.count("Lima") == 1
+
+
+def test_train_leaves_bits_as_they_are_for_the_tanimoto_kernel():
+    bits = (np.array(ROWS)[:, :3].astype(float) > [1500, 0, 5]).astype(int)
+    rows = [[*row, label] for row, label in zip(bits, LABEL, strict=True)]
+    assert not train([["a", "b", "c", "y"], *rows], "--kernel", "tanimoto")["scaled"]
+
+
 @pytest.mark.parametrize("target", [LABEL, SIGNAL * 50 + 9], ids=["classes", "numbers"])
 def test_a_libsvm_export_predicts_the_same_from_raw_data(target):
     train(table_of(y=target))

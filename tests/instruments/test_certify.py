@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fastsvm
+import fastsvm as fs
 from fastsvm import SVC, SVR, Kernel, NuSVC, NuSVR, OneClassSVM, certify, io
 
 rng = np.random.default_rng(0)
@@ -123,6 +124,30 @@ def test_a_libsvm_file_holds_too_little(tmp_path):
     io.save_libsvm(SVC().fit(X, y), tmp_path / "model")
     with pytest.raises(ValueError, match="certify needs the record of a fit"):
         certify(io.load_libsvm(tmp_path / "model"), X, y)
+
+
+@pytest.mark.filterwarnings("ignore:.*Extend")
+@pytest.mark.parametrize(
+    ("estimator", "target"),
+    [
+        (fs.SVRCV([1.0], [0.1], [0.3]), 500 + 40 * X[:, 0]),
+        (fs.SVR(), X[:, :2] * [1, 1e4]),
+        (fs.LinearSVR(), 500 + 40 * X[:, 0]),
+        (fs.QuantileSVR([0.2, 0.8]), 500 + 40 * X[:, 0]),
+        (fs.LocalSVR(cell_size=40), 500 + 40 * X[:, 0]),
+        (fs.SVCCV([1.0], [0.3]), y),
+        (fs.OneClassSVMCV(0.1), None),
+    ],
+    ids=lambda item: type(item).__name__,
+)
+def test_a_stored_table_model_has_its_estimators_certificate(estimator, target, tmp_path):
+    io.save(io.TableModel(estimator).fit(100 * X, target), tmp_path / "model")
+    model = io.load(tmp_path / "model")
+    reports = certify(model, 100 * X, target)
+    assert all(report["converged"] for report in reports)
+    assert [report["dual_objective"] for report in reports] == pytest.approx(
+        [report["dual_objective"] for report in model.estimator_.optimization_report()], rel=1e-3
+    )
 
 
 def test_other_data_is_refused():

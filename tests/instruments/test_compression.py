@@ -33,7 +33,7 @@ def values(model, X):
         (SVC(decision_function_shape="ovo"), 4),
         (SVC(multi_class="ovr", kernel="laplacian"), 3),
         (fs.NuSVR(kernel=Kernel("matern", 0.3) + Kernel("cosine")), 3),
-        (fs.OneClassSVM(gamma=[0.1, 0.5, 1.0]), 2),
+        (SVR(gamma=[0.1, 0.5, 1.0]), 2),
     ],
     ids=lambda item: str(item)[:12],
 )
@@ -57,6 +57,45 @@ def test_it_is_the_projection_and_the_bound_is_its_distance(model, classes, form
     distance = np.sqrt(np.einsum("ij,jk,ik->i", coef, K, coef).max())
     assert distance <= small.error_bound_ <= distance * (1 + 1e-5)
     assert compress(small, 10).error_bound_ > small.error_bound_ > compress(model, 60).error_bound_
+
+
+@pytest.mark.parametrize(("d", "form"), [(2, np.asarray), (10, np.asarray), (10, sp.csr_array)])
+@pytest.mark.parametrize(
+    "model",
+    [
+        fs.OneClassSVM(nu=0.1),
+        fs.OneClassSVM(nu=0.3, kernel="laplacian", normalize=True),
+        fs.SVDD(0.1),
+        fs.SVDD(0.1, kernel="poly", degree=2, coef0=1),
+        fs.OneClassSVMCV(0.1),
+    ],
+    ids=lambda model: str(model)[:22],
+)
+def test_a_detector_flags_as_many_rows_and_keeps_its_bound(model, d, form):
+    X, new = np.split(np.random.default_rng(d).normal(size=(2100, d)), [600])
+    model = clone(model).fit(form(X))
+    small, kernel = compress(model, 12), model._fitted.model.kernel
+    before, after = (np.mean(each.predict(new) < 0) for each in (model, small))
+    assert before / 2 < after < 1.5 * before
+    assert small.predict(np.full((1, d), 1e3)) == -1
+    coef = np.zeros(len(X))
+    coef[model.support_] = sp.csr_array(model.dual_coef_).toarray()[0]
+    coef[small.support_] -= sp.csr_array(small.dual_coef_).toarray()[0]
+    distance = np.sqrt(coef @ oracle.expression_gram(kernel.program, X, X) @ coef)
+    distance *= 2 if isinstance(model, fs.SVDD) else 1
+    assert distance <= small.error_bound_ <= distance + 1e-3 * (1 + distance)
+    change = np.abs(small.decision_function(new) - model.decision_function(new))
+    assert (change <= small.error_bound_ * np.sqrt(kernel(new).diagonal())).all()
+
+
+@pytest.mark.parametrize("nu", [0.2, 0.5])
+def test_a_compressed_detectors_p_values_stay_uniform_and_agree_with_its_flags(nu):
+    X, new = np.split(np.random.default_rng(1).normal(size=(3000, 6)), [999])
+    small = pickle.loads(pickle.dumps(compress(fs.OneClassSVMCV(0.05, nu=nu).fit(X), 12)))
+    p = small.p_values(new)
+    assert_array_equal(p <= 0.05, small.predict(new) < 0)
+    for level in (0.02, 0.1, 0.3):
+        assert level / 2 < np.mean(p <= level) < 1.5 * level
 
 
 def test_the_first_vector_is_the_best_single_one():

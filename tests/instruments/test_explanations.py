@@ -1,6 +1,7 @@
 """Shapley values against their definition, by enumerating every coalition."""
 
 import math
+import pickle
 from itertools import product
 
 import numpy as np
@@ -9,9 +10,11 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import blobs
+from sklearn import svm
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import RFE, SelectFromModel, SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -149,6 +152,91 @@ def test_it_sees_through_tables_and_pipelines():
         assert found.feature_names == ["a", "kind", "b", "c"]
     model = io.TableModel(SVR(), missing="median").fit(X, y)
     check(model, X[["c", "kind", "a", "b"]][:2], X[["c", "kind", "a", "b"]][5:8])
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")  # scikit-learn 1.6, on remainders
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_columns_are_matched_by_name(library):
+    X, y = table()
+    X = X.fillna(0.0).assign(extra=1.5)
+    frame = pytest.importorskip(library).DataFrame
+    picker = make_column_transformer(
+        (StandardScaler(), ["c", "a"]), ("drop", ["kind"]), remainder="passthrough"
+    )
+    for model, names in [
+        (make_pipeline("passthrough", make_pipeline(picker, SVR())), ["a", "kind", "b", "c"]),
+        (io.TableModel(SVR()), ["a", "kind", "b", "c"]),
+        (SVR(), ["a", "b", "c"]),
+    ]:
+        model.fit(X[names], y)
+        expected = enumerated(model.predict, X[names][:2], X[names][5:8])
+        rows = frame(X[["extra", *names[::-1]]][:2].to_dict("list"))
+        background = frame(X[[*names[1:], names[0]]][5:8].to_dict("list"))
+        found = explain(model, rows, background)
+        assert found.feature_names == list(rows.columns)
+        assert_allclose(found.values[:, :0:-1], expected, atol=1e-10)
+        assert not found.values[:, 0].any()
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_the_default_background_is_the_support_vectors_whatever_is_explained(form):
+    X, y = counts(40)
+    model = SVC().fit(form(X), y > 0)
+    expected = enumerated(model.decision_function, X[:3], X[model.support_])
+    assert_allclose(explain(model, X[:1]).values, expected[:1], atol=1e-10)
+    assert_allclose(explain(model, form(X)).values[:3], expected, atol=1e-10)
+
+
+def streamed(X, y, sample_weight):
+    model = fs.PegasosSVC()
+    for rows in (slice(30), slice(30, None)):
+        model.partial_fit(X[rows], y[rows], [False, True], sample_weight[rows])
+    return model
+
+
+@pytest.mark.parametrize("form", [np.asfortranarray, sp.csr_array])
+@pytest.mark.parametrize(
+    "fit",
+    [fs.LinearSVC(class_weight="balanced").fit, fs.LinearSVR().fit, fs.PegasosSVC().fit, streamed],
+)
+def test_a_linear_model_is_explained_from_its_weighted_training_mean(fit, form):
+    X, y = blobs(70, 4)
+    X, weight = X + 3, np.arange(70.0) % 4
+    model = pickle.loads(pickle.dumps(fit(form(X), y > 0, weight)))
+    expected = model.coef_ * (X[:1] - np.average(X, axis=0, weights=weight))
+    assert_allclose(explain(model, X[:1]).values, expected)
+
+
+@pytest.mark.parametrize("model", [fs.LinearSVC(loss="hinge", C=100), fs.PegasosSVC(0.1, 1)])
+def test_the_mean_leaves_out_the_words_that_have_no_weight(model):
+    y = np.arange(40) % 2
+    X = sp.hstack([np.geomspace(1, 1e3, 40)[:, None] * (2 * y[:, None] - 1), sp.eye(40)], "csr")
+    model.fit(X, y)
+    assert not model.coef_.all()
+    assert_array_equal(model._fitted.model.mean.columns, np.flatnonzero(model.coef_))
+
+
+def test_a_model_with_no_mean_and_no_vectors_is_explained_from_the_origin():
+    X, y = blobs(40, 3)
+    imported = io.from_sklearn(svm.LinearSVC().fit(X, y))
+    assert_allclose(explain(imported, X[:1]).values, imported.coef_ * X[:1])
+    for kernel in ("rbf", "linear"):
+        constant = SVR(kernel=kernel, epsilon=10).fit(X, y)
+        found = explain(constant, X[:1])
+        assert not found.values.any()
+        assert_allclose(found.base_values, constant.predict(X[:1]))
+
+
+def test_documents_are_explained_word_by_word():
+    texts = ["win a prize now", "claim your prize", "lunch at noon", "see you at lunch"]
+    words = TfidfVectorizer(sublinear_tf=True)
+    model = make_pipeline(words, fs.LinearSVC()).fit(texts, ["spam", "spam", "ham", "ham"])
+    new = ["a prize for you"]
+    found = explain(model, new)
+    moved = words.transform(new).toarray() - words.transform(texts).toarray().mean(axis=0)
+    assert_allclose(found.values, model[-1].coef_ * moved)
+    assert found.feature_names[found.values.argmax()] == "prize"
+    assert_allclose(explain(model, pd.Series(new), background=texts).values, found.values)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,191 @@
+"""Input steps: what happens to a row before an SVM sees it, as plain values.
+
+Each step turns some columns into others. Its fields say exactly how, so that an export can be
+written from them with one handler for each class here, and `sources` says which columns it reads.
+translation.py makes these values from scikit-learn's transformers.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._types import Array, Indices
+
+
+class MixedColumnsError(ValueError):
+    """A step computes a column from several of the model's features, or in an unknown way."""
+
+
+class InputStep:
+    """A step treats each column by itself, unless it overrides `sources`."""
+
+    def sources(self, given: Indices) -> Indices:
+        """Return the feature behind each column of the output, from that behind each of the input.
+
+        It raises MixedColumnsError if a column has more than one.
+        """
+        return given
+
+
+def _common_source(given: Indices, width: int, name: str) -> Indices:
+    """Return the sources of `width` columns that each read all the given ones."""
+    if len(np.unique(given)) > 1:
+        raise MixedColumnsError(f"{name} mixes several columns")
+    return np.repeat(given[:1], width)
+
+
+@dataclass(frozen=True, eq=False)
+class Chain(InputStep):
+    """These steps, one after another. With none, the columns stay as they are."""
+
+    steps: tuple[InputStep, ...] = ()
+
+    def sources(self, given: Indices) -> Indices:
+        for step in self.steps:
+            given = step.sources(given)
+        return given
+
+
+@dataclass(frozen=True, eq=False)
+class Branches(InputStep):
+    """Each branch is given all the columns, and their outputs stand side by side."""
+
+    branches: tuple[InputStep, ...]
+
+    def sources(self, given: Indices) -> Indices:
+        return np.concatenate([branch.sources(given) for branch in self.branches])
+
+
+@dataclass(frozen=True, eq=False)
+class Select(InputStep):
+    """The columns at these positions, in this order."""
+
+    columns: Indices
+
+    def sources(self, given: Indices) -> Indices:
+        return np.asarray(given[self.columns])
+
+
+@dataclass(frozen=True, eq=False)
+class Affine(InputStep):
+    """(x − centre)·factor. Each is a number, or has an entry for each column."""
+
+    centre: Any = 0.0
+    factor: Any = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Clip(InputStep):
+    """Each value is moved into the range from `low` to `high`."""
+
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, eq=False)
+class Impute(InputStep):
+    """Each cell that is `missing` takes its column's entry of `values`."""
+
+    values: Any
+    missing: Any = np.nan
+
+
+@dataclass(frozen=True, eq=False)
+class IsMissing(InputStep):
+    """1 for each cell that is `missing`, and 0 for any other."""
+
+    missing: Any = np.nan
+
+
+@dataclass(frozen=True, eq=False)
+class PiecewiseLinear(InputStep):
+    """Column j is interpolated between the points (knots[i, j], heights[i]).
+
+    From the outermost knots on it has the outermost heights, and the first if those knots are
+    equal. Any other knot that is repeated gives the mean of its lowest and its highest height.
+    """
+
+    knots: Array
+    heights: Array
+
+
+@dataclass(frozen=True, eq=False)
+class AsText(InputStep):
+    """Each cell that is not missing becomes its text, as Python's `str` writes it."""
+
+
+@dataclass(frozen=True, eq=False)
+class OneHot(InputStep):
+    """Column j becomes widths[j] indicators, of which a value sets the one at places[j][value].
+
+    Any other value sets the one at unknown[j]. The place −1 sets none.
+    """
+
+    places: tuple[dict[Any, int], ...]
+    widths: tuple[int, ...]
+    unknown: tuple[int, ...]
+
+    def sources(self, given: Indices) -> Indices:
+        return np.repeat(given, self.widths)
+
+
+@dataclass(frozen=True, eq=False)
+class Ordinal(InputStep):
+    """A value of column j becomes codes[j][value], and any other becomes `unknown`."""
+
+    codes: tuple[dict[Any, float], ...]
+    unknown: float
+
+
+@dataclass(frozen=True, eq=False)
+class CountWords(InputStep):
+    """One column of documents becomes the count of each of these words.
+
+    `options` are those of scikit-learn's CountVectorizer, which say how a document is split.
+    """
+
+    words: Any
+    options: dict[str, Any]
+
+    def sources(self, given: Indices) -> Indices:
+        return _common_source(given, len(self.words), "counting words")
+
+
+@dataclass(frozen=True, eq=False)
+class TfIdf(InputStep):
+    """Each count, or if `sublinear` 1 + its logarithm, is multiplied by its column's `idf`.
+
+    Each row is then divided by its `norm`, which is "l1", "l2" or None.
+    """
+
+    idf: Any
+    sublinear: bool
+    norm: str | None
+
+    def sources(self, given: Indices) -> Indices:
+        return _common_source(given, len(given), "tf-idf") if self.norm else given
+
+
+@dataclass(frozen=True, eq=False)
+class LinearMap(InputStep):
+    """(x − centre) @ matrix, where the matrix may be sparse."""
+
+    centre: Any
+    matrix: Any
+
+    def sources(self, given: Indices) -> Indices:
+        return _common_source(given, self.matrix.shape[1], "a projection")
+
+
+@dataclass(frozen=True, eq=False)
+class Opaque(InputStep):
+    """A transformer that no other step describes. It may be known to treat columns separately."""
+
+    transformer: Any
+    is_elementwise: bool = False
+
+    def sources(self, given: Indices) -> Indices:
+        if not self.is_elementwise:
+            raise MixedColumnsError(f"{type(self.transformer).__name__} may mix several columns")
+        return given

@@ -1,0 +1,240 @@
+"""Translates scikit-learn's fitted transformers into the input steps of inputs.py.
+
+This is the one place that knows their classes and attributes.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn import decomposition, preprocessing, random_projection
+from sklearn.compose import ColumnTransformer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer, TfidfVectorizer
+from sklearn.feature_selection import SelectorMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import MissingIndicator, SimpleImputer
+from sklearn.pipeline import FeatureUnion, Pipeline
+
+from .._types import Indices
+from .inputs import (
+    Affine,
+    Branches,
+    Chain,
+    Clip,
+    CountWords,
+    Impute,
+    InputStep,
+    IsMissing,
+    LinearMap,
+    OneHot,
+    Opaque,
+    Ordinal,
+    PiecewiseLinear,
+    Select,
+    TfIdf,
+)
+
+
+def translate(transformer: Any) -> InputStep:
+    """Return the step that does what a fitted transformer does. An unknown one stays opaque."""
+    for kind in type(transformer).__mro__:
+        if kind in TRANSLATORS:
+            return TRANSLATORS[kind](transformer)
+        if "transform" in vars(kind):  # a subclass with a method of its own may do anything
+            break
+    return Opaque(transformer)
+
+
+def transformers_among(steps: list[Any]) -> list[Any]:
+    """Return the steps of a pipeline that act on new rows, with nested pipelines spread out.
+
+    That leaves out "passthrough", and resamplers, which act only in a fit.
+    """
+    found = []
+    for _, step in steps:
+        if isinstance(step, Pipeline):
+            found += transformers_among(step.steps)
+        elif hasattr(step, "transform"):
+            found.append(step)
+    return found
+
+
+def column_positions(transformer: ColumnTransformer, columns: Any) -> Indices:
+    """Return the positions of the columns that a branch takes, however it names them."""
+    places = np.arange(transformer.n_features_in_)
+    by_name = dict(zip(getattr(transformer, "feature_names_in_", ()), places, strict=False))
+    if isinstance(columns, slice):  # a slice of names includes its end
+        stop = by_name[columns.stop] + 1 if columns.stop in by_name else columns.stop
+        return places[by_name.get(columns.start, columns.start) : stop : columns.step]
+    return places[[by_name.get(column, column) for column in np.ravel(columns).tolist()]]
+
+
+def _pipeline(pipeline: Any) -> InputStep:
+    return Chain(tuple(map(translate, transformers_among(pipeline.steps))))
+
+
+def _branch(owner: Any, name: str, transformer: Any) -> tuple[InputStep, ...]:
+    """Return the steps of one branch of a ColumnTransformer or a FeatureUnion, with its weight."""
+    steps = () if isinstance(transformer, str) else (translate(transformer),)
+    weights = owner.transformer_weights or {}
+    return (*steps, Affine(factor=weights[name])) if name in weights else steps
+
+
+def _column_transformer(owner: Any) -> InputStep:
+    branches = [
+        Chain((Select(column_positions(owner, columns)), *_branch(owner, name, transformer)))
+        for name, transformer, columns in owner.transformers_
+        if owner.output_indices_[name].stop > owner.output_indices_[name].start
+    ]
+    return Branches(tuple(branches))
+
+
+def _feature_union(owner: Any) -> InputStep:
+    kept = [(name, each) for name, each in owner.transformer_list if each != "drop"]
+    return Branches(tuple(Chain(_branch(owner, name, each)) for name, each in kept))
+
+
+def _function(transformer: Any) -> InputStep:
+    if transformer.func is None:
+        return Chain()
+    is_elementwise = isinstance(transformer.func, np.ufunc) and transformer.func.signature is None
+    return Opaque(transformer, is_elementwise)
+
+
+def _scaling(centre: Any, scale: Any) -> InputStep:
+    """Return the step (x − centre) / scale, where either may be None."""
+    return Affine(0.0 if centre is None else centre, 1.0 if scale is None else 1 / scale)
+
+
+def _standard_scaler(scaler: Any) -> InputStep:
+    return _scaling(scaler.mean_ if scaler.with_mean else None, scaler.scale_)
+
+
+def _min_max_scaler(scaler: Any) -> InputStep:
+    scaling = Affine(-scaler.min_ / scaler.scale_, scaler.scale_)
+    return Chain((scaling, Clip(*scaler.feature_range))) if scaler.clip else scaling
+
+
+def _max_abs_scaler(scaler: Any) -> InputStep:
+    scaling = _scaling(None, scaler.scale_)
+    clips = scaler.get_params().get("clip")  # older versions lack the parameter
+    return Chain((scaling, Clip(-1.0, 1.0))) if clips else scaling
+
+
+def _elementwise(transformer: Any) -> InputStep:
+    return Opaque(transformer, is_elementwise=True)
+
+
+def _quantile_scaler(scaler: Any) -> InputStep:
+    if scaler.output_distribution != "uniform":
+        return _elementwise(scaler)
+    return PiecewiseLinear(scaler.quantiles_, scaler.references_)
+
+
+def _missing_indicator(indicator: Any) -> InputStep:
+    return Chain((Select(indicator.features_), IsMissing(indicator.missing_values)))
+
+
+def _imputer(imputer: Any) -> InputStep:
+    values = imputer.statistics_
+    # A column that was empty in the fit has the statistic NaN, and is dropped.
+    kept = np.flatnonzero((values == values) | imputer.keep_empty_features)
+    filled = Chain((Select(kept), Impute(values[kept], imputer.missing_values)))
+    return Branches((filled, translate(imputer.indicator_))) if imputer.add_indicator else filled
+
+
+def _infrequent_categories(encoder: Any) -> list[list[Any]]:
+    found = getattr(encoder, "infrequent_categories_", [None] * len(encoder.categories_))
+    return [[] if each is None else each.tolist() for each in found]
+
+
+def _one_hot_encoder(encoder: Any) -> InputStep:
+    pools_unknown = encoder.handle_unknown in ("infrequent_if_exist", "warn")
+    places, widths, unknown = [], [], []
+    for column, rare in enumerate(_infrequent_categories(encoder)):
+        categories = encoder.categories_[column]
+        is_rare = _is_among(categories.tolist(), rare)
+        # The infrequent categories share one indicator, after those of the others.
+        own = np.where(is_rare, np.count_nonzero(~is_rare), np.cumsum(~is_rare) - 1)
+        if encoder.drop_idx_ is not None and encoder.drop_idx_[column] is not None:
+            dropped = own[encoder.drop_idx_[column]]
+            own = np.where(own == dropped, -1, own - (own > dropped))
+        places.append(dict(zip(categories.tolist(), own.tolist(), strict=True)))
+        widths.append(int(own.max()) + 1)
+        unknown.append(int(own[is_rare][0]) if rare and pools_unknown else -1)
+    return OneHot(tuple(places), tuple(widths), tuple(unknown))
+
+
+def _is_among(values: list[Any], chosen: list[Any]) -> Any:
+    """Return which values are chosen. NaN is a category too, though it equals nothing."""
+    known, has_nan = set(chosen), any(value != value for value in chosen)
+    return np.array([value in known or (has_nan and value != value) for value in values])
+
+
+def _ordinal_encoder(encoder: Any) -> InputStep:
+    if any(_infrequent_categories(encoder)):
+        return _elementwise(encoder)
+    codes = [
+        {
+            value: float(code if value == value else encoder.encoded_missing_value)
+            for code, value in enumerate(categories.tolist())
+        }
+        for categories in encoder.categories_
+    ]
+    return Ordinal(tuple(codes), np.nan if encoder.unknown_value is None else encoder.unknown_value)
+
+
+def _count_vectorizer(vectorizer: Any) -> InputStep:
+    names = CountVectorizer().get_params().keys() - {"vocabulary"}
+    options = {name: value for name, value in vectorizer.get_params().items() if name in names}
+    return CountWords(vectorizer.get_feature_names_out(), options)
+
+
+def _tf_idf(weighting: Any) -> InputStep:
+    idf = weighting.idf_ if weighting.use_idf else 1.0
+    return TfIdf(idf, weighting.sublinear_tf, weighting.norm)
+
+
+def _pca(pca: Any) -> InputStep:
+    if not pca.whiten:
+        return LinearMap(pca.mean_, pca.components_.T)
+    spread = np.sqrt(pca.explained_variance_)
+    return LinearMap(pca.mean_, pca.components_.T / spread.clip(min=np.finfo(spread.dtype).eps))
+
+
+def _ica(ica: Any) -> InputStep:
+    return LinearMap(ica.mean_ if ica.whiten else 0.0, ica.components_.T)
+
+
+def _projection(projection: Any) -> InputStep:
+    return LinearMap(0.0, projection.components_.T)
+
+
+TRANSLATORS: dict[type, Callable[[Any], InputStep]] = {
+    Pipeline: _pipeline,
+    ColumnTransformer: _column_transformer,
+    FeatureUnion: _feature_union,
+    FrozenEstimator: lambda frozen: translate(frozen.estimator),
+    preprocessing.FunctionTransformer: _function,
+    preprocessing.StandardScaler: _standard_scaler,
+    preprocessing.RobustScaler: lambda scaler: _scaling(scaler.center_, scaler.scale_),
+    preprocessing.MinMaxScaler: _min_max_scaler,
+    preprocessing.MaxAbsScaler: _max_abs_scaler,
+    preprocessing.QuantileTransformer: _quantile_scaler,
+    preprocessing.PowerTransformer: _elementwise,
+    preprocessing.Binarizer: _elementwise,
+    preprocessing.OneHotEncoder: _one_hot_encoder,
+    preprocessing.OrdinalEncoder: _ordinal_encoder,
+    SelectorMixin: lambda selector: Select(selector.get_support(indices=True)),
+    SimpleImputer: _imputer,
+    MissingIndicator: _missing_indicator,
+    CountVectorizer: _count_vectorizer,
+    TfidfTransformer: _tf_idf,
+    TfidfVectorizer: lambda vectorizer: Chain((_count_vectorizer(vectorizer), _tf_idf(vectorizer))),
+    decomposition.PCA: _pca,
+    decomposition.IncrementalPCA: _pca,
+    decomposition.FastICA: _ica,
+    decomposition.TruncatedSVD: _projection,
+    random_projection.GaussianRandomProjection: _projection,
+    random_projection.SparseRandomProjection: _projection,
+}

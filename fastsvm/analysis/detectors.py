@@ -1,0 +1,100 @@
+"""Keeps a one-class model's share of flagged rows when it is compressed.
+
+A one-class score is nearly level over the normal rows, just above the threshold. Its projection on
+a few vectors sags between them, and so would flag most of those rows. The projection is therefore
+scaled up until it flags as many as the original does. The threshold itself stays, so a row far from
+all the vectors, whose score tends to 0, is still flagged.
+"""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from .._model.heads import value_factor
+from .._model.kernel import KernelModel
+from .._runtime import Job
+from .._types import Array, Matrix
+from .._validation import as_matrix
+from ..kernels.expansion import Expansion
+
+# More points estimate a small share better, and each costs one prediction.
+_POINTS = 4000
+# A row whose score is within this share of the threshold lies on the boundary.
+_ON_BOUNDARY = 1e-3
+# A larger factor would only magnify scores that are next to nothing.
+_LARGEST_FACTOR = 1e12
+
+
+def _points_between(vectors: Matrix) -> Matrix:
+    """Return a fixed sample of points on the segments that join pairs of the vectors."""
+    random = np.random.RandomState(0)  # the legacy generator has the same stream in every NumPy
+    ends, along = random.randint(vectors.shape[0], size=2 * _POINTS), random.rand(_POINTS)
+    entries = np.column_stack([along, 1 - along]).ravel(), ends, np.arange(0, 2 * _POINTS + 1, 2)
+    return as_matrix(sp.csr_array(entries, shape=(_POINTS, vectors.shape[0])) @ vectors)
+
+
+def _sums(model: KernelModel, rows: Matrix, job: Job) -> Array:
+    """Return the part of each row's decision value that scales with the coefficients."""
+    coef = value_factor(model.head) * model.coef_by_output()[0]
+    return Expansion(model.kernel, as_matrix(model.support_vectors), coef).values(rows, job)
+
+
+def _scores(whole: KernelModel, projection: KernelModel, rows: Matrix, job: Job) -> Array:
+    """Return each model's sums, as multiples of the least sum with which the row is an inlier."""
+    sums = np.array([_sums(whole, rows, job), _sums(projection, rows, job)])
+    least = sums[0] - whole.predict(rows, job)[:, 0]
+    # A row that needs no positive sum does not depend on the scale.
+    return np.asarray(np.divide(sums, least, out=np.full(sums.shape, np.inf), where=least > 0))
+
+
+class NormalRows:
+    """Stand-ins for the training rows, with their scores under a model and under its projection.
+
+    The support vectors stand for themselves. All other training rows were inliers, and points
+    between the vectors that the model accepts stand for those. The boundary has the score 1.
+    """
+
+    def __init__(self, whole: KernelModel, projection: KernelModel, job: Job) -> None:
+        vectors = as_matrix(whole.support_vectors)
+        inside = _scores(whole, projection, _points_between(vectors), job)
+        inside = inside[:, inside[0] > 1]
+        n_vectors, n_inside = len(whole.support), inside.shape[1]
+        n_others = whole.shape_fit[0] - n_vectors
+        self._before, self._after = np.hstack([_scores(whole, projection, vectors, job), inside])
+        self._weight = np.repeat([1.0, n_others / max(n_inside, 1)], [n_vectors, n_inside])
+        self.factor = self._matching_factor()
+
+    def _quantiles(self, scores: Array, weights_below: Any) -> Any:
+        """Return the scores below which the stand-ins have these total weights."""
+        order = scores.argsort(kind="stable")
+        places = self._weight[order].cumsum().searchsorted(weights_below)
+        return scores[order[np.minimum(places, len(order) - 1)]]
+
+    def _matching_factor(self) -> float:
+        """Return the factor with which the projection flags as many stand-ins as the model."""
+        # New rows like those on the boundary fall on either side of it, so these count half.
+        bounds = 1 - _ON_BOUNDARY, 1 + _ON_BOUNDARY
+        flagged = np.mean([self._weight[self._before < bound].sum() for bound in bounds])
+        before, after = (self._quantiles(each, flagged) for each in (self._before, self._after))
+        usable = self._after[self._after > 1 / _LARGEST_FACTOR]
+        after = max(after, usable.min(initial=np.inf))
+        return float(before / after) if 0 < before < np.inf and after < np.inf else 1.0
+
+    def with_held_out_scores(self, fitted: Any) -> Any:
+        """Return the fitted value with the held-out scores behind its p-values, if any, moved.
+
+        Each takes the score of the scaled projection that has the same rank among the stand-ins,
+        and stays on its side of the threshold.
+        """
+        threshold = -float(fitted.model.intercept[0])
+        if "anomalies" not in fitted.__dataclass_fields__ or threshold <= 0:
+            return fitted
+        order = self._before.argsort(kind="stable")
+        matches = self.factor * self._quantiles(self._after, self._weight[order].cumsum())
+        held_out = -fitted.anomalies / threshold
+        knots, heights = (np.append(0, each.clip(min=0)) for each in (self._before[order], matches))
+        moved = np.interp(held_out, knots, heights)
+        moved = np.select([held_out < 1, held_out > 1], [moved.clip(max=1), moved.clip(min=1)], 1.0)
+        return replace(fitted, anomalies=-threshold * moved)

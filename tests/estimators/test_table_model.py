@@ -1,0 +1,157 @@
+"""TableModel's categories, scaling, scores, metadata and fitted attributes."""
+
+import pickle
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+import sklearn
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import metrics
+from sklearn.model_selection import KFold, cross_validate
+
+import fastsvm as fs
+from fastsvm import SVC, SVR, Kernel, io
+from fastsvm.io import TableModel
+
+RANDOM = np.random.default_rng(0)
+X, WEIGHT = RANDOM.normal(size=(60, 3)), RANDOM.uniform(0.2, 3, 60)
+TARGET = 500 + 40 * X[:, 0] + 9 * RANDOM.normal(size=60)
+CODES = np.arange(60) % 2
+TYPES = {
+    "int": lambda codes: pd.Series(codes),
+    "float": lambda codes: pd.Series(codes, dtype=float),
+    "float32": lambda codes: pd.Series(codes, dtype="float32"),
+    "nullable": lambda codes: pd.Series(codes, dtype="Int64"),
+    "bool": lambda codes: pd.Series(codes, dtype=bool),
+    "text": lambda codes: pd.Series(codes).astype(str),
+    "text of floats": lambda codes: pd.Series(codes, dtype=float).astype(str),
+    "mixed": lambda codes: pd.Series(
+        [(int, float, str)[row % 3](code) for row, code in enumerate(codes)], dtype=object
+    ),
+}
+
+
+def fitted_on(column):
+    return TableModel(SVC()).fit(pd.DataFrame({"code": column}), np.arange(len(column)) % 2)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("learnt", TYPES)
+def test_a_category_is_found_in_any_type(learnt):
+    model = pickle.loads(pickle.dumps(fitted_on(TYPES[learnt](CODES).astype("category"))))
+    exported = io.to_sklearn(model)
+    for typed in TYPES.values():
+        rows = pd.DataFrame({"code": typed(CODES[:6])})
+        assert_array_equal(model.prepare(rows), np.eye(2)[CODES[:6]])
+        assert_array_equal(exported.predict(rows), CODES[:6])
+
+
+def test_a_gap_in_a_polars_column_leaves_the_other_codes_as_they_are():
+    polars = pytest.importorskip("polars")
+    model = fitted_on(pd.Categorical(CODES)).set_params(missing="median")
+    assert_array_equal(model.prepare(polars.DataFrame({"code": [0, 1, None]}))[:2], np.eye(2))
+
+
+def test_texts_that_differ_stay_apart_and_a_number_finds_its_only_match():
+    model = fitted_on(["007", "01", "1", "1.0", "2.50", "9007199254740993"])
+    rows = pd.DataFrame({"code": pd.Series([7, "01", 1, 1.0, 2.5, 2**53 + 1], dtype=object)})
+    assert_array_equal(model.prepare(rows), np.eye(6))
+    with pytest.warns(UserWarning, match="Unseen"):
+        assert not model.prepare(pd.DataFrame({"code": [float(2**53)]})).any()
+
+
+def test_an_unseen_category_is_named_in_a_warning_and_a_gap_is_not():
+    model = fitted_on(["u", "v"]).set_params(missing="median")
+    rows = pd.DataFrame({"code": ["u", None, "w"]})
+    with pytest.warns(UserWarning, match=r"'code': \['w'\]"):
+        model.predict(rows)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        model.predict(rows[:2])
+    assert rows["code"].isna().tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize(
+    ("estimator", "kept"),
+    [
+        (SVC(kernel="tanimoto"), [0, 1, 2]),
+        (fs.SVCCV([1.0], [0.5], kernel="chi2"), [0, 1, 2]),
+        (fs.LocalSVC(kernel=2 * Kernel("tanimoto")), [0, 1, 2]),
+        (SVC(kernel=Kernel("chi2", 1.0, columns=[0, 2]) * Kernel("rbf", 1.0, columns=[1])), [0, 2]),
+    ],
+)
+def test_the_columns_of_a_kernel_of_counts_are_not_standardised(estimator, kept, form):
+    counts = np.ceil(3 * np.abs(X))
+    expected = (counts - counts.mean(axis=0)) / counts.std(axis=0)
+    expected[:, kept] = counts[:, kept]
+    prepared = TableModel(estimator).fit(form(counts), CODES).prepare(form(counts))
+    assert_allclose(sp.csr_array(prepared).toarray(), expected)
+
+
+def test_a_precomputed_kernel_and_the_positions_of_sparse_columns_are_kept():
+    rows = sp.csr_array(([1.0, 1, 1, 1], ([0, 1, 2, 3], [5, 9, 5, 9])), shape=(4, 20))
+    for estimator, data in [
+        (SVC(kernel="precomputed"), X @ X.T),
+        (SVC(kernel=Kernel("tanimoto", columns=[5, 9])), rows),
+    ]:
+        y = CODES[: data.shape[0]]
+        table = TableModel(estimator).fit(data, y)
+        assert_allclose(
+            table.decision_function(data), estimator.fit(data, y).decision_function(data)
+        )
+
+
+def pinball_share(y, predicted, **weights):
+    pairs = zip(predicted.T, (0.1, 0.9), strict=True)
+    return np.mean([metrics.d2_pinball_score(y, p, alpha=q, **weights) for p, q in pairs])
+
+
+@pytest.mark.filterwarnings("ignore:.*Extend")
+@pytest.mark.parametrize(
+    ("estimator", "y", "measure"),
+    [
+        (SVR(), TARGET, metrics.r2_score),
+        (fs.QuantileSVR([0.1, 0.9]), TARGET, pinball_share),
+        (
+            fs.SVRCV([1.0], [0.1], [0.3], scoring="neg_mean_absolute_error"),
+            TARGET,
+            lambda *pair, **weights: -metrics.mean_absolute_error(*pair, **weights),
+        ),
+        (fs.SVCCV([1.0], [0.1], scoring="f1"), TARGET > 510, metrics.f1_score),
+    ],
+    ids=lambda item: type(item).__name__,
+)
+def test_the_score_is_the_estimators_own_in_the_units_of_the_target(estimator, y, measure):
+    model = TableModel(estimator).fit(X, y)
+    predicted = model.predict(X)
+    assert model.score(X, y) == pytest.approx(measure(y, predicted))
+    assert model.score(X, y, WEIGHT) == pytest.approx(measure(y, predicted, sample_weight=WEIGHT))
+
+
+def test_metadata_reaches_the_methods_that_request_it():
+    train, test = next(KFold(2).split(X))
+    plain = TableModel(SVR()).fit(X[train], TARGET[train], sample_weight=WEIGHT[train])
+    expected = plain.score(X[test], TARGET[test], WEIGHT[test] ** 2)
+    with sklearn.config_context(enable_metadata_routing=True):
+        inner = SVR().set_fit_request(sample_weight="w").set_score_request(sample_weight="v")
+        params = {"w": WEIGHT, "v": WEIGHT**2}
+        found = cross_validate(TableModel(inner), X, TARGET, cv=[(train, test)], params=params)
+        assert found["test_score"][0] == pytest.approx(expected)
+        with pytest.raises(TypeError, match="other"):
+            TableModel(inner).fit(X, TARGET, other=WEIGHT)
+
+
+def test_an_assignment_is_followed_or_refused():
+    model = TableModel(SVR()).fit(X, TARGET)
+    before = model.predict(X)
+    model.target_centre_ += 1
+    model.centre_ = model.centre_ + 2
+    assert_allclose(model.predict(X + 2), before + 1)
+    with pytest.raises(AttributeError, match=r"estimator_\.intercept_"):
+        model.intercept_ = 0.0
+    with pytest.raises(AttributeError, match="only a regressor"):
+        TableModel(SVC()).fit(X, CODES).target_scale_ = 2.0
