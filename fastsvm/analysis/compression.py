@@ -43,7 +43,7 @@ def _reduced(fitted: Any, n_vectors: int, is_detector: bool, job: Job) -> tuple[
     found = reduce(model.kernel, vectors, model.coef_by_output(), n_vectors, job)
     factor = 1.0
     if is_detector:
-        rows = NormalRows(model, _on_vectors(model, found.kept, found.coef), job)
+        rows = NormalRows(fitted, _on_vectors(model, found.kept, found.coef), job)
         factor = rows.factor
         fitted = rows.with_held_out_scores(fitted)
     smaller = _on_vectors(model, found.kept, factor * found.coef)

@@ -23,6 +23,8 @@ from ..kernels.expansion import Expansion
 _POINTS = 4000
 # A row whose score is within this share of the threshold lies on the boundary.
 _ON_BOUNDARY = 1e-3
+# A LIBSVM file does not say how many rows were no support vectors. This many means that ν is 0.2.
+_OTHERS_PER_VECTOR = 4
 # A larger factor would only magnify scores that are next to nothing.
 _LARGEST_FACTOR = 1e12
 
@@ -56,15 +58,18 @@ class NormalRows:
     between the vectors that the model accepts stand for those. The boundary has the score 1.
     """
 
-    def __init__(self, whole: KernelModel, projection: KernelModel, job: Job) -> None:
+    def __init__(self, fitted: Any, projection: KernelModel, job: Job) -> None:
+        whole = fitted.model
         vectors = as_matrix(whole.support_vectors)
         inside = _scores(whole, projection, _points_between(vectors), job)
         inside = inside[:, inside[0] > 1]
         n_vectors, n_inside = len(whole.support), inside.shape[1]
         n_others = whole.shape_fit[0] - n_vectors
+        if fitted.imported and not n_others:
+            n_others = _OTHERS_PER_VECTOR * n_vectors
         self._before, self._after = np.hstack([_scores(whole, projection, vectors, job), inside])
         self._weight = np.repeat([1.0, n_others / max(n_inside, 1)], [n_vectors, n_inside])
-        self.factor = self._matching_factor()
+        self.factor = self._matching_factor(self._before[:n_vectors])
 
     def _quantiles(self, scores: Array, weights_below: Any) -> Any:
         """Return the scores below which the stand-ins have these total weights."""
@@ -72,11 +77,11 @@ class NormalRows:
         places = self._weight[order].cumsum().searchsorted(weights_below)
         return scores[order[np.minimum(places, len(order) - 1)]]
 
-    def _matching_factor(self) -> float:
+    def _matching_factor(self, of_vectors: Array) -> float:
         """Return the factor with which the projection flags as many stand-ins as the model."""
-        # New rows like those on the boundary fall on either side of it, so these count half.
+        # New rows like the vectors on the boundary fall on either side of it, so those count half.
         bounds = 1 - _ON_BOUNDARY, 1 + _ON_BOUNDARY
-        flagged = np.mean([self._weight[self._before < bound].sum() for bound in bounds])
+        flagged = np.mean([np.count_nonzero(of_vectors < bound) for bound in bounds])
         before, after = (self._quantiles(each, flagged) for each in (self._before, self._after))
         usable = self._after[self._after > 1 / _LARGEST_FACTOR]
         after = max(after, usable.min(initial=np.inf))

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from .._model.resolve import resolve
 from .cells import fold, is_missing, meaning
 from .layout import Layout
 from .models import categories_of, free_text_of, origin_of, outputs_of, spelt_classes
@@ -14,8 +15,8 @@ from .roles import are_row_names, kind_of
 
 
 def _feature_names(model: Any, layout: Layout) -> list[str]:
-    if hasattr(model, "feature_names_in_"):
-        return list(model.feature_names_in_)
+    if names := resolve(model).feature_names:
+        return names
     if model.n_features_in_ > len(layout.names):
         raise _wrong_width(layout, model.n_features_in_)
     return [str(place + 1) for place in range(model.n_features_in_)]

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from .._model.resolve import resolve
 from .._validation import sparse_output
 from ..io import TableModel
 from ..io.svmlight import MOST_FEATURES, index_range, shifted
@@ -44,7 +45,7 @@ class Batch:
     extra: Any = None  # the cells of one more column, if it was asked for
 
     def targets(self) -> tuple[Any, Any]:
-        """Which rows of X have their targets, and those. Labels that are not numbers are text."""
+        """Return which rows of X have their targets, and those targets, as numbers or as text."""
         model, columns = self.model, [cells for _, cells in self.truth.items()]
         if task_of(model) == "regress" or model.classes_.dtype.kind in "iuf":
             columns = [to_numbers(cells, self.decimal) for cells in columns]
@@ -93,7 +94,7 @@ def _table_batches(
             cells[name] = _with_new_words_marked(cells[name], known, warned)
         X = pd.DataFrame(cells)
         usable = X.notna().all(axis=1).to_numpy() | (options.missing == "median")
-        X = X[usable] if hasattr(model, "feature_names_in_") else X.to_numpy()[usable]
+        X = X[usable] if resolve(model).feature_names else X.to_numpy()[usable]
         truth = chunk[targets] if targets else None
         yield Batch(model, X, usable, truth, layout.decimal, chunk.get(extra))
 
@@ -118,17 +119,21 @@ def _with_new_words_marked(cells: Any, known: list[str], warned: set[str]) -> An
 
 
 def _widened(model: Any, width: int) -> Any:
-    """LIBSVM's models take any feature, and one that no vector has counts in a distance."""
+    """Return a LIBSVM model that takes more features. Even a new one counts in a distance."""
     wide = copy.copy(model)
     wide.support_vectors_ = sparse_output(shifted(sp.csr_array(model.support_vectors_), 0, width))
     wide.n_features_in_ = width
     return wide
 
 
+def _is_precomputed(model: Any) -> bool:
+    return bool(resolve(model).estimator.get_params().get("kernel") == "precomputed")
+
+
 def _first_index(model: Any, options: Namespace) -> int:
     if categories_of(model) or free_text_of(model):
         raise ValueError("this is LIBSVM data, and the model needs a table with text columns.")
-    if getattr(model, "kernel", None) == "precomputed" and options.zero_based:
+    if _is_precomputed(model) and options.zero_based:
         raise ValueError("a precomputed kernel's columns count from 1. Leave out --zero-based.")
     if model.n_features_in_ > MOST_FEATURES + 1:
         raise ValueError(f"the model has more features than the limit of {MOST_FEATURES:,}.")
@@ -137,7 +142,7 @@ def _first_index(model: Any, options: Namespace) -> int:
 
 def _sparse_batches(model: Any, source: Source, options: Namespace) -> Iterator[Batch]:
     first_index, width, warned = _first_index(model, options), model.n_features_in_, False
-    is_precomputed = getattr(model, "kernel", None) == "precomputed"
+    is_precomputed = _is_precomputed(model)
     for X, labels in read_sparse_chunks(source):
         if is_precomputed:
             X.data[X.indices == 0] = 0.0  # the row's serial number
@@ -163,7 +168,7 @@ def _sparse_batches(model: Any, source: Source, options: Namespace) -> Iterator[
 
 
 def read_batches(model: Any, options: Namespace, extra: str | None = None) -> Iterator[Batch]:
-    """Those of the file that the options name. `extra` is a column to bring along."""
+    """Yield the batches of the file that the options name. `extra` is a column to bring along."""
     ranges = Ranges.beside(model, options)
     with opened(options.data, options.encoding, options.sheet) as source:
         if not is_libsvm(source, options.delimiter):

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
-from sklearn.model_selection import KFold, cross_validate
+from sklearn.model_selection import cross_val_predict
 
 import fastsvm as fs
 from fastsvm import SVC, SVR, Kernel, io
@@ -133,16 +133,17 @@ def test_the_score_is_the_estimators_own_in_the_units_of_the_target(estimator, y
 
 
 def test_metadata_reaches_the_methods_that_request_it():
-    train, test = next(KFold(2).split(X))
-    plain = TableModel(SVR()).fit(X[train], TARGET[train], sample_weight=WEIGHT[train])
-    expected = plain.score(X[test], TARGET[test], WEIGHT[test] ** 2)
+    plain = TableModel(SVR()).fit(X, TARGET, sample_weight=WEIGHT)
+    expected = plain.score(X, TARGET, WEIGHT**2)
+    held_out = cross_val_predict(plain, X, TARGET, cv=2, params={"sample_weight": WEIGHT})
     with sklearn.config_context(enable_metadata_routing=True):
         inner = SVR().set_fit_request(sample_weight="w").set_score_request(sample_weight="v")
-        params = {"w": WEIGHT, "v": WEIGHT**2}
-        found = cross_validate(TableModel(inner), X, TARGET, cv=[(train, test)], params=params)
-        assert found["test_score"][0] == pytest.approx(expected)
+        model = TableModel(inner).fit(X, TARGET, w=WEIGHT)
+        assert model.score(X, TARGET, v=WEIGHT**2) == expected
+        routed = cross_val_predict(model, X, TARGET, cv=2, params={"w": WEIGHT})
+        assert_array_equal(routed, held_out)
         with pytest.raises(TypeError, match="other"):
-            TableModel(inner).fit(X, TARGET, other=WEIGHT)
+            model.fit(X, TARGET, other=WEIGHT)
 
 
 def test_an_assignment_is_followed_or_refused():

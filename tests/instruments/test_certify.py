@@ -150,6 +150,14 @@ def test_a_stored_table_model_has_its_estimators_certificate(estimator, target, 
     )
 
 
+def test_each_output_is_judged_by_its_own_c_and_epsilon():
+    targets = np.sin(3 * X[:, :2])
+    model = fs.SVR().fit(X, targets)
+    for changed in ({"C": [1.0, 0.1]}, {"C": 1.0, "epsilon": [0.1, 0.5]}):
+        reports = certify(model.set_params(**changed), X, targets)
+        assert [report["converged"] for report in reports] == [True, False]
+
+
 def test_other_data_is_refused():
     model = SVC().fit(X, y)
     for rows in (X[::-1], X + 1):
