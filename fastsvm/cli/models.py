@@ -66,8 +66,10 @@ def new_origin(**known: Any) -> dict[str, Any]:
 
 
 def origin_of(model: Any) -> dict[str, Any]:
-    """Return what is known of the training file. For a model that was fitted in Python, that is
-    the plain case: the features, and then the target."""
+    """Return what is known of the training file.
+
+    For a model that was fitted in Python, that is the plain case: features, and then the target.
+    """
     svm = resolve(model)
     first_index = svm.imported.first_index if svm.imported else None
     plain = new_origin(header=svm.feature_names is not None, first_index=first_index)

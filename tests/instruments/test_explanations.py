@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from importlib import import_module
 from itertools import product
 
 import numpy as np
@@ -194,10 +195,24 @@ def streamed(X, y, sample_weight):
     return model
 
 
-@pytest.mark.parametrize("form", [np.asfortranarray, sp.csr_array])
+def on_dask(X, y, sample_weight):
+    pytest.importorskip("distributed")
+    chunks = pytest.importorskip("dask.array").from_array(X, (30, -1), asarray=False)
+    return import_module("fastsvm.distributed").fit(
+        fs.LinearSVC(), chunks, y, sample_weight=sample_weight
+    )
+
+
+@pytest.mark.parametrize("form", [np.asfortranarray, sp.csr_matrix])
 @pytest.mark.parametrize(
     "fit",
-    [fs.LinearSVC(class_weight="balanced").fit, fs.LinearSVR().fit, fs.PegasosSVC().fit, streamed],
+    [
+        fs.LinearSVC(class_weight="balanced").fit,
+        fs.LinearSVR().fit,
+        fs.PegasosSVC().fit,
+        streamed,
+        on_dask,
+    ],
 )
 def test_a_linear_model_is_explained_from_its_weighted_training_mean(fit, form):
     X, y = blobs(70, 4)
