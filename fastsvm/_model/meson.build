@@ -6,6 +6,7 @@ sources = [
   'inputs.py',
   'kernel.py',
   'linear.py',
+  'local.py',
   'pairs.py',
   'partition.py',
   'records.py',

@@ -14,6 +14,7 @@ sources = [
   'kernel.py',
   'linear.py',
   'means.py',
+  'metric.py',
   'offsets.py',
   'partition.py',
   'problems.py',

@@ -4,13 +4,16 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, SupportsIndex
 
-from . import version1
+from . import version1, version2
 from .fields import ModelFileError
 
 # docs/model-files.md says when to raise it, and what else to do then.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # For each older version, the step that turns a named class's state into that of the next.
-UPGRADES: dict[int, Callable[[str, dict[str, Any]], dict[str, Any]]] = {1: version1.upgraded}
+UPGRADES: dict[int, Callable[[str, dict[str, Any]], dict[str, Any]]] = {
+    1: version1.upgraded,
+    2: version2.upgraded,
+}
 
 _PUBLIC_MODULES = ("fastsvm", "fastsvm.io")
 

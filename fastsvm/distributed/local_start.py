@@ -38,7 +38,7 @@ def start_from_cells(
     X: Shards, kernel: Kernel, problems: Problems, settings: Settings, job: Job
 ) -> Start:
     """Each cell meets its own share of the equality, so together they are feasible."""
-    partition, cell_of = find_cells(X, problems.rows, _CELL_SIZE, cells_of, job)
+    partition, cell_of = find_cells(X, kernel, problems.rows, _CELL_SIZE, cells_of, job)
     whole = replace(problems, folds=None, fold_weights=None, normalize=False)
     settings = replace(settings, tol=max(settings.tol, _CELL_TOL), history=False, products=False)
     groups = grouped(cell_of[problems.rows], partition.n_cells)

@@ -1,29 +1,85 @@
-"""Fits one cell, on this machine or on a worker."""
+"""States and solves the problem of one cell, on this machine or on a worker."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from .._model.fitted import FittedKernelSVM
+from .._model.local import Cell
 from .._runtime import Job
 from .._solvers.backend import LOCAL
 from .._solvers.formulation import Formulation
-from .._types import Matrix
+from .._types import Array, Matrix
 from .._validation import Features
+from ..estimators.one_vs_rest import by_class
 from ..tuning.neighbouring import best_neighbouring_point
+from .fitted import CellFit
 
 _TUNING_SHARE = 0.8  # of a cell's time
 
 
 class CellTask(NamedTuple):
-    template: Any
-    stated: Formulation
-    earlier: Any  # the cell's last fit, for a warm start
+    """All that the fit of a cell needs besides its rows."""
+
+    template: Any  # an SVC or SVR with the parameters, and with γ as a number
+    formulation: Formulation  # on the cell's rows and all the classes, and never one-vs-rest
+    earlier: FittedKernelSVM | None  # the cell's last fit, for a warm start
     tunes: bool
+    is_only_cell: bool
 
 
-def fit_cell(X: Matrix, task: CellTask, job: Job) -> Any:
-    model, stated = task.template._with(), task.stated
+def class_shares(formulation: Formulation) -> Array | None:
+    """Return each class's or label's share of the weight, or None for a regression."""
+    if formulation.problems.regresses:
+        return None
+    row_shares = formulation.sample_weight / formulation.sample_weight.sum()
+    if formulation.labels is not None:
+        n_classes = len(formulation.described["classes"])
+        return np.asarray(np.bincount(formulation.labels, row_shares, n_classes))
+    assert formulation.targets is not None
+    return np.asarray(np.einsum("i,ij->j", row_shares, formulation.targets > 0))
+
+
+def _on_own_classes(formulation: Formulation, multi_class: str) -> Formulation:
+    """Return a one-vs-one classification without the classes that none of its rows has.
+
+    Its classes are then positions among the former ones. It is one-vs-rest if `multi_class` asks
+    for that, and more than a pair is left.
+    """
+    problems, labels = formulation.problems, formulation.labels
+    assert labels is not None
+    assert formulation.class_weight is not None
+    own = np.unique(labels)
+    if len(own) == 1:  # a classifier needs a second class, if only an absent one
+        own = np.union1d(own, [1 if own[0] == 0 else 0])
+    present = formulation.described["present"][own]
+    starts = np.append(problems.class_starts[own], len(problems.rows))
+    pairs = formulation._replace(
+        problems=replace(problems, class_starts=starts),
+        labels=own.searchsorted(labels).astype(np.int32),
+        class_weight=formulation.class_weight[own],
+        described={**formulation.described, "classes": own.astype(np.intp), "present": present},
+    )
+    return by_class(pairs) if multi_class == "ovr" and len(own) > 2 and present.sum() > 1 else pairs
+
+
+def fit_cell(X: Matrix, task: CellTask, job: Job) -> tuple[Cell, CellFit]:
+    """Return the exact model of a cell's rows, and the account of its fit."""
+    svm, formulation = task.template, task.formulation
+    if formulation.labels is not None:
+        formulation = _on_own_classes(formulation, svm.multi_class)
     if task.tunes:
-        point = best_neighbouring_point(model, X, stated, job.part(_TUNING_SHARE))
-        stated = stated.scaled(point["C"])
-        model = model._with(**point | {"C": point["C"] * model.C})
-    model._fitted = model._solve(LOCAL, X, Features(X.shape[1]), stated, task.earlier, job)
-    return model
+        point = best_neighbouring_point(svm, X, formulation, job.part(_TUNING_SHARE))
+        if point["C"] != svm.C:  # so that an infinite C is never divided by itself
+            formulation = formulation.scaled(point["C"] / svm.C)
+        svm = svm._with(**point)
+    fitted = svm._solve(LOCAL, X, Features(X.shape[1]), formulation, task.earlier, job)
+    shares = None if task.is_only_cell else class_shares(formulation)
+    fit = CellFit(
+        C=float(svm.C),
+        class_weight=fitted.class_weight,
+        reports=fitted.reports,
+        record=fitted.record,
+    )
+    return Cell(model=fitted.model, shares=shares), fit

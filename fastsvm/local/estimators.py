@@ -6,38 +6,33 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from .._estimator import View
 from .._help import returns
+from .._model.fitted import FittedKernelSVM
+from .._model.local import LocalModel
 from .._model.partition import grouped
 from .._parameters import BOOLEAN, Rule, check_parameters, integer
 from .._runtime import Job
 from .._solvers.backend import Backend
 from .._solvers.formulation import Formulation
 from .._solvers.partition import find_cells
-from .._types import Array, Data, Indices, Matrix
+from .._types import Array, Data, Indices
 from ..estimators.base import CertifiedEstimator
 from ..estimators.classifiers import SVC
 from ..estimators.kernel_base import KernelParameters
+from ..estimators.probability import wants_probability
 from ..estimators.regressors import SVR
-from .cell import CellTask, fit_cell
+from ..kernels.algebra import Kernel
+from .cell import CellTask, class_shares, fit_cell
 from .fitted import FittedLocal
-
-
-def _priors(stated: Formulation) -> Any:
-    """Each class's or label's share of all the weight. None for a regression."""
-    shares = stated.sample_weight / stated.sample_weight.sum()
-    if stated.labels is not None:
-        return np.bincount(stated.labels, shares)
-    if stated.targets is None or stated.problems.regresses:
-        return None
-    return np.einsum("i,ij->j", shares, stated.targets > 0)
 
 
 @dataclass(eq=False, repr=False)
 class LocalSVM(KernelParameters, CertifiedEstimator):
-    """A subclass names the `_estimator` of its cells, and has all the parameters of that."""
+    """The base of both. A subclass names its cells' `_estimator`, and has all its parameters."""
 
     _estimator: ClassVar[Any]
     _fitted_kind = FittedLocal
@@ -48,7 +43,6 @@ class LocalSVM(KernelParameters, CertifiedEstimator):
     _: KW_ONLY
     C: float = 1.0
 
-    estimators_ = View("estimators")
     gamma_ = View("gamma", settable=False)
 
     def __sklearn_tags__(self) -> Any:
@@ -65,67 +59,74 @@ class LocalSVM(KernelParameters, CertifiedEstimator):
             )
 
     def _template(self) -> Any:
+        """Return an unfitted estimator of one cell. The whole fit shows progress and keeps time."""
         shared = {name: getattr(self, name) for name in self._estimator._rules}
         return self._estimator(**shared | {"verbose": False, "max_time": None})
+
+    def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
+        """Return the problem of all rows, of which each cell takes its part."""
+        formulation: Formulation = self._template()._formulate(X, y, sample_weight)
+        return formulation
+
+    def _has_pairs(self, whole: Formulation) -> bool:
+        """Return whether the model of all rows is one-vs-one."""
+        return False
 
     def _fit(
         self, backend: Backend, X: Data, y: Data, sample_weight: Data, earlier: Any, job: Job
     ) -> FittedLocal:
         X, features = backend.read(self, X)
-        template = self._template()
-        stated = template._formulate(X, y, sample_weight)
-        weight, weighted = stated.sample_weight, stated.problems.rows
-        template.gamma = template._resolve_gamma(backend, X, weight, job)
-        partition, cell_of = find_cells(X, weighted, self.cell_size, backend.cells_of, job)
-        count = partition.n_cells
-        lasts = [each._fitted for each in earlier.estimators] if earlier else []
-        rows, places = grouped(cell_of, count), grouped(cell_of[weighted], count)
+        whole, template = self._formulate(X, y, sample_weight), self._template()
+        kernel, gamma = None, 0.0
+        if isinstance(self.kernel, str | Kernel):  # settling a callable takes its whole Gram matrix
+            _, kernel, gamma = template._settle_kernel(backend, X, whole.sample_weight, job)
+        template.gamma = gamma
+        weighted = whole.problems.rows
+        partition, cell_of = find_cells(X, kernel, weighted, self.cell_size, backend.cells_of, job)
+        n_cells = partition.n_cells
+        rows, places = grouped(cell_of, n_cells), grouped(cell_of[weighted], n_cells)
+        resumes = earlier is not None and len(earlier.fits) == n_cells
 
         def task(cell: int) -> CellTask:
-            last = lasts[cell] if len(lasts) == count else None
-            return CellTask(template, stated.restricted(rows[cell], places[cell]), last, self.tune)
+            formulation = whole.restricted(rows[cell], places[cell])
+            last = earlier.of_cell(cell) if resumes else None
+            return CellTask(template, formulation, last, self.tune, is_only_cell=n_cells == 1)
 
-        cells = [(rows[cell], partial(task, cell)) for cell in range(count)]
-        return FittedLocal(
-            features=features,
+        work = [(rows[cell], partial(task, cell)) for cell in range(n_cells)]
+        cells, fits = zip(*backend.map_cells(fit_cell, X, work, job), strict=True)
+        model = LocalModel(
             partition=partition,
-            estimators=backend.map_cells(fit_cell, X, cells, job),
-            gamma=template.gamma,
-            priors=_priors(stated),
+            cells=list(cells),
+            classes=whole.described.get("classes"),
+            priors=class_shares(whole),
+            has_pairs=self._has_pairs(whole),
+        )
+        return FittedLocal(features=features, model=model, fits=list(fits), gamma=gamma)
+
+    def _cell_parameters(self, cell: FittedKernelSVM) -> dict[str, Any]:
+        """Return the parameters, other than C, in which a cell differs from the template."""
+        return {"gamma": cell.model.gamma}
+
+    @property
+    def estimators_(self) -> tuple[Any, ...]:
+        """Each cell's exact model, as an estimator whose fitted attributes are read-only."""
+        fitted, template = self._require_fitted(), self._template()
+        return tuple(
+            template._with(_fitted=cell, C=fit.C, **self._cell_parameters(cell))
+            for cell, fit in zip(fitted.labelled_cells, fitted.fits, strict=True)
         )
 
-    def _locate(self, X: Data) -> tuple[Matrix, Indices]:
+    def _predict(self, X: Data, answer: str = "decisions", break_ties: bool = False) -> Any:
         X = self._check_new_data(X)
         with Job(self.n_jobs) as job:
-            return X, self._fitted.partition.cells_of(X, job)
-
-    def _ask_cells(self, method: str, X: Matrix, cell_of: Indices) -> Any:
-        """Each row's answer from the model of its own cell."""
-        names = ("n_jobs", "decision_function_shape", "break_ties")
-        settings = {name: getattr(self, name) for name in names if hasattr(self, name)}
-        cells, labels = np.unique(cell_of, return_inverse=True)
-        groups = grouped(labels, len(cells))
-        parts = [
-            getattr(self.estimators_[cell]._with(**settings), method)(X[rows])
-            for cell, rows in zip(cells, groups, strict=True)
-        ]
-        answers = np.empty_like(joined := np.concatenate(parts))
-        answers[np.concatenate(groups)] = joined
-        return answers
+            return self._fitted.model.predict(X, job, answer, break_ties)
 
     @returns("ndarray of shape (n_samples,)")
     def apply(self, X: Data) -> Indices:
-        """Each row's cell, as an index into ``estimators_``."""
-        return self._locate(X)[1]
-
-    @returns("ndarray of shape (n_samples,)")
-    def predict(self, X: Data) -> Any:
-        """What the model of each row's cell predicts."""
-        return self._ask_cells("predict", *self._locate(X))
-
-
-def _has_probability(model: Any) -> bool:
-    return hasattr(model._template(), "predict_proba")
+        """Return each row's cell, as an index into ``estimators_``."""
+        X = self._check_new_data(X)
+        with Job(self.n_jobs) as job:
+            return np.asarray(self._fitted.model.partition.cells_of(X, job))
 
 
 @dataclass(eq=False, repr=False)
@@ -139,8 +140,8 @@ class LocalSVC(ClassifierMixin, LocalSVM):
     Parameters
     ----------
     cell_size : int, default=8000
-        The rows in a typical cell. Cells follow the clusters of the data, and may be up to about
-        twice as large. Larger cells are slower, and more accurate on smooth data.
+        The rows in a typical cell. Cells follow the clusters of the data as the kernel sees it, and
+        may be up to about twice as large. Larger cells are slower, and better on smooth data.
     tune : bool, default=False
         Whether each cell cross-validates its own C and γ, starting from those given.
     kernel : str, Kernel or callable, default="rbf"
@@ -158,8 +159,9 @@ class LocalSVC(ClassifierMixin, LocalSVM):
 
     Attributes
     ----------
-    estimators_ : list of SVC
-        The model of each cell. All have the same classes, whichever the cell holds.
+    estimators_ : tuple of SVC
+        The model of each cell, on the classes of that cell. A cell of one class also lists one that
+        it lacks. Their fitted attributes are read-only.
     n_iter_ : int
         Pair updates, in all cells.
     classes_, n_features_in_, feature_names_in_, gamma_, converged_, optimization_history_
@@ -192,30 +194,81 @@ class LocalSVC(ClassifierMixin, LocalSVM):
 
     _estimator = SVC
 
-    classes_ = View("classes")
+    classes_ = View("model.classes")
 
-    @returns("ndarray")
+    def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
+        # One-vs-rest has a target for every row and class, so each cell states that for its own.
+        whole: Formulation = (
+            self._template()._with(multi_class="ovo")._formulate(X, y, sample_weight)
+        )
+        has_classes = whole.labels is not None
+        if has_classes and not self._has_pairs(whole) and self.decision_function_shape == "ovo":
+            raise ValueError(
+                'decision_function_shape="ovo" shows pairs, and multi_class="ovr" fits none. '
+                "Change either."
+            )
+        return whole
+
+    def _has_pairs(self, whole: Formulation) -> bool:
+        is_binary = len(whole.described["classes"]) == 2
+        return whole.labels is not None and (self.multi_class == "ovo" or is_binary)
+
+    def _cell_parameters(self, cell: FittedKernelSVM) -> dict[str, Any]:
+        parameters = super()._cell_parameters(cell)
+        if self.class_weight and cell.class_weight is not None:
+            # "balanced" was worked out on all rows, and a dict may name classes of other cells.
+            weights = zip(cell.model.classes.tolist(), cell.class_weight.tolist(), strict=True)
+            parameters["class_weight"] = dict(weights)
+        return parameters
+
+    @returns("ndarray of shape (n_samples,) or (n_samples, n_labels)")
+    def predict(self, X: Data) -> Any:
+        """Return the class, or the labels, that the model of each row's cell predicts."""
+        model = self._require_fitted().model
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        return model.labels_of(self._predict(X, "winners", self.break_ties))
+
     def decision_function(self, X: Data) -> Array:
-        """That of each row's cell. A pair of classes that the cell has only one of gives ±1."""
-        return np.asarray(self._ask_cells("decision_function", *self._locate(X)))
+        """Return decision values that can be compared from one cell to another.
 
-    @available_if(_has_probability)  # type: ignore[untyped-decorator]
+        A cell's own value is multiplied by −log₂ of the share, in that cell, of the class that it
+        speaks against. The signs are those of the cell. A model of one cell gives the values of
+        :class:`SVC`.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+
+        Returns
+        -------
+        ndarray
+            With two classes, of shape (n_samples,) and positive for ``classes_[1]``. Otherwise a
+            column for each class or label, which is positive where that is predicted. With
+            ``decision_function_shape="ovo"``, a column for each pair, positive for its first class.
+        """
+        model = self._require_fitted().model
+        if model.has_pairs and len(model.classes) == 2:
+            return np.asarray(self._predict(X)[:, 0])
+        by_pair = model.has_pairs and self.decision_function_shape == "ovo"
+        return np.asarray(self._predict(X, "decisions" if by_pair else "scores", self.break_ties))
+
+    @available_if(wants_probability)  # type: ignore[untyped-decorator]
     @returns("ndarray of shape (n_samples, n_classes)")
     def predict_proba(self, X: Data) -> Array:
-        """The probability of each of ``classes_``. Needs ``probability=True``.
+        """Return the probability of each of ``classes_``. It needs ``probability=True``.
 
         Each cell counts one more row, split as the classes are overall. So a class that a cell
         has never seen is unlikely there, but not impossible.
         """
-        X, cell_of = self._locate(X)
-        own = self._ask_cells("predict_proba", X, cell_of)
-        extra = 1 / (1 + np.array([each.shape_fit_[0] for each in self.estimators_])[cell_of, None])
-        return np.asarray((1 - extra) * own + extra * self._fitted.priors)
+        if not self._require_fitted().model.has_probabilities:
+            raise NotFittedError("This model was fitted with probability=False. Fit it again.")
+        return np.asarray(self._predict(X, "probabilities"))
 
-    @available_if(_has_probability)  # type: ignore[untyped-decorator]
+    @available_if(wants_probability)  # type: ignore[untyped-decorator]
     @returns("ndarray of shape (n_samples, n_classes)")
     def predict_log_proba(self, X: Data) -> Array:
-        """The logarithm of ``predict_proba``."""
+        """Return the logarithm of ``predict_proba``."""
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(self.predict_proba(X)))
 
@@ -238,8 +291,8 @@ class LocalSVR(MultiOutputMixin, RegressorMixin, LocalSVM):
 
     Attributes
     ----------
-    estimators_ : list of SVR
-        The model of each cell.
+    estimators_ : tuple of SVR
+        The model of each cell. Their fitted attributes are read-only.
     n_iter_, n_features_in_, feature_names_in_, gamma_, converged_, optimization_history_
         As for :class:`LocalSVC`.
 
@@ -261,3 +314,9 @@ class LocalSVR(MultiOutputMixin, RegressorMixin, LocalSVM):
     epsilon: float = 0.1
 
     _estimator = SVR
+
+    @returns("ndarray of shape (n_samples,) or (n_samples, n_outputs)")
+    def predict(self, X: Data) -> Array:
+        """Return the targets that the model of each row's cell predicts."""
+        values = self._predict(X)
+        return np.asarray(values[:, 0] if values.shape[1] == 1 else values)

@@ -1,41 +1,60 @@
-"""All that a local model holds after its fit."""
+"""All that a local estimator holds after its fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Annotated, Any
-
-import numpy as np
+from typing import Annotated, Any, NoReturn
 
 from .._estimator import Fitted
-from .._model.partition import Partition
+from .._model.fitted import FittedKernelSVM
+from .._model.local import LocalModel
+from .._model.records import KernelRecord
 from .._model.reports import Reports
-from .._parameters import NON_NEGATIVE, instance_of
+from .._parameters import NON_NEGATIVE, POSITIVE_OR_INFINITE, instance_of
 from .._state.fields import Sizes, any_array, floats, list_of, require
+from .._state.values import Value
 from .._types import Array
-from ..estimators.kernel_base import KernelSVM
+from .._validation import Features
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CellFit(Value):
+    """What is known of one cell's fit, besides the model that it gave."""
+
+    C: Annotated[float, POSITIVE_OR_INFINITE]
+    class_weight: Annotated[Array | None, floats("classes")] = None
+    reports: Reports
+    record: KernelRecord | None = None
+
+
+class _ReadOnlyFit(FittedKernelSVM):
+    """The fitted value of an estimator that only shows a cell. A copy of it can be edited."""
+
+    def edited(self, name: str, item: Any) -> NoReturn:
+        raise AttributeError(
+            "This estimator shows a cell of a local model, whose predictions would not follow a "
+            "new value. To edit the cell by itself, take a copy.deepcopy of it."
+        )
+
+    def __reduce__(self) -> Any:
+        return FittedKernelSVM.from_tree, (self.to_tree(),)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedLocal(Fitted):
-    partition: Partition
-    estimators: Annotated[list[Any], list_of(instance_of(KernelSVM))]
-    gamma: Annotated[Any, NON_NEGATIVE | any_array("f", 1)]
-    # Each class's share of all the weight.
-    priors: Annotated[Array | None, floats("classes")] = None
+    model: LocalModel
+    fits: Annotated[list[CellFit], list_of(instance_of(CellFit))]  # one for each cell
+    gamma: Annotated[Any, NON_NEGATIVE | any_array("f", 1)]  # before any cell tuned its own
 
     imported = None
 
     @cached_property
     def reports(self) -> Reports:
-        return Reports.joined([estimator._fitted.reports for estimator in self.estimators])
+        return Reports.joined([fit.reports for fit in self.fits])
 
     @property
-    def record(self) -> Any:
-        return self.estimators[0]._fitted.record
-
-    @property
-    def classes(self) -> Any:
-        return self.estimators[0]._fitted.model.classes
+    def record(self) -> KernelRecord | None:
+        """The first cell's training record. Either all cells have one, or none has."""
+        return self.fits[0].record
 
     @property
     def histories(self) -> list[Array] | None:
@@ -45,16 +64,43 @@ class FittedLocal(Fitted):
     def n_iter(self) -> int:
         return int(self.reports.n_iter.sum())
 
+    def of_cell(self, number: int) -> FittedKernelSVM:
+        """Return a cell as the fitted value of an SVC or SVR, whose classes are positions."""
+        fit = self.fits[number]
+        return _ReadOnlyFit(
+            features=Features(self.features.count),
+            model=self.model.cells[number].model,
+            class_weight=fit.class_weight,
+            reports=fit.reports,
+            record=fit.record,
+        )
+
+    @cached_property
+    def labelled_cells(self) -> list[FittedKernelSVM]:
+        """Every cell as the fitted value of an SVC or SVR, whose classes are those of y."""
+        cells = [self.of_cell(number) for number in range(len(self.fits))]
+        if (classes := self.model.classes) is None:
+            return cells
+        return [
+            replace(cell, model=replace(cell.model, classes=classes[cell.model.classes]))
+            for cell in cells
+        ]
+
+    def without_record(self) -> "FittedLocal":
+        return replace(self, fits=[replace(fit, record=None) for fit in self.fits])
+
+    def to_tree(self) -> dict[str, Any]:
+        return super().to_tree() | {"fits": [fit.to_tree() for fit in self.fits]}
+
+    @classmethod
+    def from_tree(cls, tree: dict[str, Any]) -> "FittedLocal":
+        return super().from_tree(tree | {"fits": list(map(CellFit.from_tree, tree["fits"]))})
+
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
-        count = len(self.estimators)
-        require(count == self.partition.n_cells, "a cell has no model")
-        for estimator in self.estimators:
-            require(estimator._fitted and estimator._fitted.reports, "a cell's model is not fitted")
-            require(
-                estimator.n_features_in_ == sizes["features"]
-                and np.array_equal(estimator._fitted.model.classes, self.classes),
-                "the cells' models differ in their features or classes",
-            )
-        n_classes = None if self.classes is None else len(self.classes)
-        require(sizes.get("classes") == n_classes, "the priors do not fit the classes")
+        require(len(self.fits) == len(self.model.cells), "a cell lacks its report")
+        require(len({fit.record is None for fit in self.fits}) == 1, "a cell lacks its record")
+        for cell, fit in zip(self.model.cells, self.fits, strict=True):
+            cell_sizes = {"features": sizes["features"]}
+            cell.check(cell_sizes)
+            fit.check(cell_sizes)
