@@ -1,9 +1,7 @@
 """A local model: a partition of space, and a kernel model for each of its cells.
 
-A cell's model knows only the cell's own classes. Its decision values say little beyond the cell:
-wherever a class is rare they lie near −1, be its share a tenth or a millionth. So a classifier
-multiplies each value by −log₂ of the share, in that cell, of the side that the value speaks
-against. That keeps every sign, and so every prediction, and leaves an evenly split cell as it is.
+A cell's model knows only the cell's own classes. Answers are widened to all the classes, and class
+scores are made comparable between cells as ranking.py describes.
 """
 
 from dataclasses import dataclass
@@ -19,15 +17,9 @@ from .._types import Array, Indices, Matrix
 from .kernel import KernelModel
 from .pairs import class_pairs, pair_table
 from .partition import Partition, grouped
+from .ranking import ClassStatistics, comparable_scores
 
 _BLOCK_VALUES = 2**20  # how many decision values of pairs are held at a time
-_EPSILON = float(np.finfo(float).eps)
-
-
-def _weighed(values: Array, shares: Array) -> Array:
-    """Return decision values made comparable, given the share of each column's positive side."""
-    opposed = np.where(values > 0, 1 - shares, shares)
-    return np.asarray(values * -np.log2(opposed.clip(_EPSILON, 1 - _EPSILON)))
 
 
 def _pair_decisions(model: KernelModel, X: Matrix, job: Job) -> Array:
@@ -35,20 +27,16 @@ def _pair_decisions(model: KernelModel, X: Matrix, job: Job) -> Array:
     return np.asarray(-model.orientation * model.predict(X, job))
 
 
-def _least_pair_margins(model: KernelModel, X: Matrix, job: Job) -> Array:
-    """Return, for each row and class, the decision value of the pair in which it does worst."""
+def class_margins(model: KernelModel, X: Matrix, job: Job) -> Array:
+    """Return each row's value for each class or label: one-vs-one, that of its worst pair."""
+    if not model.has_pairs:
+        return np.asarray(model.predict(X, job, "scores"))
     k = len(model.classes)
     pairs = pair_table(k)
     signs = np.where(np.arange(k - 1) >= np.arange(k)[:, None], 1.0, -1.0)
     step = _BLOCK_VALUES // model.n_outputs + 1
     blocks = (_pair_decisions(model, X[at : at + step], job) for at in range(0, X.shape[0], step))
     return np.concatenate([(values[:, pairs] * signs).min(axis=2) for values in blocks])
-
-
-def _leads(scores: Array) -> Array:
-    """Return half of each score's lead over the best other, so that 1 against −1 gives 1."""
-    runner_up, best = np.sort(scores, axis=1)[:, -2:].T[:, :, None]
-    return np.asarray((scores - np.where(scores == best, runner_up, best)) / 2)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,9 +48,15 @@ class Cell(Value):
     """
 
     model: KernelModel
-    # Each own class's or label's share of the cell's weight. It is None where the model's answers
-    # are given as they are: in a regression, an only cell, and a model of format version 2.
-    shares: Annotated[Array | None, floats("classes")] = None
+    # None where the model's scores are given as they are: in a regression, an only cell, and a
+    # model that was stored in format version 2.
+    statistics: ClassStatistics | None = None
+
+    def widened(self, own: Array, n_classes: int) -> Array:
+        """Return values whose last axis has all the classes, with 0 for those of other cells."""
+        values = np.zeros((*own.shape[:-1], n_classes), own.dtype)
+        values[..., self.model.classes] = own
+        return values
 
     def winners(self, X: Matrix, job: Job, break_ties: bool) -> Indices:
         """Return each row's class, as a position in `model.classes`, or each label's 0 or 1."""
@@ -71,20 +65,17 @@ class Cell(Value):
             return np.asarray(model.predict(X, job, "scores").argmax(axis=1))
         return np.asarray(model.predict(X, job, "winners"))
 
-    def margins(self, X: Matrix, job: Job, break_ties: bool) -> Array:
-        """Return a value for each own class or label, positive just where that is predicted."""
-        model = self.model
-        if model.label_values is not None:
-            return np.asarray(model.predict(X, job))
-        if model.has_pairs:
-            margins = _least_pair_margins(model, X, job)
-        else:
-            margins = _leads(model.predict(X, job, "scores"))
-        # Where no class beats all others, the vote still names one.
-        undecided = np.flatnonzero(margins.max(axis=1) <= 0)
-        if len(undecided):
-            margins[undecided, self.winners(X[undecided], job, break_ties)] = _EPSILON
-        return margins
+    def is_predicted(self, X: Matrix, margins: Array, job: Job, break_ties: bool) -> Array:
+        """Return, for rows with these `class_margins`, whether each class or label is predicted."""
+        if self.model.label_values is not None:
+            return np.asarray(margins > 0)
+        winners = margins.argmax(axis=1)
+        if self.model.has_pairs:
+            # A class that wins all its pairs has the most votes. Otherwise they must be counted.
+            undecided = np.flatnonzero(margins.max(axis=1) <= 0)
+            if len(undecided):
+                winners[undecided] = self.winners(X[undecided], job, break_ties)
+        return np.asarray(winners[:, None] == np.arange(margins.shape[1]))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -96,6 +87,8 @@ class LocalModel(Value):
     # A classifier's classes or labels, and the share of each in the weight of all rows.
     classes: Annotated[Any, Shaped("biufUSOMm", ("classes",))] = None
     priors: Annotated[Any, floats("classes")] = None
+    # How many rows each prior is worth beside a cell's own share. None if no cell has statistics.
+    prior_strengths: Annotated[Any, floats("classes")] = None
     # Whether it is one-vs-one. A cell of two classes has a pair in either case.
     has_pairs: Annotated[bool, BOOLEAN] = False
 
@@ -115,9 +108,9 @@ class LocalModel(Value):
     ) -> Any:
         """Return an answer for valid rows, laid out as that of one KernelModel of all the classes.
 
-        "decisions" has a column for each binary model, "scores" and "probabilities" have one for
-        each class, and "winners" are positions in `classes`. With `break_ties`, decision values
-        settle a tied vote.
+        "decisions" are the cells' own values, with a column for each binary model. "scores" and
+        "probabilities" have a column for each class, except that two classes share one score.
+        "winners" are positions in `classes`. With `break_ties`, decision values settle tied votes.
         """
         numbers, cell_of = np.unique(self.partition.cells_of(X, job), return_inverse=True)
         answers = None
@@ -134,41 +127,49 @@ class LocalModel(Value):
             is_class = self.label_values is None
             return cell.model.classes[winners] if is_class else winners
         if answer == "probabilities":
-            return self._with_priors(cell, cell.model.predict(X, job, answer))
-        if cell.shares is None:
-            return cell.model.predict(X, job, answer)
-        shares = self._with_priors(cell, cell.shares)
-        gives_pairs = answer == "decisions" and self.has_pairs
-        if gives_pairs and len(self.classes) > 2:
-            return self._all_pair_decisions(cell, X, job, shares)
-        margins = self._for_all_classes(cell, cell.margins(X, job, break_ties), -1.0)
-        scores = _weighed(margins, shares)
-        return scores[:, 1:] if gives_pairs else scores
+            return self._with_priors(cell, cell.model.predict(X, job, answer), 1.0)
+        if answer == "scores":
+            return self._scores(cell, X, job, break_ties)
+        return self._decisions(cell, X, job)
 
-    def _for_all_classes(self, cell: Cell, own: Array, missing: float) -> Array:
-        """Widen the last axis from a cell's own classes to all, with `missing` for the others."""
-        values = np.full((*own.shape[:-1], len(self.classes)), missing)
-        values[..., cell.model.classes] = own
+    def _scores(self, cell: Cell, X: Matrix, job: Job, break_ties: bool) -> Any:
+        is_binary = self.has_pairs and len(self.classes) == 2
+        if cell.statistics is None:
+            model = cell.model
+            return model.predict(X, job)[:, 0] if is_binary else model.predict(X, job, "scores")
+        margins = class_margins(cell.model, X, job)
+        scores = comparable_scores(
+            self._with_priors(cell, cell.statistics.shares, self.prior_strengths),
+            cell.widened(cell.statistics.standardized(margins), len(self.classes)),
+            cell.widened(cell.is_predicted(X, margins, job, break_ties), len(self.classes)),
+        )
+        return scores[:, 1] if is_binary else scores
+
+    def _decisions(self, cell: Cell, X: Matrix, job: Job) -> Any:
+        """Return a cell's values, with ±1 for each binary model of a class that it lacks."""
+        model = cell.model
+        has_all_classes = self.classes is None or len(model.classes) == len(self.classes)
+        if has_all_classes and model.has_pairs == self.has_pairs:
+            return model.predict(X, job)
+        if not self.has_pairs:
+            values = np.full((X.shape[0], len(self.classes)), -1.0)
+            values[:, model.classes] = class_margins(model, X, job)
+            return values
+        first, second = class_pairs(len(self.classes)).T
+        has_class = cell.widened(np.where(model.absent, 0.0, 1.0), len(self.classes))
+        values = np.tile(has_class[first] - has_class[second], (X.shape[0], 1))
+        is_own = np.isin(first, model.classes) & np.isin(second, model.classes)
+        values[:, is_own] = _pair_decisions(model, X, job)
         return values
 
-    def _with_priors(self, cell: Cell, own: Array) -> Array:
-        """Return a cell's shares or probabilities for all classes, as if it had one more row.
+    def _with_priors(self, cell: Cell, own: Array, n_rows: float | Array) -> Array:
+        """Return a cell's shares or probabilities for all classes, as if it had `n_rows` more rows.
 
-        That row is split as the classes are overall. So a class that the cell lacks is unlikely
+        Those are split as the classes are overall. So a class that the cell lacks is unlikely
         there, but not impossible.
         """
-        extra = 1 / (1 + cell.model.shape_fit[0])
-        return np.asarray((1 - extra) * self._for_all_classes(cell, own, 0.0) + extra * self.priors)
-
-    def _all_pair_decisions(self, cell: Cell, X: Matrix, job: Job, shares: Array) -> Array:
-        """Return a column for every pair. A class that the cell has beats one that it lacks."""
-        first, second = class_pairs(len(self.classes)).T
-        has_class = self._for_all_classes(cell, ~cell.model.absent, 0.0)
-        values = np.tile(has_class[first] - has_class[second], (X.shape[0], 1))
-        is_own = np.isin(first, cell.model.classes) & np.isin(second, cell.model.classes)
-        values[:, is_own] = _pair_decisions(cell.model, X, job)
-        totals = (shares[first] + shares[second]).clip(min=_EPSILON)
-        return _weighed(values, shares[first] / totals)
+        extra = n_rows / (n_rows + cell.model.shape_fit[0])
+        return np.asarray((1 - extra) * cell.widened(own, len(self.classes)) + extra * self.priors)
 
     def to_tree(self) -> dict[str, Any]:
         return super().to_tree() | {"cells": [cell.to_tree() for cell in self.cells]}
@@ -184,19 +185,23 @@ class LocalModel(Value):
         if (classes := self.classes) is not None:
             is_sorted = len(classes) > 1 and (classes[:-1] < classes[1:]).all()
             require(is_sorted, "classes is not sorted and distinct")
+        strengths = self.prior_strengths
+        require(strengths is None or (strengths > 0).all(), "a prior has no strength")
         for cell in self.cells:
             cell.check({"features": sizes["features"]})
             require(self._is_consistent_with(cell), "a cell's model does not fit the others")
 
     def _is_consistent_with(self, cell: Cell) -> bool:
         model, own = cell.model, cell.model.classes
+        if (cell.statistics is None) != (self.prior_strengths is None):
+            return False
         if self.classes is None:
             has_same_outputs = model.n_outputs == self.cells[0].model.n_outputs
-            return own is None and cell.shares is None and has_same_outputs
+            return own is None and has_same_outputs
         if own is None or own.dtype.kind != "i" or not within(own, len(self.classes)):
             return False
         if not np.array_equal(model.label_values, self.label_values):
             return False
-        if cell.shares is None or self.label_values is not None:
+        if cell.statistics is None or self.label_values is not None:
             return len(own) == len(self.classes) and model.has_pairs == self.has_pairs
         return model.has_pairs or not self.has_pairs

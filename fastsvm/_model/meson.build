@@ -9,6 +9,7 @@ sources = [
   'local.py',
   'pairs.py',
   'partition.py',
+  'ranking.py',
   'records.py',
   'reports.py',
   'resolve.py',

@@ -1,7 +1,7 @@
 """Upgrades format version 2, in which a local model held an estimator for each cell.
 
 Every other kind of model is stored as it was. The cells have been upgraded already, as models of
-their own. They keep all the classes and get no shares, so they give the answers that they gave.
+their own. They keep all the classes and get no statistics, so their answers stay the same.
 """
 
 from typing import Any

@@ -1,22 +1,26 @@
 """States and solves the problem of one cell, on this machine or on a worker."""
 
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._model.fitted import FittedKernelSVM
-from .._model.local import Cell
+from .._model.kernel import KernelModel
+from .._model.local import Cell, class_margins
+from .._model.ranking import ClassStatistics
 from .._runtime import Job
 from .._solvers.backend import LOCAL
 from .._solvers.formulation import Formulation
 from .._types import Array, Matrix
-from .._validation import Features
+from .._validation import Features, as_matrix
 from ..estimators.one_vs_rest import by_class
 from ..tuning.neighbouring import best_neighbouring_point
 from .fitted import CellFit
 
 _TUNING_SHARE = 0.8  # of a cell's time
+_MOST_SAMPLED_ROWS = 1024  # for the mean and deviation of the margins, which need few digits
 
 
 class CellTask(NamedTuple):
@@ -26,13 +30,11 @@ class CellTask(NamedTuple):
     formulation: Formulation  # on the cell's rows and all the classes, and never one-vs-rest
     earlier: FittedKernelSVM | None  # the cell's last fit, for a warm start
     tunes: bool
-    is_only_cell: bool
+    needs_statistics: bool  # to compare its class scores with those of other cells
 
 
-def class_shares(formulation: Formulation) -> Array | None:
-    """Return each class's or label's share of the weight, or None for a regression."""
-    if formulation.problems.regresses:
-        return None
+def class_shares(formulation: Formulation) -> Array:
+    """Return each class's or label's share of the weight."""
     row_shares = formulation.sample_weight / formulation.sample_weight.sum()
     if formulation.labels is not None:
         n_classes = len(formulation.described["classes"])
@@ -64,6 +66,19 @@ def _on_own_classes(formulation: Formulation, multi_class: str) -> Formulation:
     return by_class(pairs) if multi_class == "ovr" and len(own) > 2 and present.sum() > 1 else pairs
 
 
+def _statistics(
+    model: KernelModel, X: Matrix, formulation: Formulation, job: Job
+) -> ClassStatistics:
+    rows = formulation.problems.rows
+    sample = rows[:: math.ceil(len(rows) / _MOST_SAMPLED_ROWS)]
+    margins = class_margins(model, as_matrix(X[sample]), job)
+    return ClassStatistics(
+        shares=class_shares(formulation),
+        means=margins.mean(axis=0),
+        deviations=np.where(model.absent, 0.0, margins.std(axis=0)),
+    )
+
+
 def fit_cell(X: Matrix, task: CellTask, job: Job) -> tuple[Cell, CellFit]:
     """Return the exact model of a cell's rows, and the account of its fit."""
     svm, formulation = task.template, task.formulation
@@ -75,11 +90,13 @@ def fit_cell(X: Matrix, task: CellTask, job: Job) -> tuple[Cell, CellFit]:
             formulation = formulation.scaled(point["C"] / svm.C)
         svm = svm._with(**point)
     fitted = svm._solve(LOCAL, X, Features(X.shape[1]), formulation, task.earlier, job)
-    shares = None if task.is_only_cell else class_shares(formulation)
+    statistics = None
+    if task.needs_statistics:  # a model needs them even when its time has run out
+        statistics = _statistics(fitted.model, X, formulation, Job(job.n_jobs))
     fit = CellFit(
         C=float(svm.C),
         class_weight=fitted.class_weight,
         reports=fitted.reports,
         record=fitted.record,
     )
-    return Cell(model=fitted.model, shares=shares), fit
+    return Cell(model=fitted.model, statistics=statistics), fit

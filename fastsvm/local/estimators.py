@@ -12,8 +12,9 @@ from sklearn.utils.metaestimators import available_if
 from .._estimator import View
 from .._help import returns
 from .._model.fitted import FittedKernelSVM
-from .._model.local import LocalModel
-from .._model.partition import grouped
+from .._model.local import Cell, LocalModel
+from .._model.partition import Partition, grouped
+from .._model.ranking import prior_strengths
 from .._parameters import BOOLEAN, Rule, check_parameters, integer
 from .._runtime import Job
 from .._solvers.backend import Backend
@@ -68,9 +69,9 @@ class LocalSVM(KernelParameters, CertifiedEstimator):
         formulation: Formulation = self._template()._formulate(X, y, sample_weight)
         return formulation
 
-    def _has_pairs(self, whole: Formulation) -> bool:
-        """Return whether the model of all rows is one-vs-one."""
-        return False
+    def _model(self, partition: Partition, cells: list[Cell], whole: Formulation) -> LocalModel:
+        """Return the model that these cells make up."""
+        return LocalModel(partition=partition, cells=cells)
 
     def _fit(
         self, backend: Backend, X: Data, y: Data, sample_weight: Data, earlier: Any, job: Job
@@ -86,21 +87,16 @@ class LocalSVM(KernelParameters, CertifiedEstimator):
         n_cells = partition.n_cells
         rows, places = grouped(cell_of, n_cells), grouped(cell_of[weighted], n_cells)
         resumes = earlier is not None and len(earlier.fits) == n_cells
+        needs_statistics = n_cells > 1 and not whole.problems.regresses
 
         def task(cell: int) -> CellTask:
             formulation = whole.restricted(rows[cell], places[cell])
             last = earlier.of_cell(cell) if resumes else None
-            return CellTask(template, formulation, last, self.tune, is_only_cell=n_cells == 1)
+            return CellTask(template, formulation, last, self.tune, needs_statistics)
 
         work = [(rows[cell], partial(task, cell)) for cell in range(n_cells)]
         cells, fits = zip(*backend.map_cells(fit_cell, X, work, job), strict=True)
-        model = LocalModel(
-            partition=partition,
-            cells=list(cells),
-            classes=whole.described.get("classes"),
-            priors=class_shares(whole),
-            has_pairs=self._has_pairs(whole),
-        )
+        model = self._model(partition, list(cells), whole)
         return FittedLocal(features=features, model=model, fits=list(fits), gamma=gamma)
 
     def _cell_parameters(self, cell: FittedKernelSVM) -> dict[str, Any]:
@@ -210,8 +206,22 @@ class LocalSVC(ClassifierMixin, LocalSVM):
         return whole
 
     def _has_pairs(self, whole: Formulation) -> bool:
+        """Return whether the model of all rows is one-vs-one."""
         is_binary = len(whole.described["classes"]) == 2
         return whole.labels is not None and (self.multi_class == "ovo" or is_binary)
+
+    def _model(self, partition: Partition, cells: list[Cell], whole: Formulation) -> LocalModel:
+        classes, priors = whole.described["classes"], class_shares(whole)
+        shares = [c.widened(c.statistics.shares, len(classes)) for c in cells if c.statistics]
+        sizes = np.array([cell.model.shape_fit[0] for cell in cells], float)
+        return LocalModel(
+            partition=partition,
+            cells=cells,
+            classes=classes,
+            priors=priors,
+            prior_strengths=prior_strengths(shares, sizes, priors) if shares else None,
+            has_pairs=self._has_pairs(whole),
+        )
 
     def _cell_parameters(self, cell: FittedKernelSVM) -> dict[str, Any]:
         parameters = super()._cell_parameters(cell)
@@ -230,11 +240,11 @@ class LocalSVC(ClassifierMixin, LocalSVM):
         return model.labels_of(self._predict(X, "winners", self.break_ties))
 
     def decision_function(self, X: Data) -> Array:
-        """Return decision values that can be compared from one cell to another.
+        """Return scores that can be compared from one cell to another.
 
-        A cell's own value is multiplied by −log₂ of the share, in that cell, of the class that it
-        speaks against. The signs are those of the cell. A model of one cell gives the values of
-        :class:`SVC`.
+        They rank rows by how common a class is in the row's cell, and by how far the row's decision
+        value stands out there. They are not margins, which ``estimators_`` give. A model of only
+        one cell gives the values of :class:`SVC`.
 
         Parameters
         ----------
@@ -245,12 +255,12 @@ class LocalSVC(ClassifierMixin, LocalSVM):
         ndarray
             With two classes, of shape (n_samples,) and positive for ``classes_[1]``. Otherwise a
             column for each class or label, which is positive where that is predicted. With
-            ``decision_function_shape="ovo"``, a column for each pair, positive for its first class.
+            ``decision_function_shape="ovo"``, the cell's own value for each pair, positive for its
+            first class, and ±1 if the cell has only one of the two.
         """
         model = self._require_fitted().model
-        if model.has_pairs and len(model.classes) == 2:
-            return np.asarray(self._predict(X)[:, 0])
-        by_pair = model.has_pairs and self.decision_function_shape == "ovo"
+        has_many_pairs = model.has_pairs and len(model.classes) > 2
+        by_pair = has_many_pairs and self.decision_function_shape == "ovo"
         return np.asarray(self._predict(X, "decisions" if by_pair else "scores", self.break_ties))
 
     @available_if(wants_probability)  # type: ignore[untyped-decorator]
