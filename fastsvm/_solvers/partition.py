@@ -38,10 +38,6 @@ def _group_sums(X: Matrix, groups: Indices, weight: Array) -> Matrix:
     return as_matrix(sp.csc_array((weight, groups, np.arange(len(groups) + 1))) @ X)
 
 
-def _group_means(X: Matrix, groups: Indices) -> Matrix:
-    return _group_sums(X, groups, 1 / np.bincount(groups)[groups])
-
-
 def _without_rare_features(means: Matrix, X: Matrix, groups: Indices, is_first: Array) -> Matrix:
     """Return the groups' means, with 0 for each feature that too few of a group's rows have.
 
@@ -78,27 +74,29 @@ def _seeds(X: Matrix, k: int, job: Job) -> list[int]:
     return seeds
 
 
-def _k_means(X: Matrix, k: int, job: Job) -> Indices:
-    """Return each row's cluster. There are at most k, and none is empty."""
-    if not sp.issparse(X):
-        X = X - X.mean(axis=0)  # the squares of a large offset would cancel
-    centres = X[_seeds(X, k, job)]
-    for _ in range(_LLOYD_STEPS):
-        _, clusters = np.unique(_nearest_centre_scores(centres).best(X, job), return_inverse=True)
-        centres = _group_means(X, clusters)
-    return clusters
-
-
 def _cluster_scores(X: Matrix, clusters: Indices, is_first: Array) -> NodeScores | None:
     """Return the scores of the clusters that have enough different rows, or None if none has."""
     large = np.flatnonzero(np.bincount(clusters, is_first) >= _FEWEST_ROWS)
     if not len(large):
         return None
-    centres = _without_rare_features(_group_means(X, clusters), X, clusters, is_first)[large]
+    means = _group_sums(X, clusters, 1 / np.bincount(clusters)[clusters])
+    centres = _without_rare_features(means, X, clusters, is_first)[large]
     if sp.issparse(X):
         return _nearest_centre_scores(centres)
     origin = centres.mean(axis=0)
     return _nearest_centre_scores(centres - origin, origin)
+
+
+def _k_means(X: Matrix, k: int, is_first: Array, job: Job) -> NodeScores | None:
+    """Return the scores of up to k clusters, or None if no cluster has enough different rows."""
+    centred = X if sp.issparse(X) else X - X.mean(axis=0)  # a large offset's squares would cancel
+    nearest = _nearest_centre_scores(centred[_seeds(centred, k, job)]).best(centred, job)
+    for _ in range(_LLOYD_STEPS):
+        scores = _cluster_scores(X, np.unique(nearest, return_inverse=True)[1], is_first)
+        if scores is None:
+            break
+        nearest = scores.best(X, job)
+    return scores
 
 
 def _main_axis(X: Matrix, is_first: Array) -> Matrix:
@@ -139,7 +137,7 @@ def _possible_splits(X: Matrix, k: int, job: Job) -> Iterator[NodeScores]:
     """Yield ways to part the rows in up to k, those that best keep neighbours together first."""
     is_first = np.zeros(X.shape[0])
     is_first[np.unique(fixed_projection(X), return_index=True)[1]] = 1.0
-    if scores := _cluster_scores(X, _k_means(X, k, job), is_first):
+    if scores := _k_means(X, k, is_first, job):
         yield scores
     # For data without clusters, such as text.
     yield _slab_scores(X, k, _main_axis(X, is_first), 0.0)

@@ -19,12 +19,13 @@ from .engine import Engine, require_dask, task
 from .inputs import Column, feature_chunks, known_sizes
 from .shards import Shards
 
-# Dask's names for the tasks behind a data frame's shuffles, sorts, joins and groups.
+# Dask's names for its tasks, which it does not promise to keep. test_alignment.py checks each.
+# The first is for the tasks behind a data frame's shuffles, sorts, joins and groups.
 _SHUFFLE = re.compile(r"(disk|task|simple|p2p)shuffle|hashjoinp2p|broadcastjoin")
-# For a merge whose order follows the partitions, and a chain of steps that may hide one.
-_MERGE, _CHAIN = "blockwisemerge", "-fused-"
-# For the step from a data frame to an array, and for data that was handed to Dask as it stands.
-_TO_ARRAY, _GIVEN = re.compile(r"(^|-)values-"), re.compile(r"frompandas-|(original-)?array-")
+_MERGE = re.compile("blockwisemerge")  # a merge whose order follows the partitions
+_CHAIN = re.compile("-fused-")  # a chain of steps, whose name may hide such a merge
+_TO_ARRAY = re.compile(r"(^|-)values-")  # the step from a data frame to an array
+_GIVEN = re.compile(r"^(frompandas|(original-)?array)-")  # data that was handed to Dask as it is
 
 
 class _Reading(NamedTuple):
@@ -50,7 +51,7 @@ def _check_graphs(X: Data, rows: list[Any], column: Column) -> bool:
     graphs = [dict(lazy[0].__dask_graph__()) if lazy else {} for lazy in (rows, column.chunks)]
     (tasks, stored), (their_tasks, their_stored) = _unshared(*graphs), _unshared(*graphs[::-1])
     tasks += their_tasks
-    merged = any(_MERGE in name or (column.chunks and _CHAIN in name) for name in tasks)
+    merged = any(_MERGE.search(name) or (column.chunks and _CHAIN.search(name)) for name in tasks)
     if any(map(_SHUFFLE.search, tasks)) or (merged and len(column.chunks) != len(rows)):
         raise ValueError(
             f"X and {column.name} may be misaligned: they do not come from the same shuffle, sort "

@@ -12,7 +12,8 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
 from fastsvm import SVC, LinearSVR, OneClassSVM
-from fastsvm.distributed import decision_function, fit
+from fastsvm.distributed import alignment, decision_function, fit
+from fastsvm.distributed.inputs import feature_chunks
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(600, 2))
@@ -83,11 +84,49 @@ def test_frames_that_were_persisted_apart_need_a_unique_index(frame):
 
 
 def test_a_merge_of_partitions_that_differ_is_refused(frame):
-    small = lookup().repartition(npartitions=1)
+    small = one_partition()
     first, second = (small.merge(f, on="key") for f in (frame, frame.repartition(npartitions=2)))
     for y in (second.y.values, second.y.compute()):
         with pytest.raises(ValueError, match="same shuffle, sort or merge"):
             weights_of(first[AB].values, y)
+
+
+def one_partition():
+    return lookup().repartition(npartitions=1)
+
+
+# Each pattern of the check, and a way to build a graph in which it must find a task.
+NAMED_TASKS = {
+    "disk shuffle": (alignment._SHUFFLE, lambda f: f.shuffle("key", shuffle_method="disk")),
+    "task shuffle": (alignment._SHUFFLE, lambda f: f.shuffle("key", shuffle_method="tasks")),
+    "p2p shuffle": (alignment._SHUFFLE, lambda f: f.shuffle("key", shuffle_method="p2p")),
+    "p2p join": (
+        alignment._SHUFFLE,
+        lambda f: f.merge(lookup(), on="key", broadcast=False, shuffle_method="p2p"),
+    ),
+    "broadcast join": (
+        alignment._SHUFFLE,
+        lambda f: f.merge(lookup(), on="key", broadcast=True, shuffle_method="tasks"),
+    ),
+    "merge": (alignment._MERGE, lambda f: one_partition().merge(f, on="key")),
+    "chain": (alignment._CHAIN, lambda f: abs((f + 1) * 2 - 3).round().values),
+    "to array": (alignment._TO_ARRAY, lambda f: f.values),
+    "to array in a chain": (alignment._TO_ARRAY, lambda f: (f + 1).values),
+    "given frame": (alignment._GIVEN, lambda f: f),
+    "given array": (alignment._GIVEN, lambda f: da.from_array(X, 200)),
+}
+
+
+def task_names(data):
+    graph = feature_chunks(data)[0].__dask_graph__()
+    return {str(key[0] if isinstance(key, tuple) else key) for key in dict(graph)}
+
+
+@pytest.mark.parametrize(("pattern", "build"), NAMED_TASKS.values(), ids=NAMED_TASKS)
+def test_dask_still_names_its_tasks_as_the_check_expects(frame, pattern, build):
+    """If this fails, misaligned rows may pass in silence: mend the pattern in alignment.py."""
+    names = task_names(build(frame))
+    assert any(map(pattern.search, names)), names
 
 
 def test_indexes_in_different_orders_are_refused():
@@ -126,7 +165,7 @@ def test_rounding_is_no_change():
 def test_what_keeps_its_order_is_accepted(frame):
     rows, y, order = da.from_array(X, 200), da.from_array(Y, 250), RANDOM.permutation(600)
     chosen = frame[frame.a > -1].sample(frac=0.9)
-    joined = frame.merge(lookup().repartition(npartitions=1), on="key", how="left")
+    joined = frame.merge(one_partition(), on="key", how="left")
     shuffled = frame.shuffle("key", shuffle_method="tasks")
     for data in [
         (chosen[AB].values, chosen.y.to_dask_array(lengths=True)),

@@ -447,6 +447,16 @@ def test_local_models_are_those_of_one_machine(client, on_cluster, form):
     assert_allclose(model.predict_proba(X), clone(model).fit(form(X), y).predict_proba(X))
 
 
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_matrix])
+def test_cells_on_a_cluster_follow_the_kernel(client, form):
+    X, y = blobs(1200, classes=3)
+    chunks = da.from_array(X * [1, 1, 1e4, 1e4], (500, -1)).map_blocks(form)
+    model = LocalSVC(300, gamma=[1, 1, 0, 0])
+    fit_and_count(model, chunks, y, client=client)
+    narrow = LocalSVC(300, gamma=1).fit(form(X[:, :2]), y)
+    assert_allclose(model.decision_function(X), narrow.decision_function(X[:, :2]), atol=1e-3)
+
+
 @pytest.mark.parametrize("template", KERNEL, ids=lambda model: type(model).__name__)
 def test_an_exact_fit_that_starts_from_cells_reaches_the_optimum(template, monkeypatch):
     monkeypatch.setattr(local_start, "_CELL_SIZE", 300)

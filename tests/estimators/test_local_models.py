@@ -1,12 +1,15 @@
 """`LocalSVC` and `LocalSVR`: an exact model in each cell."""
 
+import copy
 import io
 import os
+import pickle
 import re
 import signal
 import sys
 import threading
 import time
+import tracemalloc
 
 import numpy as np
 import oracle
@@ -15,11 +18,12 @@ import scipy.sparse as sp
 import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import blobs, task
+from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fastsvm import SVC, SVR, LocalSVC, LocalSVR, certify
+from fastsvm import SVC, SVR, Kernel, LocalSVC, LocalSVR, certify
 
 both = pytest.mark.parametrize(("local", "exact"), [(LocalSVC, SVC), (LocalSVR, SVR)])
 
@@ -40,13 +44,14 @@ def test_each_row_is_predicted_by_the_exact_model_of_its_cell(local, exact):
     weight = np.arange(900) % 4 / 2
     model = local(200, tol=1e-8).fit(X, y, weight)
     method = "decision_function" if exact is SVC else "predict"
-    values, gamma = getattr(model, method)(new), oracle.gamma_of("scale", X, weight)
+    predicted, gamma = model.predict(new), oracle.gamma_of("scale", X, weight)
     assert len(model.estimators_) > 2
-    for cell in range(len(model.estimators_)):
+    for cell, ours in enumerate(model.estimators_):
         own, asked = model.apply(X) == cell, model.apply(new) == cell
         theirs = getattr(sklearn.svm, exact.__name__)(gamma=gamma, tol=1e-8)
         theirs.fit(X[own], y[own], weight[own])
-        assert_allclose(values[asked], getattr(theirs, method)(new[asked]), atol=1e-5)
+        assert_allclose(getattr(ours, method)(new), getattr(theirs, method)(new), atol=1e-5)
+        assert_allclose(predicted[asked], theirs.predict(new[asked]), atol=1e-5)
     reports = certify(model, X, y, weight)
     assert len(reports) == len(model.optimization_report()) == len(model.estimators_)
     assert all(report["converged"] for report in reports)
@@ -102,6 +107,166 @@ def test_cells_with_one_class_and_a_rare_class():
     assert log_loss(y, probabilities) < 0.05
     assert model.set_params(decision_function_shape="ovo").decision_function(X).shape == (3000, 3)
     assert all(report["converged"] for report in certify(model, X, y))
+
+
+NARROW = Kernel("rbf", 1000, columns=[0, 1])
+# All but ignore the third column, on which the cells would be thin slices of the board.
+BOARD_KERNELS = {
+    "columns": {"kernel": NARROW},
+    "zero gamma": {"gamma": [1000, 1000, 0]},
+    "tiny gamma": {"gamma": [1000, 1000, 1e-10]},
+    "laplacian": {"kernel": "laplacian", "gamma": [30, 30, 1e-5]},
+    "product": {"kernel": NARROW * Kernel("matern", 1e-10, columns=[2])},
+    "sum": {"kernel": NARROW + 1e-8 * Kernel("linear", columns=[2])},
+    "zero factor": {"kernel": NARROW + 0 * Kernel("rbf")},
+}
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize("parameters", BOARD_KERNELS.values(), ids=BOARD_KERNELS)
+def test_cells_follow_the_metric_of_the_kernel(parameters, form):
+    X = np.random.default_rng(0).random((2000, 3)) * [1, 1, 1e4]
+    y = np.floor(X[:, :2] * 8).sum(axis=1) % 2
+    local, exact = (
+        model.fit(form(X[:1500]), y[:1500]).score(form(X[1500:]), y[1500:])
+        for model in (LocalSVC(150, **parameters), SVC(**parameters))
+    )
+    assert local > exact - 0.04 > 0.8
+
+
+@pytest.mark.parametrize("name", ["linear", "poly", "cosine", "tanimoto", "chi2"])
+def test_a_column_that_the_kernel_ignores_moves_no_row(name):
+    X = np.random.default_rng(0).random((400, 4))
+    model = LocalSVR(80, kernel=Kernel(name, columns=[3, 0, 1])).fit(X * [1, 1, 1e4, 1], X[:, 0])
+    assert len(model.estimators_) > 2
+    assert_array_equal(model.apply(X * [1, 1, 1e4, 1]), model.apply(X * [1, 1, 0, 1]))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_under_the_cosine_kernel_the_length_of_a_row_does_not_count(form):
+    X, y = blobs(600)
+    lengths = 4.0 ** np.random.default_rng(0).integers(-5, 5, (600, 1))
+    plain, stretched = (LocalSVC(100, kernel="cosine").fit(form(A), y) for A in (X, X * lengths))
+    assert len(plain.estimators_) > 2
+    assert_array_equal(plain.apply(X), stretched.apply(X / lengths))
+
+
+def rare_events(n, seed):
+    """The first two columns each raise the chance of an event that 2% of the rows have."""
+    X, noise = np.random.default_rng(seed).normal(size=(2, n, 3))
+    return X, (X + 0.7 * noise)[:, :2] > 2.5
+
+
+@pytest.mark.parametrize("kind", ["rare first", "rare second", "ovo", "ovr", "labels"])
+def test_scores_rank_a_rare_class_across_cells(kind):
+    (X, events), (new, truth) = rare_events(5000, 0), rare_events(5000, 1)
+    classes = np.where(events[:, 0], 0, 1 + (X[:, 2] > 0))
+    y = {"rare first": ~events[:, 0], "rare second": events[:, 0], "labels": events}.get(
+        kind, classes
+    )
+    model = LocalSVC(250, multi_class="ovr" if kind == "ovr" else "ovo").fit(X, y)
+    scores = model.decision_function(new).reshape(5000, -1)[:, 0] * (
+        -1 if kind == "rare first" else 1
+    )
+    best_possible = roc_auc_score(truth[:, 0], new[:, 0])
+    assert roc_auc_score(truth[:, 0], scores) > best_possible - 0.08
+
+
+def test_the_overall_share_outweighs_those_that_differ_only_by_chance():
+    """The cells are the far-apart groups, and the class is as common in each."""
+    X, events = rare_events(8000, 2)
+    X[:, 2] = 100 * (np.arange(8000) % 20)
+    model = LocalSVC(200, kernel="linear", class_weight="balanced").fit(X[:4000], events[:4000, 0])
+    sizes = np.bincount(model.apply(X[:4000]))
+    assert model._fitted.model.prior_strengths.min() > sizes.mean()
+
+
+@pytest.mark.parametrize("options", [{}, {"break_ties": True}, {"multi_class": "ovr"}], ids=str)
+def test_the_only_positive_score_is_that_of_the_class_which_the_cell_predicts(options):
+    """Random labels give many tied votes. Some rows have no weight, and so have some classes."""
+    random = np.random.default_rng(0)
+    X, new = random.normal(size=(2, 900, 2))
+    y = random.integers(0, 4, 900) + np.digitize(X[:, 0], [-0.5, 0.5]) * 2
+    y[X[:, 0] > 1] = 8
+    weight = random.random(900) * (y != 3)
+    model = LocalSVC(60, gamma=5, class_weight="balanced", **options).fit(X, y, weight)
+    predicted, cells = model.predict(new), model.apply(new)
+    assert_array_equal(model.decision_function(new) > 0, predicted[:, None] == model.classes_)
+    for cell, ours in enumerate(model.estimators_):
+        assert_array_equal(predicted[cells == cell], ours.predict(new)[cells == cell])
+    assert all(report["converged"] for report in certify(model, X, y, weight))
+
+
+def test_the_votes_of_all_pairs_name_the_predicted_class():
+    X, y = make_blobs(600, 2, centers=9, cluster_std=0.8, random_state=0)
+    model = LocalSVC(60, decision_function_shape="ovo").fit(X, y)
+    first, second = np.triu_indices(9, 1)
+    votes = np.where(model.decision_function(X) > 0, first, second)
+    assert_array_equal([np.bincount(row).argmax() for row in votes], model.predict(X))
+
+
+@pytest.mark.parametrize("options", [{}, {"multi_class": "ovr"}], ids=str)
+def test_a_model_of_one_cell_is_the_exact_model(options):
+    X, y = blobs(150, classes=3)
+    local, exact = LocalSVC(**options).fit(X, y), SVC(**options).fit(X, y)
+    assert_array_equal(local.decision_function(X), exact.decision_function(X))
+
+
+@pytest.mark.parametrize("multi_class", ["ovo", "ovr"])
+def test_nothing_grows_with_the_pairs_that_a_cell_lacks(multi_class):
+    y = np.arange(3000) // 10
+    X = y[:, None] + 0.1 * np.random.default_rng(0).normal(size=(3000, 1))
+    model = LocalSVC(100, gamma=1, multi_class=multi_class, probability=True).fit(X, y)
+    cells = model.apply(X)
+    for cell, ours in enumerate(model.estimators_):
+        assert_array_equal(ours.classes_, np.unique(y[cells == cell]))
+    all_pairs = 300 * 299 // 2
+    assert len(pickle.dumps(model)) < 3 * 8 * all_pairs
+    tracemalloc.start()
+    scores, probabilities = model.decision_function(X[:100]), model.predict_proba(X[:100])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 100 * all_pairs
+    assert_array_equal(scores.argmax(axis=1), y[:100])
+    assert_array_equal(probabilities.argmax(axis=1), y[:100])
+
+
+@pytest.mark.parametrize("form", [sp.csr_array, sp.csr_array.toarray])
+@pytest.mark.parametrize("cell_size", [3, 50])
+def test_the_partition_has_no_word_that_only_one_document_has(form, cell_size):
+    """Each document has common words and one of its own. A few are long, and a few repeat."""
+    random = np.random.default_rng(0)
+    common = random.random((200, 20)) * (random.random((200, 20)) < 0.3)
+    documents = np.hstack([common, np.eye(200)]) * np.where(np.arange(200) < 3, 100, 1)[:, None]
+    X = form(sp.csr_array(documents[np.r_[:200, [5] * 20]]))
+    model = LocalSVR(cell_size, epsilon=1).fit(X, np.zeros(220))
+    assert np.sort(np.bincount(model.apply(X)))[-2] <= 2.5 * cell_size
+    assert sp.csr_array(model._fitted.model.partition.scores.weights)[:, 20:].nnz == 0
+
+
+def test_an_outlier_does_not_become_a_centre():
+    X = np.random.default_rng(0).normal(size=(400, 3))
+    X[0] = [1000, 2000, 3000]
+    model = LocalSVR(100, epsilon=1).fit(X, np.zeros(400))
+    assert abs(model._fitted.model.partition.scores.weights).max() < 1000 / 5
+
+
+def test_assignments_are_followed_or_refused():
+    X, y = blobs(300, classes=3)
+    model = LocalSVC(100).fit(X, y)
+    expected = np.array(["a", "b", "c"])[model.predict(X)]
+    model.classes_ = ["a", "b", "c"]
+    assert_array_equal(model.predict(X), expected)
+    assert set(model.estimators_[0].classes_) <= {"a", "b", "c"}
+    cell = model.estimators_[0]
+    for owner, name in [(model, "estimators_"), (model, "gamma_"), (cell, "intercept_")]:
+        with pytest.raises(AttributeError):
+            setattr(owner, name, getattr(owner, name))
+    with pytest.raises(TypeError):
+        model.estimators_[0] = cell
+    twin = copy.deepcopy(cell)
+    twin.intercept_ = cell.intercept_ + 1
+    assert_array_equal(twin.intercept_, cell.intercept_ + 1)
 
 
 def test_balanced_weights_count_all_rows():

@@ -12,7 +12,7 @@ import pytest
 from sklearn.base import BaseEstimator, clone
 from sklearn.model_selection import LeaveOneOut, RepeatedStratifiedKFold
 from sklearn.pipeline import make_pipeline
-from stored.write_fixtures import HERE, TARGET, THREE, TWO, X, answers
+from stored.write_fixtures import HERE, MODELS, TARGET, THREE, TWO, X, answers
 from stored_models import CURRENT, NAMES, fresh, pack, unpack
 
 import fastsvm as fs
@@ -86,6 +86,20 @@ def test_every_stored_model_still_opens_whole(path, through_a_file):
             np.testing.assert_allclose(said[key], expected, rtol=1e-10, atol=1e-10)
         else:
             assert said[key] == expected
+
+
+@pytest.mark.parametrize("name", ["local-svc", "local-svr", "local-svc-ovr"])
+def test_the_cells_of_an_old_local_model_are_still_certified(name):
+    model, rows = io.load(HERE / "v2" / f"{name}.fsvm"), MODELS[name][1]
+    reports = fs.certify(model, rows, TARGET if name == "local-svr" else THREE)
+    assert len(reports) == len(model.optimization_report())
+    assert all(report["converged"] for report in reports)
+
+
+def test_an_old_local_model_loses_the_row_at_its_root():
+    assert (
+        io.load(HERE / "v2" / "local-svr.fsvm")._fitted.model.partition.scores[:1].weights.nnz == 0
+    )
 
 
 def stored_state(name):

@@ -58,6 +58,7 @@ def _fitted(model, rows, y=None):
 _GRID = {"Cs": [1.0, 10.0], "gammas": [0.5]}
 _COMPOSED = fs.Kernel("rbf", gamma=0.4) + 0.1 * fs.Kernel("linear")
 _ON_COLUMNS = fs.Kernel("tanimoto", columns=[0, 2]) + fs.Kernel("matern", [1, 2, 3], nu=2.5)
+_LOCAL_ON_COLUMNS = fs.LocalSVC(12, kernel=_ON_COLUMNS, multi_class="ovr", warm_start=True)
 _GRAM = X[:4] @ X[:4].T
 _SPARSE = sp.csr_matrix(X * (X > 0))
 # How to make each model, and the rows that it is tried on.
@@ -77,6 +78,8 @@ MODELS = {
     "pegasos": (_fitted(fs.PegasosSVC(alpha=0.01, random_state=0), X, THREE), X),
     "local-svc": (_fitted(fs.LocalSVC(8, probability=True, random_state=0), X, THREE), X),
     "local-svr": (_fitted(fs.LocalSVR(8), _SPARSE, TARGET), _SPARSE),
+    "local-svc-ovr": (_fitted(_LOCAL_ON_COLUMNS, _SPARSE, THREE), _SPARSE),
+    "table-local": (_fitted(io.TableModel(fs.LocalSVC(8, tune=True)), TABLE, TWO), TABLE),
     "svc-ovr": (_fitted(fs.SVC(multi_class="ovr", probability=True, random_state=0), X, THREE), X),
     "svc-labels": (_fitted(fs.SVC(kernel=_ON_COLUMNS, class_weight="balanced"), X, X > 0), X),
     "nu-svr-outputs": (_fitted(fs.NuSVR(gamma=[0.1, 0.2, 0.3]), X, X**2), X),
