@@ -16,7 +16,7 @@ LEAST_PROBABILITY = 1e-7
 
 
 class Voting(NamedTuple):
-    """What the core is to make of the pairs' decision values: see csrc/kernel/one_vs_one.h."""
+    """How the core turns decision values into an answer: see csrc/kernel/one_vs_one.h."""
 
     answer: str  # "decisions", "scores", "winners" or "probabilities"
     n_classes: int
@@ -27,20 +27,22 @@ class Voting(NamedTuple):
 
 
 def class_pairs(n_classes: int) -> Indices:
+    """Return the two classes of each pair, a row for each."""
     return np.column_stack(np.triu_indices(n_classes, 1))
 
 
 def count_pairs(n_classes: int) -> int:
-    """A model without classes has one class, one line and one pair."""
+    """Return the number of binary models. A model without classes counts as having one."""
     return max(n_classes * (n_classes - 1) // 2, 1)
 
 
 def public_sign(n_classes: int) -> float:
+    """Return the factor that turns the solver's signs into scikit-learn's."""
     return -1.0 if n_classes == 2 else 1.0
 
 
 def pair_table(n_classes: int) -> Indices:
-    """The pair of each class and line."""
+    """Return, for each class and line of `dual_coef_`, the pair that its coefficients belong to."""
     table = np.zeros((n_classes, max(n_classes - 1, 1)), dtype=np.int32)
     first, second = class_pairs(n_classes).T
     table[first, second - 1] = table[second, first] = np.arange(len(first))
@@ -48,12 +50,14 @@ def pair_table(n_classes: int) -> Indices:
 
 
 def pair_entries(class_starts: Indices, pair: int) -> tuple[Indices, Indices]:
-    """The lines and the columns of a pair's coefficients, first class first."""
-    k, first = len(class_starts) - 1, 0
+    """Return the lines and columns of a pair's entries in `dual_coef_`, its first class first."""
+    k = len(class_starts) - 1
     if k == 1:
         return np.zeros(class_starts[1], np.intp), np.arange(class_starts[1])
+    first = 0
     while pair >= k - 1 - first:
-        first, pair = first + 1, pair - (k - 1 - first)
+        pair -= k - 1 - first
+        first += 1
     second = first + 1 + pair
     columns = [np.arange(class_starts[c], class_starts[c + 1]) for c in (first, second)]
     return np.repeat([second - 1, first], list(map(len, columns))), np.concatenate(columns)

@@ -22,20 +22,27 @@ _BY_ROW = any_array("f", 1) | any_array("f", 2)
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TrainingRecord(Value):
-    """`bounds` and `targets` may have a column for each output. A label's targets are ±1."""
+    """Each row's bound, and its class or target.
+
+    `bounds` and `targets` may have a column for each output. A label's targets are ±1.
+    """
 
     bounds: Annotated[Array, _BY_ROW]  # C times each row's weight
     labels: Annotated[Indices | None, integers("rows")] = None
     targets: Annotated[Array | None, _BY_ROW] = None
 
     def for_output(self: Self, number: int) -> Self:
-        parts = {
-            n: v[:, number] for n in ("bounds", "targets") if np.ndim(v := getattr(self, n)) == 2
+        """Return the record of one output alone."""
+        arrays = {"bounds": self.bounds, "targets": self.targets}
+        parts: dict[str, Any] = {
+            name: array[:, number]
+            for name, array in arrays.items()
+            if array is not None and array.ndim == 2
         }
         return replace(self, **parts)
 
     def _regression(self, beta: Array, epsilon: float) -> dict[str, Any]:
-        """In textbook form, a row has a variable for each side of the tube."""
+        """Return a regression's dual, in which a row has a variable for each side of the tube."""
         assert self.targets is not None
         return {
             "alpha": np.concatenate([beta, -beta]).clip(min=0),
@@ -45,6 +52,7 @@ class TrainingRecord(Value):
         }
 
     def _classification(self, beta: Array, rows: Indices, positive: int) -> dict[str, Any]:
+        """Return the dual on these rows, in which the class `positive` has the sign +1."""
         signs = (
             self.targets if self.labels is None else np.where(self.labels == positive, 1.0, -1.0)
         )
@@ -58,7 +66,7 @@ class TrainingRecord(Value):
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
-        for name in ("bounds", "targets")[: 1 + (self.targets is not None)]:
+        for name in ["bounds"] if self.targets is None else ["bounds", "targets"]:
             values = getattr(self, name)
             shape = ("rows", "binary models")[: values.ndim]
             check_field(name, values, floats(*shape, finite=name == "targets"), sizes)
@@ -79,6 +87,7 @@ class KernelRecord(TrainingRecord):
     drift: Annotated[Array | None, floats("binary models", finite=False)] = None
 
     def dual_problem(self, model: KernelModel, pair: int) -> dict[str, Any]:
+        """Return one binary model's dual and its solution, as `BaseSVM.dual_problem` describes."""
         columns, coef = model.pair_coef(pair)
         beta = np.zeros(len(self.bounds))
         beta[model.support[columns]] = coef
@@ -125,27 +134,28 @@ class LinearRecord(TrainingRecord):
 
     @property
     def n_planes(self) -> int:
-        """Of a classifier."""
+        """The number of a classifier's hyperplanes."""
         if self.labels is None:
             return int(np.shape(cast(Any, self.targets))[1])
         k = int(self.labels.max()) + 1
         return 1 if k == 2 else k
 
     def signs(self, planes: range) -> Array:
-        """A classifier's targets, with a line for each of these planes."""
+        """Return a classifier's targets of ±1, with a row for each of these hyperplanes."""
         if self.labels is None:
             return np.ascontiguousarray(cast(Any, self.targets)[:, planes].T)
         positive = np.array(planes)[:, None] + (self.n_planes == 1)
         return np.where(self.labels == positive, 1.0, -1.0)
 
     def beta(self, start: int, size: int) -> Array:
-        """A stretch of all the dual variables."""
+        """Return `size` of the dual variables, zeros included, from position `start` on."""
         first, last = np.searchsorted(self.positions, [start, start + size])
         beta = np.zeros(size)
         beta[self.positions[first:last] - start] = self.duals[first:last]
         return beta
 
     def dual_problem(self, model: Any, plane: int) -> dict[str, Any]:
+        """Return one hyperplane's dual and its solution, as `BaseSVM.dual_problem` describes."""
         if self.penalty != "l2" or self.crammer_singer:
             raise ValueError(
                 "dual_problem() describes a quadratic program over a box, and the duals of "

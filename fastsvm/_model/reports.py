@@ -1,4 +1,4 @@
-"""How far from optimal each binary model's fit ended, and the words for one that stopped early."""
+"""How far from optimal each binary model's fit ended, and the warning if one stopped early."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -46,13 +46,13 @@ _Counts = Annotated[Indices, integers("binary models")]
 
 
 def relative_gap(primal: Any, dual: Any, gap: Any) -> Any:
-    """The two objectives can differ in sign, and the primal one can pass through 0."""
+    """Return the gap as a share of the larger objective, since either one can pass through 0."""
     size = np.maximum(np.abs(primal), np.abs(dual))
     return gap / np.where((size > 0) & (size < math.inf), size, 1.0)
 
 
 def make_report(figures: Mapping[str, float], n_iter: int, stop_reason: str, solver: str) -> Report:
-    """One binary model's report, as users get it."""
+    """Return one binary model's report as the dict that users get."""
     objectives = {name: float(figures[name]) for name in FIGURES[:3]}
     return {
         **objectives,
@@ -67,7 +67,7 @@ def make_report(figures: Mapping[str, float], n_iter: int, stop_reason: str, sol
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Reports(Value):
-    """One array for each field, with an entry for each binary model."""
+    """The reports of a fit, as one array for each field with an entry for each binary model."""
 
     primal_objective: _Figures
     dual_objective: _Figures
@@ -115,7 +115,10 @@ class Reports(Value):
         return self.stop_reason == STOP_REASONS.index(reason)
 
     def after_rounding(self, sizes: Array, tolerance: float) -> "Reports":
-        """For models that got terms of these sizes after their fit, which cancel up to rounding."""
+        """Return the reports of models to which offsets of these sizes were added after the fit.
+
+        The offsets cancel only up to rounding, so a model may then no longer meet its tolerance.
+        """
         violation = self.kkt_violation + 4 * np.finfo(float).eps * sizes
         is_lost = (self.stop_reason == CONVERGED) & (violation > tolerance * (1 + 1e-3))
         stop_reason = np.where(is_lost, STOP_REASONS.index("rounding"), self.stop_reason)
@@ -123,15 +126,15 @@ class Reports(Value):
         return replace(self, stop_reason=stop_reason.astype(np.uint8), kkt_violation=violation)
 
     def explain_early_stop(self, parameters: Mapping[str, Any], has_classes: bool) -> str:
-        """What happened to the worst of the models that did not converge, and what to do."""
+        """Return a message on why the worst unconverged model stopped, and what to do about it."""
         failed = np.flatnonzero(self.stop_reason != CONVERGED)
         gaps = relative_gap(self.primal_objective, self.dual_objective, self.duality_gap)
         worst = self[int(failed[np.argmax(gaps[failed])])]
         reason, violation = worst["stop_reason"], worst["kkt_violation"]
         reason = "no_boundary" if reason == "no_margin" and not has_classes else reason
-        or_cache = ", or raise cache_size" * (worst["solver"] == "block_smo")
+        or_cache = ", or raise cache_size" if worst["solver"] == "block_smo" else ""
         advice = _ADVICE[reason].format(**parameters, or_cache=or_cache)
-        count = f" {len(failed)} of {len(self)} models fell short." * (len(self) > 1)
+        count = f" {len(failed)} of {len(self)} models fell short." if len(self) > 1 else ""
         figures = (
             f" The KKT violation is {violation:.3g}, and the relative duality gap "
             f"{worst['relative_duality_gap']:.3g}."

@@ -14,12 +14,12 @@ CellFunction: TypeAlias = Callable[[Matrix, Any, Job], Any]
 
 
 def work_of(rows: Indices) -> float:
-    """In any unit, as in csrc/batch/solve.c."""
+    """Return the relative cost of solving a cell, estimated as in csrc/batch/solve.c."""
     return float(len(rows) ** 1.5)
 
 
 def map_cells(function: CellFunction, X: Matrix, cells: Sequence[Cell], job: Job) -> list[Any]:
-    """Each result of function(X[rows], argument(), job). The cells share the time by their work."""
+    """Return function(X[rows], argument(), job) for each cell. Time is shared out by their cost."""
     at_once = min(thread_count(job.n_jobs), len(cells))
     # The largest go first, so that the threads finish together.
     order = sorted(range(len(cells)), key=lambda cell: -len(cells[cell][0]))

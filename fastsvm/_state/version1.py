@@ -25,7 +25,7 @@ _SOLVERS = (
 
 
 def _take(state: State, names: str) -> State:
-    """Attributes become fields of the same name, without their underscores."""
+    """Remove the named attributes, and return them as fields whose names have no underscores."""
     return {name.strip("_"): state.pop(name) for name in names.split()}
 
 
@@ -50,7 +50,7 @@ def _svm(state: State) -> State:
 
 
 def _solved_weights(primal: State | None, model: State) -> State:
-    """They stood only as long as a checksum showed that the model had not been edited."""
+    """Return a linear kernel's solved weights, unless their checksum shows an edit to the model."""
     checksum = 0
     for part in (model["dual_coef"], model["support_vectors"]) if primal else ():
         values = part.data if sp.issparse(part) else part
@@ -61,7 +61,7 @@ def _solved_weights(primal: State | None, model: State) -> State:
 
 
 def _squared_norms(model: State, record: State, dual: Any) -> Any:
-    """The dual objective is targetᵀβ − ε‖β‖₁ − ½‖w‖², where a ν-SVR has no ε."""
+    """Return each ‖w‖² from its dual objective, targetᵀβ − ε‖β‖₁ − ½‖w‖². A ν-SVR has no ε."""
     coef, k = model["dual_coef"], len(model["n_support"])
     if k > 1:
         sums = [
@@ -160,7 +160,7 @@ def _fitted(name: str, state: State) -> State:
 
 
 def upgraded(name: str, state: State) -> State:
-    """What is left is the parameters, and whatever else a program had set."""
+    """Return the state in version 2. Whatever is no fitted attribute counts as a parameter."""
     state, fitted = dict(state), None
     if "n_features_in_" in state or "_reports" in state:
         count, names = _maybe(state, "n_features_in_ feature_names_in_").values()

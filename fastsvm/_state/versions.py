@@ -35,7 +35,7 @@ def upgraded(name: str, state: dict[str, Any], version: int) -> dict[str, Any]:
 
 
 def public_class(name: str) -> Any:
-    """The class that is exported under this name, or None."""
+    """Return the class that is exported under this name, or None."""
     for module in map(import_module, _PUBLIC_MODULES):
         if name in module.__all__:
             return getattr(module, name)
@@ -43,13 +43,13 @@ def public_class(name: str) -> Any:
 
 
 def public_name(model: Any) -> str:
-    """That of its class, or of the exported class that a user derived it from."""
+    """Return the name of the model's class, or of the exported class that it derives from."""
     kinds: tuple[type, ...] = type(model).__mro__
     return str(next((k for k in kinds if public_class(k.__name__) is k), kinds[0]).__name__)
 
 
 def unpickle(name: str, version: int) -> Any:
-    """The empty object that a pickle goes on to fill. Only pickles need to call this.
+    """Return the empty object that a pickle goes on to fill. Only pickles need to call this.
 
     Parameters
     ----------

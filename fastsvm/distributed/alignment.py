@@ -29,6 +29,8 @@ _GIVEN = re.compile(r"^(frompandas|(original-)?array)-")  # data that was handed
 
 
 class _Reading(NamedTuple):
+    """What one computation of X and the columns gave."""
+
     rows: list[Any]
     outlines: list[chunks.Outline]
     values: tuple[Data, ...]  # for each column
@@ -36,7 +38,7 @@ class _Reading(NamedTuple):
 
 
 def _unshared(graph: dict[Any, Any], other: dict[Any, Any]) -> tuple[list[str], list[str]]:
-    """The names of the tasks that only this graph has, and of the persisted data."""
+    """Return the names of the tasks, and of the persisted data, that the other graph lacks."""
     is_task = require_dask().core.istask
     names = {
         (str(key[0] if isinstance(key, tuple) else key), is_task(graph[key]))
@@ -47,7 +49,11 @@ def _unshared(graph: dict[Any, Any], other: dict[Any, Any]) -> tuple[list[str], 
 
 
 def _check_graphs(X: Data, rows: list[Any], column: Column) -> bool:
-    """Raise if they do not share their shuffles. Say if they left a frame and were stored apart."""
+    """Raise unless X and the column come from the same shuffles and merges.
+
+    Return whether they were taken from a data frame and then persisted separately, in which case
+    only their indexes can show that they are aligned.
+    """
     graphs = [dict(lazy[0].__dask_graph__()) if lazy else {} for lazy in (rows, column.chunks)]
     (tasks, stored), (their_tasks, their_stored) = _unshared(*graphs), _unshared(*graphs[::-1])
     tasks += their_tasks
@@ -67,6 +73,7 @@ def _check_graphs(X: Data, rows: list[Any], column: Column) -> bool:
 
 
 def _check_indexes(name: str, ours: list[Any], theirs: list[Any], stored_apart: bool) -> None:
+    """Raise if the indexes differ in order, or cannot vouch for data that was persisted apart."""
     if all(part is not None for part in ours + theirs):
         first, second = (parts[0].append(parts[1:]) for parts in (ours, theirs))
         if first.equals(second):
@@ -84,7 +91,7 @@ def _check_indexes(name: str, ours: list[Any], theirs: list[Any], stored_apart: 
 
 
 def _check_pairing(name: str, signatures: list[Array], values: list[Data]) -> None:
-    """In two readings the rows may come in any order, but each must come with the same value."""
+    """Raise unless each row has the same value in both readings, whatever the rows' order."""
     both = np.concatenate([np.ravel(column) for column in values])
     if len(both) != sum(map(len, signatures)):  # the estimator will say what is wrong
         return
@@ -103,12 +110,13 @@ def _check_pairing(name: str, signatures: list[Array], values: list[Data]) -> No
 
 
 def _together(submit: Callable[[list[Any]], list[Any]], *groups: list[Any]) -> list[list[Any]]:
-    """In one graph, so that what X and y have in common is computed once."""
+    """Submit groups of tasks as one graph, so that what X and y share is computed once."""
     results = iter(submit([each for group in groups for each in group]))
     return [[next(results) for _ in group] for group in groups]
 
 
 def _read(engine: Engine, X: Data, rows: list[Any], columns: list[Column], keep: bool) -> _Reading:
+    """Compute X and the columns once. With `keep`, their chunks stay on the workers."""
     rows = [task(partial(chunks.checked, at), chunk) for at, chunk in enumerate(rows)]
     lazy = [column.tasks() for column in columns]
     if keep:
@@ -121,12 +129,14 @@ def _read(engine: Engine, X: Data, rows: list[Any], columns: list[Column], keep:
 
 
 def aligned(engine: Engine, X: Data, columns: list[Column]) -> tuple[Shards, tuple[Data, ...]]:
-    """X on the workers, whose chunks raise if they ever change, and each column's values."""
+    """Return X on the workers, in chunks that raise if they change, and each column's values."""
     rows = feature_chunks(X)
     by_row = {at: c for at, c in enumerate(columns) if c.chunks or np.ndim(c.values)}
     stored_apart = {at: _check_graphs(X, rows, column) for at, column in by_row.items()}
-    readings = [_read(engine, X, rows, columns, keep) for keep in [False] * bool(by_row) + [True]]
-    last = readings[-1]
+    # A first reading serves only to show whether the rows come with the same values twice.
+    readings = [_read(engine, X, rows, columns, keep=False)] if by_row else []
+    last = _read(engine, X, rows, columns, keep=True)
+    readings.append(last)
     pairs = zip(last.rows, last.outlines, strict=True)
     guarded = [task(partial(chunks.if_unchanged, o.signatures), chunk) for chunk, o in pairs]
     shards = Shards(engine, engine.keep(guarded), last.outlines)

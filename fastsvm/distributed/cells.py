@@ -34,7 +34,10 @@ def _run_group(function: CellFunction, cells: list[Any], seconds: float, X: Matr
 
 
 def map_cells(function: CellFunction, X: Shards, cells: Sequence[Cell], job: Job) -> list[Any]:
-    """As the local `map_cells`. Each chunk sends a piece to each task, so a task has many cells."""
+    """Return the function's result for each cell, computed on the workers.
+
+    Every chunk sends a piece to every task, so cells are grouped into few tasks of equal work.
+    """
     engine, threads = X.engine, X.engine.count_threads()
     n_groups = min(max(X.n_chunks, 2 * threads), len(cells))
     groups: list[list[int]] = [[] for _ in range(n_groups)]

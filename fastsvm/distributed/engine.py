@@ -26,7 +26,7 @@ def unwrapped(value: Any) -> Any:
 
 
 def parcel(value: Any) -> Any:
-    """One node of a graph. Dask copies it once to each worker, however many tasks read it."""
+    """Return the value as one node of a graph, which Dask copies only once to each worker."""
     return task(partial(unwrapped, value))
 
 
@@ -51,7 +51,7 @@ class Traffic:
 
 @contextmanager
 def _large_graphs() -> Iterator[None]:
-    """Dask would have us scatter the rows, but scattered data dies with its worker."""
+    """Silence Dask's advice to scatter large data, which would be lost if its worker died."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph", UserWarning)
         yield
@@ -80,9 +80,9 @@ class Engine:
             self._client.cancel(self._running + self._kept)
 
     def keep(self, tasks: list[Any]) -> list[Any]:
-        """Leave the results on the workers, in place of the last that were kept.
+        """Persist the tasks on the workers in place of the last that were kept, and return them.
 
-        With no workers, they would all end up on the driver.
+        With no workers they stay lazy, since their results would all end up on the driver.
         """
         if self._client is None:
             return tasks
@@ -99,7 +99,7 @@ class Engine:
         return sum(self._client.nthreads().values()) if self.has_workers else thread_count()
 
     def run(self, tasks: list[Any], on_finish: Callable[[], object] = tuple) -> list[Any]:
-        """`on_finish` is called once for each task, as soon as it is known to have finished."""
+        """Return the tasks' results. `on_finish` is called as each is known to have finished."""
         start = time.perf_counter()
         if self._client is None:
             results = list(self._dask.compute(*tasks))
@@ -123,7 +123,7 @@ class Engine:
     def sweep(
         self, function: Callable[..., Any], work: list[tuple[Any, Any]], shared: Any = None
     ) -> list[Any]:
-        """One pass: function(own, chunk, shared) for each chunk and its own argument in work."""
+        """Return function(own, chunk, shared) for each pair (chunk, own) in `work`."""
         if not work:
             return []
         sizeof = self._dask.sizeof.sizeof

@@ -64,7 +64,7 @@ def _check_estimator(estimator: Any) -> None:
 def fit_and_count(
     estimator: Any, X: Data, y: Data = None, sample_weight: Data = None, client: Any = None
 ) -> Traffic:
-    """As `fit`, but it returns what the fit cost."""
+    """Fit as `fit` does, and return the passes and bytes that it took."""
     _check_estimator(estimator)
     columns = [
         Column("y", None if isinstance(estimator, OneClassSVM) else y),

@@ -15,7 +15,10 @@ def is_lazy(data: Data) -> bool:
 
 
 def _row_chunks(data: Data) -> list[Any]:
-    """Not optimised: X and y would each get a copy of a shuffle, with an order of its own."""
+    """Return the data as lazy chunks of whole rows.
+
+    The graph is not optimised, or X and y would each get a copy of a shuffle with its own order.
+    """
     if not hasattr(data, "chunks"):
         return list(data.to_delayed(optimize_graph=False))
     whole_rows = data.rechunk(dict.fromkeys(range(1, data.ndim), -1))
@@ -34,12 +37,12 @@ def feature_chunks(X: Data) -> list[Any]:
 
 
 def known_sizes(data: Data) -> list[float]:
-    """The rows of each chunk, or NaN where only computing would tell."""
+    """Return the number of rows in each chunk, or NaN where only computing would tell."""
     return list(data.chunks[0]) if hasattr(data, "chunks") else [math.nan] * data.npartitions
 
 
 def blank_row(X: Data, n_features: int) -> Data:
-    """A row of zeros with the columns of X, for an estimator to record or compare."""
+    """Return a row of zeros with the columns of X, for an estimator to record or compare."""
     row = np.zeros((1, n_features))
     if not hasattr(X, "columns"):
         return row
@@ -53,18 +56,18 @@ def _labelled(chunk: Data) -> tuple[Any, Any]:
 
 
 class Column:
-    """y or the weights. They are a number a row, so the driver takes them whole."""
+    """y or the weights. They are small beside X, so the driver takes them whole."""
 
     def __init__(self, name: str, values: Data) -> None:
         self.name, self.values = name, values
         self.chunks = _row_chunks(values) if is_lazy(values) else []
 
     def tasks(self) -> list[Any]:
-        """Of our own, so that cancelling them leaves what the user has persisted."""
+        """Return a new task for each chunk, so that cancelling it spares the user's own data."""
         return [task(_labelled, chunk) for chunk in self.chunks]
 
     def join(self, parts: list[Any], X: Data, sizes: list[int]) -> tuple[Data, list[Any]]:
-        """The whole, and its chunks' indexes. `sizes` are those of the chunks of X."""
+        """Return the whole column and its chunks' indexes. `sizes` are those of X's chunks."""
         if not self.chunks:
             return self.values, [index_of(self.values)]
         own = [len(part) for part, _ in parts]

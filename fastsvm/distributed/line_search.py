@@ -24,18 +24,18 @@ class Plane:
 
 
 def penalties(problem: LinearProblems, size: int) -> Array:
-    """The weight of each square in the penalty. A free or absent intercept has none."""
+    """Return the factor of each squared weight in the penalty: 0 for a free or absent intercept."""
     scale = problem.intercept_scale
     return np.append(np.ones(size - 1), scale**-2 if scale else 0.0)
 
 
 def excess(problem: LinearProblems, errors: Array) -> Array:
-    """How far each row is past the kink of its loss. It is negative where there is no loss."""
+    """Return how far each row is past the kink of its loss, which is negative if it has none."""
     return (problem.target * errors if problem.one_sided else np.abs(errors)) - problem.epsilon
 
 
 def implied_duals(problem: LinearProblems, errors: Array) -> Array:
-    """The β that these errors call for: each cost times the slope of its loss."""
+    """Return the β that these errors imply: each cost times the slope of its loss."""
     size = excess(problem, errors)
     size[:] = 2 * size.clip(min=0) if problem.squared else size > 0
     size *= problem.cost
@@ -60,7 +60,7 @@ def _imbalance(change: float, problem: LinearProblems, errors: Array) -> float:
 
 
 def best_between(problem: LinearProblems, start: Plane, end: Plane) -> Plane:
-    """The lowest point of the primal objective on a segment."""
+    """Return the hyperplane between these two that has the lowest primal objective."""
     step, change = end.w - start.w, end.errors - start.errors
     penalised = penalties(problem, len(step)) * step
 
@@ -74,7 +74,7 @@ def best_between(problem: LinearProblems, start: Plane, end: Plane) -> Plane:
 
 
 def with_best_intercept(problem: LinearProblems, plane: Plane) -> Plane:
-    """For a squared loss and a free intercept. It makes the slopes add up to 0."""
+    """Return the hyperplane with the free intercept at which a squared loss is least."""
     far = float(np.abs(plane.errors).max()) + problem.epsilon
     if far == 0:
         return plane
@@ -87,7 +87,7 @@ def with_best_intercept(problem: LinearProblems, plane: Plane) -> Plane:
 def report_on(
     problem: LinearProblems, plane: Plane, beta: Array, dual: float, solver: str, job: Job
 ) -> Report:
-    """The report over all rows, given the dual objective of β.
+    """Return the report over all rows, given the dual objective of β.
 
     The core evaluates the rows projected on w. They have the same errors and the same ‖w‖, so the
     primal objective and the KKT violation are those of the whole problem.
@@ -102,7 +102,7 @@ def report_on(
 
 
 def gap_to_stop_on(problem: LinearProblems, plane: Plane, report: Report) -> float:
-    """Relative to the objective with only ordinary errors, as in csrc/linear/problem.h."""
+    """Return the gap relative to an objective with outliers capped: see csrc/linear/problem.h."""
     losses = excess(problem, plane.errors).clip(min=0) ** (1 + problem.squared)
     if losses.max() <= problem.ordinary_error:
         return float(report["relative_duality_gap"])
@@ -112,5 +112,5 @@ def gap_to_stop_on(problem: LinearProblems, plane: Plane, report: Report) -> flo
 
 
 def on_rows(problem: LinearProblems, target: Array, cost: Array) -> LinearProblems:
-    """The same kind of problem, on other rows."""
+    """Return the same kind of problem on other rows."""
     return replace(problem, target=target, cost=cost)

@@ -47,10 +47,10 @@ def _steps(
 def _solve_one(
     X: Shards, problem: LinearProblems, w: Array, beta: Array, settings: LinearSettings, job: Job
 ) -> tuple[Report, Array]:
-    """Its report and its history. An iteration is a round."""
+    """Solve one problem into w and beta, and return its report and its history of rounds."""
     rounds = Rounds(job, settings.max_iter)
-    nothing = Step([Plane(np.zeros(len(w)), problem.target)], np.zeros(len(X)), 0.0, "newton")
-    for step in chain([nothing], _steps(X, problem, w, beta, settings, job)):
+    zero_model = Step([Plane(np.zeros(len(w)), problem.target)], np.zeros(len(X)), 0.0, "newton")
+    for step in chain([zero_model], _steps(X, problem, w, beta, settings, job)):
         for plane in step.planes:
             report = report_on(problem, plane, step.beta, step.dual, step.solver, job)
             if (gap := gap_to_stop_on(problem, plane, report)) <= settings.tol:
@@ -67,7 +67,7 @@ def _solve_one(
 def solve(
     X: Shards, problems: LinearProblems, w: Array, beta: Array, settings: LinearSettings, job: Job
 ) -> Reports:
-    """As `solve_linear`, one problem after another."""
+    """Solve the problems one after another, with the arguments and result of `solve_linear`."""
     ends = []
     for number, target in enumerate(np.atleast_2d(problems.target)):
         problem, part = replace(problems, target=target), job.part(1 / (len(w) - number))

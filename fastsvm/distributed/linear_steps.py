@@ -38,7 +38,8 @@ class Block(NamedTuple):
 
 Solver: TypeAlias = Callable[[Matrix, LinearProblems, Array, Array], Block]  # from w and β
 
-# A row's sides of the last 12 planes, as digits. Rows that any of them parted stay apart.
+# The side of the loss's kink on which a row lay, for each of the last 12 hyperplanes, is kept as
+# the digits of a number in base 3. Rows that any of them parted are not pooled.
 _HISTORIES = 3**12
 
 
@@ -51,13 +52,16 @@ class Step:
 
 
 def band_size(X: Shards) -> int:
-    """The size at which a pilot's error matches a band's width (Portnoy and Koenker, 1997)."""
+    """Return how many rows to sample for a first fit, and to fetch from around its margin.
+
+    At this size, the first fit's error matches the width of that band (Portnoy and Koenker, 1997).
+    """
     n, d = X.shape
     return int(min(2 * (n * n * d) ** (1 / 3), MOST_VALUES / X.row_length, n / 4))
 
 
 def pilot(X: Shards, problem: LinearProblems, solve: Solver) -> tuple[Array, Array]:
-    """A fit on a weighted sample, and that sample's mean. A rare class gets its half."""
+    """Return the w of a first fit on a sample that has both classes evenly, and its mean row."""
     chance = problem.cost / problem.cost.sum()
     if problem.one_sided:
         positive = (problem.target > 0).astype(np.intp)
@@ -109,7 +113,7 @@ def _with_sides(problem: LinearProblems, sides: Indices, planes: list[Plane]) ->
 
 
 def _pools(problem: LinearProblems, beta: Array, sides: Indices) -> Indices:
-    """Rows share a pool if they agree in their class, their sides and their β / cost."""
+    """Return each row's pool, which it shares with those of the same class, sides and β / cost."""
     keys = _numbered(_shares(beta, problem.cost)).astype(np.int64)
     keys *= 2
     keys += problem.target > 0 if problem.one_sided else 0
@@ -119,7 +123,7 @@ def _pools(problem: LinearProblems, beta: Array, sides: Indices) -> Indices:
 
 
 def _shares(beta: Array, cost: Array) -> Array:
-    """In single precision, so that the rounding of β does not part the rows of a pool."""
+    """Return β / cost in single precision, so that rounding does not part the rows of a pool."""
     shares = np.zeros(len(cost), dtype=np.float32)
     return np.asarray(np.divide(beta, cost, out=shares, where=cost > 0))
 

@@ -23,7 +23,10 @@ _CELL_TOL = 0.02
 
 
 def cells_pay(kernel: Kernel, problems: Problems, settings: Settings) -> bool:
-    """A fit that max_iter may cut short is better off with an iterate of the whole problem."""
+    """Return whether to start from cells.
+
+    A fit that max_iter may cut short is better off with an iterate of the whole problem.
+    """
     is_large = len(problems.rows) > 2 * _CELL_SIZE
     is_bounded = bool(np.isfinite(problems.bounds).all())
     return is_of_distances(kernel) and is_large and is_bounded and settings.max_iter < 0
@@ -37,7 +40,7 @@ def _solve_cell(X: Matrix, task: tuple[Kernel, Problems, Settings], job: Job) ->
 def start_from_cells(
     X: Shards, kernel: Kernel, problems: Problems, settings: Settings, job: Job
 ) -> Start:
-    """Each cell meets its own share of the equality, so together they are feasible."""
+    """Return the cells' solutions as a start. Each meets its share of the equality constraint."""
     partition, cell_of = find_cells(X, kernel, problems.rows, _CELL_SIZE, cells_of, job)
     whole = replace(problems, folds=None, fold_weights=None, normalize=False)
     settings = replace(settings, tol=max(settings.tol, _CELL_TOL), history=False, products=False)

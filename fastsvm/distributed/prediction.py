@@ -35,7 +35,7 @@ def _lazily(method: str, model: Any, X: Data) -> Any:
 
 
 def predict(model: Any, X: Data) -> Any:
-    """``model.predict(X)``, as a lazy Dask array. Each worker gets the model once.
+    """Return ``model.predict(X)`` as a lazy Dask array. Each worker gets the model once.
 
     Parameters
     ----------
@@ -54,7 +54,7 @@ def predict(model: Any, X: Data) -> Any:
 
 
 def decision_function(model: Any, X: Data) -> Any:
-    """``model.decision_function(X)``, as a lazy Dask array. Each worker gets the model once.
+    """Return ``model.decision_function(X)`` as a lazy Dask array. Each worker gets the model once.
 
     Parameters
     ----------

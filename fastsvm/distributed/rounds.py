@@ -1,4 +1,4 @@
-"""The course of one model's rounds: its checkpoints, its listener and when it must stop."""
+"""Keeps the history of one model's rounds, reports their progress, and decides when to stop."""
 
 import math
 import time
@@ -45,7 +45,7 @@ class Rounds:
         self.stop_reason = next((reason for reason, holds in reasons.items() if holds), None)
 
     def ending(self) -> dict[str, Any]:
-        """The entries of a report that tell of the whole course."""
+        """Return the entries of a report that say how many rounds ran, and why they ended."""
         converged = self.stop_reason == "converged"
         return {"converged": converged, "n_iter": self.n_iter, "stop_reason": self.stop_reason}
 

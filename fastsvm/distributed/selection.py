@@ -1,4 +1,4 @@
-"""Which rows the driver takes, beside the support vectors."""
+"""Chooses the rows that the driver fetches for a round, besides the support vectors."""
 
 import numpy as np
 
@@ -11,14 +11,14 @@ MOST_VALUES = 2**23  # in a block: 64 MiB
 
 
 def block_size(X: Shards, n_rows: int, n_support: int) -> int:
-    """The block of a problem on n_rows of X. A large model may double in a round."""
+    """Return how many new rows a problem on n_rows of X may fetch. A large model may double."""
     share = (n_rows / len(X)) ** 2  # the pairs of many classes divide one block among them
     most = max(share * min(_MOST_ROWS, MOST_VALUES / X.row_length), n_support)
     return int(max(min(most, share * len(X) * _SHARE_OF_ROWS), share * _LEAST_ROWS, 16))
 
 
 def highest(scores: Array, count: int) -> Indices:
-    """The places of the highest scores, in no order. −∞ is never chosen."""
+    """Return the positions of the highest scores, in no order. −∞ is never chosen."""
     places = np.flatnonzero(scores > -np.inf)
     if len(places) <= count:
         return places
@@ -26,7 +26,7 @@ def highest(scores: Array, count: int) -> Indices:
 
 
 def entrants(up: Array, low: Array, count: int, random: np.random.Generator) -> Indices:
-    """About `count` rows, by how much they would gain from going up or down.
+    """Return about `count` rows, given how much each gains if its coefficient goes up or down.
 
     If more violate than fit, the worst are outliers, and would swing the model to the other
     side. So a fair sample is taken. The very worst of each direction ensure progress.
