@@ -15,7 +15,7 @@ from sklearn import svm
 from sklearn.datasets import load_digits, make_classification
 from sklearn.metrics import r2_score
 from sklearn.metrics.pairwise import euclidean_distances
-from sklearn.model_selection import GridSearchCV, cross_val_predict
+from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, cross_val_predict
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from threadpoolctl import threadpool_limits
 
@@ -32,6 +32,7 @@ PARTS = ("svmguide1", "a9a", "digits", "logs", "logs-grid", "memory")
 HEADER = ("Case", "Search", "Points", "Seconds", "Speed-up", "Best", "CV score", "Test score")
 SKLEARN = PEERS["scikit-learn"]
 LOGS_TRAINING_ROWS = 1000
+SEARCH_FOLDS = {"shuffle": True, "random_state": 0}  # those of the searches' default
 # MiB for two matrices of the memory case's rows, for one, and for none.
 BUDGETS = (600, 300, 50)
 
@@ -67,11 +68,13 @@ def logs(folder: Path | None) -> tuple[Data, Data]:
 
 def grid_by_scikit_learn(X: Matrix, y: Vector, threads: int) -> Any:
     grid = {"C": powers(-5, 15, 2), "gamma": powers(-15, 3, 2)}
-    return GridSearchCV(svm.SVC(), grid, n_jobs=threads).fit(X, y)
+    return GridSearchCV(svm.SVC(), grid, cv=StratifiedKFold(**SEARCH_FOLDS), n_jobs=threads).fit(
+        X, y
+    )
 
 
 def pooled_r2(point: dict[str, float], X: Matrix, y: Vector) -> float:
-    return float(r2_score(y, cross_val_predict(svm.SVR(**point), X, y)))
+    return float(r2_score(y, cross_val_predict(svm.SVR(**point), X, y, cv=KFold(**SEARCH_FOLDS))))
 
 
 @dataclass
@@ -114,7 +117,7 @@ def race(case: str, args: argparse.Namespace) -> list[list[str]]:
         "svmguide1": (svmguide1, fastsvm.SVCCV, grid_by_scikit_learn),
         "a9a": (a9a, fastsvm.SVCCV, grid_by_scikit_learn),
         "digits": (digits, fastsvm.SVCCV, grid_by_scikit_learn),
-        "logs": (logs, fastsvm.SVRCV, fast_by_scikit_learn),
+        "logs": (logs, partial(fastsvm.SVRCV, search="fast"), fast_by_scikit_learn),
     }[case]
     (X, y), test = load(args.data)
     X, y = X[: args.rows], y[: args.rows]

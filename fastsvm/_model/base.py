@@ -71,7 +71,7 @@ class Model(Value):
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
         require((self.prob_a is None) == (self.prob_b is None), "a sigmoid is incomplete")
-        require(self.classes is not None or self.present is None, "it has lost its classes")
+        require(self.classes is not None or "classes" not in sizes, "it has lost its classes")
         if (classes := self.classes) is not None:
             is_sorted = len(classes) > 1 and (classes[:-1] < classes[1:]).all()
             require(is_sorted, "classes is not sorted and distinct")

@@ -98,7 +98,7 @@ class KernelRecord(TrainingRecord):
         elif model.classes is not None:
             problem = self._classification(beta, np.arange(len(beta)), pair)
         elif self.targets is not None and model.radius is None:
-            tube = 0.0 if self.nu or model.epsilon is None else np.max(model.epsilon)
+            tube = 0.0 if self.nu or model.epsilon is None else np.atleast_1d(model.epsilon)[pair]
             problem = self._regression(beta, tube)
         else:
             ones, rows = np.ones(len(beta)), np.arange(len(beta))

@@ -109,16 +109,14 @@ def _softmax_fields(
     """Fit the softmax to each row's scores in the fold that held it out.
 
     `fitted` and each of `by_fold` have the scores of all rows. With a small C or a rare class, a
-    fold's intercepts can be off by more than the scores vary. So each class's scores are first moved
-    to the whole model's mean, on the rows of that class that the fold trained on.
+    fold's intercepts can be off by more than the scores vary. So each class's scores are first
+    moved to the whole model's mean, on the rows of that class that the fold trained on.
     """
     held_out, k = fitted.copy(), fitted.shape[1]
     for fold, scores in enumerate(by_fold):
         is_held = fold_of == fold
-        trained, gaps = (
-            np.where(is_held, 0.0, weight),
-            (fitted - scores)[np.arange(len(labels)), labels],
-        )
+        trained = np.where(is_held, 0.0, weight)
+        gaps = (fitted - scores)[np.arange(len(labels)), labels]
         totals = np.bincount(labels, trained, k)
         shifts = np.bincount(labels, trained * gaps, k) / np.where(totals, totals, 1.0)
         held_out[is_held] = scores[is_held] + shifts

@@ -139,7 +139,7 @@ def _add_model(parser: ArgumentParser) -> None:
         help="train faster, and do without `predict --probability`",
     )
     add("--tune", action="store_true", help="search for C, gamma and epsilon, unless given")
-    add("--search", choices=["pruned", "fast", "grid"], help="of --tune (default: by the task)")
+    add("--search", choices=["pruned", "fast", "grid"], help="of --tune (default: pruned)")
     add("--scoring", metavar="NAME", help="a scikit-learn scorer, to report and to tune for")
     add("--local", action=BooleanOptionalAction, help="a model for each region (default: by size)")
     folds = _value(int, lambda value: value == 0 or value > 1, "0, or a whole number from 2")

@@ -31,15 +31,16 @@ def usual_folds(data: TrainingData) -> int:
 
 
 def splitter(data: TrainingData, k: int, seed: int) -> Any:
-    """Shuffled, as files are often sorted. A group stays in one fold."""
+    """Return a splitter that shuffles, as files are often sorted, and keeps groups together."""
     stratify = max(class_sizes(data), default=0) >= k
-    name = f"{'Stratified' * stratify}{'Group' * (data.groups is not None)}KFold"
+    name = "KFold" if data.fold_groups is None else "GroupKFold"
+    name = f"Stratified{name}" if stratify else name
     return getattr(model_selection, name)(k, shuffle=True, random_state=seed)
 
 
 def _count_units(data: TrainingData) -> int:
     """The rows or groups that folds can be made of."""
-    return int(data.X.shape[0] if data.groups is None else len(np.unique(data.groups)))
+    return int(data.X.shape[0] if data.fold_groups is None else len(np.unique(data.fold_groups)))
 
 
 def _scores(model: Any, X: Any, classes: Any) -> Any:
@@ -76,7 +77,7 @@ def cross_validate(
     tests, predictions, scores, scored = [], [], [], []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the fit on all rows says what there is to say
-        splits = splitter(data, k, options.seed).split(np.zeros(n), data.y, data.groups)
+        splits = splitter(data, k, options.seed).split(np.zeros(n), data.y, data.fold_groups)
         for train, test in progress(
             "cross-validation", "fold", iterable=islice(splits, count), total=count
         ):

@@ -92,8 +92,6 @@ def _estimator(data: TrainingData, options: Namespace, is_local: bool, is_final:
         return (LocalSVC if classifies else LocalSVR)(tune=options.tune, **given)
     if not options.tune:
         return (SVC if classifies else SVR)(**given)
-    if classifies and data.outputs:
-        raise ValueError("--tune takes one column of classes. Tune each label by itself.")
     for name in given.keys() & {"C", "gamma", "epsilon"}:
         given[f"{name}s"] = [given.pop(name)]
     k = min(usual_folds(data), max(data.X.shape[0] // 2, 2))
@@ -115,7 +113,7 @@ def _fit(
     missing = "median" if options.missing == "median" else "error"
     metadata = {
         "sample_weight": data.weight,
-        "groups": data.groups if "cv" in estimator.get_params() else None,
+        "groups": data.fold_groups if "cv" in estimator.get_params() else None,
     }
     model = TableModel(estimator, scale=options.scale, missing=missing, free_text=data.free_text)
     return model.fit(data.X, data.y, **{name: v for name, v in metadata.items() if v is not None})

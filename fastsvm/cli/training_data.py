@@ -3,6 +3,7 @@
 import warnings
 from argparse import Namespace
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import scipy.sparse as sp
 from .._types import Indices
 from .._validation import take_rows
 from ..io.svmlight import index_range, shifted
+from ..tuning.splits import identical_rows
 from .cells import (
     holds_numbers,
     refuse_gaps,
@@ -54,6 +56,19 @@ class TrainingData:
     n_filled: int = 0
     weight: Any = None
     groups: Any = None
+
+    @cached_property
+    def fold_groups(self) -> Any:
+        """The groups that folds keep together: those given, or else a regression's copies of a row.
+
+        It is None if every row stands alone, or if all are the same.
+        """
+        if self.groups is not None or self.task != "regress":
+            return self.groups
+        is_frame = isinstance(self.X, pd.DataFrame)
+        X = pd.util.hash_pandas_object(self.X, index=False).to_numpy() if is_frame else self.X
+        copies = identical_rows(X, self.y)
+        return copies if 0 < copies.max() < len(copies) - 1 else None
 
     def rows(self, places: Indices) -> "TrainingData":
         parts = {name: getattr(self, name) for name in ("X", "y", "weight", "groups")}

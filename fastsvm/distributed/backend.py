@@ -1,6 +1,7 @@
 """The few steps of a fit that read X, for shards. All else is the estimator's own code."""
 
 import uuid
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,21 +12,19 @@ from .._solvers.grams import Gram
 from .._solvers.offsets import large_offsets
 from .._types import Array
 from .._validation import Features, as_dense
-from ..kernels.gamma import resolve_gamma
+from ..kernels.gamma import resolve_gamma, scale_gamma
 from . import cells, kernel_rounds, linear_rounds
 from .shards import Shards
 
 
 def _resolve_gamma(gamma: Any, X: Shards, weight: Array, job: Job, kernel: str) -> Any:
     if not (isinstance(gamma, str) and gamma == "scale"):
-        return resolve_gamma(gamma, X, weight, job)
-    weights, means, variances = X.moments(weight / weight.max()).T
-    # Two numbers can stand for a chunk: they have its mean and its variance.
-    values = (means - means[0] * (kernel != "chi2") + np.sqrt(variances) * [[-1], [1]]).reshape(
-        -1, 1
-    )
-    value = resolve_gamma("scale", values, np.tile(weights, 2), job, kernel)
-    return value / X.shape[1] if values.any() else value
+        return resolve_gamma(gamma, X, weight, job, kernel)
+    weights, means, variances, densities = X.moments(weight / weight.max()).T
+    average = partial(np.average, weights=weights)
+    offsets = means - means[0]  # exactly 0 if X is constant
+    variance = float(average(variances + (offsets - average(offsets)) ** 2))
+    return scale_gamma(kernel, X.shape[1], variance, lambda: (average(means), average(densities)))
 
 
 def _column_means(X: Shards, weight: Array) -> Array:

@@ -15,6 +15,7 @@ from .._types import Array, Data, Indices, Matrix
 from .._validation import as_dense, as_matrix, check_matrix
 from ..kernels.algebra import Kernel
 from ..kernels.expansion import Expansion
+from ..kernels.gamma import entry_means
 
 # The share by which a value may change when it is computed again, as on another processor.
 _ROUNDING = 1e-11
@@ -100,13 +101,13 @@ def column_ranges(_: None, chunk: Matrix, __: None) -> Array:
     return np.vstack([end.toarray() if sp.issparse(end) else end for end in ends])
 
 
-def moments(weight: Array, chunk: Matrix, _: None) -> tuple[float, float, float]:
-    """The weight, the mean and the variance of all entries together."""
-    total = float(weight.sum())
+def moments(weight: Array, chunk: Matrix, _: None) -> tuple[float, float, float, float]:
+    """Return the weight, and of all entries the mean, the variance and the share that is not 0."""
     variance = _core.variance(chunk, weight, Job(1).execution())
+    mean, density = entry_means(chunk, weight)
     if variance == 0:  # a sum would round, and set constant chunks apart
-        return total, float(chunk[[int(weight.argmax())]].max()), 0.0
-    return total, float((weight / total @ chunk).mean()), variance
+        mean = float(chunk[[int(weight.argmax())]].max())
+    return float(weight.sum()), mean, variance, density
 
 
 def take(rows: Indices, chunk: Matrix, _: None) -> Matrix:

@@ -99,7 +99,7 @@ class Shards:
         return moved
 
     def moments(self, weight: Array) -> Array:
-        """A row for each chunk that has weight: that weight, its mean and its variance."""
+        """Return a row for each chunk that has weight, with the figures of `chunks.moments`."""
         work = [(chunk, weight[span]) for chunk, span in self._spans() if weight[span].any()]
         return np.array(self.engine.sweep(chunks.moments, work))
 

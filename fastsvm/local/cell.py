@@ -17,6 +17,7 @@ from .._types import Array, Matrix
 from .._validation import Features, as_matrix
 from ..estimators.one_vs_rest import by_class
 from ..tuning.neighbouring import best_neighbouring_point
+from ..tuning.task import as_candidate
 from .fitted import CellFit
 
 _TUNING_SHARE = 0.8  # of a cell's time
@@ -86,15 +87,14 @@ def fit_cell(X: Matrix, task: CellTask, job: Job) -> tuple[Cell, CellFit]:
         formulation = _on_own_classes(formulation, svm.multi_class)
     if task.tunes:
         point = best_neighbouring_point(svm, X, formulation, job.part(_TUNING_SHARE))
-        if point["C"] != svm.C:  # so that an infinite C is never divided by itself
-            formulation = formulation.scaled(point["C"] / svm.C)
-        svm = svm._with(**point)
+        formulation = formulation.scaled(point["C"])
+        svm = svm._with(**point | {"C": point["C"] * np.asarray(svm.C)})
     fitted = svm._solve(LOCAL, X, Features(X.shape[1]), formulation, task.earlier, job)
     statistics = None
     if task.needs_statistics:  # a model needs them even when its time has run out
         statistics = _statistics(fitted.model, X, formulation, Job(job.n_jobs))
     fit = CellFit(
-        C=float(svm.C),
+        C=as_candidate(svm.C),
         class_weight=fitted.class_weight,
         reports=fitted.reports,
         record=fitted.record,

@@ -9,7 +9,7 @@ from .._model.fitted import FittedKernelSVM
 from .._model.local import LocalModel
 from .._model.records import KernelRecord
 from .._model.reports import Reports
-from .._parameters import NON_NEGATIVE, POSITIVE_OR_INFINITE, instance_of
+from .._parameters import NON_NEGATIVE, POSITIVE, POSITIVE_OR_INFINITE, instance_of, sequence_of
 from .._state.fields import Sizes, any_array, floats, list_of, require
 from .._state.values import Value
 from .._types import Array
@@ -20,7 +20,7 @@ from .._validation import Features
 class CellFit(Value):
     """What is known of one cell's fit, besides the model that it gave."""
 
-    C: Annotated[float, POSITIVE_OR_INFINITE]
+    C: Annotated[Any, POSITIVE_OR_INFINITE | sequence_of(POSITIVE, "one for each output")]
     class_weight: Annotated[Array | None, floats("classes")] = None
     reports: Reports
     record: KernelRecord | None = None

@@ -265,3 +265,20 @@ def test_real_files(name, options, expected):
     said = facts("train", path, "-o", "model", *options)
     assert (said["task"], said["n_samples"], said["n_features"]) == expected
     assert facts("predict", "model", path)["score"] == pytest.approx(said["training_score"])
+
+
+@pytest.mark.parametrize("tune", [[], ["--tune", "--epsilon", 0.01, "--C", 100]])
+def test_copies_of_a_row_do_not_flatter_a_regression(tune):
+    """The target is noise, which only a row's own copy could predict."""
+    rows = np.random.default_rng(0).normal(size=(40, 4)).round(3).tolist()
+    options = tune or ["--C", 100, "--gamma", 10]
+    assert train([["a", "b", "c", "y"], *rows * 3], *options)["held_out"]["r2"] < 0.2
+
+
+def test_several_labels_are_tuned_together():
+    values = np.random.default_rng(0).normal(size=(90, 2)).round(3)
+    rows = [[a, b, int(a > 0), int(a * b > 0)] for a, b in values]
+    found = train(
+        [["a", "b", "p", "q"], *rows], "--target", "p", "--target", "q", "--tune", "--cv", 0
+    )
+    assert found["training_score"] > 0.9

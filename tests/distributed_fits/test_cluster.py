@@ -182,6 +182,13 @@ def test_gamma_is_scaled_by_all_rows():
     assert fit(SVC(), lazy(np.full_like(X, 0.1)), y).gamma_ == 1
 
 
+@pytest.mark.parametrize("kernel", ["laplacian", "chi2"])
+def test_the_scale_of_gamma_knows_the_kernel(kernel):
+    X, y = sorted_task(SVC(), 300)
+    X, estimator = 40 * X.clip(min=0), SVC(kernel=kernel)
+    assert fit(estimator, lazy(X), y).gamma_ == pytest.approx(clone(estimator).fit(X, y).gamma_)
+
+
 def test_probabilities():
     X, y = sorted_task(SVC(), 450)
     estimator = SVC(probability=True, random_state=0)

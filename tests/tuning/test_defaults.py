@@ -86,7 +86,7 @@ def test_outputs_may_each_have_a_c_and_an_epsilon():
         assert_allclose(problem["upper"], C)
         assert_allclose(problem["linear_term"][:90], epsilon - Y[:, output])
     assert [report["converged"] for report in fs.certify(model, X, Y)] == [True, True]
-    with pytest.raises(ValueError, match="C has 2 values"):
+    with pytest.raises(ValueError, match="has 2 values, and y has the shape"):
         model.fit(X, y)
 
 
