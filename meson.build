@@ -10,6 +10,12 @@ project(
 cc = meson.get_compiler('c')
 fs = import('fs')
 
+# Microsoft's compiler has no C99 mode, and its default one lacks `restrict`. Defining that word as
+# a macro would break `__declspec(restrict)` in its own headers.
+if cc.get_id() == 'msvc'
+  add_project_arguments('/std:c11', language: 'c')
+endif
+
 subdir('csrc')
 subdir('tests/c')
 

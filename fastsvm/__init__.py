@@ -91,11 +91,9 @@ def _load_core_unbound() -> None:
     A runtime that is told to bind threads reads the affinity of the thread that loads it, and then
     narrows that to one place. Wheels bring runtimes of their own, and any may have come first.
     """
-    from ctypes import c_int
-
+    import numpy as np  # before the affinity changes, as its BLAS counts the processors too
     from threadpoolctl import ThreadpoolController
 
-    import_module("numpy")  # its BLAS counts the processors too
     found = os.sched_getaffinity(0)
     processors = set(found)
     runtimes = ThreadpoolController().select(user_api="openmp").lib_controllers
@@ -103,9 +101,9 @@ def _load_core_unbound() -> None:
         # GCC's runtime reads the affinity as it loads, and the others when they are first used.
         for runtime in sorted(runtimes, key=lambda runtime: runtime.prefix != "libgomp"):
             for place in range(runtime.dynlib.omp_get_num_places()):
-                members = (c_int * runtime.dynlib.omp_get_place_num_procs(place))()
-                runtime.dynlib.omp_get_place_proc_ids(place, members)
-                processors.update(members)
+                members = np.zeros(runtime.dynlib.omp_get_place_num_procs(place), np.intc)
+                runtime.dynlib.omp_get_place_proc_ids(place, members.ctypes)
+                processors.update(members.tolist())
             os.sched_setaffinity(0, processors)
         import_module(f"{__name__}._core").processors()
     finally:

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -20,12 +21,28 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_open_jobs.clear)
 
 
+def _lines(path: Path) -> list[str]:
+    """Return the lines of a file in /proc. Only a line feed ends one, whatever its names hold."""
+    return os.fsdecode(path.read_bytes()).removesuffix("\n").split("\n")
+
+
+def _unescaped(field: str) -> str:
+    """Return a path of mountinfo as the file system and the file `cgroup` spell it.
+
+    mountinfo writes spaces and backslashes in octal. The backslashes that systemd puts in the
+    names of its units are part of those names, and stay.
+    """
+    return re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), field)
+
+
 def _control_groups(process: Path) -> Iterator[Path]:
-    """The folders of the cgroups that hold the process, and of their ancestors, whose limits bind
-    it too. A container may have only a part of a hierarchy mounted."""
-    groups = os.fsdecode((process / "cgroup").read_bytes()).splitlines()
-    for mount in os.fsdecode((process / "mountinfo").read_bytes()).splitlines():
-        _, _, _, root, point, *_, kind, _, options = mount.split(" ")
+    """Yield the folders of the process's cgroups and of their ancestors, whose limits bind it too.
+
+    A container may have only a part of a hierarchy mounted.
+    """
+    groups = _lines(process / "cgroup")
+    for mount in _lines(process / "mountinfo"):
+        _, _, _, root, point, *_, kind, _, options = map(_unescaped, mount.split(" "))
         for _, controllers, path in (group.split(":", 2) for group in groups):
             in_v1 = kind == "cgroup" and {*controllers.split(",")} <= {*options.split(",")}
             in_v2 = kind == "cgroup2" and not controllers
@@ -35,7 +52,7 @@ def _control_groups(process: Path) -> Iterator[Path]:
 
 
 def _group_limits(process: Path = Path("/proc/self")) -> tuple[float, float]:
-    """The processors and the bytes that cgroups allow. No limit is written "max" or -1."""
+    """Return the processors and the bytes that cgroups allow. They write "max" or -1 for any."""
     cpus, memory = [math.inf], [math.inf]
     with suppress(ValueError, OSError):
         for group in _control_groups(process):
@@ -50,17 +67,25 @@ def _group_limits(process: Path = Path("/proc/self")) -> tuple[float, float]:
 
 
 @cache
+def _cpu_limit() -> int:
+    """Return the number of processors that the machine has, or fewer if cgroups set a quota."""
+    return int(min(os.cpu_count() or 1, _group_limits()[0]))
+
+
 def _usable_cpus() -> int:
-    has_affinity = hasattr(os, "sched_getaffinity")
-    own = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
-    return int(min(_core.processors() or own, _group_limits()[0]))
+    """Return the number of processors that may be used now. The affinity can change at any time."""
+    limit = _cpu_limit()
+    return min(_core.processors() or limit, limit)
 
 
 @cache
 def _threads_by_environment() -> int:
-    """For a build without OpenMP. joblib's and Dask's workers limit their threads by this."""
+    """Return the limit that OMP_NUM_THREADS sets, for a build without OpenMP.
+
+    joblib's and Dask's workers limit their threads by this variable.
+    """
     first = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return int(first) if first.isdecimal() and int(first) else _usable_cpus()
+    return int(first) if first.isdecimal() and int(first) else _cpu_limit()
 
 
 def thread_count(n_jobs: int | None = None) -> int:
@@ -101,23 +126,23 @@ class Job:
         return self.deadline - time.monotonic()
 
     def part(self, share: float = 1.0, *, watched: bool = True) -> "Job":
-        """A job for some of the work, with this share of the time that is left."""
+        """Return a job for some of the work, with this share of the time that is left."""
         listener = self.report if watched and self.listener else None
         return Job(self.n_jobs, share * self.seconds_left(), listener)
 
     def execution(self) -> Execution:
-        """The last argument of the next call into the core."""
+        """Return the threads, the seconds and the listener for the next call into the core."""
         return thread_count(self.n_jobs), self.seconds_left(), self.listener and self.report
 
     def report(self, models_done: float, iterations: int, violation: float) -> bool:
-        """Tells the listener, if there is one. Returns whether to wind up."""
+        """Tell the listener, if there is one, and return whether it asks the fit to stop."""
         done = self.models_done + models_done
         return self.listener is not None and self.listener(done, iterations, violation)
 
 
 @cache
 def _memory_limit() -> float:
-    """The smaller of the machine's memory and the cgroups' limit, where they are known."""
+    """Return the smaller of the machine's memory and the cgroups' limit, where they are known."""
     limits = [_group_limits()[1]]
     with suppress(AttributeError, ValueError, OSError):
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
@@ -125,7 +150,7 @@ def _memory_limit() -> float:
 
 
 def affordable_mebibytes(wanted: float) -> float:
-    """A cache is an allowance: one larger than the machine must not fail the fit."""
+    """Return the size to give a cache: what is wanted, up to half of the memory."""
     return min(wanted, _memory_limit() / 2**20 / 2)
 
 

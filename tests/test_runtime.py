@@ -189,6 +189,33 @@ def test_limits_are_found_below_the_root_cgroup(tmp_path, groups, mounts, root, 
     assert _runtime._group_limits(tmp_path) == expected
 
 
+@needs_linux
+def test_limits_are_found_in_cgroups_with_escaped_names(tmp_path):
+    """mountinfo writes a space as 040 and a backslash as 134, and systemd writes "-" as x2d."""
+    (tmp_path / "the groups" / "a\\x2db").mkdir(parents=True)
+    (tmp_path / "the groups" / "a\\x2db" / "cpu.max").write_text("300000 100000\n")
+    (tmp_path / "cgroup").write_text("0::/lxc\\x2d1 2.scope/a\\x2db\n")
+    (tmp_path / "mountinfo").write_text(
+        f"9 8 0:7 /lxc\\134x2d1\\0402.scope {tmp_path}/the\\040groups rw - {V2[0]}\n"
+    )
+    assert _runtime._group_limits(tmp_path) == (3, math.inf)
+
+
+@needs_linux
+def test_the_count_of_processors_follows_the_affinity(run, runtime):
+    if _runtime.thread_count(-1) < 2:
+        pytest.skip("needs two processors")
+    script = """
+import os, fastsvm
+first, second, *_ = os.sched_getaffinity(0)
+for allowed in ({first, second}, {first}, {first, second}):
+    os.sched_setaffinity(0, allowed)
+    print(fastsvm.build_info()["threads"])
+"""
+    done = run(script, **runtime)
+    assert done.stdout.split() == ["2", "1", "2"], done.stderr
+
+
 @pytest.mark.parametrize(
     "model",
     [

@@ -1,7 +1,22 @@
 #define _POSIX_C_SOURCE 200809L
+#ifdef __linux__
+#define _GNU_SOURCE
+#include <sched.h>
+#endif
+
 #include "base/system.h"
 
 #include "base/atomic.h"
+
+int fsvm_system_affinity(void)
+{
+#ifdef __linux__
+    cpu_set_t allowed[8]; /* room for 8,192 processors, the most that Linux can have */
+    if (sched_getaffinity(0, sizeof allowed, allowed) == 0)
+        return CPU_COUNT_S(sizeof allowed, allowed);
+#endif
+    return 0;
+}
 
 #ifdef _WIN32
 int fsvm_system_start(fsvm_thread *thread, size_t stack, fsvm_thread_function function,

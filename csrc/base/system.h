@@ -50,6 +50,9 @@ void fsvm_system_detach(fsvm_thread thread);
 /* Differs between any two running threads. */
 uintptr_t fsvm_system_thread_id(void);
 
+/* The number of processors on which the calling thread may run now, or 0 if that is unknown. */
+int fsvm_system_affinity(void);
+
 /* Has a forked child call this. Only the first call counts. */
 void fsvm_system_after_fork(void (*function)(void));
 

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/pool.h"
 #include "base/simulation.h"
+#include "base/system.h"
 
 /* The least work that repays waking a thread, in nanoseconds. */
 static const double WORK_PER_THREAD = 20e3;
@@ -130,7 +131,14 @@ int fsvm_threads_allowed(void)
 
 int fsvm_threads_processors(void)
 {
-    return FROM_OPENMP(omp_get_num_procs());
+#if defined(_OPENMP) && _OPENMP >= 201307
+    /* A runtime that binds threads may have narrowed the caller's affinity to one place. */
+    if (omp_get_proc_bind() != omp_proc_bind_false)
+        return omp_get_num_procs();
+#endif
+    /* The system comes first, because LLVM's runtime counts the processors only once. */
+    const int count = fsvm_system_affinity();
+    return count ? count : FROM_OPENMP(omp_get_num_procs());
 }
 
 int fsvm_threads_have_openmp(void)

@@ -37,11 +37,11 @@ fsvm_status fsvm_threads_run_overlapped(fsvm_team team, fsvm_overlapped_task ove
 /* The part of the team that a job of about this many nanoseconds keeps busy. */
 fsvm_team fsvm_threads_for(fsvm_team team, double nanoseconds);
 
-/* What OpenMP and its environment allow the calling thread. This and the next are 0 without it. */
+/* What OpenMP and its environment allow the calling thread. It is 0 without OpenMP. */
 int fsvm_threads_allowed(void);
 
-/* The processors that OpenMP may use. With OMP_PROC_BIND, the calling thread's affinity shows
- * fewer. */
+/* The number of processors that the calling thread's team may use now, or 0 if that is unknown. It
+ * takes one system call. */
 int fsvm_threads_processors(void);
 
 int fsvm_threads_have_openmp(void);

@@ -72,7 +72,7 @@ static int populate(PyObject *module)
 
 static PyMethodDef methods[] = {
     {"allowed_threads", allowed_threads, METH_NOARGS, "The threads that OpenMP allows now."},
-    {"processors", processors, METH_NOARGS, "The processors that OpenMP may use."},
+    {"processors", processors, METH_NOARGS, "The processors that may be used now, or 0."},
     {"simulate_threads", simulate_threads, METH_O, "Switches csrc/base/simulation.h on or off."},
     {"available_simd", available_simd, METH_NOARGS, "The instruction sets that can run here."},
     {NULL, NULL, 0, NULL},
