@@ -14,6 +14,7 @@ from typing import Any, ClassVar
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
+from sklearn.utils import metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
 from ._help import with_referrals_written_out
@@ -116,7 +117,11 @@ def _defaults(kind: Any) -> list[tuple[str, Any]]:
     return [(name, default if rule.accepts(default) else MISSING) for name, rule, default in found]
 
 
-class Estimator(BaseEstimator):
+# From scikit-learn 1.10 on, its own estimators request `sample_weight` without being told to.
+_RequestsWeights: Any = getattr(metadata_routing, "AutoRequestMixin", type("NoRequests", (), {}))
+
+
+class Estimator(_RequestsWeights, BaseEstimator):
     """A subclass states the `_rules` of its parameters, and the kind of value that it fits."""
 
     _rules: ClassVar[dict[str, Rule]] = {}
