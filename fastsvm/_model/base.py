@@ -73,7 +73,7 @@ class Model(Value):
         require((self.prob_a is None) == (self.prob_b is None), "a sigmoid is incomplete")
         require(self.classes is not None or "classes" not in sizes, "it has lost its classes")
         if (classes := self.classes) is not None:
-            is_sorted = len(classes) > 1 and (classes[:-1] < classes[1:]).all()
+            is_sorted = len(classes) > 0 and (classes[:-1] < classes[1:]).all()
             require(is_sorted, "classes is not sorted and distinct")
             require(not self.absent.all(), "no class is present")
 

@@ -77,7 +77,7 @@ class OneVsRest:
 
     def answer(self, values: Array, answer: str) -> Any:
         """Return the classes' "scores", "winners" or "probabilities". It may overwrite `values`."""
-        if values.shape[1] == 1:
+        if len(self.classes) == 2:
             if answer == "probabilities":
                 second = self.calibration(values)
                 return np.hstack([1 - second, second])
