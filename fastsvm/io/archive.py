@@ -5,9 +5,10 @@ import inspect
 import json
 import os
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO
 
+import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
@@ -16,6 +17,7 @@ from .._estimator import Estimator
 from .._state.codec import Codec
 from .._state.fields import TEXT, ModelFileError, Sizes, check_field, dict_of, require
 from .._state.versions import FORMAT_VERSION, check_version, public_class, upgraded
+from .._validation import MOST_ROWS_OR_COLUMNS
 from ..kernels.algebra import Kernel
 from .atomic import FilePath, replacing
 
@@ -25,10 +27,25 @@ _MANIFEST, _DIGEST = "model.json", "sha256"
 _TRANSIENT = ("_skl_callbacks", "_parent_callback_ctx", "_metadata_request")
 # What Python and its libraries raise when they are handed a tree of the wrong form.
 _MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+# A few bytes of a range stand for any number of items, and the checks of a model read each one.
+_MOST_RANGE_ITEMS = 100_000
+
+
+def _ranges(value: Any) -> Iterator[range]:
+    """Yield the ranges in a decoded value, apart from those of any model inside it."""
+    if isinstance(value, range):
+        yield value
+    elif isinstance(value, dict):
+        yield from _ranges([*value.items()])
+    elif isinstance(value, np.ndarray) and value.dtype == object:
+        yield from _ranges(value.ravel().tolist())
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _ranges(item)
 
 
 def _check_parameters(kind: type, parameters: dict[str, Any]) -> None:
-    """Those that a model is stored with. One that has a default may be absent."""
+    """Refuse unknown or missing parameters. One that has a default may be absent."""
     declared, output = inspect.signature(kind).parameters, "_sklearn_output_config"
     unknown = ", ".join(sorted(parameters.keys() - declared.keys() - {output}))
     require(not unknown, f"{kind.__name__} has no attribute {unknown} in its format")
@@ -72,6 +89,26 @@ class _FileCodec(Codec):
         training_record: bool = False,
     ) -> None:
         self.members, self.version, self.training_record = members, version, training_record
+        self._range_items = 0
+
+    def _limit_ranges(self, state: dict[str, Any]) -> None:
+        """Refuse a model's state before anything can walk through a huge range in it."""
+        parameters = state.get("parameters", state)  # version 1 has no parts
+        require(type(parameters) is dict, "its parameters have no names")
+        require(
+            not any(rows[MOST_ROWS_OR_COLUMNS:] for rows in _ranges(parameters.get("cv"))),
+            "cv has a range of more rows than any data can have",
+        )
+        others = [{**parameters, "cv": None}]  # no check reads the rows of folds
+        if parameters is not state:
+            others.append({**state, "parameters": None})
+        for items in _ranges(others):
+            self._range_items += len(items[: _MOST_RANGE_ITEMS + 1])
+            require(
+                self._range_items <= _MOST_RANGE_ITEMS,
+                f"it holds {items}, and a file's ranges may have {_MOST_RANGE_ITEMS:,} items in "
+                "all. Use an array in its place",
+            )
 
     def store(self, data: bytes) -> str:
         name = f"arrays/{len(self.members)}"
@@ -92,6 +129,7 @@ class _FileCodec(Codec):
             state["parameters"] = {
                 k: v for k, v in state["parameters"].items() if k not in _TRANSIENT
             }
+            self._limit_ranges(state)
             nodes = {key: self.encode(item) for key, item in state.items()}
             _check_parameters(kind, state["parameters"])
             check_model(value)
@@ -115,6 +153,7 @@ class _FileCodec(Codec):
         name = content["class"]
         require(kind := _estimator_class(name), f"it holds a model of the unknown class {name!r}")
         state = {key: self.decode(node) for key, node in content["state"].items()}
+        self._limit_ranges(state)
         state = upgraded(name, state, self.version)
         _check_parameters(kind, state["parameters"])
         model = kind.__new__(kind)

@@ -13,7 +13,7 @@ import pytest
 from stored.write_fixtures import TARGET, X, answers
 from stored_models import CURRENT, NAMES, fresh, pack, unpack
 
-from fastsvm import SVR, io
+from fastsvm import SVC, SVCCV, SVR, io
 
 SVC_FILE = CURRENT / "svc.fsvm"
 MODEL = ["fitted", "model"]
@@ -249,3 +249,29 @@ def test_mutated_libsvm_models_give_only_clean_errors(libsvm_text, tmp_path):
         with suppress(ValueError):
             answers(model, "svc")
     assert refused > 150
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        {"range": [0, 10**15, 1]},
+        {"range": [10**30, 0, -1]},
+        [{"range": [0, 90_000, 1]}] * 2,
+        {"dict": {"cv": {"tuple": [MANY]}}},
+        {"objects": [[1], [MANY]]},
+    ],
+)
+@pytest.mark.parametrize("path", [["parameters"], MODEL])
+def test_huge_ranges_are_refused_before_they_are_read(path, node, tmp_path):
+    manifest, arrays = unpack(SVC_FILE)
+    part(manifest, *path)["gamma"] = node
+    assert "100,000 items in all" in refusal(pack(tmp_path / "model", manifest, arrays))
+
+
+def test_only_folds_may_be_saved_with_long_ranges(tmp_path):
+    folds = [(range(10**7), range(10**7, 10**8))]
+    io.save(SVCCV(cv=folds), tmp_path / "model")
+    assert io.load(tmp_path / "model").cv == folds
+    for model in (SVC(gamma=range(10**15)), SVCCV(cv=[(range(10**15), range(1))])):
+        with pytest.raises(ValueError, match=r"cannot be saved: .*range"):
+            io.save(model, tmp_path / "model")
