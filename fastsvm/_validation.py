@@ -188,12 +188,23 @@ def count_rows(X: Data) -> int:
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)
 
 
+def _check_strings(X: Data, y: Any) -> Any:
+    """Return labels of NumPy's StringDType, which scikit-learn's checks know only in part."""
+    labels = column_or_1d(y.astype(object), warn=True)
+    check_consistent_length(X, labels)
+    if not all(isinstance(label, str) for label in labels):
+        raise ValueError("Input y contains missing labels. Drop those rows, or name their class.")
+    return labels.astype("T")
+
+
 def _check_target(estimator: Any, X: Data, y: Data, dtype: Any) -> Any:
     if y is None:
         raise ValueError(
             f"This {type(estimator).__name__} estimator requires y to be passed, but the "
             "target y is None."
         )
+    if type(y) is np.ndarray and y.dtype.kind == "T" and dtype is None:
+        return _check_strings(X, y)
     if type(y) is np.ndarray and y.shape == (count_rows(X),) and len(y):
         kind = y.dtype.kind
         if (
@@ -261,7 +272,7 @@ def label_weights(class_weight: Any, signs: Array, weight: Array) -> Array:
 def check_labels(estimator: Any, X: Data, y: Data) -> tuple[Any, Indices]:
     """A classifier's y, as the sorted classes and each row's index among them."""
     y = _check_target(estimator, X, y, None)
-    if not (y.dtype.kind in "iubU" or (y.dtype.kind == "f" and (np.rint(y) == y).all())):
+    if not (y.dtype.kind in "iubUT" or (y.dtype.kind == "f" and (np.rint(y) == y).all())):
         check_classification_targets(y)
     classes = np.unique(y)
     if len(classes) < 2:

@@ -54,6 +54,8 @@ class Codec:
         kind = type(value)
         if kind in (np.ndarray, np.memmap) and value.dtype == object:
             return {"objects": [list(value.shape), self.encode(value.ravel().tolist())]}
+        if kind is np.ndarray and value.dtype.kind == "T":
+            return {"strings": self.encode(value.astype(object))}
         if kind in (np.ndarray, np.memmap) and _DTYPE.fullmatch(value.dtype.str):
             if self.holds_objects and value.nbytes >= _MAPPED_BYTES:
                 return self.encode_other(np.asarray(value))
@@ -91,6 +93,8 @@ class Codec:
             case "objects":
                 items = self._decode_list(content[1])
                 return np.fromiter(items, dtype=object, count=len(items)).reshape(content[0])
+            case "strings":
+                return _strings(self.decode(content))
             case "array":
                 return self._decode_array(*content)
             case "scalar":
@@ -105,7 +109,7 @@ class Codec:
         return self.decode_other(tag, content)
 
     def _decode_list(self, node: Any) -> list[Any]:
-        """Items that are each written out. A few bytes of a range would stand for billions."""
+        """Return the items of a list. Each must be written out, so a range will not do."""
         if type(node) is not list:
             raise ModelFileError(f"it has {reprlib.repr(node)} where a list should be")
         return [self.decode(item) for item in node]
@@ -137,7 +141,7 @@ class Codec:
 
 
 def _without_ranges(node: Any) -> Any:
-    """The node, if it is safe for another library, which may turn a range into an array."""
+    """Return the node, unless it holds a range, which another library may turn into an array."""
     if type(node) is dict and "range" in node:
         raise ModelFileError("it has a range inside a sparse matrix, splitter or random generator")
     for item in node.values() if type(node) is dict else node if type(node) is list else ():
@@ -145,8 +149,15 @@ def _without_ranges(node: Any) -> Any:
     return node
 
 
+def _strings(items: Any) -> Any:
+    """Return an array of Python strings as one of StringDType, where NumPy has that type."""
+    if items.dtype != object or not all(type(item) is str for item in items.flat):
+        raise ModelFileError("an array of text holds something else")
+    return items.astype("T") if np.lib.NumpyVersion(np.__version__) >= "2.0.0" else items
+
+
 def _splitter(name: str) -> Any:
-    """One of scikit-learn's cross-validation splitters, or None."""
+    """Return scikit-learn's cross-validation splitter of this name, or None."""
     if not name.endswith(("Fold", "Out", "Split")):
         return None
     return getattr(import_module("sklearn.model_selection"), name, None)

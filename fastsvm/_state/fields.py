@@ -78,11 +78,16 @@ def record(**rules: Rule) -> Rule:
     )
 
 
+def _kind(array: Any) -> str:
+    """Return NumPy's letter for the array's type. Text is "U", of fixed width or not."""
+    return "U" if array.dtype.kind == "T" else str(array.dtype.kind)
+
+
 def any_array(kinds: str, ndim: int) -> Rule:
     return Rule(
         f"a {ndim}-D array",
         lambda value: (
-            isinstance(value, np.ndarray) and value.dtype.kind in kinds and value.ndim == ndim
+            isinstance(value, np.ndarray) and _kind(value) in kinds and value.ndim == ndim
         ),
     )
 
@@ -109,7 +114,7 @@ def _check_array(name: str, value: Any, field: Shaped, sizes: Sizes) -> None:
     is_sparse = field.sparse and sp.issparse(value)
     require(is_sparse or isinstance(value, np.ndarray), f"{name} is not an array")
     require(
-        value.dtype.kind in field.kinds and value.ndim == len(field.dimensions),
+        _kind(value) in field.kinds and value.ndim == len(field.dimensions),
         f"{name} cannot be an array of {value.dtype} with shape {value.shape}",
     )
     for dimension, length in zip(field.dimensions, value.shape, strict=True):

@@ -14,7 +14,7 @@ from .._runtime import Job
 from .._solvers.backend import LOCAL, Backend
 from .._types import Data, Report
 from .decision import DecisionFunction
-from .progress import CallbackSupportMixin, is_watched, watch, with_callbacks
+from .progress import CallbackSupportMixin, for_callbacks, is_watched, watch, with_callbacks
 
 Self = TypeVar("Self", bound="CertifiedEstimator")
 
@@ -43,7 +43,7 @@ class CertifiedEstimator(CallbackSupportMixin, Estimator, metaclass=ABCMeta):
     n_iter_ = View("n_iter")
     optimization_history_ = View("histories")
 
-    def fit(self: Self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+    def fit(self: Self, X: Data, y: Data, sample_weight: Data = None, **params: Any) -> Self:
         """Fit the model.
 
         Parameters
@@ -53,6 +53,8 @@ class CertifiedEstimator(CallbackSupportMixin, Estimator, metaclass=ABCMeta):
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), default=None
             A row counts as this many copies of itself. Negative weights count as 0.
+        **params
+            With metadata routing, whatever the callbacks request, such as ``X_val``.
 
         Returns
         -------
@@ -64,16 +66,19 @@ class CertifiedEstimator(CallbackSupportMixin, Estimator, metaclass=ABCMeta):
         >>> SVC().fit([[0.0], [0.0], [1.0]], [0, 1, 1], sample_weight=[5, 1, 5]).predict([[0.0]])
         array([0])
         """
-        return self._fit_on(LOCAL, X, y, sample_weight)
+        return self._fit_on(LOCAL, X, y, sample_weight, **params)
 
-    def _fit_on(self: Self, backend: Backend, X: Data, y: Data, sample_weight: Data) -> Self:
+    def _fit_on(
+        self: Self, backend: Backend, X: Data, y: Data, sample_weight: Data, /, **params: Any
+    ) -> Self:
         self._check_parameters()
         before = self._fitted
         earlier = before if self.warm_start and before and before.record else None
-        if is_watched(self):
+        if params or is_watched(self):
+            metadata = for_callbacks(self, sample_weight, params)
             try:
                 with_callbacks(CertifiedEstimator._watched_fit)(
-                    self, backend, X, y, sample_weight, earlier
+                    self, backend, X, y, sample_weight, earlier, metadata
                 )
             except BaseException:  # the last callback sees the new model, and may yet raise
                 self._fitted = before
@@ -85,8 +90,10 @@ class CertifiedEstimator(CallbackSupportMixin, Estimator, metaclass=ABCMeta):
             warnings.warn(self._explain_early_stop(), ConvergenceWarning, stacklevel=3)
         return self
 
-    def _watched_fit(self, backend: Backend, X: Data, y: Data, weight: Data, earlier: Any) -> None:
-        with Job(self.n_jobs, self.max_time) as job, watch(self, X, y, job) as listener:
+    def _watched_fit(
+        self, backend: Backend, X: Data, y: Data, weight: Data, earlier: Any, metadata: Any
+    ) -> None:
+        with Job(self.n_jobs, self.max_time) as job, watch(self, X, y, metadata, job) as listener:
             job.listener = listener
             self._fitted = self._fit(backend, X, y, weight, earlier, job)
             if self.verbose:
@@ -99,7 +106,7 @@ class CertifiedEstimator(CallbackSupportMixin, Estimator, metaclass=ABCMeta):
     def _fit(
         self, backend: Backend, X: Data, y: Data, sample_weight: Data, earlier: Any, job: Job
     ) -> Any:
-        """`earlier` is None, or a fit with its training record, to start from if it suits."""
+        """Return the fitted value. `earlier` is None, or a fit to start from if it suits."""
 
     def _explain_early_stop(self) -> str:
         return str(self._fitted.reports.explain_early_stop(self.get_params(), is_classifier(self)))
@@ -111,7 +118,7 @@ class CertifiedEstimator(CallbackSupportMixin, Estimator, metaclass=ABCMeta):
         return None if reports is None else bool(reports.converged)
 
     def _require_trained_here(self, method: str) -> Any:
-        """A model from `fastsvm.io`'s converters can predict, and knows nothing of its fit."""
+        """Return the fitted value, unless it was imported and so knows nothing of its fit."""
         fitted = self._require_fitted()
         if fitted.imported:
             raise ValueError(

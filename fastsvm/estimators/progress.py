@@ -4,7 +4,10 @@ import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, TypeAlias
+
+from sklearn import get_config
+from sklearn.utils.metadata_routing import process_routing
 
 from .._runtime import Job, Listener
 from .._types import Data
@@ -20,7 +23,10 @@ else:
         return method
 
 
-__all__ = ["CallbackSupportMixin", "is_watched", "watch", "with_callbacks"]
+__all__ = ["CallbackSupportMixin", "for_callbacks", "is_watched", "watch", "with_callbacks"]
+
+# What the callbacks are given when a task begins, and when it ends.
+Metadata: TypeAlias = tuple[Any, Any]
 
 
 class _Estimate:
@@ -56,36 +62,59 @@ def _progress_bar(name: str, estimate: _Estimate) -> Iterator[Listener]:
         yield show
 
 
+def for_callbacks(estimator: Any, sample_weight: Data, params: dict[str, Any]) -> Metadata:
+    """Return the metadata for the callbacks' two hooks, as scikit-learn's estimators pass it."""
+    can_route = hasattr(estimator, "_get_manual_callback_params")  # from scikit-learn 1.10
+    if can_route and get_config()["enable_metadata_routing"]:
+        routed = process_routing(estimator, "fit", sample_weight=sample_weight, **params).callback
+    elif params:
+        advice = " Callbacks get metadata only with enable_metadata_routing=True."
+        raise TypeError(
+            f"{type(estimator).__name__}.fit() got an unexpected keyword argument "
+            f"{next(iter(params))!r}.{advice if can_route else ''}"
+        )
+    elif can_route:
+        routed = estimator._get_manual_callback_params(sample_weight)
+    else:
+        weights = None if sample_weight is None else {"sample_weight": sample_weight}
+        return weights, weights
+    return routed["on_fit_task_begin"], routed["on_fit_task_end"]
+
+
 @contextmanager
-def _callback_tasks(estimator: Any, X: Data, y: Data) -> Iterator[Listener]:
-    """The fit is one task. Each stretch between two reports of the solver is a subtask."""
+def _callback_tasks(estimator: Any, X: Data, y: Data, metadata: Metadata) -> Iterator[Listener]:
+    """Report the fit as one task, and each stretch between the solver's reports as a subtask."""
+    begin, end = ({"estimator": estimator, "X": X, "y": y, "metadata": each} for each in metadata)
     fit = estimator._init_callback_context(max_subtasks=None)
-    fit.call_on_fit_task_begin(estimator=estimator, X=X, y=y)
+    fit.call_on_fit_task_begin(**begin)
     stop = False
 
     def end_stretch(models_done: float, iterations: int, violation: float) -> bool:
         nonlocal stop
         stretch = fit.subcontext(task_name="progress")
-        stretch.call_on_fit_task_begin(estimator=estimator, X=X, y=y)
-        stop |= bool(stretch.call_on_fit_task_end(estimator=estimator, X=X, y=y))
+        stretch.call_on_fit_task_begin(**begin)
+        stop |= bool(stretch.call_on_fit_task_end(**end))
         return stop
 
     yield end_stretch
-    fit.call_on_fit_task_end(estimator=estimator, X=X, y=y, reconstruction_attributes={})
+    fit.call_on_fit_task_end(**end, reconstruction_attributes={})
 
 
 def is_watched(estimator: Any) -> bool:
-    """scikit-learn has no public way to ask, and setting up no callbacks outlasts a small fit."""
+    """Return whether a fit has a progress bar or callbacks.
+
+    scikit-learn has no public way to ask, and setting up no callbacks outlasts a small fit.
+    """
     return bool(estimator.verbose or getattr(estimator, "_skl_callbacks", None))
 
 
 @contextmanager
-def watch(estimator: Any, X: Data, y: Data, job: Job) -> Iterator[Listener]:
-    """One listener for everyone who watches this fit."""
+def watch(estimator: Any, X: Data, y: Data, metadata: Metadata, job: Job) -> Iterator[Listener]:
+    """Yield one listener for everyone who watches this fit."""
     with ExitStack() as stack:
         listeners = []
         if hasattr(estimator, "set_callbacks"):
-            listeners.append(stack.enter_context(_callback_tasks(estimator, X, y)))
+            listeners.append(stack.enter_context(_callback_tasks(estimator, X, y, metadata)))
         if estimator.verbose:
             bar = _progress_bar(type(estimator).__name__, _Estimate(estimator.tol, job))
             listeners.append(stack.enter_context(bar))

@@ -5,6 +5,7 @@ The private attributes that this takes are confined to this module.
 """
 
 import copy
+import inspect
 import warnings
 from dataclasses import replace
 from types import MethodType
@@ -13,11 +14,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 import sklearn.svm
-from sklearn import kernel_approximation, preprocessing
+from sklearn import config_context, kernel_approximation, preprocessing
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import SGDClassifier
 from sklearn.metrics.pairwise import kernel_metrics
 from sklearn.pipeline import Pipeline
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .._estimator import Estimator
 from .._model.fitted import Imported
@@ -70,14 +72,29 @@ _RECORDS = ("param_grid", "param_distributions", "cv_results_", "best_params_")
 
 
 def _copy_of(source: Any, name: str) -> Any:
-    """None if it has no such attribute. A copy of a read-only array can be written to."""
+    """Return a copy of an attribute that can be written to, or None if there is none."""
     return copy.deepcopy(getattr(source, name, None))
 
 
 def _copy_attributes(source: Any, target: Any, *names: str) -> None:
-    for name in ("_sklearn_output_config", *names):
+    for name in names:
         if hasattr(source, name):
             setattr(target, name, _copy_of(source, name))
+
+
+def _copy_settings(source: Any, target: Any) -> None:
+    """Copy what `set_output` and the `set_*_request` methods have set, where the target has it."""
+    _copy_attributes(source, target, "_sklearn_output_config")
+    if not hasattr(source, "_metadata_request"):
+        return
+    # The object itself will not do, as it refers to its estimator.
+    stated = get_routing_for_object(source._metadata_request)
+    with config_context(enable_metadata_routing=True):
+        for method in ("fit", "partial_fit", "score"):
+            if setter := getattr(target, f"set_{method}_request", None):
+                known = inspect.signature(getattr(target, method)).parameters
+                requests = getattr(stated, method).requests
+                setter(**{name: alias for name, alias in requests.items() if name in known})
 
 
 def _require_equal(target: str, ours: Any, theirs: Any) -> None:
@@ -122,7 +139,9 @@ def _recorded(item: Any) -> Any:
 
 def _equal(model: Any) -> Any:
     if hasattr(model, "best_estimator_"):
-        return _equal(model.best_estimator_)
+        result = _equal(model.best_estimator_)
+        _copy_settings(model, result)
+        return result
     if isinstance(model, TableModel) and not is_fitted(model):  # a wrapper's template
         return rebuilt(model.estimator, _exported)
     if isinstance(model, TableModel):
@@ -137,8 +156,11 @@ def _equal(model: Any) -> Any:
             raise ValueError(f"{_TARGET} cannot express {name}, as it has no such estimator.")
         if isinstance(model, KernelSVM | LinearSVM) and is_fitted(model):
             refuse_own_formulations(model._fitted.model, _TARGET)
+        if len(getattr(model, "classes_", ())) == 1:
+            raise ValueError(f"{_TARGET} cannot express a classifier of only one class.")
         kind, attributes = _EQUALS[name]
         result = kind(**_parameters(model, kind))
+        _copy_settings(model, result)
         if not is_fitted(model):
             return result
         _copy_attributes(model, result, "n_features_in_", "feature_names_in_", *attributes)
@@ -286,7 +308,7 @@ def imported(source: Any) -> Any:
         return None
     kind = public_class(name)
     model = kind(**shared_parameters(source, kind))
-    _copy_attributes(source, model)
+    _copy_settings(source, model)
     if isinstance(model, Nystroem):
         kernel = _nystroem_kernel(source)
         model.set_params(kernel=kernel["name"], degree=kernel["degree"], coef0=kernel["coef0"])
