@@ -2,17 +2,18 @@
 
 import copy
 import warnings
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_regressor
 
 from .._types import Array, Data
 from .._validation import as_dense
 from ..estimators.base import BaseSVM
+from ..estimators.kernel_base import KernelSVM
 from ..estimators.pegasos import PegasosSVC
 from .nesting import is_fitted, rebuilt
-from .probes import probe_rows
+from .probes import ASSUMED_SPREAD, probe_rows
 
 METHODS = ("decision_function", "predict_proba", "transform", "predict")
 # A share of the answers' range. It is a tenth of what the solver's default tolerance leaves open.
@@ -22,10 +23,16 @@ _NO_DECISION = 1e-9
 # LIBSVM couples the pairs' probabilities by iteration, and stops early.
 LIBSVM_COUPLING = 0.02
 _NUDGES = 8
+# The range of a linear classifier's decision values on real rows. Its probes lie much further out.
+_LINEAR_RANGE = 10.0
+
+
+class DisagreementError(ValueError):
+    """A converted model does not give the answers of its original."""
 
 
 def answers(model: Any, rows: Data, methods: Any = METHODS) -> dict[str, Any]:
-    """What each of these methods that the model has returns, with a line for each row."""
+    """Return the result of each of these methods that the model has, as a matrix."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # probes have no feature names, for instance
         found = {name: getattr(model, name)(rows) for name in methods if hasattr(model, name)}
@@ -34,14 +41,17 @@ def answers(model: Any, rows: Data, methods: Any = METHODS) -> dict[str, Any]:
 
 
 def _nudged(model: Any, seed: int) -> Any:
-    """The model with its intercepts moved by far less than the tolerance, up or down."""
+    """Return the model with its boundaries moved by far less than the tolerance, up or down."""
 
     def nudge(part: Any) -> Any:
         if not (isinstance(part, BaseSVM | PegasosSVC) and is_fitted(part)):
             return None
-        method = "decision_function" if hasattr(part, "decision_function") else "predict"
+        method = "predict" if is_regressor(part) else "decision_function"
         values = answers(part, probe_rows(part), [method])[method]
-        step = _TOLERANCE / 10 * np.ptp(values) + 1e-12 * np.abs(values).max()
+        step = 1e-12 * np.abs(values).max()
+        if not is_regressor(part):
+            widest = np.inf if isinstance(part, KernelSVM) else _LINEAR_RANGE
+            step += _TOLERANCE / 10 * min(np.ptp(values), widest)
         twin: Any = copy.copy(part)
         signs = np.random.default_rng(seed // 2).choice([-1, 1], np.shape(twin.intercept_))
         twin.intercept_ = twin.intercept_ + (-1) ** seed * signs * step
@@ -51,16 +61,29 @@ def _nudged(model: Any, seed: int) -> Any:
 
 
 def _distances(first: Any, second: Any, are_labels: bool) -> Array:
-    gaps = first != second if are_labels else abs(first - second)
-    return np.asarray(gaps.max(axis=1), dtype=float)
+    return np.asarray(first != second if are_labels else abs(first - second), dtype=float)
 
 
-def _neighbours(model: Any, rows: Data, unrounded: Data) -> Iterator[tuple[Any, Data]]:
-    """Models and rows that only rounding tells from these."""
-    if unrounded is not None:
-        yield model, unrounded
-    for seed in range(_NUDGES):
-        yield _nudged(model, seed), rows
+def _tolerance(method: str, ours: Array, dtype: Any, n_typical: int | None) -> Any:
+    """Return the error allowed in each of these answers."""
+    rounding = 16 * np.finfo(dtype).eps * abs(ours).max(axis=1, keepdims=True)
+    if n_typical is None:
+        return _TOLERANCE * np.ptp(ours) + rounding.max()
+    spread = np.ptp(ours[:n_typical], axis=0)
+    if method != "predict":  # only the targets of a regressor have units of their own
+        spread = spread.max()
+    if method in ("decision_function", "predict_proba"):  # rounding these changes no decision
+        return _TOLERANCE * spread + rounding
+    # float64 is the model's own type, and its rounding is no loss.
+    most_rounding = np.inf if dtype == np.float64 else np.where(spread > 0, 0, ASSUMED_SPREAD)
+    return _TOLERANCE * spread + np.minimum(rounding, _TOLERANCE * most_rounding)
+
+
+def survives_float32(rows: Array) -> bool:
+    """Return whether float32 keeps each column of the rows to a small share of its spread."""
+    spread = np.fmax.reduce(rows) - np.fmin.reduce(rows)
+    gaps = np.finfo(np.float32).eps / 2 * np.fmax.reduce(np.abs(rows))
+    return not (gaps > _TOLERANCE * np.where(spread > 0, spread, ASSUMED_SPREAD)).any()
 
 
 def require_agreement(
@@ -70,12 +93,15 @@ def require_agreement(
     theirs: dict[str, Any],
     *,
     coupling: float = 0.0,
-    unrounded: Data = None,
+    n_typical: int | None = None,
 ) -> None:
     """Raise unless `theirs` are the model's answers, with `coupling` allowed in probabilities.
 
+    If the first `n_typical` rows are spread like real data, errors are judged by the spread of
+    their answers, and the rounding of a prediction to its type counts as an error too.
+
     Rounding decides a label or a vote on a boundary, where rows of whole numbers often lie.
-    So a row may also be off by as much as its neighbours' answers are.
+    So an answer may also be off by as much as it changes when the boundaries move slightly.
     """
     allowances = {"predict_proba": coupling, "decision_function": _NO_DECISION}
     for method, ours in answers(model, rows, theirs).items():
@@ -86,16 +112,18 @@ def require_agreement(
         are_labels = method == "predict" and (ours.dtype.kind != "f" or hasattr(model, "classes_"))
         excess = _distances(found, ours, are_labels) - allowances.get(method, 0.0)
         if not are_labels:
-            excess -= _TOLERANCE * np.ptp(ours) + 16 * np.finfo(found.dtype).eps * abs(ours).max()
-        wrong, neighbours = ~(excess <= 0), _neighbours(model, rows, unrounded)
-        while wrong.any() and (neighbour := next(neighbours, None)):
-            moved = answers(*neighbour, [method])[method]
-            wrong &= ~(excess <= 2 * _distances(moved, ours, are_labels))
+            excess -= _tolerance(method, ours, found.dtype, n_typical)
+        wrong = ~(excess <= 0).all(axis=1)
+        for seed in range(_NUDGES):
+            if wrong.any():
+                moved = answers(_nudged(model, seed), rows, [method])[method]
+                change = _distances(moved, ours, are_labels).max(axis=1)
+                wrong &= ~(excess.max(axis=1) <= 2 * change)
         if wrong.any():
-            row = int(np.where(wrong, excess, 0).argmax())
-            column = 0 if are_labels else abs(found[row] - ours[row]).argmax()
-            raise ValueError(
-                f"{problem} differs there on {wrong.sum()} of {len(wrong)} probe rows, as with "
+            row = int(np.where(wrong, excess.max(axis=1), 0).argmax())
+            column = excess[row].argmax()
+            raise DisagreementError(
+                f"{problem} differs there on {wrong.sum()} of {len(ours)} probe rows, as with "
                 f"{found[row, column]} for {ours[row, column]}. Rounding does that to unscaled "
                 "data, so standardise it. Otherwise, a step or a subclass predicts in its own way: "
                 "convert the parts one at a time to find it."

@@ -134,7 +134,7 @@ def _one_vs_one(svm: Any, model: Any, has_probabilities: bool) -> tuple[int, lis
 
 
 def _one_vs_rest(model: Any, has_probabilities: bool) -> list[str]:
-    if model.n_outputs > 1 and model.label_values is None:
+    if len(model.classes) != 2 and model.label_values is None:
         decision = function(_DECISION, "$_evaluate(x, out);", _BELOW_ALL)
         parts = [table("$_present", ~model.absent), decision, function(_PREDICT, _SCORES, _LARGEST)]
         if has_probabilities:
@@ -154,7 +154,7 @@ def _one_vs_rest(model: Any, has_probabilities: bool) -> list[str]:
 
 
 def answers_source(svm: Any, model: Any) -> tuple[int, list[str]]:
-    """Also how many values `$_decision` writes."""
+    """Return the number of values that `$_decision` writes, and the public functions."""
     has_probabilities = hasattr(svm, "predict_proba") and model.has_probabilities
     if getattr(model, "has_pairs", False):
         return _one_vs_one(svm, model, has_probabilities)

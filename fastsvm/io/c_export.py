@@ -9,9 +9,11 @@ from .._model.kernel import KernelModel
 from .._model.linear import LinearModel
 from ..kernels.algebra import LINEAR
 from .c_answers import answers_source
+from .c_check import check_source
 from .c_inputs import Inputs, unwrap
 from .c_source import function, strings
 from .c_values import kernel_source, linear_source
+from .exchange import by_weights
 
 _HEADER = """\
 /* A support vector machine, written by fastsvm. It needs only libm, and allocates nothing.
@@ -28,7 +30,7 @@ _HEADER = """\
 
 
 def to_c(model: Any, name: str = "model") -> str:
-    """The source of one C99 file that predicts as the model does, and needs only libm.
+    """Return the source of one C99 file that predicts as the model does, and needs only libm.
 
     It defines ``double NAME_predict(const double *x)``, which returns a class's index, the
     prediction, or ±1, and ``void NAME_decision(const double *x, double *out)``. A model with
@@ -45,6 +47,12 @@ def to_c(model: Any, name: str = "model") -> str:
     Returns
     -------
     str
+
+    Raises
+    ------
+    ValueError
+        If C cannot express the model. Where a C compiler is found, the file is compiled and run
+        in a temporary folder, and it is refused if its answers differ from the model's.
 
     Examples
     --------
@@ -66,7 +74,7 @@ def to_c(model: Any, name: str = "model") -> str:
     ):
         values = linear_source(inner.weights, inner.intercept)
     elif isinstance(inner, KernelModel) and inner.has_formula:
-        values = kernel_source(inner)
+        values = kernel_source(by_weights(inner) if inner.kernel == LINEAR else inner)
     else:
         raise ValueError(
             f"to_c cannot express {svm!r}. It takes one SVM of fastsvm, linear or with a built-in "
@@ -96,4 +104,6 @@ def to_c(model: Any, name: str = "model") -> str:
         function("static void $_evaluate(const double *x, double *out)", steps),
         *answers,
     ]
-    return "\n".join(parts).replace("$", name)
+    source = "\n".join(parts)
+    check_source(source, model, svm, inputs)
+    return source.replace("$", name)

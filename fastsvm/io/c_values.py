@@ -39,6 +39,20 @@ _DENSE_LOOP = """for (long j = 0; j < $_n_prepared; j++) {
 _SPARSE_LOOP = """for (long e = $_starts[i]; e < $_starts[i + 1]; e++) {
     const long j = $_columns[e];
     const double a = z[j], b = $_entries[e];"""
+# A sum that corrections have brought below this share of its start has lost four digits, as with
+# a column of large offsets. The vector's sums are then taken again, over all the features.
+_DIRECT_SUMS = """\
+int has_cancelled = 0;
+for (int k = 0; k < {count}; k++)
+    has_cancelled |= fabs(s[k]) < 1e-4 * start[k];
+if (has_cancelled) {{
+    for (int k = 0; k < {count}; k++)
+        s[k] = 0;
+    for (long j = 0, e = $_starts[i]; j < $_n_prepared; j++) {{
+        const int is_stored = e < $_starts[i + 1] && $_columns[e] == j;
+        $_add(s, 1, j, z[j], is_stored ? $_entries[e++] : 0);
+    }}
+}}"""
 _MATERN = function(
     "static double $_matern(double s, int degree)",
     "return (1 + (degree > 0) * s + (degree > 1) * s * s / 3) * exp(-s);",
@@ -46,7 +60,7 @@ _MATERN = function(
 
 
 def _stored(rows: Matrix) -> tuple[list[str], bool, str]:
-    """Their tables, whether they are sparse, and a loop over row i's entries b, at features j."""
+    """Return the rows' tables, whether they are sparse, and a loop over the entries of row i."""
     entries = as_matrix(sp.csr_array(rows))
     if entries.nnz > _MOST_DENSITY * rows.shape[0] * rows.shape[1]:
         return [table("$_entries", as_dense(rows))], False, _DENSE_LOOP
@@ -62,8 +76,9 @@ def linear_source(weights: Matrix, intercept: Any) -> list[str]:
     tables, _, loop = _stored(weights)
     rows = _block(
         "for (long i = 0; i < $_n_models; i++) {",
-        "out[i] = $_intercepts[i];",
+        "out[i] = 0;",
         _block(loop, "out[i] += a * b;"),
+        "out[i] += $_intercepts[i];",
     )
     intercepts = np.broadcast_to(intercept, weights.shape[0]).astype(float)
     return [*tables, table("$_intercepts", intercepts), function(_SIGNATURE, rows)]
@@ -105,7 +120,11 @@ class _Sums:
 
 
 def kernel_source(model: KernelModel) -> list[str]:
-    """With sparse vectors, each sum starts from its value at b = 0, and the entries correct it."""
+    """Return the tables and functions of a kernel model.
+
+    With sparse vectors, each sum starts from its value at b = 0, and the entries correct it.
+    The intercepts are added last, so that a large one does not round each term.
+    """
     sums = _Sums(model.support_vectors.shape[1])
     kernel = evaluate(
         model.kernel.program,
@@ -124,10 +143,16 @@ def kernel_source(model: KernelModel) -> list[str]:
     start = f"double start[{count}] = {{0}}, s[{count}];"
     if is_sparse:
         start += "\nfor (long j = 0; j < $_n_prepared; j++)\n    $_add(start, 1, j, z[j], 0);"
+        addition = [
+            _block(loop, "$_add(s, -1, j, a, 0);", "$_add(s, 1, j, a, b);"),
+            _DIRECT_SUMS.format(count=count),
+        ]
+    else:
+        addition = [_block(loop, "$_add(s, 1, j, a, b);")]
     vector = _block(
         "for (long i = $_groups[group]; i < $_groups[group + 1]; i++) {",
         f"for (int k = 0; k < {count}; k++)\n    s[k] = start[k];",
-        _block(loop, *["$_add(s, -1, j, a, 0);"] * is_sparse, "$_add(s, 1, j, a, b);"),
+        *addition,
         f"const double value = {kernel};",
         f"for (long line = 0; line < {n_lines}; line++)",
         f"    out[$_outputs[group * {n_lines} + line]] +=",
@@ -148,13 +173,14 @@ def kernel_source(model: KernelModel) -> list[str]:
         table("$_outputs", pair_table(n_groups) if model.is_grouped else np.arange(n_lines)),
         table("$_coefficients", as_dense(model.dual_coef).T),
         table("$_intercepts", model.intercept),
-        *[_MATERN] * ("$_matern" in kernel),
+        *([_MATERN] if "$_matern" in kernel else []),
         add,
         function(
             _SIGNATURE,
             start,
-            "for (long m = 0; m < $_n_models; m++)\n    out[m] = $_intercepts[m];",
+            "for (long m = 0; m < $_n_models; m++)\n    out[m] = 0;",
             _block(f"for (long group = 0; group < {n_groups}; group++) {{", vector),
-            sphere * (model.radius is not None),
+            "for (long m = 0; m < $_n_models; m++)\n    out[m] += $_intercepts[m];",
+            "" if model.radius is None else sphere,
         ),
     ]

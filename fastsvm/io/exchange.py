@@ -97,15 +97,15 @@ def exported_model(estimator: Any, target: str) -> KernelModel:
     shared_kernel(model.kernel, target)
     refuse_own_formulations(model, target)
     if not hasattr(estimator, "predict_proba"):
-        model = replace(model, prob_a=None, prob_b=None)
+        model = replace(model, prob_a=None, prob_b=None, temperature=None)
     if model.prob_a is not None and model.absent.any():
         raise ValueError(
             f"{target} cannot express the probability 0 of a class that had no weight. Fit "
             "the model without that class's rows, or with probability=False."
         )
-    by_weights = model.kernel == LINEAR and not fitted.imported and _cancels(model)
+    cancels = model.kernel == LINEAR and not fitted.imported and _cancels(model)
     model = _grouped(model) if model.lines_are_pairs else model
-    return _by_weights(model) if by_weights else model
+    return by_weights(model) if cancels else model
 
 
 def _grouped(model: KernelModel) -> KernelModel:
@@ -133,8 +133,8 @@ def _cancels(model: KernelModel) -> bool:
     return bool(error > _MOST_ROUNDING * np.abs(model.predict(vectors[:100], Job(1))).max())
 
 
-def _by_weights(model: KernelModel) -> KernelModel:
-    """The same linear model, with each pair's w as the only vector of its first class."""
+def by_weights(model: KernelModel) -> KernelModel:
+    """Return the same linear model, with each pair's w as the only vector of its first class."""
     k, n_pairs = len(model.n_support), model.n_outputs
     first, second = class_pairs(max(k, 2)).T
     coefficients = np.zeros((max(k - 1, 1), n_pairs))
@@ -180,6 +180,6 @@ def adopt(estimator: Any, features: Features, model: Any, imported: Imported, **
     kind = estimator._fitted_kind
     estimator._fitted = kind(features=features, model=model, imported=imported, **fields)
     if hasattr(estimator, "probability"):
-        estimator.probability = model.prob_a is not None
+        estimator.probability = model.has_probabilities
     check_model(estimator)
     return estimator

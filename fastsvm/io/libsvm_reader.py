@@ -141,7 +141,7 @@ def read_model(text: Iterable[str], n_features: int | None, zero_based: bool) ->
     name, kernel = header.choice("svm_type", SVM_TYPES), header.kernel()
     (k,), (total,) = header.values("nr_class", 1, _int32), header.values("total_sv", 1, _int32)
     classifies = name.endswith("SVC")
-    require(k == 2 or (classifies and k > 2), f"nr_class is {k}, which a {name} cannot have")
+    require(k == 2 or (classifies and k > 0), f"nr_class is {k}, which a {name} cannot have")
     n_pairs = k * (k - 1) // 2
     intercepts = -np.array(header.values("rho", n_pairs))
     coefficients, rows = _read_vectors(lines, total, k - 1)
@@ -158,8 +158,13 @@ def read_model(text: Iterable[str], n_features: int | None, zero_based: bool) ->
         sigmoids: list[Any] = [None, None]
         if header.words.keys() & {"probA", "probB"}:
             sigmoids = [header.values(key, n_pairs) for key in ("probA", "probB")]
-        model = from_libsvm_signs(*parts, counts, coefficients, intercepts, classes, sigmoids)
-        model = reordered(model, np.argsort(classes))
+        if k == 1:  # with no pairs, its one class has the score 0 and the probability 1
+            require(total == 0, "it has support vectors, and only one label")
+            model = from_libsvm_signs(*parts, counts, np.zeros((1, 0)), np.zeros(1), classes)
+            model = replace(model, temperature=None if sigmoids[0] is None else 1.0)
+        else:
+            model = from_libsvm_signs(*parts, counts, coefficients, intercepts, classes, sigmoids)
+            model = reordered(model, np.argsort(classes))
         if (np.diff(classes) < 0).any():
             model = replace(model, class_order=np.searchsorted(model.classes, classes))
     else:

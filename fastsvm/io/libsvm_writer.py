@@ -98,6 +98,11 @@ def _header(name: str, model: KernelModel, kept: dict[str, list[float]]) -> Iter
     for key in ("degree", "gamma", "coef0"):
         if key in PARAMETERS.get(kernel["kernel"], ()):
             yield f"{key} {kernel[key]}"
+    if model.classes is not None and len(model.classes) == 1:  # it has no pairs to list
+        yield from ("nr_class 1", "total_sv 0", "rho", f"label {_words(model.classes)}")
+        yield from ("probA", "probB") if model.has_probabilities else ()
+        yield from ("nr_sv 0", "SV")
+        return
     yield f"nr_class {max(len(model.n_support), 2)}"
     yield f"total_sv {len(model.support)}"
     yield f"rho {_words(-public_sign(len(model.n_support)) * model.intercept)}"

@@ -4,6 +4,7 @@ sources = [
   'archive.py',
   'atomic.py',
   'c_answers.py',
+  'c_check.py',
   'c_export.py',
   'c_inputs.py',
   'c_source.py',

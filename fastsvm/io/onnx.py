@@ -10,8 +10,10 @@ from .._types import Data
 def to_onnx(model_or_pipeline: Any, X: Data) -> Any:
     """Convert a fitted model to an ONNX graph. Needs ``pip install ".[onnx]"``.
 
-    The graph takes and returns float32, and computes in float64. A classifier's outputs are
-    its labels and a matrix of its probabilities, or of its scores if it has none.
+    The graph computes in float64. It takes and returns float32, unless that would change its
+    answers, as with a Unix time in a column or in the target: then it takes and returns float64.
+    A classifier's outputs are its labels and a matrix of its probabilities, or of its scores if
+    it has none.
 
     Parameters
     ----------
@@ -19,8 +21,8 @@ def to_onnx(model_or_pipeline: Any, X: Data) -> Any:
         One of fastsvm's, or a pipeline or other known wrapper of those and of steps that
         skl2onnx knows.
     X : array-like or data frame
-        A row or more of input. The graph takes one matrix, named "X". If the model picks a
-        data frame's columns by name, it takes an input of shape (n, 1) for each instead.
+        One or more real rows of input. The graph takes one matrix, named "X". If the model picks
+        a data frame's columns by name, it takes an input of shape (n, 1) for each instead.
 
     Returns
     -------

@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import onnxruntime
 from sklearn.base import is_classifier
 from sklearn.compose import ColumnTransformer
 from sklearn.preprocessing import KernelCenterer
@@ -15,9 +14,9 @@ from sklearn.utils import check_array
 
 from .._types import Data
 from ..table.model import TableModel
-from .agreement import answers, require_agreement
+from .agreement import DisagreementError, answers, require_agreement, survives_float32
 from .nesting import parts, rebuilt
-from .onnx_graph import Graph, Results, declare
+from .onnx_graph import Graph, Results, declare, run
 from .onnx_steps import onnx_labels
 from .onnx_wrappers import result, write
 from .preparation import refuse_free_text
@@ -26,7 +25,7 @@ from .scikit_learn import imported
 
 
 def _identifiers(names: Iterable[str]) -> list[str]:
-    """Distinct names of letters, digits and underscores, by skl2onnx's rule."""
+    """Return distinct names of letters, digits and underscores, by skl2onnx's rule."""
     taken: dict[str, None] = {}
     for name in names:
         stem = candidate = re.sub(r"^(?=[0-9]|$)|[^\w+]", "_", name)
@@ -38,7 +37,7 @@ def _identifiers(names: Iterable[str]) -> list[str]:
 
 
 def _outputs(results: Results, model: Any) -> dict[str, str]:
-    """The method behind each output."""
+    """Return the name of each output, with the method that gives it."""
     if not hasattr(model, "predict"):
         return {"variable": "transform"}
     result(results, model, "predict")  # a selector's graph, for one, has only its transform
@@ -49,6 +48,7 @@ def _outputs(results: Results, model: Any) -> dict[str, str]:
     return {"label": "predict", "probabilities" if is_probability else "scores": method}
 
 
+@np.errstate(over="ignore")  # numbers beyond float32 become infinite, and then fail the check
 def _feed(rows: Data, dtype: Any) -> dict[str, Any]:
     if not hasattr(rows, "columns"):
         return {"X": rows.astype(dtype)}
@@ -60,32 +60,12 @@ def _feed(rows: Data, dtype: Any) -> dict[str, Any]:
     return feed
 
 
-def _rounded(rows: Data, dtype: Any) -> Data:
-    if not hasattr(rows, "columns"):
-        return rows.astype(dtype).astype(float)
-    numbers = rows.select_dtypes(float).columns
-    return rows.astype(dict.fromkeys(numbers, dtype)).astype(dict.fromkeys(numbers, float))
+def _written(model: Any, rows: Data, dtype: Any) -> tuple[Any, list[str], Graph]:
+    """Return the graph for input like these rows, with numbers of this type at both ends.
 
-
-def _run(proto: Any, feed: dict[str, Any]) -> list[Any]:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 4
-    try:
-        serialised = proto.SerializeToString()
-        session = onnxruntime.InferenceSession(serialised, options, ["CPUExecutionProvider"])
-        return list(session.run(None, feed))
-    except Exception as error:  # its errors share no other base
-        raise ValueError(
-            f"ONNX cannot express this {proto.graph.name}. onnxruntime says: {error}"
-        ) from error
-
-
-def _written(model: Any, rows: Data, dtype: Any) -> tuple[Any, list[str], list[Any]]:
-    """The graph for input like these rows, with numbers of this type at both ends.
-
-    With it come the method behind each output, and those of fastsvm's models that it holds.
+    With it come the method behind each output, and the builder of the graph.
     """
-    graph, feed = Graph(), _feed(rows, dtype)
+    graph, feed = Graph(dtype), _feed(rows, dtype)
     inputs = [declare(name, x.dtype, [None, x.shape[1]]) for name, x in feed.items()]
     graph.text.update(name for name in feed if feed[name].dtype == object)
     X = [name if name in graph.text else graph.cast(name) for name in feed]
@@ -101,22 +81,24 @@ def _written(model: Any, rows: Data, dtype: Any) -> tuple[Any, list[str], list[A
         else:
             kind = np.int64 if role == "label" else dtype
             outputs.append(declare(graph.cast(results[method], kind, name), kind))
-    return graph.finish(type(model).__name__, inputs, outputs), [*methods.values()], graph.models
+    return graph.finish(type(model).__name__, inputs, outputs), [*methods.values()], graph
 
 
-def _check(proto: Any, methods: list[str], model: Any, rows: Data, dtype: Any) -> None:
+def _check(
+    proto: Any, methods: list[str], model: Any, rows: Data, dtype: Any, n_typical: int | None = None
+) -> None:
     """Compare the graph with the model, and declare the shapes that its outputs have."""
-    found, values = {}, _run(proto, _feed(rows, dtype))
+    found, values = {}, run(proto, _feed(rows, dtype))
     for method, output, x in zip(methods, proto.graph.output, values, strict=True):
         output.CopyFrom(declare(output.name, x.dtype, [None, *x.shape[1:]]))
         is_binary = method == "decision_function" and len(getattr(model, "classes_", ())) == 2
         is_binary &= values[0].ndim == 1  # two labels are not two classes
         found[method] = x[:, -1:] if is_binary else x.reshape(len(x), -1)
-    require_agreement("ONNX", model, _rounded(rows, dtype), found, unrounded=rows)
+    require_agreement("ONNX", model, rows, found, n_typical=n_typical)
 
 
 def _sample(model: Any, X: Data) -> tuple[Any, dict[str, bool] | None]:
-    """Some of X as an array and, if the model picks columns by name, whether each is text."""
+    """Return some of X as an array and, if columns are picked by name, whether each is text."""
     pickers = [
         part
         for part in (parts(model) if hasattr(X, "columns") else ())
@@ -149,28 +131,44 @@ def _as_input(cells: Any, is_text: dict[str, bool] | None) -> Data:
     )
 
 
-def _probes(model: Any, cells: Any, is_text: dict[str, bool] | None) -> Data:
-    """The sample and variations of it, unless the model itself rejects those."""
+def _probes(model: Any, cells: Any, is_text: dict[str, bool] | None, typical: bool) -> Data:
+    """Return variations of the sample, unless the model rejects those, and then the sample."""
     copies = cells[np.arange(count_dense(cells.shape[1])) % len(cells)]
     with warnings.catch_warnings(), suppress(ValueError):
         warnings.simplefilter("ignore")
-        more = varied(model, copies, np.random.default_rng(0))
-        rows = _as_input(np.vstack([cells, more]), is_text)
+        more = varied(model, copies, np.random.default_rng(0), typical)
+        rows = _as_input(np.vstack([more, cells]), is_text)
         answers(model, rows, ("predict", "transform"))
         return rows
     return _as_input(cells, is_text)
 
 
 def export(model: Any, X: Data) -> Any:
+    """Return the model's graph, with float32 at its ends if that is right, and else float64."""
     # scikit-learn's SVMs and maps get the graphs of their equals. KernelPCA must keep its centerer.
     model = rebuilt(model, lambda item: None if type(item) is KernelCenterer else imported(item))
     cells, is_text = _sample(model, X)
-    rows = _as_input(cells, is_text)
-    answers(model, rows, ("predict", "transform"))  # the model says best what is wrong with X
-    proto, methods, models = _written(model, rows, np.float32)
-    _check(proto, methods, model, _probes(model, cells, is_text), np.float32)
+    sample = _as_input(cells, is_text)
+    answers(model, sample, ("predict", "transform"))  # the model says best what is wrong with X
+    proto, methods, graph = _written(model, sample, np.float32)
+    probes, typical = (_probes(model, cells, is_text, each) for each in (False, True))
+    n_typical = count_dense(cells.shape[1])
+
+    def check(dtype: Any) -> None:
+        _check(proto, methods, model, probes, dtype)
+        _check(proto, methods, model, typical, dtype, n_typical)
+
+    numbers = typical if is_text is None else typical.select_dtypes(float).to_numpy(float)
+    is_right = not graph.may_jump or survives_float32(numbers[:n_typical])
+    try:
+        check(np.float32)
+    except DisagreementError:
+        is_right = False
+    if not is_right:
+        proto, methods, graph = _written(model, sample, np.float64)
+        check(np.float64)
     # The steps before a model may have kept the probes away from where it varies.
-    for part in models:
+    for part in graph.models:
         if part is not model:
             rows = dense_rows(probe_rows(part))
             _check(*_written(part, rows, np.float64)[:2], part, rows, np.float64)

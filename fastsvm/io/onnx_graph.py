@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx import helper, numpy_helper
 
 from .._validation import as_dense
@@ -29,19 +30,39 @@ def _element_type(dtype: Any) -> int:
     return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
 
 
+def session(proto: Any) -> Any:
+    """Return onnxruntime's session for an ONNX model, on one thread."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    serialised = proto.SerializeToString()
+    return onnxruntime.InferenceSession(serialised, options, ["CPUExecutionProvider"])
+
+
+def run(proto: Any, feed: dict[str, Any]) -> list[Any]:
+    """Return the outputs of an ONNX model for these inputs."""
+    try:
+        return list(session(proto).run(None, feed))
+    except Exception as error:  # its errors share no other base
+        raise ValueError(
+            f"ONNX cannot express this {proto.graph.name}. onnxruntime says: {error}"
+        ) from error
+
+
 class Graph:
     """`graph("Add", x, 1.0)` adds a node, and names its result. Only a str names a tensor."""
 
-    def __init__(self) -> None:
+    def __init__(self, dtype: Any = np.float64) -> None:
+        self.dtype = dtype  # of the numbers at its ends
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self.opsets = dict(OPSETS)
         self.text: set[str] = set()  # the tensors of strings
         self.models: list[Any] = []  # those of fastsvm that have been written
+        self.may_jump = False  # whether a step may have thresholds, which probes rarely meet
         self._numbers, self._bytes = count(), 0
 
     def name(self, stem: str) -> str:
-        """No input or output has a slash in its name."""
+        """Return a new name for a tensor. It has a slash, which no input or output has."""
         return f"{stem}/{next(self._numbers)}"
 
     def reserve(self, shape: Sequence[int]) -> None:
@@ -81,18 +102,18 @@ class Graph:
         return self.take(X, places) if isinstance(X, str) else [X[place] for place in places]
 
     def take(self, tensor: str, places: Any) -> str:
-        """tensor[:, places]"""
+        """Return tensor[:, places]."""
         return self("Gather", tensor, np.asarray(places, dtype=np.int64), axis=1)
 
     def total(self, tensor: str, axis: int = 1, keep: bool = True) -> str:
         return self("ReduceSum", tensor, [axis], keepdims=int(keep))
 
     def best(self, scores: str) -> str:
-        """The first of each row's highest columns."""
+        """Return the first of each row's highest columns."""
         return self("ArgMax", scores, axis=1, keepdims=0)
 
     def lookup(self, tensor: str, table: dict[Any, int]) -> str:
-        """The table's value for each string or integer, or −1."""
+        """Return the table's value for each string or integer, or −1."""
         kind = "strings" if isinstance(next(iter(table)), str) else "int64s"
         entries: dict[str, Any] = {f"keys_{kind}": [*table], "values_int64s": [*table.values()]}
         return self("LabelEncoder", tensor, domain="ai.onnx.ml", **entries)
@@ -112,6 +133,16 @@ class Graph:
         self._bytes += body._bytes
         return self("Scan", *inputs, body=graph, num_scan_inputs=1)
 
+    def by_rows(self, function: Callable[[str], str], X: str) -> str:
+        """Return `function(X)`, for a function that treats rows separately and needs at least one.
+
+        onnxruntime cannot loop over an empty batch, so that gets a row of zeros for the while.
+        """
+        count = self("Shape", X, end=1)
+        missing = self("Sub", self("Max", count, [1]), count)
+        padded = self("Pad", X, self("Mul", missing, [0, 0, 1, 0]))
+        return self("Slice", function(padded), [0], count)
+
     def include(self, model: Any, inputs: list[str]) -> list[Any]:
         """Add another ONNX model's nodes, and return the declarations of its outputs."""
         graph = onnx.compose.add_prefix(model, self.name(model.graph.name) + "/").graph
@@ -119,14 +150,14 @@ class Graph:
             if tensor in self.text:
                 self("Identity", tensor, name=declared.name)
             else:
-                self.cast(tensor, np.float32, declared.name)
+                self("Cast", tensor, to=declared.type.tensor_type.elem_type, name=declared.name)
         self.nodes += graph.node
         self.constants += graph.initializer
         self.opsets = {opset.domain: opset.version for opset in model.opset_import} | self.opsets
         return list(graph.output)
 
     def finish(self, name: str, inputs: list[Any], outputs: list[Any]) -> Any:
-        """The ONNX model of these outputs, without what they do not need."""
+        """Return the ONNX model of these outputs, without what they do not need."""
         needed, nodes = {output.name for output in outputs}, []
         for node in reversed(self.nodes):
             if needed.intersection(node.output):

@@ -27,10 +27,12 @@ _TINY = float(np.finfo(float).tiny)
 
 
 def _distances(graph: Graph, X: str, vectors: Array, measure: str) -> str:
-    """A row at a time, as all the differences would not fit in memory."""
+    """Return the distances to the vectors, found a row at a time to save memory."""
 
     def of_row(body: Graph, row: str) -> str:
         stored = body.constant(vectors)
+        if measure == "chi2_distance":  # rounding before a scaler can take a value just below 0
+            row = body("Max", row, 0.0)
         differences = body("Sub", stored, row)
         if measure == "manhattan_distance":
             return body.total(body("Abs", differences), keep=False)
@@ -39,7 +41,7 @@ def _distances(graph: Graph, X: str, vectors: Array, measure: str) -> str:
             terms = body("Div", terms, body("Max", body("Add", stored, row), _TINY))
         return body.total(terms, keep=False)
 
-    return graph.scan(of_row, {X: (np.float64, 1)})
+    return graph.by_rows(lambda rows: graph.scan(of_row, {rows: (np.float64, 1)}), X)
 
 
 def _scaled_distances(graph: Graph, X: str, term: Term, vectors: Array, factor: float) -> str:
@@ -115,7 +117,7 @@ def _diagonal(graph: Graph, X: str, term: Term) -> str:
 
 
 def _kernel_sums(graph: Graph, X: str, model: Any) -> str:
-    """A column for each binary model, without its intercept."""
+    """Return a column for each binary model, without its intercept."""
     kernel, coefficients = model._kernel, as_dense(model.dual_coef_)
     if not isinstance(kernel, Kernel | str):
         raise ValueError(
@@ -196,7 +198,8 @@ def _one_vs_one(graph: Graph, decisions: str, model: Any) -> Results:
     if hasattr(model, "predict_proba") and model.probA_.size:
         wins = sigmoid(graph, pairs, model.probA_, model.probB_)
         wins = graph("Clip", wins, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
-        results["predict_proba"] = _couple(graph, wins, np.flatnonzero(~fitted.absent), k)
+        couple = partial(_couple, graph, present=np.flatnonzero(~fitted.absent), k=k)
+        results["predict_proba"] = graph.by_rows(couple, wins)
     return results
 
 
@@ -231,7 +234,7 @@ def _one_vs_rest(graph: Graph, scores: str, model: Any) -> Results:
 
 
 def _sorted(graph: Graph, values: str, ranks: Indices) -> str:
-    """By a network of minima and maxima."""
+    """Return each row's values of these ranks, sorted by a network of minima and maxima."""
     columns = [graph.take(values, [place]) for place in range(len(ranks))]
     for low, high in combinations(range(len(ranks)), 2):
         pair = columns[low], columns[high]

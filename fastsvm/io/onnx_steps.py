@@ -4,6 +4,9 @@ Those that usually precede an SVM are written here, because scaling in float32 l
 """
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial, reduce
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,8 +15,9 @@ from sklearn import preprocessing
 from sklearn.base import is_classifier
 from sklearn.decomposition import PCA
 from sklearn.feature_selection import SelectorMixin
+from sklearn.impute import SimpleImputer
 
-from .onnx_graph import OPSETS, Graph, Results, Rows
+from .onnx_graph import OPSETS, Graph, Results, Rows, session
 
 
 def _standardised(graph: Graph, X: str, centre: Any, scale: Any) -> Results:
@@ -36,6 +40,41 @@ def _principal_components(graph: Graph, X: str, step: Any) -> Results:
     return {"transform": graph("MatMul", graph("Sub", X, step.mean_), step.components_.T / scale)}
 
 
+def _imputed(graph: Graph, X: str, step: Any) -> Results:
+    if X in graph.text:
+        return through_skl2onnx(graph, X, step)
+    marker = step.missing_values
+    is_number = isinstance(marker, Real) and not np.isnan(float(marker))
+    gaps = graph("Equal", X, float(marker)) if is_number else graph("IsNaN", X)
+    values = step.statistics_.astype(float)
+    blocks = [graph.take(graph("Where", gaps, values, X), np.flatnonzero(~np.isnan(values)))]
+    if step.add_indicator:
+        blocks.append(graph.take(graph.cast(gaps), step.indicator_.features_))
+    return {"transform": graph.matrix(blocks)}
+
+
+def _monomials(graph: Graph, X: str, step: Any) -> Results:
+    width, degrees = step.n_features_in_, step.powers_.sum(axis=1)
+    factors = np.full((len(degrees), max(degrees.max(), 1)), width)  # that column will hold 1
+    for places, powers in zip(factors, step.powers_, strict=True):
+        places[: powers.sum()] = np.repeat(np.arange(width), powers)
+    X = graph("Pad", X, [0, 0, 0, 1], 1.0)
+    return {"transform": reduce(partial(graph, "Mul"), (graph.take(X, each) for each in factors.T))}
+
+
+def _binned(graph: Graph, X: str, step: Any) -> Results:
+    graph.may_jump = True
+    # Values and edges are rounded alike, so that a value on an edge stays in its bin.
+    X, blocks = graph.cast(graph.cast(X, graph.dtype)), []
+    for column, edges in enumerate(step.bin_edges_):
+        ends = np.append(edges[1:-1], np.inf).astype(graph.dtype)
+        bins = graph.total(graph.cast(graph("GreaterOrEqual", graph.take(X, [column]), ends)))
+        if step.encode != "ordinal":
+            bins = graph.cast(graph("Equal", graph.cast(bins, np.int64), np.arange(len(ends))))
+        blocks.append(bins)
+    return {"transform": graph.matrix(blocks)}
+
+
 STEPS: dict[type, Callable[[Graph, str, Any], Results]] = {
     preprocessing.StandardScaler: lambda graph, X, step: _standardised(
         graph, X, step.mean_ if step.with_mean else None, step.scale_
@@ -45,13 +84,16 @@ STEPS: dict[type, Callable[[Graph, str, Any], Results]] = {
     ),
     preprocessing.MinMaxScaler: _min_max,
     preprocessing.MaxAbsScaler: _max_abs,
+    preprocessing.PolynomialFeatures: _monomials,
+    preprocessing.KBinsDiscretizer: _binned,
+    SimpleImputer: _imputed,
     PCA: _principal_components,
     SelectorMixin: lambda graph, X, step: {"transform": graph.take(X, step.get_support(True))},
 }
 
 
 def onnx_labels(classes: Any) -> Any:
-    """As int64 or text."""
+    """Return the labels as int64 or as text."""
     labels = np.array(classes.tolist())
     if labels.dtype.kind not in "biufU" or classes.dtype.kind in "Mm":
         raise ValueError(
@@ -60,19 +102,20 @@ def onnx_labels(classes: Any) -> Any:
     return labels.astype(object if labels.dtype.kind == "U" else np.int64)
 
 
-def _converted(step: Any, inputs: list[tuple[bool, int]]) -> Any:
-    """skl2onnx's model of a step, given whether each input is text, and its width."""
+def _converted(step: Any, inputs: list[tuple[bool, int]], dtype: Any) -> Any:
+    """Return skl2onnx's model of a step, given whether each input is text, and its width."""
     name = type(step).__name__
     try:
         from skl2onnx import convert_sklearn
-        from skl2onnx.common.data_types import FloatTensorType, StringTensorType
+        from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType, StringTensorType
     except ImportError as error:
         raise ImportError(
             f"The step {name} needs skl2onnx, which failed to import: {error}. Install a release "
             "of skl2onnx that suits your scikit-learn, or apply that step outside the graph."
         ) from error
+    numbers = DoubleTensorType if dtype is np.float64 else FloatTensorType
     types = [
-        (f"X{place}", (StringTensorType if is_text else FloatTensorType)([None, width]))
+        (f"X{place}", (StringTensorType if is_text else numbers)([None, width]))
         for place, (is_text, width) in enumerate(inputs)
     ]
     options = {id(step): {"zipmap": False}} if is_classifier(step) else None
@@ -84,14 +127,25 @@ def _converted(step: Any, inputs: list[tuple[bool, int]]) -> Any:
         ) from error
 
 
+def _runnable(step: Any, inputs: list[tuple[bool, int]], dtype: Any) -> Any:
+    """Return skl2onnx's model of a step in this type, or in float32 if onnxruntime needs that."""
+    if dtype is np.float64:
+        with suppress(Exception):  # the errors of onnxruntime share no other base
+            model = _converted(step, inputs, dtype)
+            session(model)
+            return model
+    return _converted(step, inputs, np.float32)
+
+
 def through_skl2onnx(graph: Graph, X: Rows, step: Any) -> Results:
-    """It computes in float32, as many of the operators that it uses have no float64."""
+    """Add a step as skl2onnx writes it, in the type of the graph's ends where that can be run."""
     tensors = [X] if isinstance(X, str) else X
     if len({tensor in graph.text for tensor in tensors}) == 1:
         tensors = [graph.matrix(X)]
     width = getattr(step, "n_features_in_", 1) // len(tensors)
     inputs = [(tensor in graph.text, width) for tensor in tensors]
-    outputs = graph.include(_converted(step, inputs), tensors)
+    graph.may_jump |= not graph.text.issuperset(tensors)
+    outputs = graph.include(_runnable(step, inputs, graph.dtype), tensors)
     last = outputs[-1].name
     if outputs[-1].type.tensor_type.elem_type == TensorProto.STRING:
         graph.text.add(last)

@@ -3,13 +3,17 @@
 Arbitrary rows would not do. Far from its vectors, a kernel model returns only its intercept.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn import preprocessing
+from sklearn.base import is_regressor
 from sklearn.compose import ColumnTransformer
 from sklearn.decomposition import PCA
+from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
@@ -26,6 +30,13 @@ from .nesting import is_fitted, parts
 N_PROBES = 128
 # Wider rows are sparse, with this many entries. Made dense, fewer of them are kept.
 _MOST_ENTRIES, _MOST_CELLS = 4096, 2**24
+# Where neither the model nor the sample tells how far a number varies, it is taken to vary by no
+# more than this. float32 is then too coarse for numbers above about half a million.
+ASSUMED_SPREAD = 200.0
+# Added to scaled probes, so that rounding in a scaler does not turn a zero negative.
+ABOVE_ZERO = 1e-8
+# From here on, float32 cannot hold every whole number.
+_LARGEST_CODE = 2**24
 _INVERTIBLE = (
     preprocessing.StandardScaler,
     preprocessing.MinMaxScaler,
@@ -36,6 +47,7 @@ _INVERTIBLE = (
 
 
 def count_dense(width: int) -> int:
+    """Return the number of dense probes of this width that memory allows."""
     return min(max(_MOST_CELLS // width, 2), N_PROBES)
 
 
@@ -44,7 +56,7 @@ def dense_rows(rows: Matrix) -> Any:
 
 
 def _between(vectors: Matrix, random: np.random.Generator) -> Matrix:
-    """Points on lines between the vectors: across boundaries, and close for a narrow kernel."""
+    """Return points on lines between the vectors. Half lie close to one, for narrow kernels."""
     if vectors.shape[0] < 2:
         width = vectors.shape[1]
         others = _weighed_alike(sp.csr_array((1, width)), random)
@@ -57,7 +69,7 @@ def _between(vectors: Matrix, random: np.random.Generator) -> Matrix:
 
 
 def _weighed_alike(weights: Matrix, random: np.random.Generator, intercept: Any = 0.0) -> Matrix:
-    """Rows in which each feature adds as much to a linear function, and all outweigh its bias."""
+    """Return rows whose features add equally to a linear function, and outweigh its intercept."""
     weights = sp.coo_array(weights)
     width = weights.shape[1]
     columns = np.arange(width) if width <= _MOST_ENTRIES else np.union1d(weights.col, [0])
@@ -76,9 +88,8 @@ def _placed(values: Matrix, columns: Any, width: int) -> Matrix:
     return as_matrix(sp.csr_array(entries, shape=(values.shape[0], width)))
 
 
-def _table_rows(model: TableModel, random: np.random.Generator) -> Data:
-    """Its estimator's probes before preparation, with some gaps and unknown words."""
-    prepared = probe_rows(model.estimator_)
+def _table_rows(model: TableModel, prepared: Matrix, random: np.random.Generator) -> Data:
+    """Return rows that the model prepares into about these, with some gaps and unknown words."""
     end = len(model.columns_)
     if sp.issparse(prepared) and not (hasattr(model, "feature_names_in_") or model.centre_.any()):
         prepared.data *= model.scale_[prepared.indices]
@@ -105,11 +116,11 @@ def _table_rows(model: TableModel, random: np.random.Generator) -> Data:
 
 
 def probe_rows(model: Any) -> Data:
-    """For one of fastsvm's fitted models, from nothing but the model."""
+    """Return probes for one of fastsvm's fitted models, made from nothing but the model."""
     random = np.random.default_rng(0)
     model = getattr(model, "best_estimator_", model)
     if isinstance(model, TableModel):
-        return _table_rows(model, random)
+        return _table_rows(model, probe_rows(model.estimator_), random)
     if isinstance(model, Nystroem):
         return _between(as_matrix(model.components_), random)
     if isinstance(model, KernelSVM) and model.support_vectors_.shape[1]:
@@ -127,35 +138,119 @@ def probe_rows(model: Any) -> Data:
     return random.normal(size=(N_PROBES, model.n_features_in_))  # another library's, in a table
 
 
-def varied(model: Any, rows: Any, random: np.random.Generator) -> Any:
-    """For any model: as many rows as in this array of its input, spread as its parts suggest."""
+def _as_many(probes: Data, count: int) -> Any:
+    cells = probes.to_numpy() if hasattr(probes, "columns") else dense_rows(probes)
+    return cells[np.arange(count) % len(cells)]
+
+
+def _moved(rows: Any, steps: Any) -> Any:
+    """Return the rows with steps added in those columns whose spread the rows do not show."""
+    is_constant = (rows == rows[0]).all(axis=0)
+    return rows + is_constant * np.clip(steps, -ASSUMED_SPREAD / 2, ASSUMED_SPREAD / 2)
+
+
+def _near_origin(scaled: Any) -> Any:
+    """Return scaled rows with 0 for any wild value, as a made-up sample of zeros can give."""
+    scaled = np.asarray(scaled, dtype=float)
+    return np.where(np.abs(scaled) > ASSUMED_SPREAD, 0.0, scaled)
+
+
+def _typical_rows(model: Any, rows: Any, random: np.random.Generator) -> Any:
+    """Return rows that are spread like the training data of one of fastsvm's models.
+
+    Support vectors and landmarks show where that data lies. Other models do not: there the given
+    rows must, and each column varies by at most its own size, and by what the weights suggest.
+    """
+    model = getattr(model, "best_estimator_", model)
+    if isinstance(model, TableModel):
+        table = rows
+        if hasattr(model, "feature_names_in_"):
+            import pandas as pd  # the model was fitted on a data frame
+
+            table = pd.DataFrame(rows, columns=model.feature_names_in_).infer_objects()
+        prepared = dense_rows(model.prepare(table))
+        prepared = _typical_rows(
+            model.estimator_, _near_origin(prepared) if model.scale else prepared, random
+        )
+        return _as_many(_table_rows(model, prepared, random), len(rows))
+    probes = _as_many(probe_rows(model), len(rows))
+    has_vectors = isinstance(model, KernelSVM) and model.support_vectors_.shape[1]
+    if has_vectors or isinstance(model, Nystroem):
+        return probes
+    rows = rows.astype(float)
+    steps = probes / (1 + np.abs(getattr(model, "intercept_", 0.0)).max())
+    if is_regressor(model):  # its steps should be in the targets' units, and not a margin's
+        steps *= np.abs(model.predict(rows)).max(axis=0).min()
+    sizes = np.maximum(np.abs(rows), 1.0)
+    return _moved(rows, steps.clip(-sizes, sizes))
+
+
+def _rescaled(rows: Any, random: np.random.Generator, typical: bool) -> Any:
+    """Return varied input for a step that says nothing of its data.
+
+    Small whole numbers may be codes, and stay. The step may also need the signs of the others.
+    """
+
+    def is_measured(cell: Any) -> bool:
+        return isinstance(cell, int | float) and (cell % 1 > 0 or abs(cell) > _LARGEST_CODE)
+
+    result = rows.astype(object)
+    free = np.frompyfunc(is_measured, 1, 1)(result).astype(bool)
+    numbers = np.where(free, result, 0.0).astype(float)
+    scaled = numbers * np.exp(random.normal(size=rows.shape) / 4)
+    result[free] = (_moved(numbers, scaled - numbers) if typical else scaled)[free]
+    return result
+
+
+def _through(step: Any, rows: Any, vary: Callable[[Any], Any]) -> Any:
+    """Return the input of a scaler or projection whose output is varied by this function."""
+    scaled = _near_origin(step.transform(rows))
+    return step.inverse_transform(np.asarray(vary(scaled), dtype=float) + ABOVE_ZERO)
+
+
+def varied(model: Any, rows: Any, random: np.random.Generator, typical: bool = False) -> Any:
+    """Return probes for any model: as many as there are rows in this array of its input.
+
+    They show every part of the model or, if `typical`, they are spread like real data.
+    """
+    vary = partial(varied, random=random, typical=typical)
+    model = getattr(model, "best_estimator_", model)
     if isinstance(model, Estimator):
-        probes = probe_rows(model)
-        probes = probes.to_numpy() if hasattr(probes, "columns") else dense_rows(probes)
-        return probes[np.arange(len(rows)) % len(probes)]
+        if typical:
+            return _typical_rows(model, rows, random)
+        return _as_many(probe_rows(model), len(rows))
+    if isinstance(model, _INVERTIBLE):
+        return _through(model, rows, lambda each: _moved(each, random.uniform(0, 1, each.shape)))
     if isinstance(model, Pipeline):
-        first, rest = model[0], model[1:] if len(model) > 1 else None
+        first = model[0]
+        if len(model) == 1:
+            return vary(first, rows)
+        if first in (None, "passthrough"):
+            return vary(model[1:], rows)
         if isinstance(first, _INVERTIBLE):
-            return first.inverse_transform(varied(rest, first.transform(rows), random))
+            return _through(first, rows, partial(vary, model[1:]))
+        if isinstance(first, SelectorMixin):
+            result, kept = rows.astype(object), first.get_support()
+            result[:, kept] = vary(model[1:], rows[:, kept])
+            return result
         if isinstance(first, SimpleImputer) and len(first.get_feature_names_out()) == rows.shape[1]:
-            filled = varied(rest, np.asarray(first.transform(rows)), random)
+            filled = vary(model[1:], np.asarray(first.transform(rows)))
             gaps = random.random(rows.shape) < 0.1 / rows.shape[1]
             return np.where(gaps, np.array(first.missing_values, dtype=object), filled)
-        return varied(first, rows, random)
+        return vary(first, rows)
     if isinstance(model, ColumnTransformer):
         result = rows.astype(object)
         for _, step, columns in model.transformers_:
             if (places := column_positions(model, columns)).size:
-                result[:, places] = varied(step, rows[:, places], random)
+                result[:, places] = vary(step, rows[:, places])
         return result
     if isinstance(model, preprocessing.OneHotEncoder | preprocessing.OrdinalEncoder):
         columns = [random.choice(words, len(rows)) for words in model.categories_]
         return np.array(columns, dtype=object).T
+    if isinstance(model, preprocessing.KBinsDiscretizer):
+        ends = np.nan_to_num([edges[[0, -1]] for edges in model.bin_edges_], posinf=0, neginf=0)
+        return random.uniform(ends[:, 0], ends[:, 1], rows.shape)
     for part in parts(model)[1:]:
         if getattr(part, "n_features_in_", None) == rows.shape[1] and is_fitted(part):
-            return varied(part, rows, random)
-    # Whole numbers may be codes, and other steps may need the signs.
-    result = rows.astype(object)
-    free = np.frompyfunc(lambda cell: isinstance(cell, float) and cell % 1 > 0, 1, 1)(rows) > 0
-    result[free] *= np.exp(random.normal(size=free.sum()) / 4)
-    return result
+            return vary(part, rows)
+    return _rescaled(rows, random, typical)

@@ -65,7 +65,7 @@ def expected(model, X):
     )
 
 
-def check(folder, compiler, cases):
+def check(folder, cases):
     """A case is a model, its rows, and those as C takes them. One program holds all the models."""
     wanted, body = [expected(model, X) for model, X, _ in cases], ""
     np.concatenate([np.ravel(rows) for *_, rows in cases]).astype(float).tofile(folder / "rows")
@@ -74,18 +74,18 @@ def check(folder, compiler, cases):
         code = SHOW_ROWS.replace("PROBABILITIES", call).replace("NAME", f"m{number}")
         body += "{" + code.replace("ROWS", str(len(X))).replace("WIDTH", str(values.shape[1])) + "}"
     sources = [io.to_c(model, f"m{number}") for number, (model, *_) in enumerate(cases)]
-    lines = run(folder, compiler, sources, body).splitlines()
-    for line, values, (model, *_) in zip(lines, wanted, cases, strict=True):
-        assert_allclose(
-            np.array(line.split(), float), values.ravel(), atol=1e-8, err_msg=repr(model)
-        )
+    for compiler in COMPILERS:
+        lines = run(folder, compiler, sources, body).splitlines()
+        for line, values, (model, *_) in zip(lines, wanted, cases, strict=True):
+            assert_allclose(
+                np.array(line.split(), float), values.ravel(), atol=1e-8, err_msg=repr(model)
+            )
 
 
 every_compiler = pytest.mark.parametrize("compiler", COMPILERS)
 
 
-@every_compiler
-def test_every_kernel_on_dense_and_sparse_vectors(compiler, tmp_path):
+def test_every_kernel_on_dense_and_sparse_vectors(tmp_path):
     mixed = Kernel("rbf", [0.1, 0.5], columns=[3, 1]) * Kernel("matern", 0.2, nu=2.5)
     mixed += 0.5 * Kernel("tanimoto", columns=[0, 0, 2]) + Kernel(
         "laplacian", [0.1] * 5 + [0.4] * 7
@@ -99,11 +99,10 @@ def test_every_kernel_on_dense_and_sparse_vectors(compiler, tmp_path):
             cases.append((SVR(kernel=kernel, coef0=-0.5).fit(train, y[:60]), X[50:], X[50:]))
         for kernel in ("linear", mixed):
             cases.append((fs.SVDD(kernel=kernel).fit(train), X[60:] + 0.1, X[60:] + 0.1))
-    check(tmp_path, compiler, cases)
+    check(tmp_path, cases)
 
 
-@every_compiler
-def test_every_kind_of_model(compiler, tmp_path):
+def test_every_kind_of_model(tmp_path):
     X, y = blobs(120, 4, classes=4)
     new, weight, bits = np.random.default_rng(0).normal(size=(60, 4)) * 2, y != 1, X[:, :2] > 0
     calibrated = {"probability": True, "random_state": 0}
@@ -127,11 +126,10 @@ def test_every_kind_of_model(compiler, tmp_path):
         fs.OneClassSVMCV(0.1).fit(X),
         fs.SVCCV([1.0], [0.1]).fit(X, y),
     ]
-    check(tmp_path, compiler, [(model, new, new) for model in models])
+    check(tmp_path, [(model, new, new) for model in models])
 
 
-@every_compiler
-def test_the_steps_before_a_model_are_folded_in(compiler, tmp_path):
+def test_the_steps_before_a_model_are_folded_in(tmp_path):
     X, y = blobs(80, 4)
     X = X * [1, 1e3, 1e-3, 1] + 50
     scalers = [
@@ -152,7 +150,7 @@ def test_the_steps_before_a_model_are_folded_in(compiler, tmp_path):
     frame.insert(2, "kind", pd.Series(codes).map({0: "u", 1: "v", 2: "w"}))
     model = io.TableModel(SVR(), missing="median").fit(frame, 1e3 * y + 7)
     frame.loc[1, "kind"], codes[1] = "new", -1
-    check(tmp_path, compiler, [*cases, (model, frame, np.insert(gaps, 2, codes, axis=1))])
+    check(tmp_path, [*cases, (model, frame, np.insert(gaps, 2, codes, axis=1))])
 
 
 @every_compiler
@@ -186,3 +184,43 @@ def test_a_name_must_be_an_identifier(name):
 def test_what_it_cannot_express_is_refused(model):
     with pytest.raises(ValueError, match="to_c cannot express"):
         io.to_c(model.fit(*blobs(20)))
+
+
+def test_offset_columns_of_sparse_vectors_do_not_cancel(tmp_path):
+    X = sp.random(60, 30, 0.1, random_state=0).toarray()
+    y = np.random.default_rng(0).normal(size=60)
+    X[:, 7] = 1.7e9 + y
+    X[::6, 20] = 1e15 + y[::6]
+    cases = [
+        (SVR(kernel=kernel, gamma=0.5).fit(sp.csr_array(X[:40]), y[:40]), X, X)
+        for kernel in ("rbf", "laplacian")
+    ]
+    check(tmp_path, cases)
+
+
+class Shifted(SVR):
+    def predict(self, X):
+        return super().predict(X) + 0.01
+
+
+@pytest.mark.parametrize("n_features", [2, 200], ids=["compiled tables", "tables that are read"])
+def test_a_file_with_other_answers_is_refused(n_features, monkeypatch):
+    monkeypatch.setenv("CC", "false")  # a compiler that does not work is passed over
+    X, y = blobs(40, n_features)
+    assert io.to_c(SVR().fit(X, y))
+    with pytest.raises(ValueError, match="its predict differs there"):
+        io.to_c(Shifted().fit(X, y))
+
+
+def test_a_file_that_does_not_compile_is_refused(monkeypatch):
+    monkeypatch.setattr("fastsvm.io.c_export._HEADER", "#error no good\n")
+    with pytest.raises(ValueError, match="no good"):
+        io.to_c(SVC().fit(*blobs(20)))
+
+
+def test_the_file_is_the_same_without_a_compiler(monkeypatch, tmp_path):
+    model = SVC().fit(*blobs(20))
+    checked = io.to_c(model)
+    monkeypatch.delenv("CC", raising=False)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert io.to_c(model) == checked

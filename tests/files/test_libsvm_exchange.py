@@ -189,3 +189,20 @@ def test_the_guides_model_gives_the_guides_predictions():
     rows = np.load(folder / "svmguide1.npz")["X_test"]
     predicted = io.load_libsvm(folder / "text/svmguide1.model").predict(rows)
     np.testing.assert_array_equal(predicted, np.loadtxt(folder / "text/svmguide1.predict"))
+
+
+@pytest.mark.parametrize("options", ["", "-s 1 -t 0", "-b 1"])
+def test_a_model_of_one_label(options, libsvm, path, tmp_path):
+    libsvm.svm_save_model(path, libsvm.svm_train([7] * len(X), X.tolist(), f"-q {options}"))
+    model = io.load_libsvm(path, n_features=4)
+    assert (model.predict(NEW) == their_answers(libsvm, path)[0]).all()
+    if options == "-b 1":
+        assert (model.predict_proba(NEW) == their_answers(libsvm, path, options=options)[1]).all()
+    io.save(model, tmp_path / "stored")
+    io.save_libsvm(io.load(tmp_path / "stored"), tmp_path / "again")
+    assert Path(path).read_text().split() == [
+        word.removesuffix(".0") for word in (tmp_path / "again").read_text().split()
+    ]
+    io.to_c(model)  # which checks itself
+    with pytest.raises(ValueError, match="only one class"):
+        io.to_sklearn(model)

@@ -1,6 +1,7 @@
 """onnxruntime gives the model's answers, to the last digit of float32."""
 
 import sys
+import warnings
 from importlib import import_module
 
 import numpy as np
@@ -14,7 +15,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
-from sklearn.decomposition import PCA, KernelPCA
+from sklearn.decomposition import PCA, KernelPCA, TruncatedSVD
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import SelectFromModel
 from sklearn.impute import SimpleImputer
@@ -114,7 +115,10 @@ def test_a_precomputed_kernel():
     "shift", [1e6, 1e6 * (np.arange(len(X)) % 2)[:, None]], ids=["all", "half"]
 )
 def test_distances_survive_offsets(shift):
-    assert_agrees(fs.SVR(gamma=0.5).fit(X + shift, TARGET), X + shift)
+    rows = X + shift
+    model = fs.SVR(gamma=0.5).fit(rows, TARGET)
+    found = session_of(model, rows).run(None, {"X": rows})[0][:, 0]
+    np.testing.assert_allclose(found, model.predict(rows), rtol=2**-23, atol=1e-9)
 
 
 def test_tied_votes_go_to_the_first_class_in_a_libsvm_file(tmp_path):
@@ -149,6 +153,9 @@ def test_a_table_with_gaps_and_new_words(without_skl2onnx):
         preprocessing.RobustScaler(),
         preprocessing.MinMaxScaler((-1, 1), clip=True),
         preprocessing.MaxAbsScaler(),
+        preprocessing.PolynomialFeatures(3),
+        preprocessing.KBinsDiscretizer(3, encode="ordinal", strategy="uniform"),
+        preprocessing.KBinsDiscretizer([2, 3, 4], encode="onehot-dense", strategy="uniform"),
         PCA(2, whiten=True),
         SelectFromModel(fs.LinearSVC()),
         make_union(fs.RBFSampler(n_components=5), PCA(1)).set_params(
@@ -286,3 +293,96 @@ def test_vectors_beyond_the_limit_are_refused_before_they_are_made_dense():
     rows = sp.hstack([sp.csr_matrix(X), sp.csr_matrix((len(X), 2**22))]).tocsr()
     with pytest.raises(ValueError, match="its limit is 2 GiB"):
         io.to_onnx(fs.SVC(gamma=50.0).fit(rows, TWO), rows[:1])
+
+
+def answers_in_the_graphs_type(model, sample, rows):
+    session = runtime.InferenceSession(io.to_onnx(model, sample).SerializeToString())
+    dtype = {"tensor(float)": np.float32, "tensor(double)": float}[session.get_inputs()[0].type]
+    found = session.run(None, {"X": rows.astype(dtype)})[-1]
+    assert found.dtype == dtype
+    return found
+
+
+def scaled(*steps):
+    return make_pipeline(*steps[:-1], preprocessing.StandardScaler(), steps[-1])
+
+
+def squared_loss(**parameters):
+    return fs.LinearSVR(loss="squared_epsilon_insensitive", penalize_intercept=False, **parameters)
+
+
+OFFSET_MODELS = [
+    fs.SVR(gamma=0.3),
+    squared_loss(),
+    scaled(fs.SVR()),
+    scaled(SimpleImputer(add_indicator=True), squared_loss()),
+    make_pipeline(fs.RBFSampler(0.3, 20, random_state=0), squared_loss()),
+    make_pipeline(make_column_transformer((preprocessing.RobustScaler(), [0, 1])), squared_loss()),
+    io.TableModel(squared_loss(), scale=False),
+]
+
+
+@pytest.mark.parametrize("model", OFFSET_MODELS)
+@pytest.mark.parametrize(("column", "target"), [(0, 0), (1.7e9, 0), (0, 1.7e9), (1.7e9, 1.7e9)])
+def test_the_ends_are_float64_only_where_float32_is_wrong(model, column, target):
+    rows = np.vstack([np.ones(3), X[1:]]) + np.array([column, 0, 0])
+    expected = model.fit(rows, target + TARGET).predict(rows)
+    for sample in (rows, rows[:1] - [1, 0, 0]):  # float32 holds this one row exactly
+        found = answers_in_the_graphs_type(model, sample, rows)
+        assert found.dtype == (float if column or target else np.float32)
+        assert np.abs(found[:, 0] - expected).max() < 1e-4 * np.ptp(expected)
+
+
+@pytest.mark.parametrize("model", [fs.SVC(), scaled(fs.LinearSVC())])
+@pytest.mark.parametrize(("unit", "dtype"), [(1e-9, "float32"), (1e9, "float32"), (1e60, float)])
+def test_only_units_beyond_its_range_rule_out_float32(model, unit, dtype):
+    rows = unit * (X + 5)
+    assert answers_in_the_graphs_type(model.fit(rows, THREE), rows[:1], rows).dtype == dtype
+
+
+def test_a_threshold_on_a_unix_time_needs_float64():
+    rows = 1.7e9 + 1000 * X
+    model = make_pipeline(preprocessing.KBinsDiscretizer(strategy="uniform"), fs.SVR())
+    found = answers_in_the_graphs_type(model.fit(rows, TARGET), rows[:1], rows)
+    assert np.abs(found[:, 0] - model.predict(rows)).max() < 1e-9
+
+
+@pytest.mark.parametrize("marker", [np.nan, -1.0])
+def test_an_imputer_with_indicators_and_an_empty_column(marker, without_skl2onnx):
+    rows = np.column_stack([np.where(X > 1, marker, X), np.full(len(X), marker)])
+    imputer = SimpleImputer(missing_values=marker, add_indicator=True)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Skipping features")
+        assert_agrees(make_pipeline(imputer, fs.SVR()).fit(rows, TARGET), rows)
+
+
+def test_each_target_is_judged_by_its_own_spread():
+    model = fs.SVR().fit(X, np.column_stack([TARGET, 1.7e9 + TARGET]))
+    assert np.abs(answers_in_the_graphs_type(model, X[:1], X) - model.predict(X)).max() < 1e-4
+
+
+def test_a_step_of_skl2onnx_computes_in_float64_where_it_must(skl2onnx):
+    rows = X + 1.7e9
+    model = scaled(TruncatedSVD(3), fs.SVR()).fit(rows, TARGET)
+    found = answers_in_the_graphs_type(model, rows[:1], rows)
+    assert np.abs(found[:, 0] - model.predict(rows)).max() < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (fs.SVR(kernel="laplacian"), TARGET),
+        (fs.SVC(kernel="chi2"), TWO),
+        (fs.SVC(probability=True), THREE),
+        (fs.SVC(kernel=EXPRESSION, break_ties=True), THREE),
+        (fs.LinearSVC(probability=True, class_weight={2: 0}), SEVEN),
+        (fs.QuantileSVR([0.2, 0.8]), TARGET),
+        (fs.SVDD(kernel="cosine"), None),
+        (CalibratedClassifierCV(fs.SVC(), method="isotonic", cv=2), THREE),
+    ],
+)
+def test_an_empty_batch_gives_empty_answers(model, y):
+    rows = np.abs(X).astype(np.float32)
+    session = session_of(model.fit(rows, y), rows)
+    empty, whole = (session.run(None, {"X": batch}) for batch in (rows[:0], rows))
+    assert [each.shape for each in empty] == [each[:0].shape for each in whole]

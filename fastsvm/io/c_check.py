@@ -1,0 +1,193 @@
+"""Compiles an exported C file, runs it on probe rows, and compares its answers with the model's."""
+
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.base import is_classifier, is_regressor
+
+from .._types import Array, Data, Matrix
+from .agreement import answers, require_agreement
+from .c_inputs import Inputs
+from .probes import ABOVE_ZERO, N_PROBES, dense_rows, probe_rows
+
+# A compiler takes seconds and hundreds of megabytes for a million constants. So the program that is
+# checked reads the text of any table of more than this many characters when it starts.
+_LONGEST_TABLE = 20_000
+_TABLE = re.compile(r"^static const (double|short|long) (\$\w+)\[\] = \{([^}]*)\};", re.MULTILINE)
+# The probes are limited to about this many characters of source times rows, or a second's work.
+_MOST_WORK, _FEWEST_PROBES = 2**30, 8
+
+# It reads each row as a count and that many pairs of a column and a value.
+_MAIN = """
+#include <stdio.h>
+#include <stdlib.h>
+
+static double next(void)
+{{
+    double value;
+    if (scanf(" %lf ,", &value) != 1)
+        exit(1);
+    return value;
+}}
+
+int main(void)
+{{
+    static double out[1 + $_n_outputs + $_n_classes];
+    {read_tables}
+    for (long rows = (long)next(); rows > 0; rows--) {{
+        double *x = calloc($_n_features, sizeof *x);
+        for (long entries = (long)next(); entries > 0; entries--) {{
+            const long column = (long)next();
+            x[column] = next();
+        }}
+        out[0] = $_predict(x);
+        $_decision(x, out + 1);
+        {probabilities}
+        for (size_t k = 0; k < sizeof out / sizeof *out; k++)
+            printf("%.17g ", out[k]);
+        free(x);
+    }}
+    return 0;
+}}
+"""
+_READ_TABLE = "for (long k = 0; k < {count}; k++) {name}[k] = ({kind})next();"
+_PROBABILITIES = "$_predict_proba(x, out + 1 + $_n_outputs);"
+_EMPTY_PROGRAM = "#include <math.h>\n#include <stdio.h>\nint main(void) { return 0; }\n"
+
+
+def _compile_commands() -> list[list[str]]:
+    """Return commands that may turn check.c into check.exe, beginning with that of CC."""
+    chosen = shlex.split(os.environ.get("CC", ""), posix=os.name != "nt")
+    compilers = [*([chosen] if chosen else []), ["cc"], ["gcc"], ["clang"]]
+    commands = [[*each, "-std=c99", "check.c", "-o", "check.exe", "-lm"] for each in compilers]
+    return [*commands, ["cl", "check.c"]] if os.name == "nt" else commands
+
+
+def _compile_and_run(command: list[str], program: str, text: str) -> str:
+    """Return what the program prints when it reads the text."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "check.c").write_text(program, "ascii")
+        options: Any = {"cwd": folder, "capture_output": True, "check": True, "errors": "replace"}
+        subprocess.run(command, input="", **options)
+        return str(subprocess.run([Path(folder, "check.exe")], input=text, **options).stdout)
+
+
+def _works(command: list[str]) -> bool:
+    """Return whether a compiler exists, has its headers, and builds programs that run here."""
+    try:
+        _compile_and_run(command, _EMPTY_PROGRAM, "")
+    except (OSError, subprocess.CalledProcessError):
+        return False
+    return True
+
+
+def _output(program: str, text: str) -> str | None:
+    """Return what the program prints when it reads the text, or None if no compiler works."""
+    for command in _compile_commands():
+        try:
+            return _compile_and_run(command, program, text)
+        except OSError:
+            continue
+        except subprocess.CalledProcessError as error:
+            if _works(command):
+                raise ValueError(
+                    f"to_c cannot express this model, as its C fails. {error} {error.stderr[:500]}"
+                ) from error
+    return None
+
+
+def _program(source: str, rows: Matrix, has_probabilities: bool) -> tuple[str, str]:
+    """Return a program that prints the answers to these rows, and the text that it must read."""
+    loops, text = [], []
+
+    def read_later(table: re.Match[str]) -> str:
+        kind, name, numbers = table.groups()
+        if len(numbers) <= _LONGEST_TABLE:
+            return table[0]
+        count = numbers.count(",") + 1
+        loops.append(_READ_TABLE.format(count=count, name=name, kind=kind))
+        text.append(numbers)
+        return f"static {kind} {name}[{count}];"
+
+    source = _TABLE.sub(read_later, source)
+    # How large a stack to give a very wide model is the user's choice.
+    source = source.replace("double z[$_n_prepared]", "static double z[$_n_prepared]")
+    rows = sp.csr_array(rows)
+    text.append(str(rows.shape[0]))
+    for start, end in zip(rows.indptr[:-1], rows.indptr[1:], strict=True):
+        pairs = np.column_stack([rows.indices[start:end], rows.data[start:end]])
+        text.append(" ".join(map(str, [end - start, *pairs.ravel().tolist()])))
+    main = _MAIN.format(
+        read_tables="\n".join(loops), probabilities=_PROBABILITIES if has_probabilities else ""
+    )
+    return (source + main).replace("$", "model"), "\n".join(text)
+
+
+def _raw_rows(prepared: Matrix, inputs: Inputs, n_features: int, gaps: bool) -> Matrix:
+    """Return rows for C that it prepares into about these, with some unknown words."""
+    if inputs.is_identity(n_features):
+        return prepared
+    random = np.random.default_rng(0)
+    values = inputs.centre + inputs.scale * (dense_rows(prepared) + ABOVE_ZERO)
+    rows = np.zeros((len(values), n_features))
+    rows[:, inputs.source] = values
+    for column in inputs.categories:
+        unknown = 0.6 * random.random((len(rows), 1))
+        rows[:, column] = np.hstack([unknown, values[:, inputs.source == column]]).argmax(1) - 1
+    if gaps:
+        filled = np.unique(inputs.source[~np.isnan(inputs.fill)])
+        is_gap = random.random((len(rows), len(filled))) < 0.5 / max(len(filled), 1)
+        rows[:, filled] = np.where(is_gap, np.nan, rows[:, filled])
+    return rows
+
+
+def _for_model(rows: Matrix, model: Any, inputs: Inputs) -> Data:
+    """Return the rows as the model takes them, which is with words in place of their codes."""
+    if not inputs.categories:
+        return rows
+    columns = rows.T.tolist()
+    for column, words in inputs.categories.items():
+        choices = [*words, f"{max(words)}?"]  # the code −1 picks the last, which is unknown
+        columns[column] = [None if np.isnan(c) else choices[int(c)] for c in columns[column]]
+    frames = import_module("pandas" if find_spec("pandas") else "polars")
+    return frames.DataFrame(dict(zip(model.feature_names_in_, columns, strict=True)))
+
+
+def check_source(source: str, model: Any, svm: Any, inputs: Inputs) -> None:
+    """Raise unless the source gives the model's answers. Without a compiler, do nothing.
+
+    `svm` is the SVM inside the model, and `inputs` are the steps before it.
+    """
+    count = np.clip(_MOST_WORK // (len(source) + model.n_features_in_), _FEWEST_PROBES, N_PROBES)
+    prepared = probe_rows(svm)[:count]
+    rows = _raw_rows(prepared, inputs, model.n_features_in_, gaps=True)
+    try:
+        predicted = answers(model, _for_model(rows, model, inputs), ["predict"])["predict"]
+    except ValueError:  # a step before the imputer takes no gaps
+        rows = _raw_rows(prepared, inputs, model.n_features_in_, gaps=False)
+        predicted = answers(model, _for_model(rows, model, inputs), ["predict"])["predict"]
+    has_probabilities = "void $_predict_proba" in source
+    if (output := _output(*_program(source, rows, has_probabilities))) is None:
+        return
+
+    printed: Array = np.array(output.split(), dtype=float).reshape(rows.shape[0], -1)
+    end = printed.shape[1] - len(getattr(svm, "classes_", ()))
+    first, decisions, probabilities = printed[:, 0], printed[:, 1:end], printed[:, end:]
+    if is_regressor(svm):
+        theirs = {"predict": np.column_stack([first, decisions[:, 1:]])}
+    else:
+        is_index = is_classifier(svm) and predicted.shape[1] == 1
+        predicted[:, 0] = svm.classes_[first.astype(int)] if is_index else first
+        theirs = {"decision_function": decisions, "predict": predicted}
+    if has_probabilities:
+        theirs["predict_proba"] = probabilities
+    require_agreement("to_c", model, _for_model(rows, model, inputs), theirs)
