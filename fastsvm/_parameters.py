@@ -32,7 +32,7 @@ def is_number(value: Any) -> bool:
 
 
 def number(low: float, high: float, ends: str = "[)") -> Rule:
-    """A real number in an interval, whose ends are written as brackets."""
+    """Return the rule for a real number in an interval, whose ends are written as brackets."""
 
     def accepts(value: Any) -> bool:
         return is_number(value) and bool(
@@ -58,7 +58,7 @@ def one_of(*names: str) -> Rule:
 
 
 def sequence_of(rule: Rule, description: str) -> Rule:
-    """Of one or more values."""
+    """Return the rule for a flat sequence of one or more values that each follow `rule`."""
 
     def accepts(value: Any) -> bool:
         is_flat = isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
@@ -98,7 +98,7 @@ def check_parameters(owner: str, rules: Mapping[str, Rule], values: Mapping[str,
 
 
 def check_grid(owner: str, name: str, values: Any, rule: Rule) -> list[Any]:
-    """The candidates for a parameter, in the order given, with numbers as plain floats."""
+    """Return the candidates for a parameter, in the order given, with numbers as plain floats."""
     grid = np.asarray(values, dtype=object)
     if grid.ndim != 1 or grid.size == 0 or not all(map(rule.accepts, grid)):
         raise InvalidParameterError(

@@ -41,7 +41,7 @@ def _canonical_csr(X: Any) -> Matrix:
 
 
 def _checked(X: Any) -> Any:
-    """The same matrix, once its indices are known to be in range."""
+    """Return the sparse matrix, having checked that its indices are in range."""
     if X.format == "coo":
         return sp.coo_array((X.data, (X.row, X.col)), shape=X.shape)
     if X.format in ("csc", "bsr"):
@@ -51,15 +51,16 @@ def _checked(X: Any) -> Any:
 
 
 def as_matrix(X: Any) -> Matrix:
-    """An array or sparse matrix as C-ordered float64 or canonical CSR, values unchecked."""
+    """Return X as C-ordered float64 or as canonical CSR, without checking its values."""
     if sp.issparse(X):
         return _canonical_csr(_checked(X).tocsr())
     return np.ascontiguousarray(X, dtype=np.float64)
 
 
 def _if_clean(X: Data, for_core: bool = False) -> Matrix | None:
-    """The common case. SciPy's and scikit-learn's checks cost more than a small prediction does.
+    """Return X as a matrix if a quick check finds it valid, and otherwise None.
 
+    SciPy's and scikit-learn's checks cost more than a small prediction does.
     Only the core can take a sparse matrix as it came: SciPy's own methods trust its old flags.
     """
     if type(X) is np.ndarray and X.dtype.kind in "biuf" and X.itemsize <= 8:
@@ -81,7 +82,7 @@ def _if_clean(X: Data, for_core: bool = False) -> Matrix | None:
 
 
 def _safe_to_convert(X: Data) -> Data:
-    """SciPy's conversions trust the indices, and its casts sort the original in place."""
+    """Return sparse X as checked CSR: SciPy trusts indices, and its casts sort them in place."""
     if not (sp.issparse(X) and X.ndim == 2 and X.dtype.kind in "biuf"):
         return X
     return as_matrix(X)
@@ -97,7 +98,7 @@ def check_matrix(X: Data, name: str = "X", estimator: Any = None) -> Matrix:
 
 @dataclass(frozen=True, eq=False)
 class Features(Value):
-    """Those of the training data. A callable kernel's data may be anything, and has none."""
+    """The number and names of the training features. A callable kernel's data has neither."""
 
     count: Annotated[int | None, Size("features")] = None
     names: Annotated[Any, Shaped("O", ("features",))] = None
@@ -123,7 +124,7 @@ def check_training_data(estimator: Any, X: Data) -> tuple[Matrix, Features]:
 
 
 def check_solver_data(estimator: Any, X: Data) -> tuple[Matrix, Features]:
-    """The same for the solvers, which read float32 and Fortran order in place."""
+    """Return X and its features, keeping float32 and Fortran order, which solvers can read."""
     if sp.issparse(X):
         return check_training_data(estimator, X)
     names, kinds = _feature_names(X), (np.float64, np.float32)
@@ -155,7 +156,7 @@ def take_rows(data: Data, rows: Indices) -> Data:
 
 
 def take_columns(X: Matrix, columns: Indices) -> Matrix:
-    """X[:, columns], which rise, without the vector as long as a row that SciPy would allocate."""
+    """Return X[:, columns] for sorted columns, without allocating a whole row as SciPy would."""
     if not sp.issparse(X):
         return X[:, columns]
     places = np.searchsorted(columns, X.indices).clip(max=len(columns) - 1)
@@ -165,7 +166,10 @@ def take_columns(X: Matrix, columns: Indices) -> Matrix:
 
 
 def without_empty_columns(X: Matrix, n_vectors: int) -> tuple[Matrix, Indices | None]:
-    """Where a solver's dense weight vectors would outweigh X. Also the columns left, or None."""
+    """Return X without its empty columns, and the columns that are left.
+
+    If a solver's dense weight vectors would be no larger than X anyway, return X and None.
+    """
     if (
         not sp.issparse(X)
         or X.shape[1] <= _FEW_COLUMNS
@@ -220,18 +224,18 @@ def _check_target(estimator: Any, X: Data, y: Data, dtype: Any) -> Any:
 
 
 def check_targets(estimator: Any, X: Data, y: Data) -> Array:
-    """A regressor's y, as a copy that the model may keep."""
+    """Return a regressor's y, as a copy that the model may keep."""
     return np.array(_check_target(estimator, X, y, np.float64), dtype=np.float64)
 
 
 def has_columns(y: Data) -> bool:
-    """Whether there are several outputs."""
+    """Return whether y has several outputs."""
     shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
     return len(shape) == 2 and shape[1] > 1
 
 
 def check_outputs(estimator: Any, X: Data, y: Data) -> Array:
-    """The same for a regressor that can have several outputs, with a column each."""
+    """Return a copy of a regressor's y, which may have a column for each of several outputs."""
     if not has_columns(y):
         return check_targets(estimator, X, y)
     check_consistent_length(X, y)
@@ -245,7 +249,7 @@ def check_outputs(estimator: Any, X: Data, y: Data) -> Array:
 
 
 def check_indicator(X: Data, y: Data) -> tuple[Array, Any]:
-    """A multilabel y as a matrix of ±1, and 0 and 1 in its own type."""
+    """Return a multilabel y as a matrix of ±1, and 0 and 1 in its own type."""
     check_consistent_length(X, y)
     y = check_array(y, accept_sparse=True, dtype=None, input_name="y")
     y = y.toarray() if sp.issparse(y) else y
@@ -259,7 +263,7 @@ def check_indicator(X: Data, y: Data) -> tuple[Array, Any]:
 
 
 def label_weights(class_weight: Any, signs: Array, weight: Array) -> Array:
-    """Each row's weight in each label, whose classes are 0 and 1. Or the same for all labels."""
+    """Return each row's weight in each label or, without class weights, one for all labels."""
     if not class_weight:
         return weight
     weights = np.tile(weight[:, None], signs.shape[1])
@@ -270,7 +274,7 @@ def label_weights(class_weight: Any, signs: Array, weight: Array) -> Array:
 
 
 def check_labels(estimator: Any, X: Data, y: Data) -> tuple[Any, Indices]:
-    """A classifier's y, as the sorted classes and each row's index among them."""
+    """Return the sorted classes of y, and each row's index among them."""
     y = _check_target(estimator, X, y, None)
     if not (y.dtype.kind in "iubUT" or (y.dtype.kind == "f" and (np.rint(y) == y).all())):
         check_classification_targets(y)
@@ -283,7 +287,7 @@ def check_labels(estimator: Any, X: Data, y: Data) -> tuple[Any, Indices]:
 
 
 def check_sample_weight(sample_weight: Data, n_rows: int) -> Array:
-    """One weight a row, as a copy. Negative weights count as 0."""
+    """Return a copy of each row's weight. Negative weights count as 0."""
     if sample_weight is None:
         return np.ones(n_rows)
     if isinstance(sample_weight, Real):
@@ -307,7 +311,7 @@ def check_sample_weight(sample_weight: Data, n_rows: int) -> Array:
 def check_class_weight(
     class_weight: Any, classes: Any, labels: Indices, weight: Array, one_class_note: str = ""
 ) -> Array:
-    """One weight a class. "balanced" counts a row as often as its weight says."""
+    """Return each class's weight. "balanced" counts a row as often as its weight says."""
     totals = np.bincount(labels, weight, len(classes))
     result = np.ones(len(classes))
     if isinstance(class_weight, str):
@@ -335,7 +339,7 @@ def check_class_weight(
 
 
 def sparse_output(X: Any, shape: tuple[int, ...] | None = None) -> Any:
-    """CSR, as the matrix or array that scikit-learn's configuration asks for."""
+    """Return X as the CSR matrix or array that scikit-learn's configuration asks for."""
     as_array = get_config().get("sparse_interface") == "sparray"
     return (sp.csr_array if as_array else sp.csr_matrix)(X, shape)
 

@@ -21,25 +21,28 @@ def freeze(*items: Any) -> None:
 
 
 def _value_kind(field: Field[Any]) -> Any:
-    """The class of the value that a field holds, or None if it holds something else."""
+    """Return the class of the value that a field holds, or None if it holds something else."""
     kinds = (field.type, *get_args(field.type))
     return next((k for k in kinds if type(k) is type and issubclass(k, Value)), None)
 
 
 @dataclass(frozen=True, eq=False)
 class Value:
-    """It takes over the arrays that it is given. Nothing can change, so what is derived from it can
-    be cached. Each field is another Value, or is annotated as fields.py describes."""
+    """An immutable value, so that whatever is derived from it can be cached.
+
+    It makes the arrays that it is given read-only. Each field is another Value, or is annotated as
+    fields.py describes.
+    """
 
     def __post_init__(self) -> None:
         freeze(*vars(self).values())
 
     def __reduce__(self) -> Any:
-        """Copies leave the caches behind."""
+        """Pickle and copy only the fields, and nothing that was cached."""
         return self.from_tree, (self.to_tree(),)
 
     def edited(self: Self, name: str, item: Any) -> Self:
-        """A copy with one field replaced, and without what was derived from that field."""
+        """Return a copy with one field replaced, and without what was derived from that field."""
         return replace(self, **{name: item})
 
     def to_tree(self) -> dict[str, Any]:
@@ -48,7 +51,7 @@ class Value:
 
     @classmethod
     def from_tree(cls: type[Self], tree: dict[str, Any]) -> Self:
-        """A field with a default may be absent, so adding one does not change the format."""
+        """Return the value with these fields. One that has a default may be absent."""
         items = dict(tree)
         for field in fields(cls):
             is_needed = field.default is field.default_factory is MISSING

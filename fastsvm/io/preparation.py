@@ -26,7 +26,7 @@ def refuse_free_text(model: TableModel, target: str) -> None:
 def in_target_units(model: TableModel) -> Any:
     """Its SVM, with the scaling of a regressor's target folded in. For prediction only."""
     svm = copy.copy(getattr(model.estimator_, "best_estimator_", model.estimator_))
-    if is_regressor(svm) and hasattr(svm._fitted, "model"):  # a local model has none
+    if is_regressor(svm) and hasattr(getattr(svm, "_fitted", None), "model"):  # only one SVM has it
         factor, fitted = model.target_scale_, svm._fitted
         names = ("dual_coef", "solved_weights", "coef")
         parts = {name: getattr(fitted.model, name, None) for name in names}

@@ -136,9 +136,8 @@ def test_files_and_onnx_keep_all_outputs_and_other_exports_refuse(model, data, t
     session = pytest.importorskip("onnxruntime").InferenceSession(
         io.to_onnx(model, X).SerializeToString()
     )
-    assert_allclose(
-        session.run(None, {"X": X.astype("f")})[0], model.predict(X), rtol=1e-5, atol=1e-5
-    )
+    rows = X if y.dtype.kind == "f" else X.astype("f")  # one target is too offset for float32
+    assert_allclose(session.run(None, {"X": rows})[0], model.predict(X), rtol=1e-5, atol=1e-5)
 
 
 @pytest.mark.parametrize(
