@@ -145,7 +145,17 @@ def through_skl2onnx(graph: Graph, X: Rows, step: Any) -> Results:
     width = getattr(step, "n_features_in_", 1) // len(tensors)
     inputs = [(tensor in graph.text, width) for tensor in tensors]
     graph.may_jump |= not graph.text.issuperset(tensors)
-    outputs = graph.include(_runnable(step, inputs, graph.dtype), tensors)
+    converted = _runnable(step, inputs, graph.dtype)
+    # These operators fail on an empty batch. An encoder might not know the zeros that stand in.
+    operators = {node.op_type for node in converted.graph.node}
+    is_encoder = operators & {"OneHotEncoder", "LabelEncoder"} or graph.text.intersection(tensors)
+    if operators & {"Scan", "Reshape"} and not is_encoder and not hasattr(step, "predict"):
+
+        def transformed(rows: str) -> str:
+            return graph.cast(graph.include(converted, [rows])[-1].name)
+
+        return {"transform": graph.by_rows(transformed, tensors[0])}
+    outputs = graph.include(converted, tensors)
     last = outputs[-1].name
     if outputs[-1].type.tensor_type.elem_type == TensorProto.STRING:
         graph.text.add(last)

@@ -386,3 +386,8 @@ def test_an_empty_batch_gives_empty_answers(model, y):
     session = session_of(model.fit(rows, y), rows)
     empty, whole = (session.run(None, {"X": batch}) for batch in (rows[:0], rows))
     assert [each.shape for each in empty] == [each[:0].shape for each in whole]
+
+
+def test_an_empty_batch_passes_a_step_of_skl2onnx_that_loops(skl2onnx):
+    model = make_pipeline(KernelPCA(2, kernel="rbf"), fs.SVR()).fit(X, TARGET)
+    assert session_of(model, X).run(None, {"X": np.zeros((0, 3), np.float32)})[0].shape == (0, 1)
