@@ -29,9 +29,9 @@ class OutlierSVM(OutlierMixin, KernelSVM):
     nu: float = 0.5
 
     @returns("self")
-    def fit(self: Self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
+    def fit(self: Self, X: Data, y: Data = None, sample_weight: Data = None, **params: Any) -> Self:
         """Fit the boundary of X."""
-        return self._fit_on(LOCAL, X, y, sample_weight)
+        return self._fit_on(LOCAL, X, y, sample_weight, **params)
 
     def _enclose(self, name: str, X: Data, sample_weight: Data, normalize: bool) -> Formulation:
         weight = check_sample_weight(sample_weight, count_rows(X))

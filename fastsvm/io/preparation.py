@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import is_regressor
 
+from .._model.fitted import FittedSVM
 from ..table.model import TableModel
 
 
@@ -26,7 +27,7 @@ def refuse_free_text(model: TableModel, target: str) -> None:
 def in_target_units(model: TableModel) -> Any:
     """Its SVM, with the scaling of a regressor's target folded in. For prediction only."""
     svm = copy.copy(getattr(model.estimator_, "best_estimator_", model.estimator_))
-    if is_regressor(svm) and hasattr(getattr(svm, "_fitted", None), "model"):  # only one SVM has it
+    if is_regressor(svm) and isinstance(getattr(svm, "_fitted", None), FittedSVM):
         factor, fitted = model.target_scale_, svm._fitted
         names = ("dual_coef", "solved_weights", "coef")
         parts = {name: getattr(fitted.model, name, None) for name in names}

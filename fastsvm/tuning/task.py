@@ -50,10 +50,12 @@ class Task:
         """Return the formulation for another y."""
         return _formulate(self.estimator, self.rows, y, self.weight)
 
-    @property
+    @cached_property
     def classes(self) -> Any:
         """The classes or the numbers of the labels. A regression has none."""
-        return self.formulation.classes
+        classes = self.formulation.classes
+        # Before scikit-learn 1.10, splitters and metrics refuse NumPy's StringDType.
+        return classes.astype(object) if len(classes) and classes.dtype.kind == "T" else classes
 
     @property
     def weight(self) -> Array:

@@ -121,8 +121,6 @@ def test_an_argument_that_nothing_asks_for_is_refused(is_routed):
 def test_every_type_of_text_serves_as_labels_and_names(model, dtype, tmp_path):
     if dtype == "T" and np.__version__ < "2":
         pytest.skip("needs NumPy 2")
-    if dtype == "T" and isinstance(model, fs.SVCCV) and not IS_RECENT:
-        pytest.skip("scikit-learn's splitters take StringDType from 1.10 on")
     if "pyarrow" in dtype:
         pytest.importorskip("pyarrow")
 
