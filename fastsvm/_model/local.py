@@ -14,6 +14,7 @@ from .._runtime import Job
 from .._state.fields import Shaped, Sizes, floats, list_of, require, within
 from .._state.values import Value
 from .._types import Array, Indices, Matrix
+from .heads import Head, Labels, OneVsRest, Regression, Vote
 from .kernel import KernelModel
 from .pairs import class_pairs, pair_table
 from .partition import Partition, grouped
@@ -99,6 +100,16 @@ class LocalModel(Value):
     @property
     def has_probabilities(self) -> bool:
         return all(cell.model.has_probabilities for cell in self.cells)
+
+    @property
+    def head(self) -> Head:
+        """What the answers mean over all the classes. Each cell has its own calibration."""
+        if self.classes is None:
+            return Regression()
+        if self.label_values is not None:
+            return Labels(self.label_values)
+        kind = Vote if self.has_pairs else OneVsRest
+        return kind(self.classes, self.priors == 0)
 
     def labels_of(self, winners: Indices) -> Any:
         return (self.classes if self.label_values is None else self.label_values)[winners]

@@ -25,6 +25,7 @@ from .heads import Head, OneVsRest, Regression, Sphere, Threshold, Vote
 from .inputs import Chain
 from .kernel import KernelModel
 from .linear import LinearModel
+from .local import LocalModel
 from .stream import FittedPegasos
 from .translation import transformers_among, translate
 
@@ -99,9 +100,13 @@ class Resolved:
     def model(self) -> KernelModel | LinearModel | None:
         """The expansion. It is None for a local model, and for another library's estimator."""
         fitted = self._fitted
-        if isinstance(fitted, FittedSVM | FittedPegasos) and not self.is_local:
-            return fitted.model
-        return None
+        return fitted.model if isinstance(fitted, FittedSVM | FittedPegasos) else None
+
+    @property
+    def local(self) -> LocalModel | None:
+        """The partition with an expansion for each cell, if the model is local."""
+        model = getattr(self._fitted, "model", None)
+        return model if isinstance(model, LocalModel) else None
 
     @property
     def imported(self) -> Imported | None:
@@ -126,7 +131,7 @@ class Resolved:
     @property
     def is_local(self) -> bool:
         """Whether each cell of a partition has a model of its own."""
-        return self._fitted is not None and hasattr(type(self.estimator), "estimators_")
+        return self.local is not None
 
     @cached_property
     def cells(self) -> list["Resolved"]:
@@ -140,8 +145,8 @@ class Resolved:
     @cached_property
     def head(self) -> Head | None:
         """What the values mean, in the units of the target. It is None if nothing is predicted."""
-        if self.is_local:
-            head = self.cells[0].head
+        if self.local is not None:
+            head = self.local.head
         else:
             head = _foreign_head(self.estimator) if self.model is None else self.model.head
         # A stored expansion does not say whether it regresses or detects outliers.
