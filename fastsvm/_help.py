@@ -15,6 +15,7 @@ _ARGUMENTS = {
     "y": "y : array-like of shape (n_samples,)\n    Ignored if the estimator has no targets.",
     "sample_weight": "sample_weight : array-like of shape (n_samples,), default=None\n"
     "    A row counts as this many copies of itself. Negative weights count as 0.",
+    "params": "**params\n    Whatever scikit-learn's callbacks request, such as ``X_val``.",
 }
 # Names without a type, and the class that describes them.
 _REFERRAL = re.compile(r"^([\w, ]+)\n    As for :class:`(\w+)`\.\n", re.MULTILINE)

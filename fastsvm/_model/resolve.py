@@ -145,6 +145,7 @@ class Resolved:
     @cached_property
     def head(self) -> Head | None:
         """What the values mean, in the units of the target. It is None if nothing is predicted."""
+        head: Head | None
         if self.local is not None:
             head = self.local.head
         else:
