@@ -18,7 +18,7 @@ from .coupling import fit_common_factor
 from .folds import WHOLE, Fold
 from .formulation import Formulation
 from .grams import Gram
-from .held_out import SolvedFolds, model_on, solve_folds
+from .held_out import SolvedFolds, solve_folds
 from .kernel import Solutions, Start
 from .problems import FOLD_TOL, N_FOLDS, stratified_folds
 from .softmax import fit_softmax
@@ -54,8 +54,7 @@ def solve_and_calibrate(
     if not formulation.has_pairs:
         sigmoids = _with_constant_labels(sigmoids, problems.targets, problems.bounds > 0)
     elif len(formulation.classes) > 2:
-        model = model_on(gram, problems, solutions, slice(0, 1), **formulation.described)
-        sigmoids = sigmoids * fit_common_factor(model, gram.data, problems, solutions, job)
+        sigmoids = sigmoids * fit_common_factor(problems, solutions)
     return solutions, _sigmoid_fields(sigmoids)
 
 

@@ -3,65 +3,61 @@
 Each pair's sigmoid sees few rows, and is cautious. A class that wins every one of many pairs with
 0.99 is still left far from certain by the coupling. One factor on every A and B mends that, and
 keeps LIBSVM's form of model.
+
+Where the pairs agree, the coupled probability of class c is 1 / (1 + Σⱼ odds of j against c)
+(Price, Knerr, Personnaz and Dreyfus, 1995). So a row's likelihood needs only the held-out values of
+its own class's pairs, which the sigmoids were fitted to.
 """
 
 import numpy as np
 
-from .. import _core
-from .._model.kernel import KernelModel
-from .._model.pairs import Voting, pair_table
-from .._runtime import Job
-from .._types import Array, Indices, Matrix
-from .held_out import predict_rows
+from .._model.pairs import pair_table
+from .._types import Array
 from .kernel import Solutions
 from .problems import Problems
 
 _LOG2_FACTORS = np.arange(-1, 5) / 2
-# The factor is one number, so a sample settles it. With many pairs, the sample is smaller.
-_LEAST_ROWS, _MOST_ROWS, _SAMPLE_VALUES = 400, 2000, 2**22
-_BLOCK_VALUES = 2**20  # of the decision values at hand
-_TINY = 1e-12  # keeps a probability's logarithm finite
+_LARGEST_LOG_ODDS = 100  # times the largest factor, their exponential is still within float64
 
 
-def fit_common_factor(
-    model: KernelModel, X: Matrix, problems: Problems, solutions: Solutions, job: Job
-) -> float:
-    """Return the factor with the least log loss on held-out rows. The model predicts rows of X."""
+def fit_common_factor(problems: Problems, solutions: Solutions) -> float:
+    """Return the factor with the least log loss on the held-out rows."""
     assert problems.folds is not None
     assert problems.fold_weights is not None
-    assert solutions.sigmoids is not None
-    (places,) = (problems.folds >= 0).nonzero()
-    size = min(max(_SAMPLE_VALUES // model.n_outputs, _LEAST_ROWS), _MOST_ROWS, len(places))
-    if size == 0:
+    log_odds = _rivals_log_odds(problems, solutions)
+    is_held_out = (problems.folds >= 0) & np.isfinite(log_odds).any(axis=0)
+    if not is_held_out.any():
         return 1.0
-    # The places run class by class, so evenly spaced ones are a stratified sample.
-    places = places[np.arange(size) * len(places) // size]
-    losses, smoothing = np.zeros(len(_LOG2_FACTORS)), 1 / (size + 2)
-    for some in np.array_split(places, min(size * model.n_outputs // _BLOCK_VALUES + 1, size)):
-        labels = problems.class_starts.searchsorted(some, "right") - 1
-        values = predict_rows(model, X, problems.rows[some], job)
-        _hold_out(values, labels, some, solutions)
-        for number, factor in enumerate(2.0**_LOG2_FACTORS):
-            slopes, offsets = (factor * solutions.sigmoids).T
-            voting = Voting(
-                "probabilities", len(model.classes), None, slopes, offsets, ~model.absent
-            )
-            own = _core.vote(values, voting)[np.arange(len(some)), labels].clip(_TINY, 1 - _TINY)
-            # As in Platt's method, about one row in all counts as wrong, even if none is.
-            likelihoods = (1 - smoothing) * np.log(own) + smoothing * np.log1p(-own)
-            losses[number] -= (problems.fold_weights[some] * likelihoods).sum()
+    log_odds, weight = log_odds[:, is_held_out], problems.fold_weights[is_held_out]
+    # As in Platt's method, about one row in all counts as wrong, even if none is.
+    smoothing = 1 / (len(weight) + 2)
+
+    def loss(factor: float) -> float:
+        odds = np.exp(factor * log_odds).sum(axis=0)
+        return float((weight * (np.log1p(odds) - smoothing * np.log(odds))).sum())
+
+    losses = np.array([loss(factor) for factor in 2.0**_LOG2_FACTORS])
     return float(2.0 ** _interpolated_minimum(_LOG2_FACTORS, losses))
 
 
-def _hold_out(values: Array, labels: Indices, places: Indices, solutions: Solutions) -> None:
-    """Replace each row's values in its own class's pairs by those of the folds.
+def _rivals_log_odds(problems: Problems, solutions: Solutions) -> Array:
+    """Return the held-out log odds of each other class against each row's own, laid out as coef.
 
-    The other pairs never trained on the row, so their values are held out already.
+    They are −∞ where the row had no part in a sigmoid, as against a class without weight.
     """
+    assert solutions.sigmoids is not None
     assert solutions.held_out is not None
-    by_line = solutions.held_out[0][:, places].T
-    entries = np.arange(len(values))[:, None], pair_table(by_line.shape[1] + 1)[labels]
-    values[entries] = np.where(np.isnan(by_line), values[entries], by_line)
+    sizes = np.diff(problems.class_starts)
+    k = len(sizes)
+    # A·f + B is the log odds of a pair's second class.
+    signs = np.where(np.arange(k - 1) >= np.arange(k)[:, None], 1.0, -1.0)
+    slopes, offsets = (
+        np.repeat((signs * each[pair_table(k)]).T, sizes, axis=1) for each in solutions.sigmoids.T
+    )
+    log_odds = (slopes * solutions.held_out[0] + offsets).clip(
+        -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS
+    )
+    return np.where(np.isnan(log_odds), -np.inf, log_odds)
 
 
 def _interpolated_minimum(x: Array, y: Array) -> float:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._model.pairs import class_pairs, public_sign
 from .._types import Array, Indices
 from .folds import Fold
 from .problems import Problems, scaled_weights, target_units
@@ -32,6 +33,7 @@ class Formulation(NamedTuple):
     class_weight: Array | None = None
     described: Mapping[str, Any] = {}  # the model's fields that follow from y
     is_balanced: bool = False  # whether a fold works out its class weights from its own rows
+    pairs_are_variants: bool = False  # see `with_pairs_as_variants`
 
     @property
     def classes(self) -> Any:
@@ -43,7 +45,7 @@ class Formulation(NamedTuple):
 
     @property
     def is_one_vs_rest(self) -> bool:
-        return self.labels is not None and not self.has_pairs
+        return self.labels is not None and not (self.has_pairs or self.pairs_are_variants)
 
     def places_of(self, rows: Indices) -> Indices:
         """Return where these rows of X lie in the problems."""
@@ -67,6 +69,23 @@ class Formulation(NamedTuple):
         return self._replace(
             problems=replace(self.problems, bounds=boxes, epsilon=tubes), bounds=bounds
         )
+
+    def with_pairs_as_variants(self) -> "Formulation":
+        """Return a one-vs-one classification in which each pair of classes has all the rows.
+
+        The rows of the other classes are fixed at 0, so memory grows as pairs × rows. But the rows
+        no longer lie by class, and folds with other labels can then share a batch.
+        """
+        assert self.labels is not None
+        problems, k = self.problems, len(self.classes)
+        first, second = (self.labels[problems.rows] == side[:, None] for side in class_pairs(k).T)
+        problems = replace(
+            problems,
+            class_starts=problems.class_starts[[0, -1]],
+            bounds=np.where(first | second, problems.bounds, 0.0),
+            target=public_sign(k) * np.where(first, 1.0, -1.0),
+        )
+        return self._replace(problems=problems, pairs_are_variants=True)
 
     def restricted(self, rows: Indices, places: Indices) -> "Formulation":
         """Return the formulation on some rows of X, which lie at these places in the problems.

@@ -39,14 +39,6 @@ def predict_rows(
     return np.concatenate([model.predict(part, job, answer) for part in parts])
 
 
-def model_on(
-    gram: Gram, problems: Problems, solutions: Solutions, variants: slice, **fields: Any
-) -> KernelModel:
-    """Return the model of some variants, as one that predicts rows of `gram.data`."""
-    kernel, shape = gram.kernel or "precomputed", gram.data.shape
-    return model_of(gram.data, kernel, problems, solutions, variants, shape_fit=shape, **fields)
-
-
 class SolvedFolds(NamedTuple):
     """Some folds, and their solutions. A fold's number is its place among these."""
 
@@ -61,13 +53,18 @@ class SolvedFolds(NamedTuple):
         return slice(number * count, (number + 1) * count)
 
     def model(self, number: int, **calibration: Any) -> KernelModel:
+        """Return a fold's model, as one that predicts rows of `gram.data`."""
+        data, kernel = self.gram.data, self.gram.kernel or "precomputed"
         fields = {**self.formulation.described_in(self.folds[number]), **calibration}
-        return model_on(self.gram, self.problems, self.solutions, self.variants(number), **fields)
+        variants = self.variants(number)
+        return model_of(
+            data, kernel, self.problems, self.solutions, variants, shape_fit=data.shape, **fields
+        )
 
     def decisions(self, numbers: Indices, rows: Indices, job: Job) -> Array:
         """Return each row's decision values in the fold whose number stands beside it.
 
-        There is a column for each output, so there must be no more than one pair of classes.
+        There is a column for each variant, so each must be one binary model.
         """
         products, bias = self.solutions.products, self.solutions.bias
         assert products is not None
@@ -85,11 +82,12 @@ class SolvedFolds(NamedTuple):
     def answers(self, answer: str, job: Job) -> Any:
         """Return what each fold's model would predict of its held-out rows, end to end."""
         formulation, tests = self.formulation, [fold.test for fold in self.folds]
-        is_binary = formulation.labels is not None and len(formulation.classes) == 2
-        if formulation.problems.regresses or is_binary:
+        k = len(formulation.classes)
+        votes = formulation.pairs_are_variants or (formulation.has_pairs and k == 2)
+        if formulation.problems.regresses or votes:
             numbers = np.repeat(np.arange(len(tests)), [len(test) for test in tests])
             values = self.decisions(numbers, np.concatenate(tests), job)
-            return _core.vote(values, Voting(answer, 2)) if is_binary else values
+            return _core.vote(values, Voting(answer, k)) if votes else values
         # A pair's products cover only its own two classes. Adding the held-out rows of the
         # others would compute each kernel value k − 1 times, where prediction does it once.
         return np.concatenate(

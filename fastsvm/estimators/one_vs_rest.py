@@ -22,12 +22,6 @@ def by_class(pairs: Formulation) -> Formulation:
     )
 
 
-def by_sign(pair: Formulation) -> Formulation:
-    """Return a classification of two classes as one problem whose targets are the rows' signs."""
-    both = by_class(pair)
-    return both._replace(problems=both.problems.variant(1))
-
-
 def by_label(estimator: Any, X: Data, y: Data, sample_weight: Data) -> Formulation:
     """Return an SVC's problem for each column of a matrix of 0 and 1."""
     signs, label_values = check_indicator(X, y)

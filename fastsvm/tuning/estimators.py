@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
 from sklearn.utils.metaestimators import available_if
 
+from .._estimator import View
 from .._help import returns
 from .._parameters import check_parameters, number
 from .._types import Array, Data
@@ -121,6 +122,7 @@ class SVCCV(ClassifierMixin, BaseSearch):
         "gamma": powers_of_two(-15, 3, 2),
     }
     score = BaseSearch.score  # not the mixin's, which knows nothing of `scoring`
+    classes_ = View("best_estimator.classes_")
 
     @returns("ndarray")
     def decision_function(self, X: Data) -> Array:

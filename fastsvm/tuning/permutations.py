@@ -17,7 +17,6 @@ from .._solvers.folds import Fold, Folds
 from .._solvers.formulation import Formulation
 from .._types import Array, Data, Indices
 from .._validation import has_columns
-from ..estimators.one_vs_rest import by_sign
 from .cross_validation import can_batch, warn_of_early_stops
 from .fold_scores import FoldScorer
 from .scoring import Scorer
@@ -26,6 +25,7 @@ from .task import Task
 
 # Of one batch. Its arrays then stay in the processor's cache.
 _MOST_COEFFICIENTS = 2**17
+_FEW_CLASSES = 6
 # Scores that agree to this share of the largest are the same, but for the order of their sums.
 _TIE = 1e-12
 
@@ -82,17 +82,23 @@ def _batches(
 ) -> Iterator[tuple[list[list[Fold]], Formulation, Folds]]:
     """Yield some permutations at a time, with the formulation and the folds that solve them.
 
-    A single binary model takes its targets in any order, so many permutations are one batch. More
-    classes lie class by class in the problems, so each permutation has a formulation of its own.
+    Many permutations are one batch where each model has all the rows. For the pairs of many classes
+    that would waste time and memory, so there each permutation has a formulation of its own.
     """
-    if len(task.classes) > 2:
+    formulation = task.formulation
+    if len(task.classes) > _FEW_CLASSES or formulation.is_one_vs_rest:
         for folds in permutations:
             relabelled = task.relabelled(task.y[folds[0].order])
             yield [folds], relabelled, Folds(fold._replace(order=None) for fold in folds)
         return
-    formulation = by_sign(task.formulation) if len(task.classes) else task.formulation
+    formulation = formulation.with_pairs_as_variants() if formulation.has_pairs else formulation
     for first in permutations:
-        batch = [first, *islice(permutations, _MOST_COEFFICIENTS // (len(task.y) * len(first)))]
+        batch = [
+            first,
+            *islice(
+                permutations, _MOST_COEFFICIENTS // (formulation.problems.bounds.size * len(first))
+            ),
+        ]
         yield batch, formulation, Folds(chain(*batch))
 
 
@@ -102,7 +108,8 @@ def _mean_scores(
     """Return each permutation's mean score over its folds."""
     kernels, means, converged = task.kernels(*task.kernel_data(job)), [], True
     for batch, formulation, folds in _batches(task, permutations):
-        fold_scorer = FoldScorer(task, Folds(chain(*batch)), scorer, {})
+        permuted = folds if folds.are_permuted else Folds(chain(*batch))
+        fold_scorer = FoldScorer(task, permuted, scorer, {})
         validator = CrossValidator(formulation, folds, *kernels, job)
         held_out = validator.held_out(task.own_point(), fold_scorer.answers, count // len(batch))
         scores, failure = fold_scorer.by_fold(held_out.answers)

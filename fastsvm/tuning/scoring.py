@@ -1,9 +1,13 @@
-"""What kind of score `scoring` is, and how it is applied to held-out rows."""
+"""What kind of score `scoring` is, and how it is applied to held-out rows.
+
+scikit-learn has no public way to ask a scorer what `make_scorer` was given, or to add to that. The
+private attributes that this takes are confined to `_parts_of` and `_with_options`.
+"""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from inspect import Parameter, signature
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import metrics
@@ -15,65 +19,92 @@ from .metrics import OF_CLASSES, OF_TARGETS
 _RANKINGS = (metrics.roc_auc_score, metrics.average_precision_score)
 
 
-def _methods(scorer: Any) -> list[str]:
-    """Return the methods of a model that a scorer can read, in the order that it tries them."""
-    return list(map(str, np.atleast_1d(scorer._response_method)))
+class _Parts(NamedTuple):
+    """What `make_scorer` was given. Any other callable is its own metric, and has no methods."""
+
+    metric: Callable[..., Any]
+    methods: list[str]  # those of a model that it can read, in the order that it tries them
+    options: dict[str, Any]
+
+    def takes(self, name: str) -> bool:
+        return name in signature(self.metric).parameters
+
+
+def _parts_of(scorer: Any) -> _Parts:
+    if not hasattr(scorer, "_score_func"):
+        return _Parts(scorer, [], {})
+    methods = [str(method) for method in np.atleast_1d(scorer._response_method)]
+    return _Parts(scorer._score_func, methods, scorer._kwargs)
+
+
+def _with_options(scorer: Any, **defaults: Any) -> Any:
+    """Return a copy of a scorer that gives its metric these options too, unless it has its own."""
+    twin = copy.copy(scorer)
+    twin._kwargs = defaults | scorer._kwargs
+    return twin
 
 
 def needs_probabilities(scoring: str) -> bool:
-    return _methods(metrics.get_scorer(scoring)) == ["predict_proba"]
+    return _parts_of(metrics.get_scorer(scoring)).methods == ["predict_proba"]
 
 
 def with_positive_class(scoring: str, label: Any) -> Any:
     """Return a scorer whose positive class is `label`, or the name if the metric has none."""
-    scorer = metrics.get_scorer(scoring)
-    if "pos_label" not in signature(scorer._score_func).parameters or "pos_label" in scorer._kwargs:
-        return scoring
-    scorer._kwargs["pos_label"] = label
-    return scorer
+    parts = _parts_of(scorer := metrics.get_scorer(scoring))
+    has_choice = parts.takes("pos_label") and "pos_label" not in parts.options
+    return _with_options(scorer, pos_label=label) if has_choice else scoring
 
 
 class Scorer:
     """A scorer is a metric of one method's output, or else a function of a model and its rows.
 
-    Each fold's model has an intercept and a scale of its own, so their values must not be ranked
-    together. Scores are `pooled` over the folds only where they are known not to do that.
+    Attributes
+    ----------
+    method
+        The method of the model whose output is scored, or None for a function of the model.
+    reads_labels, ranks
+        Whether that output is predicted classes, and whether the metric only orders the rows by it.
+    pooled
+        Whether the score is taken once on the rows of all folds. Each fold's model has an intercept
+        and a scale of its own, so that is only for metrics that are known not to rank the values.
+    by_fold
+        The function of metrics.py that gives this score for many folds at once, if there is one.
     """
 
     def __init__(self, scoring: Any, model: Any, classes: Any) -> None:
         self.scoring = scoring
-        self.function: Any = None if scoring is None else metrics.check_scoring(model, scoring)
-        # scikit-learn has no public way to ask what `make_scorer` was given.
-        metric = getattr(self.function, "_score_func", None)
-        self.method = "predict" if scoring is None else None
-        if metric is not None:
-            self.method = self._first_method(model)
-        self.reads_labels = self.method == "predict" and is_classifier(model)
-        self.ranks = metric in _RANKINGS and not self.reads_labels
-        is_known = str(getattr(metric, "__module__", "")).startswith("sklearn.metrics.")
-        self.pooled = scoring is None or self.reads_labels or (is_known and not self.ranks)
         known = OF_CLASSES if is_classifier(model) else OF_TARGETS
         self.by_fold = known.get(scoring) if isinstance(scoring, str | None) else None
-        self.takes_weights = True
+        self._function: Any = None
+        self.method: str | None = "predict"
+        self.reads_labels = is_classifier(model)
+        self.ranks, self.pooled, self.takes_weights = False, True, True
         if scoring is not None:
-            self._read_arguments(metric or self.function, classes)
+            self._read(metrics.check_scoring(model, scoring), model, classes)
 
-    def _read_arguments(self, function: Any, classes: Any) -> None:
-        parameters, options = signature(function).parameters, getattr(self.function, "_kwargs", {})
-        takes_any = any(each.kind is Parameter.VAR_KEYWORD for each in parameters.values())
+    def _read(self, scorer: Any, model: Any, classes: Any) -> None:
+        """Set the attributes from what the scorer is made of."""
+        parts = _parts_of(scorer)
+        self.method = self._first_method(model, parts.methods) if parts.methods else None
+        self.reads_labels &= self.method == "predict"
+        self.ranks = parts.metric in _RANKINGS and not self.reads_labels
+        is_known = bool(parts.methods) and _is_scikit_learns(parts.metric)
+        self.pooled = self.reads_labels or (is_known and not self.ranks)
+
+        kinds = [each.kind for each in signature(parts.metric).parameters.values()]
         # One-vs-one ROC AUC has the parameter, and raises if it is used.
-        is_ovo = self.ranks and len(classes) > 2 and options.get("multi_class") == "ovo"
-        self.takes_weights = ("sample_weight" in parameters or takes_any) and not is_ovo
-        if self.pooled and self.method != "predict" and "labels" in parameters:
-            # Or it would match columns with the classes in y, of which a rare one may be absent.
-            self.function = copy.copy(self.function)
-            self.function._kwargs = {"labels": classes, **options}
+        is_ovo = self.ranks and len(classes) > 2 and parts.options.get("multi_class") == "ovo"
+        has_parameter = parts.takes("sample_weight") or Parameter.VAR_KEYWORD in kinds
+        self.takes_weights = has_parameter and not is_ovo
+
+        # Without `labels`, a metric matches columns with the classes in y, which may lack one.
+        needs_labels = self.pooled and self.method != "predict" and parts.takes("labels")
+        self._function = _with_options(scorer, labels=classes) if needs_labels else scorer
 
     def __str__(self) -> str:
         return f"scoring={self.scoring!r}"
 
-    def _first_method(self, model: Any) -> str:
-        methods = _methods(self.function)
+    def _first_method(self, model: Any, methods: list[str]) -> str:
         for method in methods:
             if hasattr(model, method):
                 return method
@@ -81,15 +112,19 @@ class Scorer:
         raise ValueError(f"{self} needs {' or '.join(methods)}. {remedy}.")
 
     def __call__(self, model: Any, X: Data, y: Data, metadata: Mapping[str, Any]) -> float:
-        if self.function is None:
+        if self._function is None:
             return float(model.score(X, y, **metadata))
-        score = self.function(model, X, y, **metadata)
+        score = self._function(model, X, y, **metadata)
         if isinstance(score, Mapping):
             raise TypeError(
                 f"{self} returned the scores {list(score)}, and a search chooses by one. "
                 "Return that one."
             )
         return float(score)
+
+
+def _is_scikit_learns(metric: Any) -> bool:
+    return str(getattr(metric, "__module__", "")).startswith("sklearn.metrics.")
 
 
 class HeldOutRegressor(RegressorMixin, BaseEstimator):
