@@ -9,7 +9,6 @@ from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 from .._runtime import Job
-from .._solvers.cross_validator import CrossValidator
 from .._solvers.folds import Folds
 from .._types import Array, Data
 from .._validation import has_columns
@@ -49,13 +48,7 @@ def _lacks_classes(task: Task, folds: Folds, method: str) -> bool:
 
 
 def _predict(task: Task, folds: Folds, method: str, job: Job) -> Array:
-    validator = CrossValidator(
-        task.formulation,
-        folds,
-        *task.kernels(*task.kernel_data(job)),
-        job,
-        random_state=getattr(task.estimator, "random_state", None),
-    )
+    validator = task.cross_validator(folds, task.kernels(*task.kernel_data(job)), job)
     held_out = validator.held_out(task.own_point(), [task.answer_for(method)])
     if not held_out.converged:
         warn_of_early_stops(task.estimator)

@@ -126,19 +126,19 @@ class SVCCV(ClassifierMixin, BaseSearch):
 
     @returns("ndarray")
     def decision_function(self, X: Data) -> Array:
-        """The decision function of ``best_estimator_``."""
+        """Return the decision values of ``best_estimator_``."""
         return np.asarray(self._best().decision_function(X))
 
     @available_if(_has_probability)  # type: ignore[untyped-decorator]
     @returns("ndarray of shape (n_samples, n_classes)")
     def predict_proba(self, X: Data) -> Array:
-        """The probability of each of ``classes_``. Needs ``probability=True``."""
+        """Return the probability of each of ``classes_``. Needs ``probability=True``."""
         return np.asarray(self._best().predict_proba(X))
 
     @available_if(_has_probability)  # type: ignore[untyped-decorator]
     @returns("ndarray of shape (n_samples, n_classes)")
     def predict_log_proba(self, X: Data) -> Array:
-        """The logarithm of ``predict_proba``."""
+        """Return the logarithm of ``predict_proba``."""
         return np.asarray(self._best().predict_log_proba(X))
 
 
@@ -219,7 +219,7 @@ class SVRCV(MultiOutputMixin, RegressorMixin, BaseSearch):
     score = BaseSearch.score  # not the mixin's, which knows nothing of `scoring`
 
     def predict_interval(self, X: Data, confidence_level: float = 0.9) -> Array:
-        """Intervals that hold this share of new targets, from the errors on held-out rows.
+        """Return intervals that hold this share of new targets, from the held-out errors.
 
         Every row's interval has the same width, which is infinite if too few rows were held out
         for the level.

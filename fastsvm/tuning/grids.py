@@ -5,6 +5,7 @@ target, so that the same models are tried in any units.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,6 +17,7 @@ from .._solvers.problems import spread_of
 from .._types import Array, Matrix
 from ..kernels.algebra import LINEAR, Kernel, kernel_matrix, terms_of
 from ..kernels.gamma import GAMMA
+from ..kernels.gram_variance import most_varied_gamma
 from ..kernels.units import gamma_power, units_of
 from .task import Task, as_candidate
 
@@ -58,7 +60,7 @@ def nearest_point(grid: Grid, point: Point) -> Point:
     return nearest
 
 
-def checked_candidates(owner: str, name: str, given: Any, task: Task) -> list[Any]:
+def _checked_candidates(owner: str, name: str, given: Any, task: Task) -> list[Any]:
     """Return the candidates that a user gave for a parameter, in their order."""
     values, rule = given.tolist() if isinstance(given, np.ndarray) else given, _CANDIDATES[name]
     rule = sequence_of(rule, f"a list of one or more values, each {rule.description}")
@@ -73,41 +75,70 @@ def checked_candidates(owner: str, name: str, given: Any, task: Task) -> list[An
     return candidates
 
 
-class Scales(NamedTuple):
-    """What each default grid is multiplied by, and the γ that suits a typical distance."""
+class SearchSpace(NamedTuple):
+    """The candidates for each parameter, and what is needed to choose a start among them."""
 
-    factors: dict[str, Any]
-    typical_gamma: float = 0.0
+    grid: Grid
+    units: dict[str, Any]  # what each parameter's value on standardised data is multiplied by
+    typical_gamma: float  # at which a typical distance counts as about 1
+    # The candidate γ with the largest Gram variance, which takes a pass over the data to find.
+    most_varied_gamma: Callable[[Job], Any]
 
-    def grid(self, standard: dict[str, Array]) -> Grid:
-        """Return the grids in the data's units, without those that the model does not have."""
-        return {
-            name: [as_candidate(value * self.factors[name]) for value in values]
-            for name, values in standard.items()
-            if name in self.factors
-        }
-
-    def start(self, **standard: float) -> Point:
-        """Return the point with these values in the data's units, and the typical γ."""
-        grid = self.grid({name: np.array([value]) for name, value in standard.items()})
-        point = {name: values[0] for name, values in grid.items()}
-        return point | {"gamma": self.typical_gamma} if "gamma" in self.factors else point
+    def point(self, **standard: float) -> Point:
+        """Return the point with these values in the data's units, and with the typical γ."""
+        point = {n: as_candidate(v * self.units[n]) for n, v in standard.items() if n in self.grid}
+        return point | {"gamma": self.typical_gamma} if "gamma" in self.grid else point
 
 
-def scales_of(task: Task, data: Matrix, kernel: Kernel | None, job: Job) -> Scales:
-    """Return the scales of a task, given its `kernel_data`."""
-    regresses = task.formulation.problems.regresses
-    sigma = _target_spreads(task) if regresses else 1.0
-    factors = {"C": sigma, "epsilon": sigma} if regresses else {"C": sigma}
+def search_space(
+    owner: str,
+    standard: dict[str, Array],
+    given: dict[str, Any],
+    task: Task,
+    data: Matrix,
+    kernel: Kernel | None,
+) -> SearchSpace:
+    """Return the space of a search, given the task's `kernel_data`.
+
+    The candidates that the user has `given` stand as they are. Where those are None, the `standard`
+    ones are moved to the data's units.
+    """
+    units, typical_gamma = _units_of_parameters(task, data, kernel)
+    grid = {}
+    for name, values in given.items():
+        if values is not None:
+            grid[name] = _checked_candidates(owner, name, values, task)
+        elif name in units:
+            grid[name] = [as_candidate(value * units[name]) for value in standard[name]]
+    if not task.has_gamma:
+        grid.pop("gamma", None)
+
+    def most_varied(job: Job) -> Any:
+        numbers = np.array([gamma for gamma in grid["gamma"] if isinstance(gamma, float)])
+        if len(set(numbers)) < 2:
+            return grid["gamma"][0]
+        return most_varied_gamma(data, task.weight, numbers, job, task.estimator.kernel)
+
+    return SearchSpace(grid, units, typical_gamma, most_varied)
+
+
+def _units_of_parameters(
+    task: Task, data: Matrix, kernel: Kernel | None
+) -> tuple[dict[str, Any], float]:
+    """Return the unit of each parameter, and the typical γ, which is 0 if there is none to set."""
+    sigma = _target_spreads(task) if task.formulation.problems.regresses else 1.0
+    units = {"C": sigma, "epsilon": sigma}
     if kernel is not None and task.has_gamma:
         (term,) = terms_of(kernel)
-        units = units_of(data, task.weight, centred=term.is_distance)
-        factor = units.size ** -gamma_power(term.step.name)
-        return Scales(factors | {"gamma": factor}, factor / units.n_entries)
+        size, n_entries = units_of(data, task.weight, centred=term.is_distance)
+        units["gamma"] = size ** -gamma_power(term.step.name)
+        return units, units["gamma"] / n_entries
     # Multiplying a kernel by a number has the same effect as multiplying C by it.
     if kernel == LINEAR:
-        return Scales(factors | {"C": sigma / units_of(data, task.weight).size ** 2})
-    return Scales(factors | {"C": sigma / _kernel_size(data, kernel, task.weight, job)})
+        units["C"] = sigma / units_of(data, task.weight).size ** 2
+    else:
+        units["C"] = sigma / _kernel_size(data, kernel, task.weight)
+    return units, 0.0
 
 
 def _target_spreads(task: Task) -> Any:
@@ -122,14 +153,14 @@ def _target_spreads(task: Task) -> Any:
     return float(spreads[0]) if np.allclose(spreads, spreads[0], atol=0) else spreads
 
 
-def _kernel_size(data: Matrix, kernel: Kernel | None, weight: Array, job: Job) -> float:
+def _kernel_size(data: Matrix, kernel: Kernel | None, weight: Array) -> float:
     """Return a fixed kernel's variance in feature space as a power of two, or 1 if it is usual.
 
     Such a kernel does not show how it depends on the units of X.
     """
     # The legacy generator, because its stream is the same in every NumPy.
     rows = np.random.RandomState(0).permutation(np.flatnonzero(weight))[:_VARIANCE_ROWS]
-    gram = kernel_matrix(kernel, data[rows], None, job) if kernel else data[np.ix_(rows, rows)]
+    gram = kernel_matrix(kernel, data[rows], None, Job(1)) if kernel else data[np.ix_(rows, rows)]
     variance, (least, most) = gram.diagonal().mean() - gram.mean(), _USUAL_VARIANCES
     is_rounding = variance <= 1e-12 * np.abs(gram).max()
     return 1.0 if is_rounding or least <= variance <= most else 2.0 ** round(math.log2(variance))

@@ -12,6 +12,7 @@ sources = [
   'passing_on.py',
   'path.py',
   'permutations.py',
+  'progress.py',
   'pruning.py',
   'results.py',
   'scoring.py',

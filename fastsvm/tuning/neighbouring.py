@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._runtime import Job
-from .._solvers.cross_validator import CrossValidator, Point
+from .._solvers.cross_validator import Point
 from .._solvers.formulation import Formulation
 from .._types import Matrix
 from .._validation import Features, as_matrix
@@ -38,7 +38,7 @@ def best_neighbouring_point(model: Any, X: Matrix, formulation: Formulation, job
     kernels = task.kernels(*task.kernel_data(job), grid.get("gamma", ()))
     costs = {"sample_weight": task.error_costs(folds.pool)}
     scorer = FoldScorer(task, folds, Scorer(None, model, task.classes), costs)
-    walker = Walker(task, CrossValidator(formulation, folds, *kernels, job), scorer)
+    walker = Walker(task, task.cross_validator(folds, kernels, job), scorer)
     with suppress(OutOfTimeError):
         pruned_search(grid, {"C": 1.0, **task.own_point()}, walker)
     return max(walker.tried, key=lambda trial: trial.score).point

@@ -4,10 +4,11 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
+from sklearn.exceptions import ConvergenceWarning
 
 from .._estimator import FITTED_SVM, Fitted
 from .._parameters import BOOLEAN, Rule, instance_of, integer, is_number, sequence_of
@@ -132,7 +133,7 @@ def _edge_warning(name: str, best: Trial, line: list[Trial], grid: Grid) -> Iter
             )
 
 
-def edge_warnings(trials: list[Trial], grid: Grid) -> Iterator[str]:
+def _edge_warnings(trials: list[Trial], grid: Grid) -> Iterator[str]:
     """Yield a warning for each parameter whose best value may lie beyond its grid.
 
     It looks along the parameter, through the best point of the stage that varied it.
@@ -142,3 +143,33 @@ def edge_warnings(trials: list[Trial], grid: Grid) -> Iterator[str]:
             best = first_best(stage)
             line = [t for t in stage if {**t.point, name: best.point[name]} == best.point]
             yield from _edge_warning(name, best, line, grid)
+
+
+class Outcome(NamedTuple):
+    """What a search has found. It is incomplete if its time ran out."""
+
+    trials: list[Trial]
+    best: Trial
+    grid: Grid
+    folds: Folds
+    is_complete: bool
+
+    def warnings(self, max_time: float | None, max_iter: int) -> Iterator[Warning]:
+        """Yield each reason to doubt that the best point has been found."""
+        count = len(self.trials)
+        if not self.is_complete:
+            yield ConvergenceWarning(
+                f"max_time={max_time} ended the search after {count} points, so a better one may "
+                "remain."
+            )
+        if failed := sum(not trial.converged for trial in self.trials):
+            yield ConvergenceWarning(
+                f"{failed} of {count} points did not converge in every fold, so their scores may "
+                "be off: cv_results_['converged'] marks them. Scale the data, leave out the "
+                f"largest Cs, or raise tol or max_iter (now {max_iter})."
+            )
+        if failures := [trial.failure for trial in self.trials if trial.failure]:
+            yield UserWarning(
+                f"The score is NaN at {len(failures)} of {count} points. {failures[0]}"
+            )
+        yield from map(UserWarning, _edge_warnings(self.trials, self.grid))

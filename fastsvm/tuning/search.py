@@ -1,16 +1,12 @@
 """What `SVCCV` and `SVRCV` share: checks, the course of a search, and the refit."""
 
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer_names
-from sklearn.model_selection import check_cv
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
@@ -18,23 +14,22 @@ from .._estimator import View
 from .._help import returns
 from .._parameters import BOOLEAN, CALLABLE, NONE, Rule, check_parameters, one_of
 from .._runtime import Job
-from .._solvers.cross_validator import CrossValidator, Point
+from .._solvers.cross_validator import Point
 from .._solvers.folds import Fold, Folds
-from .._types import Array, Data, Matrix
+from .._types import Array, Data
 from .._validation import take_rows
-from ..kernels.gram_variance import most_varied_gamma
 from .conformal import error_fields
 from .fold_scores import FoldScorer, Subject, refit
-from .grids import Grid, Scales, checked_candidates, nearest_point, scales_of
+from .grids import search_space
 from .metadata import Metadata, for_scorer, for_splitter, requests
 from .passing_on import PassesOn
-from .pruning import pruned_search
-from .results import FittedSearch, Trial, are_small, edge_warnings, first_best, tabulate
+from .progress import progress_bar
+from .results import FittedSearch, Outcome, are_small, tabulate
 from .scoring import Scorer
-from .splits import CV, USUAL_FOLDS, group_splitter, is_count, search_folds, split
-from .strategies import count_points, fast_search, grid_search
+from .splits import CV, folds_for, is_count
+from .strategies import Strategy
 from .task import Task
-from .walker import OutOfTimeError, Walker
+from .walker import Walker
 
 Self = TypeVar("Self", bound="BaseSearch")
 
@@ -44,32 +39,6 @@ _SCORER_NAME = Rule(
     "one name from sklearn.metrics.get_scorer_names()",
     lambda value: isinstance(value, str) and value in get_scorer_names(),
 )
-
-
-@contextmanager
-def _progress_bar(name: str, total: int | None) -> Iterator[Callable[[Trial], None]]:
-    from tqdm.auto import tqdm  # slow to import, and it looks for a notebook
-
-    with tqdm(desc=name, total=total, unit="point", miniters=1) as bar:
-        best = -np.inf
-
-        def advance(trial: Trial) -> None:
-            nonlocal best
-            best = max(best, trial.score)
-            if total and bar.n == bar.total:  # the fast search has begun another round
-                bar.total += total
-            bar.set_postfix_str(f"best score {best:.4g}", refresh=False)
-            bar.update()
-
-        yield advance
-
-
-class _Outcome(NamedTuple):
-    trials: list[Trial]
-    best: Trial
-    grid: Grid
-    folds: Folds
-    is_complete: bool
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -129,7 +98,7 @@ class BaseSearch(PassesOn):
         )
 
     def get_metadata_routing(self) -> Any:
-        """Asks for the search's own metadata, and for its splitter's and its scorer's."""
+        """Return a router for the search's own metadata, its splitter's and its scorer's."""
         own = super().get_metadata_routing()
         if own.fit.requests.get("groups") is None:  # a splitter asks for them itself
             own.fit.add_request(param="groups", alias=is_count(self.cv))
@@ -192,120 +161,46 @@ class BaseSearch(PassesOn):
             has_small_folds=are_small(outcome.folds),
             **_held_out_fields(task, outcome.folds, best.predictions, model, X),
         )
-        self._warn(outcome)
+        for warning in outcome.warnings(self.max_time, self.max_iter):
+            warnings.warn(warning, stacklevel=2)
         return self
 
-    def _search(self, task: Task, X: Data, y: Data, metadata: Metadata, job: Job) -> _Outcome:
-        """Cross-validate the points that the strategy asks for, until it ends or the time is up."""
+    def _search(self, task: Task, X: Data, y: Data, metadata: Metadata, job: Job) -> Outcome:
+        """Set up the grid, the folds and the scorer, and let the strategy try points."""
         # A splitter or a scorer may look rows up by the index of a Series.
         y = y if hasattr(y, "iloc") and y.ndim == task.y.ndim else task.y
         data, kernel = task.kernel_data(job)
-        scales = scales_of(task, data, kernel, job)
-        grid = self._grid(task, scales)
-        folds = self._folds(task, data, X, y, for_splitter(self.cv, metadata))
-        validator = CrossValidator(
-            task.formulation,
-            folds,
-            *task.kernels(data, kernel, grid.get("gamma", ())),
-            job,
-            is_relative=True,
-            random_state=getattr(self, "random_state", None),
-        )
+        given = {name: getattr(self, f"{name}s") for name in self._standard_grid}
+        space = search_space(type(self).__name__, self._standard_grid, given, task, data, kernel)
+        folds = folds_for(self.cv, task.formulation, data, X, y, for_splitter(self.cv, metadata))
+        kernels = task.kernels(data, kernel, space.grid.get("gamma", ()))
+        validator = task.cross_validator(folds, kernels, job, is_relative=True)
+
         scorer = Scorer(self.scoring, task.estimator, task.classes)
-        scorer_metadata = for_scorer(scorer, metadata)
         if self.scoring is None:
-            scorer_metadata = {"sample_weight": task.error_costs(folds.pool)}
+            metadata = {"sample_weight": task.error_costs(folds.pool)}
+        else:
+            metadata = for_scorer(scorer, metadata)
+        fold_scorer = FoldScorer(task, folds, scorer, metadata, y)
 
         def fit_fold(point: Point, threads: int, fold: Fold) -> Subject:
             # With more threads it would share the cores with the search that is waiting for it.
             return refit(self._model(**point, n_jobs=threads), task, X, fold)
 
-        with self._progress(grid) as advance:
-            fold_scorer = FoldScorer(task, folds, scorer, scorer_metadata, y)
+        strategy = Strategy(self.search, self.refine_gamma, has_deadline=self.max_time is not None)
+        total = strategy.count_points(space.grid)
+        with progress_bar(type(self).__name__, total, self.verbose) as advance:
             walker = Walker(task, validator, fold_scorer, advance, fit_fold)
-            try:
-                found = self._walk(walker, grid, scales, partial(_most_varied, task, data, job))
-            except OutOfTimeError:
-                best = first_best(walker.tried)
-                return _Outcome(walker.tried, best, grid, folds, is_complete=False)
-        return _Outcome(*found, grid, folds, is_complete=True)
-
-    def _walk(
-        self, walker: Walker, grid: Grid, scales: Scales, first_gamma: Callable[[list[Any]], Any]
-    ) -> tuple[list[Trial], Trial]:
-        """Follow the strategy, and return its trials and the best of them."""
-        usual = nearest_point(grid, scales.start(C=2, epsilon=1 / 8))
-        if self.search == "pruned":
-            return pruned_search(grid, usual, walker)
-        if self.max_time is not None:
-            # The other strategies begin at the edge of the grid, where models are of no use.
-            walker.fork().run(usual, 1)
-        if (stages := self._stages(grid)) is None:
-            return grid_search(grid, walker)
-        start = scales.start(C=3)  # the published C = 3σ
-        if "gamma" in grid:
-            start["gamma"] = first_gamma(grid["gamma"])
-        return fast_search(grid, start, stages, walker)
-
-    def _progress(self, grid: Grid) -> AbstractContextManager[Callable[[Trial], None]]:
-        if not self.verbose:
-            return nullcontext(lambda trial: None)
-        is_counted = self.search != "pruned" and self.max_time is None
-        total = count_points(grid, self._stages(grid)) if is_counted else None
-        return _progress_bar(type(self).__name__, total)
-
-    def _grid(self, task: Task, scales: Scales) -> Grid:
-        """Return the candidates that were given as they stand, and otherwise the default ones."""
-        grid = scales.grid(self._standard_grid)
-        for name in self._standard_grid:
-            if (given := getattr(self, f"{name}s")) is not None:
-                candidates = checked_candidates(type(self).__name__, name, given, task)
-                grid |= {name: candidates} if name in grid else {}
-        return grid
-
-    def _stages(self, grid: Grid) -> list[str] | None:
-        """Return the parameters that the fast search varies in turn, or None for another search."""
-        order = ("epsilon", "C", "gamma") if self.refine_gamma else ("epsilon", "C")
-        return [name for name in order if name in grid] if self.search == "fast" else None
-
-    def _folds(self, task: Task, data: Matrix, X: Data, y: Data, routed: Metadata) -> Folds:
-        if not is_count(self.cv):
-            return split(check_cv(self.cv), X, y, task.weight, routed)
-        count, groups = self.cv or USUAL_FOLDS, routed.get("groups")
-        if groups is None:
-            return search_folds(count, data, task.formulation)
-        splitter = group_splitter(count, groups, task.formulation.labels)
-        return split(splitter, X, y, task.weight, routed)
-
-    def _warn(self, outcome: _Outcome) -> None:
-        trials = outcome.trials
-        if not outcome.is_complete:
-            message = (
-                f"max_time={self.max_time} ended the search after {len(trials)} points, so a "
-                "better one may remain."
-            )
-            warnings.warn(message, ConvergenceWarning, stacklevel=3)
-        if failed := sum(not trial.converged for trial in trials):
-            warnings.warn(
-                f"{failed} of {len(trials)} points did not converge in every fold, so their "
-                "scores may be off: cv_results_['converged'] marks them. Scale the data, leave "
-                f"out the largest Cs, or raise tol or max_iter (now {self.max_iter}).",
-                ConvergenceWarning,
-                stacklevel=3,
-            )
-        if failures := [trial.failure for trial in trials if trial.failure]:
-            message = f"The score is NaN at {len(failures)} of {len(trials)} points. {failures[0]}"
-            warnings.warn(message, stacklevel=3)
-        for message in edge_warnings(trials, outcome.grid):
-            warnings.warn(message, stacklevel=3)
+            trials, best, is_complete = strategy.follow(space, walker, job)
+        return Outcome(trials, best, space.grid, folds, is_complete)
 
     @returns("ndarray of shape (n_samples,)")
     def predict(self, X: Data) -> Any:
-        """What ``best_estimator_`` predicts."""
+        """Return what ``best_estimator_`` predicts."""
         return self._best().predict(X)
 
     def score(self, X: Data, y: Data, sample_weight: Data = None, **params: Any) -> float:
-        """The score of ``best_estimator_``, by ``scoring``.
+        """Return the score of ``best_estimator_``, by ``scoring``.
 
         Parameters
         ----------
@@ -313,17 +208,9 @@ class BaseSearch(PassesOn):
             As for ``fit``.
         """
         self.get_metadata_routing().validate_metadata(method="score", params=params)
-        scorer = Scorer(self.scoring, self._best(), getattr(self, "classes_", ()))
+        scorer = Scorer(self.scoring, self._best(), self.classes_ if is_classifier(self) else ())
         metadata = for_scorer(scorer, {"sample_weight": sample_weight, **params})
         return scorer(self._best(), X, y, metadata)
-
-
-def _most_varied(task: Task, data: Matrix, job: Job, gammas: list[Any]) -> Any:
-    """Return the γ of the largest Gram variance, or the first if there is no choice of numbers."""
-    numbers = np.array([gamma for gamma in gammas if isinstance(gamma, float)])
-    if len(set(numbers)) < 2:
-        return gammas[0]
-    return most_varied_gamma(data, task.weight, numbers, job, task.estimator.kernel)
 
 
 def _held_out_fields(

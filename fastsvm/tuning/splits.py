@@ -97,7 +97,7 @@ def search_folds(count: int, X: Matrix, formulation: Formulation) -> Folds:
     return shuffled_folds(count, np.arange(len(weight)), weight)
 
 
-def group_splitter(count: int, groups: Data, labels: Indices | None) -> Any:
+def _group_splitter(count: int, groups: Data, labels: Indices | None) -> Any:
     """Return the splitter that a number of folds stands for, where the rows come in groups."""
     count = min(count, max(len(np.unique(groups)), 2))
     stratifies = labels is not None and np.bincount(labels).max() >= count
@@ -138,3 +138,16 @@ def split(splitter: Any, X: Data, y: Data, weight: Array, metadata: dict[str, An
             "used it up: pass a list of its splits."
         )
     return Folds(folds)
+
+
+def folds_for(
+    cv: Any, formulation: Formulation, data: Matrix, X: Data, y: Data, metadata: dict[str, Any]
+) -> Folds:
+    """Return the folds of a search's `cv`. `data` is X as the solver reads it."""
+    weight, groups = formulation.sample_weight, metadata.get("groups")
+    if not is_count(cv):
+        return split(model_selection.check_cv(cv), X, y, weight, metadata)
+    if groups is None:
+        return search_folds(cv or USUAL_FOLDS, data, formulation)
+    splitter = _group_splitter(cv or USUAL_FOLDS, groups, formulation.labels)
+    return split(splitter, X, y, weight, metadata)

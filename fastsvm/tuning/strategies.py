@@ -1,15 +1,17 @@
-"""The full grid and the fast search: which points to try, and in what order."""
+"""Which points a search tries, and in what order. The pruned search is in pruning.py."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
+from .._runtime import Job
 from .._solvers.cross_validator import Point
-from .grids import Grid, rising
+from .grids import Grid, SearchSpace, nearest_point, rising
+from .pruning import pruned_search
 from .results import Trial, first_best
-from .walker import Walker
+from .walker import OutOfTimeError, Walker
 
 # A round is repeated if it gains this share of its score after its first stage. Less is enough
 # where the tube holds most held-out rows, as ε may then be what limits the fit.
@@ -45,13 +47,7 @@ def _walk(grid: Grid, stage: str, walker: Walker) -> tuple[list[Trial], Walker]:
     return [replace(trials[values]) for values in product(*grid.values())], walker
 
 
-def count_points(grid: Grid, stages: list[str] | None) -> int:
-    """Return the number of points in the grid, or in one round of the stages."""
-    sizes = {name: len(set(values)) for name, values in grid.items()}
-    return math.prod(sizes.values()) if stages is None else sum(sizes[name] for name in stages)
-
-
-def grid_search(grid: Grid, walker: Walker) -> tuple[list[Trial], Trial]:
+def _grid_search(grid: Grid, walker: Walker) -> tuple[list[Trial], Trial]:
     trials, _ = _walk(grid, "grid", walker)
     return trials, first_best(trials)
 
@@ -62,7 +58,7 @@ def _chose_too_early(first: Trial, last: Trial) -> bool:
     return last.score - first.score > share * abs(last.score)
 
 
-def fast_search(
+def _fast_search(
     grid: Grid, start: Point, stages: list[str], walker: Walker
 ) -> tuple[list[Trial], Trial]:
     """Vary one parameter at a time, with the others at their best (Kaneko and Funatsu, 2015).
@@ -82,3 +78,51 @@ def fast_search(
         if not _chose_too_early(winners[0], winners[-1]):
             break
     return trials, winners[-1]
+
+
+class Strategy(NamedTuple):
+    """A search's way through its grid: "pruned", "grid" or "fast"."""
+
+    name: str
+    refine_gamma: bool
+    has_deadline: bool
+
+    def count_points(self, grid: Grid) -> int | None:
+        """Return the points of the grid, or of one round of the fast search, if that is known."""
+        sizes = {name: len(set(values)) for name, values in grid.items()}
+        if self.name == "pruned" or self.has_deadline:
+            return None
+        if self.name == "grid":
+            return math.prod(sizes.values())
+        return sum(sizes[name] for name in self._stages(grid))
+
+    def follow(
+        self, space: SearchSpace, walker: Walker, job: Job
+    ) -> tuple[list[Trial], Trial, bool]:
+        """Return the trials, the best of them, and whether the time sufficed for them all."""
+        try:
+            return *self._try_points(space, walker, job), True
+        except OutOfTimeError:
+            return walker.tried, first_best(walker.tried), False
+
+    def _try_points(
+        self, space: SearchSpace, walker: Walker, job: Job
+    ) -> tuple[list[Trial], Trial]:
+        grid = space.grid
+        usual = nearest_point(grid, space.point(C=2, epsilon=1 / 8))  # about the estimator's own
+        if self.name == "pruned":
+            return pruned_search(grid, usual, walker)
+        if self.has_deadline:
+            # The other strategies begin at the edge of the grid, where models are of no use.
+            walker.fork().run(usual, 1)
+        if self.name == "grid":
+            return _grid_search(grid, walker)
+        start = space.point(C=3)  # the published C = 3σ
+        if "gamma" in grid:
+            start["gamma"] = space.most_varied_gamma(job)
+        return _fast_search(grid, start, self._stages(grid), walker)
+
+    def _stages(self, grid: Grid) -> list[str]:
+        """Return the parameters that the fast search varies in turn."""
+        order = ("epsilon", "C", "gamma") if self.refine_gamma else ("epsilon", "C")
+        return [name for name in order if name in grid]

@@ -9,6 +9,8 @@ import numpy as np
 
 from .._runtime import Job
 from .._solvers.backend import LOCAL
+from .._solvers.cross_validator import CrossValidator
+from .._solvers.folds import Folds
 from .._solvers.formulation import Formulation
 from .._solvers.grams import Grams
 from .._solvers.offsets import large_offsets, shifted
@@ -149,6 +151,20 @@ class Task:
         largest = kernel_at(max(numbers)) if share_distances else None
         settings = replace(model._settings(), products=True, history=False)
         return Kernels(Grams(data, settings, largest), kernel_at)
+
+    def cross_validator(
+        self, folds: Folds, kernels: Kernels, job: Job, is_relative: bool = False
+    ) -> CrossValidator:
+        """Return the engine for these folds. `is_relative` is as CrossValidator describes."""
+        random_state = self.estimator.random_state if len(self.classes) else None
+        return CrossValidator(
+            self.formulation,
+            folds,
+            *kernels,
+            job,
+            is_relative=is_relative,
+            random_state=random_state,
+        )
 
     def own_point(self) -> dict[str, Any]:
         """Return the point at which the engine solves the estimator as it stands."""

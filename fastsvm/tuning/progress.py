@@ -1,0 +1,29 @@
+"""The progress bar of a search."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from .results import Trial
+
+
+@contextmanager
+def progress_bar(name: str, total: int | None, is_shown: bool) -> Iterator[Callable[[Trial], None]]:
+    """Yield the function that is to be told of each trial."""
+    if not is_shown:
+        yield lambda trial: None
+        return
+    from tqdm.auto import tqdm  # slow to import, and it looks for a notebook
+
+    with tqdm(desc=name, total=total, unit="point", miniters=1) as bar:
+        best = -math.inf
+
+        def advance(trial: Trial) -> None:
+            nonlocal best
+            best = max(best, trial.score)
+            if total and bar.n == bar.total:  # the fast search has begun another round
+                bar.total += total
+            bar.set_postfix_str(f"best score {best:.4g}", refresh=False)
+            bar.update()
+
+        yield advance
