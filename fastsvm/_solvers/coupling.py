@@ -37,7 +37,9 @@ def fit_common_factor(problems: Problems, solutions: Solutions) -> float:
         return float((weight * (np.log1p(odds) - smoothing * np.log(odds))).sum())
 
     losses = np.array([loss(factor) for factor in 2.0**_LOG2_FACTORS])
-    return float(2.0 ** _interpolated_minimum(_LOG2_FACTORS, losses))
+    # A sigmoid's two parameters were fitted to these same values, which flatters small classes.
+    optimism = np.count_nonzero(np.diff(problems.class_starts)) / len(weight)
+    return float(2.0 ** (max(1 - optimism, 0) * _interpolated_minimum(_LOG2_FACTORS, losses)))
 
 
 def _rivals_log_odds(problems: Problems, solutions: Solutions) -> Array:

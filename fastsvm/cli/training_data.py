@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from .._types import Indices
 from .._validation import take_rows
 from ..io.svmlight import index_range, shifted
-from ..tuning.splits import identical_rows
+from ..tuning.copies import copy_groups
 from .cells import (
     holds_numbers,
     refuse_gaps,
@@ -59,15 +59,16 @@ class TrainingData:
 
     @cached_property
     def fold_groups(self) -> Any:
-        """The groups that folds keep together: those given, or else a regression's copies of a row.
+        """The groups that folds keep together: those given, or else the copies of each row.
 
         It is None if every row stands alone, or if all are the same.
         """
-        if self.groups is not None or self.task != "regress":
+        if self.groups is not None:
             return self.groups
-        is_frame = isinstance(self.X, pd.DataFrame)
-        X = pd.util.hash_pandas_object(self.X, index=False).to_numpy() if is_frame else self.X
-        copies = identical_rows(X, self.y)
+        X = self.X
+        if isinstance(X, pd.DataFrame):
+            X = np.column_stack([column.factorize()[0] for _, column in X.items()])
+        copies = copy_groups(X, self.y if self.task == "regress" else None)
         return copies if 0 < copies.max() < len(copies) - 1 else None
 
     def rows(self, places: Indices) -> "TrainingData":

@@ -65,7 +65,9 @@ def scale_gamma(
         raise ValueError(_NOT_FINITE)
     if gamma_power(kernel) == 1:
         mean, density = find_means()
-        value *= abs(mean) if kernel == "chi2" else math.sqrt(variance / density)
+        # Where most entries are 0, the others are that much larger than the mean.
+        chi2_size = abs(mean) / min(2 * density, 1.0)
+        value *= chi2_size if kernel == "chi2" else math.sqrt(variance / density)
     return value
 
 

@@ -16,8 +16,8 @@ from .._types import Array, Matrix
 from .._validation import without_empty_columns
 from .steps import Step, term_of
 
-# Pairs of rows that show a typical distance. A variance this many times larger is that of outliers.
-_PAIRS, _OUTLYING = 200, 32
+# Rows that show a typical distance. A variance this many times larger is that of outliers.
+_SAMPLE_ROWS, _OUTLYING = 200, 32
 _MOST_EXPONENT = 400  # of a unit, so that the grids stay within float64
 
 
@@ -26,6 +26,7 @@ class Units(NamedTuple):
 
     size: float
     n_entries: float
+    small_size: float  # the same in the columns of small entries, where their units differ
 
 
 def gamma_power(kernel: str) -> int:
@@ -39,24 +40,42 @@ def count_entries(X: Matrix, weight: Array | None) -> float:
     return float(np.average(counts, weights=weight))
 
 
-def _typical_variance(X: Matrix, weight: Array) -> float:
-    """Return half the median squared distance between distinct rows, or infinity if all agree."""
+def power_of_two_near(size: float) -> float:
+    return 2.0 ** min(max(round(math.log2(size)), -_MOST_EXPONENT), _MOST_EXPONENT)
+
+
+def lower_quartile(values: Array) -> float:
+    return float(np.sort(values)[(len(values) - 1) // 4])
+
+
+def _typical_square(X: Matrix, centred: bool) -> float:
+    """Return the median squared distance of a row from the mean or from 0, or else infinity."""
     # The legacy generator, because its stream is the same in every NumPy.
-    rows = np.random.RandomState(0).permutation(np.flatnonzero(weight))[:_PAIRS]
-    squares = row_norms(X[rows] - X[np.roll(rows, 1)], squared=True)
-    return float(np.median(squares[squares > 0])) / 2 if squares.any() else math.inf
+    rows = np.random.RandomState(0).permutation(X.shape[0])[:_SAMPLE_ROWS]
+    # Outliers move the mean too. The squared distance between two rows is twice that from it.
+    vectors = (X[rows] - X[np.roll(rows, 1)]) / math.sqrt(2) if centred else X[rows]
+    squares = row_norms(vectors, squared=True)
+    return float(np.median(squares[squares > 0])) if squares.any() else math.inf
 
 
 def units_of(X: Matrix, weight: Array, centred: bool = True) -> Units:
-    """Return the units of the entries' deviations from their columns' means, or else from 0."""
-    (X, _), weight = without_empty_columns(X, 1), weight / weight.max()
+    """Return the units of the entries' deviations from their columns' means, or else from 0.
+
+    The rows that have weight count alike, so that one heavy row cannot hide the others.
+    """
+    X, _ = without_empty_columns(X if weight.all() else X[weight > 0], 1)
+    densities = np.asarray((X != 0).mean(axis=0)).ravel()
+    n_entries = max(float(densities.sum()), 1.0)
     with np.errstate(all="ignore"):
-        moments = StandardScaler(with_mean=False).fit(X, sample_weight=weight)
-        total, typical = float(moments.var_.sum()), _typical_variance(X, weight)
+        moments = StandardScaler(with_mean=False).fit(X)
+        squares = moments.var_ if centred else moments.var_ + moments.mean_**2
+        total, typical = float(squares.sum()), _typical_square(X, centred)
         total = total if total <= _OUTLYING * typical else typical
-        total += 0.0 if centred else float((moments.mean_**2).sum())
-    n_entries = max(count_entries(X, weight), 1.0)
-    if not 0 < total < math.inf:
-        return Units(1.0, n_entries)
-    exponent = round(math.log2(total / n_entries) / 2)
-    return Units(2.0 ** min(max(exponent, -_MOST_EXPONENT), _MOST_EXPONENT), n_entries)
+        # scikit-learn gives a column that is constant but for rounding the scale 1.
+        varies = (moments.scale_ == np.sqrt(moments.var_)) & (moments.var_ > 0)
+    if not (0 < total < math.inf and varies.any()):
+        return Units(1.0, n_entries, 1.0)
+    mean_square = total / n_entries
+    small_square = min(lower_quartile(squares[varies] / densities[varies]), mean_square)
+    size, small_size = (power_of_two_near(math.sqrt(each)) for each in (mean_square, small_square))
+    return Units(size, n_entries, small_size)

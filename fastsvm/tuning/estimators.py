@@ -49,7 +49,8 @@ class SVCCV(ClassifierMixin, BaseSearch):
         Whether the fast search ends by cross-validating γ.
     cv : int, splitter or list of (train, test) indices, default=5
         A number means that many stratified folds, shuffled with a fixed seed, or fewer if no class
-        has so many rows. For a time series, pass a splitter such as ``TimeSeriesSplit``.
+        has so many rows. The copies of a row stay together. For a time series, pass a splitter such
+        as ``TimeSeriesSplit``.
     scoring : str, scorer or callable, default=None
         None is accuracy, in which ``class_weight`` weights the rows as it does in the fits.
         Scores of predicted classes, and scikit-learn's losses, are taken once on all folds'
@@ -166,8 +167,8 @@ class SVRCV(MultiOutputMixin, RegressorMixin, BaseSearch):
     refine_gamma : bool, default=True
         Whether the fast search ends by cross-validating γ.
     cv : int, splitter or list of (train, test) indices, default=5
-        A number means that many folds, shuffled with a fixed seed, in which identical rows stay
-        together. For a time series, pass a splitter such as ``TimeSeriesSplit``.
+        A number means that many folds, shuffled with a fixed seed, in which the copies of a row
+        stay together. For a time series, pass a splitter such as ``TimeSeriesSplit``.
     scoring : str, scorer or callable, default=None
         None is r². scikit-learn's metrics are taken once on all folds' held-out rows, pooled.
         Others are averaged over the folds.

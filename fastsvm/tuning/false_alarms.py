@@ -23,7 +23,7 @@ from .._types import Array, Data, Matrix
 from .._validation import Features
 from ..estimators.one_class import OneClassSVM
 from .conformal import p_values, quantile_table, upper_limit
-from .splits import CV, USUAL_FOLDS, identical_rows, is_count, shuffled_folds, split
+from .splits import CV, is_count, shuffled_folds, split, usual_count
 
 # Scores that agree to this share of the largest tie. Rows that tie with the threshold are inliers.
 _TIE = 1e-12
@@ -94,7 +94,7 @@ class OneClassSVMCV(OneClassSVM):
     false_alarm_rate : float, default=0.01
         It takes at least 1 / false_alarm_rate − 1 rows.
     cv : int, splitter or list of (train, test) indices, default=5
-        A number means that many shuffled folds, in which identical rows stay together.
+        A number means that many shuffled folds, in which the copies of a row stay together.
     random_state : int or RandomState, default=0
         For that shuffle.
     nu, normalize
@@ -141,14 +141,13 @@ class OneClassSVMCV(OneClassSVM):
         "random_state": RANDOM_STATE,
     }
 
-    def _folds(self, X: Data, data: Matrix, weight: Array) -> Folds:
+    def _folds(self, X: Data, data: Matrix, formulation: Formulation) -> Folds:
+        weight = formulation.sample_weight
         if not is_count(self.cv):
             return split(check_cv(self.cv), X, None, weight, {})
         if np.count_nonzero(weight) < 2:
             raise ValueError("OneClassSVMCV cannot hold out rows from 1 sample.")
-        # A row whose copy had trained would score like a training row, and not like a new one.
-        copies = identical_rows(data)
-        return shuffled_folds(self.cv or USUAL_FOLDS, copies, weight, self.random_state)
+        return shuffled_folds(usual_count(self.cv), data, formulation, self.random_state)
 
     def _solve(
         self,
@@ -161,7 +160,7 @@ class OneClassSVMCV(OneClassSVM):
     ) -> FittedOneClassCV:
         weight = formulation.sample_weight
         data, kernel, _ = self._settle_kernel(backend, X, weight, job)
-        folds = self._folds(X, data, weight)
+        folds = self._folds(X, data, formulation)
         own = job.part(2 / (len(folds) + 2))
         fitted = super()._solve(backend, X, features, formulation, earlier, own)
 

@@ -18,7 +18,7 @@ from .._types import Array, Matrix
 from ..kernels.algebra import LINEAR, Kernel, kernel_matrix, terms_of
 from ..kernels.gamma import GAMMA
 from ..kernels.gram_variance import most_varied_gamma
-from ..kernels.units import gamma_power, units_of
+from ..kernels.units import gamma_power, lower_quartile, power_of_two_near, units_of
 from .task import Task, as_candidate
 
 Grid: TypeAlias = dict[str, list[Any]]  # the candidates for each parameter
@@ -30,6 +30,7 @@ _CANDIDATES = {
 }
 # The variances in feature space that the default Cs suit, and the rows that show a kernel's own.
 _USUAL_VARIANCES, _VARIANCE_ROWS = (2.0**-6, 2.0**10), 200
+_ROUNDING = 1e-12  # of a Gram matrix, relative to its largest entry
 
 
 def magnitude(value: Any) -> float:
@@ -75,19 +76,28 @@ def _checked_candidates(owner: str, name: str, given: Any, task: Task) -> list[A
     return candidates
 
 
+class _ParameterUnits(NamedTuple):
+    """How the parameters' values on standardised data carry over to the data at hand."""
+
+    factors: dict[str, Any]  # by which each is multiplied
+    typical_gamma: float = 1.0  # at which a typical distance counts as about 1, before its factor
+    # The factor of C suits the features of small size. The largest need a C this much smaller.
+    C_span: float = 1.0
+
+
 class SearchSpace(NamedTuple):
     """The candidates for each parameter, and what is needed to choose a start among them."""
 
     grid: Grid
-    units: dict[str, Any]  # what each parameter's value on standardised data is multiplied by
-    typical_gamma: float  # at which a typical distance counts as about 1
+    units: _ParameterUnits
     # The candidate γ with the largest Gram variance, which takes a pass over the data to find.
     most_varied_gamma: Callable[[Job], Any]
 
     def point(self, **standard: float) -> Point:
         """Return the point with these values in the data's units, and with the typical γ."""
-        point = {n: as_candidate(v * self.units[n]) for n, v in standard.items() if n in self.grid}
-        return point | {"gamma": self.typical_gamma} if "gamma" in self.grid else point
+        standard["gamma"] = self.units.typical_gamma
+        names = [name for name in standard if name in self.grid]
+        return {name: as_candidate(standard[name] * self.units.factors[name]) for name in names}
 
 
 def search_space(
@@ -103,15 +113,16 @@ def search_space(
     The candidates that the user has `given` stand as they are. Where those are None, the `standard`
     ones are moved to the data's units.
     """
-    units, typical_gamma = _units_of_parameters(task, data, kernel)
+    units = _units_of_parameters(task, data, kernel)
+    standard = standard | {"C": _extended_downwards(standard["C"], units.C_span)}
     grid = {}
     for name, values in given.items():
         if values is not None:
             grid[name] = _checked_candidates(owner, name, values, task)
-        elif name in units:
-            grid[name] = [as_candidate(value * units[name]) for value in standard[name]]
+        else:
+            grid[name] = [as_candidate(value * units.factors[name]) for value in standard[name]]
     if not task.has_gamma:
-        grid.pop("gamma", None)
+        del grid["gamma"]
 
     def most_varied(job: Job) -> Any:
         numbers = np.array([gamma for gamma in grid["gamma"] if isinstance(gamma, float)])
@@ -119,26 +130,33 @@ def search_space(
             return grid["gamma"][0]
         return most_varied_gamma(data, task.weight, numbers, job, task.estimator.kernel)
 
-    return SearchSpace(grid, units, typical_gamma, most_varied)
+    return SearchSpace(grid, units, most_varied)
 
 
-def _units_of_parameters(
-    task: Task, data: Matrix, kernel: Kernel | None
-) -> tuple[dict[str, Any], float]:
-    """Return the unit of each parameter, and the typical γ, which is 0 if there is none to set."""
+def _extended_downwards(values: Array, span: float) -> Array:
+    """Return a geometric series with more values before it, down to its first over `span`."""
+    ratio = values[1] / values[0]
+    count = math.ceil(math.log2(span) / math.log2(ratio))
+    return np.concatenate([values[0] * ratio ** np.arange(-count, 0), values])
+
+
+def _units_of_parameters(task: Task, data: Matrix, kernel: Kernel | None) -> _ParameterUnits:
     sigma = _target_spreads(task) if task.formulation.problems.regresses else 1.0
-    units = {"C": sigma, "epsilon": sigma}
+    # Weights multiply C. Only whole powers of 16 count, so that ordinary ones leave the grid alone.
+    weight = power_of_two_near(np.median(task.weight[task.weight > 0]) ** 0.25) ** 4
+    factors = {"C": sigma / weight, "epsilon": sigma, "gamma": 1.0}
     if kernel is not None and task.has_gamma:
         (term,) = terms_of(kernel)
-        size, n_entries = units_of(data, task.weight, centred=term.is_distance)
-        units["gamma"] = size ** -gamma_power(term.step.name)
-        return units, units["gamma"] / n_entries
-    # Multiplying a kernel by a number has the same effect as multiplying C by it.
+        units = units_of(data, task.weight, centred=term.is_distance)
+        factors["gamma"] = units.size ** -gamma_power(term.step.name)
+        return _ParameterUnits(factors, typical_gamma=1 / units.n_entries)
     if kernel == LINEAR:
-        units["C"] = sigma / units_of(data, task.weight).size ** 2
+        units = units_of(data, task.weight)
+        large, small = units.size**2, units.small_size**2
     else:
-        units["C"] = sigma / _kernel_size(data, kernel, task.weight)
-    return units, 0.0
+        large, small = _kernel_variances(data, kernel, task.weight)
+    # Multiplying a kernel by a number has the same effect as multiplying C by it.
+    return _ParameterUnits(factors | {"C": factors["C"] / small}, C_span=large / small)
 
 
 def _target_spreads(task: Task) -> Any:
@@ -153,14 +171,22 @@ def _target_spreads(task: Task) -> Any:
     return float(spreads[0]) if np.allclose(spreads, spreads[0], atol=0) else spreads
 
 
-def _kernel_size(data: Matrix, kernel: Kernel | None, weight: Array) -> float:
-    """Return a fixed kernel's variance in feature space as a power of two, or 1 if it is usual.
+def _kernel_variances(data: Matrix, kernel: Kernel | None, weight: Array) -> tuple[float, float]:
+    """Return a fixed kernel's variance in feature space, and that along its lesser axes.
 
-    Such a kernel does not show how it depends on the units of X.
+    Both are powers of two, and 1 if the variance is usual. Such a kernel does not show how it
+    depends on the units of X.
     """
     # The legacy generator, because its stream is the same in every NumPy.
     rows = np.random.RandomState(0).permutation(np.flatnonzero(weight))[:_VARIANCE_ROWS]
     gram = kernel_matrix(kernel, data[rows], None, Job(1)) if kernel else data[np.ix_(rows, rows)]
-    variance, (least, most) = gram.diagonal().mean() - gram.mean(), _USUAL_VARIANCES
-    is_rounding = variance <= 1e-12 * np.abs(gram).max()
-    return 1.0 if is_rounding or least <= variance <= most else 2.0 ** round(math.log2(variance))
+    centred = gram - gram.mean(axis=0) - gram.mean(axis=1)[:, None] + gram.mean()
+    variance, rounding = centred.diagonal().mean(), _ROUNDING * np.abs(gram).max()
+    least, most = _USUAL_VARIANCES
+    if variance <= rounding or least <= variance <= most:
+        return 1.0, 1.0
+    if variance < least:
+        return power_of_two_near(variance), power_of_two_near(variance)
+    axes = np.linalg.eigvalsh(centred) / len(rows)
+    small = lower_quartile(axes[axes >= min(rounding, axes.max())])
+    return power_of_two_near(variance), power_of_two_near(max(small, 1.0))

@@ -1,6 +1,7 @@
 sources = [
   '__init__.py',
   'conformal.py',
+  'copies.py',
   'cross_validation.py',
   'estimators.py',
   'false_alarms.py',

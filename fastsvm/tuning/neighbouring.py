@@ -13,7 +13,7 @@ from .._validation import Features, as_matrix
 from .fold_scores import FoldScorer
 from .pruning import pruned_search
 from .scoring import Scorer
-from .splits import search_folds
+from .splits import shuffled_folds
 from .task import Task, as_candidate
 from .walker import OutOfTimeError, Walker
 
@@ -34,7 +34,7 @@ def best_neighbouring_point(model: Any, X: Matrix, formulation: Formulation, job
     grid: dict[str, list[Any]] = {"C": _FACTORS}
     if task.has_gamma:
         grid["gamma"] = [as_candidate(factor * np.asarray(model.gamma)) for factor in _FACTORS]
-    folds = search_folds(_FOLDS, task.rows, formulation)
+    folds = shuffled_folds(_FOLDS, task.rows, formulation)
     kernels = task.kernels(*task.kernel_data(job), grid.get("gamma", ()))
     costs = {"sample_weight": task.error_costs(folds.pool)}
     scorer = FoldScorer(task, folds, Scorer(None, model, task.classes), costs)

@@ -50,7 +50,7 @@ class FittedSearch(Fitted):
     best_index: Annotated[int, integer(0)]
     cv_results: Annotated[dict[str, Any], dict_of(TEXT, instance_of(list) | any_array("biufU", 1))]
     n_splits: Annotated[int, integer(1)]
-    cv_predictions: Annotated[Any, any_array("biufUSOMm", 1) | any_array("f", 2)] = None
+    cv_predictions: Annotated[Any, any_array("biufUSOMm", 1) | any_array("biuf", 2)] = None
     # Whether the folds' own scores would give away rows' labels, as under leave-one-out.
     has_small_folds: Annotated[bool, BOOLEAN] = False
     # For a regression: the table of the held-out errors that conformal.py describes.

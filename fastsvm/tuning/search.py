@@ -26,7 +26,7 @@ from .passing_on import PassesOn
 from .progress import progress_bar
 from .results import FittedSearch, Outcome, are_small, tabulate
 from .scoring import Scorer
-from .splits import CV, folds_for, is_count
+from .splits import CV, folds_for, is_count, usual_count
 from .strategies import Strategy
 from .task import Task
 from .walker import Walker
@@ -172,11 +172,13 @@ class BaseSearch(PassesOn):
         data, kernel = task.kernel_data(job)
         given = {name: getattr(self, f"{name}s") for name in self._standard_grid}
         space = search_space(type(self).__name__, self._standard_grid, given, task, data, kernel)
-        folds = folds_for(self.cv, task.formulation, data, X, y, for_splitter(self.cv, metadata))
+        scorer, cv = Scorer(self.scoring, task.estimator, task.classes), self.cv
+        if scorer.ranks and is_count(cv):
+            cv = usual_count(cv, task.formulation.labels)
+        folds = folds_for(cv, task.formulation, data, X, y, for_splitter(cv, metadata))
         kernels = task.kernels(data, kernel, space.grid.get("gamma", ()))
         validator = task.cross_validator(folds, kernels, job, is_relative=True)
 
-        scorer = Scorer(self.scoring, task.estimator, task.classes)
         if self.scoring is None:
             metadata = {"sample_weight": task.error_costs(folds.pool)}
         else:

@@ -1,18 +1,18 @@
 """Divides rows into folds, by a splitter or by a number of folds."""
 
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn import model_selection
+from sklearn.utils import check_random_state
 
 from .._parameters import NONE, Rule, integer
 from .._solvers.folds import Fold, Folds
 from .._solvers.formulation import Formulation
 from .._types import Array, Data, Indices, Matrix
+from .copies import copy_groups
 
 _SPLITS = Rule(
     "a splitter or a list of (train, test) indices",
@@ -21,80 +21,45 @@ _SPLITS = Rule(
     ),
 )
 CV = integer(2) | _SPLITS | NONE
-USUAL_FOLDS = 5
-_BLOCK_ROWS = 1024
+_USUAL_FOLDS = 5
 
 
 def is_count(cv: Any) -> bool:
     return cv is None or isinstance(cv, Integral)
 
 
-def _bytes_of_rows(X: Matrix) -> Iterator[bytes]:
-    for first in range(0, X.shape[0], _BLOCK_ROWS):  # X may lie on other machines
-        block = X[np.arange(first, min(first + _BLOCK_ROWS, X.shape[0]))]
-        if sp.issparse(block):
-            for start, end in pairwise(block.indptr.tolist()):
-                yield block.indices[start:end].tobytes() + block.data[start:end].tobytes()
-        else:
-            yield from (row.tobytes() for row in block)
-
-
-def identical_rows(X: Matrix, targets: Array | None = None) -> Indices:
-    """Return a number for each row, which only its exact copies share. They count up from 0."""
-    rows = _bytes_of_rows(X)
-    if targets is not None:
-        rows = (row + target.tobytes() for row, target in zip(rows, targets, strict=True))
-    # By their hashes, as the bytes themselves would be a copy of X.
-    numbers: dict[int, int] = {}
-    return np.array([numbers.setdefault(hash(row), len(numbers)) for row in rows])
-
-
-def _shuffled_tests(count: int, groups: Indices, random_state: Any) -> Iterator[Indices]:
-    """Yield the places that each fold holds out. A group's rows stay together."""
-    names, members = np.unique(groups, return_inverse=True)
-    if len(names) == 1:
-        names = members = np.arange(len(groups))
-    count = max(min(count, len(names)), 2)
-    splitter = model_selection.KFold(count, shuffle=True, random_state=random_state)
-    for _, test in splitter.split(names):
-        yield np.flatnonzero(np.isin(members, test))
-
-
-def _stratified_tests(count: int, labels: Indices) -> Iterator[Indices]:
+def _stratified_tests(count: int, labels: Indices, random_state: Any) -> Iterator[Indices]:
     """Yield the places that each fold holds out, with every class spread evenly over the folds."""
     sizes = np.unique(labels, return_counts=True)[1]
     # With more folds, a held-out row's class would always be among the rarest in its fold.
     count = min(count, max(sizes.max(), 2))
     if sizes.min() >= count:
-        splitter = model_selection.StratifiedKFold(count, shuffle=True, random_state=0)
+        splitter = model_selection.StratifiedKFold(count, shuffle=True, random_state=random_state)
         yield from (test for _, test in splitter.split(labels, labels))
         return
     # scikit-learn's splitter warns of a class that is smaller than the folds, or refuses it.
-    shuffled = np.random.RandomState(0).permutation(len(labels))
+    shuffled = check_random_state(random_state).permutation(len(labels))
     by_class = shuffled[labels[shuffled].argsort(kind="stable")]
-    yield from (np.sort(by_class[fold::count]) for fold in range(count))
+    yield from (by_class[fold::count] for fold in range(count))
 
 
-def shuffled_folds(count: int, groups: Indices, weight: Array, random_state: Any = 0) -> Folds:
-    """Return up to `count` folds of the rows that have weight, which keep each group together."""
-    (rows,) = weight.nonzero()
-    tests = _shuffled_tests(count, groups[rows], random_state)
-    return Folds(Fold.without(rows[test]) for test in tests)
+def shuffled_folds(count: int, X: Matrix, formulation: Formulation, random_state: Any = 0) -> Folds:
+    """Return up to `count` shuffled folds, which are stratified if the rows have classes.
 
-
-def search_folds(count: int, X: Matrix, formulation: Formulation) -> Folds:
-    """Return the folds that a number stands for in a search: shuffled, with a fixed seed.
-
-    Classes are stratified. A regression's identical rows stay together, or the copies that a fold
-    trained on would hide its errors.
+    The copies of a row stay together. No fold holds out a row without weight.
     """
-    weight, labels = formulation.sample_weight, formulation.labels
-    if labels is not None:
-        (rows,) = weight.nonzero()
-        return Folds(Fold.without(rows[test]) for test in _stratified_tests(count, labels[rows]))
-    if formulation.problems.regresses:
-        return shuffled_folds(count, identical_rows(X, formulation.targets), weight)
-    return shuffled_folds(count, np.arange(len(weight)), weight)
+    (rows,) = formulation.sample_weight.nonzero()
+    groups = copy_groups(X, formulation.targets if formulation.problems.regresses else None)[rows]
+    _, firsts, members = np.unique(groups, return_index=True, return_inverse=True)
+    if len(firsts) == 1:
+        firsts = members = np.arange(len(rows))
+    if formulation.labels is not None:
+        tests = _stratified_tests(count, formulation.labels[rows[firsts]], random_state)
+    else:
+        count = max(min(count, len(firsts)), 2)
+        splitter = model_selection.KFold(count, shuffle=True, random_state=random_state)
+        tests = (test for _, test in splitter.split(firsts))
+    return Folds(Fold.without(rows[np.isin(members, test)]) for test in tests)
 
 
 def _group_splitter(count: int, groups: Data, labels: Indices | None) -> Any:
@@ -140,6 +105,14 @@ def split(splitter: Any, X: Data, y: Data, weight: Array, metadata: dict[str, An
     return Folds(folds)
 
 
+def usual_count(cv: Any, labels: Indices | None = None) -> int:
+    """Return the number of folds that `cv` asks for, or fewer if each needs all these classes."""
+    count = int(cv or _USUAL_FOLDS)
+    if labels is None:
+        return count
+    return min(count, max(int(np.unique(labels, return_counts=True)[1].min()), 2))
+
+
 def folds_for(
     cv: Any, formulation: Formulation, data: Matrix, X: Data, y: Data, metadata: dict[str, Any]
 ) -> Folds:
@@ -148,6 +121,6 @@ def folds_for(
     if not is_count(cv):
         return split(model_selection.check_cv(cv), X, y, weight, metadata)
     if groups is None:
-        return search_folds(cv or USUAL_FOLDS, data, formulation)
-    splitter = _group_splitter(cv or USUAL_FOLDS, groups, formulation.labels)
+        return shuffled_folds(usual_count(cv), data, formulation)
+    splitter = _group_splitter(usual_count(cv), groups, formulation.labels)
     return split(splitter, X, y, weight, metadata)

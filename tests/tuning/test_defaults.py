@@ -110,6 +110,47 @@ def test_replicates_with_other_targets_are_not_kept_together():
     assert SVRCV([10], [0.1], [3]).fit(x, y).best_score_ > 0.9
 
 
+@pytest.mark.parametrize("copies", [2, 5])
+def test_copies_of_rows_do_not_flatter_a_classifier(copies):
+    X, y = rng(0).normal(size=(100, 4)), rng(1).integers(2, size=100)
+    search = SVCCV([100], [0.1, 100]).fit(np.tile(X, (copies, 1)), np.tile(y, copies))
+    assert search.best_score_ < 0.65  # the labels are noise
+
+
+def test_rows_that_recur_by_chance_are_spread_over_the_folds():
+    X = rng(0).integers(3, size=(300, 2)).astype(float)
+    y = rng(1).normal(size=(3, 3))[tuple(X.T.astype(int))]  # no cell tells of another
+    assert SVRCV([10], [0.01], [3]).fit(X, y).best_score_ > 0.99
+    assert SVCCV([10], [3]).fit(X, y > 0).best_score_ == 1
+
+
+def test_a_linear_search_sees_small_columns_beside_a_large_one():
+    X = rng(0).normal(size=(200, 4)) * [1, 1, 1, 1e4]
+    assert SVCCV(kernel="linear").fit(X, X[:, 0] > X[:, 1]).best_score_ > 0.9
+
+
+@pytest.mark.parametrize("wild", ["cell", "weight", "weights"])
+def test_a_wild_number_does_not_move_the_grids(wild):
+    X, weight = rng(0).normal(size=(200, 3)), np.ones(200)
+    y = np.linalg.norm(X[:, :2], axis=1) > 1.2
+    X[0, 0] *= 1e8 if wild == "cell" else 1
+    weight[0] *= 1e6 if wild == "weight" else 1
+    weight *= 1e-9 if wild == "weights" else 1
+    assert SVCCV().fit(X, y, sample_weight=weight).score(X, y) > 0.85
+
+
+def test_a_ranking_gets_no_more_folds_than_the_rare_class_has_rows():
+    X = rng(0).normal(size=(60, 2))
+    search = SVCCV([1], [0.5], scoring="roc_auc").fit(X, X[:, 0] >= np.sort(X[:, 0])[-3])
+    assert search.n_splits_ == 3
+
+
+def test_the_chi2_scale_is_that_of_the_entries_that_are_not_zero():
+    bits = (rng(0).random((50, 400)) < 0.02) * 1.0  # on which χ² is the squared distance
+    found = SVR(kernel="chi2").fit(bits, bits[:, 0]).gamma_
+    assert found == pytest.approx(0.5 / 400 / bits.var())
+
+
 def test_repeated_rows_do_not_raise_a_detectors_false_alarms():
     X, new = np.split(rng(0).normal(size=(4400, 30)), [400])
     model = OneClassSVMCV(0.05, nu=0.05, gamma=0.1).fit(np.tile(X, (3, 1)))
