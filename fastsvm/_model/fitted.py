@@ -1,5 +1,6 @@
 """All that an SVM holds after a fit or an import."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
@@ -21,7 +22,7 @@ class Imported(Value):
     source: Annotated[str, TEXT]
     n_iter: Annotated[Any, integer(0) | any_array("i", 1)] = None
     error_bound: Annotated[float | None, NON_NEGATIVE] = None
-    # So that a LIBSVM file is written back as it came: its first feature, and lines that we ignore.
+    # A LIBSVM file's first feature index and its unused lines, so that it is written back the same.
     first_index: Annotated[int | None, integer(0, 1)] = None
     libsvm_lines: Annotated[
         dict[str, list[float]] | None,
@@ -46,6 +47,15 @@ class FittedSVM(Fitted):
         """Return the model that the reports are about. A subclass may have moved its threshold."""
         return self
 
+    def with_expansions(self, models: list[Any], imported: Imported) -> "FittedSVM":
+        """Return the value around another model, the only one in the list, with no reports."""
+        (model,) = models
+        return replace(self, model=model, reports=None, record=None, imported=imported)
+
+    def with_held_out_scores(self, move: Callable[[Array], Array]) -> "FittedSVM":
+        """Return the value with `move` applied to its held-out scores, if a subclass has any."""
+        return self
+
     @property
     def histories(self) -> list[Array] | None:
         return self.reports.histories if self.reports else None
@@ -60,7 +70,7 @@ class FittedSVM(Fitted):
 
     @property
     def n_iter(self) -> Any:
-        """As in scikit-learn: a count for each pair of a kernel classifier, or else the most."""
+        """The iterations of each pair of a kernel classifier, and otherwise the largest count."""
         if self.reports is None:
             return self.imported and self.imported.n_iter
         if isinstance(self.model, KernelModel) and self.model.classes is not None:

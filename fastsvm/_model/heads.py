@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from .._types import Array, Indices
-from .pairs import Voting, class_pairs
+from .pairs import Voting, class_pairs, pair_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +53,15 @@ class Vote:
     def output_names(self, count: int) -> list[str]:
         return [f"{a} against {b}" for a, b in self.classes[class_pairs(len(self.classes))]]
 
+    def class_margins(self, values: Array) -> Array:
+        """Return each row's margin for each class, which is the least of that class's pairs."""
+        k = len(self.classes)
+        if k == 2:
+            return values * [-1.0, 1.0]
+        signs = np.where(np.arange(k - 1) >= np.arange(k)[:, None], 1.0, -1.0)
+        by_class = zip(pair_table(k), signs, strict=True)
+        return np.column_stack([(values[:, pairs] * own).min(axis=1) for pairs, own in by_class])
+
     def voting(self, answer: str) -> Voting:
         """Return the instructions by which the core votes or couples, a few rows at a time."""
         k, sigmoids = len(self.classes), self.calibration
@@ -74,6 +83,10 @@ class OneVsRest:
 
     def output_names(self, count: int) -> list[str]:
         return [str(name) for name in self.classes[-count:]]
+
+    def class_margins(self, values: Array) -> Array:
+        """Return each row's margin for each class against the rest. It may overwrite `values`."""
+        return values * [-1.0, 1.0] if len(self.classes) == 2 else self.answer(values, "scores")
 
     def answer(self, values: Array, answer: str) -> Any:
         """Return the classes' "scores", "winners" or "probabilities". It may overwrite `values`."""
@@ -103,6 +116,10 @@ class Labels:
 
     def output_names(self, count: int) -> list[str]:
         return _numbered(count)
+
+    def class_margins(self, values: Array) -> Array:
+        """Return each row's margin for each label's being on."""
+        return values
 
     def answer(self, values: Array, answer: str) -> Any:
         """Return the labels' "scores" or "probabilities", or as "winners" which of them are on."""

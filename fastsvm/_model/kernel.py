@@ -33,10 +33,10 @@ from .base import Model, linear_predictor
 from .heads import Quantiles, Sphere, Vote, value_factor
 from .pairs import count_pairs, pair_entries, pair_table
 
-# Sparse weights repeat the words of a vector in each pair that it supports. Past this many, a
-# linear model predicts by its vectors.
+# A linear kernel predicts by its weights, but by its vectors if the weights would be too many.
+# Sparse weights repeat the entries of a vector in each pair that it supports.
 _MOST_SPARSE_WEIGHTS = 2**25
-# So it does where this many weights stand for one vector. Most predictions need only a few of them.
+# With more pairs than this for each vector, one product for each vector is less work.
 _MOST_PAIRS_PER_VECTOR = 4
 _SHAPE = Rule(
     "a shape",
@@ -44,11 +44,27 @@ _SHAPE = Rule(
 )
 # On this few values weights save no time, and kernel sums round as a precomputed kernel's do.
 _FEW_VALUES = 64
+# The fields that no longer hold once the vectors or their coefficients are edited.
+_DERIVED_FROM_VECTORS = (
+    "solved_pairs",
+    "solved_weights",
+    "squared_norms",
+    "origin",
+    "moved_intercept",
+)
+
+
+def translated(X: Matrix, offsets: Array) -> Matrix:
+    """Return X + offsets. Sparse rows stay sparse, and need not store the columns that move."""
+    if not sp.issparse(X):
+        return X + offsets
+    ones = sp.csr_array(np.ones((X.shape[0], 1)))
+    return sparse_output(as_matrix(X + ones @ sp.csr_array(offsets[None])))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class KernelModel(Model):
-    """Its arrays mean what scikit-learn's attributes of the same names do.
+    """A kernel expansion, whose arrays mean what scikit-learn's attributes of those names do.
 
     Only a one-vs-one classifier has pairs, and groups its vectors by class. Any other model has one
     group, and a row of coefficients for each output. So has a compressed classifier, whose pairs
@@ -69,6 +85,10 @@ class KernelModel(Model):
     quantiles: Annotated[Any, SHARE | any_array("f", 1)] = None
     # If the model is a sphere, whose decision is radius² − ‖φ(x) − centre‖² = 2f(x) − K(x, x).
     radius: Annotated[float | None, NON_NEGATIVE] = None
+    # On rows with a large offset, those two terms cancel. Such a sphere predicts as `moved`, which
+    # measures rows from this origin, and has this intercept.
+    origin: Annotated[Array | None, floats("features")] = None
+    moved_intercept: Annotated[Array | None, floats("binary models")] = None
     # The classes in the order that settles tied votes, if that is not their own.
     class_order: Annotated[Indices | None, integers("classes")] = None
     # On unscaled data, Σ coef·x cancels. So w is kept where the fit had more digits of it.
@@ -81,10 +101,27 @@ class KernelModel(Model):
     callable_columns: Annotated[Indices | None, NONE] = None
 
     def edited(self, name: str, item: Any) -> "KernelModel":
+        if name == "intercept" and self.moved_intercept is not None:
+            moved = self.moved_intercept + (item - self.intercept)
+            return replace(self, intercept=item, moved_intercept=moved)
         if name not in ("dual_coef", "support_vectors", "n_support"):
             return super().edited(name, item)
-        derived: Any = dict.fromkeys(["solved_pairs", "solved_weights", "squared_norms"])
+        derived: Any = dict.fromkeys(_DERIVED_FROM_VECTORS)
         return replace(self, **derived, **{name: item})
+
+    @cached_property
+    def moved(self) -> "KernelModel":
+        """The same sphere, as a model of the rows less `origin`."""
+        vectors = translated(self.support_vectors, -np.asarray(self.origin))
+        return self.edited("support_vectors", vectors).edited("intercept", self.moved_intercept)
+
+    def moved_back(self, origin: Array) -> "KernelModel":
+        """Return this sphere of the rows less `origin`, as a model of the rows themselves."""
+        sphere = self.edited("support_vectors", translated(self.support_vectors, origin))
+        # Both forms must have the same value at the origin.
+        value = self.predict(np.zeros((1, len(origin))), Job(1))[0]
+        intercept = sphere.intercept + (value - sphere.predict(origin[None], Job(1))[0]) / 2
+        return replace(sphere, intercept=intercept, origin=origin, moved_intercept=self.intercept)
 
     def _head(self) -> Any:
         if self.has_pairs:
@@ -111,7 +148,7 @@ class KernelModel(Model):
 
     @property
     def orientation(self) -> float:
-        """What turns a pair's decision value into one that is positive for its second class."""
+        """The sign that makes a pair's decision value positive for its second class."""
         return -1.0 if self.has_pairs and self.n_outputs > 1 else 1.0
 
     @property
@@ -192,6 +229,8 @@ class KernelModel(Model):
 
     def predict(self, X: Data, job: Job, answer: str = "decisions") -> Any:
         """Return a column for each binary model, or the head's answer. X must be valid."""
+        if self.origin is not None:
+            return self.moved.predict(as_matrix(translated(X, -self.origin)), job, answer)
         if self.has_formula:
             rows = self._embedding.rows(X)
         elif callable(self.kernel):
@@ -258,6 +297,10 @@ class KernelModel(Model):
         )
         kinds = self.classes, self.radius, self.quantiles
         require(sum(each is not None for each in kinds) < 2, "it is of two kinds at once")
+        if self.origin is not None or self.moved_intercept is not None:
+            is_complete = self.origin is not None and self.moved_intercept is not None
+            is_sphere = self.has_formula and isinstance(self.head, Sphere)
+            require(is_complete and is_sphere, "the origin does not fit the model")
         for each in (self.epsilon, self.quantiles):
             require(np.shape(each) in ((), (n_outputs,)), "an output lacks its tube or quantile")
         if self.has_formula:

@@ -18,6 +18,7 @@ from .._validation import as_dense
 from ..kernels.algebra import LINEAR
 from ..kernels.expansion import ROUNDING, Expansion
 from .base import Model, linear_predictor
+from .heads import Labels
 
 # A w that moves no prediction by this share of the targets has no effect.
 _NO_EFFECT = 1e-9
@@ -51,11 +52,12 @@ def training_mean(means: Array, coef: Array) -> TrainingMean:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LinearModel(Model):
-    """Its arrays mean what scikit-learn's attributes of the same names do."""
+    """Hyperplanes, whose arrays mean what scikit-learn's attributes of the same names do."""
 
     coef: Annotated[Matrix, any_array("f", 1) | any_array("f", 2) | Rule("sparse", sp.issparse)]
     intercept: Annotated[Any, any_array("f", 1) | FINITE]
-    # What tells a w of rounding errors: the sum of the rows' costs, and the targets' power of two.
+    # The sum of the rows' costs, and the size of the targets as a power of two. They show whether
+    # a small w is only rounding error.
     total_cost: Annotated[float, NON_NEGATIVE] = 0.0
     target_size: Annotated[float, POSITIVE] = 1.0
     # Explanations start from it. An imported model has none, nor has one from an older file.
@@ -107,7 +109,7 @@ class LinearModel(Model):
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
         k = sizes.get("classes", self.n_outputs)
-        is_binary = sizes.get("classes") == 2 and self.label_values is None
+        is_binary = sizes.get("classes") == 2 and not isinstance(self.head, Labels)
         planes = sizes.setdefault("planes", 1 if is_binary else k)
         check_field("coef", self.weights, floats("planes", "features", sparse=True), sizes)
         require(np.shape(self.intercept) in ((), (planes,)), "intercept does not fit coef")

@@ -5,6 +5,7 @@ scores are made comparable between cells as ranking.py describes.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any
 
 import numpy as np
@@ -16,28 +17,11 @@ from .._state.values import Value
 from .._types import Array, Indices, Matrix
 from .heads import Head, Labels, OneVsRest, Regression, Vote
 from .kernel import KernelModel
-from .pairs import class_pairs, pair_table
+from .pairs import class_pairs
 from .partition import Partition, grouped
 from .ranking import ClassStatistics, comparable_scores
 
 _BLOCK_VALUES = 2**20  # how many decision values of pairs are held at a time
-
-
-def _pair_decisions(model: KernelModel, X: Matrix, job: Job) -> Array:
-    """Return a column for each pair, positive for its first class even if there are only two."""
-    return np.asarray(-model.orientation * model.predict(X, job))
-
-
-def class_margins(model: KernelModel, X: Matrix, job: Job) -> Array:
-    """Return each row's value for each class or label: one-vs-one, that of its worst pair."""
-    if not model.has_pairs:
-        return np.asarray(model.predict(X, job, "scores"))
-    k = len(model.classes)
-    pairs = pair_table(k)
-    signs = np.where(np.arange(k - 1) >= np.arange(k)[:, None], 1.0, -1.0)
-    step = _BLOCK_VALUES // model.n_outputs + 1
-    blocks = (_pair_decisions(model, X[at : at + step], job) for at in range(0, X.shape[0], step))
-    return np.concatenate([(values[:, pairs] * signs).min(axis=2) for values in blocks])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -59,6 +43,12 @@ class Cell(Value):
         values[..., self.model.classes] = own
         return values
 
+    def margins(self, X: Matrix, job: Job) -> Array:
+        """Return the head's `class_margins` of the rows, for the cell's own classes."""
+        model, step = self.model, _BLOCK_VALUES // self.model.n_outputs + 1
+        blocks = (model.predict(X[at : at + step], job) for at in range(0, X.shape[0], step))
+        return np.concatenate([model.head.class_margins(values) for values in blocks])
+
     def winners(self, X: Matrix, job: Job, break_ties: bool) -> Indices:
         """Return each row's class, as a position in `model.classes`, or each label's 0 or 1."""
         model = self.model
@@ -67,8 +57,8 @@ class Cell(Value):
         return np.asarray(model.predict(X, job, "winners"))
 
     def is_predicted(self, X: Matrix, margins: Array, job: Job, break_ties: bool) -> Array:
-        """Return, for rows with these `class_margins`, whether each class or label is predicted."""
-        if self.model.label_values is not None:
+        """Return, for rows with these `margins`, whether each class or label is predicted."""
+        if isinstance(self.model.head, Labels):
             return np.asarray(margins > 0)
         winners = margins.argmax(axis=1)
         if self.model.has_pairs:
@@ -81,7 +71,7 @@ class Cell(Value):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LocalModel(Value):
-    """It answers for each row by the model of that row's cell."""
+    """A model that answers for each row by the kernel model of that row's cell."""
 
     partition: Partition
     cells: Annotated[list[Cell], list_of(instance_of(Cell))]
@@ -101,7 +91,7 @@ class LocalModel(Value):
     def has_probabilities(self) -> bool:
         return all(cell.model.has_probabilities for cell in self.cells)
 
-    @property
+    @cached_property
     def head(self) -> Head:
         """What the answers mean over all the classes. Each cell has its own calibration."""
         if self.classes is None:
@@ -112,7 +102,8 @@ class LocalModel(Value):
         return kind(self.classes, self.priors == 0)
 
     def labels_of(self, winners: Indices) -> Any:
-        return (self.classes if self.label_values is None else self.label_values)[winners]
+        """Return the classes at these positions, or for labels 0 and 1 in the type that y had."""
+        return (self.head.off_and_on if isinstance(self.head, Labels) else self.classes)[winners]
 
     def predict(
         self, X: Matrix, job: Job, answer: str = "decisions", break_ties: bool = False
@@ -135,8 +126,7 @@ class LocalModel(Value):
     def _cell_answer(self, cell: Cell, X: Matrix, job: Job, answer: str, break_ties: bool) -> Any:
         if answer == "winners":
             winners = cell.winners(X, job, break_ties)
-            is_class = self.label_values is None
-            return cell.model.classes[winners] if is_class else winners
+            return winners if isinstance(self.head, Labels) else cell.model.classes[winners]
         if answer == "probabilities":
             return self._with_priors(cell, cell.model.predict(X, job, answer), 1.0)
         if answer == "scores":
@@ -148,7 +138,7 @@ class LocalModel(Value):
         if cell.statistics is None:
             model = cell.model
             return model.predict(X, job)[:, 0] if is_binary else model.predict(X, job, "scores")
-        margins = class_margins(cell.model, X, job)
+        margins = cell.margins(X, job)
         scores = comparable_scores(
             self._with_priors(cell, cell.statistics.shares, self.prior_strengths),
             cell.widened(cell.statistics.standardized(margins), len(self.classes)),
@@ -164,13 +154,14 @@ class LocalModel(Value):
             return model.predict(X, job)
         if not self.has_pairs:
             values = np.full((X.shape[0], len(self.classes)), -1.0)
-            values[:, model.classes] = class_margins(model, X, job)
+            values[:, model.classes] = cell.margins(X, job)
             return values
         first, second = class_pairs(len(self.classes)).T
         has_class = cell.widened(np.where(model.absent, 0.0, 1.0), len(self.classes))
         values = np.tile(has_class[first] - has_class[second], (X.shape[0], 1))
         is_own = np.isin(first, model.classes) & np.isin(second, model.classes)
-        values[:, is_own] = _pair_decisions(model, X, job)
+        # Among many pairs, even a cell's only pair is positive for its first class.
+        values[:, is_own] = -model.orientation * model.predict(X, job)
         return values
 
     def _with_priors(self, cell: Cell, own: Array, n_rows: float | Array) -> Array:
@@ -213,6 +204,6 @@ class LocalModel(Value):
             return False
         if not np.array_equal(model.label_values, self.label_values):
             return False
-        if cell.statistics is None or self.label_values is not None:
+        if cell.statistics is None or isinstance(self.head, Labels):
             return len(own) == len(self.classes) and model.has_pairs == self.has_pairs
         return model.has_pairs or not self.has_pairs

@@ -1,6 +1,7 @@
 sources = [
   '__init__.py',
   'base.py',
+  'conformal.py',
   'fitted.py',
   'heads.py',
   'inputs.py',

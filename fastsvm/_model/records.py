@@ -13,6 +13,7 @@ from .._parameters import BOOLEAN, NON_NEGATIVE, number, one_of
 from .._state.fields import TEXT, Sizes, any_array, check_field, floats, integers, require, within
 from .._state.values import Value
 from .._types import Array, Indices
+from .heads import Quantiles, Sphere
 from .kernel import KernelModel
 from .pairs import class_pairs
 
@@ -80,7 +81,7 @@ class TrainingRecord(Value):
 @dataclass(frozen=True, eq=False, kw_only=True)
 class KernelRecord(TrainingRecord):
     nu: Annotated[float, NON_NEGATIVE] = 0.0
-    scales: Annotated[Array, floats("binary models")]  # what each solution was divided by
+    scales: Annotated[Array, floats("binary models")]  # the divisor of each solution
     # For a warm start on the same problem, as the fingerprint shows: Kβ, and its largest error.
     fingerprint: Annotated[str | None, TEXT] = None
     products: Annotated[Array | None, floats(None, None, None)] = None
@@ -97,7 +98,7 @@ class KernelRecord(TrainingRecord):
             problem = self._classification(beta, rows, second)
         elif model.classes is not None:
             problem = self._classification(beta, np.arange(len(beta)), pair)
-        elif self.targets is not None and model.radius is None:
+        elif self.targets is not None and not isinstance(model.head, Sphere):
             tube = 0.0 if self.nu or model.epsilon is None else np.atleast_1d(model.epsilon)[pair]
             problem = self._regression(beta, tube)
         else:
@@ -105,8 +106,8 @@ class KernelRecord(TrainingRecord):
             linear_term = 0 * ones if self.targets is None else -self.targets / 2
             problem = {"alpha": beta, "signs": ones, "linear_term": linear_term, "indices": rows}
         upper = self.bounds[problem["indices"]] / self.scales[pair]
-        if model.quantiles is not None:
-            quantile = np.atleast_1d(model.quantiles)[pair]
+        if isinstance(model.head, Quantiles):
+            quantile = np.atleast_1d(model.head.levels)[pair]
             upper *= np.where(problem["signs"] > 0, quantile, 1 - quantile)
         problem |= {"upper": upper, "equality_rhs": 0.0}
         if self.nu:

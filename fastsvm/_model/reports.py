@@ -12,7 +12,8 @@ from .._state.values import Value
 from .._types import Array, Indices, Report
 
 HISTORY_COLUMNS = ("n_iter", "dual_objective", "violation", "active_rows", "seconds")
-# In the order of fsvm_stop and fsvm_solver. Stored models hold these numbers: only ever append.
+# These are in the order of fsvm_stop and fsvm_solver. Stored models hold their positions, so
+# only ever append.
 STOP_REASONS = (
     *("running", "converged", "max_iter", "max_time"),
     *("callback", "rounding", "stalled", "no_margin"),

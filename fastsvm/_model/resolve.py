@@ -7,7 +7,7 @@ layer, as TableModel is, adds itself with `resolve.register`.
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, singledispatch
 from typing import Any
 
@@ -19,18 +19,34 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import Estimator
-from .._types import Data
+from .._types import Array, Data, Indices, Matrix
+from .._validation import Features, as_matrix
 from .fitted import FittedSVM, Imported
 from .heads import Head, OneVsRest, Regression, Sphere, Threshold, Vote
-from .inputs import Chain
-from .kernel import KernelModel
+from .inputs import Affine, Chain
+from .kernel import KernelModel, translated
 from .linear import LinearModel
 from .local import LocalModel
+from .partition import grouped
+from .reports import Reports
 from .stream import FittedPegasos
-from .translation import transformers_among, translate
+from .translation import TRANSLATORS, transformers_among, translate
 
 _VOTERS = (sklearn.svm.SVC, sklearn.svm.NuSVC)
 _KERNEL_SVMS = (*_VOTERS, sklearn.svm.SVR, sklearn.svm.NuSVR, sklearn.svm.OneClassSVM)
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """What a model knows of the table that it was fitted on. By default it knows nothing."""
+
+    categories: dict[str, list[str]] = field(default_factory=dict)
+    free_text: list[str] = field(default_factory=list)
+    is_scaled: bool = False
+    has_medians: bool = False  # with which it can fill in missing values
+    # From `fastsvm train`: the names of several targets or labels, and the layout of the file.
+    target_names: list[str] | None = None
+    origin: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +55,8 @@ class Resolved:
 
     `estimator` is the innermost one, which has the parameters of the fit. `transformers` come
     before it, and `inputs` describes them. It was fitted on (y − target_centre) / target_scale.
-    `best_params` are those that a search chose for it. `rewrap` returns a copy of the whole model
-    around another estimator, in which a search has given way to its best estimator.
+    `best_params` are those that `search` chose for it, in those units. `rewrap` returns a copy of
+    the whole model around another estimator, in which a search has given way to its best one.
     """
 
     estimator: Any
@@ -49,6 +65,8 @@ class Resolved:
     target_scale: Any = 1.0
     best_params: dict[str, Any] | None = None
     rewrap: Callable[[Any], Any] = lambda estimator: estimator
+    search: Any = None
+    schema: Schema = field(default_factory=Schema)
 
     def inside(
         self,
@@ -109,9 +127,47 @@ class Resolved:
         return model if isinstance(model, LocalModel) else None
 
     @property
+    def expansions(self) -> list[Any]:
+        """The one expansion, or that of each cell. Another library's estimator has none."""
+        if self.local is not None:
+            return [cell.model for cell in self.local.cells]
+        return [] if self.model is None else [self.model]
+
+    @property
+    def n_vectors(self) -> int | None:
+        """The number of support vectors in all the expansions, or None if they have no kernel."""
+        counts = [len(each.support) for each in self.expansions if isinstance(each, KernelModel)]
+        return sum(counts) if counts else None
+
+    @property
+    def has_probabilities(self) -> bool:
+        """Whether the expansions were calibrated."""
+        return any(each.has_probabilities for each in self.expansions)
+
+    def values(self, prepared: Data) -> Array:
+        """Return the value of each binary model at the prepared rows, before any head."""
+        if self.expansions:
+            return np.asarray(self.estimator._predict(prepared))
+        estimator = self.estimator
+        if isinstance(self.head, Vote):
+            estimator = copy.copy(estimator).set_params(decision_function_shape="ovo")
+        values = estimator.decision_function(prepared)
+        return np.asarray(values).reshape(len(values), -1)
+
+    @property
+    def _is_certified(self) -> bool:
+        """Whether the fitted value has either reports or an account of its import."""
+        return isinstance(self._fitted, FittedSVM) or self.is_local
+
+    @property
     def imported(self) -> Imported | None:
         """Where the model came from, if fastsvm converted or compressed it."""
-        return self._fitted.imported if isinstance(self._fitted, FittedSVM) else None
+        return self._fitted.imported if self._is_certified else None
+
+    @property
+    def reports(self) -> Reports | None:
+        """How far from optimal the fit ended, if one of fastsvm's certified solvers made it."""
+        return self._fitted.reports if self._is_certified else None
 
     @property
     def is_trained_here(self) -> bool:
@@ -142,6 +198,12 @@ class Resolved:
         """Return each prepared row's position in `cells`."""
         return self.estimator.apply(prepared)
 
+    def split(self, prepared: Data) -> list[tuple["Resolved", Indices, Matrix]]:
+        """Return each of `cells`, with the positions of the prepared rows in it, and those rows."""
+        places = grouped(self.cells_of(prepared), len(self.cells))
+        X = self.estimator._check_new_data(prepared)
+        return [(cell, rows, X[rows]) for cell, rows in zip(self.cells, places, strict=True)]
+
     @cached_property
     def head(self) -> Head | None:
         """What the values mean, in the units of the target. It is None if nothing is predicted."""
@@ -166,14 +228,46 @@ def _foreign_head(estimator: Any) -> Head | None:
     return Regression() if is_regressor(estimator) else None
 
 
+class _Translation:
+    """A transformer that measures a sphere's rows from its origin."""
+
+    def __init__(self, sphere: Any, origin: Array) -> None:
+        self.check, self.origin = sphere._check_new_data, origin
+        self.n_features_in_ = len(origin)
+        self.feature_names_in_ = sphere._fitted.features.names
+
+    def transform(self, X: Data) -> Matrix:
+        return as_matrix(translated(self.check(X), -self.origin))
+
+
+TRANSLATORS[_Translation] = lambda translation: Affine(translation.origin)
+
+
+def _resolve_estimator(estimator: Any) -> Resolved:
+    """Return the parts of an estimator. A sphere's origin becomes an input step."""
+    model = Resolved(estimator).model
+    if not isinstance(model, KernelModel) or (origin := model.origin) is None:
+        return Resolved(estimator)
+    features = estimator._fitted.features
+
+    def around(moved: Any) -> Any:
+        fitted = moved._fitted
+        whole = fitted.model.moved_back(origin)
+        return moved._with(_fitted=replace(fitted, features=features, model=whole))
+
+    fitted = replace(estimator._fitted, features=Features(features.count), model=model.moved)
+    moved = Resolved(estimator._with(_fitted=fitted))
+    return moved.inside([_Translation(estimator, origin)], around)
+
+
 @singledispatch
 def resolve(model: Any) -> Resolved:
     """Return the parts of a fitted estimator, or of any nesting of wrappers around one."""
     check_is_fitted(model)
     # Searches share no public base class, here or in other libraries, but all have this attribute.
     if hasattr(model, "best_estimator_"):
-        return replace(resolve(model.best_estimator_), best_params=model.best_params_)
-    return Resolved(model)
+        return replace(resolve(model.best_estimator_), best_params=model.best_params_, search=model)
+    return _resolve_estimator(model)
 
 
 @resolve.register(Pipeline)

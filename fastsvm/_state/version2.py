@@ -13,7 +13,7 @@ from .version1 import State
 
 
 def _partition(old: State) -> State:
-    """Return it without the root's weights, which were unused and showed one row's features."""
+    """Return a partition without the root's weights, which were unused and showed one row."""
     weights, intercepts = old["weights"], old["intercepts"]
     if sp.issparse(weights):
         weights = weights.copy()

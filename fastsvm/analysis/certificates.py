@@ -1,7 +1,7 @@
 """Checks a fitted model's claim to be optimal, without taking its solver's word for it."""
 
-import copy
 import warnings
+from collections.abc import Sequence
 from dataclasses import astuple, replace
 from typing import Any
 
@@ -11,8 +11,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_consistent_length
 
-from .._model.heads import CLASSIFIERS, Regression
-from .._model.partition import grouped
+from .._model.heads import CLASSIFIERS, Labels, Regression
 from .._model.reports import FIGURES, make_report
 from .._model.resolve import Resolved, resolve
 from .._runtime import Job
@@ -23,9 +22,10 @@ from .._validation import check_outputs, check_sample_weight, count_rows
 from ..estimators.linear_base import LinearSVM
 from .kernel_claims import KernelClaims
 from .linear_optimality import examine_linear
+from .margins import signs_and_weights
 from .optimality import Findings, examine
 
-# The share by which a recomputed measure may pass the tolerance that the solver's just met.
+# A solver may stop just within its tolerance, so a recomputed measure may exceed it by this share.
 _RECOMPUTATION = 1e-3
 
 
@@ -40,26 +40,30 @@ def _report(findings: Findings, optimal: bool, claimed: Report) -> Report:
     )
 
 
-def _claimed_by_scikit_learn(svm: Any) -> list[Report]:
+def _claimed_by_scikit_learn(resolved: Resolved) -> list[Report]:
     """Return how each of LIBSVM's fits ended. A converted model no longer knows why."""
-    reason = "max_iter" if getattr(svm, "fit_status_", 0) else "converged"
+    svm = resolved.estimator
+    reason = "max_iter" if not resolved.imported and svm.fit_status_ else "converged"
     return [
         {"n_iter": int(count), "stop_reason": reason, "solver": "libsvm"}
         for count in np.ravel(svm.n_iter_)
     ]
 
 
-def _certify_kernel_model(resolved: Resolved, X: Data, y: Data, weight: Array) -> list[Report]:
+def _certify_kernel_model(
+    resolved: Resolved, X: Data, y: Data, weight: Array, sides: Sequence[tuple[Array, Array]] = ()
+) -> list[Report]:
+    """Return the reports. `sides` are each label's signs and weights, if y cannot show them."""
     svm = resolved.estimator
     if resolved.is_trained_here:
         svm = svm._with(_fitted=svm._fitted.as_solved())
         accounts = svm.optimization_report()
     else:
-        accounts = _claimed_by_scikit_learn(svm)
+        accounts = _claimed_by_scikit_learn(resolved)
     with Job(resolved.n_jobs) as job:
         claims = KernelClaims(Resolved(svm), X, weight, job)
-        reports = []
-        for (claim, unit), claimed in zip(claims.read(y), accounts, strict=True):
+        criteria, reports = claims.one_vs_rest(sides) if sides else claims.read(y), []
+        for (claim, unit), claimed in zip(criteria, accounts, strict=True):
             findings = examine(claim)
             within = findings.kkt_violation <= svm.tol * unit * (1 + _RECOMPUTATION)
             reports.append(_report(findings, within and findings.is_feasible(claim.beta), claimed))
@@ -67,7 +71,10 @@ def _certify_kernel_model(resolved: Resolved, X: Data, y: Data, weight: Array) -
 
 
 def _with_dual_point(svm: Any, X: Data, y: Data, weight: Array) -> Any:
-    """Return the model with dual variables. A stored one lacks them, and any feasible ones do."""
+    """Return the model with dual variables, from a new fit if it was stored without them.
+
+    Any feasible dual point bounds the optimum, so it need not be the original one.
+    """
     if svm._fitted.record is not None:
         return svm
     finer = clone(svm).set_params(
@@ -76,9 +83,7 @@ def _with_dual_point(svm: Any, X: Data, y: Data, weight: Array) -> Any:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         finer.fit(X, y, weight)
-    twin = copy.copy(svm)
-    twin._fitted = replace(svm._fitted, record=finer._fitted.record)
-    return twin
+    return svm._with(_fitted=replace(svm._fitted, record=finer._fitted.record))
 
 
 def _certify_linear_model(svm: Any, X: Data, y: Data, weight: Array) -> list[Report]:
@@ -105,13 +110,17 @@ def _certify_linear_model(svm: Any, X: Data, y: Data, weight: Array) -> list[Rep
 
 
 def _certify_cells(svm: Resolved, X: Data, y: Data, weight: Array) -> list[Report]:
-    rows_of_cells = grouped(svm.cells_of(X), len(svm.cells))
-    X, y = svm.estimator._check_new_data(X), y.toarray() if sp.issparse(y) else np.asarray(y)
-    return [
-        report
-        for cell, rows in zip(svm.cells, rows_of_cells, strict=True)
-        for report in _certify_kernel_model(cell, X[rows], y[rows], weight[rows])
-    ]
+    """Return the reports of every cell of a local model, in order."""
+    y = y.toarray() if sp.issparse(y) else np.asarray(y)
+    # "balanced" weighs a label's two sides on all rows, which no cell's own rows can show.
+    whole = (
+        list(signs_and_weights(svm.estimator, y, weight)) if isinstance(svm.head, Labels) else []
+    )
+    reports = []
+    for cell, rows, part in svm.split(X):
+        sides = [(signs[rows], weights[rows]) for signs, weights in whole]
+        reports += _certify_kernel_model(cell, part, y[rows], weight[rows], sides)
+    return reports
 
 
 def _prepared_targets(svm: Resolved, X: Data, y: Data) -> Data:

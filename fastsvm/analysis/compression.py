@@ -1,7 +1,8 @@
 """`compress`: the same decision function from far fewer vectors, to within a known bound."""
 
+import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,6 +19,15 @@ from ..kernels.reduced_set import reduce
 from .detectors import NormalRows
 
 _SOURCE = "a larger model, by compression"
+# The cell with the largest error gains this share of its vectors at a time. A smaller step shares
+# the vectors more evenly, and repeats more work.
+_GROWTH = 0.25
+
+
+class _Projection(NamedTuple):
+    model: KernelModel
+    error: float  # the bound on ‖w − w̃‖ for the worst of its binary models
+    can_improve: bool  # whether more vectors would lower that
 
 
 def _on_vectors(model: KernelModel, kept: Indices, coef: Array) -> KernelModel:
@@ -34,21 +44,46 @@ def _on_vectors(model: KernelModel, kept: Indices, coef: Array) -> KernelModel:
     )
 
 
-def _reduced(fitted: Any, n_vectors: int, is_detector: bool, job: Job) -> tuple[Any, float]:
-    """Return the fitted value with fewer vectors, and how far that moves its worst output."""
-    model = fitted.model
+def _projection(model: KernelModel, n_vectors: int, job: Job) -> _Projection:
+    """Return the model's projection on at most this many of its vectors."""
     if n_vectors >= len(model.support):
-        return fitted, 0.0
+        return _Projection(model, 0.0, can_improve=False)
     vectors = as_matrix(model.support_vectors)
     found = reduce(model.kernel, vectors, model.coef_by_output(), n_vectors, job)
-    factor = 1.0
-    if is_detector:
-        rows = NormalRows(fitted, _on_vectors(model, found.kept, found.coef), job)
-        factor = rows.factor
-        fitted = rows.with_held_out_scores(fitted)
-    smaller = _on_vectors(model, found.kept, factor * found.coef)
-    error = float(found.distances(factor).max()) * value_factor(model.head)
-    return replace(fitted, model=smaller), error
+    smaller = _on_vectors(model, found.kept, found.coef)
+    return _Projection(smaller, float(found.distances(1.0).max()), len(found.kept) == n_vectors)
+
+
+def _projections(models: list[KernelModel], n_vectors: int, job: Job) -> list[_Projection]:
+    """Return projections with at most `n_vectors` in all, shared so that the worst error is low."""
+    if len(models) == 1 or n_vectors >= sum(len(model.support) for model in models):
+        return [_projection(model, n_vectors, job) for model in models]
+    if n_vectors < (least := sum(len(model.support) > 0 for model in models)):
+        raise ValueError(
+            f"n_vectors={n_vectors} is too few. It counts the vectors of all cells together, and "
+            f"each of the {least} cells that have any needs its own. Pass at least {least}."
+        )
+    found = [_projection(model, 1, job) for model in models]
+    while spare := n_vectors - sum(len(each.model.support) for each in found):
+        if not (improvable := [cell for cell, each in enumerate(found) if each.can_improve]):
+            break
+        worst = max(improvable, key=lambda cell: found[cell].error)
+        count = len(found[worst].model.support)
+        found[worst] = _projection(
+            models[worst], count + min(math.ceil(_GROWTH * count), spare), job
+        )
+    return found
+
+
+def _reduced_detector(fitted: Any, n_vectors: int, job: Job) -> tuple[Any, _Projection]:
+    """Return a detector's fitted value and projection, adjusted to flag as many rows as before."""
+    model = fitted.model
+    vectors = as_matrix(model.support_vectors)
+    found = reduce(model.kernel, vectors, model.coef_by_output(), n_vectors, job)
+    rows = NormalRows(fitted, _on_vectors(model, found.kept, found.coef), job)
+    smaller = _on_vectors(model, found.kept, rows.factor * found.coef)
+    error = float(found.distances(rows.factor).max()) * value_factor(model.head)
+    return fitted.with_held_out_scores(rows.moved_scores), _Projection(smaller, error, False)
 
 
 def compress(model: Any, n_vectors: int) -> Any:
@@ -64,7 +99,8 @@ def compress(model: Any, n_vectors: int) -> Any:
         Fitted, with a built-in kernel that is positive semidefinite. A search gives its best
         estimator. The model is left as it is.
     n_vectors : int
-        The most vectors to keep.
+        The most vectors to keep in all. A local model's go to the cells with the largest errors,
+        and each cell that has any needs at least one.
 
     Returns
     -------
@@ -89,15 +125,21 @@ def compress(model: Any, n_vectors: int) -> Any:
     """
     check_parameters("compress", {"n_vectors": integer(1)}, {"n_vectors": n_vectors})
     svm = resolve(model)
-    whole = svm.model
-    if not (isinstance(whole, KernelModel) and whole.has_formula and whole.kernel.is_psd):
+    fitted, models = svm._fitted, svm.expansions
+    if not models:
+        raise ValueError(f"compress needs a kernel SVM of fastsvm. Got {svm.estimator!r} instead.")
+    if not all(isinstance(m, KernelModel) and m.has_formula and m.kernel.is_psd for m in models):
         raise ValueError(
-            "compress needs one kernel SVM of fastsvm, with a built-in kernel that is positive "
-            f"semidefinite. Got {svm.estimator!r} instead."
+            "compress projects support vectors in a feature space, so it needs a kernel SVM with a "
+            f"built-in kernel that is positive semidefinite. Got {svm.estimator!r} instead."
         )
-    is_detector = isinstance(svm.head, Threshold)
     with Job(svm.n_jobs) as job:
-        fitted, error = _reduced(svm.estimator._fitted, int(n_vectors), is_detector, job)
-    origin = Imported(source=_SOURCE, error_bound=error + (fitted.error_bound or 0.0))
-    fitted = replace(fitted, reports=None, record=None, imported=origin)
+        if isinstance(svm.head, Threshold) and n_vectors < len(models[0].support):
+            fitted, *found = _reduced_detector(fitted, int(n_vectors), job)
+        else:
+            found = _projections(models, int(n_vectors), job)
+    bound = max(each.error for each in found) + (fitted.error_bound or 0.0)
+    fitted = fitted.with_expansions(
+        [each.model for each in found], Imported(source=_SOURCE, error_bound=bound)
+    )
     return svm.rewrap(svm.estimator._with(_fitted=fitted))

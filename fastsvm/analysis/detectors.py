@@ -6,7 +6,6 @@ scaled up until it flags as many as the original does. The threshold itself stay
 all the vectors, whose score tends to 0, is still flagged.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -60,7 +59,7 @@ class NormalRows:
 
     def __init__(self, fitted: Any, projection: KernelModel, job: Job) -> None:
         whole = fitted.model
-        vectors = as_matrix(whole.support_vectors)
+        self._threshold, vectors = -float(whole.intercept[0]), as_matrix(whole.support_vectors)
         inside = _scores(whole, projection, _points_between(vectors), job)
         inside = inside[:, inside[0] > 1]
         n_vectors, n_inside = len(whole.support), inside.shape[1]
@@ -87,19 +86,17 @@ class NormalRows:
         after = max(after, usable.min(initial=np.inf))
         return float(before / after) if 0 < before < np.inf and after < np.inf else 1.0
 
-    def with_held_out_scores(self, fitted: Any) -> Any:
-        """Return the fitted value with the held-out scores behind its p-values, if any, moved.
+    def moved_scores(self, scores: Array) -> Array:
+        """Return the scores of the scaled projection that stand for these scores of the model.
 
-        Each takes the score of the scaled projection that has the same rank among the stand-ins,
-        and stays on its side of the threshold.
+        Each has the same rank among the stand-ins, and stays on its side of the threshold.
         """
-        threshold = -float(fitted.model.intercept[0])
-        if "anomalies" not in fitted.__dataclass_fields__ or threshold <= 0:
-            return fitted
+        if self._threshold <= 0:
+            return scores
         order = self._before.argsort(kind="stable")
         matches = self.factor * self._quantiles(self._after, self._weight[order].cumsum())
-        held_out = -fitted.anomalies / threshold
+        before = scores / self._threshold
         knots, heights = (np.append(0, each.clip(min=0)) for each in (self._before[order], matches))
-        moved = np.interp(held_out, knots, heights)
-        moved = np.select([held_out < 1, held_out > 1], [moved.clip(max=1), moved.clip(min=1)], 1.0)
-        return replace(fitted, anomalies=-threshold * moved)
+        moved = np.interp(before, knots, heights)
+        moved = np.select([before < 1, before > 1], [moved.clip(max=1), moved.clip(min=1)], 1.0)
+        return np.asarray(self._threshold * moved)

@@ -1,4 +1,4 @@
-"""`explain`: why a model says what it does of each row."""
+"""`explain`: how much each feature contributes to a model's output for each row."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ _BACKGROUND_ROWS = 50
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """Shaped as in ``shap.Explanation``, which takes ``**vars(explanation)``.
+    """The result of `explain`. ``shap.Explanation`` takes its fields, as ``**vars(explanation)``.
 
     With one output, `values` is (rows, features) and `base_values` is (rows,). With several, both
     have a last axis for them, which `output_names` names.
@@ -114,9 +114,14 @@ def _own_background(model: KernelModel | LinearModel, n_features: int) -> Matrix
 
 def _explained_model(svm: Resolved) -> KernelModel | LinearModel:
     """Return the function to explain, or raise if it has no exact values."""
-    model = svm.model
-    if model is None:
+    if len(svm.expansions) > 1:
+        raise no_exact_method(
+            "a local model switches between cells at hyperplanes, and the Shapley values of such "
+            "a switch are those of a weighted vote, which are #P-hard to compute"
+        )
+    if not svm.expansions:
         raise no_exact_method(f"{type(svm.estimator).__name__} is not one SVM of fastsvm")
+    model: KernelModel | LinearModel = svm.expansions[0]
     if isinstance(model, LinearModel):
         return model
     if not model.has_formula:

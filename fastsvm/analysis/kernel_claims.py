@@ -1,6 +1,6 @@
 """Reads the problems of a kernel SVM, ours or scikit-learn's, off its public attributes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -105,8 +105,9 @@ class KernelClaims:
             unit = C if is_nu and not self.ours else 1.0
             yield self._claim(model, problem, beta), unit
 
-    def _one_vs_rest(self, y: Data) -> Iterator[Criterion]:
-        for model, (signs, weight) in enumerate(signs_and_weights(self.svm, y, self.weight)):
+    def one_vs_rest(self, sides: Iterable[tuple[Array, Array]]) -> Iterator[Criterion]:
+        """Yield the criterion of each binary model, given its rows' signs and weights."""
+        for model, (signs, weight) in enumerate(sides):
             bound = signs * scaled_weights(float(self.svm.C), weight)
             rows = np.arange(len(signs))
             problem = DualProblem("c_svc", rows, signs, bound.clip(max=0), bound.clip(min=0))
@@ -159,8 +160,10 @@ class KernelClaims:
 
     def read(self, y: Data) -> Iterator[Criterion]:
         """Yield the criterion of each binary model."""
-        if isinstance(self.head, CLASSIFIERS):
-            yield from self._pairs(y) if isinstance(self.head, Vote) else self._one_vs_rest(y)
+        if isinstance(self.head, Vote):
+            yield from self._pairs(y)
+        elif isinstance(self.head, CLASSIFIERS):
+            yield from self.one_vs_rest(signs_and_weights(self.svm, y, self.weight))
         elif isinstance(self.head, Regression):
             targets = np.atleast_2d(check_outputs(self.svm, self.weight, y).T)
             if isinstance(self.head, Quantiles):

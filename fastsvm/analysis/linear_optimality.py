@@ -50,7 +50,7 @@ class _Loss:
         return self.epsilon * np.abs(beta) + self.squared * beta * beta / (4 * self.cost)
 
     def scores(self, errors: Array, beta: Array) -> tuple[Array, Array]:
-        """The dual's slope as each variable goes up, and as it goes down."""
+        """Return the dual's slope as each variable goes up, and as it goes down."""
         lower, upper = self.box()
         slope = errors - self.squared * beta / (2 * self.cost)
         up = slope - np.where(beta < 0, -self.epsilon, self.epsilon)
@@ -59,7 +59,7 @@ class _Loss:
 
 
 def _mismatch(X: Matrix, beta: Array, w: Array, bias: float, scale: float) -> float:
-    """‖w − Xᵀβ‖², beyond what rounding explains."""
+    """Return ‖w − Xᵀβ‖², beyond what rounding explains."""
     distance, rounding = w - X.T @ beta, abs(X).T @ np.abs(beta)
     if 0 < scale < math.inf:
         distance = np.append(distance, bias / scale - scale * beta.sum())

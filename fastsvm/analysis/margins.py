@@ -1,18 +1,22 @@
 """How far each row is on the right side of a classifier."""
 
-import copy
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
-from .._model.heads import CLASSIFIERS, Vote
-from .._model.pairs import class_pairs
+from .._model.heads import CLASSIFIERS, Labels, OneVsRest
 from .._model.resolve import Resolved, resolve
 from .._parameters import NON_NEGATIVE, NONE, check_parameters
 from .._types import Array, Data, Indices
-from .._validation import check_class_weight, check_indicator, has_columns, label_weights
+from .._validation import (
+    check_class_weight,
+    check_indicator,
+    count_rows,
+    has_columns,
+    label_weights,
+)
 
 _QUANTILES = (0.0, 0.05, 0.25, 0.5, 0.75, 0.95, 1.0)
 # For linear models, whose tol bounds the duality gap and says nothing of one margin.
@@ -49,44 +53,56 @@ def _lead_over_others(scores: Array) -> Array:
     return np.asarray(scores - np.where(scores == best, runner_up, best))
 
 
-def class_margins(svm: Resolved, X: Data) -> Array:
-    """Return the margin that each prepared row would have in each class.
+def margins_if_in_each_class(svm: Resolved, X: Data) -> Array:
+    """Return the margin that each prepared row would have if it were in each class.
 
-    That is its least margin in any of the binary models that the class takes part in.
+    That is its least margin in any binary model that it would take part in. In a local model those
+    are the models of the row's cell, and a class that the cell lacks has the margin −1.
     """
-    classifier = svm.estimator
-    n_classes = len(classifier.classes_)
-    if n_classes == 2:
-        return np.outer(classifier.decision_function(X), [-1.0, 1.0])
-    if isinstance(svm.head, Vote):
-        by_pairs = copy.copy(classifier)
-        by_pairs.decision_function_shape = "ovo"
-        decisions = by_pairs.decision_function(X)
-        margins = np.full((len(decisions), n_classes), np.inf)
-        for (first, second), values in zip(class_pairs(n_classes), decisions.T, strict=True):
-            margins[:, first] = np.minimum(margins[:, first], values)
-            margins[:, second] = np.minimum(margins[:, second], -values)
+    head: Any = svm.head
+    if svm.is_local:
+        margins = np.full((count_rows(X), len(head.classes)), -1.0)
+        for cell, rows, part in svm.split(X):
+            if len(rows):
+                own = head.classes.searchsorted(cell.estimator.classes_)
+                margins[np.ix_(rows, own)] = margins_if_in_each_class(cell, part)
         return margins
-    scores = classifier.decision_function(X)
-    lead = _lead_over_others(scores)
-    if classifier.get_params().get("multi_class") == "crammer_singer":
+    margins = head.class_margins(svm.values(X))
+    if not isinstance(head, OneVsRest) or len(head.classes) == 2:
+        return np.asarray(margins)
+    lead = _lead_over_others(margins)
+    if svm.estimator.get_params().get("multi_class") == "crammer_singer":
         return lead
-    return np.asarray(np.minimum(scores, lead - scores))
+    return np.asarray(np.minimum(margins, lead - margins))
+
+
+def _margins(svm: Resolved, X: Data, y: Data) -> tuple[Array, Any]:
+    """Return each prepared row's margin, and whether the row is predicted rightly."""
+    classifier = svm.estimator
+    if isinstance(svm.head, Labels):
+        signs, values = check_indicator(X, y)[0], svm.values(X)
+        if signs.shape != values.shape:
+            raise ValueError(f"y must have a column for each of the {values.shape[1]} labels.")
+        return (signs * values).min(axis=1), ((values > 0) == (signs > 0)).all(axis=1)
+    labels = label_indices(classifier, y)
+    margins = margins_if_in_each_class(svm, X)[np.arange(len(labels)), labels]
+    return margins, classifier.predict(X) == classifier.classes_[labels]
 
 
 def margin_summary(model: Any, X: Data, y: Data, *, tol: float | None = None) -> dict[str, Any]:
-    """Say where rows lie against a classifier's margin.
+    """Return where rows lie against a classifier's margin.
 
     A row's margin is y·f(x) with y = ±1: 0 on the boundary, and 1 on the margin. With more
-    than two classes it is the least among the binary models that the row takes part in,
-    and for Crammer and Singer's model, the lead of its class over the next.
+    than two classes, or with labels, it is the least among the binary models that the row takes
+    part in. For Crammer and Singer's model it is the lead of its class over the next. A local
+    model's margins are those of each row's cell, and −1 for a class that the cell lacks.
 
     Parameters
     ----------
     model : classifier, search, TableModel or pipeline
         Fitted. scikit-learn's SVMs work too.
     X : {array-like, sparse matrix} of shape (n_samples, n_features)
-    y : array-like of shape (n_samples,)
+    y : array-like of shape (n_samples,) or (n_samples, n_labels)
     tol : float, default=None
         A margin this near 1 is on it. By default a kernel model's own ``tol``, and 1e-3
         for a linear model.
@@ -118,9 +134,8 @@ def margin_summary(model: Any, X: Data, y: Data, *, tol: float | None = None) ->
     check_consistent_length(X, y)
     if tol is None:
         tol = classifier.tol if svm.has_support_vectors or svm.is_local else _LINEAR_TOLERANCE
-    labels = label_indices(classifier, y)
-    margins = class_margins(svm, X)[np.arange(len(labels)), labels]
-    right = margins[classifier.predict(X) == classifier.classes_[labels]]
+    margins, is_right = _margins(svm, X, y)
+    right = margins[is_right]
     inside, outside = int(np.sum(right < 1 - tol)), int(np.sum(right > 1 + tol))
     return {
         "margins": margins,

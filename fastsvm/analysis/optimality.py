@@ -40,7 +40,7 @@ class Claim:
     errors: Array  # target − f, on the problem's rows
     bias: float
     squared_norm: float
-    rounding: float  # a loss of a regressor up to this size is none
+    rounding: float  # a regressor's loss up to this size counts as 0
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ def is_free(problem: DualProblem, beta: Array) -> NDArray[np.bool_]:
 
 
 def _violation(claim: Claim) -> float:
-    """The most that a pair of variables, or one against the bias, would gain by moving."""
+    """Return the most that a pair of variables, or one against the bias, would gain by moving."""
     problem, beta = claim.problem, claim.beta
     in_up = beta < problem.upper * (1 - _ON_BOUND)
     in_low = beta > problem.lower * (1 - _ON_BOUND)
@@ -82,7 +82,7 @@ def _violation(claim: Claim) -> float:
 
 
 def _hinge_gap(claim: Claim) -> float:
-    """With the primal objective of (1 + s)·f, at the best s ≥ 0."""
+    """Return a classifier's duality gap, for the primal point (1 + s)·f with the best s ≥ 0."""
     problem, q = claim.problem, claim.squared_norm
     cost, lack = problem.upper - problem.lower, problem.target * claim.errors
     gap = -np.abs(claim.beta) @ lack
@@ -101,6 +101,7 @@ def _hinge_gap(claim: Claim) -> float:
 
 
 def _tube_gap(claim: Claim) -> float:
+    """Return the duality gap of a regressor or a one-class model."""
     problem, beta, errors = claim.problem, claim.beta, claim.errors
     price = np.where(errors > 0, problem.upper, -problem.lower)
     loss = np.maximum(np.abs(errors) - problem.epsilon, 0)
@@ -113,6 +114,7 @@ def _tube_gap(claim: Claim) -> float:
 
 
 def examine(claim: Claim) -> Findings:
+    """Return the dual objective of a claimed solution, and how far from optimal it is."""
     problem, beta = claim.problem, claim.beta
     norm = float(np.abs(beta).sum())
     dual = float(problem.target @ beta) - claim.squared_norm / 2

@@ -42,7 +42,7 @@ def _run(options: Namespace) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run the command. The status is 0, or 1 for bad input, or 2 for bad usage."""
+    """Run the command, and return its status: 0, or 1 for bad input, or 2 for bad usage."""
     options = parse(arguments)
     try:
         _run(options)

@@ -30,12 +30,12 @@ _DATE = re.compile(rf"({_MONTH},? )?({'|'.join(_DATES)})((T|,? )\d\d?:\d\d.*)?")
 
 
 def tidy(text: str) -> str:
-    """Without stray spaces, and with each accented letter in one form."""
+    """Return the text without stray spaces, and with each accented letter in one form."""
     return unicodedata.normalize("NFC", " ".join(text.split()).strip("\u200b\ufeff"))
 
 
 def fold(text: str) -> str:
-    """A name or word without the differences that typing brings."""
+    """Return a name or word without its case, spaces, underscores and final full stop."""
     plain = unicodedata.normalize("NFKC", text).casefold().replace("_", " ")
     return "".join(plain.split()).removesuffix(".")
 
@@ -54,7 +54,10 @@ def _number_pattern(decimal: str) -> re.Pattern[str]:
 
 
 def parse_number(text: str, decimal: str) -> float | None:
-    """A number, perhaps with grouped thousands, a currency or a per cent sign."""
+    """Return the number that `text` stands for, or None.
+
+    It may have grouped thousands, a currency or a per cent sign.
+    """
     text = text.strip().translate(_TO_ASCII)
     if text.startswith("(") and text.endswith(")"):  # an accountant's minus
         text = f"-{text[1:-1]}"
@@ -69,7 +72,7 @@ def parse_number(text: str, decimal: str) -> float | None:
 
 
 def decimal_marks(text: str) -> list[str]:
-    """Those with which it is a number."""
+    """Return the decimal marks under which `text` reads as a number."""
     return [mark for mark in ".," if parse_number(text, mark) is not None]
 
 
@@ -79,18 +82,18 @@ def is_number(text: str) -> bool:
 
 
 def is_date(text: str) -> bool:
-    """In any order of day and month, perhaps with a time."""
+    """Return whether `text` is a date, in any order of day and month, perhaps with a time."""
     return _DATE.fullmatch(text) is not None
 
 
 def meaning(text: str) -> str | float:
-    """What a word is matched by, so that "YORK" finds "York" and "0,50" finds "0.5"."""
+    """Return the key by which words match, so that "YORK" finds "York" and "0,50" finds "0.5"."""
     marks = decimal_marks(text)
     return parse_number(text, marks[0]) or 0.0 if marks else fold(text)
 
 
 def refusal(cells: Any, bad: Any, problem: str) -> ValueError:
-    """Names the first bad cell. A column's index holds its rows' numbers in the file."""
+    """Return an error that names the first bad cell. The index of `cells` numbers the rows."""
     places = np.flatnonzero(bad)
     text = cells.iloc[places[0]]
     shown = "the empty cell" if pd.isna(text) else repr(str(text).strip()[:40])
@@ -98,7 +101,7 @@ def refusal(cells: Any, bad: Any, problem: str) -> ValueError:
 
 
 def refuse_gaps(columns: list[Any], advice: str) -> None:
-    """Name the first missing value in the file, if there is one."""
+    """Raise an error that names the first missing value in the file, if there is one."""
     gaps = [(cells.isna().idxmax(), place) for place, cells in enumerate(columns) if cells.hasnans]
     if gaps:
         row, place = min(gaps)
@@ -128,7 +131,7 @@ def without_empty_rows(frame: Any) -> Any:
 
 
 def _distinct(cells: Any, decimal: str = ".") -> tuple[Any, list[str]]:
-    """Each cell's place in a list of the distinct texts, which ends with the empty one."""
+    """Return each cell's place among the distinct texts, and those texts, with "" at the end."""
     if cells.dtype == "category":
         codes, texts = cells.array.codes, cells.array.categories
     else:
@@ -138,7 +141,7 @@ def _distinct(cells: Any, decimal: str = ".") -> tuple[Any, list[str]]:
 
 
 def _parse_all(texts: list[str], decimal: str) -> Array:
-    """NaN for a missing value, and infinity for a text that is not a number."""
+    """Return the texts as numbers, with NaN for a missing value and infinity for any other word."""
     plain = texts if decimal == "." else [t.replace(".", "!").replace(",", ".") for t in texts]
     values = np.array(pd.to_numeric(np.array(plain, dtype=object), errors="coerce"), dtype=float)
     for place in np.flatnonzero(np.isnan(values)):
@@ -149,7 +152,7 @@ def _parse_all(texts: list[str], decimal: str) -> Array:
 
 
 def _may_be_decimals(texts: list[str], decimal: str) -> Any:
-    """Among 0.5 and 2.25, a lone 1,234 is as likely a slip as a thousand."""
+    """Return which texts could have either decimals or thousands, as 1,234 among 0.5 and 2.25."""
     other = _OTHER_MARK[decimal]
     marked = [text for text in texts if decimal in text]
     if not marked or any(other in text for text in marked):
@@ -158,7 +161,10 @@ def _may_be_decimals(texts: list[str], decimal: str) -> Any:
 
 
 def is_mostly_numbers(counts: Mapping[Any, int]) -> bool:
-    """From each cell's count. "3.5 kg" counts too, so that measurements never pass for words."""
+    """Return whether most filled cells are numbers, given how often each text occurs.
+
+    "3.5 kg" counts as one, so that measurements are never taken for words.
+    """
     filled = numeric = 0
     for cell, count in counts.items():
         if not is_missing(text := str(cell)):
@@ -173,7 +179,7 @@ def holds_numbers(cells: Any) -> bool:
 
 
 def to_numbers(cells: Any, decimal: str, advice: str = "Correct it.") -> Any:
-    """A column as floats, with NaN where a value is missing. Any other text is an error."""
+    """Return a column as floats, with NaN where a value is missing. Any other text is an error."""
     if cells.dtype.kind in "iuf":
         values = cells.to_numpy(dtype=float)
     else:
@@ -197,7 +203,7 @@ def to_weights(cells: Any, decimal: str) -> Any:
 
 
 def to_words(cells: Any, literal: bool = False, known: Sequence[str] = ()) -> Any:
-    """A column as categories, spelt as the `known` ones where only the typing differs.
+    """Return a column as categories, spelt as the `known` ones where only the typing differs.
 
     If `literal`, every difference counts, and "NA" and its like are words too.
     """
@@ -214,7 +220,10 @@ def to_words(cells: Any, literal: bool = False, known: Sequence[str] = ()) -> An
 
 
 def refuse_second_spellings(words: Any) -> None:
-    """York and YORK are one word, but the genotypes AA and Aa are two."""
+    """Raise if two categories differ only in their typing.
+
+    York and YORK are one word, but the genotypes AA and Aa are two, so only the user can decide.
+    """
     if len(set(map(fold, words.cat.categories))) == len(words.cat.categories):
         return
     commonest: dict[str, str] = {}

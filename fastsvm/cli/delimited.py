@@ -21,7 +21,7 @@ CHUNK_CELLS = 2**19
 
 
 def _records(source: Source, delimiter: str) -> Iterator[Row]:
-    """Rows at their own lengths. pandas pads short ones in silence, and so cannot give these."""
+    """Yield the rows at their own lengths, which pandas hides by padding the short ones."""
     with source.open() as stream:
         spaced = (line.replace("\t", " ").strip(" \n") + "\n" for line in stream)
         lines = spaced if delimiter == " " else stream
@@ -44,7 +44,7 @@ def _is_several_numbers(cell: str) -> bool:
 
 
 def _is_divided(row: Row, delimiter: str) -> bool:
-    """A delimiter may also sit inside a cell, and then it sets no number apart."""
+    """Return whether the delimiter separates this row's cells, and does not just occur in them."""
     if delimiter == "\t" and any(map(_is_several_numbers, row)):
         return False
     if len(row) == 1 or delimiter == "," or any(map(is_number, row)):
@@ -53,7 +53,7 @@ def _is_divided(row: Row, delimiter: str) -> bool:
 
 
 def split(source: Source, given: str | None) -> tuple[str, Sample]:
-    """The first delimiter that divides most rows, and the sample for `find_layout`."""
+    """Return the first delimiter that divides most rows, and the sample for `find_layout`."""
     for delimiter in () if given else DELIMITERS:
         try:
             rows = take_sample(enumerate(_records(source, delimiter)))
@@ -102,7 +102,7 @@ def _parsed(
 
 
 def _check_line_breaks(cells: Any, delimiter: str, layout: Layout) -> None:
-    """A cell may hold line breaks. But if its lines look like rows, the quote may be a stray."""
+    """Warn or raise if a quoted cell's lines look like rows, as its quote may then be a mistake."""
     place, width = cells.name, len(layout.names)
     texts = cells.astype(str)
     texts, suspects = texts[texts.str.contains("\n", regex=False)], {}
@@ -126,7 +126,7 @@ def _check_line_breaks(cells: Any, delimiter: str, layout: Layout) -> None:
 def read_chunks(
     source: Source, delimiter: str, layout: Layout, as_text: set[str], whole: bool
 ) -> Iterator[Any]:
-    """As `Table.read`."""
+    """Yield the rows of a delimited file as data frames, in the form that `Table` describes."""
     width, last = len(layout.names), layout.names.index(layout.used_names[-1])
     # Only a row that ends in a gap can be short, so these are read only up to such a row.
     lengths = enumerate(_lengths(source, delimiter), 1)
@@ -151,7 +151,7 @@ def read_chunks(
 
 
 def _first_fault(source: Source, delimiter: str, layout: Layout) -> ValueError:
-    """The row that pandas stumbled over: a long one, or else the last, whose quote is open."""
+    """Return an error for the row that pandas failed on: a long one, or else an open quote."""
     number = 0
     try:
         for number, length in enumerate(_lengths(source, delimiter), 1):

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._model.kernel import KernelModel
+from .._model.reports import Reports
 from .._model.resolve import resolve
-from ..io import TableModel
 from .models import (
     categories_of,
     free_text_of,
-    has_probabilities,
     origin_of,
     outputs_of,
     read_model,
@@ -21,16 +20,17 @@ from .models import (
 from .output import as_json, counted, listed, print_lines
 
 
-def _certificate(svm: Any) -> dict[str, Any]:
-    if getattr(svm, "converged_", None) is None:
+def _certificate(reports: Reports | None) -> dict[str, Any]:
+    """Return whether the fit converged, and the worst figures of any binary model."""
+    if reports is None:
         return {"converged": None}
-    reports = svm.optimization_report()
     measures = ("kkt_violation", "relative_duality_gap")
-    worst = {measure: max(report[measure] for report in reports) for measure in measures}
-    return {"converged": bool(svm.converged_), **worst}
+    worst = {measure: max(reports[k][measure] for k in range(len(reports))) for measure in measures}
+    return {"converged": reports.converged, **worst}
 
 
 def model_facts(model: Any) -> dict[str, Any]:
+    """Return what `inspect --json` prints."""
     resolved = resolve(model)
     svm, source = resolved.estimator, resolved.imported and resolved.imported.source
     expansion = resolved.model if isinstance(resolved.model, KernelModel) else None
@@ -49,14 +49,12 @@ def model_facts(model: Any) -> dict[str, Any]:
         "features": resolved.feature_names,
         "categories": categories_of(model),
         "free_text": free_text_of(model),
-        "scaled": isinstance(model, TableModel)
-        and model.scale
-        and bool(model.centre_.any() or (model.scale_ != 1).any()),
-        "n_support": len(expansion.support) if expansion else None,
-        **_certificate(svm),
+        "scaled": resolved.schema.is_scaled,
+        "n_support": resolved.n_vectors,
+        **_certificate(resolved.reports),
     }
     if facts["task"] == "classify":
-        facts |= {"classes": spelt_classes(model), "probability": has_probabilities(model)}
+        facts |= {"classes": spelt_classes(model), "probability": resolved.has_probabilities}
     if resolved.best_params is not None:
         facts["tuned"] = resolved.best_params
     return facts

@@ -17,7 +17,7 @@ from .quality import Outcome, assess, quality_lines
 
 
 def _answers(batch: Batch, task: str) -> tuple[Any, ...]:
-    """The truth, predictions, scores and weights of the rows that can be scored."""
+    """Return the truth, predictions, scores and weights of the rows that can be scored."""
     model, predicted = batch.model, batch.model.predict(batch.X)
     scores = predicted if task == "regress" else model.decision_function(batch.X)
     weight = np.ones(len(predicted))
@@ -27,8 +27,9 @@ def _answers(batch: Batch, task: str) -> tuple[Any, ...]:
         return predicted, predicted, scores, weight
     if batch.truth is None:
         target = origin_of(model)["target"]
+        named = f" {target!r}" if target else ""
         raise ValueError(
-            f"the file lacks the target{f' {target!r}' * bool(target)}, so there is nothing to "
+            f"the file lacks the target{named}, so there is nothing to "
             "compare with. Use `fastsvm predict`."
         )
     known, truth = batch.targets()

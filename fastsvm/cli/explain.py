@@ -32,7 +32,7 @@ def run(options: Namespace) -> None:
             [sp.csr_array((p.data, p.indices, p.indptr), (p.shape[0], width)) for p in parts], "csr"
         )
     else:
-        X = pd.concat(parts) if hasattr(widest.X, "columns") else np.vstack(parts)
+        X = pd.concat(parts) if isinstance(widest.X, pd.DataFrame) else np.vstack(parts)
     count = min(_MOST_ROWS, _MOST_VALUES // width + 2)
     rows = np.sort(np.random.RandomState(0).permutation(X.shape[0])[:count])
     found = explain(widest.model, take_rows(X, rows))

@@ -64,9 +64,9 @@ def is_libsvm(source: Source, delimiter: str | None) -> bool:
 
 @dataclass(frozen=True)
 class Table:
-    """`read` takes the columns that are wanted as text, and whether in one piece.
+    """An opened table. `read` takes the columns to keep as text, and whether to read all at once.
 
-    It gives data frames, indexed by the rows' numbers in the file, with NaN for an empty cell. A
+    It yields data frames, indexed by the rows' numbers in the file, with NaN for an empty cell. A
     column is numeric if pandas found it so, and otherwise holds text, perhaps among numbers.
     """
 
@@ -76,7 +76,7 @@ class Table:
 
 
 def _text(value: Any) -> str:
-    """As a CSV file would have it. A column of whole numbers with a gap is one of floats."""
+    """Return a value as a CSV file would have it. A whole float loses its decimals."""
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
     is_whole = isinstance(value, float | np.floating) and value.is_integer()
@@ -96,7 +96,7 @@ def _rows_of(body: Any, layout: Layout, as_text: set[str], whole: bool) -> Itera
 
 
 def open_table(source: Source, delimiter: str | None, **options: Any) -> Table:
-    """The options are those of `find_layout`."""
+    """Return the table in a file of any format. The options are those of `find_layout`."""
     if source.sheet and not source.suffix.startswith(".xls"):
         raise ValueError("--sheet is for a workbook, and this is none.")
     is_typed = source.suffix in _READERS and not source.suffix.startswith(".xls")

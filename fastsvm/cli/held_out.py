@@ -25,8 +25,11 @@ def class_sizes(data: TrainingData) -> list[int]:
 
 
 def usual_folds(data: TrainingData) -> int:
-    """Fewer for small classes. Unless they are spread evenly, those that a fold holds out are the
-    rarest in its training rows, and are never predicted."""
+    """Return the default number of folds, which is at most the size of the largest class.
+
+    With more, the classes that a fold holds out would be the rarest in its training rows, and would
+    never be predicted.
+    """
     return min(FOLDS, _count_units(data), max(max(class_sizes(data), default=FOLDS), 2))
 
 
@@ -39,12 +42,12 @@ def splitter(data: TrainingData, k: int, seed: int) -> Any:
 
 
 def _count_units(data: TrainingData) -> int:
-    """The rows or groups that folds can be made of."""
+    """Return the number of rows, or of groups if they stay together."""
     return int(data.X.shape[0] if data.fold_groups is None else len(np.unique(data.fold_groups)))
 
 
 def _scores(model: Any, X: Any, classes: Any) -> Any:
-    """With a column for each class, even one that the fold lacks."""
+    """Return a fold's decision values, with a column for each class, even one that it lacks."""
     values = model.decision_function(X)
     if classes is None or len(classes) == 2:
         return values
@@ -65,7 +68,7 @@ def _score(model: Any, held: TrainingData, options: Namespace) -> float:
 def cross_validate(
     fit: Callable[[TrainingData], Any], data: TrainingData, options: Namespace
 ) -> tuple[Outcome, str] | None:
-    """Also which rows were held out, in words."""
+    """Return the held-out answers and a phrase for how rows were held out, or None if none are."""
     n, units = data.X.shape[0], _count_units(data)
     k, kind = options.cv or usual_folds(data), "rows" if data.groups is None else "groups"
     if k > units:
@@ -114,4 +117,4 @@ def cross_validate(
     how = (
         f"each held out in {k}-fold cross-validation" if count > 1 else "held out from a trial fit"
     )
-    return outcome, how + ", by group" * (data.groups is not None)
+    return outcome, how if data.groups is None else f"{how}, by group"

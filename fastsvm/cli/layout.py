@@ -32,12 +32,12 @@ class Layout:
 
     @cached_property
     def used_names(self) -> list[str]:
-        """Without the nameless, empty columns that a spreadsheet leaves around a table."""
+        """The names, but for the empty columns that a spreadsheet leaves around a table."""
         return [name for name in self.names if name not in self.unnamed or any(self.sample[name])]
 
 
 def take_sample(rows: Iterable[tuple[int, Iterable[str]]]) -> Sample:
-    """The first rows that are not empty, each with the number of rows above it."""
+    """Return the first rows that are not empty, each with the number of rows above it."""
     sample: Sample = []
     for above, cells in rows:
         if any(row := list(map(tidy, cells))):
@@ -53,13 +53,13 @@ def _usual(lengths: list[int]) -> int:
 
 
 def _recurs(rows: list[Row]) -> bool:
-    """Whether the first row's last word stands again below it, as a category does."""
+    """Return whether the first row's last word occurs again below it, as a category does."""
     place = _used_width(rows[0]) - 1
     return any(row[place : place + 1] == [rows[0][place]] for row in rows[1:])
 
 
 def _count_titles(rows: list[Row]) -> int:
-    """A title starts with a word, and is narrower than the table beneath it."""
+    """Return the number of titles: rows that start with a word, and are narrower than the table."""
     width = _usual([len(row) for row in rows])
     filled = _usual([sum(map(bool, row)) for row in rows])
     for count, (row, following) in enumerate(pairwise(rows)):
@@ -84,10 +84,10 @@ def _rises(values: list[float]) -> bool:
 
 
 def _are_names(numbers: list[tuple[str, Row]], body: list[Row]) -> bool:
-    """Whether these cells of a first row name the columns of numbers beneath them.
+    """Return whether these numbers in a first row name the columns of numbers beneath them.
 
-    Wavelengths and years rise. So may a row of data by chance, but then its steps are uneven,
-    and its values are like those below.
+    Wavelengths and years rise. So may a row of data by chance, but then its steps are uneven, and
+    its values are like those below.
     """
     values = _values([cell for cell, _ in numbers])
     if not _rises(values) or all(_rises(_values(row)) for row in body[:5]):
@@ -126,7 +126,10 @@ def _is_header(first: Row, body: list[Row], names: Collection[str], words: Colle
 
 
 def _continues_header(rows: list[Row]) -> bool:
-    """Whether the first has words, such as units, over two columns of numbers, and no number."""
+    """Return whether the first row has no number, and has words over two columns of numbers.
+
+    A row of units is such a row.
+    """
     if len(rows) < 2 or any(map(is_number, rows[0])):
         return False
     pairs = zip(rows[0], rows[-1], strict=False)
@@ -187,7 +190,10 @@ def find_layout(
     names: Collection[str] = (),
     words: Collection[str] = (),
 ) -> Layout:
-    """Whatever is None is worked out. A model's column `names` and text `words` help."""
+    """Return a table's layout, in which each option that is None is worked out from the rows.
+
+    A model's column `names` and the `words` of its categories help to recognise a header.
+    """
     if not rows:
         raise ValueError("the file holds no data.")
     n_titles = _count_titles([row for _, row in rows]) if has_titles else 0

@@ -31,7 +31,7 @@ def _wrong_width(layout: Layout, n_features: int) -> ValueError:
 
 
 def _match_names(layout: Layout, features: list[str], targets: list[str]) -> dict[str, str]:
-    """The file's name for each feature, and for each target that is there."""
+    """Return the file's name for each feature, and for each target that is there."""
     folded = [fold(name) for name in layout.names]
     places = {name: at for at, name in enumerate(folded)}
     present, repeated = set(layout.names), pd.Index(folded).duplicated(keep=False)
@@ -47,7 +47,10 @@ def _match_names(layout: Layout, features: list[str], targets: list[str]) -> dic
 
 
 def _starts_with_row_names(model: Any, layout: Layout, first: str) -> bool:
-    """`first` is the model's name for the training file's first column."""
+    """Return whether the file starts with a column of row names.
+
+    `first` is the model's name for the training file's first column.
+    """
     name = layout.used_names[0]
     cells = pd.Series(layout.sample[name], name=name, dtype=object)
     if layout.has_header and name in layout.unnamed:
@@ -55,7 +58,7 @@ def _starts_with_row_names(model: Any, layout: Layout, first: str) -> bool:
     if first in [*origin_of(model)["like_row_names"], *free_text_of(model)]:
         return False
     if kind_of(layout.sample[name]) == "numbers":
-        if not hasattr(model, "_origin"):  # it may have counted up in training too
+        if resolve(model).schema.origin is None:  # a feature may have counted up in training too
             return False
         cells = pd.to_numeric(cells, errors="coerce").astype(float)
     elif cells.isin([*categories_of(model).get(first, ()), *spelt_classes(model)]).any():
@@ -64,7 +67,7 @@ def _starts_with_row_names(model: Any, layout: Layout, first: str) -> bool:
 
 
 def _could_hold(model: Any, layout: Layout, its: str, ours: str, targets: list[str]) -> bool:
-    """Whether the file's column `its` has the kind of cells that the model's `ours` had."""
+    """Return whether the file's column `its` has the kind of cells that the model's `ours` had."""
     cells = [cell for cell in layout.sample[its] if not is_missing(cell)]
     if [ours] == targets and (labels := spelt_classes(model)):
         return set(map(meaning, cells)) <= set(map(meaning, labels))
@@ -77,7 +80,10 @@ def _could_hold(model: Any, layout: Layout, its: str, ours: str, targets: list[s
 def _readings(
     model: Any, layout: Layout, features: list[str], targets: list[str]
 ) -> list[dict[str, str]]:
-    """The file may lack the target, or the columns that were left out, or gain row names."""
+    """Return each way in which the model's columns could lie in the file, by position.
+
+    The file may lack the target or the columns that were left out, and may have gained row names.
+    """
     columns, needed = origin_of(model)["columns"] or [*features, *targets], {*features, *targets}
     unlabelled = [name for name in columns if name not in targets]
     plain = [columns, unlabelled, [name for name in columns if name in needed], features]
@@ -116,7 +122,7 @@ def _match_places(
 
 
 def match_columns(model: Any, layout: Layout) -> tuple[dict[str, str], list[str]]:
-    """The file's name for each feature, and those of its targets if it has them all."""
+    """Return the file's name for each feature, and those of its targets if it has them all."""
     features, origin = _feature_names(model, layout), origin_of(model)
     targets = outputs_of(model) or [origin["target"] or "\0target"]
     if layout.has_header and origin["header"]:

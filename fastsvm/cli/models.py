@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._model.heads import CLASSIFIERS, Regression, Vote
 from .._model.resolve import resolve
-from ..io import TableModel, load, load_libsvm
+from ..io import load, load_libsvm
 
 SCORE_NAMES = {"classify": "accuracy", "regress": "r2", "outliers": "inliers"}
 
@@ -32,11 +32,12 @@ def ready_model(options: Namespace) -> Any:
     if task_of(model) == "transform":
         raise ValueError(f"{options.model} holds a {type(model).__name__}, which predicts nothing.")
     if isinstance((svm := resolve(model)).head, Vote):
-        svm.estimator.decision_function_shape = "ovr"  # a score for each class
+        # The commands print a score for each class, and not for each pair.
+        model = svm.rewrap(svm.estimator._with(decision_function_shape="ovr"))
     options.missing = options.missing or origin_of(model)["missing"]
-    if isinstance(model, TableModel):
-        model.missing = "median"  # the reader deals with the other two
-    elif options.missing == "median":
+    if svm.schema.has_medians:
+        return model._with(missing="median")  # the reader itself refuses or drops rows with gaps
+    if options.missing == "median":
         raise ValueError("only a model from `fastsvm train` has medians. Use --missing drop.")
     return model
 
@@ -47,16 +48,13 @@ def refuse_local(model: Any, command: str) -> None:
 
 
 def task_of(model: Any) -> str:
+    """Return "classify", "regress", "outliers" or "transform"."""
     head = resolve(model).head
     if head is None:
         return "transform"
     if isinstance(head, CLASSIFIERS):
         return "classify"
     return "regress" if isinstance(head, Regression) else "outliers"
-
-
-def has_probabilities(model: Any) -> bool:
-    return hasattr(resolve(model).estimator, "predict_proba")
 
 
 def new_origin(**known: Any) -> dict[str, Any]:
@@ -73,7 +71,7 @@ def origin_of(model: Any) -> dict[str, Any]:
     svm = resolve(model)
     first_index = svm.imported.first_index if svm.imported else None
     plain = new_origin(header=svm.feature_names is not None, first_index=first_index)
-    return dict(getattr(model, "_origin", plain))
+    return dict(svm.schema.origin or plain)
 
 
 def is_from_libsvm(model: Any) -> bool:
@@ -83,15 +81,15 @@ def is_from_libsvm(model: Any) -> bool:
 
 def outputs_of(model: Any) -> list[str] | None:
     """Return the names of its targets or labels, if `train` gave it several."""
-    return getattr(model._fitted, "outputs", None)
+    return resolve(model).schema.target_names
 
 
 def categories_of(model: Any) -> dict[str, list[str]]:
-    return getattr(model, "categories_", {})
+    return resolve(model).schema.categories
 
 
 def free_text_of(model: Any) -> list[str]:
-    return list(model._fitted.preparation.vocabularies) if isinstance(model, TableModel) else []
+    return resolve(model).schema.free_text
 
 
 def spelt_classes(model: Any) -> list[str]:

@@ -13,7 +13,6 @@ import scipy.sparse as sp
 
 from .._model.resolve import resolve
 from .._validation import sparse_output
-from ..io import TableModel
 from ..io.svmlight import MOST_FEATURES, index_range, shifted
 from .cells import refuse_gaps, to_numbers, to_words
 from .formats import is_libsvm, open_table
@@ -88,7 +87,7 @@ def _table_batches(
             else:
                 cells[name] = to_numbers(column, layout.decimal)
         if options.missing == "error":
-            median = " or --missing median" if isinstance(model, TableModel) else ""
+            median = " or --missing median" if resolve(model).schema.has_medians else ""
             refuse_gaps(list(cells.values()), f"Fill it in, or pass --missing drop{median}.")
         for name, known in categories.items():
             cells[name] = _with_new_words_marked(cells[name], known, warned)

@@ -14,11 +14,11 @@ _MOST_LISTED = 8
 
 def listed(items: Sequence[Any]) -> str:
     more = len(items) - _MOST_LISTED
-    return ", ".join(map(str, items[:_MOST_LISTED])) + f" and {more:,} more" * (more > 0)
+    return ", ".join(map(str, items[:_MOST_LISTED])) + (f" and {more:,} more" if more > 0 else "")
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def score_text(name: str, value: float) -> str:
@@ -26,7 +26,7 @@ def score_text(name: str, value: float) -> str:
 
 
 def rounded(value: float) -> str:
-    """To three digits, or to whole units."""
+    """Return a number as text, to three digits or to whole units."""
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
@@ -35,7 +35,7 @@ def _shown(text: str) -> str:
 
 
 def print_lines(lines: Iterable[tuple[str, str]], file: Any = None) -> None:
-    """Aligned headings and texts. A name from a file cannot steer the terminal."""
+    """Print aligned headings and texts, with any control characters escaped."""
     lines = list(lines)
     width = max(len(heading) for heading, _ in lines)
     for heading, text in lines:
@@ -55,12 +55,12 @@ def _plain(value: Any) -> Any:
 
 
 def as_json(value: Any) -> str:
-    """Strict JSON: NaN is null, and what JSON has no word for is a string."""
+    """Return strict JSON, in which NaN is null, and any other value that JSON lacks is a string."""
     return json.dumps(_plain(value), default=str)
 
 
 def progress(name: str, unit: str, **options: Any) -> Any:
-    """A bar that shows only on a terminal, and only once the work has taken a second."""
+    """Return a bar that shows only on a terminal, and only once the work has taken a second."""
     return tqdm(
         desc=name, unit=unit, file=sys.stderr, disable=None, delay=1, leave=False, **options
     )

@@ -70,7 +70,7 @@ def draw_outcome(ax: Axes, outcome: Outcome, title: str = "Held-out rows") -> No
 
 
 class Picture:
-    """Made before the work, so that a missing library or a bad name is found at once."""
+    """A figure to save. It is made before the work, so that a bad name or setup fails at once."""
 
     def __init__(self, path: str) -> None:
         from matplotlib.figure import Figure  # optional, and without pyplot it needs no display

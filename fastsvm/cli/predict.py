@@ -7,16 +7,16 @@ from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import cache
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._model.resolve import resolve
 from ..io.atomic import replacing
-from ..tuning.conformal import half_widths
-from .models import SCORE_NAMES, has_probabilities, outputs_of, ready_model, spelt_classes, task_of
+from ..tuning.metrics import RunningAccuracy, RunningR2
+from .models import SCORE_NAMES, outputs_of, ready_model, spelt_classes, task_of
 from .new_data import Batch, read_batches
 from .output import as_json, counted, print_lines, progress, refuse_overwriting, score_text
 
@@ -25,56 +25,41 @@ _PLAIN_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
 def csv_cell(label: str) -> str:
-    """A label as a cell that no spreadsheet takes for a formula, or splits in two."""
+    """Return a label as a cell that no spreadsheet takes for a formula, or splits in two."""
     if _FORMULA.match(label) and not _PLAIN_NUMBER.fullmatch(label):
         label = f"'{label}"
     return '"' + label.replace('"', '""') + '"' if re.search(r'[",;\t\r\n]', label) else label
 
 
-@dataclass
 class _Tally:
-    """Accuracy, r² or the share of inliers, a batch at a time."""
+    """Counts the rows of a file, and scores them a batch at a time."""
 
-    task: str
-    n_rows: int = 0
-    n_skipped: int = 0
-    n_scored: int = 0
-    loss: Any = 0.0  # these three have a value for each of several targets
-    mean: Any = 0.0
-    spread: Any = 0.0  # the target's sum of squared deviations
+    def __init__(self, task: str) -> None:
+        self.task, self.n_rows, self.n_skipped = task, 0, 0
+        self.running = RunningR2() if task == "regress" else RunningAccuracy()
 
     def add(self, batch: Batch, predicted: Any) -> None:
         self.n_rows += len(batch.usable)
         self.n_skipped += len(batch.usable) - len(predicted)
-        if self.task == "outliers":
-            self.n_scored += len(predicted)
-            self.loss += np.count_nonzero(predicted < 0)
+        if self.task == "outliers":  # the share of inliers is the accuracy if all rows are normal
+            truth = np.ones(len(predicted))
         elif batch.truth is not None and len(predicted):
-            self._compare(batch, predicted)
-
-    def _compare(self, batch: Batch, predicted: Any) -> None:
-        known, truth = batch.targets()
-        predicted = predicted[known].astype(str) if truth.dtype == object else predicted[known]
-        before, self.n_scored = self.n_scored, self.n_scored + len(truth)
-        if not len(truth):
+            known, truth = batch.targets()
+            predicted = predicted[known].astype(str) if truth.dtype == object else predicted[known]
+        else:
             return
-        if self.task == "classify":
-            self.loss += (truth != predicted).reshape(len(truth), -1).any(axis=1).sum()
-        else:  # Chan's update, which survives a large mean
-            shift, share = truth.mean(axis=0) - self.mean, len(truth) / self.n_scored
-            self.loss += ((truth - predicted) ** 2).sum(axis=0)
-            self.spread += len(truth) * truth.var(axis=0) + shift**2 * before * share
-            self.mean += shift * share
+        if len(truth):
+            self.running.add(truth, predicted)
 
     def facts(self) -> dict[str, Any]:
-        worst = self.spread if self.task == "regress" else self.n_scored
+        score = self.running.score()
         return {
             "task": self.task,
             "n_samples": self.n_rows,
             "n_skipped": self.n_skipped,
-            "n_scored": self.n_scored,
+            "n_scored": self.running.count,
             "score_name": SCORE_NAMES[self.task],
-            "score": float(np.mean(1 - self.loss / worst)) if np.all(worst) else None,
+            "score": None if np.isnan(score) else score,
         }
 
 
@@ -96,23 +81,9 @@ def _numbers(key: str, names: list[str], values: Any) -> _Block:
     return _Block(key, names, cells, is_list=values.ndim > 1)
 
 
-def _half_widths(model: Any, level: float) -> Any:
-    fitted = model._fitted
-    if task_of(model) != "regress" or getattr(fitted, "errors", None) is None:
-        raise ValueError(
-            "--interval needs a regression's held-out errors. Train it again, without --cv 0."
-        )
-    widths = half_widths(fitted.errors, fitted.error_weights, level)
-    if not np.isfinite(widths).all():
-        raise ValueError(
-            f"{len(fitted.errors)} held-out rows are too few for --interval {level}. Lower it."
-        )
-    return widths
-
-
 def _check_requests(model: Any, options: Namespace) -> None:
     task = task_of(model)
-    if (options.probability or options.threshold) and not has_probabilities(model):
+    if (options.probability or options.threshold) and not resolve(model).has_probabilities:
         raise ValueError(
             f"{options.model} has no probabilities. Only a classifier has, unless it was "
             "trained with --no-probability."
@@ -123,8 +94,10 @@ def _check_requests(model: Any, options: Namespace) -> None:
         raise ValueError(
             "--scores is for classes and outliers. A regression's are its predictions."
         )
-    if options.interval:
-        _half_widths(model, options.interval)
+    if options.interval and not hasattr(model, "predict_interval"):
+        raise ValueError(
+            "--interval needs a regression's held-out errors. Train it again, without --cv 0."
+        )
 
 
 def _predictions(model: Any, X: Any, threshold: float | None) -> Any:
@@ -135,7 +108,7 @@ def _predictions(model: Any, X: Any, threshold: float | None) -> Any:
 
 
 def _blocks(model: Any, X: Any, predicted: Any, options: Namespace) -> list[_Block]:
-    """X is None if no row could be used."""
+    """Return the columns of output that the options ask for. X is None if no row could be used."""
     outputs, classifies = outputs_of(model), task_of(model) == "classify"
     if predicted.ndim == 2 and not outputs:
         outputs = [str(k + 1) for k in range(predicted.shape[1])]
@@ -155,8 +128,8 @@ def _blocks(model: Any, X: Any, predicted: Any, options: Namespace) -> list[_Blo
         )
     ]
 
-    def values(method: str, width: int) -> Any:
-        return np.empty((0, width)) if X is None else getattr(model, method)(X)
+    def values(method: str, width: int, *arguments: Any) -> Any:
+        return np.empty((0, width)) if X is None else getattr(model, method)(X, *arguments)
 
     if options.scores:
         names = [f"score {name}" for name in classes] if outputs or len(classes) > 2 else ["score"]
@@ -165,15 +138,18 @@ def _blocks(model: Any, X: Any, predicted: Any, options: Namespace) -> list[_Blo
         names = [f"P({name})" for name in outputs] if outputs else classes
         blocks.append(_numbers("probabilities", names, values("predict_proba", len(names))))
     if options.interval:
-        half = _half_widths(model, options.interval)
-        ends = predicted.reshape(-1, len(half), 1) + half[:, None] * [-1, 1]
         names = [f"{name} {end}".strip() for name in outputs or [""] for end in ("lower", "upper")]
+        ends = values("predict_interval", len(names), options.interval)
+        if not np.isfinite(ends).all():
+            raise ValueError(
+                f"the held-out rows are too few for --interval {options.interval}. Lower it."
+            )
         blocks.append(_numbers("intervals", names, ends))
     return blocks
 
 
 def _spread_out(texts: list[str], usable: Any, gap: str) -> list[str]:
-    """A skipped row keeps its place."""
+    """Return a text for every row of the file, with `gap` for each that was skipped."""
     rows = np.full(len(usable), gap, dtype=object)
     rows[usable] = texts
     return list(rows)
@@ -191,7 +167,7 @@ class _CsvWriter:
             quote = cache(csv_cell) if block.is_text else str
             rows = [",".join(map(quote, row)) for row in block.cells]
             columns.append(_spread_out(rows, usable, "," * (len(block.names) - 1)))
-        header = [",".join(map(csv_cell, names))] * (len(names) > 1 and not self._has_begun)
+        header = [",".join(map(csv_cell, names))] if len(names) > 1 and not self._has_begun else []
         # Readers skip a line with nothing on it.
         lines = [",".join(row) or '""' for row in zip(*columns, strict=True)]
         self._write("\n".join([*header, *lines, ""]))
@@ -199,7 +175,7 @@ class _CsvWriter:
 
 
 class _JsonWriter:
-    """Its lists wait on disk, so that memory stays bounded and a failure prints nothing."""
+    """Collects JSON lists on disk, so that memory stays bounded and a failure prints nothing."""
 
     def __init__(self, files: ExitStack) -> None:
         self._lists: dict[str, Any] = defaultdict(lambda: files.enter_context(TemporaryFile("w+")))  # noqa: SIM115
@@ -212,7 +188,8 @@ class _JsonWriter:
             rows = [form.format(",".join(map(quote, row))) for row in block.cells]
             columns[block.key] = _spread_out(rows, usable, "null")
         for key, items in columns.items():
-            self._lists[key].write(", " * bool(self._lists[key].tell()) + ", ".join(items))
+            separator = ", " if self._lists[key].tell() else ""
+            self._lists[key].write(separator + ", ".join(items))
 
     def print(self, facts: dict[str, Any]) -> None:
         print(as_json(facts).removesuffix("}"), end="")

@@ -1,13 +1,15 @@
-"""How good predictions of held-out rows are, beside those that need no model."""
+"""Scores the predictions of held-out rows, and compares them with a constant answer."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
+from sklearn.metrics import f1_score, roc_auc_score
 
 from .._types import Array
+from ..tuning import metrics
 from .output import counted, listed, rounded
 
 _MOST_SHOWN_CLASSES = 10
@@ -15,7 +17,7 @@ _MOST_SHOWN_CLASSES = 10
 
 @dataclass
 class Outcome:
-    """What a model said of some rows. Classes are their numbers, and an unknown one is −1."""
+    """A model's answers for some rows. A class is given by its number, and an unknown one by −1."""
 
     task: str
     names: list[str]  # of the classes, or else of the targets or labels
@@ -26,15 +28,18 @@ class Outcome:
     folds: Any = None  # each has a model of its own, so their scores cannot be ranked together
     others: dict[str, float] = field(default_factory=dict)
 
-    def confusion(self, weight: Any = None) -> Any:
-        """A row for each true class and a last for unknown ones, of counts or of these weights."""
+    def score(self, metric: metrics.Metric) -> float:
+        return metrics.overall(metric, self.truth, self.predicted, self.weight)
+
+    def confusion(self) -> Any:
+        """Return the confusion matrix, with a row for each true class and one for unknown ones."""
         k = len(self.names)
-        cells = np.zeros((k + 1, k), int if weight is None else float)
-        np.add.at(cells, (self.truth, self.predicted), 1 if weight is None else weight)
+        cells = np.zeros((k + 1, k), int)
+        np.add.at(cells, (self.truth, self.predicted), 1)
         return cells
 
     def auc(self) -> float | None:
-        """The mean over the folds and the classes, wherever both kinds of row occur."""
+        """Return the mean AUC of the folds and classes that have rows on both sides, or None."""
         scores, areas = self.scores.reshape(len(self.scores), -1), []
         labels = [1] if scores.shape[1] == 1 else range(scores.shape[1])
         members = self.truth > 0 if self.truth.ndim == 2 else self.truth[:, None] == labels
@@ -44,18 +49,20 @@ class Outcome:
             rows = (folds == fold) & (weight > 0)
             for member, score in zip(members[rows].T, scores[rows].T, strict=True):
                 if 0 < member.sum() < len(member):
-                    areas.append(metrics.roc_auc_score(member, score, sample_weight=weight[rows]))
+                    areas.append(roc_auc_score(member, score, sample_weight=weight[rows]))
         return float(np.mean(areas)) if areas else None
 
 
 def _of_classes(outcome: Outcome) -> dict[str, Any]:
-    k, counts, weights = len(outcome.names), outcome.confusion(), outcome.confusion(outcome.weight)
-    totals, right = weights.sum(axis=1), np.append(weights.diagonal(), 0)
+    k, counts = len(outcome.names), outcome.confusion()
+    totals = np.bincount(outcome.truth % (k + 1), outcome.weight, k + 1)  # unknown ones come last
     return {
-        "accuracy": right.sum() / totals.sum(),
-        "balanced_accuracy": np.mean(right[totals > 0] / totals[totals > 0]),
+        "accuracy": outcome.score(metrics.accuracy),
+        "balanced_accuracy": outcome.score(metrics.balanced_accuracy),
         "roc_auc": outcome.auc(),
-        "baseline": totals[:k].max() / totals.sum(),
+        "baseline": metrics.overall(
+            metrics.accuracy, outcome.truth, totals[:k].argmax(), outcome.weight
+        ),
         "baseline_class": outcome.names[totals[:k].argmax()],
         "classes": outcome.names,
         "class_counts": counts[:k].sum(axis=1),
@@ -66,15 +73,25 @@ def _of_classes(outcome: Outcome) -> dict[str, Any]:
 
 def _of_labels(outcome: Outcome) -> dict[str, Any]:
     pair = (outcome.truth.astype(int), outcome.predicted)
-    options = {"sample_weight": outcome.weight}
     _, commonest = np.unique(outcome.truth, axis=0, return_inverse=True)
     shares = np.bincount(commonest.ravel(), outcome.weight)
     return {
-        "accuracy": metrics.accuracy_score(*pair, **options),
-        "f1_micro": metrics.f1_score(*pair, average="micro", zero_division=0, **options),
+        "accuracy": outcome.score(metrics.accuracy),
+        "f1_micro": f1_score(*pair, average="micro", zero_division=0, sample_weight=outcome.weight),
         "roc_auc": outcome.auc(),
         "baseline": shares.max() / shares.sum(),
         "baseline_class": "the commonest set of labels",
+    }
+
+
+def _of_target(truth: Array, predicted: Array, weight: Array | None) -> dict[str, float]:
+    def rmse(found: Any) -> float:
+        return math.sqrt(-metrics.overall(metrics.squared_error, truth, found, weight))
+
+    return {
+        "r2": metrics.overall(metrics.r2, truth, predicted, weight),
+        "rmse": rmse(predicted),
+        "baseline": rmse(np.average(truth, weights=weight)),
     }
 
 
@@ -82,27 +99,24 @@ def _of_targets(outcome: Outcome) -> dict[str, Any]:
     truth, predicted = (
         each.reshape(len(each), -1).astype(float) for each in (outcome.truth, outcome.predicted)
     )
-
-    def mean(values: Array) -> Any:
-        return np.average(values, axis=0, weights=outcome.weight)
-
-    errors = np.sqrt(mean((predicted - truth) ** 2))
-    spreads = np.sqrt(mean((truth - mean(truth)) ** 2))
-    r2 = 1 - (errors / np.where(spreads, spreads, np.nan)) ** 2
+    scores = [_of_target(*pair, outcome.weight) for pair in zip(truth.T, predicted.T, strict=True)]
+    means = {name: np.mean([each[name] for each in scores]) for name in scores[0]}
     return {
-        "r2": r2.mean(),
-        "neg_root_mean_squared_error": -errors.mean(),
-        "neg_mean_absolute_error": -mean(np.abs(predicted - truth)).mean(),
-        "baseline": -spreads.mean(),
-        "by_target": {
-            name: {"r2": a, "rmse": b, "baseline": c}
-            for name, a, b, c in zip(outcome.names, r2, errors, spreads, strict=True)
-        },
+        "r2": means["r2"],
+        "neg_root_mean_squared_error": -means["rmse"],
+        "neg_mean_absolute_error": metrics.overall(
+            metrics.absolute_error, truth, predicted, outcome.weight
+        ),
+        "baseline": -means["baseline"],
+        "by_target": dict(zip(outcome.names, scores, strict=True)),
     }
 
 
 def assess(outcome: Outcome) -> dict[str, Any]:
-    """By the names of scikit-learn's scorers. `baseline` is an accuracy, or minus an RMSE."""
+    """Return the scores, under the names of scikit-learn's scorers.
+
+    `baseline` is the accuracy of the best constant answer, or minus its RMSE.
+    """
     if outcome.task == "outliers":
         found = {"inliers": np.average(outcome.predicted > 0, weights=outcome.weight)}
     elif outcome.task == "regress":
@@ -124,25 +138,23 @@ def _confusion_lines(quality: dict[str, Any]) -> Iterator[tuple[str, str]]:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for number, (name, *row) in enumerate(cells):
         text = "  ".join([name.ljust(widths[0]), *map(str.rjust, row, widths[1:])])
-        yield "confusion" * (number == 0), text
+        yield "confusion" if number == 0 else "", text
 
 
 def quality_lines(quality: dict[str, Any], rows: str) -> Iterator[tuple[str, str]]:
-    """`rows` says which were scored."""
+    """Yield the headings and texts that show the scores. `rows` says which rows were scored."""
     yield "scored on", f"{counted(quality['n_scored'], 'row')}, {rows}"
     if "inliers" in quality:
         yield "flagged", f"{1 - quality['inliers']:.1%}"
     for name, each in quality.get("by_target", {}).items():
-        which = f" of {name}" * (len(quality["by_target"]) > 1)
-        yield (
-            f"r²{which}",
-            f"{each['r2']:.3f}" + ", NO BETTER than the mean" * bool(each["r2"] <= 0),
-        )
+        which = f" of {name}" if len(quality["by_target"]) > 1 else ""
+        verdict = ", NO BETTER than the mean" if each["r2"] <= 0 else ""
+        yield f"r²{which}", f"{each['r2']:.3f}{verdict}"
         error, spread = rounded(each["rmse"]), rounded(each["baseline"])
         yield f"RMSE{which}", f"{error} (always answering the mean: {spread})"
     if "baseline_class" not in quality:
         return
-    verdict = ", NO BETTER than that" * bool(quality["accuracy"] <= quality["baseline"])
+    verdict = ", NO BETTER than that" if quality["accuracy"] <= quality["baseline"] else ""
     trivial = f"always answering {quality['baseline_class']}: {quality['baseline']:.1%}"
     yield "accuracy", f"{quality['accuracy']:.1%} ({trivial}){verdict}"
     if "class_counts" in quality:
@@ -157,10 +169,7 @@ def quality_lines(quality: dict[str, Any], rows: str) -> Iterator[tuple[str, str
             f"{name}: {count:,}"
             for name, count in zip(quality["classes"], quality["class_counts"], strict=True)
         ]
-        yield (
-            "class counts",
-            listed(counts)
-            + f"; {quality['n_unknown']:,} of unknown classes" * bool(quality["n_unknown"]),
-        )
+        unknown = f"; {quality['n_unknown']:,} of unknown classes" if quality["n_unknown"] else ""
+        yield "class counts", listed(counts) + unknown
         if len(counts) <= _MOST_SHOWN_CLASSES:
             yield from _confusion_lines(quality)

@@ -28,7 +28,7 @@ def range_text(columns: Any, centre: Array, scale: Array, first_index: int = 1) 
 
 
 def range_path(model: str) -> Path:
-    """data.model has data.range, as in LIBSVM's easy.py, and allmodel has allrange."""
+    """Return the path of a model's range file: data.range for data.model, allrange for allmodel."""
     path = Path(model)
     before, found, after = path.name.rpartition("model")
     return path.with_name(f"{before}range{after}" if found else f"{path.name}.range")
@@ -69,7 +69,10 @@ class Ranges:
         return applies
 
     def apply(self, model: Any, X: Matrix) -> tuple[Any, Matrix]:
-        """As in svm-scale, a feature that has no range becomes 0."""
+        """Return the model in the target's units, and the scaled rows.
+
+        As in svm-scale, a feature that has no range becomes 0.
+        """
         columns = self.features[:, 0].astype(np.intp) - (model._imported.first_index != 0)
         known = (columns >= 0) & (columns < X.shape[1])
         columns, (low, high) = columns[known], self.features[known, 1:].T

@@ -29,7 +29,7 @@ _LEAST_WORDS = 5
 
 
 def find_column(layout: Layout, wanted: str, option: str) -> str:
-    """The column with this name or, failing that, at this position from 1."""
+    """Return the column with this name or, failing that, at this position from 1."""
     names = layout.used_names
     if wanted in names:
         return wanted
@@ -45,7 +45,11 @@ def find_column(layout: Layout, wanted: str, option: str) -> str:
 def kind_of(
     sample: list[str],
 ) -> Literal["empty", "numbers", "codes", "dates", "sentences", "words"]:
-    """Codes, such as tickets and part numbers, may be mostly digits. One or two are slips."""
+    """Return what a sample of a column's cells holds.
+
+    Codes, such as tickets and part numbers, may be mostly digits. Among numbers, one or two cells
+    that look like codes are taken for typing errors.
+    """
     counts = Counter(text for text in sample if not is_missing(text))
     if not counts:
         return "empty"
@@ -71,7 +75,7 @@ def counts_upwards(numbers: Any) -> bool:
 
 
 def are_row_names(cells: Any, layout: Layout) -> bool:
-    """Whether a column, of floats or of text, only says which row is which, or whose."""
+    """Return whether a column of floats or text only identifies the rows, or their owners."""
     is_nameless = layout.has_header and cells.name in layout.unnamed
     if is_nameless and cells.name == layout.used_names[0]:
         return True
@@ -94,7 +98,7 @@ def are_row_names(cells: Any, layout: Layout) -> bool:
 
 
 def refuse_totals(cells: Any) -> None:
-    """A spreadsheet's last row may sum up the others, and would train as a wild outlier."""
+    """Raise if the last row sums up the others, as it would train as a wild outlier."""
     last = cells.iloc[-1]
     if isinstance(last, str) and _TOTAL.fullmatch(fold(last)) and (cells == last).sum() == 1:
         raise refusal(cells.iloc[-1:], [True], "sums up the other rows. Remove the row.")

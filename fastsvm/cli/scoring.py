@@ -13,7 +13,10 @@ from .training_data import TrainingData
 
 
 def scorer_for(data: TrainingData, options: Namespace) -> Any:
-    """Its name, if that says all. Of two classes the second is the positive one, as for AUC."""
+    """Return the scorer for `--scoring`: its name, or a scorer bound to the positive class.
+
+    Of two classes the second is the positive one, as for AUC.
+    """
     if (name := options.scoring) is None or data.task == "outliers":
         return None
     classes: Any = np.unique(data.y) if data.task == "classify" else []

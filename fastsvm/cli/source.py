@@ -42,7 +42,7 @@ class Source:
 
     @cached_property
     def _sample(self) -> bytes:
-        """The first cells that are not ASCII, each once, as a table's numbers would drown them."""
+        """The first distinct cells that are not ASCII. Numbers would hide the encoding."""
         with open(self.path, "rb") as stream:
             blocks = iter(partial(stream.read, _BLOCK_BYTES), b"")
             sample = next(blocks, b"")
@@ -70,7 +70,7 @@ class Source:
             return any(b'"' in block for block in iter(partial(stream.read, 2**18), b""))
 
     def describe_encoding(self) -> list[str]:
-        """With a word as it was read, as only a person can tell whether it is garbled."""
+        """Return notes on the encoding, with a decoded word by which a person can check it."""
         if self.encoding.startswith("utf"):
             return [self.encoding] * (not self.encoding.startswith("utf-8"))
         words = re.findall(r"[^\s,;|\"]+", self._sample.decode(self.encoding, "ignore"))
@@ -109,7 +109,7 @@ def _unpack(path: Path, copy: BinaryIO) -> None:
 
 @contextmanager
 def opened(name: str, encoding: str | None, sheet: str | None = None) -> Iterator[Source]:
-    """The named file, or standard input for "-". Errors in the block get the name."""
+    """Yield the named file, or standard input for "-". Errors in the block are given its name."""
     with ExitStack() as stack:
         path = Path(name)
         is_packed = path.suffix.lower() in _PACKED

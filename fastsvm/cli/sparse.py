@@ -14,7 +14,7 @@ CHUNK_CHARACTERS = 2**22
 
 
 def read_sparse_chunks(source: Source) -> Iterator[tuple[Matrix, Any]]:
-    """Features, with index i in column i, and the labels' text by the number of its line."""
+    """Yield chunks of features, with index i in column i, and their labels by line number."""
     with source.open() as stream:
         done = 0
         while lines := stream.readlines(CHUNK_CHARACTERS):
@@ -36,14 +36,17 @@ def read_sparse_chunks(source: Source) -> Iterator[tuple[Matrix, Any]]:
 
 
 def indicators(labels: Any, names: list[str] | None = None) -> Any:
-    """Lists such as 1,3 as a frame of 0 and 1, with a column for each of these labels or of all."""
+    """Return lists such as 1,3 as a frame of 0 and 1, with a column for each label of `names`.
+
+    By default those are all the labels that occur.
+    """
     bits = labels.str.get_dummies(",")
     names = names or sorted(bits, key=lambda name: (len(name), name))
     return bits.reindex(columns=names, fill_value=0)
 
 
 def refuse_kernel_values(X: Matrix) -> None:
-    """LIBSVM's precomputed format has each row's number as feature 0, and then its n values."""
+    """Raise if X is a precomputed kernel, in which LIBSVM puts each row's number as feature 0."""
     n = X.shape[0]
     if X.shape[1] == n + 1 and np.array_equal(X[:, [0]].toarray().ravel(), np.arange(1, n + 1)):
         raise ValueError(

@@ -19,7 +19,10 @@ class Targets(NamedTuple):
 
 
 def read_target(cells: Any, decimal: str, task: str | None, literal: bool) -> Any:
-    """As floats or as categories. Among numbers, a word is a typing error unless asked for."""
+    """Return a target as floats or as categories.
+
+    Among numbers, a word is a typing error, unless the column is `literal`.
+    """
     if (task == "regress" or not literal) and holds_numbers(cells):
         advice = f"Correct it, or pass --text {cells.name!r} to take the labels as words."
         return to_numbers(cells, decimal, advice)
@@ -64,7 +67,10 @@ def _classes(target: Any, cells: Any, asked: bool) -> Targets:
 
 
 def pose(targets: list[Any], cells: Any, task: str | None) -> Targets:
-    """Of columns from `read_target` that have no gaps. `cells` are those of a single one."""
+    """Return y and the task, for columns from `read_target` that have no gaps.
+
+    `cells` are the texts of the target, if there is only one.
+    """
     if task == "outliers":
         return Targets(None, task)
     if len(targets) == 1:

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import accuracy_score, r2_score
 
+from .._model.conformal import error_fields
 from .._model.resolve import resolve
 from ..estimators.classifiers import SVC
 from ..estimators.one_class import OneClassSVM
@@ -22,8 +22,8 @@ from ..io.archive import write_model
 from ..io.atomic import replacing
 from ..kernels.steps import PARAMETERS
 from ..local.estimators import LocalSVC, LocalSVR
-from ..tuning.conformal import error_fields
 from ..tuning.estimators import SVCCV, SVRCV
+from ..tuning.metrics import accuracy, overall, r2
 from ..tuning.scoring import needs_probabilities
 from .describe import fact_lines, model_facts
 from .held_out import class_sizes, cross_validate, splitter, usual_folds
@@ -51,7 +51,7 @@ _TASK_OPTIONS = {
 
 
 def _given_parameters(options: Namespace, task: str) -> dict[str, Any]:
-    """An option that would have no effect is a misunderstanding, so it is refused."""
+    """Return the estimator's parameters that the options set, and refuse any that has no effect."""
     names = (*_TASK_OPTIONS, "gamma", "degree", "coef0")
     values = {name: getattr(options, name) for name in names}
     given = {name: v for name, v in values.items() if v is not None and v is not False}
@@ -119,10 +119,10 @@ def _fit(
     return model.fit(data.X, data.y, **{name: v for name, v in metadata.items() if v is not None})
 
 
-def _finish(
+def _finished(
     model: TableModel, data: TrainingData, options: Namespace, outcome: Outcome | None
-) -> None:
-    """Adds what later commands need, and drops what belongs to this run alone."""
+) -> TableModel:
+    """Return the model to save: with what later commands need, and without this run's settings."""
     fields: dict[str, Any] = {
         "origin": data.origin | {"missing": options.missing},
         "outputs": data.outputs,
@@ -130,21 +130,26 @@ def _finish(
     if outcome and data.task == "regress":
         weight = np.ones(len(outcome.truth)) if outcome.weight is None else outcome.weight
         fields |= error_fields(outcome.truth, outcome.predicted, weight)
-    model._fitted = replace(model._fitted, **fields)
-    for part in (model.estimator, model.estimator_, resolve(model).estimator):
-        named = {"scoring": options.scoring} if "scoring" in part.get_params() else {}
-        part.set_params(verbose=False, n_jobs=None, **named)
+    svm, settings = resolve(model), {"verbose": False, "n_jobs": None}
+    estimator = svm.estimator._with(**settings)
+    if svm.search is not None:
+        settings["scoring"] = options.scoring  # a file can hold the name, but no scorer
+        search = replace(svm.search._fitted, best_estimator=estimator)
+        estimator = svm.search._with(_fitted=search, **settings)
+    fitted = replace(model._fitted, estimator=estimator, **fields)
+    finished: TableModel = model._with(_fitted=fitted, estimator=model.estimator._with(**settings))
+    return finished
 
 
 def _training_score(model: TableModel, data: TrainingData) -> float:
     if data.task == "outliers":
         return float(np.mean(model.predict(data.X) > 0))
-    measure = accuracy_score if data.task == "classify" else r2_score  # whatever --scoring says
-    return float(measure(data.y, model.predict(data.X)))
+    measure = accuracy if data.task == "classify" else r2  # whatever --scoring says
+    return overall(measure, data.y, model.predict(data.X))
 
 
 def _free_name(data: str) -> str:
-    """A file that was not named is never overwritten."""
+    """Return a name for the model, after the data file, that no existing file has."""
     stem = "model" if data == "-" else Path(data).stem
     names = chain([f"{stem}.fsvm"], (f"{stem}-{number}.fsvm" for number in count(2)))
     return next(name for name in names if not Path(name).exists())
@@ -192,7 +197,7 @@ def run(options: Namespace) -> None:
         fit = partial(_fit, options, _is_local(data, options))
         model = fit(data, is_final=True)
         outcome, how = cross_validate(fit, data, options) or (None, "")
-        _finish(model, data, options, outcome)
+        model = _finished(model, data, options, outcome)
         write_model(model, model_file)
         if picture and picture_file:
             if outcome is None:

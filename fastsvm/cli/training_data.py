@@ -103,7 +103,7 @@ def _read_sparse(source: Source, options: Namespace) -> TrainingData:
 
 
 def _named_columns(layout: Layout, options: Namespace) -> dict[str, list[str]]:
-    """Those of each option. The target is by default the last column that has no other use."""
+    """Return the columns that each option names. The default target is the last unused column."""
     named = {}
     for option in _OPTIONS:
         wanted = getattr(options, option) or []
@@ -126,7 +126,7 @@ def _named_columns(layout: Layout, options: Namespace) -> dict[str, list[str]]:
 
 
 def _feature_kinds(layout: Layout, named: dict[str, list[str]]) -> dict[str, str]:
-    """As `kind_of` gives them, or "literal", for the columns that have no other use."""
+    """Return each feature's kind, as `kind_of` gives it, or "literal" for those of --text."""
     others = {*named["ignore"], *named["target"], *named["group"], *named["weight"]}
     kinds: dict[str, str] = {n: kind_of(layout.sample[n]) for n in layout.names}
     kinds |= {name: "words" for name in named["keep"] if kinds[name] in ("dates", "sentences")}
@@ -154,7 +154,7 @@ def _read_whole(
 
 
 def _feature(cells: Any, kind: str, decimal: str) -> Any:
-    """As floats or as categories. The first rows may be words or gaps, so all have a say."""
+    """Return a column as floats or as categories, judged by all its rows and not only the first."""
     if kind in ("literal", "codes") or not (kind == "numbers" or holds_numbers(cells)):
         return to_words(cells, kind == "literal")
     advice = f"Correct it, or pass --text {cells.name!r} if the column holds categories."
@@ -164,7 +164,7 @@ def _feature(cells: Any, kind: str, decimal: str) -> Any:
 def _features(
     frame: Any, layout: Layout, kinds: dict[str, str], kept: list[str]
 ) -> tuple[dict[str, Any], list[str]]:
-    """The columns of numbers and of categories, and the names of those left out as row names."""
+    """Return the columns of numbers and categories, and the names of those that name the rows."""
     names = [name for name, kind in kinds.items() if kind not in ("dates", "sentences")]
     # Text is judged before it is tidied, which for names would cost more than reading them did.
     texts = (n for n in names if kinds[n] in ("words", "codes") and n not in kept)
@@ -197,7 +197,7 @@ def _nothing_left(layout: Layout, row_names: list[str], dates: list[str]) -> Val
 
 
 def _complete_rows(X: Any, needed: list[Any], missing: str) -> Any:
-    """The `needed` columns, such as the target, are never filled in."""
+    """Return which rows to keep. A `needed` column, such as the target, is never filled in."""
     incomplete = [cells for _, cells in X.items() if cells.hasnans]
     if empty := [cells.name for cells in incomplete if cells.isna().all()]:
         raise ValueError(f"column {empty[0]!r} has no values. Pass --ignore {empty[0]!r}.")

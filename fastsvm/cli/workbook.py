@@ -29,7 +29,7 @@ def _choose_sheet(book: Any, wanted: str | None) -> Any:
 
 
 def read_workbook(source: Source) -> Any:
-    """A cell that is merged over several rows counts for each."""
+    """Return a sheet's cells. One that is merged over several rows is repeated in each."""
     from openpyxl.utils import range_boundaries
 
     size = source.path.stat().st_size

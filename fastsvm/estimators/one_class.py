@@ -9,17 +9,39 @@ from sklearn.base import OutlierMixin
 
 from .._estimator import View
 from .._help import returns
+from .._model.fitted import FittedKernelSVM
 from .._model.kernel import KernelModel
 from .._parameters import BOOLEAN, SHARE, Rule
-from .._solvers.backend import LOCAL
+from .._runtime import Job
+from .._solvers.backend import LOCAL, Backend
 from .._solvers.formulation import Formulation
 from .._solvers.problems import Problems, rows_by_class
 from .._types import Array, Data, Indices
-from .._validation import check_sample_weight, count_rows
+from .._validation import Features, check_sample_weight, count_rows
+from ..kernels.algebra import Kernel
 from ..kernels.precomputed import diagonal_of
+from ..kernels.steps import Term, evaluate
 from .kernel_base import KernelSVM
 
 Self = TypeVar("Self", bound="OutlierSVM")
+
+
+def _is_linear_in_position(kernel: Kernel) -> bool:
+    """Return whether the kernel is a sum of linear terms, and perhaps of functions of x − z.
+
+    Its values then grow with an offset of the rows, while its distances stay the same.
+    """
+
+    def degree(term: Term) -> float:
+        if term.measure in ("squared_distance", "manhattan_distance"):
+            return 0
+        is_linear = term.step.name == "linear" or (term.step.name, term.step.degree) == ("poly", 1)
+        return 1 if is_linear else math.inf
+
+    def of_product(left: float, right: float) -> float:
+        return math.inf if left or right else 0
+
+    return bool(evaluate(kernel.program, degree, max, of_product, lambda own, _: own) == 1)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -47,22 +69,21 @@ class OutlierSVM(OutlierMixin, KernelSVM):
     @property
     def offset_(self) -> Array:
         """The score on the boundary."""
-        radius = getattr(self, "radius_", None)
-        return np.asarray(-self.intercept_ if radius is None else [-radius * radius])
+        return np.asarray(-self.intercept_)
 
     @returns("ndarray of shape (n_samples,)")
     def decision_function(self, X: Data) -> Array:
-        """Each row's score less ``offset_``: positive for an inlier."""
+        """Return each row's score less ``offset_``, which is positive for an inlier."""
         return np.asarray(self._predict(X)[:, 0])
 
     @returns("ndarray of shape (n_samples,)")
     def score_samples(self, X: Data) -> Array:
-        """Low for an outlier: a weighted sum of kernel values, or minus a squared distance."""
+        """Return each row's score: a weighted sum of kernel values, or minus a squared distance."""
         return self.decision_function(X) + self.offset_
 
     @returns("ndarray of shape (n_samples,)")
     def predict(self, X: Data) -> Indices:
-        """+1 for an inlier and −1 for an outlier."""
+        """Return +1 for an inlier and −1 for an outlier."""
         return np.where(self.decision_function(X) > 0, 1, -1).astype(np.intp)
 
 
@@ -168,6 +189,11 @@ class SVDD(OutlierSVM):
 
     radius_ = View("model.radius", settable=False)
 
+    @property
+    def offset_(self) -> Array:
+        """The score on the boundary."""
+        return np.array([-self.radius_ * self.radius_])
+
     def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
         if self.kernel == "precomputed":
             raise ValueError(
@@ -175,6 +201,30 @@ class SVDD(OutlierSVM):
                 "kernel as a callable, or if its diagonal is constant use OneClassSVM."
             )
         return self._enclose("svdd", X, sample_weight, normalize=True)
+
+    def _solve(
+        self,
+        backend: Backend,
+        X: Data,
+        features: Features,
+        stated: Formulation,
+        earlier: Any,
+        job: Job,
+    ) -> FittedKernelSVM:
+        """Solve without the large offsets of X, if they would only cancel in the distances."""
+        if not isinstance(self.kernel, str | Kernel):
+            return super()._solve(backend, X, features, stated, earlier, job)
+        _, kernel, gamma = self._settle_kernel(backend, X, stated.sample_weight, job)
+        origin = backend.large_offsets(X) if kernel and _is_linear_in_position(kernel) else None
+        if origin is not None:  # just beside a row, as identical rows of 0 have no scale
+            origin = np.nextafter(origin, 0)
+        rows = X if origin is None else backend.shifted(X, -origin)
+        settled = self._with(gamma=gamma)  # a rule for γ applies to the rows as they were given
+        fitted = OutlierSVM._solve(settled, backend, rows, features, stated, earlier, job)
+        if origin is None or fitted.record is None:
+            return fitted
+        record = replace(fitted.record, targets=self._with_kernel(stated, X, kernel).targets)
+        return replace(fitted, model=fitted.model.moved_back(origin), record=record)
 
     def _with_kernel(self, stated: Formulation, X: Data, kernel: Any) -> Formulation:
         diagonal = diagonal_of(kernel, X)

@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._model.fitted import FittedKernelSVM
-from .._model.kernel import KernelModel
-from .._model.local import Cell, class_margins
+from .._model.local import Cell
 from .._model.ranking import ClassStatistics
 from .._runtime import Job
 from .._solvers.backend import LOCAL
@@ -67,16 +66,15 @@ def _on_own_classes(formulation: Formulation, multi_class: str) -> Formulation:
     return by_class(pairs) if multi_class == "ovr" and len(own) > 2 and present.sum() > 1 else pairs
 
 
-def _statistics(
-    model: KernelModel, X: Matrix, formulation: Formulation, job: Job
-) -> ClassStatistics:
+def _statistics(cell: Cell, X: Matrix, formulation: Formulation, job: Job) -> ClassStatistics:
+    """Return the shares of a cell's classes, and how their margins spread on its own rows."""
     rows = formulation.problems.rows
     sample = rows[:: math.ceil(len(rows) / _MOST_SAMPLED_ROWS)]
-    margins = class_margins(model, as_matrix(X[sample]), job)
+    margins = cell.margins(as_matrix(X[sample]), job)
     return ClassStatistics(
         shares=class_shares(formulation),
         means=margins.mean(axis=0),
-        deviations=np.where(model.absent, 0.0, margins.std(axis=0)),
+        deviations=np.where(cell.model.absent, 0.0, margins.std(axis=0)),
     )
 
 
@@ -90,13 +88,13 @@ def fit_cell(X: Matrix, task: CellTask, job: Job) -> tuple[Cell, CellFit]:
         formulation = formulation.scaled(point["C"])
         svm = svm._with(**point | {"C": point["C"] * np.asarray(svm.C)})
     fitted = svm._solve(LOCAL, X, Features(X.shape[1]), formulation, task.earlier, job)
-    statistics = None
+    cell = Cell(model=fitted.model)
     if task.needs_statistics:  # a model needs them even when its time has run out
-        statistics = _statistics(fitted.model, X, formulation, Job(job.n_jobs))
+        cell = replace(cell, statistics=_statistics(cell, X, formulation, Job(job.n_jobs)))
     fit = CellFit(
         C=as_candidate(svm.C),
         class_weight=fitted.class_weight,
         reports=fitted.reports,
         record=fitted.record,
     )
-    return Cell(model=fitted.model, statistics=statistics), fit
+    return cell, fit

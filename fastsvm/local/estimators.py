@@ -33,7 +33,7 @@ from .fitted import FittedLocal
 
 @dataclass(eq=False, repr=False)
 class LocalSVM(KernelParameters, CertifiedEstimator):
-    """The base of both. A subclass names its cells' `_estimator`, and has all its parameters."""
+    """A local SVM. A subclass names the `_estimator` of its cells, and has its parameters."""
 
     _estimator: ClassVar[Any]
     _fitted_kind = FittedLocal
@@ -45,6 +45,7 @@ class LocalSVM(KernelParameters, CertifiedEstimator):
     C: float = 1.0
 
     gamma_ = View("gamma", settable=False)
+    error_bound_ = View("error_bound", settable=False)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -162,6 +163,8 @@ class LocalSVC(ClassifierMixin, LocalSVM):
         Pair updates, in all cells.
     classes_, n_features_in_, feature_names_in_, gamma_, converged_, optimization_history_
         As for :class:`SVC`.
+    error_bound_ : float
+        Only after :func:`compress`: the largest bound of any cell.
 
     References
     ----------
@@ -243,7 +246,7 @@ class LocalSVC(ClassifierMixin, LocalSVM):
         """Return scores that can be compared from one cell to another.
 
         They rank rows by how common a class is in the row's cell, and by how far the row's decision
-        value stands out there. They are not margins, which ``estimators_`` give. A model of only
+        value stands out there. For margins, see :func:`margin_summary`. A model of only
         one cell gives the values of :class:`SVC`.
 
         Parameters
@@ -304,6 +307,8 @@ class LocalSVR(MultiOutputMixin, RegressorMixin, LocalSVM):
     estimators_ : tuple of SVR
         The model of each cell. Their fitted attributes are read-only.
     n_iter_, n_features_in_, feature_names_in_, gamma_, converged_, optimization_history_
+        As for :class:`LocalSVC`.
+    error_bound_
         As for :class:`LocalSVC`.
 
     References

@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import Annotated, Any, NoReturn
 
 from .._estimator import Fitted
-from .._model.fitted import FittedKernelSVM
+from .._model.fitted import FittedKernelSVM, Imported
+from .._model.kernel import KernelModel
 from .._model.local import LocalModel
 from .._model.records import KernelRecord
 from .._model.reports import Reports
@@ -22,7 +23,7 @@ class CellFit(Value):
 
     C: Annotated[Any, POSITIVE_OR_INFINITE | sequence_of(POSITIVE, "one for each output")]
     class_weight: Annotated[Array | None, floats("classes")] = None
-    reports: Reports
+    reports: Reports | None = None  # None once the model is compressed
     record: KernelRecord | None = None
 
 
@@ -44,12 +45,13 @@ class FittedLocal(Fitted):
     model: LocalModel
     fits: Annotated[list[CellFit], list_of(instance_of(CellFit))]  # one for each cell
     gamma: Annotated[Any, NON_NEGATIVE | any_array("f", 1)]  # before any cell tuned its own
-
-    imported = None
+    imported: Imported | None = None
 
     @cached_property
-    def reports(self) -> Reports:
-        return Reports.joined([fit.reports for fit in self.fits])
+    def reports(self) -> Reports | None:
+        """The reports of all cells' binary models, or None if the model was compressed."""
+        parts = [fit.reports for fit in self.fits if fit.reports]
+        return Reports.joined(parts) if parts else None
 
     @property
     def record(self) -> KernelRecord | None:
@@ -58,11 +60,21 @@ class FittedLocal(Fitted):
 
     @property
     def histories(self) -> list[Array] | None:
-        return self.reports.histories
+        return self.reports.histories if self.reports else None
 
     @property
-    def n_iter(self) -> int:
-        return int(self.reports.n_iter.sum())
+    def n_iter(self) -> int | None:
+        return int(self.reports.n_iter.sum()) if self.reports else None
+
+    @property
+    def error_bound(self) -> float | None:
+        return self.imported.error_bound if self.imported else None
+
+    def with_expansions(self, models: list[KernelModel], imported: Imported) -> "FittedLocal":
+        """Return the value with another model in each cell, and with no reports."""
+        cells = [replace(c, model=model) for c, model in zip(self.model.cells, models, strict=True)]
+        fits = [replace(fit, reports=None, record=None) for fit in self.fits]
+        return replace(self, model=replace(self.model, cells=cells), fits=fits, imported=imported)
 
     def of_cell(self, number: int) -> FittedKernelSVM:
         """Return a cell as the fitted value of an SVC or SVR, whose classes are positions."""
@@ -72,6 +84,7 @@ class FittedLocal(Fitted):
             model=self.model.cells[number].model,
             class_weight=fit.class_weight,
             reports=fit.reports,
+            imported=self.imported,
             record=fit.record,
         )
 
@@ -101,6 +114,9 @@ class FittedLocal(Fitted):
         require(len(self.fits) == len(self.model.cells), "a cell lacks its report")
         require(len({fit.record is None for fit in self.fits}) == 1, "a cell lacks its record")
         for cell, fit in zip(self.model.cells, self.fits, strict=True):
+            is_trained = fit.reports is not None
+            require(is_trained == (self.imported is None), "a cell must be trained or compressed")
+            require(is_trained or fit.record is None, "a compressed cell has a training record")
             cell_sizes = {"features": sizes["features"]}
             cell.check(cell_sizes)
             fit.check(cell_sizes)

@@ -7,10 +7,11 @@ import numpy as np
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
 from .._model.heads import CLASSIFIERS, Regression
+from .._model.kernel import KernelModel
 from .._model.resolve import Resolved, resolve
 from .._types import Array, Data
 from .._validation import as_dense, check_matrix
-from ..analysis.margins import class_margins, label_indices
+from ..analysis.margins import label_indices, margins_if_in_each_class
 from ..analysis.support import support_rows
 from .style import (
     BLUE,
@@ -39,7 +40,7 @@ def _span(values: Array, headroom: float = 0.0) -> Array:
     return np.linspace(low, high, _RESOLUTION)
 
 
-def _dressed_as(X: Data) -> Callable[[Array], Data]:
+def _with_names_of(X: Data) -> Callable[[Array], Data]:
     """Return a function that gives an array the column names of X, if X is a data frame."""
     if not hasattr(X, "columns"):
         return lambda rows: rows
@@ -79,7 +80,7 @@ def _draw_classes(
 ) -> _Entries:
     svm = resolved.estimator
     labels = label_indices(svm, y)
-    margins = class_margins(resolved, grid)
+    margins = margins_if_in_each_class(resolved, grid)
     winners = np.searchsorted(svm.classes_, svm.predict(grid))
     entries = []
     for index, name in enumerate(svm.classes_):
@@ -118,9 +119,10 @@ def _draw_tube(ax: Axes, svm: Resolved, line: Array, values: Array, points: Arra
         (_dots(ax, points, 0, BLUE), "data"),
         (ax.plot(line, values, color=INK, linewidth=1.2, zorder=4)[0], "prediction"),
     ]
-    # A ν-SVR learns the width of its tube, and other regressors are given it or have none.
-    width = getattr(svm.estimator, "epsilon_", svm.estimator.get_params().get("epsilon", 0.0))
-    if epsilon := np.max(width * svm.target_scale):
+    # Only the model knows the tube that a ν-SVR has learnt. Other regressors are given theirs.
+    learnt = svm.model.epsilon if isinstance(svm.model, KernelModel) else None
+    width = svm.estimator.get_params().get("epsilon", 0.0) if learnt is None else learnt
+    if epsilon := np.max(np.multiply(width, svm.target_scale)):
         tube = ax.fill_between(line, values - epsilon, values + epsilon, color=BLUE, alpha=_TINT)
         entries.append((tube, f"ε = {epsilon:.3g}"))
     return entries
@@ -171,18 +173,18 @@ def decision_boundary(model: Any, X: Data, y: Data = None, ax: Axes | None = Non
     seen = svm.prepare(X)
     points = check_matrix(X)
     targets = _check_targets(svm, points, y)
-    points, dress = as_dense(points), _dressed_as(X)
+    points, named = as_dense(points), _with_names_of(X)
     names = list(getattr(X, "columns", [f"Feature {k}" for k in range(points.shape[1])]))
     ax = axes_for(ax)
     if points.shape[1] == 1:
         line = _span(points[:, 0])
         points = np.column_stack([points, targets])
         names.append(getattr(y, "name", None) or "Target")
-        entries = _draw_tube(ax, svm, line, model.predict(dress(line[:, None])), points)
+        entries = _draw_tube(ax, svm, line, model.predict(named(line[:, None])), points)
         ax.set_ylim(top=_span(np.array(ax.get_ylim()))[-1])
     else:
         plane = _Plane(ax, points)
-        grid = dress(plane.rows)
+        grid = named(plane.rows)
         if isinstance(svm.head, CLASSIFIERS):
             entries = _draw_classes(plane, svm, svm.prepare(grid), points, targets)
         elif isinstance(svm.head, Regression):

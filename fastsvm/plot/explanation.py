@@ -17,7 +17,7 @@ def _short(value: Any) -> str:
 
 
 def _bars(ax: Axes, values: Array, names: list[str], max_features: int, colours: Any) -> None:
-    """The largest first, and one bar for the sum of the rest."""
+    """Draw a bar for each of the largest values, in order, and one for the sum of the rest."""
     order = np.argsort(-np.abs(values), kind="stable")
     shown, rest = np.split(order, [max_features if len(order) > max_features + 1 else len(order)])
     lengths, texts = values[shown].tolist(), [names[j] for j in shown]

@@ -51,7 +51,7 @@ def convergence(model: Any, ax: Axes | None = None) -> Axes:
     """
     resolved = resolve(model)
     svm = resolved.estimator
-    if (histories := getattr(svm, "optimization_history_", None)) is None:
+    if resolved.reports is None or (histories := resolved.reports.histories) is None:
         raise ValueError(f"This {type(svm).__name__} kept no history. Fit it with history=True.")
     ax = axes_for(ax)
     entries = []

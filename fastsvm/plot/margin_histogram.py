@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._model.heads import Labels
 from .._model.resolve import resolve
 from .._types import Array, Data
 from ..analysis.margins import label_indices, margin_summary
@@ -50,12 +51,13 @@ def margins(model: Any, X: Data, y: Data, ax: Axes | None = None) -> Axes:
     '0 wrong, 0 inside, 2 on, 2 outside'
     """
     summary = margin_summary(model, X, y)
-    svm = resolve(model).estimator
-    ax = axes_for(ax)
-    values, labels = summary["margins"], label_indices(svm, y)
-    groups = {str(name): values[labels == index] for index, name in enumerate(svm.classes_)}
-    if len(groups) > len(COLOURS):
+    svm, values = resolve(model), summary["margins"]
+    classes, ax = svm.estimator.classes_, axes_for(ax)
+    if isinstance(svm.head, Labels) or len(classes) > len(COLOURS):
         groups = {"all classes": values}
+    else:
+        labels = label_indices(svm.estimator, y)
+        groups = {str(name): values[labels == index] for index, name in enumerate(classes)}
 
     # One bin is centred on 1, so that rounding does not split the rows on the margin.
     low, high = min(values.min(), 0), max(values.max(), 1)

@@ -15,7 +15,7 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 
 
 def axes_for(ax: Axes | None) -> Axes:
-    """The axes given, or those of a new figure. Call it before importing from matplotlib."""
+    """Return the given axes, or those of a new figure. Call it before importing from matplotlib."""
     if ax is not None:
         return ax
     try:
@@ -36,12 +36,12 @@ def marker(index: int) -> str:
 
 
 def literal(value: object) -> str:
-    """A user's name or label, which matplotlib must not read as mathematics."""
+    """Return a user's name or label, escaped so that matplotlib does not read it as mathematics."""
     return str(value).replace("$", r"\$")
 
 
 def legend(ax: Axes, entries: Sequence[tuple[Any, str]], **options: Any) -> None:
-    """A legend of (artist, text) pairs."""
+    """Draw a legend of (artist, text) pairs."""
     # The texts go in afterwards, as matplotlib drops those that begin with an underscore.
     artists = [artist for artist, _ in entries]
     box = ax.legend(artists, [" "] * len(artists), fontsize="small", framealpha=0.9, **options)

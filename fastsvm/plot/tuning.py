@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.pipeline import Pipeline
 
+from .._model.resolve import resolve
 from ..tuning.grids import magnitude, rising
+from ..tuning.search import BaseSearch
 from .style import (
     BLUE,
     COLOUR_MAP,
@@ -51,7 +52,7 @@ def _label_cells(axis: Any, name: str, values: list[Any]) -> None:
 
 
 def _heat_map(ax: Axes, model: Any, up: str, across: str) -> None:
-    """A third parameter is held at its best value."""
+    """Draw the scores over two parameters, with any third held at its best value."""
     results, best = model.cv_results_, model.best_params_
     rows, columns = (rising(results[f"param_{name}"]) for name in (up, across))
     scores, failed = np.full((len(rows), len(columns)), np.nan), []
@@ -77,7 +78,10 @@ def _heat_map(ax: Axes, model: Any, up: str, across: str) -> None:
 
 
 def _curves(ax: Axes, model: Any, name: str, stages: list[list[int]], index: int = 0) -> None:
-    """A stage is the rows in which this parameter varies. Earlier rounds are drawn faint."""
+    """Draw the score against one parameter, with a curve for each stage that varied it.
+
+    A stage is a list of rows of `cv_results_`. All but the last are drawn faint.
+    """
     results = model.cv_results_
     places = np.full(len(results["score"]), np.nan)
     for rows in stages:
@@ -112,7 +116,7 @@ def _curves(ax: Axes, model: Any, name: str, stages: list[list[int]], index: int
 
 
 def _panels(ax: Axes, count: int) -> list[Axes]:
-    """Divides the axes' place among this many, of which it is the first."""
+    """Return `count` axes that share the place of `ax`, which is the first of them."""
     place = ax.get_subplotspec()
     if place is None:
         left, bottom, right, top = ax.get_position().extents
@@ -133,8 +137,8 @@ def search(model: Any, ax: Axes | None = None) -> Axes:
 
     Parameters
     ----------
-    model : SVCCV, SVRCV or a pipeline that ends in one
-        Fitted.
+    model : SVCCV, SVRCV, or a TableModel or pipeline around one
+        Fitted. The axes show the candidates as the search itself takes them.
     ax : matplotlib.axes.Axes, default=None
 
     Returns
@@ -148,11 +152,9 @@ def search(model: Any, ax: Axes | None = None) -> Axes:
     >>> plot.search(SVCCV().fit(*load_iris(return_X_y=True))).get_xlabel()
     'γ'
     """
-    while isinstance(model, Pipeline):
-        model = model[-1]
-    results = getattr(model, "cv_results_", {})
-    if "stage" not in results:
+    if not isinstance(found := resolve(model).search, BaseSearch):
         raise ValueError(f"plot.search needs a fitted SVCCV or SVRCV. Got {model!r} instead.")
+    model, results = found, found.cv_results_
     ax, stage = axes_for(ax), results["stage"]
     names = [name for name in ("C", "gamma", "epsilon") if name in model.best_params_]
     varied = [name for name in names if len(set(results[f"param_{name}"])) > 1]
@@ -175,8 +177,9 @@ def search(model: Any, ax: Axes | None = None) -> Axes:
 
 
 def _model_size(model: Any) -> tuple[int, str]:
-    if hasattr(model, "support_"):
-        return len(model.support_), "Support vectors"
+    """Return the number of a model's support vectors or weights, and which of the two it is."""
+    if (n_vectors := resolve(model).n_vectors) is not None:
+        return n_vectors, "Support vectors"
     return int((model.coef_ != 0).sum()), "Non-zero weights"
 
 

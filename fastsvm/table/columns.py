@@ -19,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 from .._model import inputs
+from .._model.kernel import translated
 from .._model.translation import translate
 from .._state.fields import (
     TEXT,
@@ -66,8 +67,8 @@ def _sparse_centres_and_scales(X: Matrix) -> tuple[Array, Array]:
     is_full = 2 * stored > n
     if 2 * stored.sum() <= n * d:  # or else it is a dense table, in a sparse format
         sizes = np.bincount(X.indices, np.abs(X.data), d) / np.maximum(stored, 1)
-        telling = sizes[stored >= _LEAST_FILLED * n]
-        if not len(telling) or telling.max() <= _OTHER_UNITS * telling.min():
+        typical = sizes[stored >= _LEAST_FILLED * n]
+        if not len(typical) or typical.max() <= _OTHER_UNITS * typical.min():
             return np.zeros(d), np.ones(d)
         scale = np.where(is_full, scale, np.where(sizes, sizes, 1.0))
     return np.where(is_full, centre, 0.0), scale
@@ -107,6 +108,8 @@ def _numbers(X: Data, columns: Indices) -> Matrix:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Preparation(Value):
+    """The statistics of a table's numeric columns, and the values and words of its text columns."""
+
     columns: Annotated[Indices, integers("numeric columns")]
     centre: Annotated[Array, floats("numeric columns")]
     scale: Annotated[Array, floats("numeric columns")]
@@ -165,7 +168,7 @@ class Preparation(Value):
         else:
             parts = [("numbers", numbers, self.columns.tolist())]
             result = ColumnTransformer(parts).fit(np.zeros((1, features.count or 0)))
-        fitted = getattr(result, "named_transformers_", {})
+        fitted = {} if result is numbers else result.named_transformers_
         scaler = fitted.get("numbers", numbers)[-1]
         scaler.mean_, scaler.scale_ = self.centre.copy(), self.scale.copy()
         scaler.var_ = self.scale**2
@@ -215,8 +218,7 @@ class Preparation(Value):
             raise ValueError(f"X has shape {X.shape}, and {features.count} columns are needed.")
         numbers = _numbers(X, self.columns)
         if sp.issparse(numbers):  # StandardScaler cannot centre only the full columns
-            ones = sp.csr_array(np.ones((numbers.shape[0], 1)))
-            numbers = as_matrix(numbers - ones @ sp.csr_array(self.centre[None]))
+            numbers = as_matrix(translated(numbers, -self.centre))
             numbers.data /= self.scale[numbers.indices]
             return numbers
         if not fills and (np.isnan(numbers).any() or any(X[n].hasnans for n in self.categories)):

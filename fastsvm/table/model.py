@@ -1,7 +1,8 @@
 """An SVM together with the preparation of its columns: what ``fastsvm train`` saves."""
 
-from dataclasses import dataclass, replace
-from typing import Annotated, Any, ClassVar
+from dataclasses import replace
+from functools import wraps
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn import get_config
@@ -11,59 +12,24 @@ from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.metaestimators import available_if
 
-from .._estimator import FITTED_SVM, Estimator, Fitted, View
+from .._estimator import Estimator, View
 from .._help import returns
+from .._model.conformal import intervals
 from .._model.inputs import InputStep
-from .._model.resolve import Resolved, resolve
+from .._model.resolve import Resolved, Schema, resolve
 from .._model.translation import TRANSLATORS
-from .._parameters import BOOLEAN, FINITE, NONE, POSITIVE, Rule, integer, one_of
-from .._state.fields import TEXT, Sizes, any_array, dict_of, floats, list_of, record, require
+from .._parameters import BOOLEAN, Rule, one_of
 from .._types import Array, Data, Indices, Matrix
 from .._validation import check_outputs
 from ..kernels.algebra import Kernel, terms_of
 from ..kernels.steps import PARAMETERS
-from .columns import KernelNeeds, Preparation, as_table, learn_preparation, means_and_scales
+from .columns import KernelNeeds, as_table, learn_preparation, means_and_scales
+from .fitted import FittedTable
+from .passing_on import ATTRIBUTES, METHODS_OF_ROWS, derivatives, targets
+from .scoring import in_target_units, scorings_with_units
 
 # These compare bits, counts or histograms, and have no meaning for centred numbers.
 _MEASURES_OF_COUNTS = ("tanimoto", "chi2_distance")
-_ORIGIN = record(
-    columns=list_of(TEXT),
-    header=BOOLEAN,
-    target=TEXT | NONE,
-    literal=list_of(TEXT),
-    like_row_names=list_of(TEXT),
-    spellings=dict_of(integer(-(2**63), 2**63), TEXT),
-    first_index=integer(0, 1) | NONE,
-    missing=one_of("error", "drop", "median"),
-)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class FittedTable(Fitted):
-    preparation: Preparation
-    target_centre: Annotated[Any, FINITE | any_array("f", 1)]
-    target_scale: Annotated[Any, POSITIVE | any_array("f", 1)]
-    estimator: Annotated[Any, FITTED_SVM]
-    # What the command line knows of the training file, so that it can read another like it.
-    origin: Annotated[dict[str, Any] | None, _ORIGIN] = None
-    # Also the names of several targets or labels, and a regression's held-out errors.
-    outputs: Annotated[list[str] | None, list_of(TEXT)] = None
-    errors: Annotated[Any, floats("held-out rows", "outputs")] = None
-    error_weights: Annotated[Any, floats("held-out rows", "outputs")] = None
-
-    def check(self, sizes: Sizes) -> None:
-        super().check(sizes)
-        columns, categories = self.preparation.columns, self.preparation.categories
-        names = () if self.features.names is None else self.features.names
-        texts = np.delete(names, columns).tolist() if len(names) else []
-        texts = [name for name in texts if name not in self.preparation.vocabularies]
-        is_named = list(categories) == list(self.preparation.commonest) == texts
-        is_named &= set(self.preparation.vocabularies) <= set(names)
-        require(is_named, "categories does not name the text columns")
-        if self.origin and self.origin["columns"]:
-            require(set(names) <= set(self.origin["columns"]), "the training file lacks a feature")
-        count = len(columns) + sum(self.preparation.widths.values())
-        require(self.estimator.n_features_in_ == count, "the columns do not fit the estimator")
 
 
 def _kernel_needs(estimator: Any) -> KernelNeeds:
@@ -83,16 +49,24 @@ def _kernel_needs(estimator: Any) -> KernelNeeds:
 
 
 def _inner_has(method: str) -> Any:
-    return available_if(lambda self: hasattr(getattr(self, "estimator_", self.estimator), method))
+    """Return a decorator for a method that exists only if the estimator has this one."""
+    return available_if(lambda self: hasattr(self._inner, method))
 
 
 class TableModel(MetaEstimatorMixin, Estimator):
     """An estimator that standardises numeric columns and one-hot encodes text ones first.
 
+    It has the methods and fitted attributes of its estimator, in the table's own units and columns.
+    Intervals, ``cv_predictions_``, ``epsilon_``, ``error_bound_``, and a search's scores, C and ε
+    are in the target's units. ``coef_``, ``intercept_`` and derivatives are for the raw columns,
+    and ``feature_importances_`` adds up the parts of a text column. γ and the optimisation report
+    describe the prepared problem. Whatever has no such meaning raises an AttributeError that says
+    why, and is found on ``estimator_``.
+
     Parameters
     ----------
     estimator : estimator
-        A classifier, regressor or outlier detector of fastsvm.
+        A classifier, regressor or outlier detector. Its parameters apply to the prepared data.
     scale : bool, default=True
         Whether to standardise the numeric columns, and a regressor's target. Sparse data
         stays sparse, and keeps the relative sizes of its columns unless they are plainly in
@@ -153,7 +127,6 @@ class TableModel(MetaEstimatorMixin, Estimator):
     target_centre_ = View("target_centre")
     target_scale_ = View("target_scale")
     _commonest = View("preparation.commonest")
-    _origin = View("origin")
 
     def __init__(
         self, estimator: Any, *, scale: bool = True, missing: str = "error", free_text: Any = ()
@@ -167,6 +140,40 @@ class TableModel(MetaEstimatorMixin, Estimator):
         tags = get_tags(self.estimator)
         tags.input_tags.allow_nan = self.missing == "median"
         return tags
+
+    @property
+    def _inner(self) -> Any:
+        return self.estimator if self._fitted is None else self._fitted.estimator
+
+    def __getattr__(self, name: str) -> Any:
+        """Return what the estimator has under this name, in the table's units and columns."""
+        is_own = name.startswith(("_", "set_")) or name in self._rules or hasattr(type(self), name)
+        is_parameter = not is_own and name in self._inner.get_params(deep=False)
+        if is_own or is_parameter:
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        if name == "predict_interval" and self._fitted and self._fitted.errors is not None:
+            return self._held_out_intervals
+        item = getattr(self._inner, name)
+        if name in METHODS_OF_ROWS:
+
+            @wraps(item)
+            def method(X: Data, *arguments: Any, **options: Any) -> Any:
+                prepared = self.prepare(X)
+                result = getattr(self._inner, name)(prepared, *arguments, **options)
+                return METHODS_OF_ROWS[name](self._fitted, result)
+
+            return method
+        reason = "it takes or describes prepared rows, and not those of the table"
+        if name in ATTRIBUTES:
+            try:
+                return ATTRIBUTES[name](self._require_fitted(), item)
+            except AttributeError as error:
+                reason = str(error)
+        raise AttributeError(f"This TableModel has no {name}, as {reason}. See estimator_.{name}.")
+
+    def __dir__(self) -> list[str]:
+        passed_on = (name for name in (*METHODS_OF_ROWS, *ATTRIBUTES) if hasattr(self, name))
+        return sorted({*super().__dir__(), *passed_on})
 
     def __setattr__(self, name: str, item: Any) -> None:
         """Refuse the fitted attributes that predictions would not follow."""
@@ -214,17 +221,22 @@ class TableModel(MetaEstimatorMixin, Estimator):
         features, preparation = learn_preparation(X, self.scale, self.free_text, needs)
         centre: Any = 0.0
         scale: Any = 1.0
+        scorings = {}
         if is_regressor(self.estimator) and self.scale:
             y = check_outputs(self, X, y)
             centre, scale = means_and_scales(y.reshape(len(y), -1))
             centre, scale = (centre, scale) if y.ndim == 2 else (centre.item(), scale.item())
-            y = (y - centre) / scale
+            y, scorings = (y - centre) / scale, scorings_with_units(self.estimator)
+        estimator = clone(self.estimator)
+        scorers = {n: in_target_units(estimator, s, centre, scale) for n, s in scorings.items()}
+        estimator.set_params(**scorers).fit(preparation.apply(X, features, fills), y, **params)
         self._fitted = FittedTable(
             features=features,
             preparation=preparation,
             target_centre=centre,
             target_scale=scale,
-            estimator=clone(self.estimator).fit(preparation.apply(X, features, fills), y, **params),
+            estimator=estimator.set_params(**scorings),
+            scores_target=True,
         )
         return self
 
@@ -238,32 +250,56 @@ class TableModel(MetaEstimatorMixin, Estimator):
         """Return the training column that each prepared one comes from, for `io.to_c`."""
         return resolve(self).inputs.steps[0].sources(np.arange(self.n_features_in_))
 
-    @property
-    def classes_(self) -> Any:
-        return self.estimator_.classes_
-
     @returns("ndarray of shape (n_samples,)")
     def predict(self, X: Data) -> Any:
         """Return the estimator's prediction, for a regressor in the target's own units."""
         prepared = self.prepare(X)
-        predicted = self.estimator_.predict(prepared)
-        if is_regressor(self.estimator_):
-            return self.target_centre_ + self.target_scale_ * predicted
-        return predicted
+        return targets(self._fitted, self.estimator_.predict(prepared))
 
-    @_inner_has("decision_function")  # type: ignore[untyped-decorator]
-    @returns("ndarray")
-    def decision_function(self, X: Data) -> Array:
-        """Return the estimator's decision values."""
-        prepared = self.prepare(X)
-        return np.asarray(self.estimator_.decision_function(prepared))
+    @_inner_has("fit_predict")  # type: ignore[untyped-decorator]
+    @returns("ndarray of shape (n_samples,)")
+    def fit_predict(self, X: Data, y: Data = None, **params: Any) -> Any:
+        """Fit an outlier detector, and return +1 for each inlier of X and −1 for each outlier."""
+        return self.fit(X, y, **params).predict(X)
 
-    @_inner_has("predict_proba")  # type: ignore[untyped-decorator]
-    @returns("ndarray of shape (n_samples, n_classes)")
-    def predict_proba(self, X: Data) -> Array:
-        """Return the probability of each of ``classes_``."""
-        prepared = self.prepare(X)
-        return np.asarray(self.estimator_.predict_proba(prepared))
+    def _held_out_intervals(self, X: Data, confidence_level: float = 0.9) -> Array:
+        """Return intervals as `SVRCV.predict_interval` does, from the errors of `fastsvm train`."""
+        fitted = self._fitted
+        return intervals(self.predict(X), fitted.errors, fitted.error_weights, confidence_level)
+
+    @_inner_has("decision_gradient")  # type: ignore[untyped-decorator]
+    def decision_gradient(self, X: Data, model: int = 0) -> Array:
+        """Return the gradient by the table's own columns, with NaN for those of text.
+
+        Parameters
+        ----------
+        X, model
+            As for :meth:`SVC.decision_gradient`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+        """
+        return derivatives(
+            self._fitted, self._inner.decision_gradient(self.prepare(X), model), model
+        )
+
+    @_inner_has("decision_hessian")  # type: ignore[untyped-decorator]
+    def decision_hessian(self, X: Data, model: int = 0) -> Array:
+        """Return the second derivatives by the table's own columns, with NaN for those of text.
+
+        Parameters
+        ----------
+        X, model
+            As for :meth:`SVC.decision_gradient`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features, n_features)
+        """
+        return derivatives(
+            self._fitted, self._inner.decision_hessian(self.prepare(X), model), model
+        )
 
     @_inner_has("score")  # type: ignore[untyped-decorator]
     def score(self, X: Data, y: Data, sample_weight: Data = None, **params: Any) -> float:
@@ -316,5 +352,16 @@ def _resolve_table(table: TableModel) -> Resolved:
     def around(estimator: Any) -> Any:
         return table._with(_fitted=replace(fitted, estimator=estimator))
 
+    preparation = fitted.preparation
+    schema = Schema(
+        categories=preparation.categories,
+        free_text=list(preparation.vocabularies),
+        is_scaled=bool(preparation.centre.any() or (preparation.scale != 1).any()),
+        has_medians=True,
+        target_names=fitted.outputs,
+        origin=fitted.origin,
+    )
     units = fitted.target_centre, fitted.target_scale
-    return resolve(fitted.estimator).inside([_Preparer(table)], around, *units)
+    return replace(
+        resolve(fitted.estimator).inside([_Preparer(table)], around, *units), schema=schema
+    )

@@ -1,6 +1,7 @@
 """A one-class model whose threshold comes from held-out rows."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Annotated, Any, ClassVar
 
@@ -9,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import check_cv
 
 from .._help import returns
+from .._model.conformal import p_values, quantile_table, upper_limit
 from .._model.fitted import FittedKernelSVM
 from .._model.kernel import KernelModel
 from .._parameters import RANDOM_STATE, Rule, number
@@ -22,7 +24,6 @@ from .._state.fields import floats
 from .._types import Array, Data, Matrix
 from .._validation import Features
 from ..estimators.one_class import OneClassSVM
-from .conformal import p_values, quantile_table, upper_limit
 from .splits import CV, is_count, shuffled_folds, split, usual_count
 
 # Scores that agree to this share of the largest tie. Rows that tie with the threshold are inliers.
@@ -71,7 +72,10 @@ def _held_out_scores(
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FittedOneClassCV(FittedKernelSVM):
-    """The model's intercept is minus the threshold. The reports are of `solved_intercept`."""
+    """A one-class model whose intercept is minus the threshold from held-out rows.
+
+    Its reports describe the model with `solved_intercept`, which the solver found.
+    """
 
     solved_intercept: Annotated[Array, floats("binary models")]
     # The table of minus the held-out scores that conformal.py describes.
@@ -80,6 +84,9 @@ class FittedOneClassCV(FittedKernelSVM):
 
     def as_solved(self) -> "FittedOneClassCV":
         return replace(self, model=replace(self.model, intercept=self.solved_intercept))
+
+    def with_held_out_scores(self, move: Callable[[Array], Array]) -> "FittedOneClassCV":
+        return replace(self, anomalies=-move(-self.anomalies))
 
 
 @dataclass(eq=False, repr=False)
@@ -220,6 +227,6 @@ class OneClassSVMCV(OneClassSVM):
 
     @returns("ndarray of shape (n_samples,)")
     def p_values(self, X: Data) -> Array:
-        """The chance that a normal row scores as low as each of these."""
+        """Return the chance that a normal row scores as low as each of these."""
         scores, fitted = self.score_samples(X), self._fitted
         return p_values(fitted.anomalies, fitted.anomaly_weights, -scores)

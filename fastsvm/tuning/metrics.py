@@ -1,10 +1,12 @@
-"""The commonest scores, for many folds at once. scikit-learn's cost more than a warm fit does.
+"""The commonest scores, for the searches and the command line.
 
+They score many folds at once, as a call of scikit-learn's costs more than a warm fit does.
 Each takes the true and the predicted values of some rows, their weights, and the number of each
 row's fold among `count`. A fold in which the score is undefined gets NaN.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,12 +25,13 @@ def _means(values: Any, weight: Array, folds: Indices, count: int) -> Array:
 
 
 def accuracy(truth: Any, found: Any, weight: Array, folds: Indices, count: int) -> Array:
-    """A row with several labels is right only if all of them are."""
+    """Return the share of right rows. One with several labels is right only if all of them are."""
     are_right = (truth == found).reshape(len(truth), -1).all(axis=1)
     return _means(are_right, weight, folds, count)[:, 0]
 
 
 def balanced_accuracy(truth: Any, found: Any, weight: Array, folds: Indices, count: int) -> Array:
+    """Return the mean, over the classes that occur, of the share of their rows that is right."""
     if truth.ndim == 2:
         raise ValueError("Balanced accuracy is for classes, and y has several labels.")
     _, cells = np.unique(folds * (truth.max() + 1) + truth, return_inverse=True)
@@ -36,7 +39,14 @@ def balanced_accuracy(truth: Any, found: Any, weight: Array, folds: Indices, cou
     return accuracy(truth, found, weight / np.where(totals, totals, 1)[cells], folds, count)
 
 
+def _explained_share(error: Any, spread: Any) -> Array:
+    """Return r² from the squared errors and deviations. For a constant target it is 1 or 0."""
+    shares = 1 - error / np.where(spread > 0, spread, 1)
+    return np.asarray(np.where(spread > 0, shares, error == 0))
+
+
 def r2(truth: Any, found: Any, weight: Array, folds: Indices, count: int) -> Array:
+    """Return the share of the variance that is explained, as a mean over the targets."""
     truth, found = truth.reshape(len(truth), -1), found.reshape(len(truth), -1)
     some = np.zeros((count, truth.shape[1]))
     some[folds] = truth
@@ -46,16 +56,62 @@ def r2(truth: Any, found: Any, weight: Array, folds: Indices, count: int) -> Arr
     size = np.where(size > 0, size, 1.0)
     error = _means(((found - truth) / size) ** 2, weight, folds, count)
     spread = _means((deviations / size) ** 2, weight, folds, count)
-    scores = np.where(spread > 0, 1 - error / np.where(spread > 0, spread, 1), error == 0)
+    scores = _explained_share(error, spread)
     return np.where(np.bincount(folds, minlength=count) > 1, scores.mean(axis=1), np.nan)
 
 
 def squared_error(truth: Any, found: Any, weight: Array, folds: Indices, count: int) -> Array:
+    """Return minus the mean squared error."""
     return np.asarray(-_means((found - truth) ** 2, weight, folds, count).mean(axis=1))
 
 
 def absolute_error(truth: Any, found: Any, weight: Array, folds: Indices, count: int) -> Array:
+    """Return minus the mean absolute error."""
     return np.asarray(-_means(np.abs(found - truth), weight, folds, count).mean(axis=1))
+
+
+def overall(metric: Metric, truth: Any, found: Any, weight: Array | None = None) -> float:
+    """Return the score of all these rows as one fold."""
+    weight = np.ones(len(truth)) if weight is None else weight
+    return float(metric(truth, found, weight, np.zeros(len(truth), np.intp), 1)[0])
+
+
+@dataclass
+class RunningAccuracy:
+    """The accuracy of rows that come a batch at a time."""
+
+    count: int = 0
+    n_right: int = 0
+
+    def add(self, truth: Any, found: Any) -> None:
+        self.count += len(truth)
+        self.n_right += round(len(truth) * overall(accuracy, truth, found))
+
+    def score(self) -> float:
+        return self.n_right / self.count if self.count else np.nan
+
+
+@dataclass
+class RunningR2:
+    """The r² of rows that come a batch at a time."""
+
+    count: int = 0
+    # For each target: its mean, and the sums of its squared deviations and squared errors.
+    mean: Any = 0.0
+    spread: Any = 0.0
+    error: Any = 0.0
+
+    def add(self, truth: Any, found: Any) -> None:
+        """Add a batch by the update of Chan, Golub and LeVeque, in which no large mean cancels."""
+        before, self.count = self.count, self.count + len(truth)
+        own_mean = truth[0] + (truth - truth[0]).mean(axis=0)  # exact for a constant target
+        shift, share = own_mean - self.mean, len(truth) / self.count
+        self.spread += ((truth - own_mean) ** 2).sum(axis=0) + shift**2 * before * share
+        self.error += ((truth - found) ** 2).sum(axis=0)
+        self.mean += shift * share
+
+    def score(self) -> float:
+        return float(_explained_share(self.error, self.spread).mean()) if self.count > 1 else np.nan
 
 
 # Classes come as their numbers.

@@ -1,16 +1,16 @@
 """How a search stands in for its best estimator."""
 
 import copy
-from dataclasses import replace
 from typing import Any, ClassVar
 
-from .._estimator import Estimator
+from .._estimator import Estimator, View
 
 
 class PassesOn(Estimator):
-    """Shows the methods and fitted attributes of `best_estimator_` as its own."""
+    """A search that shows the methods and fitted attributes of `best_estimator_` as its own."""
 
     _estimator: ClassVar[Any]
+    _features = View("features")
 
     def _model(self, **point: Any) -> Any:
         """Return an unfitted estimator at a point."""
@@ -23,7 +23,7 @@ class PassesOn(Estimator):
         return self._best() if self.__sklearn_is_fitted__() else self._model()
 
     def _passes_on(self, name: str) -> bool:
-        """Parameters are not passed on, nor the methods that set them."""
+        """Return whether a name is a fitted attribute, or a method that sets no parameter."""
         is_method = callable(getattr(self._estimator, name, None))
         return (name.endswith("_") or is_method) and not name.startswith(("_", "set_"))
 
@@ -33,14 +33,12 @@ class PassesOn(Estimator):
         return getattr(self._best() if name.endswith("_") else self._best_or_unfitted(), name)
 
     def __setattr__(self, name: str, item: Any) -> None:
-        """A fitted attribute is assigned to a copy of the best estimator, which may refuse it."""
+        """Assign a fitted attribute to a copy of the best estimator, which may refuse it."""
         is_fitted_attribute = name.endswith("_") and hasattr(self._estimator, name)
         if is_fitted_attribute and self.__sklearn_is_fitted__():
             best = copy.copy(self._best())
             setattr(best, name, item)
-            self._fitted = replace(
-                self._fitted, best_estimator=best, features=best._fitted.features
-            )
+            self.best_estimator_, self._features = best, best._fitted.features
         else:
             super().__setattr__(name, item)
 

@@ -330,3 +330,11 @@ def test_ctrl_c_ends_all_cells_and_leaves_no_model():
     assert time.monotonic() - start < 30
     assert threading.active_count() <= threads
     assert not hasattr(model, "estimators_")
+
+
+def test_labels_that_were_balanced_on_all_rows_are_certified():
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    y, weight = X[:, :2] + 0.3 * X[:, 2:] > [1.0, 0.3], 1.0 + np.arange(300) % 3
+    model = LocalSVC(cell_size=80, class_weight="balanced").fit(X, y, weight)
+    assert all(report["converged"] for report in certify(model, X, y, weight))
+    assert not all(report["converged"] for report in certify(model, X, y, 2 * weight))

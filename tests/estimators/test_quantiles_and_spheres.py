@@ -3,12 +3,13 @@
 import numpy as np
 import oracle
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from samples import blobs, both_sizes, task
 from scipy.optimize import minimize
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from fastsvm import SVDD, SVR, Kernel, OneClassSVM, QuantileSVR, certify, io
+from fastsvm import SVDD, SVR, Kernel, OneClassSVM, QuantileSVR, certify, compress, io
 
 KERNELS = ["rbf", "linear", "tanimoto", Kernel("poly", 0.3, 2, 1.0) + Kernel("cosine")]
 
@@ -126,3 +127,32 @@ def test_quantiles_cover_their_shares_and_never_cross(tmp_path):
 def test_a_quantile_must_lie_between_0_and_1(quantile):
     with pytest.raises(ValueError, match="'quantile' parameter"):
         QuantileSVR(quantile).fit([[0.0], [1.0]], [0, 1])
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize(
+    "kernel",
+    ["linear", Kernel("poly", 0.5, 1, 1.0), 0.3 * Kernel("linear", columns=[0]) + Kernel("rbf")],
+    ids=str,
+)
+def test_a_sphere_does_not_depend_on_the_offset_of_a_column(kernel, form, tmp_path):
+    near = np.random.default_rng(0).integers(-64, 64, (80, 2)) / 16
+    far = form(near + np.array([1.7e9, 0]))
+    expected = SVDD(0.2, kernel=kernel, tol=1e-8).fit(near)
+    io.save(SVDD(0.2, kernel=kernel, tol=1e-8).fit(far), tmp_path / "model")
+    model = io.load(tmp_path / "model")
+    assert_allclose(model.decision_function(far), expected.decision_function(near), atol=1e-5)
+    assert model.radius_ == pytest.approx(expected.radius_)
+    assert abs(model.support_vectors_ - far[model.support_]).max() == 0
+    assert certify(model, far)[0]["converged"]
+    assert np.mean(compress(model, 15).predict(far) == model.predict(far)) > 0.85
+
+
+def test_the_attributes_of_a_far_sphere_are_those_of_the_raw_rows():
+    X = 500 + blobs(60, features=2)[0]
+    model = SVDD(0.2, kernel="linear").fit(X)
+    centre, before = model.coef_[0], model.decision_function(X)
+    assert_allclose(before, model.radius_**2 - ((X - centre) ** 2).sum(axis=1), atol=1e-7)
+    assert model.intercept_ == pytest.approx((model.radius_**2 - centre @ centre) / 2, abs=1e-7)
+    model.intercept_ = model.intercept_ + 1
+    assert_allclose(model.decision_function(X), before + 2)

@@ -9,8 +9,8 @@ import pytest
 import scipy.sparse as sp
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import metrics
-from sklearn.model_selection import cross_val_predict
+from sklearn import metrics, svm
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
 
 import fastsvm as fs
 from fastsvm import SVC, SVR, Kernel, io
@@ -156,3 +156,85 @@ def test_an_assignment_is_followed_or_refused():
         model.intercept_ = 0.0
     with pytest.raises(AttributeError, match="only a regressor"):
         TableModel(SVC()).fit(X, CODES).target_scale_ = 2.0
+
+
+RAW = X * [1000, 0.01, 1] + [5e4, 3, 0]
+FRAME = pd.DataFrame(
+    {"a": RAW[:, 0], "kind": np.array(list("uvw"))[np.arange(60) % 3], "b": RAW[:, 1]}
+)
+
+
+def percentage_error(model, rows, y):
+    return -np.mean(np.abs(model.predict(rows) / y - 1))
+
+
+@pytest.mark.filterwarnings("ignore:.*Extend")
+@pytest.mark.parametrize("scoring", ["neg_mean_absolute_percentage_error", percentage_error])
+@pytest.mark.parametrize("is_ours", [True, False])
+def test_a_search_scores_the_target_in_its_own_units(scoring, is_ours):
+    options = {"cv": KFold(3), "scoring": scoring}
+    search = GridSearchCV(SVR(gamma=0.3, tol=1e-8), {"C": [0.1, 2.0], "epsilon": [0.1]}, **options)
+    if is_ours:
+        search = fs.SVRCV([0.1, 2.0], [0.1], [0.3], search="grid", tol=1e-8, **options)
+    model = pickle.loads(pickle.dumps(TableModel(search).fit(RAW, TARGET)))
+    rows, results = model.prepare(RAW), model.cv_results_
+    for point, score in zip(results["params"], results["mean_test_score"], strict=True):
+        plain = svm.SVR(**{"gamma": 0.3, **point}, tol=1e-8)
+        assert score == pytest.approx(cross_val_score(plain, rows, TARGET, **options).mean())
+    assert model.best_params_["C"] == pytest.approx(2 * TARGET.std())
+    assert model.best_score_ == pytest.approx(results["mean_test_score"].max())
+    assert_allclose(results["param_epsilon"], 0.1 * TARGET.std())
+
+
+@pytest.mark.parametrize("y", [TARGET, np.column_stack([TARGET, X[:, 1] / 50])], ids=np.ndim)
+def test_intervals_and_held_out_predictions_are_in_the_units_of_the_target(y):
+    model = TableModel(fs.SVRCV([1.0], [0.1], [0.3], tol=1e-8)).fit(RAW, y)
+    errors = np.sort(np.abs(model.cv_predictions_ - y), axis=0)
+    assert metrics.r2_score(y, model.cv_predictions_) > 0.7
+    ends = model.predict_interval(RAW, confidence_level=0.8)
+    assert_allclose(ends.mean(axis=-1), model.predict(RAW))
+    # The conformal rank is ⌈0.8 · 61⌉, and the stored errors are rounded up to 16 bits.
+    assert_allclose(np.diff(ends[0]).squeeze() / 2, errors[48], rtol=2**-15)
+    assert_allclose(model.best_params_["epsilon"], 0.1 * y.std(axis=0))
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize(
+    ("estimator", "y"),
+    [
+        (SVR(kernel="linear"), TARGET),
+        (fs.LinearSVR(), np.column_stack([TARGET, X[:, 1]])),
+        (fs.LinearSVC(), np.arange(60) % 3),
+    ],
+    ids=["kernel", "targets", "classes"],
+)
+def test_the_weights_of_a_linear_model_apply_to_the_raw_columns(estimator, y, form):
+    model = TableModel(estimator).fit(form(RAW), y)
+    expected = getattr(model, "decision_function", model.predict)(form(RAW))
+    assert_allclose((RAW @ model.coef_.T + model.intercept_).squeeze(), expected, atol=1e-8)
+
+
+def test_derivatives_and_importances_are_by_the_tables_own_columns():
+    model = TableModel(SVR()).fit(FRAME, TARGET)
+    gradient, hessian = model.decision_gradient(FRAME), model.decision_hessian(FRAME)
+    for place, name, step in [(0, "a", 0.01), (2, "b", 1e-7)]:
+        up, down = (FRAME.assign(**{name: FRAME[name] + each}) for each in (step, -step))
+        slopes = (model.predict(up) - model.predict(down)) / (2 * step)
+        assert_allclose(gradient[:, place], slopes, rtol=1e-4)
+        bends = (model.decision_gradient(up) - model.decision_gradient(down)) / (2 * step)
+        assert_allclose(hessian[:, place], bends, rtol=1e-4)
+    assert np.isnan(gradient[:, 1]).all()
+    a, b, *kinds = model.estimator_.feature_importances_
+    assert_allclose(model.feature_importances_, [a, sum(kinds), b])
+
+
+def test_what_has_no_meaning_in_the_table_is_refused_with_the_reason():
+    model = TableModel(fs.OneClassSVMCV(0.1)).fit(FRAME)
+    assert_array_equal(model.p_values(FRAME) > 0.1, model.fit_predict(FRAME) > 0)
+    assert_allclose(model.score_samples(FRAME) - model.offset_, model.decision_function(FRAME))
+    assert {"p_values", "converged_"} <= set(dir(model))
+    assert not hasattr(model, "predict_proba")
+    with pytest.raises(AttributeError, match="prepared rows"):
+        _ = model.support_vectors_
+    with pytest.raises(AttributeError, match="'kind' has a weight for each"):
+        _ = TableModel(fs.LinearSVC()).fit(FRAME, CODES).coef_

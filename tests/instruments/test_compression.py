@@ -160,3 +160,45 @@ def test_threads_change_no_bit():
 def test_a_model_without_a_feature_space_is_refused(model):
     with pytest.raises(ValueError, match="semidefinite"):
         compress(model.fit(*noisy(40)), 5)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize(
+    ("model", "classes"),
+    [
+        (fs.LocalSVC(probability=True), 2),
+        (fs.LocalSVC(probability=True, decision_function_shape="ovo"), 4),
+        (fs.LocalSVC(probability=True, multi_class="ovr"), 4),
+        (fs.LocalSVR(), 3),
+    ],
+    ids=["two", "pairs", "rest", "regression"],
+)
+def test_a_local_model_keeps_its_budget_and_its_bound(model, classes, form, tmp_path):
+    X, y = noisy(400, classes)
+    X = form(X)
+    model = clone(model).set_params(cell_size=100).fit(X, y)
+    io.save(compress(model, 90), tmp_path / "model")
+    small, cells = io.load(tmp_path / "model"), model.apply(X)
+    assert sum(len(cell.support_) for cell in small.estimators_) == 90
+    for number, pair in enumerate(zip(model.estimators_, small.estimators_, strict=True)):
+        rows = X[np.flatnonzero(cells == number)]
+        before, after = (each._predict(rows) for each in pair)
+        assert np.abs(after - before).max() <= small.error_bound_
+    assert small.converged_ is None
+    assert small.score(X, y) > model.score(X, y) - 0.05
+    if hasattr(model, "predict_proba"):
+        assert np.abs(small.predict_proba(X) - model.predict_proba(X)).mean() < 0.05
+        assert small.decision_function(X).shape == model.decision_function(X).shape
+
+
+def test_a_local_models_vectors_go_to_the_cell_that_needs_them():
+    x = np.append(np.linspace(0, 1, 100), np.linspace(50, 70, 100))[:, None]
+    y = np.sin(2 * x[:, 0]) + 0.01 * np.cos(999 * x[:, 0])
+    table = io.TableModel(fs.LocalSVR(cell_size=100, gamma=1, epsilon=0), scale=False).fit(x, y)
+    small = compress(table, 30)
+    narrow, wide = (small.estimator_.estimators_[cell] for cell in small.apply([[0.5], [60.0]]))
+    assert len(narrow.support_) < len(wide.support_) / 3
+    assert np.abs(small.predict(x) - table.predict(x)).max() <= small.error_bound_
+    assert_array_equal(compress(table, 200).predict(x), table.predict(x))
+    with pytest.raises(ValueError, match="at least 2"):
+        compress(table, 1)

@@ -263,7 +263,7 @@ def test_documents_are_explained_word_by_word():
         SVC(kernel=Kernel("linear") * Kernel("rbf")),
         SVC(kernel=lambda a, b: a @ b.T),
         fs.SVDD(kernel="linear"),
-        fs.LocalSVC(),
+        fs.LocalSVC(cell_size=10),
         make_pipeline(PCA(2), SVC()),
     ],
     ids=lambda model: str(model)[:24],
@@ -272,6 +272,13 @@ def test_a_model_with_no_exact_method_is_refused(model):
     X, y = blobs(40)
     with pytest.raises(ValueError, match=r"shap\.KernelExplainer"):
         explain(model.fit(X, y), X)
+
+
+def test_a_local_model_of_one_cell_is_explained_as_the_exact_model():
+    X, y = blobs(40, classes=3)
+    found, exact = (explain(kind().fit(X, y), X[:3]) for kind in (fs.LocalSVC, SVC))
+    assert_allclose(found.values, exact.values, atol=1e-9)
+    assert found.output_names == exact.output_names
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "laplacian", "matern", "poly", "chi2", "tanimoto"])

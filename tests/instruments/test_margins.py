@@ -7,7 +7,7 @@ from sklearn.datasets import make_blobs
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fastsvm import SVC, SVR, margin_summary
+from fastsvm import SVC, SVR, LocalSVC, margin_summary
 
 COUNTS = ("misclassified", "inside", "on", "outside")
 
@@ -45,3 +45,30 @@ def test_what_has_no_margins_is_refused():
         margin_summary(SVR().fit(X, y), X, y)
     with pytest.raises(ValueError, match="never saw, such as 7"):
         margin_summary(SVC().fit(X, y), X, [0, 7])
+
+
+@pytest.mark.parametrize(("classes", "multi_class"), [(2, "ovo"), (4, "ovo"), (4, "ovr")])
+def test_a_local_models_margins_are_those_that_its_cells_were_solved_for(classes, multi_class):
+    X, y = make_blobs(300, centers=classes, cluster_std=2.0, random_state=0)
+    model = LocalSVC(cell_size=80, C=2, tol=1e-8, multi_class=multi_class).fit(X, y)
+    margins, cells = margin_summary(model, X, y)["margins"], model.apply(X)
+    for number, cell in enumerate(model.estimators_):
+        own = margins[cells == number]
+        is_support = np.isin(np.arange(len(own)), cell.support_)
+        assert (own[is_support] < 1 + 1e-6).all()
+        assert (own[~is_support] > 1 - 1e-6).all()
+
+
+def test_a_class_that_a_cell_lacks_is_on_the_wrong_side():
+    X, y = make_blobs(120, centers=[[0, 0], [30, 0], [0, 30]], random_state=0)
+    summary = margin_summary(LocalSVC(cell_size=20).fit(X, y), X, (y + 1) % 3)
+    assert summary["misclassified"] == len(X)
+    assert (summary["margins"] < 0).all()
+
+
+def test_with_labels_a_rows_margin_is_its_least():
+    X = np.array([[-1.0, -2], [-1, 2], [1, -2], [1, 2]])
+    model = SVC(kernel="linear", C=10).fit(X, X > 0)  # the labels' values are x₀ and x₁ / 2
+    summary = margin_summary(model, [[3.0, 1], [3, -4]], [[1, 1], [1, 1]])
+    np.testing.assert_allclose(summary["margins"], [0.5, -2], atol=1e-6)
+    assert [summary[name] for name in COUNTS] == [1, 1, 0, 0]
