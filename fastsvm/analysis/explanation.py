@@ -2,23 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
 
-from .._model.heads import Quantiles, Regression, Sphere, value_factor
+from .._model.heads import Quantiles, Regression, Sphere, Vote, value_factor
 from .._model.inputs import MixedColumnsError
 from .._model.kernel import KernelModel
 from .._model.linear import LinearModel
+from .._model.local import LocalModel
 from .._model.resolve import Resolved, resolve
 from .._runtime import Job, require_memory
 from .._types import Array, Data, Indices, Matrix
 from .._validation import as_dense, as_matrix
 from ..kernels.algebra import LINEAR, is_of_distances
 from ..kernels.shapley import Game, kernel_values, no_exact_method
+from .coalitions import values_of_local_model
 
 _BACKGROUND_ROWS = 50
+_Explained = KernelModel | LinearModel | LocalModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,38 +105,49 @@ def _word_players(svm: Resolved, rows: Matrix) -> _Players:
     return _Players([str(name) for name in names], rows, np.arange(rows.shape[1]))
 
 
-def _own_background(model: KernelModel | LinearModel, n_features: int) -> Matrix:
+def _own_background(svm: Resolved, n_features: int) -> Matrix:
     """Return a sample of the support vectors, or the training mean, or failing those the origin."""
-    if isinstance(model, LinearModel) and model.mean is not None:
-        return model.mean.as_array(n_features)[None]
-    if isinstance(model, KernelModel) and len(model.support):
-        # The legacy generator has the same stream in every version of NumPy.
-        chosen = np.random.RandomState(0).permutation(len(model.support))[:_BACKGROUND_ROWS]
-        return as_matrix(as_matrix(model.support_vectors)[np.sort(chosen)])
-    return np.zeros((1, n_features))
+    if isinstance(svm.model, LinearModel) and svm.model.mean is not None:
+        return svm.model.mean.as_array(n_features)[None]
+    if not svm.n_vectors:
+        return np.zeros((1, n_features))
+    parts = [each.support_vectors for each in svm.expansions]
+    vectors = as_matrix(sp.vstack(parts) if sp.issparse(parts[0]) else np.vstack(parts))
+    # The legacy generator has the same stream in every version of NumPy.
+    chosen = np.random.RandomState(0).permutation(svm.n_vectors)[:_BACKGROUND_ROWS]
+    return as_matrix(vectors[np.sort(chosen)])
 
 
-def _explained_model(svm: Resolved) -> KernelModel | LinearModel:
+def _explained_model(svm: Resolved) -> _Explained:
     """Return the function to explain, or raise if it has no exact values."""
-    if len(svm.expansions) > 1:
-        raise no_exact_method(
-            "a local model switches between cells at hyperplanes, and the Shapley values of such "
-            "a switch are those of a weighted vote, which are #P-hard to compute"
-        )
     if not svm.expansions:
-        raise no_exact_method(f"{type(svm.estimator).__name__} is not one SVM of fastsvm")
+        raise no_exact_method(f"{type(svm.estimator).__name__} is not an SVM of fastsvm")
     model: KernelModel | LinearModel = svm.expansions[0]
     if isinstance(model, LinearModel):
         return model
     if not model.has_formula:
         raise no_exact_method("a callable or precomputed kernel hides its formula")
+    if svm.local is not None and len(svm.expansions) > 1:
+        return svm.local
     if isinstance(svm.head, Sphere) and not is_of_distances(model.kernel):
         raise no_exact_method("a sphere has them only with a kernel of a distance")
     # Sorted quantiles are no sum of kernel values.
     return replace(model, quantiles=None) if isinstance(svm.head, Quantiles) else model
 
 
-def _values(model: KernelModel | LinearModel, game: Game, job: Job) -> Array:
+def _outputs(model: _Explained, X: Matrix, job: Job) -> Array:
+    """Return a column for each output to explain: a prediction, or a decision function."""
+    if isinstance(model, LocalModel) and model.classes is not None:
+        has_many_pairs = isinstance(model.head, Vote) and len(model.classes) > 2
+        answer = "decisions" if has_many_pairs else "scores"
+        return np.asarray(model.predict(X, job, answer)).reshape(X.shape[0], -1)
+    return np.asarray(model.predict(X, job))
+
+
+def _values(model: _Explained, game: Game, n_outputs: int, job: Job) -> Array:
+    """Return the Shapley values, of shape (rows, players, outputs)."""
+    if isinstance(model, LocalModel):
+        return values_of_local_model(partial(_outputs, model, job=job), game, n_outputs)
     if isinstance(model, LinearModel) or model.kernel == LINEAR:
         return game.linear_values(model.weights)
     coef = model.coef_by_output() * value_factor(model.head)
@@ -151,7 +166,8 @@ def explain(model: Any, X: Data, background: Data = None) -> Explanation:
     model : estimator, search, TableModel or pipeline
         Fitted. It is linear, or has a kernel made of sums and products of RBF, Laplacian and χ²
         kernels, to which linear and Tanimoto kernels may be added. A pipeline's steps may scale,
-        impute, encode or select columns. A one-hot column counts as one feature.
+        impute, encode or select columns. A one-hot column counts as one feature. A local model may
+        have any built-in kernel, but at most 10 features, as each one doubles the work.
     X : {array-like, sparse matrix} of shape (n_samples, n_features), or documents
         A data frame's columns are matched by name. If the model starts with a vectorizer, X is a
         list of documents, and the features are the words' weights that the SVM sees.
@@ -183,15 +199,20 @@ def explain(model: Any, X: Data, background: Data = None) -> Explanation:
     rows = _prepared(svm, X, names)
     players = _word_players(svm, rows) if takes_documents else _column_players(svm, X)
     if background is None:
-        others = _own_background(function, rows.shape[1])
+        others = _own_background(svm, rows.shape[1])
     else:
         others = _prepared(svm, background, names)
-    n_rows, n_players, n_outputs = rows.shape[0], len(players.names), function.n_outputs
-    require_memory(n_rows, n_players * n_outputs, "The explanation", "Pass fewer rows at a time.")
+    n_rows, n_players = rows.shape[0], len(players.names)
     with Job(svm.n_jobs) as job:
+        base = _outputs(function, others, job).mean(axis=0)
+        n_outputs = len(base)
+        require_memory(
+            n_rows, n_players * n_outputs, "The explanation", "Pass fewer rows at a time."
+        )
         function.predict(rows, job)  # which refuses what the kernel cannot take
-        values = _values(function, Game(rows, others, players.of_columns, n_players), job)
-        base = function.predict(others, job).mean(axis=0)
+        values = _values(
+            function, Game(rows, others, players.of_columns, n_players), n_outputs, job
+        )
     head: Any = svm.head
     if isinstance(head, Regression):
         values, base = head.scale * values, head.centre + head.scale * base

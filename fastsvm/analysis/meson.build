@@ -1,6 +1,7 @@
 sources = [
   '__init__.py',
   'certificates.py',
+  'coalitions.py',
   'compression.py',
   'detectors.py',
   'explanation.py',

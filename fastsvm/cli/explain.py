@@ -11,7 +11,7 @@ from .._model.resolve import resolve
 from .._validation import take_rows
 from ..analysis.explanation import explain
 from ..io.atomic import replacing
-from .models import origin_of, ready_model, refuse_local
+from .models import origin_of, ready_model
 from .new_data import read_batches
 from .output import as_json, counted, print_lines, refuse_overwriting, rounded
 from .picture import Picture
@@ -22,7 +22,6 @@ _MOST_ROWS, _MOST_VALUES, _MOST_SHOWN = 200, 2**22, 20
 def run(options: Namespace) -> None:
     refuse_overwriting(options.plot, options.data, options.model)
     picture, model = Picture(options.plot) if options.plot else None, ready_model(options)
-    refuse_local(model, "explain")
     if not (batches := [batch for batch in read_batches(model, options) if batch.usable.any()]):
         raise ValueError(f"{options.data} has no row without missing values. Try --missing median.")
     widest = max(batches, key=lambda batch: batch.X.shape[1])

@@ -10,14 +10,15 @@ from sklearn.base import OutlierMixin
 from .._estimator import View
 from .._help import returns
 from .._model.fitted import FittedKernelSVM
-from .._model.kernel import KernelModel
+from .._model.kernel import KernelModel, translated
 from .._parameters import BOOLEAN, SHARE, Rule
 from .._runtime import Job
 from .._solvers.backend import LOCAL, Backend
 from .._solvers.formulation import Formulation
+from .._solvers.offsets import large_offsets
 from .._solvers.problems import Problems, rows_by_class
 from .._types import Array, Data, Indices
-from .._validation import Features, check_sample_weight, count_rows
+from .._validation import Features, as_matrix, check_sample_weight, count_rows
 from ..kernels.algebra import Kernel
 from ..kernels.precomputed import diagonal_of
 from ..kernels.steps import Term, evaluate
@@ -215,10 +216,12 @@ class SVDD(OutlierSVM):
         if not isinstance(self.kernel, str | Kernel):
             return super()._solve(backend, X, features, stated, earlier, job)
         _, kernel, gamma = self._settle_kernel(backend, X, stated.sample_weight, job)
-        origin = backend.large_offsets(X) if kernel and _is_linear_in_position(kernel) else None
-        if origin is not None:  # just beside a row, as identical rows of 0 have no scale
+        origin = None
+        if kernel and _is_linear_in_position(kernel):
+            origin = large_offsets(X[stated.problems.rows])
+        if origin is not None:  # just beside a row, as identical rows of 0 would have no scale
             origin = np.nextafter(origin, 0)
-        rows = X if origin is None else backend.shifted(X, -origin)
+        rows = X if origin is None else as_matrix(translated(X, -origin))
         settled = self._with(gamma=gamma)  # a rule for γ applies to the rows as they were given
         fitted = OutlierSVM._solve(settled, backend, rows, features, stated, earlier, job)
         if origin is None or fitted.record is None:

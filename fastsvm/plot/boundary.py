@@ -10,7 +10,7 @@ from .._model.heads import CLASSIFIERS, Regression
 from .._model.kernel import KernelModel
 from .._model.resolve import Resolved, resolve
 from .._types import Array, Data
-from .._validation import as_dense, check_matrix
+from .._validation import as_dense, check_matrix, has_columns
 from ..analysis.margins import label_indices, margins_if_in_each_class
 from ..analysis.support import support_rows
 from .style import (
@@ -104,6 +104,8 @@ def _draw_outliers(plane: _Plane, svm: Any, grid: Data, points: Array, inside: A
 
 
 def _draw_surface(plane: _Plane, predicted: Array, points: Array, y: Array) -> _Entries:
+    if predicted.size > len(predicted):
+        raise ValueError("The surfaces of several quantiles would cover each other. Fit only one.")
     values = predicted.reshape(_RESOLUTION, -1)
     scale = {"vmin": min(values.min(), y.min()), "vmax": max(values.max(), y.max())}
     surface = plane.ax.pcolormesh(*plane.mesh, values, cmap=COLOUR_MAP, rasterized=True, **scale)
@@ -140,6 +142,11 @@ def _check_targets(svm: Resolved, points: Array, y: Data) -> Any:
     if y is None:
         raise ValueError(f"Drawing a {type(svm.estimator).__name__} needs the targets. Pass y.")
     check_consistent_length(points, y)
+    if has_columns(y):
+        raise ValueError(
+            "decision_boundary draws one target, and the regions or surfaces of several would "
+            "cover each other. Fit a model on the one to draw."
+        )
     return column_or_1d(y, dtype=np.float64 if regresses else None)
 
 

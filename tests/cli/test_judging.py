@@ -171,7 +171,7 @@ def test_large_tables_get_local_models(monkeypatch):
     assert "--no-local" in run("train", write([HEADER, *ROWS]), "-o", "model").out
     assert facts("evaluate", "model", "data.csv")["accuracy"] > 0.9
     assert "--no-local" in complaint("export", "model", "-o", "model.c")
-    assert "--no-local" in complaint("explain", "model", "data.csv")
+    assert "Shapley" in run("explain", "model", "data.csv").out
     assert train([HEADER, *ROWS], "--no-local")["estimator"] == "SVC"
 
 

@@ -148,6 +148,11 @@ def test_a_sphere_does_not_depend_on_the_offset_of_a_column(kernel, form, tmp_pa
     assert np.mean(compress(model, 15).predict(far) == model.predict(far)) > 0.85
 
 
+def test_a_row_without_weight_does_not_hide_the_offset_of_a_sphere():
+    X = np.array([[0.0], [1.7e9 + 1], [1.7e9 + 2], [1.7e9 + 5]])
+    assert SVDD(0.1, kernel="linear").fit(X, sample_weight=[0, 1, 1, 1]).radius_ == pytest.approx(2)
+
+
 def test_the_attributes_of_a_far_sphere_are_those_of_the_raw_rows():
     X = 500 + blobs(60, features=2)[0]
     model = SVDD(0.2, kernel="linear").fit(X)

@@ -3,7 +3,7 @@
 import math
 import pickle
 from importlib import import_module
-from itertools import product
+from itertools import permutations, product
 
 import numpy as np
 import pandas as pd
@@ -263,7 +263,6 @@ def test_documents_are_explained_word_by_word():
         SVC(kernel=Kernel("linear") * Kernel("rbf")),
         SVC(kernel=lambda a, b: a @ b.T),
         fs.SVDD(kernel="linear"),
-        fs.LocalSVC(cell_size=10),
         make_pipeline(PCA(2), SVC()),
     ],
     ids=lambda model: str(model)[:24],
@@ -272,6 +271,34 @@ def test_a_model_with_no_exact_method_is_refused(model):
     X, y = blobs(40)
     with pytest.raises(ValueError, match=r"shap\.KernelExplainer"):
         explain(model.fit(X, y), X)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+@pytest.mark.parametrize(
+    ("model", "classes"),
+    [(fs.LocalSVR(), 3), (fs.LocalSVC(), 2), (fs.LocalSVC(decision_function_shape="ovo"), 4)],
+    ids=["regression", "scores", "pairs"],
+)
+def test_a_local_models_values_are_the_mean_gains_over_all_orders(model, classes, form):
+    X, y = blobs(90, 3, classes=classes)
+    model = model.set_params(cell_size=30).fit(form(X), y)
+    function, background = getattr(model, "decision_function", model.predict), X[5:9]
+    expected = np.zeros((3, *function(X[:1]).shape[1:]))
+    for order in permutations(range(3)):
+        mixed = background.copy()
+        for feature in order:
+            before = function(mixed).mean(axis=0)
+            mixed[:, feature] = X[0, feature]
+            expected[feature] += (function(mixed).mean(axis=0) - before) / 6
+    assert_allclose(explain(model, form(X[:2]), background).values[0], expected, atol=1e-9)
+    found = explain(model, form(X[:2]))
+    assert_allclose(found.values.sum(axis=1) + found.base_values, function(X[:2]), atol=1e-9)
+
+
+def test_a_local_model_of_many_features_is_refused_for_the_cost():
+    X, y = blobs(60, 11)
+    with pytest.raises(ValueError, match=r"#P-hard.*has 11"):
+        explain(fs.LocalSVC(cell_size=20).fit(X, y), X[:1])
 
 
 def test_a_local_model_of_one_cell_is_explained_as_the_exact_model():
