@@ -32,15 +32,20 @@ class PassesOn(Estimator):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         return getattr(self._best() if name.endswith("_") else self._best_or_unfitted(), name)
 
+    def _is_fitted_attribute(self, name: str) -> bool:
+        return name.endswith("_") and hasattr(self._estimator, name)
+
     def __setattr__(self, name: str, item: Any) -> None:
         """Assign a fitted attribute to a copy of the best estimator, which may refuse it."""
-        is_fitted_attribute = name.endswith("_") and hasattr(self._estimator, name)
-        if is_fitted_attribute and self.__sklearn_is_fitted__():
+        if self._is_fitted_attribute(name) and self.__sklearn_is_fitted__():
             best = copy.copy(self._best())
             setattr(best, name, item)
             self.best_estimator_, self._features = best, best._fitted.features
-        else:
-            super().__setattr__(name, item)
+            return
+        if name == "_fitted":  # what a subclass assigned before the fit would hide its results
+            for early in list(filter(self._is_fitted_attribute, vars(self))):
+                del self.__dict__[early]
+        super().__setattr__(name, item)
 
     def __dir__(self) -> list[str]:
         best = self._best_or_unfitted()
