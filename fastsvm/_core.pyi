@@ -150,9 +150,6 @@ def product(
 ) -> None:
     """Fill out with X @ right, or with X @ right.T."""
 
-def spectrum(K: _Array, values: _Array, vectors: _Array | None, execution: _Execution, /) -> None:
-    """Fill in the rising eigenvalues of a finite K's symmetric part, and its vectors as rows."""
-
 def kernel_products(
     program: _Program,
     X: _Matrix,

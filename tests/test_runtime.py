@@ -225,7 +225,6 @@ for allowed in ({first, second}, {first}, {first, second}):
         fastsvm.SVC(kernel="linear"),
         fastsvm.SVR(kernel="linear"),
         fastsvm.RBFSampler(gamma="scale", n_components=333, random_state=0),
-        fastsvm.Nystroem(n_components=301, random_state=0),
     ],
     ids=lambda model: type(model).__name__,
 )

@@ -9,7 +9,4 @@ core_sources += files(
   'partition.c',
   'product.c',
   'row_products.c', 'rows.c',
-  'secular.c',
-  'spectrum.c',
-  'tridiagonal.c',
 )

@@ -40,9 +40,8 @@ static void add_row(const multiplication *job, fsvm_index i, span columns)
 {
     const fsvm_sum_ops *sum = job->table->sum;
     const double *right = job->of.right.values;
-    double *out = job->of.out + i * job->of.out_stride + columns.first;
-    fsvm_row row = fsvm_matrix_row(&job->of.left, i);
-    row.length = fsvm_min(row.length, job->n_features);
+    double *out = job->of.out + i * job->n_columns + columns.first;
+    const fsvm_row row = fsvm_matrix_row(&job->of.left, i);
     if (job->of.transposed)
         for (fsvm_index j = 0; j < columns.count; j++)
             out[j] += fsvm_row_dot(sum, row, right + (columns.first + j) * job->n_features);
@@ -81,21 +80,21 @@ static void add_panel(const multiplication *job, span rows, span features, span 
             band[i] = (fsvm_row){row + features.first, NULL, features.count};
         }
         job->table->tile->dense_dot(&operands, own->tile);
-        double *out = job->of.out + first * job->of.out_stride + columns.first;
-        for (fsvm_index i = 0; i < count; i++, out += job->of.out_stride)
+        double *out = job->of.out + first * job->n_columns + columns.first;
+        for (fsvm_index i = 0; i < count; i++, out += job->n_columns)
             for (fsvm_index j = 0; j < columns.count; j++)
                 out[j] += own->tile[i * operands.panel.width + j];
     }
 }
 
-static void clear(const fsvm_product *product, span rows, span columns)
+static void clear(const multiplication *job, span rows, span columns)
 {
-    double *out = product->out + rows.first * product->out_stride + columns.first;
-    if (columns.count == product->out_stride)
+    double *out = job->of.out + rows.first * job->n_columns + columns.first;
+    if (columns.count == job->n_columns)
         memset(out, 0, (size_t)(rows.count * columns.count) * sizeof *out);
     else
         for (fsvm_index i = 0; i < rows.count; i++)
-            memset(out + i * product->out_stride, 0, (size_t)columns.count * sizeof *out);
+            memset(out + i * job->n_columns, 0, (size_t)columns.count * sizeof *out);
 }
 
 static void add_by_rows(const multiplication *job, span rows, span columns)
@@ -112,9 +111,8 @@ static void add_to_column(const multiplication *job, span rows)
 {
     const fsvm_product of = job->of;
     for (fsvm_index i = rows.first; i < rows.first + rows.count; i++) {
-        fsvm_row row = fsvm_matrix_row(&of.left, i);
-        row.length = fsvm_min(row.length, job->n_features);
-        of.out[i * of.out_stride] += fsvm_row_dot(job->table->sum, row, of.right.values);
+        const fsvm_row row = fsvm_matrix_row(&of.left, i);
+        of.out[i] += fsvm_row_dot(job->table->sum, row, of.right.values);
     }
 }
 
@@ -137,8 +135,7 @@ static void product_task(void *context, fsvm_index task, int worker)
     const fsvm_index across = fsvm_chunks(job->n_columns, TASK_COLUMNS);
     const span rows = span_from(task / across * TASK_ROWS, TASK_ROWS, job->of.left.n_rows);
     const span columns = span_from(task % across * TASK_COLUMNS, TASK_COLUMNS, job->n_columns);
-    if (!job->of.adds)
-        clear(&job->of, rows, columns);
+    clear(job, rows, columns);
     if (job->workers)
         add_by_panels(job, rows, columns, &job->workers[worker]);
     else if (job->of.transposed && job->n_columns == 1)

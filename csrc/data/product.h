@@ -4,14 +4,11 @@
 
 #include "data/matrix.h"
 
-/* out = left * right, or left * right' if transposed. right is dense. A dense left may have more
- * columns than the product needs, and then the first ones count. */
+/* out = left * right, or left * right' if transposed. right and out are dense. */
 typedef struct {
     fsvm_matrix left, right;
     int transposed;
     double *out;
-    fsvm_index out_stride;
-    int adds; /* whether the product is added to out */
 } fsvm_product;
 
 fsvm_status fsvm_product_compute(const fsvm_product *product, const fsvm_simd *simd,

@@ -312,8 +312,7 @@ static void planes_task(void *context, fsvm_index task, int worker)
             add_sparse_planes(&model->planes, model->simd->table[FSVM_DOUBLE]->sum,
                               fsvm_matrix_row(&x, i), own->sums + i * n_outputs);
     } else {
-        const fsvm_product product = {
-            x, model->planes.weights, model->planes.by_output, own->sums, n_outputs, 0};
+        const fsvm_product product = {x, model->planes.weights, model->planes.by_output, own->sums};
         const fsvm_status status =
             fsvm_product_compute(&product, model->simd, (fsvm_team){1, job->team.monitor});
         own->status = status != FSVM_OK ? status : own->status;

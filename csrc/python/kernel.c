@@ -3,7 +3,6 @@
 #include <math.h>
 
 #include "data/product.h"
-#include "data/spectrum.h"
 #include "kernel/fourier.h"
 #include "kernel/gradient.h"
 #include "kernel/pairwise.h"
@@ -191,7 +190,7 @@ static PyObject *kernel_products(PyObject *module, PyObject *args)
 static PyObject *product(PyObject *module, PyObject *args)
 {
     PyObject *left, *right, *out, *execution;
-    fsvm_product of = {.adds = 0};
+    fsvm_product of = {.out = NULL};
     if (!PyArg_ParseTuple(args, "OOpOO", &left, &right, &of.transposed, &out, &execution))
         return NULL;
     fsvm_call call = {0};
@@ -200,31 +199,11 @@ static PyObject *product(PyObject *module, PyObject *args)
     fsvm_call_require(!of.right.indptr, "The weights must be dense.");
     fsvm_call_require(of.left.n_columns == (of.transposed ? of.right.n_columns : of.right.n_rows),
                       "X and the fitted weights differ in their number of features.");
-    of.out_stride = of.transposed ? of.right.n_rows : of.right.n_columns;
-    fsvm_index entries = of.left.n_rows * of.out_stride;
+    fsvm_index entries = of.left.n_rows * (of.transposed ? of.right.n_rows : of.right.n_columns);
     of.out = fsvm_call_output(&call, out, "out", &entries);
 
     if (fsvm_call_begin(&call, execution))
         fsvm_call_end(&call, fsvm_product_compute(&of, fsvm_call_simd, call.team));
-    (void)module;
-    return fsvm_call_close(&call, NULL);
-}
-
-static PyObject *spectrum(PyObject *module, PyObject *args)
-{
-    PyObject *data, *value_array, *vector_array, *execution;
-    if (!PyArg_ParseTuple(args, "OOOO", &data, &value_array, &vector_array, &execution))
-        return NULL;
-    fsvm_call call = {0};
-    fsvm_matrix k = fsvm_call_matrix(&call, data);
-    fsvm_call_require(!k.indptr && k.n_rows == k.n_columns, "K must be dense and square.");
-    fsvm_index entries = k.n_rows * k.n_rows;
-    double *values = fsvm_call_output(&call, value_array, "values", &k.n_rows);
-    double *vectors =
-        vector_array == Py_None ? NULL : fsvm_call_output(&call, vector_array, "vectors", &entries);
-
-    if (fsvm_call_begin(&call, execution))
-        fsvm_call_end(&call, fsvm_spectrum_find(&k, fsvm_call_simd, call.team, values, vectors));
     (void)module;
     return fsvm_call_close(&call, NULL);
 }
@@ -241,6 +220,5 @@ PyMethodDef fsvm_bindings_kernel[] = {
     {"fourier_cosines", fourier_cosines, METH_VARARGS,
      "Turns angles into Fourier features, in place."},
     {"product", product, METH_VARARGS, "The product of two matrices."},
-    {"spectrum", spectrum, METH_VARARGS, "The eigenvalues and eigenvectors of a symmetric matrix."},
     {NULL, NULL, 0, NULL},
 };

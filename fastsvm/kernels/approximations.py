@@ -25,15 +25,17 @@ from .gamma import GAMMA, SINGLE_GAMMA, resolve_gamma
 from .matrices import eigenpairs_of, product, row_products
 from .pairwise import KERNEL_RULES, resolve_kernel
 
-# Kernel values held at once, and random numbers drawn between two looks for Ctrl-C.
+# The most values that one step computes or draws. It bounds the memory and the wait for Ctrl-C.
 _BATCH_VALUES = 2**22
-_FEWER = "Lower n_components, or pass fewer rows at a time."
+_MEMORY_REMEDY = "Lower n_components, or pass fewer rows at a time."
 
 Self = TypeVar("Self", bound="FeatureMap")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class FourierFeatures(Fitted):
+    """The frequencies and phases that an RBFSampler drew."""
+
     random_weights: Annotated[Array, floats("features", "features out")]
     random_offset: Annotated[Array, floats("features out")]
     gamma: Annotated[float, NON_NEGATIVE]
@@ -42,11 +44,16 @@ class FourierFeatures(Fitted):
     def n_features_out(self) -> int:
         return len(self.random_offset)
 
-    row_values = n_features_out  # that a row needs on the way
+    @property
+    def values_per_row(self) -> int:
+        """The number of intermediate values that transforming one row takes."""
+        return self.n_features_out
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Landmarks(Fitted):
+    """The rows that a Nystroem chose, and the map from their kernel values to features."""
+
     kernel: Annotated[Kernel, instance_of(Kernel)]
     components: Annotated[Matrix, floats("landmarks", "features", sparse=True)]
     component_indices: Annotated[Indices, integers("landmarks")]
@@ -58,12 +65,13 @@ class Landmarks(Fitted):
         return len(self.eigenvalues)
 
     @property
-    def row_values(self) -> int:
+    def values_per_row(self) -> int:
+        """The number of intermediate values that transforming one row takes."""
         return len(self.projection)
 
 
 class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, metaclass=ABCMeta):
-    """The checks around a subclass's `_fit` and `_transform`."""
+    """The base of the feature maps. It checks the input, and transforms the rows in batches."""
 
     _rules: ClassVar[dict[str, Rule]] = {"n_components": integer(1), "random_state": RANDOM_STATE}
     random_state: Any
@@ -81,34 +89,36 @@ class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, m
     @abstractmethod
     def _fit(
         self, X: Matrix, features: Features, random: np.random.RandomState, job: Job
-    ) -> Fitted: ...
+    ) -> Fitted:
+        """Return the fitted map for rows that have been checked."""
 
     @abstractmethod
-    def _transform(self, X: Matrix, job: Job) -> Array: ...
+    def _transform(self, X: Matrix, job: Job) -> Array:
+        """Return the features of one batch of rows, in float64."""
 
     @returns("self")
     def fit(self: Self, X: Data, y: Data = None) -> Self:
-        """Draw the map for X."""
+        """Draw a random feature map for rows like those of X."""
         self._check_parameters()
         rows, features = check_training_data(self, X)
         with Job() as job:
             self._fitted = self._fit(rows, features, check_random_state(self.random_state), job)
+        # Validation may have made a dense array of small integers sparse.
         if sp.issparse(getattr(self, "components_", None)) and isinstance(X, np.ndarray):
-            self.components_ = as_dense(self.components_)  # bytes may have been read as sparse
+            self.components_ = as_dense(self.components_)
         return self
 
     @returns("ndarray of shape (n_samples, ``n_features_out_``)")
     def transform(self, X: Data) -> Array:
-        """The features of each row: in float32 if X is, and otherwise in float64."""
-        kinds = getattr(X, "dtypes", [getattr(X, "dtype", None)])
-        kind: Any = (
-            np.float32 if all(each == np.float32 for each in np.ravel(kinds)) else np.float64
-        )
+        """Return the features of each row, in float32 if X is float32 and otherwise in float64."""
+        dtypes = getattr(X, "dtypes", [getattr(X, "dtype", None)])
+        is_single = all(dtype == np.float32 for dtype in np.ravel(dtypes))
         X, width = self._check_new_data(X), self.n_features_out_
-        require_memory(X.shape[0], width, type(self).__name__, _FEWER)
-        features = np.empty((X.shape[0], width), kind)
+        require_memory(X.shape[0], width, type(self).__name__, _MEMORY_REMEDY)
+        features = np.empty((X.shape[0], width), np.float32 if is_single else np.float64)
+        batch_size = max(_BATCH_VALUES // self._fitted.values_per_row, 1)
         with Job() as job:
-            for rows in gen_batches(X.shape[0], max(_BATCH_VALUES // self._fitted.row_values, 1)):
+            for rows in gen_batches(X.shape[0], batch_size):
                 features[rows] = self._transform(X[rows], job)
         return features
 
@@ -212,9 +222,9 @@ class Nystroem(FeatureMap):
     components_ : {ndarray, sparse matrix} of shape (n_landmarks, n_features)
     component_indices_ : ndarray of shape (n_landmarks,)
     eigenvalues_ : ndarray of shape (n_features_out_,)
-        Those that were kept, largest first.
+        The eigenvalues that were kept, largest first.
     projection_ : ndarray of shape (n_landmarks, n_features_out_)
-        U·Λ^(−½).
+        U·Λ^(−½). In each column, the first entry within 10% of the largest in size is positive.
     kernel_ : Kernel
     n_features_in_ : int
     feature_names_in_ : ndarray of str
@@ -269,7 +279,7 @@ class Nystroem(FeatureMap):
         chosen = random.permutation(X.shape[0])[: self.n_components].copy()
         require_memory(5 * len(chosen), len(chosen), "Nystroem", "Lower n_components.")
         landmarks = X[chosen]
-        values, vectors = eigenpairs_of(kernel_matrix(kernel, landmarks, None, job), job)
+        values, vectors = eigenpairs_of(kernel_matrix(kernel, landmarks, None, job))
         kept = self._kept_directions(values, kernel)
         directions = vectors[kept]
         directions /= np.sqrt(values[kept, None])
@@ -283,6 +293,7 @@ class Nystroem(FeatureMap):
         )
 
     def _kept_directions(self, eigenvalues: Array, kernel: Kernel) -> Indices:
+        """Return the positions of the eigenvalues that become features, largest first."""
         least, largest = eigenvalues[0], eigenvalues[-1]
         allowance = max(negativity_allowance(eigenvalues), self.eigenvalue_tol * largest)
         if least < -allowance and not kernel.is_psd:

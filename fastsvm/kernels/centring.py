@@ -1,4 +1,4 @@
-"""Moves the origin of a kernel's feature space to the mean of the training rows."""
+"""KernelCenterer moves the origin of a kernel's feature space to the training rows' mean."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -15,6 +15,8 @@ from .diagnostics import check_gram
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Centre(Fitted):
+    """The means of the training Gram matrix: of each column, and of all its entries."""
+
     means: Annotated[Array, floats("features")]
     mean: Annotated[float, FINITE]
 
@@ -27,7 +29,7 @@ class KernelCenterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
     K_fit_rows_ : ndarray of shape (n_samples,)
         The mean of each column of the training matrix.
     K_fit_all_ : float
-        The mean of all of it.
+        The mean of all the entries of the training matrix.
     n_features_in_ : int
     feature_names_in_ : ndarray of str
 
@@ -55,7 +57,7 @@ class KernelCenterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         return tags
 
     def fit(self, K: Data, y: Data = None) -> "KernelCenterer":
-        """Learn the mean.
+        """Store the column means and the overall mean of the training Gram matrix.
 
         Parameters
         ----------
@@ -73,12 +75,12 @@ class KernelCenterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimato
         return self
 
     def transform(self, K: Data) -> Array:
-        """Centre the kernel values of some rows.
+        """Return the kernel values of some rows, centred by the mean of the training rows.
 
         Parameters
         ----------
         K : {array-like, sparse matrix} of shape (n_rows, n_samples)
-            Their values against the training rows.
+            The kernel values of those rows against the training rows.
 
         Returns
         -------

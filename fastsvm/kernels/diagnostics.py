@@ -1,4 +1,4 @@
-"""What a Gram matrix's spectrum says about it, and how alike two of them are."""
+"""Checks and repairs of a Gram matrix by its eigenvalues, and the alignment of two of them."""
 
 import math
 from typing import Any
@@ -21,7 +21,7 @@ _FEWER_ROWS = "Check a sample of the rows instead."
 
 
 def check_gram(K: Data, name: str = "K") -> Array:
-    """Validate a Gram matrix of some rows against themselves, and make it dense."""
+    """Return K as a dense float64 array, or raise if it is not square and finite."""
     K = check_array(
         K, accept_sparse="csr", dtype=np.float64, ensure_all_finite=False, input_name=name
     )
@@ -41,7 +41,10 @@ def check_gram(K: Data, name: str = "K") -> Array:
 
 
 def negativity_allowance(eigenvalues: Array, from_single: bool = False) -> float:
-    """How far below 0 rounding can take the eigenvalues of a semidefinite matrix."""
+    """Return an estimate of how far below 0 rounding takes a semidefinite matrix's eigenvalues.
+
+    `from_single` says that the matrix was rounded to float32.
+    """
     if from_single:
         return float(4 * np.finfo(np.float32).eps) * float(scipy.linalg.norm(eigenvalues))
     return _KERNEL_ERROR * float(np.abs(eigenvalues).max())
@@ -58,7 +61,7 @@ def gram_diagnostics(K: Data) -> dict[str, Any]:
     -------
     dict
         ``eigenvalues`` of the symmetric part, in rising order; ``min_eigenvalue``;
-        ``rank``, the count of those that are more than rounding; ``condition_number``,
+        ``rank``, the number of them that exceed rounding error; ``condition_number``,
         infinite below full rank; ``symmetry_error``, the largest entry of abs(K − Kᵀ); and
         ``is_psd``, whether K is symmetric and positive semidefinite but for rounding.
         A float32 matrix is allowed the rounding of float32.
@@ -72,8 +75,7 @@ def gram_diagnostics(K: Data) -> dict[str, Any]:
     """
     from_single = (K if sp.issparse(K) else np.asarray(K)).dtype == np.float32
     K = check_gram(K)
-    with Job() as job:
-        eigenvalues = eigenvalues_of(K, job)
+    eigenvalues = eigenvalues_of(K)
     sizes = np.abs(eigenvalues)
     allowance = negativity_allowance(eigenvalues, from_single)
     noise = allowance if from_single else len(K) * np.finfo(float).eps * sizes.max()
@@ -90,21 +92,22 @@ def gram_diagnostics(K: Data) -> dict[str, Any]:
 
 
 def require_psd(data: Matrix, kernel: Kernel | None, weight: Array, job: Job) -> None:
-    """Raise if the Gram matrix of the rows with weight is indefinite.
+    """Raise if the Gram matrix of the rows whose weight is not 0 is indefinite.
 
-    Without a kernel, data is that matrix.
+    If `kernel` is None, `data` is the precomputed Gram matrix of all the rows.
     """
     if kernel and kernel.is_psd:
         return
     rows = np.flatnonzero(weight)
-    require_memory(2 * len(rows), len(rows), "check_psd=True", _FEWER_ROWS)
+    require_memory(3 * len(rows), len(rows), "check_psd=True", _FEWER_ROWS)
     if kernel:
         K = kernel_matrix(kernel, data[rows], None, job)
-    else:  # row by row, as below, because Ctrl-C waits for each of NumPy's calls
-        K = np.fromiter((data[i, rows] for i in rows), (np.float64, (len(rows),)), len(rows))
-    with np.errstate(over="ignore"):  # validation has widened a float32 matrix by now
-        from_single = all(np.array_equal(row, row.astype(np.float32)) for row in K)
-    eigenvalues = eigenvalues_of(K, job)
+    else:
+        K = data[np.ix_(rows, rows)].astype(np.float64, copy=False)
+    # Validation has widened a float32 matrix by now, so only its values show what it was.
+    with np.errstate(over="ignore"):
+        from_single = np.array_equal(K, K.astype(np.float32))
+    eigenvalues = eigenvalues_of(K, job.n_jobs)
     if eigenvalues[0] < -negativity_allowance(eigenvalues, from_single):
         raise ValueError(
             "The training Gram matrix is indefinite, not positive semidefinite: its "
@@ -115,7 +118,7 @@ def require_psd(data: Matrix, kernel: Kernel | None, weight: Array, job: Job) ->
 
 
 def project_psd(K: Data) -> Array:
-    """The positive semidefinite matrix nearest to K, in the Frobenius norm.
+    """Return the positive semidefinite matrix nearest to K, in the Frobenius norm.
 
     That is the symmetric part of K with its negative eigenvalues set to 0. It repairs one
     matrix and defines no kernel: it says nothing of the values for new rows.
@@ -135,29 +138,30 @@ def project_psd(K: Data) -> Array:
     array([[1.5, 1.5],
            [1.5, 1.5]])
     """
+    values, vectors = eigenpairs_of(check_gram(K))
+    factor = vectors.T[:, values > 0] * np.sqrt(values[values > 0])
     with Job() as job:
-        values, vectors = eigenpairs_of(check_gram(K), job)
-        factor = vectors.T[:, values > 0] * np.sqrt(values[values > 0])
         return kernel_matrix(LINEAR, factor, None, job)
 
 
-def _direction(K: Array, name: str, centered: bool) -> Array:
-    """K, centred if asked, as a flat vector of length 1."""
+def _unit_vector(K: Array, name: str, centered: bool) -> Array:
+    """Return the entries of K, centred if asked, as one vector of unit length."""
     K = K / (np.abs(K).max() or 1.0)
     if centered:
         K -= K.mean(axis=0)
         K -= K.mean(axis=1, keepdims=True)
     norm = np.linalg.norm(K)
     if norm <= 4 * len(K) * np.finfo(float).eps:
+        when = " once centred" if centered else ""
         raise ValueError(
-            f"{name} has a zero norm{' once centred' * centered}, so it has no alignment "
+            f"{name} has a zero norm{when}, so it has no alignment "
             "with anything. Use a kernel that tells the rows apart."
         )
     return np.ravel(K / norm)
 
 
 def kernel_alignment(K1: Data, K2: Data, centered: bool = True) -> float:
-    """The cosine of the angle between two Gram matrices of the same rows.
+    """Return the cosine of the angle between two Gram matrices of the same rows.
 
     Parameters
     ----------
@@ -183,5 +187,5 @@ def kernel_alignment(K1: Data, K2: Data, centered: bool = True) -> float:
         raise ValueError(
             f"K1 has shape {K1.shape} and K2 has shape {K2.shape}. Compute both on the same rows."
         )
-    cosine = _direction(K1, "K1", bool(centered)) @ _direction(K2, "K2", bool(centered))
+    cosine = _unit_vector(K1, "K1", bool(centered)) @ _unit_vector(K2, "K2", bool(centered))
     return float(np.clip(cosine, -1, 1))

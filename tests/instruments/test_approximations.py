@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+import scipy.linalg
 import scipy.sparse as sp
 from oracle import expression_gram, gram
 from sklearn import kernel_approximation
 from sklearn.utils import estimator_checks
+from threadpoolctl import threadpool_limits
 
 from fastsvm import Kernel, KernelCenterer, Nystroem, RBFSampler
 from fastsvm.kernels import approximations
@@ -63,6 +65,29 @@ def test_nystroem_is_exact_against_its_landmarks():
     features, chosen = mapping.transform(X), mapping.component_indices_
     exact = expression_gram(kernel.program, X, X[chosen])
     np.testing.assert_allclose(features @ features[chosen].T, exact, atol=1e-12)
+
+
+@pytest.mark.parametrize("rows", [X, np.arange(8.0)[:, None]], ids=["random", "symmetric"])
+def test_nystroems_features_do_not_depend_on_lapacks_signs_or_rounding(rows, monkeypatch):
+    def other_eigh(K, **_):
+        values, vectors = np.linalg.eigh(K)
+        random = np.random.default_rng(0)
+        signs = random.choice([-1, 1], len(K))
+        return values, vectors * signs + 1e-14 * random.normal(size=K.shape)
+
+    mapping = Nystroem(n_components=8, random_state=0)
+    expected = mapping.fit_transform(rows)
+    monkeypatch.setattr(scipy.linalg, "eigh", other_eigh)
+    np.testing.assert_allclose(mapping.fit_transform(rows), expected, atol=1e-9)
+
+
+def test_a_fitted_nystroem_has_the_same_bits_on_any_number_of_threads():
+    rows = np.random.default_rng(0).normal(size=(1001, 97))
+    mapping = Nystroem(n_components=301, random_state=0).fit(rows)
+    with threadpool_limits(1):
+        expected = mapping.transform(rows)
+    with threadpool_limits(3):
+        np.testing.assert_array_equal(mapping.transform(rows), expected)
 
 
 def test_nystroem_keeps_only_the_kernels_rank():

@@ -1,4 +1,4 @@
-"""Feature maps and spectra look for signals all along."""
+"""Feature maps look for signals all along."""
 
 import signal
 import time
@@ -7,17 +7,14 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from fastsvm import SVC, Nystroem, RBFSampler, gram_diagnostics, project_psd
+from fastsvm import Nystroem, RBFSampler
 
 X = np.random.default_rng(0).normal(size=(2000, 2000))
-y = np.arange(len(X)) % 2
+MANY_ROWS = X.reshape(-1, 20)[:100_000]
 CALLS = {
     "RBFSampler.fit": lambda: RBFSampler(n_components=20_000).fit(X),
     "RBFSampler.transform": lambda: RBFSampler(n_components=5000).fit_transform(X),
-    "Nystroem": lambda: Nystroem(n_components=1800).fit_transform(X[:, :20]),
-    "check_psd": lambda: SVC(kernel="poly", coef0=-1e-99, check_psd=True).fit(X[:, :20], y),
-    "gram_diagnostics": lambda: gram_diagnostics(X),
-    "project_psd": lambda: project_psd(X[:1600, :1600]),
+    "Nystroem.transform": lambda: Nystroem(n_components=300).fit(X[:, :20]).transform(MANY_ROWS),
 }
 
 

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.linalg
 import scipy.sparse as sp
 from oracle import gram
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import fastsvm
 from fastsvm import SVC, gram_diagnostics, kernel_alignment, project_psd
@@ -28,26 +30,35 @@ def test_a_known_spectrum_at_any_scale(scale):
     assert (found["rank"], found["is_psd"]) == (4, False)
 
 
-def hard_matrices(n):
-    points, ones = rng.normal(size=(n, 3)), np.ones(n - 1)
-    rotation = np.linalg.qr(rng.normal(size=(n, n)))[0]
-    weakly_joined = np.where(np.arange(n - 1) % 21 == 20, 1e-8, 1.0)
-    scales = 10 ** rng.uniform(-30, 0, n)
-    yield from (gram("rbf", points, gamma=gamma) for gamma in (1e-6, 1.0, 1e3))
-    yield from (points @ points.T, np.ones((n, n)), np.zeros((n, n)), rng.normal(size=(n, n)))
-    yield rotation * rng.choice([-1, 1, 1 + 1e-14], n) @ rotation.T
-    yield rng.normal(size=(n, n)) * np.outer(scales, scales)
-    yield np.diag(2.0 * ones, 1)
-    yield np.diag(abs(np.arange(n) % 21 - 10.0)) + np.diag(2 * weakly_joined, 1)  # Wilkinson's
+def test_one_entry_is_its_own_eigenvalue_even_near_overflow():
+    assert gram_diagnostics([[1.5e308]])["min_eigenvalue"] == pytest.approx(1.5e308)
+    np.testing.assert_allclose(project_psd([[4.0]]), [[4.0]])
 
 
-@pytest.mark.parametrize("n", [1, 2, 3, 10, 97, 98, 300])
-def test_spectra_and_repairs_agree_with_lapack(n):
-    for K in hard_matrices(n):
-        values, vectors = np.linalg.eigh((K + K.T) / 2)
-        close = {"rtol": 0, "atol": 100 * np.finfo(float).eps * np.abs(values).max()}
-        np.testing.assert_allclose(gram_diagnostics(K)["eigenvalues"], values, **close)
-        np.testing.assert_allclose(project_psd(K), vectors * values.clip(0) @ vectors.T, **close)
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_the_callers_matrix_is_left_as_it_was(order):
+    K = np.array(X @ X.T, order=order)
+    gram_diagnostics(K)
+    project_psd(K)
+    np.testing.assert_array_equal(K, X @ X.T)
+
+
+def test_check_psd_gives_lapack_the_estimators_threads(monkeypatch):
+    def blas_threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    def eigvalsh(K, **_):
+        seen.append(blas_threads())
+        return np.linalg.eigvalsh(K)
+
+    seen = []
+    monkeypatch.setattr(scipy.linalg, "eigvalsh", eigvalsh)
+    with threadpool_limits(2):
+        if blas_threads() != {2}:
+            pytest.skip("needs a BLAS whose threads can be set")
+        for n_jobs in (1, None):
+            SVC(kernel="precomputed", check_psd=True, n_jobs=n_jobs).fit(X @ X.T, y)
+    assert seen == [{1}, {2}]
 
 
 @pytest.mark.parametrize("form", [np.float64, np.float32, sp.csr_array])
