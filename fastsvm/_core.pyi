@@ -9,8 +9,8 @@ _Array: TypeAlias = NDArray[np.float64]
 _Matrix: TypeAlias = Any
 # Postfix steps of (name, gamma, coef0, degree). With none, the kernel is precomputed.
 _Program: TypeAlias = Sequence[tuple[str, float, float, int]]
-# Threads, seconds until a solver winds up, and a callback. That is given the models
-# done, the iterations and the violation, and answers whether to wind up.
+# The threads, the seconds until the solvers must stop, and a callback. The callback is given the
+# models done, the iterations and the violation, and returns whether to stop.
 _Execution: TypeAlias = tuple[int, float, Callable[[int, int, float], bool] | None]
 
 VERSION: str
@@ -33,7 +33,7 @@ def solve_batch(
     execution: _Execution,
     /,
 ) -> _Results:
-    """The fields of `Solutions`, for `Problems` from a `Start` or None."""
+    """Solve `Problems` from a `Start`, if there is one. Return the fields of `Solutions`."""
 
 def evaluate(
     problems: Any,
@@ -45,12 +45,15 @@ def evaluate(
     execution: _Execution,
     /,
 ) -> _Results:
-    """The same for a given point of one problem, which is "running" unless it has converged."""
+    """Return the fields of `Solutions` for a given point of one problem, and solve nothing.
+
+    The stop reason is "running" unless the point has converged.
+    """
 
 def fit_sigmoid(
     signs: _Array, weights: _Array, fitted: _Array, folds: Any, by_fold: _Array, accuracy: float, /
 ) -> _Results:
-    """Platt's A and B as "sigmoid", and the values that they were fitted to as "held_out"."""
+    """Return Platt's A and B as "sigmoid", and the values that they fit as "held_out"."""
 
 def solve_linear(
     X: _Matrix, problems: Any, w: _Array, beta: _Array, settings: Any, execution: _Execution, /
@@ -104,16 +107,19 @@ def processors() -> int: ...
 def simulate_threads(on: bool, /) -> float: ...
 def available_simd() -> list[str]: ...
 def is_clean(X: _Matrix, /) -> bool:
-    """True only if X is a _Matrix with some values, all finite. It may be False for huge ones."""
+    """Return whether a quick test shows that X is a _Matrix, not empty and all finite.
+
+    Huge finite values can fail the test too.
+    """
 
 def asymmetry(K: _Array, execution: _Execution, /) -> float:
-    """Relative to the size of the entries. It is NaN if one is not finite."""
+    """Return how far K is from symmetric, relative to its entries, or NaN if one is not finite."""
 
 def variance(X: _Matrix, weights: _Array | None, execution: _Execution, /) -> float: ...
 def kernel_matrix(
     program: _Program, X: _Matrix, Y: _Matrix | None, out: _Array, execution: _Execution, /
 ) -> None:
-    """Fill out, (len(X), len(Y)). Y=None stands for X, and gives exact symmetry."""
+    """Fill out with K(X, Y). Y=None stands for X, and gives exact symmetry."""
 
 def kernel_gradients(
     program: _Program,
@@ -138,12 +144,12 @@ def shapley_values(
     execution: _Execution,
     /,
 ) -> None:
-    """Add to out, of shape (rows, players, outputs): see csrc/kernel/shapley.h."""
+    """Add Shapley values to out, of shape (rows, players, outputs): see csrc/kernel/shapley.h."""
 
 def fourier_cosines(
     angles: _Array, phases: _Array, amplitude: float, execution: _Execution, /
 ) -> bool:
-    """angles = amplitude·cos(angles + phases). False if some were too large for that."""
+    """Replace angles by amplitude·cos(angles + phases). Return False if one was too large."""
 
 def product(
     X: _Matrix, right: _Array, transposed: bool, out: _Array, execution: _Execution, /
@@ -171,22 +177,25 @@ def kernel_predictor(
     execution: _Execution,
     /,
 ) -> object:
-    """A capsule that threads may share. For a precomputed kernel, vectors lists columns of X."""
+    """Return a predictor that threads may share.
+
+    For a precomputed kernel, `vectors` lists columns of X.
+    """
 
 def linear_predictor(
     n_features: int, weights: _Matrix, by_output: bool, features: Any, intercepts: _Array, /
 ) -> object:
-    """The weights are laid out as in fsvm_hyperplanes, of csrc/kernel/predictor.h."""
+    """Return a predictor for weights laid out as fsvm_hyperplanes in csrc/kernel/predictor.h."""
 
 def predict(predictor: object, X: _Matrix, voting: Any, execution: _Execution, /) -> Any:
-    """The decision values, or what a `Voting` makes of them."""
+    """Return the decision values of X, or the answer that a `Voting` computes from them."""
 
 def vote(decisions: _Array, voting: Any, /) -> Any: ...
 def term_parameters() -> dict[str, tuple[str, ...]]:
-    """The registry: the names of each built-in kernel's parameters."""
+    """Return the names of each built-in kernel's parameters."""
 
 def term_properties(step: tuple[str, float, float, int], /) -> tuple[str, bool, bool, bool]:
-    """Its measure, and whether it is semidefinite, smooth, and exp(−γ·measure)."""
+    """Return a kernel's measure, and whether it is semidefinite, smooth and exp(−γ·measure)."""
 
 def term_derivatives(step: tuple[str, float, float, int], measures: _Array, out: _Array, /) -> None:
     """Fill out, (3, *measures.shape), with K and its first two derivatives in the measure."""

@@ -1,5 +1,6 @@
-/* Checkpoints of a solver's run, in a buffer of fixed size. When it fills, every second checkpoint
- * goes, so a run of any length is covered evenly. The latest checkpoint is always kept. */
+/* Checkpoints of a solver's progress, in a buffer of fixed size. When it fills, every second
+ * checkpoint goes, so a fit of any length is covered evenly. The latest checkpoint is always kept.
+ */
 #ifndef FSVM_BASE_HISTORY_H
 #define FSVM_BASE_HISTORY_H
 

@@ -33,7 +33,7 @@ typedef struct fsvm_monitor {
 /* seconds may be infinite, and callback NULL. */
 fsvm_monitor fsvm_monitor_start(double seconds, fsvm_callback callback, void *context);
 
-/* For a part of the computation that must end sooner. */
+/* Returns a monitor for a part of the computation that must end sooner. */
 fsvm_monitor fsvm_monitor_until(fsvm_monitor *monitor, double deadline);
 
 /* Runs the callback if it is due. FSVM_ABORTED from the moment it has asked for that. */

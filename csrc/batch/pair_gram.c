@@ -5,8 +5,8 @@
 #include "kernel/precomputed.h"
 #include "smo/small_qp.h"
 
-/* Longer runs make fuller tiles, and more of them keep more threads busy. */
-enum { RUN_ROWS = 256, LEAST_RUNS = 12 };
+/* Longer groups make fuller tiles, and more of them keep more threads busy. */
+enum { GROUP_ROWS = 256, LEAST_GROUPS = 12 };
 
 static fsvm_list rows_of(const fsvm_batch *batch, fsvm_index first_class, fsvm_index end_class)
 {
@@ -14,46 +14,49 @@ static fsvm_list rows_of(const fsvm_batch *batch, fsvm_index first_class, fsvm_i
     return (fsvm_list){batch->rows + start, batch->class_starts[end_class] - start};
 }
 
-static fsvm_list run_rows(const fsvm_class_runs *runs, fsvm_index run)
+static fsvm_list group_rows(const fsvm_class_groups *groups, fsvm_index group)
 {
-    return rows_of(runs->batch, runs->run_starts[run], runs->run_starts[run + 1]);
+    return rows_of(groups->batch, groups->group_starts[group], groups->group_starts[group + 1]);
 }
 
-fsvm_status fsvm_class_runs_init(fsvm_class_runs *runs, const fsvm_batch *batch, fsvm_arena *arena)
+fsvm_status fsvm_class_groups_init(fsvm_class_groups *groups, const fsvm_batch *batch,
+                                   fsvm_arena *arena)
 {
-    *runs = (fsvm_class_runs){.batch = batch};
-    fsvm_index *starts = runs->run_starts =
+    *groups = (fsvm_class_groups){.batch = batch};
+    fsvm_index *starts = groups->group_starts =
         fsvm_arena_take(arena, batch->n_classes + 1, sizeof *starts);
     FSVM_TRY(arena->status);
-    const fsvm_index most = fsvm_min(RUN_ROWS, batch->size / LEAST_RUNS);
+    const fsvm_index most = fsvm_min(GROUP_ROWS, batch->size / LEAST_GROUPS);
     for (fsvm_index label = 0; label < batch->n_classes; label++)
-        if (label == 0 || rows_of(batch, starts[runs->n_runs - 1], label + 1).count > most)
-            starts[runs->n_runs++] = label;
-    starts[runs->n_runs] = batch->n_classes;
+        if (label == 0 || rows_of(batch, starts[groups->n_groups - 1], label + 1).count > most)
+            starts[groups->n_groups++] = label;
+    starts[groups->n_groups] = batch->n_classes;
     return FSVM_OK;
 }
 
 typedef struct {
-    const fsvm_class_runs *runs;
+    const fsvm_class_groups *groups;
     fsvm_gram *grams; /* for each worker */
 } squaring;
 
 static void square_task(void *context, fsvm_index label, int worker)
 {
     const squaring *job = context;
-    const fsvm_list rows = rows_of(job->runs->batch, label, label + 1);
-    if (job->runs->squares[label]) /* it fails only if the loop is aborted */
-        fsvm_gram_square(&job->grams[worker], rows, job->runs->squares[label], rows.count);
+    const fsvm_list rows = rows_of(job->groups->batch, label, label + 1);
+    if (job->groups->squares[label]) /* it fails only if the loop is aborted */
+        fsvm_gram_square(&job->grams[worker], rows, job->groups->squares[label], rows.count);
 }
 
-static fsvm_status compute_squares(const fsvm_class_runs *runs, fsvm_team team, fsvm_arena *arena)
+static fsvm_status compute_squares(const fsvm_class_groups *groups, fsvm_team team,
+                                   fsvm_arena *arena)
 {
-    squaring job = {runs, fsvm_arena_take(arena, team.threads, sizeof *job.grams)};
+    squaring job = {groups, fsvm_arena_take(arena, team.threads, sizeof *job.grams)};
     for (int w = 0; job.grams && w < team.threads; w++)
-        fsvm_gram_init(&job.grams[w], runs->points, &runs->points->rows[FSVM_DOUBLE],
-                       fsvm_min(RUN_ROWS, runs->batch->size), (fsvm_team){1, team.monitor}, arena);
+        fsvm_gram_init(&job.grams[w], groups->points, &groups->points->rows[FSVM_DOUBLE],
+                       fsvm_min(GROUP_ROWS, groups->batch->size), (fsvm_team){1, team.monitor},
+                       arena);
     FSVM_TRY(arena->status);
-    return fsvm_threads_run(team, runs->batch->n_classes, square_task, &job);
+    return fsvm_threads_run(team, groups->batch->n_classes, square_task, &job);
 }
 
 static fsvm_index square_entries(const fsvm_batch *batch, fsvm_index label)
@@ -62,36 +65,37 @@ static fsvm_index square_entries(const fsvm_batch *batch, fsvm_index label)
     return size <= FSVM_SMALL_QP_SIZE ? size * size : -1;
 }
 
-fsvm_status fsvm_class_runs_keep_squares(fsvm_class_runs *runs, const fsvm_points *points,
-                                         double bytes, fsvm_team team, fsvm_arena *arena)
+fsvm_status fsvm_class_groups_keep_squares(fsvm_class_groups *groups, const fsvm_points *points,
+                                           double bytes, fsvm_team team, fsvm_arena *arena)
 {
-    const fsvm_batch *batch = runs->batch;
+    const fsvm_batch *batch = groups->batch;
     fsvm_index entries = 0;
-    runs->points = points;
+    groups->points = points;
     for (fsvm_index label = 0; label < batch->n_classes; label++)
         entries += fsvm_max(square_entries(batch, label), 0);
     if (batch->n_classes <= 2 || (double)entries * sizeof(double) > bytes)
         return FSVM_OK;
     double *values = fsvm_arena_take(arena, entries, sizeof *values);
-    runs->squares = fsvm_arena_take(arena, batch->n_classes, sizeof *runs->squares);
+    groups->squares = fsvm_arena_take(arena, batch->n_classes, sizeof *groups->squares);
     FSVM_TRY(arena->status);
     for (fsvm_index label = 0; label < batch->n_classes; label++) {
-        runs->squares[label] = square_entries(batch, label) >= 0 ? values : NULL;
+        groups->squares[label] = square_entries(batch, label) >= 0 ? values : NULL;
         values += fsvm_max(square_entries(batch, label), 0);
     }
     const double cost = (double)entries * fsvm_points_cost(points, FSVM_DOUBLE);
     fsvm_arena scratch = {0};
-    const fsvm_status status = compute_squares(runs, fsvm_threads_for(team, cost), &scratch);
+    const fsvm_status status = compute_squares(groups, fsvm_threads_for(team, cost), &scratch);
     fsvm_arena_release(&scratch);
     return status;
 }
 
 static fsvm_status open_workspace(fsvm_pair_gram *w, fsvm_team team, fsvm_arena *arena)
 {
-    const fsvm_points *points = w->runs->points;
-    const fsvm_list first = run_rows(w->runs, w->first), second = run_rows(w->runs, w->second);
+    const fsvm_points *points = w->groups->points;
+    const fsvm_list first = group_rows(w->groups, w->first),
+                    second = group_rows(w->groups, w->second);
     const fsvm_index largest = fsvm_min(first.count + second.count, FSVM_SMALL_QP_SIZE);
-    const int shares = w->runs->squares != NULL;
+    const int shares = w->groups->squares != NULL;
     fsvm_gram_init(&w->gram, points, &points->rows[FSVM_DOUBLE], shares ? second.count : largest,
                    team, arena);
     w->matrix = fsvm_arena_take(arena, largest * fsvm_subproblem_stride(largest), sizeof(double));
@@ -113,21 +117,21 @@ static void copy_block(double *out, fsvm_index out_stride, const double *in, fsv
 
 static void assemble(const fsvm_pair_gram *w, fsvm_pair pair)
 {
-    const fsvm_class_runs *runs = w->runs;
-    const fsvm_list first = rows_of(runs->batch, pair.first, pair.first + 1);
-    const fsvm_list second = rows_of(runs->batch, pair.second, pair.second + 1);
-    const fsvm_list across = run_rows(runs, w->second);
+    const fsvm_class_groups *groups = w->groups;
+    const fsvm_list first = rows_of(groups->batch, pair.first, pair.first + 1);
+    const fsvm_list second = rows_of(groups->batch, pair.second, pair.second + 1);
+    const fsvm_list across = group_rows(groups, w->second);
     const fsvm_index n1 = first.count, n2 = second.count, stride = fsvm_subproblem_stride(n1 + n2);
     const double *between = w->block +
-                            (first.index - run_rows(runs, w->first).index) * across.count +
+                            (first.index - group_rows(groups, w->first).index) * across.count +
                             (second.index - across.index);
     double *lower = w->matrix + n1 * stride;
-    copy_block(w->matrix, stride, runs->squares[pair.first], n1, n1, n1);
+    copy_block(w->matrix, stride, groups->squares[pair.first], n1, n1, n1);
     copy_block(w->matrix + n1, stride, between, across.count, n1, n2);
     for (fsvm_index j = 0; j < n2; j++)
         for (fsvm_index i = 0; i < n1; i++)
             lower[j * stride + i] = w->matrix[i * stride + n1 + j];
-    copy_block(lower + n1, stride, runs->squares[pair.second], n2, n2, n2);
+    copy_block(lower + n1, stride, groups->squares[pair.second], n2, n2, n2);
     fsvm_subproblem_pad(FSVM_DOUBLE, w->matrix, n1 + n2);
 }
 
@@ -143,7 +147,7 @@ fsvm_status fsvm_pair_gram_fill(fsvm_pair_gram *workspace, fsvm_pair pair, fsvm_
         return FSVM_OK;
     workspace->filled = pair;
     workspace->gram.team = team;
-    if (!workspace->runs->squares)
+    if (!workspace->groups->squares)
         return fsvm_small_qp_compute(&workspace->gram, (fsvm_list){problem->rows, problem->size},
                                      workspace->matrix);
     assemble(workspace, pair);

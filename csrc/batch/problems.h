@@ -38,7 +38,7 @@ typedef struct {
     double *bias, *scale, *epsilon;
     double *squared_norm;         /* of w, or 0 if it is only rounding error */
     double *tolerance, *rounding; /* as in fsvm_solution, and not divided by the scale */
-    double *drift;                /* a bound on the error of scale * products */
+    double *drift;                /* an estimate of the error of scale * products */
     fsvm_reports reports;
 
     double *sigmoids; /* A and B of each problem, if the batch has folds */
@@ -59,7 +59,7 @@ typedef struct {
     fsvm_solution solution;
     fsvm_solver solver;
     double *weights;    /* w and the bias, if a linear solver has them */
-    double known_drift; /* the error of the residual that came in with the start */
+    double known_drift; /* the estimated error of the residual that came in with the start */
 } fsvm_binary;
 
 typedef struct {
@@ -100,7 +100,7 @@ fsvm_index fsvm_batch_entry(const fsvm_batch *batch, fsvm_pair pair, fsvm_index 
 fsvm_status fsvm_batch_pose(const fsvm_batch *batch, fsvm_pair pair, double variance,
                             fsvm_binary *binary, fsvm_arena *arena);
 
-/* The same on the rows at some of its places, which must last as long as the problem. */
+/* Poses a pair's problem on some of its rows. places must last as long as the problem. */
 fsvm_status fsvm_batch_pose_part(const fsvm_batch *batch, fsvm_pair pair, const fsvm_index *places,
                                  fsvm_index size, double variance, fsvm_binary *binary,
                                  fsvm_arena *arena);

@@ -1,4 +1,4 @@
-/* Sends each problem to the solver that suits it.
+/* Routes each problem to the kernel solver or to the linear solvers, whichever suits it.
  *
  * With a linear kernel, C-SVC and epsilon-SVR are linear problems with a free intercept. Newton's
  * method is much the fastest on tall data, and it sees features whose squares a Gram matrix would
@@ -27,18 +27,20 @@ fsvm_status fsvm_route_prepare(fsvm_router *router, const fsvm_matrix *matrix,
                                fsvm_solver solver, fsvm_index smallest, fsvm_index largest,
                                const fsvm_simd *simd, fsvm_team team, fsvm_arena *arena);
 
-/* For a second attempt at the problems that the kernel solver gave up on. */
+/* Sends all later problems to the linear solvers, to retry those that the kernel solver gave up on.
+ */
 fsvm_status fsvm_route_avoid_kernel(fsvm_router *router, fsvm_team team, fsvm_arena *arena);
 
-/* Whether a problem of this size goes straight to the kernel solver, or never does. */
+/* Whether a problem of this size goes only to the kernel solver, or only to the linear solvers. If
+ * neither, it gets coordinate descent first and then the kernel solver. */
 int fsvm_route_is_kernel(const fsvm_router *router, fsvm_index size);
 int fsvm_route_is_linear(const fsvm_router *router, fsvm_index size);
 
-/* As fsvm_smo_concurrency. */
+/* Returns how many problems to solve side by side, and divides the settings' cache among them. */
 int fsvm_route_concurrency(const fsvm_router *router, fsvm_index count, fsvm_index largest,
                            fsvm_team team, fsvm_smo_settings *settings);
 
-/* From the binary model's start. Its weights, if it gets any, lie in the arena. */
+/* Solves a binary model from its start. Its weights, if it gets any, lie in the arena. */
 fsvm_status fsvm_route_solve(const fsvm_router *router, const fsvm_smo_settings *settings,
                              fsvm_team team, fsvm_binary *binary, fsvm_arena *arena);
 

@@ -14,13 +14,14 @@
 /* The share of a problem's time that it may take before its folds. */
 static const double SHARE_BEFORE_FOLDS = 0.5;
 
-/* Up to this many in each variant, the exact optimum costs little beside the call itself. */
+/* Up to this many variables in each variant, the exact optimum costs little beside the call itself.
+ * Problems of up to POLISH_SIZE rows (smo/policy.h) then go on to it. */
 enum { MOST_POLISHED_VARIABLES = 1024 };
 
 /* Variants of a small pair share its matrix, as long as this many tasks remain for the threads. */
 enum { LEAST_TASKS = 48 };
 
-/* The pairs across two runs of classes, or within one, in some variants. */
+/* The pairs across two groups of classes, or within one, in some variants. */
 typedef struct {
     fsvm_index first_variant, n_variants, first, second;
     fsvm_profile profile;
@@ -31,7 +32,7 @@ typedef struct {
     fsvm_warm_start start;
     fsvm_smo_settings settings;
     fsvm_router router;
-    fsvm_class_runs runs;
+    fsvm_class_groups groups;
     task *tasks;
     fsvm_index n_tasks;
     fsvm_batch_solutions *out;
@@ -133,15 +134,15 @@ static fsvm_status solve_pair(worker *w, fsvm_pair pair, fsvm_team team, fsvm_ar
 
 static fsvm_index count_candidates(const training *t, const task *task)
 {
-    const fsvm_index *starts = t->runs.run_starts;
+    const fsvm_index *starts = t->groups.group_starts;
     return task->n_variants * (starts[task->first + 1] - starts[task->first]) *
            (starts[task->second + 1] - starts[task->second]);
 }
 
-/* Every class of one run with every class of the other. Within one run, half are no pair. */
+/* Every class of one group with every class of the other. Within one group, half are no pair. */
 static fsvm_pair candidate(const training *t, const task *task, fsvm_index number)
 {
-    const fsvm_index *starts = t->runs.run_starts;
+    const fsvm_index *starts = t->groups.group_starts;
     const fsvm_index width = starts[task->second + 1] - starts[task->second];
     const fsvm_index pair = number / task->n_variants;
     return (fsvm_pair){task->first_variant + number % task->n_variants,
@@ -176,7 +177,7 @@ static fsvm_status run_task(void *context, fsvm_index index, fsvm_team team)
 {
     const training *t = context;
     task *own = &t->tasks[index];
-    worker w = {t, own, {.runs = &t->runs, .first = own->first, .second = own->second}, {0}};
+    worker w = {t, own, {.groups = &t->groups, .first = own->first, .second = own->second}, {0}};
     const fsvm_status status = fsvm_jobs_run(
         (fsvm_jobs){count_candidates(t, own), candidate_work, run_candidate, &w}, team, 1);
     own->profile.entries[FSVM_DOUBLE] += w.grams.gram.entries;
@@ -186,14 +187,14 @@ static fsvm_status run_task(void *context, fsvm_index index, fsvm_team team)
 
 static fsvm_status list_tasks(training *t, fsvm_index largest, fsvm_arena *arena)
 {
-    const fsvm_index n_runs = t->runs.n_runs, n_variants = t->batch->n_variants;
-    const fsvm_index most = n_variants * n_runs * (n_runs + 1) / 2;
+    const fsvm_index n_groups = t->groups.n_groups, n_variants = t->batch->n_variants;
+    const fsvm_index most = n_variants * n_groups * (n_groups + 1) / 2;
     const fsvm_index step = largest <= FSVM_SMALL_QP_SIZE ? 1 + most / LEAST_TASKS : 1;
     t->tasks = fsvm_arena_take(arena, most, sizeof *t->tasks);
     FSVM_TRY(arena->status);
     for (fsvm_index variant = 0; variant < n_variants; variant += step) {
-        for (fsvm_index first = 0; first < n_runs; first++) {
-            for (fsvm_index second = first; second < n_runs; second++) {
+        for (fsvm_index first = 0; first < n_groups; first++) {
+            for (fsvm_index second = first; second < n_groups; second++) {
                 t->tasks[t->n_tasks] = (task){.first_variant = variant,
                                               .n_variants = fsvm_min(step, n_variants - variant),
                                               .first = first,
@@ -238,7 +239,8 @@ static fsvm_status run_tasks(training *t, const fsvm_smo_settings *settings, fsv
     return fsvm_jobs_run((fsvm_jobs){t->n_tasks, task_work, run_task, t}, team, at_once);
 }
 
-/* Returns whether there were any. */
+/* Marks the problems that the kernel solver gave up on as unsolved. Returns whether there are any.
+ */
 static int reopen_failures(const training *t)
 {
     const fsvm_reports *reports = &t->out->reports;
@@ -283,10 +285,10 @@ static fsvm_status solve(training *t, fsvm_matrix matrix, const fsvm_kernel *ker
     FSVM_TRY(fsvm_route_prepare(&t->router, &matrix, kernel, &batch, settings->solver, smallest,
                                 largest, simd, team, arena));
     t->router.smo.points.locality = locality;
-    FSVM_TRY(fsvm_class_runs_init(&t->runs, t->batch, arena));
+    FSVM_TRY(fsvm_class_groups_init(&t->groups, t->batch, arena));
     if (smallest <= FSVM_SMALL_QP_SIZE)
-        FSVM_TRY(fsvm_class_runs_keep_squares(&t->runs, &t->router.smo.points,
-                                              settings->cache_bytes, team, arena));
+        FSVM_TRY(fsvm_class_groups_keep_squares(&t->groups, &t->router.smo.points,
+                                                settings->cache_bytes, team, arena));
     FSVM_TRY(list_tasks(t, largest, arena));
     FSVM_TRY(run_tasks(t, settings, largest, team));
     if (reopen_failures(t)) {

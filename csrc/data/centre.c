@@ -30,29 +30,29 @@ static void order_pairs(double *restrict low, double *restrict high)
 /* Batcher's odd-even merge sort, whose comparisons do not depend on the values. */
 static void sort_columns(double sample[SAMPLE][WIDTH])
 {
-    for (int run = 1; run < SAMPLE; run *= 2)
-        for (int gap = run; gap > 0; gap /= 2)
-            for (int first = gap & (run - 1); first + gap < SAMPLE; first += 2 * gap)
+    for (int sorted = 1; sorted < SAMPLE; sorted *= 2)
+        for (int gap = sorted; gap > 0; gap /= 2)
+            for (int first = gap & (sorted - 1); first + gap < SAMPLE; first += 2 * gap)
                 for (int s = first; s < first + gap; s++)
-                    if ((s ^ (s + gap)) < 2 * run)
+                    if ((s ^ (s + gap)) < 2 * sorted)
                         order_pairs(sample[s], sample[s + gap]);
 }
 
 static void find_typical(double sorted[SAMPLE][WIDTH], double typical[WIDTH])
 {
-    double run[WIDTH], longest[WIDTH];
+    double repeats[WIDTH], longest[WIDTH];
     for (int k = 0; k < WIDTH; k++) {
-        run[k] = 1;
+        repeats[k] = 1;
         longest[k] = COMMON - 1;
         typical[k] = sorted[SAMPLE / 2][k];
     }
     for (int s = 1; s < SAMPLE; s++) {
         for (int k = 0; k < WIDTH; k++) {
             const double value = sorted[s][k], known = typical[k], most = longest[k];
-            const double length = 1 + run[k] * (value == sorted[s - 1][k] ? 1.0 : 0.0);
+            const double length = 1 + repeats[k] * (value == sorted[s - 1][k] ? 1.0 : 0.0);
             typical[k] = length > most ? value : known;
             longest[k] = length > most ? length : most;
-            run[k] = length;
+            repeats[k] = length;
         }
     }
 }

@@ -21,7 +21,7 @@ typedef struct {
     double *low, *high; /* the corners of each leaf's rows. With no rows, low is infinite */
 } fsvm_leaves;
 
-/* With up to n_leaves, of at most FSVM_MAX_LEAVES. */
+/* Grows a tree of up to n_leaves leaves, which must not exceed FSVM_MAX_LEAVES. */
 fsvm_status fsvm_kd_tree_grow(fsvm_kd_tree *tree, const fsvm_matrix *rows, int n_leaves,
                               fsvm_arena *arena);
 

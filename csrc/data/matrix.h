@@ -32,7 +32,7 @@ static inline int fsvm_matrix_is_plain(const fsvm_matrix *matrix)
     return !matrix->floats && !matrix->by_column && !matrix->order;
 }
 
-/* Of a plain matrix. */
+/* Returns a view of row i. The matrix must be plain. */
 static inline fsvm_row fsvm_matrix_row(const fsvm_matrix *matrix, fsvm_index i)
 {
     if (!matrix->indptr)

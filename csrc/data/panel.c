@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { RUN = 8 };
+enum { ROWS_AT_ONCE = 8 };
 
 /* Inlined with a constant precision, so that the test of it leaves the loop. */
 static inline void scatter(fsvm_precision precision, fsvm_row row, double scale, void *out,
@@ -22,7 +22,8 @@ static void scatter_row(const fsvm_rows *rows, fsvm_row row, double scale, void 
         scatter(FSVM_SINGLE, row, scale, out, stride);
 }
 
-/* Several dense rows at once, so that each line of the panel is written in runs. */
+/* Several dense rows at once, so that each line of the panel gets several adjacent values at a
+ * time. */
 static inline void interleave(fsvm_precision precision, const void *const *values, int count,
                               fsvm_index length, double scale, void *out, fsvm_index stride)
 {
@@ -37,24 +38,24 @@ static void pack_dense(void *panel, int width, const fsvm_rows *rows, const fsvm
                        double scale)
 {
     const fsvm_precision precision = rows->precision;
-    double scratch[RUN][FSVM_SEGMENT];
+    double scratch[ROWS_AT_ONCE][FSVM_SEGMENT];
     for (fsvm_index first = 0; first < rows->n_features; first += FSVM_SEGMENT) {
         const fsvm_index length = fsvm_min(FSVM_SEGMENT, rows->n_features - first);
-        for (int j = 0; j < width; j += RUN) {
-            const int count = (int)fsvm_min(RUN, width - j);
-            const void *values[RUN];
+        for (int j = 0; j < width; j += ROWS_AT_ONCE) {
+            const int count = (int)fsvm_min(ROWS_AT_ONCE, width - j);
+            const void *values[ROWS_AT_ONCE];
             for (int r = 0; r < count; r++)
                 values[r] =
                     precision == FSVM_DOUBLE
                         ? fsvm_rows_segment(rows, chosen[j + r], first, length, scratch[r])
                         : fsvm_real_at(precision, fsvm_rows_get(rows, chosen[j + r]).values, first);
             void *out = fsvm_real_at(precision, panel, first * width + j);
-            if (count < RUN)
+            if (count < ROWS_AT_ONCE)
                 interleave(precision, values, count, length, scale, out, width);
             else if (precision == FSVM_DOUBLE)
-                interleave(FSVM_DOUBLE, values, RUN, length, scale, out, width);
+                interleave(FSVM_DOUBLE, values, ROWS_AT_ONCE, length, scale, out, width);
             else
-                interleave(FSVM_SINGLE, values, RUN, length, scale, out, width);
+                interleave(FSVM_SINGLE, values, ROWS_AT_ONCE, length, scale, out, width);
         }
     }
 }

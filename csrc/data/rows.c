@@ -157,7 +157,7 @@ static int is_plainly_dense(const preparation *job)
     return dense;
 }
 
-/* Of rows that are so far borrowed. If they are to be copied as sparse, it fills starts. */
+/* Chooses the layout of rows that are still borrowed. If that is a sparse copy, it fills starts. */
 static fsvm_status choose_layout(preparation *job, int must_be_sparse, fsvm_team team)
 {
     const fsvm_index count = job->matrix->n_rows;

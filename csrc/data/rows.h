@@ -34,7 +34,7 @@ typedef struct {
     fsvm_matrix source;
 } fsvm_rows;
 
-/* Of rows that are not in place. */
+/* Returns a view of row i. The rows must not be of the kind that is read in place. */
 static inline fsvm_row fsvm_rows_get(const fsvm_rows *rows, fsvm_index i)
 {
     if (rows->layout == FSVM_DENSE)
@@ -126,7 +126,8 @@ fsvm_rows fsvm_rows_borrow(const fsvm_matrix *matrix);
 /* Whether the matrix is so sparse that its layout would be FSVM_INVERTED. */
 int fsvm_rows_are_very_sparse(const fsvm_matrix *matrix);
 
-/* Whether dense rows of this shape are worth replacing by their products with each other. */
+/* Whether dense rows of this shape are worth replacing by their products with each other. Those
+ * take count^2 values, which is then at most half of what the rows take. */
 static inline int fsvm_rows_are_wide(fsvm_index count, fsvm_index n_features)
 {
     return count <= 1024 && n_features >= fsvm_max(2 * count, 512);
@@ -146,7 +147,7 @@ typedef struct {
     int must_be_sparse;
 } fsvm_rows_recipe;
 
-/* In double precision. Borrows from the matrix where a copy would be the same. */
+/* Prepares the rows in double precision. Borrows from the matrix where a copy would be the same. */
 fsvm_status fsvm_rows_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, fsvm_rows_recipe recipe,
                               const fsvm_simd *simd, fsvm_team team, fsvm_arena *arena);
 

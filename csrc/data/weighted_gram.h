@@ -15,7 +15,7 @@ typedef struct {
     double *partials, *scratch;
 } fsvm_weighted_gram;
 
-/* For rows in double precision. The matrix starts at 0. Failure is left in the arena. */
+/* Starts the matrix at 0. The rows must be in double precision. Failure is left in the arena. */
 void fsvm_weighted_gram_init(fsvm_weighted_gram *gram, const fsvm_rows *rows, const fsvm_simd *simd,
                              fsvm_team team, fsvm_arena *arena);
 

@@ -91,8 +91,8 @@ static void combine(const fsvm_derivative *derivative, int s)
                                          count_of(derivative));
 }
 
-/* The gradient of a measure in x is this times its direction. */
-static double gradient_factor(fsvm_measure measure)
+/* The derivative of a measure in x is this times its direction. */
+static double direction_factor(fsvm_measure measure)
 {
     switch (measure) {
     case FSVM_SQUARED_DISTANCE:
@@ -108,7 +108,7 @@ static double gradient_factor(fsvm_measure measure)
     return 1;
 }
 
-/* From a tile of a normalised measure K to the numbers a and b of its gradient a z - b x. */
+/* Turns a tile of a normalised measure K into the numbers a and b of its derivative a z - b x. */
 static void differentiate_normalised(const fsvm_derivative *derivative, int s, double *of_x)
 {
     const fsvm_tile *tile = derivative->tile;
@@ -152,7 +152,7 @@ static void add_term(fsvm_derivative *derivative, int s, double factor, const do
     const fsvm_map_ops *map = derivative->table->map;
     const fsvm_index count = count_of(derivative);
     fsvm_derivative_part *part = &derivative->parts[derivative->nodes[s].part];
-    factor *= gradient_factor(part->step->term->measure) * derivative->nodes[s].constant;
+    factor *= direction_factor(part->step->term->measure) * derivative->nodes[s].constant;
     double *tile = argument_of(derivative, s);
     map->multiply(tile, weights, count);
     if (part->tile) {

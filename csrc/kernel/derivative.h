@@ -1,7 +1,7 @@
-/* The derivatives of a kernel expression, a tile at a time. By the chain rule, its gradient in x is
- * a sum over the terms, of a number times the direction of the term's measure (see simd.h). Those
- * numbers come from reverse-mode differentiation: a forward pass for the values that the product
- * rule needs, and a backward pass. */
+/* The derivatives of a kernel expression, a tile at a time. By the chain rule, its derivative in x
+ * is a sum over the terms, of a number times the direction of the term's measure (see simd.h).
+ * Those numbers come from reverse-mode differentiation: a forward pass for the values that the
+ * product rule needs, and a backward pass. */
 #ifndef FSVM_KERNEL_DERIVATIVE_H
 #define FSVM_KERNEL_DERIVATIVE_H
 
@@ -27,7 +27,7 @@ typedef struct {
     fsvm_derivative_part *parts; /* the result */
 } fsvm_derivative;
 
-/* For tiles of these columns. Failure is left in the arena. */
+/* Takes the scratch space for tiles of these columns. Failure is left in the arena. */
 void fsvm_derivative_init(fsvm_derivative *derivative, const fsvm_columns *columns,
                           fsvm_arena *arena);
 

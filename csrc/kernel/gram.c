@@ -17,7 +17,7 @@ struct fsvm_gram_worker {
     void *partials;
 };
 
-/* One block of columns against a run of rows. Task t has rows from first_row + t * task_rows. */
+/* One block of columns against a range of rows. Task t has rows from first_row + t * task_rows. */
 typedef struct {
     fsvm_gram *gram;
     fsvm_list rows;
@@ -118,7 +118,7 @@ static fsvm_index task_rows_for(fsvm_index n_rows)
     return rows;
 }
 
-static fsvm_status run(pass *job, fsvm_task task)
+static fsvm_status run_pass(pass *job, fsvm_task task)
 {
     fsvm_gram *gram = job->gram;
     const fsvm_index n_rows = job->rows.count - job->first_row;
@@ -185,7 +185,7 @@ fsvm_status fsvm_gram_block(fsvm_gram *gram, fsvm_list rows, fsvm_list columns, 
                 .stride = stride};
     for (fsvm_index j = 0; j < columns.count; j += gram->columns.capacity) {
         FSVM_TRY(pack_columns(&job, columns, j));
-        FSVM_TRY(run(&job, store_task));
+        FSVM_TRY(run_pass(&job, store_task));
     }
     return FSVM_OK;
 }
@@ -239,7 +239,7 @@ fsvm_status fsvm_gram_square(fsvm_gram *gram, fsvm_list points, void *out, fsvm_
     for (fsvm_index j = 0; j < points.count; j += gram->columns.capacity) {
         FSVM_TRY(pack_columns(&job, points, j));
         job.first_row = j;
-        FSVM_TRY(run(&job, store_symmetric_task));
+        FSVM_TRY(run_pass(&job, store_symmetric_task));
     }
     return FSVM_OK;
 }
@@ -325,7 +325,7 @@ fsvm_status fsvm_gram_apply(fsvm_gram *gram, fsvm_list rows, fsvm_list columns,
     for (fsvm_index j = 0; j < columns.count; j += gram->columns.capacity) {
         FSVM_TRY(pack_columns(&job, columns, j));
         pack_weights(&job, weights);
-        FSVM_TRY(run(&job, sum_task));
+        FSVM_TRY(run_pass(&job, sum_task));
     }
     return FSVM_OK;
 }
@@ -363,7 +363,7 @@ static fsvm_status apply_leading(pass *job, const double *weights, fsvm_arena *a
         pack_weights(job, weights);
         job->first_row = j;
         job->mirror_from = j + columns->count;
-        FSVM_TRY(run(job, sum_task));
+        FSVM_TRY(run_pass(job, sum_task));
         add_mirrored(job, lines);
     }
     return FSVM_OK;

@@ -9,7 +9,8 @@ enum {
     SAMPLE = 16,
 };
 
-/* Of the kernel matrix: the least that must be negligible, by the sample and by the boxes. */
+/* Skipping pays if a sample shows that the first share of the kernel matrix is negligible, and the
+ * bounding boxes then prove it of the second. */
 static const double LEAST_NEGLIGIBLE = 0.5, LEAST_SKIPPED = 0.4;
 
 typedef struct {

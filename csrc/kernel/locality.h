@@ -3,7 +3,8 @@
  * The points are sorted by the leaves of a k-d tree. Two leaves are apart if the distance between
  * their bounding boxes proves that every value between them is below the precision's epsilon times
  * K(x, x). A sum that skips those errs by at most that much times the sum of its |weights|, which
- * is the size of one more rounding in each term, and the error bounds count it as such. */
+ * is the size of one more rounding in each term, and kernel/rounding.h and smo/termination.c
+ * count it as such. */
 #ifndef FSVM_KERNEL_LOCALITY_H
 #define FSVM_KERNEL_LOCALITY_H
 
@@ -17,7 +18,7 @@ typedef struct {
     uint64_t words[FSVM_MAX_LEAVES / 64];
 } fsvm_leaf_set;
 
-/* Of the points, or of other rows that are to meet them. */
+/* The leaves of the points, or of other rows whose kernel values against the points are wanted. */
 typedef struct {
     fsvm_kd_tree tree;
     fsvm_leaves leaves;

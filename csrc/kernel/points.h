@@ -21,7 +21,8 @@ typedef struct {
     const fsvm_locality *locality; /* NULL, or what the matrix was sorted by. The owner sets it */
 } fsvm_points;
 
-/* In double precision. FSVM_OVERFLOW if the kernel's values may not fit in it. */
+/* Prepares the points in double precision. Returns FSVM_OVERFLOW if the kernel's values may not fit
+ * in it. */
 fsvm_status fsvm_points_prepare(fsvm_points *points, const fsvm_matrix *matrix,
                                 const fsvm_kernel *kernel, const fsvm_simd *simd, fsvm_team team,
                                 fsvm_arena *arena);
@@ -32,7 +33,8 @@ fsvm_status fsvm_points_prepare_for_fit(fsvm_points *points, const fsvm_matrix *
                                         const fsvm_kernel *kernel, int wants_single,
                                         const fsvm_simd *simd, fsvm_team team, fsvm_arena *arena);
 
-/* With no preparation, and slower tiles: for when each point is used only a few times. */
+/* Returns unprepared points, whose tiles are slower. That suits points that are used only a few
+ * times. */
 fsvm_points fsvm_points_borrow(const fsvm_matrix *matrix, const fsvm_kernel *kernel,
                                const fsvm_simd *simd);
 

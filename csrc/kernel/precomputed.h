@@ -5,15 +5,16 @@
 
 #include "kernel/gram.h"
 
-/* As fsvm_gram_square. */
+/* Implements fsvm_gram_square for a precomputed kernel. */
 fsvm_status fsvm_precomputed_square(fsvm_gram *gram, fsvm_list points, void *out,
                                     fsvm_index stride);
 
-/* As fsvm_gram_apply, with keep = NULL, and in double precision whatever the workspace's. */
+/* Implements fsvm_gram_apply with keep = NULL. It always sums in double precision. */
 fsvm_status fsvm_precomputed_apply(fsvm_gram *gram, fsvm_list rows, fsvm_list columns,
                                    const double *weights, double *sums);
 
-/* As fsvm_gram_block in double precision, but a row of the block is read from a row of the data. */
+/* Implements fsvm_gram_block in double precision. A row of the block is read from a row of the
+ * data. */
 fsvm_status fsvm_precomputed_block(fsvm_gram *gram, fsvm_list rows, fsvm_list columns, double *out,
                                    fsvm_index stride);
 

@@ -12,11 +12,11 @@ enum {
     MOST_TASK_BYTES = 4 << 20, /* of its sums, even if that leaves the tiles narrow */
     LEAST_TASKS = 32,          /* to balance the threads, where there are rows enough */
     TILE_SPEEDUP = 6,          /* of a product by tiles over dot products one by one */
-    /* With more pairs, routes and the sums of a panel would take several times the model's memory.
-     */
-    MOST_ROUTED_PAIRS = 1 << 15,
-    LEAST_CLASSES_ON_DEMAND =
-        64,                  /* from which a kernel model's winner needs too few pairs for routes */
+    /* With more pairs, the sparse weights and the sums of a panel would take several times the
+     * model's memory. */
+    MOST_SPARSE_PAIRS = 1 << 15,
+    /* From this many classes, finding the winner needs so few pairs that each is summed alone. */
+    LEAST_CLASSES_ON_DEMAND = 64,
     LEAST_SORTED_ROWS = 512, /* fewer new rows lie too far apart for their tiles to be skipped */
 };
 
@@ -57,12 +57,12 @@ static fsvm_index pair_number(fsvm_index label, fsvm_index line, fsvm_index n_cl
 
 static int has_too_many_pairs(const fsvm_predictor *predictor)
 {
-    return predictor->expansion.n_classes > 1 && predictor->n_outputs > MOST_ROUTED_PAIRS;
+    return predictor->expansion.n_classes > 1 && predictor->n_outputs > MOST_SPARSE_PAIRS;
 }
 
 /* Most vectors support only a few of their class's pairs, so the zeros are left out. */
-static fsvm_status find_routes(fsvm_predictor *predictor, const fsvm_index *order,
-                               fsvm_arena *arena)
+static fsvm_status list_sparse_weights(fsvm_predictor *predictor, const fsvm_index *order,
+                                       fsvm_arena *arena)
 {
     const fsvm_expansion *model = &predictor->expansion;
     const fsvm_index n_lines = model->n_classes > 1 ? model->n_classes - 1 : predictor->n_outputs;
@@ -88,7 +88,7 @@ static fsvm_status find_routes(fsvm_predictor *predictor, const fsvm_index *orde
         }
         starts[point + 1] = at;
     }
-    predictor->routes = (fsvm_routes){starts, outputs, weights};
+    predictor->sparse_weights = (fsvm_sparse_weights){starts, outputs, weights};
     return FSVM_OK;
 }
 
@@ -124,8 +124,8 @@ fsvm_status fsvm_predictor_prepare(fsvm_predictor *predictor, fsvm_team team, fs
     for (fsvm_index point = 0; order && point < model->n_vectors; point++)
         sorted[point] = model->coefficients[order[point]];
     predictor->coefficients = order ? sorted : model->coefficients;
-    const int has_routes = predictor->n_outputs > 1 && !has_too_many_pairs(predictor);
-    return has_routes ? find_routes(predictor, order, arena) : FSVM_OK;
+    const int uses_sparse_weights = predictor->n_outputs > 1 && !has_too_many_pairs(predictor);
+    return uses_sparse_weights ? list_sparse_weights(predictor, order, arena) : FSVM_OK;
 }
 
 static void answer(const prediction *job, workspace *own, fsvm_decisions decisions, fsvm_index row)
@@ -234,9 +234,9 @@ static void sum_tile(void *context, const fsvm_tile *tile)
     if (model->n_outputs == 1) {
         sum->columns(tile->values, tile->n_rows, tile->width, model->coefficients + vector, sums);
     } else {
-        fsvm_routes routes = model->routes;
-        routes.starts += vector;
-        sum->routed(tile->values, tile->n_rows, tile->width, routes, sums);
+        fsvm_sparse_weights sparse = model->sparse_weights;
+        sparse.starts += vector;
+        sum->sparse_columns(tile->values, tile->n_rows, tile->width, sparse, sums);
     }
 }
 
@@ -343,7 +343,7 @@ static fsvm_index rows_per_task(const prediction *job)
     return fsvm_min(most, fsvm_max(fsvm_min(fitting, count / LEAST_TASKS), 32));
 }
 
-/* In nanoseconds. */
+/* Returns the estimated time to predict one row, in nanoseconds. */
 static double row_cost(const prediction *job)
 {
     const fsvm_predictor *model = job->model;

@@ -32,10 +32,10 @@ typedef struct {
     const double *intercepts;
     fsvm_hyperplanes planes; /* if they have values, in place of all the rest */
     fsvm_expansion expansion;
-    fsvm_points points;         /* the vectors, sorted if they have locality */
-    const double *coefficients; /* of the points, for one output */
-    fsvm_index *class_starts;   /* among the vectors */
-    fsvm_routes routes;         /* for several outputs, unless there are very many */
+    fsvm_points points;                 /* the vectors, sorted if they have locality */
+    const double *coefficients;         /* of the points, for one output */
+    fsvm_index *class_starts;           /* among the vectors */
+    fsvm_sparse_weights sparse_weights; /* for several outputs, unless there are very many */
 } fsvm_predictor;
 
 /* Call once the expansion is set. The predictor must not move afterwards. */

@@ -53,7 +53,8 @@ fsvm_status fsvm_design_pass(const fsvm_design *design, fsvm_slice_task task, vo
 /* out = the sum of factors[i] times row i. */
 fsvm_status fsvm_design_combine(const fsvm_design *design, const double *factors, double *out);
 
-/* The same with every entry of the rows squared. NULL stands for factors of 1. */
+/* As fsvm_design_combine, but with every entry of the rows squared. NULL stands for factors of 1.
+ */
 fsvm_status fsvm_design_combine_squares(const fsvm_design *design, const double *factors,
                                         double *out);
 
@@ -97,7 +98,7 @@ static inline void fsvm_design_add(const fsvm_design *design, fsvm_index i, doub
     vector[design->n_features] += factor;
 }
 
-/* For loops that visit the rows in random order. */
+/* Prefetches row i, for loops that visit the rows in random order. */
 static inline void fsvm_design_prefetch(const fsvm_design *design, fsvm_index i)
 {
     const fsvm_rows *rows = design->rows;

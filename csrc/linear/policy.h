@@ -20,7 +20,7 @@ static const double SLICE_FEATURE_COST = 0.5;
 
 /* Termination */
 
-/* A fall to these fractions of the best is progress: nearer 1, slow runs last longer. */
+/* A fall to these fractions of the best is progress: nearer 1, slow fits last longer. */
 static const double MEASURE_PROGRESS = 0.9, PRIMAL_PROGRESS = 0.999;
 /* A stall below this measure is reported as rounding, and no other method is tried. */
 static const double ROUNDING_LEVEL = 1e-10;

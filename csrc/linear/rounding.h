@@ -2,7 +2,9 @@
  *
  * A sum over the rows counts as exact if it is within its expected rounding error, and so does a
  * row's error. The certificate is then exact for data that differ from the given ones in their last
- * digits. Otherwise neither huge features nor an exact fit at a huge C could be certified. */
+ * digits. Otherwise neither huge features nor an exact fit at a huge C could be certified.
+ *
+ * Both figures below are estimates with a margin. Neither is a worst-case bound. */
 #ifndef FSVM_LINEAR_ROUNDING_H
 #define FSVM_LINEAR_ROUNDING_H
 

@@ -28,7 +28,7 @@ int fsvm_linear_concurrency(const fsvm_rows *rows, fsvm_solver solver, fsvm_inde
                             fsvm_team team);
 
 /* Rough times in nanoseconds for a problem on `count` of the rows: one pass of coordinate descent,
- * and a whole run of Newton's method. The latter is infinite if there are too many features for a
+ * and a whole fit by Newton's method. The latter is infinite if there are too many features for a
  * Cholesky factor. */
 double fsvm_linear_pass_cost(const fsvm_rows *rows, fsvm_index count);
 double fsvm_linear_newton_cost(const fsvm_rows *rows, fsvm_index count, int squared);

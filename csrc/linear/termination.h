@@ -29,7 +29,7 @@ void fsvm_termination_resume(fsvm_termination *termination, fsvm_solver method);
 fsvm_status fsvm_termination_check(fsvm_termination *termination, double measure,
                                    fsvm_index active_rows, int patience);
 
-/* For progress that the certificate does not show. It postpones a stall. */
+/* Records progress that the certificate does not show, which postpones a stall. */
 static inline void fsvm_termination_note_progress(fsvm_termination *termination)
 {
     termination->idle_checks = 0;

@@ -13,7 +13,7 @@ extern PyMethodDef fsvm_bindings_linear[];
 extern PyMethodDef fsvm_bindings_predictor[];
 extern PyMethodDef fsvm_bindings_terms[];
 
-/* From a sequence of (name, gamma, coef0, degree). */
+/* Reads a kernel from a sequence of (name, gamma, coef0, degree). */
 void fsvm_bindings_read_kernel(fsvm_call *call, PyObject *program, fsvm_kernel *kernel);
 
 #endif

@@ -62,7 +62,7 @@ double *fsvm_call_output(fsvm_call *call, PyObject *object, const char *name, fs
 const fsvm_index *fsvm_call_indices(fsvm_call *call, PyObject *object, const char *name,
                                     fsvm_index *length, fsvm_index limit);
 
-/* From a 2-D array, or anything with the attributes of a CSR matrix. The result is plain. */
+/* Returns a plain view of a 2-D array, or of anything with the attributes of a CSR matrix. */
 fsvm_matrix fsvm_call_matrix(fsvm_call *call, PyObject *object);
 
 /* The same, but an array in float32 or in Fortran order is not converted. */

@@ -4,7 +4,7 @@
 
 #include "data/product.h"
 #include "kernel/fourier.h"
-#include "kernel/gradient.h"
+#include "kernel/input_derivatives.h"
 #include "kernel/pairwise.h"
 #include "kernel/precomputed.h"
 #include "kernel/shapley.h"
@@ -80,7 +80,7 @@ static PyObject *kernel_matrix(PyObject *module, PyObject *args)
     return fsvm_call_close(&call, NULL);
 }
 
-static PyObject *kernel_gradients(PyObject *module, PyObject *args)
+static PyObject *input_derivatives(PyObject *module, PyObject *args)
 {
     PyObject *program, *support, *coefficients, *data, *out, *execution;
     if (!PyArg_ParseTuple(args, "OOOOOO", &program, &support, &coefficients, &data, &out,
@@ -100,8 +100,8 @@ static PyObject *kernel_gradients(PyObject *module, PyObject *args)
     double *values = fsvm_call_output(&call, out, "out", &entries);
 
     if (fsvm_call_begin(&call, execution))
-        fsvm_call_end(&call, fsvm_gradient_sums(&kernel, &vectors, weights, &x, fsvm_call_simd,
-                                                call.team, values));
+        fsvm_call_end(&call, fsvm_input_derivatives_compute(&kernel, &vectors, weights, &x,
+                                                            fsvm_call_simd, call.team, values));
     (void)module;
     return fsvm_call_close(&call, NULL);
 }
@@ -215,7 +215,8 @@ PyMethodDef fsvm_bindings_kernel[] = {
     {"asymmetry", asymmetry, METH_VARARGS, "How far a square matrix is from symmetric, or NaN."},
     {"variance", variance, METH_VARARGS, "The weighted variance of all entries of a matrix."},
     {"kernel_matrix", kernel_matrix, METH_VARARGS, "The kernel values between two sets of rows."},
-    {"kernel_gradients", kernel_gradients, METH_VARARGS, "The gradients of a sum of kernels."},
+    {"kernel_gradients", input_derivatives, METH_VARARGS,
+     "The derivatives in x of a sum of kernels."},
     {"shapley_values", shapley_values, METH_VARARGS, "Those of a sum of product kernels."},
     {"fourier_cosines", fourier_cosines, METH_VARARGS,
      "Turns angles into Fourier features, in place."},

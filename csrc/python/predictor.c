@@ -125,7 +125,7 @@ static PyObject *linear_predictor(PyObject *module, PyObject *args)
     return close_contents(&call, contents);
 }
 
-/* From (answer, n_classes, ranks, prob_a, prob_b, present). */
+/* Reads the tuple (answer, n_classes, ranks, prob_a, prob_b, present). */
 static fsvm_voting read_voting(fsvm_call *call, PyObject *tuple, fsvm_index n_pairs)
 {
     static const char *const answers[] = {[FSVM_DECISIONS] = "decisions",

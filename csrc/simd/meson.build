@@ -1,6 +1,6 @@
 # Each instruction set compiles the same sources with its own flags, in both precisions.
 vector_sources = files(
-  'gradient.c',
+  'derivative.c',
   'map.c',
   'selection.c',
   'shapley.c',

@@ -178,16 +178,17 @@ static void sum_columns(const void *tile, int n_rows, int width, const double *w
         axpy(sums, weights[i], (const real *)tile + i * width, width);
 }
 
-static void sum_routed(const void *tile, int n_rows, int width, fsvm_routes routes, void *sums)
+static void sum_sparse_columns(const void *tile, int n_rows, int width, fsvm_sparse_weights sparse,
+                               void *sums)
 {
     for (int i = 0; i < n_rows; i++)
-        for (fsvm_index e = routes.starts[i]; e < routes.starts[i + 1]; e++)
-            axpy((real *)sums + (fsvm_index)routes.outputs[e] * width, routes.weights[e],
+        for (fsvm_index e = sparse.starts[i]; e < sparse.starts[i + 1]; e++)
+            axpy((real *)sums + (fsvm_index)sparse.outputs[e] * width, sparse.weights[e],
                  (const real *)tile + i * width, width);
 }
 
-static void sparse_gradient(fsvm_measure measure, const fsvm_operands *in, const void *weights,
-                            void *sums, void *stored_weights)
+static void sparse_derivative(fsvm_measure measure, const fsvm_operands *in, const void *weights,
+                              void *sums, void *stored_weights)
 {
     const fsvm_index width = in->panel.width;
     const int counts = stored_weights && measure != FSVM_PRODUCT;
@@ -208,10 +209,10 @@ static void sparse_gradient(fsvm_measure measure, const fsvm_operands *in, const
     }
 }
 
-static void dense_gradient(fsvm_measure measure, const fsvm_operands *in, const void *weights,
-                           void *sums)
+static void dense_derivative(fsvm_measure measure, const fsvm_operands *in, const void *weights,
+                             void *sums)
 {
-    sparse_gradient(measure, in, weights, sums, NULL);
+    sparse_derivative(measure, in, weights, sums, NULL);
 }
 
 static int update(void *up_array, void *low_array, const void *row_i, const void *row_j,
@@ -288,9 +289,9 @@ const fsvm_tile_ops VARIANT(tile) = {dot_tile, dot_tile, distance_tile, PANEL_WI
 const fsvm_map_ops VARIANT(map) = {map_exp2,       map_tanh,   map_cos,      map_power,
                                    map_multiply,   map_scale,  map_shift,    map_affine,
                                    map_add_linear, map_matern, map_normalise};
-const fsvm_sum_ops VARIANT(sum) = {sum_rows, fold, sum_columns, sum_routed,
+const fsvm_sum_ops VARIANT(sum) = {sum_rows, fold, sum_columns, sum_sparse_columns,
                                    axpy,     dot,  axpy_floats, dot_floats};
-const fsvm_gradient_ops VARIANT(gradient) = {dense_gradient, sparse_gradient};
+const fsvm_derivative_ops VARIANT(derivative) = {dense_derivative, sparse_derivative};
 const fsvm_selection_ops VARIANT(selection) = {update, partner, buckets};
 const fsvm_shapley_ops VARIANT(shapley) = {integrate};
 
@@ -300,7 +301,7 @@ const fsvm_table VARIANT(table) = {
     .tile = &VARIANT(tile),
     .map = &VARIANT(map),
     .sum = &VARIANT(sum),
-    .gradient = &VARIANT(gradient),
+    .derivative = &VARIANT(derivative),
     .selection = &VARIANT(selection),
     .shapley = &VARIANT(shapley),
 };

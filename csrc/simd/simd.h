@@ -42,7 +42,7 @@ typedef struct {
     const void *row_offset, *column_offset; /* added to dot products only */
 } fsvm_operands;
 
-/* The sum over the features of a point x and a row z that a kernel is a function of. Its gradient
+/* The sum over the features of a point x and a row z that a kernel is a function of. Its derivative
  * in x is a constant times the direction given here. Switches over it have no default, so that the
  * compiler lists those that a new measure needs. */
 typedef enum {
@@ -50,7 +50,8 @@ typedef enum {
     FSVM_SQUARED_DISTANCE,   /* |x - z|_2^2, with direction z - x */
     FSVM_MANHATTAN_DISTANCE, /* |x - z|_1, with direction sign(z - x) */
     FSVM_CHI2_DISTANCE, /* the sum of (x - z)^2 / (x + z), with direction 4 (z / (x + z))^2 - 1 */
-    /* These two are x.z over the norms. Their gradients have a part along z and a part along x. */
+    /* These two are x.z over the norms. Their derivatives have a part along z and a part along x.
+     */
     FSVM_COSINE,   /* x.z / (|x| |z|), or 0 if a row is empty */
     FSVM_TANIMOTO, /* x.z / (|x|^2 + |z|^2 - x.z), or 1 if both are */
 } fsvm_measure;
@@ -109,7 +110,7 @@ typedef struct {
     const fsvm_index *starts;
     const int32_t *outputs;
     const double *weights;
-} fsvm_routes;
+} fsvm_sparse_weights;
 
 /* The second variable of a pair update. */
 typedef struct {
@@ -160,7 +161,8 @@ typedef struct {
     /* sums[j] += the sum over i of weights[i] * tile[i][j] */
     void (*columns)(const void *tile, int n_rows, int width, const double *weights, void *sums);
     /* The same with sparse weights for several outputs, each of `width` sums. */
-    void (*routed)(const void *tile, int n_rows, int width, fsvm_routes routes, void *sums);
+    void (*sparse_columns)(const void *tile, int n_rows, int width, fsvm_sparse_weights sparse,
+                           void *sums);
     /* These two take any count. */
     void (*axpy)(void *y, double a, const void *x, fsvm_index count);
     double (*dot)(const void *x, const void *y, fsvm_index count);
@@ -169,7 +171,7 @@ typedef struct {
     double (*dot_floats)(const float *x, const void *centre, const void *y, fsvm_index count);
 } fsvm_sum_ops;
 
-/* The gradient tile. For row i and point j, adds weights[i][j] times the measure's direction to
+/* The derivative tile. For row i and point j, adds weights[i][j] times the measure's direction to
  * column j of sums, which is laid out as the panel is. Any number of rows will do. */
 typedef struct {
     void (*dense)(fsvm_measure measure, const fsvm_operands *operands, const void *weights,
@@ -179,7 +181,7 @@ typedef struct {
      * that store feature k, and line n_features sums those of all rows. */
     void (*sparse)(fsvm_measure measure, const fsvm_operands *operands, const void *weights,
                    void *sums, void *stored_weights);
-} fsvm_gradient_ops;
+} fsvm_derivative_ops;
 
 /* SMO's working-set selection (Fan, Chen and Lin, 2005). Scores are finite, and their count is a
  * multiple of FSVM_MAX_LANES. Only leading bits are compared, so a maximum is found to a relative
@@ -226,7 +228,7 @@ typedef struct {
     const fsvm_tile_ops *tile;
     const fsvm_map_ops *map;
     const fsvm_sum_ops *sum;
-    const fsvm_gradient_ops *gradient;
+    const fsvm_derivative_ops *derivative;
     const fsvm_selection_ops *selection;
     const fsvm_shapley_ops *shapley;
 } fsvm_table;

@@ -74,25 +74,26 @@ static void sum_columns(const void *array, int n_rows, int width, const double *
         columns_strip(tile + j, n_rows, width, weights, sums + j, 1);
 }
 
-INLINE void routed_loop(const real *tile, int n_rows, fsvm_index width, fsvm_routes routes,
-                        real *sums)
+INLINE void sparse_columns_loop(const real *tile, int n_rows, fsvm_index width,
+                                fsvm_sparse_weights sparse, real *sums)
 {
     for (int i = 0; i < n_rows; i++, tile += width) {
-        for (fsvm_index e = routes.starts[i], end = routes.starts[i + 1]; e < end; e++) {
-            real *output = sums + routes.outputs[e] * width;
-            const real weight = (real)routes.weights[e];
+        for (fsvm_index e = sparse.starts[i], end = sparse.starts[i + 1]; e < end; e++) {
+            real *output = sums + sparse.outputs[e] * width;
+            const real weight = (real)sparse.weights[e];
             for (fsvm_index j = 0; j < width; j += LANES)
                 store(output + j, load(output + j) + weight * load(tile + j));
         }
     }
 }
 
-static void sum_routed(const void *tile, int n_rows, int width, fsvm_routes routes, void *sums)
+static void sum_sparse_columns(const void *tile, int n_rows, int width, fsvm_sparse_weights sparse,
+                               void *sums)
 {
     if (width == 3 * LANES)
-        routed_loop(tile, n_rows, 3 * LANES, routes, sums);
+        sparse_columns_loop(tile, n_rows, 3 * LANES, sparse, sums);
     else
-        routed_loop(tile, n_rows, width, routes, sums);
+        sparse_columns_loop(tile, n_rows, width, sparse, sums);
 }
 
 /* An array of reals, or of floats less a centre. Its form is a constant wherever it is inlined. */
@@ -172,7 +173,7 @@ const fsvm_sum_ops VARIANT(sum) = {
     .rows = sum_rows,
     .fold = fold,
     .columns = sum_columns,
-    .routed = sum_routed,
+    .sparse_columns = sum_sparse_columns,
     .axpy = axpy,
     .dot = dot,
     .axpy_floats = axpy_floats,

@@ -6,7 +6,7 @@ const fsvm_table VARIANT(table) = {
     .tile = &VARIANT(tile),
     .map = &VARIANT(map),
     .sum = &VARIANT(sum),
-    .gradient = &VARIANT(gradient),
+    .derivative = &VARIANT(derivative),
     .selection = &VARIANT(selection),
     .shapley = &VARIANT(shapley),
 };

@@ -30,7 +30,7 @@ typedef int64_t real_bits;
 extern const fsvm_tile_ops VARIANT(tile);
 extern const fsvm_map_ops VARIANT(map);
 extern const fsvm_sum_ops VARIANT(sum);
-extern const fsvm_gradient_ops VARIANT(gradient);
+extern const fsvm_derivative_ops VARIANT(derivative);
 extern const fsvm_selection_ops VARIANT(selection);
 extern const fsvm_shapley_ops VARIANT(shapley);
 

@@ -99,7 +99,7 @@ INLINE vec larger(vec a, vec b)
 #endif
 }
 
-/* Of values that are not negative. */
+/* The values must not be negative. */
 INLINE vec square_root(vec v)
 {
 #if defined(X86) && FSVM_BITS == 32

@@ -178,7 +178,7 @@ static candidate choose_entering(basis *b)
     return worst;
 }
 
-/* From L^-1 h in forward. */
+/* Finishes a solve by back substitution, given L^-1 h in forward. */
 static void solve_backward(const basis *b)
 {
     memcpy(b->solved, b->forward, (size_t)b->size * sizeof *b->solved);

@@ -66,9 +66,9 @@ static double multiplier(const fsvm_variables *x, const double *residual,
     return count > 0 ? middle + deviations / count : middle;
 }
 
-/* The bias is raised by the rounding error, so that rows on the boundary are predicted as inliers.
- * Away from the optimum, the best bias for this w is a quantile of the scores, which still flags a
- * fraction nu of the rows. */
+/* The bias is raised by the estimated rounding error, so that rows on the boundary are predicted as
+ * inliers. Away from the optimum, the best bias for this w is a quantile of the scores, which still
+ * flags a fraction nu of the rows. */
 static double one_class_bias(const fsvm_iterate *it, const fsvm_kkt_range *range, double sum,
                              breakpoint *points)
 {

@@ -12,7 +12,7 @@ typedef struct {
     int converged;
 } fsvm_iterate;
 
-/* Of any point, optimal or not. */
+/* Computes the certificate of any point, optimal or not. */
 fsvm_status fsvm_certificate_of(const fsvm_iterate *iterate, fsvm_certificate *certificate);
 
 /* Infinity if the gap is small enough for a converged fit. Otherwise a violation at which it is

@@ -6,8 +6,9 @@
 #include "smo/policy.h"
 #include "smo/screening.h"
 
-/* The variables are listed in these parts, in this order. */
-enum { CHANGED, SHRUNK_CHANGED, UNCHANGED, SHRUNK_UNCHANGED, N_PARTS };
+/* The variables are listed in these parts, in this order. A variable has changed if it differs from
+ * b0. One that has not is set aside if it is frozen or screened. */
+enum { CHANGED, FROZEN_CHANGED, UNCHANGED, SET_ASIDE, N_PARTS };
 
 typedef struct {
     fsvm_index start[N_PARTS + 1];
@@ -15,17 +16,19 @@ typedef struct {
 
 static void reset_to_zero(fsvm_gradient *gradient)
 {
-    const fsvm_run *run = gradient->run;
-    const size_t bytes = (size_t)run->x.size * sizeof(double);
+    const fsvm_smo_state *state = gradient->state;
+    const size_t bytes = (size_t)state->x.size * sizeof(double);
     memset(gradient->beta, 0, bytes);
-    memcpy(run->solution->residual, run->problem->target, bytes);
-    memset(gradient->shrunk, 0, (size_t)run->x.size);
+    memcpy(state->solution->residual, state->problem->target, bytes);
+    memset(gradient->frozen, 0, (size_t)state->x.size);
+    memset(gradient->screened, 0, (size_t)state->x.size);
     gradient->drift = 0;
     gradient->screens = 0;
     gradient->is_at_zero = 1;
 }
 
-/* An update from a much larger point would cancel, and leave that point's rounding errors. */
+/* Whether to update the residual of the known point. An update from a much larger point would
+ * cancel, and leave that point's rounding errors. */
 static int is_near(const double *known, const fsvm_variables *x)
 {
     double excess = 0;
@@ -34,19 +37,20 @@ static int is_near(const double *known, const fsvm_variables *x)
     return excess <= 0;
 }
 
-fsvm_status fsvm_gradient_init(fsvm_gradient *gradient, fsvm_run *run, fsvm_gram grams[2])
+fsvm_status fsvm_gradient_init(fsvm_gradient *gradient, fsvm_smo_state *state, fsvm_gram grams[2])
 {
-    const fsvm_index size = run->x.size;
-    *gradient = (fsvm_gradient){.run = run, .grams = grams};
-    gradient->beta = fsvm_arena_take(&run->arena, size, sizeof(double));
-    gradient->shrunk = fsvm_arena_take_zeroed(&run->arena, size, 1);
-    gradient->variables = fsvm_arena_take(&run->arena, size, sizeof(fsvm_index));
-    gradient->rows = fsvm_arena_take(&run->arena, size, sizeof(fsvm_index));
-    gradient->weights = fsvm_arena_take(&run->arena, size, sizeof(double));
-    gradient->sums = fsvm_arena_take(&run->arena, size, sizeof(double));
-    FSVM_TRY(run->arena.status);
-    if (run->solution->known_beta && is_near(run->solution->known_beta, &run->x))
-        memcpy(gradient->beta, run->solution->known_beta, (size_t)size * sizeof(double));
+    const fsvm_index size = state->x.size;
+    *gradient = (fsvm_gradient){.state = state, .grams = grams};
+    gradient->beta = fsvm_arena_take(&state->arena, size, sizeof(double));
+    gradient->frozen = fsvm_arena_take_zeroed(&state->arena, size, 1);
+    gradient->screened = fsvm_arena_take_zeroed(&state->arena, size, 1);
+    gradient->variables = fsvm_arena_take(&state->arena, size, sizeof(fsvm_index));
+    gradient->rows = fsvm_arena_take(&state->arena, size, sizeof(fsvm_index));
+    gradient->weights = fsvm_arena_take(&state->arena, size, sizeof(double));
+    gradient->sums = fsvm_arena_take(&state->arena, size, sizeof(double));
+    FSVM_TRY(state->arena.status);
+    if (state->solution->known_beta && is_near(state->solution->known_beta, &state->x))
+        memcpy(gradient->beta, state->solution->known_beta, (size_t)size * sizeof(double));
     else
         reset_to_zero(gradient);
     return FSVM_OK;
@@ -54,25 +58,27 @@ fsvm_status fsvm_gradient_init(fsvm_gradient *gradient, fsvm_run *run, fsvm_gram
 
 static int has_changed(const fsvm_gradient *gradient, fsvm_index i)
 {
-    return gradient->run->x.beta[i] != gradient->beta[i];
+    return gradient->state->x.beta[i] != gradient->beta[i];
 }
 
 static int part_of(const fsvm_gradient *gradient, fsvm_index i)
 {
-    return (has_changed(gradient, i) ? CHANGED : UNCHANGED) + gradient->shrunk[i];
+    if (has_changed(gradient, i))
+        return gradient->frozen[i] ? FROZEN_CHANGED : CHANGED;
+    return gradient->frozen[i] || gradient->screened[i] ? SET_ASIDE : UNCHANGED;
 }
 
 static void place(fsvm_gradient *gradient, fsvm_index at, fsvm_index i, double weight)
 {
     gradient->variables[at] = i;
-    gradient->rows[at] = gradient->run->problem->rows[i];
+    gradient->rows[at] = gradient->state->problem->rows[i];
     gradient->weights[at] = weight;
     gradient->sums[at] = 0;
 }
 
 static listing list_changes(fsvm_gradient *gradient)
 {
-    const fsvm_variables *x = &gradient->run->x;
+    const fsvm_variables *x = &gradient->state->x;
     listing parts = {{0}};
     for (fsvm_index i = 0; i < x->size; i++)
         parts.start[part_of(gradient, i) + 1]++;
@@ -84,7 +90,7 @@ static listing list_changes(fsvm_gradient *gradient)
     return parts;
 }
 
-/* Of the parts from first to last. */
+/* Returns the rows of the parts from first to last, inclusive. */
 static fsvm_list rows_of(const fsvm_gradient *gradient, const listing *parts, int first, int last)
 {
     return (fsvm_list){gradient->rows + parts->start[first],
@@ -93,30 +99,30 @@ static fsvm_list rows_of(const fsvm_gradient *gradient, const listing *parts, in
 
 static void subtract_sums(const fsvm_gradient *gradient, fsvm_index first)
 {
-    for (fsvm_index at = first; at < gradient->run->x.size; at++)
-        gradient->run->solution->residual[gradient->variables[at]] -= gradient->sums[at];
+    for (fsvm_index at = first; at < gradient->state->x.size; at++)
+        gradient->state->solution->residual[gradient->variables[at]] -= gradient->sums[at];
 }
 
-/* Whether the error of summing the changes in single precision is within this fraction of the
- * tolerance. */
+/* Whether the estimated error of summing the changes in single precision is within this fraction of
+ * the tolerance. */
 static int single_suffices(const fsvm_gradient *gradient, fsvm_index changed, double fraction)
 {
-    const fsvm_run *run = gradient->run;
-    const double unit = run->problem->resolution;
+    const fsvm_smo_state *state = gradient->state;
+    const double unit = state->problem->resolution;
     double squares = 0;
     for (fsvm_index at = 0; at < changed; at++)
         squares += gradient->weights[at] * gradient->weights[at];
-    return run->points->has_single && !fsvm_points_are_precomputed(run->points) &&
-           FLT_EPSILON * run->magnitude * sqrt(squares) <= fraction * unit * run->settings->tol;
+    return state->points->has_single && !fsvm_points_are_precomputed(state->points) &&
+           FLT_EPSILON * state->magnitude * sqrt(squares) <= fraction * unit * state->settings->tol;
 }
 
-/* The workspace for the effect of one part on the shrunk rows that have not changed. With screening
- * that is in single precision, and the part is added to the error bound. */
-static fsvm_gram *gram_for_shrunk(fsvm_gradient *gradient, const listing *parts, int part)
+/* Returns the workspace for the effect of one part on the rows that are set aside. With screening
+ * that is in single precision, and this call adds the part to the error bound. */
+static fsvm_gram *gram_for_set_aside(fsvm_gradient *gradient, const listing *parts, int part)
 {
     if (!gradient->screens)
         return &gradient->grams[FSVM_DOUBLE];
-    fsvm_rounding_add(&gradient->rounding, gradient->run->points,
+    fsvm_rounding_add(&gradient->rounding, gradient->state->points,
                       rows_of(gradient, parts, part, part), gradient->weights + parts->start[part]);
     return &gradient->grams[FSVM_SINGLE];
 }
@@ -125,15 +131,15 @@ static fsvm_status sum_changes(fsvm_gradient *gradient, const listing *parts)
 {
     const fsvm_list rows = rows_of(gradient, parts, CHANGED, UNCHANGED);
     const fsvm_index changed = parts->start[UNCHANGED];
-    const int in_single = gradient->run->settings->final_gradient == FSVM_GRADIENT_SINGLE &&
+    const int in_single = gradient->state->settings->final_gradient == FSVM_GRADIENT_SINGLE &&
                           single_suffices(gradient, changed, HARMLESS_DRIFT);
     fsvm_gram *gram = &gradient->grams[in_single ? FSVM_SINGLE : FSVM_DOUBLE];
     FSVM_TRY(fsvm_gram_apply_leading(gram, rows, changed, gradient->weights, gradient->sums));
 
-    const fsvm_list shrunk = rows_of(gradient, parts, SHRUNK_UNCHANGED, SHRUNK_UNCHANGED);
-    if (shrunk.count == 0)
+    const fsvm_list set_aside = rows_of(gradient, parts, SET_ASIDE, SET_ASIDE);
+    if (set_aside.count == 0)
         return FSVM_OK;
-    return fsvm_gram_apply(gram_for_shrunk(gradient, parts, CHANGED), shrunk,
+    return fsvm_gram_apply(gram_for_set_aside(gradient, parts, CHANGED), set_aside,
                            rows_of(gradient, parts, CHANGED, CHANGED), gradient->weights, NULL,
                            gradient->sums + rows.count);
 }
@@ -142,20 +148,20 @@ static fsvm_status sum_changes(fsvm_gradient *gradient, const listing *parts)
  * change m and M, so it repeats until all the remaining ones are cleared. */
 static fsvm_status recompute_unproven(fsvm_gradient *gradient)
 {
-    const fsvm_run *run = gradient->run;
-    const fsvm_index size = run->x.size;
-    const double *residual = run->solution->residual;
+    const fsvm_smo_state *state = gradient->state;
+    const fsvm_index size = state->x.size;
+    const double *residual = state->solution->residual;
     for (;;) {
-        const fsvm_kkt_range range = fsvm_variables_measure(&run->x, residual);
+        const fsvm_kkt_range range = fsvm_variables_measure(&state->x, residual);
         fsvm_index support = 0, first = size; /* those to recompute are listed from the end */
         for (fsvm_index i = 0; i < size; i++) {
-            if (run->x.beta[i] != 0) {
-                place(gradient, support++, i, run->x.beta[i]);
-            } else if (gradient->shrunk[i] &&
-                       !fsvm_screening_clears(run, &gradient->rounding, &range, i, residual[i])) {
+            if (state->x.beta[i] != 0) {
+                place(gradient, support++, i, state->x.beta[i]);
+            } else if (gradient->screened[i] &&
+                       !fsvm_screening_clears(state, &gradient->rounding, &range, i, residual[i])) {
                 place(gradient, --first, i, 0);
-                gradient->shrunk[i] = 0;
-                run->solution->residual[i] = run->problem->target[i];
+                gradient->screened[i] = 0;
+                state->solution->residual[i] = state->problem->target[i];
             }
         }
         if (first == size)
@@ -169,7 +175,7 @@ static fsvm_status recompute_unproven(fsvm_gradient *gradient)
 
 fsvm_status fsvm_gradient_reconstruct(fsvm_gradient *gradient, double tolerance)
 {
-    const fsvm_run *run = gradient->run;
+    const fsvm_smo_state *state = gradient->state;
     if (gradient->drift > HARMLESS_DRIFT * tolerance)
         reset_to_zero(gradient);
     const listing parts = list_changes(gradient);
@@ -177,30 +183,32 @@ fsvm_status fsvm_gradient_reconstruct(fsvm_gradient *gradient, double tolerance)
     subtract_sums(gradient, 0);
 
     double movement = 0;
-    for (fsvm_index i = 0; i < run->x.size; i++) {
-        movement += fabs(run->x.beta[i] - gradient->beta[i]);
-        gradient->shrunk[i] &= gradient->screens && !has_changed(gradient, i);
-        gradient->beta[i] = run->x.beta[i];
+    for (fsvm_index i = 0; i < state->x.size; i++) {
+        movement += fabs(state->x.beta[i] - gradient->beta[i]);
+        gradient->screened[i] = gradient->screens && part_of(gradient, i) == SET_ASIDE;
+        gradient->frozen[i] = 0;
+        gradient->beta[i] = state->x.beta[i];
     }
-    gradient->drift += DBL_EPSILON * (run->magnitude * movement + run->largest_target);
+    gradient->drift += DBL_EPSILON * (state->magnitude * movement + state->largest_target);
     gradient->is_at_zero &= movement == 0;
     return gradient->screens ? recompute_unproven(gradient) : FSVM_OK;
 }
 
 fsvm_status fsvm_gradient_estimate(fsvm_gradient *gradient, const double **residual)
 {
-    const fsvm_run *run = gradient->run;
+    fsvm_smo_state *state = gradient->state;
     *residual = NULL;
     const fsvm_index changed = gradient->is_at_zero ? list_changes(gradient).start[UNCHANGED] : 0;
     if (changed == 0 || !single_suffices(gradient, changed, HARMLESS_ESTIMATE_ERROR))
         return FSVM_OK;
     FSVM_TRY(fsvm_gram_apply_leading(&gradient->grams[FSVM_SINGLE],
-                                     (fsvm_list){gradient->rows, run->x.size}, changed,
+                                     (fsvm_list){gradient->rows, state->x.size}, changed,
                                      gradient->weights, gradient->sums));
-    double *estimate = gradient->weights;
-    for (fsvm_index at = 0; at < run->x.size; at++)
+    double *estimate = fsvm_arena_take(&state->arena, state->x.size, sizeof *estimate);
+    FSVM_TRY(state->arena.status);
+    for (fsvm_index at = 0; at < state->x.size; at++)
         estimate[gradient->variables[at]] =
-            run->problem->target[gradient->variables[at]] - gradient->sums[at];
+            state->problem->target[gradient->variables[at]] - gradient->sums[at];
     *residual = estimate;
     return FSVM_OK;
 }
@@ -208,26 +216,26 @@ fsvm_status fsvm_gradient_estimate(fsvm_gradient *gradient, const double **resid
 fsvm_status fsvm_gradient_begin_reconstruction(fsvm_gradient *gradient, const fsvm_index *position,
                                                double bias, fsvm_overlapped_task overlapped)
 {
-    const fsvm_run *run = gradient->run;
-    if (run->settings->final_gradient == FSVM_GRADIENT_SINGLE ||
-        fsvm_points_are_precomputed(run->points))
+    const fsvm_smo_state *state = gradient->state;
+    if (state->settings->final_gradient == FSVM_GRADIENT_SINGLE ||
+        fsvm_points_are_precomputed(state->points))
         return FSVM_OK;
     /* Without an overlapped task, the changed variables are cheaper in the reconstruction, which
      * uses symmetry. */
-    for (fsvm_index i = 0; i < run->x.size; i++)
-        gradient->shrunk[i] = position[i] < 0 && (overlapped.step || !has_changed(gradient, i));
+    for (fsvm_index i = 0; i < state->x.size; i++)
+        gradient->frozen[i] = position[i] < 0 && (overlapped.step || !has_changed(gradient, i));
     const listing parts = list_changes(gradient);
-    const fsvm_list rows = rows_of(gradient, &parts, SHRUNK_UNCHANGED, SHRUNK_UNCHANGED);
-    const fsvm_index first = parts.start[SHRUNK_UNCHANGED];
+    const fsvm_list rows = rows_of(gradient, &parts, SET_ASIDE, SET_ASIDE);
+    const fsvm_index first = parts.start[SET_ASIDE];
     if (gradient->is_at_zero)
-        FSVM_TRY(fsvm_screening_sample(run, &gradient->grams[FSVM_SINGLE], bias,
+        FSVM_TRY(fsvm_screening_sample(state, &gradient->grams[FSVM_SINGLE], bias,
                                        (fsvm_list){gradient->variables + first, rows.count},
-                                       rows_of(gradient, &parts, CHANGED, SHRUNK_CHANGED),
+                                       rows_of(gradient, &parts, CHANGED, FROZEN_CHANGED),
                                        gradient->weights, &gradient->screens));
 
-    FSVM_TRY(fsvm_strips_apply(gram_for_shrunk(gradient, &parts, SHRUNK_CHANGED), run->team, rows,
-                               rows_of(gradient, &parts, SHRUNK_CHANGED, SHRUNK_CHANGED),
-                               gradient->weights + parts.start[SHRUNK_CHANGED],
+    FSVM_TRY(fsvm_strips_apply(gram_for_set_aside(gradient, &parts, FROZEN_CHANGED), state->team,
+                               rows, rows_of(gradient, &parts, FROZEN_CHANGED, FROZEN_CHANGED),
+                               gradient->weights + parts.start[FROZEN_CHANGED],
                                gradient->sums + first, overlapped));
     subtract_sums(gradient, first);
     return FSVM_OK;

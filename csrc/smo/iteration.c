@@ -12,42 +12,42 @@ static fsvm_status sample_kernel(fsvm_iteration *it)
 {
     fsvm_gram *gram = &it->rows.grams[FSVM_DOUBLE];
     fsvm_index rows[SAMPLE_SIZE], count = 0;
-    for (fsvm_index i = 0; i < it->run->x.size && count < SAMPLE_SIZE; i++)
-        if (it->run->x.beta[i] != 0)
-            rows[count++] = it->run->problem->rows[i];
+    for (fsvm_index i = 0; i < it->state->x.size && count < SAMPLE_SIZE; i++)
+        if (it->state->x.beta[i] != 0)
+            rows[count++] = it->state->problem->rows[i];
     if (count == 0)
         return FSVM_OK;
     it->sub.x.size = count;
     fsvm_subproblem_begin_fill(&it->sub, gram->columns.table);
     FSVM_TRY(fsvm_gram_square(gram, (fsvm_list){rows, count}, it->sub.matrix, it->sub.stride));
     fsvm_subproblem_end_fill(&it->sub);
-    fsvm_run_observe(it->run, &it->sub);
+    fsvm_smo_state_observe(it->state, &it->sub);
     return FSVM_OK;
 }
 
 static int smo_size(const fsvm_iteration *it, fsvm_index n_unshrunk)
 {
-    const fsvm_points *points = it->run->points;
+    const fsvm_points *points = it->state->points;
     const int size =
         fsvm_policy_working_set_size(n_unshrunk, fsvm_points_are_precomputed(points),
                                      points->rows[FSVM_DOUBLE].layout == FSVM_INVERTED);
     return (int)fsvm_min(size, it->capacity);
 }
 
-fsvm_status fsvm_iteration_init(fsvm_iteration *it, fsvm_run *run, int capacity)
+fsvm_status fsvm_iteration_init(fsvm_iteration *it, fsvm_smo_state *state, int capacity)
 {
-    fsvm_arena *arena = &run->arena;
-    *it = (fsvm_iteration){.run = run, .capacity = capacity};
-    it->size = it->sub_capacity = smo_size(it, run->x.size);
-    fsvm_shrinking_init(&it->unshrunk, &run->x, arena);
-    fsvm_working_set_init(&it->set, run->x.size, capacity, arena);
-    FSVM_TRY(fsvm_kernel_rows_init(&it->rows, run, &it->unshrunk, capacity));
+    fsvm_arena *arena = &state->arena;
+    *it = (fsvm_iteration){.state = state, .capacity = capacity};
+    it->size = it->sub_capacity = smo_size(it, state->x.size);
+    fsvm_shrinking_init(&it->unshrunk, &state->x, arena);
+    fsvm_working_set_init(&it->set, state->x.size, capacity, arena);
+    FSVM_TRY(fsvm_kernel_rows_init(&it->rows, state, &it->unshrunk, capacity));
     it->phase = it->rows.is_single ? FSVM_PHASE_SINGLE : FSVM_PHASE_DOUBLE;
     fsvm_subproblem_init(&it->sub, it->sub_capacity, arena);
     it->variables = fsvm_arena_take(arena, capacity, sizeof *it->variables);
     it->moves = fsvm_arena_take(arena, capacity, sizeof *it->moves);
     it->sub.residual = fsvm_arena_take(arena, capacity, sizeof(double));
-    it->sub.x = run->x;
+    it->sub.x = state->x;
     it->sub.x.beta = fsvm_arena_take(arena, capacity, sizeof(double));
     it->sub.x.lower = it->lower = fsvm_arena_take(arena, capacity, sizeof(double));
     it->sub.x.upper = it->upper = fsvm_arena_take(arena, capacity, sizeof(double));
@@ -59,15 +59,15 @@ void fsvm_iteration_finish(fsvm_iteration *it)
 {
     fsvm_kernel_rows_use_double(&it->rows);
     for (int precision = FSVM_SINGLE; precision <= FSVM_DOUBLE; precision++)
-        it->run->solution->profile.entries[precision] += it->rows.grams[precision].entries;
+        it->state->solution->profile.entries[precision] += it->rows.grams[precision].entries;
 }
 
 static void scan(fsvm_iteration *it)
 {
     if (it->phase != FSVM_PHASE_ACTIVE_SET)
         it->size = smo_size(it, it->unshrunk.count);
-    it->range =
-        fsvm_working_set_scan(&it->set, &it->unshrunk, &it->range, it->size, it->run->points->simd);
+    it->range = fsvm_working_set_scan(&it->set, &it->unshrunk, &it->range, it->size,
+                                      it->state->points->simd);
 }
 
 static double square(double value)
@@ -79,9 +79,9 @@ static fsvm_status reserve_subproblem(fsvm_iteration *it, int size)
 {
     if (it->sub_capacity < size) {
         it->sub_capacity = size;
-        fsvm_subproblem_init(&it->sub, size, &it->run->arena);
+        fsvm_subproblem_init(&it->sub, size, &it->state->arena);
     }
-    return it->run->arena.status;
+    return it->state->arena.status;
 }
 
 fsvm_status fsvm_iteration_set_phase(fsvm_iteration *it, fsvm_solver_phase phase, int size)
@@ -93,18 +93,18 @@ fsvm_status fsvm_iteration_set_phase(fsvm_iteration *it, fsvm_solver_phase phase
 }
 
 void fsvm_iteration_restart(fsvm_iteration *it, const double *residual, const fsvm_kkt_range *range,
-                            const char *shrunk, const double *origin)
+                            const char *screened, const double *origin)
 {
-    const fsvm_run *run = it->run;
-    fsvm_shrinking_reset(&it->unshrunk, &run->x, run->problem->rows, residual, shrunk);
+    const fsvm_smo_state *state = it->state;
+    fsvm_shrinking_reset(&it->unshrunk, &state->x, state->problem->rows, residual, screened);
     fsvm_kernel_rows_restart(&it->rows);
     it->range = *range;
-    it->n_free = fsvm_variables_count_free(&run->x);
+    it->n_free = fsvm_variables_count_free(&state->x);
     it->origin = origin;
     it->count = 0;
     it->squared_movement = 0;
-    for (fsvm_index i = 0; i < run->x.size; i++)
-        it->squared_movement += square(run->x.beta[i] - it->origin[i]);
+    for (fsvm_index i = 0; i < state->x.size; i++)
+        it->squared_movement += square(state->x.beta[i] - it->origin[i]);
     it->needs_double = 0;
     scan(it);
 }
@@ -118,39 +118,39 @@ void fsvm_iteration_resize(fsvm_iteration *it, int size)
 double fsvm_iteration_residual_error(const fsvm_iteration *it)
 {
     const double epsilon = it->phase == FSVM_PHASE_SINGLE ? FLT_EPSILON : DBL_EPSILON;
-    return epsilon * it->run->magnitude * sqrt(fabs(it->squared_movement)) +
-           fsvm_smo_termination_rounding(it->run);
+    return epsilon * it->state->magnitude * sqrt(fabs(it->squared_movement)) +
+           fsvm_smo_termination_rounding(it->state);
 }
 
 static fsvm_status shrink(fsvm_iteration *it)
 {
-    if (it->count % SHRINKING_PERIOD != 0 || !it->run->settings->shrinking ||
+    if (it->count % SHRINKING_PERIOD != 0 || !it->state->settings->shrinking ||
         it->phase == FSVM_PHASE_ACTIVE_SET || it->unshrunk.count <= it->size)
         return FSVM_OK;
     const fsvm_index n_kept = fsvm_shrinking_select(&it->unshrunk, &it->range);
     const int repacks = fsvm_kernel_rows_are_cached(&it->rows) && it->rows.cache.used > 0;
     if (!fsvm_policy_shrinking_pays(n_kept, it->unshrunk.count, repacks))
         return FSVM_OK;
-    fsvm_shrinking_apply(&it->unshrunk, &it->run->x, n_kept);
+    fsvm_shrinking_apply(&it->unshrunk, &it->state->x, n_kept);
     scan(it);
     return fsvm_kernel_rows_follow_shrink(&it->rows);
 }
 
 static int neighbourhood_size(const fsvm_iteration *it)
 {
-    const fsvm_points *points = it->run->points;
+    const fsvm_points *points = it->state->points;
     if (it->phase == FSVM_PHASE_ACTIVE_SET || fsvm_points_are_precomputed(points) ||
         fsvm_expression_uses_products(points->kernel))
         return 0;
     return fsvm_policy_neighbourhood_size(it->n_free, points->locality != NULL,
-                                          it->run->solution->iterations, it->count);
+                                          it->state->solution->iterations, it->count);
 }
 
 static fsvm_status select_neighbourhood(fsvm_iteration *it, int size)
 {
     FSVM_TRY(reserve_subproblem(it, size));
     const fsvm_index centre =
-        fsvm_working_set_worst(&it->set, &it->unshrunk, &it->run->x, it->count);
+        fsvm_working_set_worst(&it->set, &it->unshrunk, &it->state->x, it->count);
     return fsvm_neighbourhood_select(&it->neighbourhood, &it->set, &it->rows, &it->range, centre,
                                      size);
 }
@@ -162,18 +162,18 @@ static fsvm_status select_working_set(fsvm_iteration *it)
     if (it->is_neighbourhood)
         return select_neighbourhood(it, size);
     if (it->phase == FSVM_PHASE_ACTIVE_SET)
-        fsvm_working_set_select_free(&it->set, &it->unshrunk, &it->run->x, it->size);
+        fsvm_working_set_select_free(&it->set, &it->unshrunk, &it->state->x, it->size);
     else
-        fsvm_working_set_select(&it->set, &it->unshrunk, &it->run->x, it->size);
+        fsvm_working_set_select(&it->set, &it->unshrunk, &it->state->x, it->size);
     return FSVM_OK;
 }
 
 static fsvm_status load_subproblem(fsvm_iteration *it)
 {
-    const fsvm_variables *x = &it->run->x;
+    const fsvm_variables *x = &it->state->x;
     FSVM_TRY(fsvm_kernel_rows_fill_subproblem(&it->rows, it->set.variables, it->set.count,
                                               it->variables, &it->sub));
-    fsvm_run_observe(it->run, &it->sub);
+    fsvm_smo_state_observe(it->state, &it->sub);
     for (int m = 0; m < it->set.count; m++) {
         const fsvm_index i = it->variables[m];
         it->sub.x.beta[m] = x->beta[i];
@@ -190,35 +190,35 @@ static void update_subproblem_residual(fsvm_iteration *it)
 {
     fsvm_subproblem *sub = &it->sub;
     for (fsvm_index m = 0; m < sub->x.size; m++)
-        sub->table->sum->axpy(sub->residual, it->run->x.beta[it->variables[m]] - sub->x.beta[m],
+        sub->table->sum->axpy(sub->residual, it->state->x.beta[it->variables[m]] - sub->x.beta[m],
                               (const double *)sub->matrix + m * sub->stride, sub->x.size);
 }
 
 static fsvm_status solve_by_active_set(fsvm_iteration *it, double goal)
 {
-    fsvm_run *run = it->run;
-    return fsvm_active_set_solve(&it->sub, goal, fsvm_run_updates_left(run),
-                                 &run->solution->iterations, run->team.monitor);
+    fsvm_smo_state *state = it->state;
+    return fsvm_active_set_solve(&it->sub, goal, fsvm_smo_state_updates_left(state),
+                                 &state->solution->iterations, state->team.monitor);
 }
 
 static void solve_neighbourhood(fsvm_iteration *it, double final_goal)
 {
-    const fsvm_index left = fsvm_run_updates_left(it->run);
+    const fsvm_index left = fsvm_smo_state_updates_left(it->state);
     const fsvm_index most = NEIGHBOURHOOD_UPDATES_PER_VARIABLE * it->sub.x.size;
     const fsvm_subproblem_settings settings = {
         .goal = fsvm_greater(final_goal, NEIGHBOURHOOD_REDUCTION * fsvm_iteration_violation(it)),
         .limit = left < 0 ? most : fsvm_min(left, most),
         .relaxation = NEIGHBOURHOOD_RELAXATION};
-    it->run->solution->iterations += fsvm_subproblem_solve(&it->sub, settings).updates;
+    it->state->solution->iterations += fsvm_subproblem_solve(&it->sub, settings).updates;
 }
 
 static fsvm_status solve_subproblem(fsvm_iteration *it)
 {
-    fsvm_run *run = it->run;
+    fsvm_smo_state *state = it->state;
     const double final_goal = SUBPROBLEM_GOAL * fsvm_iteration_tolerance(it);
     if (it->phase == FSVM_PHASE_ACTIVE_SET)
         return solve_by_active_set(it,
-                                   fsvm_greater(final_goal, fsvm_smo_termination_rounding(run)));
+                                   fsvm_greater(final_goal, fsvm_smo_termination_rounding(state)));
     if (it->is_neighbourhood) {
         solve_neighbourhood(it, final_goal);
         return FSVM_OK;
@@ -226,12 +226,12 @@ static fsvm_status solve_subproblem(fsvm_iteration *it)
 
     const fsvm_subproblem_settings settings = {
         .goal = fsvm_greater(final_goal, SUBPROBLEM_REDUCTION * fsvm_iteration_violation(it)),
-        .limit = fsvm_run_updates_left(run),
+        .limit = fsvm_smo_state_updates_left(state),
         .relaxation = fsvm_policy_relaxation(it->n_free, it->size, it->updates_per_variable),
         .gives_up_early =
-            fsvm_policy_gives_up_early(run->solution->known_beta != NULL, it->unshrunk.count)};
+            fsvm_policy_gives_up_early(state->solution->known_beta != NULL, it->unshrunk.count)};
     const fsvm_subproblem_outcome outcome = fsvm_subproblem_solve(&it->sub, settings);
-    run->solution->iterations += outcome.updates;
+    state->solution->iterations += outcome.updates;
     it->updates_per_variable +=
         AVERAGING_WEIGHT * ((double)outcome.updates / it->size - it->updates_per_variable);
     it->needs_double = outcome.gave_up && it->phase == FSVM_PHASE_SINGLE;
@@ -246,23 +246,23 @@ static fsvm_status solve_subproblem(fsvm_iteration *it)
 static void count_half_gain(fsvm_iteration *it, int moved)
 {
     for (int m = 0; m < moved; m++)
-        it->run->objective += it->moves[m].change *
-                              it->unshrunk.residual[it->unshrunk.position[it->moves[m].variable]] /
-                              2;
+        it->state->objective +=
+            it->moves[m].change *
+            it->unshrunk.residual[it->unshrunk.position[it->moves[m].variable]] / 2;
 }
 
 static void move_variable(fsvm_iteration *it, fsvm_index i, double after)
 {
-    fsvm_run *run = it->run;
-    const double before = run->x.beta[i];
+    fsvm_smo_state *state = it->state;
+    const double before = state->x.beta[i];
     it->squared_movement += square(after - it->origin[i]) - square(before - it->origin[i]);
-    run->objective -= run->x.epsilon * (fabs(after) - fabs(before));
-    run->norm += fabs(after) - fabs(before);
-    run->scaled_norm += (fabs(after) - fabs(before)) * fsvm_run_error_scale(run, i);
-    it->n_free -= fsvm_variables_is_free(&run->x, i);
-    run->x.beta[i] = after;
-    it->n_free += fsvm_variables_is_free(&run->x, i);
-    fsvm_shrinking_refresh(&it->unshrunk, &run->x, it->unshrunk.position[i]);
+    state->objective -= state->x.epsilon * (fabs(after) - fabs(before));
+    state->norm += fabs(after) - fabs(before);
+    state->scaled_norm += (fabs(after) - fabs(before)) * fsvm_smo_state_error_scale(state, i);
+    it->n_free -= fsvm_variables_is_free(&state->x, i);
+    state->x.beta[i] = after;
+    it->n_free += fsvm_variables_is_free(&state->x, i);
+    fsvm_shrinking_refresh(&it->unshrunk, &state->x, it->unshrunk.position[i]);
 }
 
 static int compare_variables(const void *a, const void *b)
@@ -273,7 +273,7 @@ static int compare_variables(const void *a, const void *b)
 
 static fsvm_status update_gradient(fsvm_iteration *it)
 {
-    fsvm_variables *x = &it->run->x;
+    fsvm_variables *x = &it->state->x;
     const int slack_changed = (x->slack > 0) != (it->sub.x.slack > 0);
     x->slack = it->sub.x.slack;
     int moved = 0;
@@ -287,7 +287,7 @@ static fsvm_status update_gradient(fsvm_iteration *it)
     for (fsvm_index at = 0; slack_changed && at < it->unshrunk.count; at++)
         fsvm_shrinking_refresh(&it->unshrunk, x, at);
     /* In their own order, the variables of a panel lie near each other. */
-    if (it->run->points->locality)
+    if (it->state->points->locality)
         qsort(it->moves, (size_t)moved, sizeof *it->moves, compare_variables);
 
     count_half_gain(it, moved);
@@ -298,18 +298,18 @@ static fsvm_status update_gradient(fsvm_iteration *it)
 
 fsvm_status fsvm_iteration_run(fsvm_iteration *it)
 {
-    fsvm_run *run = it->run;
+    fsvm_smo_state *state = it->state;
     FSVM_TRY(shrink(it));
     FSVM_TRY(select_working_set(it));
-    fsvm_run_charge_time(run, FSVM_TIME_SELECTION);
+    fsvm_smo_state_charge_time(state, FSVM_TIME_SELECTION);
     FSVM_TRY(load_subproblem(it));
-    fsvm_run_charge_time(run, FSVM_TIME_SUBMATRIX);
+    fsvm_smo_state_charge_time(state, FSVM_TIME_SUBMATRIX);
     FSVM_TRY(solve_subproblem(it));
-    fsvm_run_charge_time(run, FSVM_TIME_SUBPROBLEM);
+    fsvm_smo_state_charge_time(state, FSVM_TIME_SUBPROBLEM);
     FSVM_TRY(update_gradient(it));
-    fsvm_run_charge_time(run, FSVM_TIME_GRADIENT_UPDATE);
+    fsvm_smo_state_charge_time(state, FSVM_TIME_GRADIENT_UPDATE);
     scan(it);
     it->count++;
-    run->solution->outer_iterations++;
-    return fsvm_run_checkpoint(run, fsvm_iteration_violation(it), it->unshrunk.count);
+    state->solution->outer_iterations++;
+    return fsvm_smo_state_checkpoint(state, fsvm_iteration_violation(it), it->unshrunk.count);
 }

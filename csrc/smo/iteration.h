@@ -8,7 +8,7 @@
 #include "smo/termination.h"
 
 typedef struct {
-    fsvm_run *run;
+    fsvm_smo_state *state;
     fsvm_solver_phase phase;
     fsvm_unshrunk unshrunk;
     fsvm_kernel_rows rows;
@@ -35,16 +35,16 @@ typedef struct {
 } fsvm_iteration;
 
 /* Call fsvm_iteration_finish in the end, also after a failure. */
-fsvm_status fsvm_iteration_init(fsvm_iteration *it, fsvm_run *run, int capacity);
+fsvm_status fsvm_iteration_init(fsvm_iteration *it, fsvm_smo_state *state, int capacity);
 void fsvm_iteration_finish(fsvm_iteration *it);
 
 /* Call between phases, with the size of an active-set phase's working set. Single precision cannot
  * resume. */
 fsvm_status fsvm_iteration_set_phase(fsvm_iteration *it, fsvm_solver_phase phase, int size);
 
-/* Begins a phase from a residual and its range, on the variables that are not marked as shrunk. */
+/* Begins a phase from a residual and its range, on the variables that are not screened. */
 void fsvm_iteration_restart(fsvm_iteration *it, const double *residual, const fsvm_kkt_range *range,
-                            const char *shrunk, const double *origin);
+                            const char *screened, const double *origin);
 
 fsvm_status fsvm_iteration_run(fsvm_iteration *it);
 
@@ -61,7 +61,7 @@ static inline double fsvm_iteration_violation(const fsvm_iteration *it)
 
 static inline double fsvm_iteration_tolerance(const fsvm_iteration *it)
 {
-    return fsvm_smo_termination_tolerance(it->run, &it->range);
+    return fsvm_smo_termination_tolerance(it->state, &it->range);
 }
 
 #endif

@@ -25,22 +25,23 @@ int fsvm_kernel_rows_are_costly(const fsvm_points *points)
     return fsvm_points_cost(points, lowest_precision(points)) >= COSTLY_ENTRY;
 }
 
-fsvm_status fsvm_kernel_rows_init(fsvm_kernel_rows *rows, fsvm_run *run, fsvm_unshrunk *unshrunk,
-                                  int capacity)
+fsvm_status fsvm_kernel_rows_init(fsvm_kernel_rows *rows, fsvm_smo_state *state,
+                                  fsvm_unshrunk *unshrunk, int capacity)
 {
-    const fsvm_points *points = run->points;
-    fsvm_arena *arena = &run->arena;
-    *rows = (fsvm_kernel_rows){.run = run, .unshrunk = unshrunk};
-    const double useful_bytes = fsvm_kernel_rows_useful_cache(points, run->x.size);
-    rows->has_cache = useful_bytes > 0 && run->settings->cache_bytes > 0;
+    const fsvm_points *points = state->points;
+    fsvm_arena *arena = &state->arena;
+    *rows = (fsvm_kernel_rows){.state = state, .unshrunk = unshrunk};
+    const double useful_bytes = fsvm_kernel_rows_useful_cache(points, state->x.size);
+    rows->has_cache = useful_bytes > 0 && state->settings->cache_bytes > 0;
     rows->is_single = points->has_single || rows->has_cache;
     for (int precision = (int)lowest_precision(points); precision <= FSVM_DOUBLE; precision++)
         fsvm_gram_init(&rows->grams[precision], points, &points->rows[precision], FSVM_MAX_COLUMNS,
-                       run->team, arena);
+                       state->team, arena);
     if (rows->has_cache) {
-        fsvm_cache_init(&rows->cache, run->x.size,
-                        fsvm_lesser(run->settings->cache_bytes, useful_bytes), &rows->cache_arena);
-        rows->n_moves = fsvm_arena_take_zeroed(arena, run->x.size, 1);
+        fsvm_cache_init(&rows->cache, state->x.size,
+                        fsvm_lesser(state->settings->cache_bytes, useful_bytes),
+                        &rows->cache_arena);
+        rows->n_moves = fsvm_arena_take_zeroed(arena, state->x.size, 1);
     }
     rows->indices = fsvm_arena_take(arena, capacity, sizeof *rows->indices);
     rows->weights = fsvm_arena_take(arena, capacity, sizeof *rows->weights);
@@ -62,7 +63,7 @@ void fsvm_kernel_rows_set_threads(fsvm_kernel_rows *rows, int threads)
 
 static fsvm_gram *current_gram(fsvm_kernel_rows *rows)
 {
-    return &rows->grams[rows->is_single ? lowest_precision(rows->run->points) : FSVM_DOUBLE];
+    return &rows->grams[rows->is_single ? lowest_precision(rows->state->points) : FSVM_DOUBLE];
 }
 
 static const float *peek(const fsvm_kernel_rows *rows, fsvm_index variable)
@@ -111,7 +112,7 @@ fsvm_status fsvm_kernel_rows_fill_subproblem(fsvm_kernel_rows *rows, const fsvm_
         ordered[gram->cost >= CHEAP_ENTRY && peek(rows, variables[m]) ? --last : missing++] =
             variables[m];
     for (int m = 0; m < missing; m++)
-        rows->indices[m] = rows->run->problem->rows[ordered[m]];
+        rows->indices[m] = rows->state->problem->rows[ordered[m]];
 
     sub->x.size = count;
     fsvm_subproblem_begin_fill(sub, gram->columns.table);
@@ -148,7 +149,7 @@ static void apply_cached_task(void *context, fsvm_index task, int worker)
 {
     const cached_rows *job = context;
     const fsvm_kernel_rows *rows = job->rows;
-    const fsvm_sum_ops *sum = rows->run->points->simd->table[FSVM_SINGLE]->sum;
+    const fsvm_sum_ops *sum = rows->state->points->simd->table[FSVM_SINGLE]->sum;
     const fsvm_index first = task * CHUNK;
     const fsvm_index length = fsvm_min(CHUNK, rows->unshrunk->count - first);
     float sums[CHUNK];
@@ -182,7 +183,7 @@ static float *admit_to_cache(fsvm_kernel_rows *rows, fsvm_index variable, int *n
     if (!fsvm_policy_cache_pays(cost, rows->unshrunk->count))
         return NULL;
     const int moves = rows->n_moves[variable],
-              is_free = fsvm_variables_is_free(&rows->run->x, variable);
+              is_free = fsvm_variables_is_free(&rows->state->x, variable);
     rows->n_moves[variable] += moves < MOVES_BEFORE_CACHING;
     return fsvm_policy_caches_row(cost, moves, is_free) && (*n_admitted)++ < rows->cache.capacity
                ? fsvm_cache_claim(&rows->cache, variable)
@@ -207,7 +208,7 @@ fsvm_status fsvm_kernel_rows_update_residual(fsvm_kernel_rows *rows, const fsvm_
     for (int m = 0, n_admitted = 0; m < missing; m++) {
         const fsvm_index variable = rows->indices[m];
         rows->cached[m] = caching ? admit_to_cache(rows, variable, &n_admitted) : NULL;
-        rows->indices[m] = rows->run->problem->rows[variable];
+        rows->indices[m] = rows->state->problem->rows[variable];
     }
     return fsvm_gram_apply(current_gram(rows), (fsvm_list){unshrunk->row, unshrunk->count},
                            (fsvm_list){rows->indices, missing}, rows->weights,
@@ -225,7 +226,7 @@ fsvm_status fsvm_kernel_rows_follow_shrink(fsvm_kernel_rows *rows)
     const fsvm_unshrunk *unshrunk = rows->unshrunk;
     if (!fsvm_kernel_rows_are_cached(rows))
         return FSVM_OK;
-    for (fsvm_index variable = 0; variable < rows->run->x.size; variable++)
+    for (fsvm_index variable = 0; variable < rows->state->x.size; variable++)
         if (unshrunk->position[variable] < 0)
             fsvm_cache_drop(&rows->cache, variable);
     return fsvm_cache_compact(&rows->cache, unshrunk->kept, unshrunk->count,

@@ -5,8 +5,8 @@
 #define FSVM_SMO_KERNEL_ROWS_H
 
 #include "kernel/cache.h"
-#include "smo/run.h"
 #include "smo/shrinking.h"
+#include "smo/state.h"
 
 typedef struct {
     fsvm_index variable;
@@ -14,7 +14,7 @@ typedef struct {
 } fsvm_move;
 
 typedef struct {
-    fsvm_run *run;
+    fsvm_smo_state *state;
     fsvm_unshrunk *unshrunk;
     fsvm_gram grams[2]; /* by precision */
     int is_single;
@@ -30,13 +30,13 @@ typedef struct {
 
 /* For working sets of up to capacity. Call fsvm_kernel_rows_use_double in the end, also after a
  * failure. */
-fsvm_status fsvm_kernel_rows_init(fsvm_kernel_rows *rows, fsvm_run *run, fsvm_unshrunk *unshrunk,
-                                  int capacity);
+fsvm_status fsvm_kernel_rows_init(fsvm_kernel_rows *rows, fsvm_smo_state *state,
+                                  fsvm_unshrunk *unshrunk, int capacity);
 
 /* Computes all values in double precision from now on, and frees the cache. */
 void fsvm_kernel_rows_use_double(fsvm_kernel_rows *rows);
 
-/* At most as many as the run has. */
+/* Sets the number of threads, which must not exceed that of the state's team. */
 void fsvm_kernel_rows_set_threads(fsvm_kernel_rows *rows, int threads);
 
 /* The most bytes of cache that a fit on this many of the points would use. */

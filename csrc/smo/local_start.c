@@ -6,7 +6,7 @@
 #include "smo/solver.h"
 
 typedef struct {
-    const fsvm_run *run;
+    const fsvm_smo_state *state;
     int n_cells;
     fsvm_smo_settings settings;
     fsvm_index *order, *rows;
@@ -17,16 +17,18 @@ typedef struct {
 
 /* A fit that max_iter may cut short does not use cells, because their joined solutions are a poor
  * model until the outer iterations have corrected them. */
-static int suits(const fsvm_run *run)
+/* Cells need a kernel of distances, under which distant rows affect each other little. A fit with
+ * max_iter gets none, because the cells' updates would count against that limit. */
+static int suits(const fsvm_smo_state *state)
 {
-    const fsvm_points *points = run->points;
-    if (run->x.size < LEAST_ROWS_FOR_CELLS || run->x.coupling != FSVM_ANY_PAIR ||
-        run->settings->max_iter >= 0 || fsvm_points_are_precomputed(points) ||
+    const fsvm_points *points = state->points;
+    if (state->x.size < LEAST_ROWS_FOR_CELLS || state->x.coupling != FSVM_ANY_PAIR ||
+        state->settings->max_iter >= 0 || fsvm_points_are_precomputed(points) ||
         fsvm_expression_uses_products(points->kernel) || !points->has_single ||
         fsvm_kernel_rows_are_costly(points))
         return 0;
-    for (fsvm_index i = 0; i < run->x.size; i++)
-        if (run->x.beta[i] != 0 || isinf(run->x.upper[i] - run->x.lower[i]))
+    for (fsvm_index i = 0; i < state->x.size; i++)
+        if (state->x.beta[i] != 0 || isinf(state->x.upper[i] - state->x.lower[i]))
             return 0;
     return 1;
 }
@@ -44,7 +46,7 @@ static double standard_deviation(const double *values, fsvm_index count)
 static void solve_cell(void *context, fsvm_index cell, int worker)
 {
     const cells *job = context;
-    const fsvm_dual *full = job->run->problem;
+    const fsvm_dual *full = job->state->problem;
     const fsvm_index first = fsvm_partition_start(full->size, job->n_cells, (int)cell);
     const fsvm_index end = fsvm_partition_start(full->size, job->n_cells, (int)cell + 1);
     for (fsvm_index at = first; at < end; at++) {
@@ -65,32 +67,33 @@ static void solve_cell(void *context, fsvm_index cell, int worker)
                                .resolution = 1};
     fsvm_solution *solution = &job->solutions[cell];
     *solution = (fsvm_solution){.beta = job->beta + first, .residual = job->residual + first};
-    fsvm_run run = fsvm_run_start(job->run->points, &problem, &job->settings,
-                                  (fsvm_team){1, job->run->team.monitor}, solution);
-    job->statuses[cell] = fsvm_solver_run_inexact(&run);
-    fsvm_arena_release(&run.arena);
+    fsvm_smo_state state = fsvm_smo_state_start(job->state->points, &problem, &job->settings,
+                                                (fsvm_team){1, job->state->team.monitor}, solution);
+    job->statuses[cell] = fsvm_solver_run_inexact(&state);
+    fsvm_arena_release(&state.arena);
     (void)worker;
 }
 
-/* With locality it always is, as the cells affect each other little. */
+/* Whether to start from the cells' solutions. Where tiles are skipped that always pays, as the
+ * cells affect each other little. */
 static int is_worth_keeping(const cells *job)
 {
     const fsvm_variables x = {
-        .size = job->run->x.size, .beta = job->beta, .lower = job->lower, .upper = job->upper};
+        .size = job->state->x.size, .beta = job->beta, .lower = job->lower, .upper = job->upper};
     fsvm_index n_support = 0;
     for (fsvm_index at = 0; at < x.size; at++)
         n_support += job->beta[at] != 0;
-    return job->run->points->locality ||
+    return job->state->points->locality ||
            fsvm_policy_keeps_local_start(x.size, n_support, fsvm_variables_count_free(&x));
 }
 
-static fsvm_status start_from_cells(fsvm_run *run, fsvm_arena *arena)
+static fsvm_status start_from_cells(fsvm_smo_state *state, fsvm_arena *arena)
 {
-    const fsvm_index size = run->x.size;
-    cells job = {.run = run,
+    const fsvm_index size = state->x.size;
+    cells job = {.state = state,
                  .n_cells = fsvm_policy_cell_count(size),
-                 .settings = {.shrinking = run->settings->shrinking}};
-    job.settings.tol = CELL_TOLERANCE * standard_deviation(run->problem->target, size);
+                 .settings = {.shrinking = state->settings->shrinking}};
+    job.settings.tol = CELL_TOLERANCE * standard_deviation(state->problem->target, size);
     job.settings.max_iter = CELL_UPDATES_PER_VARIABLE * size / job.n_cells;
     job.order = fsvm_arena_take(arena, size, sizeof *job.order);
     job.rows = fsvm_arena_take(arena, size, sizeof *job.rows);
@@ -103,31 +106,31 @@ static fsvm_status start_from_cells(fsvm_run *run, fsvm_arena *arena)
     job.statuses = fsvm_arena_take(arena, job.n_cells, sizeof *job.statuses);
     FSVM_TRY(arena->status);
 
-    if (run->points->locality) /* the variables are in the order of its leaves */
+    if (state->points->locality) /* the variables are in the order of its leaves */
         for (fsvm_index i = 0; i < size; i++)
             job.order[i] = i;
     else
-        FSVM_TRY(fsvm_partition(&run->points->rows[FSVM_DOUBLE], run->problem->rows, size,
-                                job.n_cells, run->points->simd, run->team, job.order));
-    FSVM_TRY(fsvm_threads_run_long(run->team, job.n_cells, solve_cell, &job));
+        FSVM_TRY(fsvm_partition(&state->points->rows[FSVM_DOUBLE], state->problem->rows, size,
+                                job.n_cells, state->points->simd, state->team, job.order));
+    FSVM_TRY(fsvm_threads_run_long(state->team, job.n_cells, solve_cell, &job));
     for (int cell = 0; cell < job.n_cells; cell++) {
         FSVM_TRY(job.statuses[cell]);
-        run->solution->iterations += job.solutions[cell].iterations;
+        state->solution->iterations += job.solutions[cell].iterations;
         for (int precision = FSVM_SINGLE; precision <= FSVM_DOUBLE; precision++)
-            run->solution->profile.entries[precision] +=
+            state->solution->profile.entries[precision] +=
                 job.solutions[cell].profile.entries[precision];
     }
-    if (is_worth_keeping(&job) && fsvm_monitor_stop_reason(run->team.monitor) == FSVM_RUNNING)
+    if (is_worth_keeping(&job) && fsvm_monitor_stop_reason(state->team.monitor) == FSVM_RUNNING)
         for (fsvm_index at = 0; at < size; at++)
-            run->x.beta[job.order[at]] = job.beta[at];
+            state->x.beta[job.order[at]] = job.beta[at];
     return FSVM_OK;
 }
 
-fsvm_status fsvm_local_start(fsvm_run *run)
+fsvm_status fsvm_local_start(fsvm_smo_state *state)
 {
     fsvm_arena arena = {0};
-    const fsvm_status status = suits(run) ? start_from_cells(run, &arena) : FSVM_OK;
+    const fsvm_status status = suits(state) ? start_from_cells(state, &arena) : FSVM_OK;
     fsvm_arena_release(&arena);
-    fsvm_run_charge_time(run, FSVM_TIME_START);
+    fsvm_smo_state_charge_time(state, FSVM_TIME_START);
     return status;
 }

@@ -8,9 +8,9 @@
 #ifndef FSVM_SMO_LOCAL_START_H
 #define FSVM_SMO_LOCAL_START_H
 
-#include "smo/run.h"
+#include "smo/state.h"
 
 /* Replaces a start at 0, in the problems where that is likely to pay. */
-fsvm_status fsvm_local_start(fsvm_run *run);
+fsvm_status fsvm_local_start(fsvm_smo_state *state);
 
 #endif

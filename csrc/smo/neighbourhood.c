@@ -24,7 +24,7 @@ static double find_multiplier(const fsvm_unshrunk *unshrunk, const fsvm_kkt_rang
     return total / count;
 }
 
-/* Returns the centre's place among them. */
+/* Lists the candidates, and returns the centre's place among them. */
 static fsvm_index list_candidates(fsvm_neighbourhood *candidates, const fsvm_unshrunk *unshrunk,
                                   const fsvm_kkt_range *range, fsvm_index centre)
 {
@@ -45,7 +45,7 @@ static fsvm_index list_candidates(fsvm_neighbourhood *candidates, const fsvm_uns
     return place;
 }
 
-/* At most `wanted` kernel values are above this. */
+/* Returns a threshold that at most `wanted` of the candidates' kernel values exceed. */
 static double find_threshold(const fsvm_neighbourhood *candidates, fsvm_index wanted)
 {
     fsvm_index count = 0;
@@ -65,7 +65,7 @@ fsvm_status fsvm_neighbourhood_select(fsvm_neighbourhood *candidates, fsvm_worki
     const fsvm_unshrunk *unshrunk = rows->unshrunk;
     const int wanted = size - NEIGHBOURHOOD_VIOLATORS;
     if (!candidates->ranking)
-        FSVM_TRY(reserve(candidates, rows->run->x.size, &rows->run->arena));
+        FSVM_TRY(reserve(candidates, rows->state->x.size, &rows->state->arena));
     const fsvm_index place = list_candidates(candidates, unshrunk, range, centre);
     FSVM_TRY(fsvm_kernel_rows_compute(rows, (fsvm_list){candidates->row, candidates->count},
                                       unshrunk->row[centre], candidates->kernel_values));
@@ -78,6 +78,6 @@ fsvm_status fsvm_neighbourhood_select(fsvm_neighbourhood *candidates, fsvm_worki
      */
     for (fsvm_index c = 0; c < candidates->count && set->count < wanted; c++)
         fsvm_working_set_add(set, candidates->variable[(place + c) % candidates->count]);
-    fsvm_working_set_fill(set, unshrunk, &rows->run->x, size);
+    fsvm_working_set_fill(set, unshrunk, &rows->state->x, size);
     return FSVM_OK;
 }

@@ -37,8 +37,10 @@ static const double KEPT_FRACTION = 0.5;
 /* ---- Neighbourhoods as working sets ---- */
 
 enum {
-    COUPLED_UPDATES = 10, /* for each free variable: ordinary fits end before that */
-    VIOLATOR_PERIOD = 5,  /* outer iterations, of which one still takes the worst violators */
+    /* Pair updates for each free variable that show strong coupling between neighbours, as at a
+     * large C and gamma. Ordinary fits end before that. */
+    COUPLED_UPDATES = 10,
+    VIOLATOR_PERIOD = 5, /* outer iterations, of which one still takes the worst violators */
     MULTIPLIER_SAMPLE = 4096,
     LEAST_NEIGHBOURHOOD = 512,
     LARGEST_NEIGHBOURHOOD = 1024, /* a larger one has less border, and costlier pair updates */
@@ -207,7 +209,7 @@ static inline int fsvm_policy_is_at_rounding(const fsvm_phase_progress *p)
            (p->violation <= p->noise && p->idle >= NOISE_PATIENCE);
 }
 
-/* What an SMO phase then does. */
+/* Decides whether an SMO phase that rounding holds back ends, and how. */
 static inline fsvm_phase_end fsvm_policy_end_at_rounding(const fsvm_phase_progress *p)
 {
     if (p->violation <= p->residual_error && p->violation <= USEFUL_REDUCTION * p->first_violation)
@@ -269,7 +271,8 @@ enum {
 };
 
 /* The phase's matrix and factor use the cache's memory, at this many bytes an entry. That limits
- * its working set, within these sizes. */
+ * its working set, within these sizes: to about 4,000 variables with the default cache. A fit that
+ * stagnates with more free variables than fit can end as stalled. */
 static const double ACTIVE_SET_ENTRY_BYTES = 12, LEAST_CAPACITY = 1536, MOST_CAPACITY = 8192;
 
 /* The phase on q variables costs about as much as q^3 / this many pair updates. */
@@ -277,7 +280,7 @@ static const double CUBE_PER_UPDATE = 2000;
 
 /* ---- Gradient reconstruction ---- */
 
-/* The fraction of the tolerance that a worst-case estimate of the accumulated rounding error may
+/* The fraction of the tolerance that a pessimistic estimate of the accumulated rounding error may
  * reach. */
 static const double HARMLESS_DRIFT = 0.01;
 
@@ -305,7 +308,8 @@ static inline int fsvm_policy_overlap_pays(fsvm_index n_unshrunk, fsvm_index n_v
 
 /* ---- The local start ---- */
 
-/* More cells cost less, but leave more variables wrong along their borders. */
+/* More cells cost less, but leave more variables wrong along their borders. Only a problem with a
+ * kernel of distances, a start at 0 and no max_iter gets cells: local_start.c says why. */
 enum {
     USUAL_CELLS = 16,
     SMALLEST_CELL = 1024,

@@ -94,7 +94,7 @@ typedef struct {
     fsvm_index iterations; /* pair updates */
     fsvm_index outer_iterations;
     double tolerance; /* the violation that counted as converged */
-    double rounding;  /* a bound on the rounding error of the violation */
+    double rounding;  /* an estimate of the rounding error of the violation */
     fsvm_certificate certificate;
     fsvm_profile profile;
 } fsvm_solution;

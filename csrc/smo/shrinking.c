@@ -39,12 +39,12 @@ void fsvm_shrinking_refresh(fsvm_unshrunk *unshrunk, const fsvm_variables *x, fs
 }
 
 void fsvm_shrinking_reset(fsvm_unshrunk *unshrunk, const fsvm_variables *x, const fsvm_index *rows,
-                          const double *residual, const char *shrunk)
+                          const double *residual, const char *screened)
 {
     unshrunk->count = 0;
     for (fsvm_index i = 0; i < x->size; i++) {
         unshrunk->position[i] = -1;
-        if (x->lower[i] == x->upper[i] || shrunk[i])
+        if (x->lower[i] == x->upper[i] || screened[i])
             continue;
         const fsvm_index at = unshrunk->position[i] = unshrunk->count++;
         unshrunk->variable[at] = i;

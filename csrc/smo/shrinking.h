@@ -22,9 +22,9 @@ typedef struct {
 /* Failure is left in the arena. */
 void fsvm_shrinking_init(fsvm_unshrunk *unshrunk, const fsvm_variables *x, fsvm_arena *arena);
 
-/* Unshrinks every variable that is neither fixed nor marked as shrunk. */
+/* Unshrinks every variable that is neither fixed nor screened. */
 void fsvm_shrinking_reset(fsvm_unshrunk *unshrunk, const fsvm_variables *x, const fsvm_index *rows,
-                          const double *residual, const char *shrunk);
+                          const double *residual, const char *screened);
 
 /* Call when the variable at a position has moved. */
 void fsvm_shrinking_refresh(fsvm_unshrunk *unshrunk, const fsvm_variables *x, fsvm_index position);

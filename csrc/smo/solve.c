@@ -17,29 +17,30 @@ fsvm_status fsvm_smo_prepare(fsvm_smo_data *data, const fsvm_matrix *matrix,
     const int is_large = largest > FSVM_SMALL_QP_SIZE;
     data->unique_rows = NULL;
     FSVM_TRY(fsvm_points_prepare_for_fit(points, matrix, kernel, is_large, simd, team, arena));
+    /* Duplicates are found by their features, which a precomputed matrix does not have. */
     if (is_large && !fsvm_points_are_precomputed(points))
         FSVM_TRY(fsvm_duplicates_find(&points->rows[FSVM_DOUBLE], team, arena, &data->unique_rows));
     return fsvm_points_find_error_scales(points, matrix, arena);
 }
 
-static fsvm_status run_solver(fsvm_run *run)
+static fsvm_status run_solver(fsvm_smo_state *state)
 {
-    if (run->settings->solver == FSVM_PLATT)
-        return fsvm_platt_solve(run);
-    if (run->settings->solver == FSVM_ASCENT)
-        return fsvm_ascent_solve(run);
-    if (run->x.size <= FSVM_SMALL_QP_SIZE)
-        return fsvm_small_qp_solve(run);
-    FSVM_TRY(fsvm_local_start(run));
-    return fsvm_solver_run(run);
+    if (state->settings->solver == FSVM_PLATT)
+        return fsvm_platt_solve(state);
+    if (state->settings->solver == FSVM_ASCENT)
+        return fsvm_ascent_solve(state);
+    if (state->x.size <= FSVM_SMALL_QP_SIZE)
+        return fsvm_small_qp_solve(state);
+    FSVM_TRY(fsvm_local_start(state));
+    return fsvm_solver_run(state);
 }
 
 static fsvm_status solve(const fsvm_smo_data *data, const fsvm_dual *problem,
                          const fsvm_smo_settings *settings, fsvm_team team, fsvm_solution *solution)
 {
-    fsvm_run run = fsvm_run_start(&data->points, problem, settings, team, solution);
-    const fsvm_status status = run_solver(&run);
-    fsvm_arena_release(&run.arena);
+    fsvm_smo_state state = fsvm_smo_state_start(&data->points, problem, settings, team, solution);
+    const fsvm_status status = run_solver(&state);
+    fsvm_arena_release(&state.arena);
     return status;
 }
 
@@ -73,6 +74,8 @@ static fsvm_status require_separable(const fsvm_smo_data *data, const fsvm_dual 
     return solve(data, problem, &settings, team, &solution);
 }
 
+/* A small QP is not merged: it has its whole matrix anyway, and its path must not depend on the
+ * form of the input. */
 fsvm_status fsvm_smo_solve(const fsvm_smo_data *data, const fsvm_dual *problem,
                            const fsvm_smo_settings *settings, fsvm_team team,
                            fsvm_solution *solution)

@@ -12,7 +12,7 @@ typedef struct {
     const fsvm_index *unique_rows; /* as in data/duplicates.h; NULL if none are merged */
 } fsvm_smo_data;
 
-/* For problems of up to `largest` rows. */
+/* Prepares the data for problems of up to `largest` rows. */
 fsvm_status fsvm_smo_prepare(fsvm_smo_data *data, const fsvm_matrix *matrix,
                              const fsvm_kernel *kernel, fsvm_index largest, const fsvm_simd *simd,
                              fsvm_team team, fsvm_arena *arena);

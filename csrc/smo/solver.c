@@ -5,7 +5,7 @@
 #include "smo/stagnation.h"
 
 typedef struct {
-    fsvm_run *run;
+    fsvm_smo_state *state;
     fsvm_iteration iteration;
     fsvm_gradient gradient;
     fsvm_stagnation stagnation;
@@ -20,16 +20,16 @@ typedef struct {
 
 static void record_progress(workspace *w)
 {
-    const fsvm_run *run = w->run;
+    const fsvm_smo_state *state = w->state;
     fsvm_phase_progress *progress = &w->progress;
     progress->violation = fsvm_iteration_violation(&w->iteration);
     progress->residual_error = fsvm_iteration_residual_error(&w->iteration);
-    progress->noise = fsvm_smo_termination_noise(run);
+    progress->noise = fsvm_smo_termination_noise(state);
     progress->idle++;
     if (fsvm_policy_is_progress(w->iteration.phase, progress->violation, w->best_violation,
-                                run->objective - w->best_objective, fabs(w->best_objective))) {
+                                state->objective - w->best_objective, fabs(w->best_objective))) {
         w->best_violation = fsvm_lesser(progress->violation, w->best_violation);
-        w->best_objective = run->objective;
+        w->best_objective = state->objective;
         progress->idle = 0;
     }
 }
@@ -37,7 +37,7 @@ static void record_progress(workspace *w)
 static int is_check_due(const workspace *w)
 {
     return !(w->progress.violation > PHASE_GOAL * fsvm_iteration_tolerance(&w->iteration)) ||
-           fsvm_smo_termination_limit(w->run) != FSVM_RUNNING;
+           fsvm_smo_termination_limit(w->state) != FSVM_RUNNING;
 }
 
 /* Ends an SMO phase, or records the iteration in the watch for stagnation. */
@@ -45,8 +45,8 @@ static fsvm_phase_end advance_smo_phase(workspace *w)
 {
     if (fsvm_policy_is_at_rounding(&w->progress))
         return fsvm_policy_end_at_rounding(&w->progress);
-    const int has_stalled = fsvm_policy_smo_has_stalled(&w->progress, w->run->x.size);
-    fsvm_stagnation_record(&w->stagnation, w->progress.violation, w->run->solution->iterations,
+    const int has_stalled = fsvm_policy_smo_has_stalled(&w->progress, w->state->x.size);
+    fsvm_stagnation_record(&w->stagnation, w->progress.violation, w->state->solution->iterations,
                            has_stalled);
     const fsvm_remedy remedy = fsvm_stagnation_remedy(&w->stagnation, w->iteration.n_free);
     if (remedy != FSVM_REMEDY_NONE) {
@@ -98,27 +98,27 @@ static int phase_goes_on(const workspace *w)
  * begin the reconstruction for the shrunk ones. */
 static fsvm_status iterate_and_overlap(workspace *w)
 {
-    fsvm_run *run = w->run;
+    fsvm_smo_state *state = w->state;
     fsvm_iteration *it = &w->iteration;
-    const int rows_are_costly = fsvm_kernel_rows_are_costly(run->points);
+    const int rows_are_costly = fsvm_kernel_rows_are_costly(state->points);
     while (iterate(w) &&
-           !fsvm_policy_overlap_pays(it->unshrunk.count, run->x.size, rows_are_costly))
+           !fsvm_policy_overlap_pays(it->unshrunk.count, state->x.size, rows_are_costly))
         continue;
     FSVM_TRY(w->status);
     fsvm_kernel_rows_set_threads(&it->rows, 1);
     const fsvm_status status = fsvm_gradient_begin_reconstruction(
         &w->gradient, it->unshrunk.position, fsvm_kkt_range_midpoint(&it->range, 0),
         (fsvm_overlapped_task){phase_goes_on(w) ? iterate : NULL, w});
-    fsvm_kernel_rows_set_threads(&it->rows, run->team.threads);
-    fsvm_run_charge_time(run, FSVM_TIME_RECONSTRUCTION);
+    fsvm_kernel_rows_set_threads(&it->rows, state->team.threads);
+    fsvm_smo_state_charge_time(state, FSVM_TIME_RECONSTRUCTION);
     return status;
 }
 
 static fsvm_status run_phase(workspace *w, const double *residual, const fsvm_kkt_range *range)
 {
-    fsvm_iteration_restart(&w->iteration, residual, range, w->gradient.shrunk, w->gradient.beta);
+    fsvm_iteration_restart(&w->iteration, residual, range, w->gradient.screened, w->gradient.beta);
     w->best_violation = fsvm_kkt_range_violation(range);
-    w->best_objective = w->run->objective;
+    w->best_objective = w->state->objective;
     w->progress = (fsvm_phase_progress){.first_violation = w->best_violation};
     w->end = FSVM_END_NOT_YET;
     /* Later phases move few variables, so their reconstructions are cheap. */
@@ -127,25 +127,25 @@ static fsvm_status run_phase(workspace *w, const double *residual, const fsvm_kk
     while (phase_goes_on(w))
         iterate(w);
     if (w->end == FSVM_END_STALLED)
-        w->run->solution->stop = FSVM_STALLED;
+        w->state->solution->stop = FSVM_STALLED;
     return w->status;
 }
 
 /* From a start other than 0, the first phase may do without an exact residual. */
 static fsvm_status run_phase_from_estimate(workspace *w)
 {
-    fsvm_run *run = w->run;
+    fsvm_smo_state *state = w->state;
     const double *residual;
     FSVM_TRY(fsvm_gradient_estimate(&w->gradient, &residual));
-    fsvm_run_charge_time(run, FSVM_TIME_START);
+    fsvm_smo_state_charge_time(state, FSVM_TIME_START);
     if (!residual)
         return FSVM_OK;
-    const fsvm_kkt_range range = fsvm_smo_termination_measure(run, residual);
+    const fsvm_kkt_range range = fsvm_smo_termination_measure(state, residual);
     const double violation = fsvm_kkt_range_violation(&range);
-    if (!(violation > fsvm_smo_termination_tolerance(run, &range)) || !isfinite(run->objective) ||
-        fsvm_smo_termination_limit(run) != FSVM_RUNNING)
+    if (!(violation > fsvm_smo_termination_tolerance(state, &range)) ||
+        !isfinite(state->objective) || fsvm_smo_termination_limit(state) != FSVM_RUNNING)
         return FSVM_OK;
-    FSVM_TRY(fsvm_run_checkpoint(run, violation, run->x.size));
+    FSVM_TRY(fsvm_smo_state_checkpoint(state, violation, state->x.size));
     return run_phase(w, residual, &range);
 }
 
@@ -153,7 +153,7 @@ static fsvm_status run_phase_from_estimate(workspace *w)
 static int phase_was_inaccurate(const workspace *w)
 {
     const fsvm_unshrunk *unshrunk = &w->iteration.unshrunk;
-    const double *exact = w->run->solution->residual;
+    const double *exact = w->state->solution->residual;
     for (fsvm_index at = 0; at < unshrunk->count; at++)
         if (!(fabs(unshrunk->residual[at] - exact[unshrunk->variable[at]]) <=
               USEFUL_REDUCTION * w->progress.first_violation))
@@ -176,41 +176,41 @@ static fsvm_status choose_phase(workspace *w)
 
 static fsvm_status solve(workspace *w)
 {
-    fsvm_run *run = w->run;
-    FSVM_TRY(fsvm_iteration_init(&w->iteration, run, w->stagnation.capacity));
-    FSVM_TRY(fsvm_gradient_init(&w->gradient, run, w->iteration.rows.grams));
+    fsvm_smo_state *state = w->state;
+    FSVM_TRY(fsvm_iteration_init(&w->iteration, state, w->stagnation.capacity));
+    FSVM_TRY(fsvm_gradient_init(&w->gradient, state, w->iteration.rows.grams));
     FSVM_TRY(run_phase_from_estimate(w));
     while (!(w->is_inexact && w->n_phases > 0)) {
         fsvm_kkt_range range;
         const double tolerance =
             w->n_phases > 0 ? fsvm_iteration_tolerance(&w->iteration) : INFINITY;
         FSVM_TRY(fsvm_gradient_reconstruct(&w->gradient, tolerance));
-        FSVM_TRY(fsvm_smo_termination_check(run, &range));
-        fsvm_run_charge_time(run, FSVM_TIME_RECONSTRUCTION);
-        if (run->solution->stop != FSVM_RUNNING)
+        FSVM_TRY(fsvm_smo_termination_check(state, &range));
+        fsvm_smo_state_charge_time(state, FSVM_TIME_RECONSTRUCTION);
+        if (state->solution->stop != FSVM_RUNNING)
             break;
         FSVM_TRY(choose_phase(w));
-        FSVM_TRY(run_phase(w, run->solution->residual, &range));
+        FSVM_TRY(run_phase(w, state->solution->residual, &range));
     }
     return FSVM_OK;
 }
 
-static fsvm_status solve_and_release(fsvm_run *run, int is_inexact)
+static fsvm_status solve_and_release(fsvm_smo_state *state, int is_inexact)
 {
-    workspace w = {.run = run,
-                   .stagnation = fsvm_stagnation_start(run->x.size, run->settings->cache_bytes),
+    workspace w = {.state = state,
+                   .stagnation = fsvm_stagnation_start(state->x.size, state->settings->cache_bytes),
                    .is_inexact = is_inexact};
     const fsvm_status status = solve(&w);
     fsvm_iteration_finish(&w.iteration);
     return status;
 }
 
-fsvm_status fsvm_solver_run(fsvm_run *run)
+fsvm_status fsvm_solver_run(fsvm_smo_state *state)
 {
-    return solve_and_release(run, 0);
+    return solve_and_release(state, 0);
 }
 
-fsvm_status fsvm_solver_run_inexact(fsvm_run *run)
+fsvm_status fsvm_solver_run_inexact(fsvm_smo_state *state)
 {
-    return solve_and_release(run, 1);
+    return solve_and_release(state, 1);
 }

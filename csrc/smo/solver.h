@@ -16,11 +16,11 @@
 #ifndef FSVM_SMO_SOLVER_H
 #define FSVM_SMO_SOLVER_H
 
-#include "smo/run.h"
+#include "smo/state.h"
 
-fsvm_status fsvm_solver_run(fsvm_run *run);
+fsvm_status fsvm_solver_run(fsvm_smo_state *state);
 
 /* One phase, with no check after it. It leaves a feasible beta, and no residual or certificate. */
-fsvm_status fsvm_solver_run_inexact(fsvm_run *run);
+fsvm_status fsvm_solver_run_inexact(fsvm_smo_state *state);
 
 #endif

@@ -20,7 +20,7 @@ typedef struct {
     int n_buckets;
 } fsvm_working_set;
 
-/* For working sets of up to capacity. Failure is left in the arena. */
+/* Takes the memory for working sets of up to capacity variables. Failure is left in the arena. */
 void fsvm_working_set_init(fsvm_working_set *set, fsvm_index n_variables, int capacity,
                            fsvm_arena *arena);
 

@@ -38,7 +38,7 @@ foreach name : [
   'base',
   'batch',
   'cache',
-  'gradient',
+  'input_derivatives',
   'linear',
   'policy',
   'product',

@@ -1,7 +1,7 @@
 /* Fails each allocation of a call in turn. The linker sends malloc and free here, by --wrap. */
 #include <string.h>
 
-#include "kernel/gradient.h"
+#include "kernel/input_derivatives.h"
 #include "kernel/pairwise.h"
 #include "kernel/predictor.h"
 #include "linear/crammer_singer/solve.h"
@@ -84,11 +84,12 @@ static fsvm_status pairwise(void)
                                 check_take(2 * x.n_rows, sizeof(double)));
 }
 
-static fsvm_status gradient(void)
+static fsvm_status input_derivatives(void)
 {
     const fsvm_matrix z = fsvm_matrix_slice(&x, 0, 9);
-    return fsvm_gradient_sums(kernel, &x, problem.target, &z, fsvm_simd_find(NULL), check_team(1),
-                              check_take(9 * x.n_columns, sizeof(double)));
+    return fsvm_input_derivatives_compute(kernel, &x, problem.target, &z, fsvm_simd_find(NULL),
+                                          check_team(1),
+                                          check_take(9 * x.n_columns, sizeof(double)));
 }
 
 static fsvm_status variance(void)
@@ -144,7 +145,7 @@ static void test_shape(int n, int n_features, double density)
     for (solver = FSVM_BLOCK_SMO; solver <= (n < 100 ? FSVM_ASCENT : FSVM_BLOCK_SMO); solver++)
         CHECK(fails_cleanly("solve", solve, 1) > 0);
     solver = FSVM_BLOCK_SMO;
-    CHECK(fails_cleanly("gradient", gradient, 1) > 0);
+    CHECK(fails_cleanly("input derivatives", input_derivatives, 1) > 0);
     CHECK(fails_cleanly("predict_few", predict_few, 1) > 0);
     CHECK(fails_cleanly("predict_many", predict_many, 1) > 0);
     CHECK(fails_cleanly("pairwise", pairwise, 1) > 0);

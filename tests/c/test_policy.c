@@ -42,7 +42,7 @@ static void shrinking_keeps_violators_and_their_near_neighbours(void)
     const double residual[] = {1, 0.5, -0.01, -0.5, 0, 1.01, 1.5};
     const double lower[] = {0, 0, 0, 0, -1, -1, -1}, upper[] = {1, 1, 1, 1, 0, 0, 0};
     const fsvm_index rows[7] = {0}, expected[] = {0, 1, 2, -1, 3, 4, -1};
-    const char shrunk[7] = {0};
+    const char screened[7] = {0};
     double beta[7] = {0};
     const fsvm_variables x = {.size = 7, .beta = beta, .lower = lower, .upper = upper};
     const fsvm_kkt_range range = fsvm_variables_measure(&x, residual);
@@ -50,7 +50,7 @@ static void shrinking_keeps_violators_and_their_near_neighbours(void)
     fsvm_arena arena = {0};
     fsvm_unshrunk unshrunk;
     fsvm_shrinking_init(&unshrunk, &x, &arena);
-    fsvm_shrinking_reset(&unshrunk, &x, rows, residual, shrunk);
+    fsvm_shrinking_reset(&unshrunk, &x, rows, residual, screened);
     fsvm_shrinking_apply(&unshrunk, &x, fsvm_shrinking_select(&unshrunk, &range));
     for (int i = 0; i < 7; i++)
         CHECK(unshrunk.position[i] == expected[i]);

@@ -148,7 +148,7 @@ static void tile_sums_match_loops(int n_rows, int width)
 {
     void *tile = random_reals(n_rows * width, 1), *across = random_reals(width, 1);
     void *partials = random_reals(n_rows * table->lanes, 0);
-    void *columns = copy_of(across, width), *routed = random_reals(2 * width, 0);
+    void *columns = copy_of(across, width), *sparse_columns = random_reals(2 * width, 0);
     double *down = check_take(n_rows, sizeof *down), *totals = check_take(n_rows, sizeof *totals);
     fsvm_index *starts = check_take(n_rows + 1, sizeof *starts);
     int32_t *outputs = check_take(n_rows, sizeof *outputs);
@@ -161,7 +161,8 @@ static void tile_sums_match_loops(int n_rows, int width)
     table->sum->rows(tile, n_rows, width, across, partials);
     table->sum->fold(partials, n_rows, totals);
     table->sum->columns(tile, n_rows, width, down, columns);
-    table->sum->routed(tile, n_rows, width, (fsvm_routes){starts, outputs, down}, routed);
+    table->sum->sparse_columns(tile, n_rows, width, (fsvm_sparse_weights){starts, outputs, down},
+                               sparse_columns);
 
     for (int i = 0; i < n_rows; i++) {
         double sum = 0;
@@ -174,8 +175,8 @@ static void tile_sums_match_loops(int n_rows, int width)
         for (int i = 0; i < n_rows; i++)
             sums[i % 2] += down[i] * get(tile, i * width + j);
         CHECK_NEAR(get(columns, j), get(across, j) + sums[0] + sums[1], 4 * n_rows * epsilon);
-        CHECK_NEAR(get(routed, j), sums[0], 4 * n_rows * epsilon);
-        CHECK_NEAR(get(routed, width + j), sums[1], 4 * n_rows * epsilon);
+        CHECK_NEAR(get(sparse_columns, j), sums[0], 4 * n_rows * epsilon);
+        CHECK_NEAR(get(sparse_columns, width + j), sums[1], 4 * n_rows * epsilon);
     }
 }
 

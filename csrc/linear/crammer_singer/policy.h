@@ -9,7 +9,7 @@ enum { MIN_CD_PASSES = 10, MAX_CD_PASSES = 300 };
 enum { TYPICAL_NEWTON_STEPS = 60 };
 /* The relative gap that small problems are solved to: digits, against a tiny fit's time. */
 static const double POLISH_TOLERANCE = 1e-11;
-/* Checks without progress that make a stall: more rescue slow runs, and prolong hopeless ones. */
+/* Checks without progress that make a stall: more rescue slow fits, and prolong hopeless ones. */
 enum { CD_PATIENCE = 50, NEWTON_PATIENCE = 15 };
 /* Passes before a check is forced, at first: fewer unshrink sooner, at a pass each. */
 enum { FIRST_CHECK_PASSES = 10 };

@@ -2,7 +2,7 @@
 #ifndef FSVM_LINEAR_L1_POLICY_H
 #define FSVM_LINEAR_L1_POLICY_H
 
-/* Checks without progress that make a stall: more rescue slow runs, and prolong hopeless ones. */
+/* Checks without progress that make a stall: more rescue slow fits, and prolong hopeless ones. */
 enum { PATIENCE = 30 };
 /* The relative gap and the steps at which polishing ends: digits, against a tiny fit's time. */
 static const double POLISH_TOLERANCE = 1e-13;

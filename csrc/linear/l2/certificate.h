@@ -15,7 +15,7 @@ fsvm_status fsvm_l2_certify(fsvm_l2_state *state);
 /* The same, followed by a termination check. It keeps a copy of the best point. */
 fsvm_status fsvm_l2_check(fsvm_l2_state *state, int patience);
 
-/* The same for w = X'beta, with this centred intercept if that is free. */
+/* Checks for termination at w = X'beta, with this centred intercept if that is free. */
 fsvm_status fsvm_l2_check_dual(fsvm_l2_state *state, double free_bias, int patience);
 
 /* Returns to the best point checked. The stop reason stays, unless that point meets tol. */

@@ -60,7 +60,8 @@ fsvm_status fsvm_l2_choose_system(fsvm_l2_state *state, fsvm_l2_system_kind *kin
     return FSVM_OK;
 }
 
-/* With a factor over the features or over the rows. */
+/* Returns the estimated time of one Newton step, with a factor over the features or over the rows.
+ */
 static double step_cost(const fsvm_design *design)
 {
     const int by_rows = system_by_shape(design, 1) == FSVM_FACTOR_ROWS;

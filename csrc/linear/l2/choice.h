@@ -7,7 +7,7 @@
 
 #include "linear/l2/system.h"
 
-/* Rough times in nanoseconds: one pass of coordinate descent, and a whole run of Newton's method
+/* Rough times in nanoseconds: one pass of coordinate descent, and a whole fit by Newton's method
  * with a factor over the features. The latter is infinite if they are too many. */
 double fsvm_l2_pass_cost(const fsvm_design *design);
 double fsvm_l2_newton_cost(const fsvm_design *design, int squared);

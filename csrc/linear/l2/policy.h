@@ -35,7 +35,7 @@ static const double CHEAP_STEP = 100e3;
 
 /* Rounding is allowed for if it can change the gap by this fraction: lower costs a pass sooner. */
 static const double ALLOWANCE_EFFECT = 0.1;
-/* Checks without progress that make a stall: more rescue slow runs, and prolong hopeless ones. */
+/* Checks without progress that make a stall: more rescue slow fits, and prolong hopeless ones. */
 enum { CD_PATIENCE = 50, NEWTON_PATIENCE = 12, INTERIOR_POINT_PATIENCE = 25 };
 
 /* Dual coordinate descent */

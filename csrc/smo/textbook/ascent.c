@@ -115,30 +115,31 @@ static void advance(ascent *a, point to, double momentum)
     }
 }
 
-static point new_point(fsvm_run *run)
+static point new_point(fsvm_smo_state *state)
 {
-    return (point){fsvm_arena_take(&run->arena, run->x.size, sizeof(double)),
-                   fsvm_arena_take(&run->arena, run->x.size, sizeof(double))};
+    return (point){fsvm_arena_take(&state->arena, state->x.size, sizeof(double)),
+                   fsvm_arena_take(&state->arena, state->x.size, sizeof(double))};
 }
 
-static double least_L(const fsvm_run *run)
+static double least_L(const fsvm_smo_state *state)
 {
     double longest_side = 0;
-    for (fsvm_index i = 0; i < run->x.size; i++)
-        longest_side = fsvm_greater(longest_side, run->x.upper[i] - run->x.lower[i]);
-    return fsvm_greater(1 / (LONGEST_STEP * longest_side), DBL_EPSILON * run->magnitude + DBL_MIN);
+    for (fsvm_index i = 0; i < state->x.size; i++)
+        longest_side = fsvm_greater(longest_side, state->x.upper[i] - state->x.lower[i]);
+    return fsvm_greater(1 / (LONGEST_STEP * longest_side),
+                        DBL_EPSILON * state->magnitude + DBL_MIN);
 }
 
-fsvm_status fsvm_ascent_solve(fsvm_run *run)
+fsvm_status fsvm_ascent_solve(fsvm_smo_state *state)
 {
-    fsvm_solution *solution = run->solution;
-    ascent a = {.x = &run->x, .current = {solution->beta, solution->residual}};
-    a.extrapolated = new_point(run);
-    a.trial = new_point(run);
-    a.unprojected = fsvm_arena_take(&run->arena, run->x.size, sizeof(double));
-    FSVM_TRY(fsvm_textbook_init(&a.shared, run, CHECK_PERIOD));
-    a.L = run->magnitude;
-    a.least_L = least_L(run);
+    fsvm_solution *solution = state->solution;
+    ascent a = {.x = &state->x, .current = {solution->beta, solution->residual}};
+    a.extrapolated = new_point(state);
+    a.trial = new_point(state);
+    a.unprojected = fsvm_arena_take(&state->arena, state->x.size, sizeof(double));
+    FSVM_TRY(fsvm_textbook_init(&a.shared, state, CHECK_PERIOD));
+    a.L = state->magnitude;
+    a.least_L = least_L(state);
     advance(&a, a.current, 0);
 
     while (solution->stop == FSVM_RUNNING) {

@@ -82,7 +82,7 @@ static int take_step(platt *p, fsvm_index i1, fsvm_index i2)
     for (fsvm_index i = 0; i < x->size; i++)
         p->residual[i] -= change * (p->column_2[i] - column_1[i]);
     update_threshold(p, i1, i2);
-    p->shared.run->solution->iterations++;
+    p->shared.state->solution->iterations++;
     return 1;
 }
 
@@ -123,28 +123,30 @@ static int examine_example(platt *p, fsvm_index i2)
 
 static fsvm_status make_pass(platt *p, int examine_all, fsvm_index *n_changed)
 {
-    const fsvm_run *run = p->shared.run;
+    const fsvm_smo_state *state = p->shared.state;
     for (fsvm_index i = 0; i < p->x->size; i++) {
         if (!examine_all && !fsvm_variables_is_free(p->x, i))
             continue;
         *n_changed += examine_example(p, i);
         FSVM_TRY(p->status);
-        FSVM_TRY(fsvm_monitor_poll(run->team.monitor));
-        if (fsvm_smo_termination_limit(run) != FSVM_RUNNING)
+        FSVM_TRY(fsvm_monitor_poll(state->team.monitor));
+        if (fsvm_smo_termination_limit(state) != FSVM_RUNNING)
             break;
     }
     return FSVM_OK;
 }
 
-fsvm_status fsvm_platt_solve(fsvm_run *run)
+fsvm_status fsvm_platt_solve(fsvm_smo_state *state)
 {
     /* Two errors of half the tolerance make a pair that violates by all of it. */
-    platt p = {.x = &run->x, .residual = run->solution->residual, .tol = run->settings->tol / 2};
-    p.scratch_1 = fsvm_arena_take(&run->arena, run->x.size, sizeof(double));
-    p.scratch_2 = fsvm_arena_take(&run->arena, run->x.size, sizeof(double));
-    FSVM_TRY(fsvm_textbook_init(&p.shared, run, CHECK_PERIOD + CHECK_PERIOD_PER_ROW * run->x.size));
+    platt p = {
+        .x = &state->x, .residual = state->solution->residual, .tol = state->settings->tol / 2};
+    p.scratch_1 = fsvm_arena_take(&state->arena, state->x.size, sizeof(double));
+    p.scratch_2 = fsvm_arena_take(&state->arena, state->x.size, sizeof(double));
+    FSVM_TRY(
+        fsvm_textbook_init(&p.shared, state, CHECK_PERIOD + CHECK_PERIOD_PER_ROW * state->x.size));
 
-    for (int examine_all = 1; run->solution->stop == FSVM_RUNNING;) {
+    for (int examine_all = 1; state->solution->stop == FSVM_RUNNING;) {
         fsvm_index n_changed = 0;
         if (examine_all)
             p.bias = p.shared.midpoint;
@@ -152,7 +154,7 @@ fsvm_status fsvm_platt_solve(fsvm_run *run)
         FSVM_TRY(fsvm_textbook_review(&p.shared, examine_all && n_changed == 0));
         /* A full pass also follows each termination check, because the passes over the non-bound
          * examples may never end by themselves. */
-        examine_all = n_changed == 0 || p.shared.last_check == run->solution->iterations;
+        examine_all = n_changed == 0 || p.shared.last_check == state->solution->iterations;
     }
     return FSVM_OK;
 }

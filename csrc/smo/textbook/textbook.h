@@ -11,13 +11,13 @@
 #include "smo/termination.h"
 
 /* Platt, "Sequential Minimal Optimization", MSR-TR-98-14 (1998). An iteration is a pair update. */
-fsvm_status fsvm_platt_solve(fsvm_run *run);
+fsvm_status fsvm_platt_solve(fsvm_smo_state *state);
 
 /* Projected gradient ascent. An iteration is a step of all the variables. */
-fsvm_status fsvm_ascent_solve(fsvm_run *run);
+fsvm_status fsvm_ascent_solve(fsvm_smo_state *state);
 
 typedef struct {
-    fsvm_run *run;
+    fsvm_smo_state *state;
     fsvm_gram gram;
     double *matrix; /* K if it fits in the cache's allowance; else its values are recomputed */
     double *diagonal;
@@ -29,7 +29,8 @@ typedef struct {
 
 /* Leaves the start's residual in the solution, and runs the termination check. That check, which
  * also detects a stall, then runs at least once in every check_period iterations. */
-fsvm_status fsvm_textbook_init(fsvm_textbook *shared, fsvm_run *run, fsvm_index check_period);
+fsvm_status fsvm_textbook_init(fsvm_textbook *shared, fsvm_smo_state *state,
+                               fsvm_index check_period);
 
 /* Points *column at column j of K, which is written to scratch unless K is stored. */
 fsvm_status fsvm_textbook_column(fsvm_textbook *shared, fsvm_index j, double *scratch,

@@ -1,6 +1,6 @@
 /* The state that every kernel solver keeps while it solves one problem. */
-#ifndef FSVM_SMO_RUN_H
-#define FSVM_SMO_RUN_H
+#ifndef FSVM_SMO_STATE_H
+#define FSVM_SMO_STATE_H
 
 #include "kernel/gram.h"
 #include "smo/subproblem.h"
@@ -24,26 +24,29 @@ typedef struct {
     double best_violation;
     double last_charged;
     int idle_checks; /* termination checks since best_violation */
-} fsvm_run;
+} fsvm_smo_state;
 
-fsvm_run fsvm_run_start(const fsvm_points *points, const fsvm_dual *problem,
-                        const fsvm_smo_settings *settings, fsvm_team team, fsvm_solution *solution);
+fsvm_smo_state fsvm_smo_state_start(const fsvm_points *points, const fsvm_dual *problem,
+                                    const fsvm_smo_settings *settings, fsvm_team team,
+                                    fsvm_solution *solution);
 
 /* Adds the time since the last call to a section of the profile. */
-void fsvm_run_charge_time(fsvm_run *run, fsvm_profile_section section);
+void fsvm_smo_state_charge_time(fsvm_smo_state *state, fsvm_profile_section section);
 
-/* Raises the run's magnitude to that of a subproblem's kernel values. */
-void fsvm_run_observe(fsvm_run *run, const fsvm_subproblem *sub);
+/* Raises the state's magnitude to that of a subproblem's kernel values. */
+void fsvm_smo_state_observe(fsvm_smo_state *state, const fsvm_subproblem *sub);
 
-static inline double fsvm_run_error_scale(const fsvm_run *run, fsvm_index i)
+static inline double fsvm_smo_state_error_scale(const fsvm_smo_state *state, fsvm_index i)
 {
-    return run->points->error_scales[run->problem->rows[i]];
+    return state->points->error_scales[state->problem->rows[i]];
 }
 
-/* Negative if there is no limit. */
-fsvm_index fsvm_run_updates_left(const fsvm_run *run);
+/* Returns the pair updates that max_iter still allows, or a negative number if there is no limit.
+ */
+fsvm_index fsvm_smo_state_updates_left(const fsvm_smo_state *state);
 
 /* Adds to the history, tells the monitor and polls it. */
-fsvm_status fsvm_run_checkpoint(fsvm_run *run, double violation, fsvm_index n_unshrunk);
+fsvm_status fsvm_smo_state_checkpoint(fsvm_smo_state *state, double violation,
+                                      fsvm_index n_unshrunk);
 
 #endif

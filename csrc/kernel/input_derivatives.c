@@ -1,11 +1,11 @@
 /* As in prediction, the new rows x are the columns of the tiles. Each tile of kernel derivatives is
- * multiplied by the vectors z, so a gradient takes two matrix products where a prediction takes
+ * multiplied by the vectors z, so df/dx takes two matrix products where a prediction takes
  * one.
  *
  * Where the points allow |x - z|^2 to be expanded, the sum of w (z - x) is expanded too, as (the
  * sum of w z) - (the sum of w) x. It then needs the same product as the terms of x.z do. Otherwise
  * each difference is formed before it is weighted. */
-#include "kernel/gradient.h"
+#include "kernel/input_derivatives.h"
 
 #include <string.h>
 
@@ -25,7 +25,7 @@ typedef struct {
     fsvm_derivative derivative;
     double *x, *sums; /* a line for each feature */
     /* For each part of the derivative: one line that multiplies -x or, for x.z, the centre; and for
-     * a distance of sparse rows, the lines of fsvm_gradient_ops. */
+     * a distance of sparse rows, the lines of fsvm_derivative_ops. */
     double *totals[FSVM_MAX_STEPS], *stored_weights[FSVM_MAX_STEPS];
     const double *coefficients; /* of the current sweep's vectors */
 } workspace;
@@ -57,7 +57,7 @@ static int is_product(const workspace *own, int part)
 
 static void add_tile(workspace *own, const fsvm_tile *tile, int part)
 {
-    const fsvm_gradient_ops *ops = own->columns.table->gradient;
+    const fsvm_derivative_ops *ops = own->columns.table->derivative;
     const fsvm_measure measure = is_product(own, part) ? FSVM_PRODUCT : measure_of(own, part);
     const fsvm_index n_features = own->columns.source->n_features,
                      start = tile->first_column * n_features;
@@ -214,9 +214,9 @@ static fsvm_status differentiate(differentiation *job, const fsvm_matrix *vector
                             run_task, job);
 }
 
-fsvm_status fsvm_gradient_sums(const fsvm_kernel *kernel, const fsvm_matrix *vectors,
-                               const double *coefficients, const fsvm_matrix *x,
-                               const fsvm_simd *simd, fsvm_team team, double *out)
+fsvm_status fsvm_input_derivatives_compute(const fsvm_kernel *kernel, const fsvm_matrix *vectors,
+                                           const double *coefficients, const fsvm_matrix *x,
+                                           const fsvm_simd *simd, fsvm_team team, double *out)
 {
     if (x->n_rows == 0 || vectors->n_rows == 0) {
         memset(out, 0, (size_t)(x->n_rows * x->n_columns) * sizeof *out);

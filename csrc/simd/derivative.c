@@ -1,5 +1,5 @@
-/* The gradient tile: the product of a tile of weights with the rows that it came from. The sums of
- * a few features stay in registers while the loop runs over the rows. */
+/* The derivative tile: the product of a tile of weights with the rows that it came from. The sums
+ * of a few features stay in registers while the loop goes over the rows. */
 #include "simd/vector.h"
 
 enum {
@@ -71,8 +71,8 @@ INLINE void dense_loop(fsvm_measure measure, const fsvm_operands *in, const real
         dense_strip(measure, in, weights, sums, column, 1);
 }
 
-static void dense_gradient(fsvm_measure measure, const fsvm_operands *in, const void *weights,
-                           void *sums)
+static void dense_derivative(fsvm_measure measure, const fsvm_operands *in, const void *weights,
+                             void *sums)
 {
     switch (measure) {
     case FSVM_CHI2_DISTANCE:
@@ -135,8 +135,8 @@ INLINE void sparse_loop(fsvm_measure measure, const fsvm_operands *in, const rea
         sparse_strip(measure, in, weights, sums, stored_weights, column, 1);
 }
 
-static void sparse_gradient(fsvm_measure measure, const fsvm_operands *in, const void *weights,
-                            void *sums, void *stored_weights)
+static void sparse_derivative(fsvm_measure measure, const fsvm_operands *in, const void *weights,
+                              void *sums, void *stored_weights)
 {
     switch (measure) {
     case FSVM_CHI2_DISTANCE:
@@ -156,4 +156,5 @@ static void sparse_gradient(fsvm_measure measure, const fsvm_operands *in, const
     }
 }
 
-const fsvm_gradient_ops VARIANT(gradient) = {.dense = dense_gradient, .sparse = sparse_gradient};
+const fsvm_derivative_ops VARIANT(derivative) = {.dense = dense_derivative,
+                                                 .sparse = sparse_derivative};

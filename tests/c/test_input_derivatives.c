@@ -1,7 +1,7 @@
-/* Gradients on every table and in every layout, against central differences of libm's kernels. */
+/* df/dx on every table and in every layout, against central differences of libm's kernels. */
 #include "check.h"
 
-#include "kernel/gradient.h"
+#include "kernel/input_derivatives.h"
 
 static const fsvm_kernel SMOOTH = {8,
                                    {TERM(rbf, 0.1, 0, 0),
@@ -55,8 +55,8 @@ static void test_shape(const fsvm_kernel *kernel, int n_rows, int n_features, do
     for (int index = 0; (simd = check_simd(index)); index++) {
         check_case("%s, %d steps, %d x %d", simd->name, kernel->n_steps, n_rows, n_features);
         double *out = check_take(n_rows * n_features, sizeof *out);
-        CHECK(fsvm_gradient_sums(kernel, &stored, weights, &x, simd, check_team(2), out) ==
-              FSVM_OK);
+        CHECK(fsvm_input_derivatives_compute(kernel, &stored, weights, &x, simd, check_team(2),
+                                             out) == FSVM_OK);
         for (int e = 0; e < n_rows * n_features; e += stride)
             CHECK_NEAR(out[e], expected[e], 1e-5);
     }
