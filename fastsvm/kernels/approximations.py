@@ -112,10 +112,11 @@ class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, m
     def transform(self, X: Data) -> Array:
         """Return the features of each row, in float32 if X is float32 and otherwise in float64."""
         dtypes = getattr(X, "dtypes", [getattr(X, "dtype", None)])
-        is_single = all(dtype == np.float32 for dtype in np.ravel(dtypes))
+        is_single = all(each == np.float32 for each in np.ravel(dtypes))
         X, width = self._check_new_data(X), self.n_features_out_
         require_memory(X.shape[0], width, type(self).__name__, _MEMORY_REMEDY)
-        features = np.empty((X.shape[0], width), np.float32 if is_single else np.float64)
+        dtype: Any = np.float32 if is_single else np.float64
+        features = np.empty((X.shape[0], width), dtype)
         batch_size = max(_BATCH_VALUES // self._fitted.values_per_row, 1)
         with Job() as job:
             for rows in gen_batches(X.shape[0], batch_size):
