@@ -239,8 +239,7 @@ static fsvm_status run_tasks(training *t, const fsvm_smo_settings *settings, fsv
     return fsvm_jobs_run((fsvm_jobs){t->n_tasks, task_work, run_task, t}, team, at_once);
 }
 
-/* Marks the problems that the kernel solver gave up on as unsolved. Returns whether there are any.
- */
+/* Reopens the problems that the kernel solver gave up on. Returns whether there are any. */
 static int reopen_failures(const training *t)
 {
     const fsvm_reports *reports = &t->out->reports;

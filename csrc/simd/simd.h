@@ -50,8 +50,7 @@ typedef enum {
     FSVM_SQUARED_DISTANCE,   /* |x - z|_2^2, with direction z - x */
     FSVM_MANHATTAN_DISTANCE, /* |x - z|_1, with direction sign(z - x) */
     FSVM_CHI2_DISTANCE, /* the sum of (x - z)^2 / (x + z), with direction 4 (z / (x + z))^2 - 1 */
-    /* These two are x.z over the norms. Their derivatives have a part along z and a part along x.
-     */
+    /* These two are x.z over the norms. Their derivatives have parts along z and along x. */
     FSVM_COSINE,   /* x.z / (|x| |z|), or 0 if a row is empty */
     FSVM_TANIMOTO, /* x.z / (|x|^2 + |z|^2 - x.z), or 1 if both are */
 } fsvm_measure;
