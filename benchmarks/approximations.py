@@ -1,25 +1,22 @@
 """What each feature map trades against the exact RBF fit, on covtype's largest class.
 
-Run it as ``python -m benchmarks.approximations --data DIR``. Each model is fitted once, with
-the same loss, C and γ, and scored on held-out rows.
+Each model is fitted once, with the same loss, C and γ, and scored on held-out rows.
 """
 
-import argparse
 import sys
-import time
+from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-import joblib
 from sklearn.pipeline import make_pipeline
 from threadpoolctl import threadpool_limits
 
 from fastsvm import SVC, LinearSVC, Nystroem, RBFSampler
 
-from .__main__ import positive
+from . import options
 from .datasets import Stored, largest_class
 from .tables import markdown
+from .timing import seconds_of, timed
 
 C = 10.0
 TEST_SHARE = 0.2  # of the training rows, and in addition to them
@@ -35,33 +32,24 @@ def models(components: list[int]) -> Iterator[tuple[str, Any]]:
             yield f"{mapping.__name__}, {count}", make_pipeline(features, LinearSVC(**linear))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.approximations", description=__doc__)
-    parser.add_argument("--data", type=Path, metavar="DIR", help="the folder of covtype.npz")
-    parser.add_argument("--rows", type=positive, default=100_000, help="default: %(default)s")
-    parser.add_argument("--components", type=positive, nargs="+", default=[100, 300, 1000])
-    parser.add_argument("--threads", type=positive, default=joblib.cpu_count())
-    args = parser.parse_args()
-    try:
-        source = Stored("covtype", "std", round(args.rows * (1 + TEST_SHARE)), largest_class)
-        X, y = source.load(args.data)
-    except ValueError as error:
-        parser.error(str(error))
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_data(parser)
+    options.add_rows(parser, 100_000)
+    options.add_count(parser, "--components", [100, 300, 1000], "features of a map")
+    options.add_threads(parser)
+
+
+def run(args: Namespace) -> None:
+    source = Stored("covtype", "std", round(args.rows * (1 + TEST_SHARE)), largest_class)
+    X, y = source.load(args.data)
     n = round(len(y) / (1 + TEST_SHARE))
 
     table = []
     with threadpool_limits(args.threads):
         for name, model in models(args.components):
             print(name, file=sys.stderr)
-            start = time.perf_counter()
-            model.fit(X[:n], y[:n])
-            fitted = time.perf_counter()
-            accuracy = model.score(X[n:], y[n:])
-            seconds = fitted - start, time.perf_counter() - fitted
-            table.append([name, *(f"{value:.3g}" for value in seconds), f"{accuracy:.2%}"])
+            fit = seconds_of(model.fit, X[:n], y[:n])
+            predict, accuracy = timed(model.score, X[n:], y[n:])
+            table.append([name, f"{fit:.3g}", f"{predict:.3g}", f"{accuracy:.2%}"])
     print(markdown(["Model", "Fit, s", "Predict, s", "Accuracy"], table))
     print(f"\n{n:,} training rows, {len(y) - n:,} test rows, {args.threads} threads.")
-
-
-if __name__ == "__main__":
-    main()

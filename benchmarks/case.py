@@ -32,7 +32,7 @@ class Case:
         return library.build(self.estimator, self.params, threads)
 
     def assess(self, model: Any, X: Matrix, y: Vector) -> dict[str, float]:
-        """Figures of quality. An ``objective`` is better where it is lower."""
+        """Return figures of the model's quality. An ``objective`` is better where it is lower."""
         if self.estimator.startswith("Linear"):
             return quality.linear_quality(model, X, y)
         return quality.kernel_quality(model, X, y)

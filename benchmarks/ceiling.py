@@ -1,42 +1,40 @@
-"""The most that many cores could gain: ``python -m benchmarks.ceiling``.
+"""The most that many cores could gain.
 
 Each task is timed on one thread, and those times are scheduled on imagined workers.
 """
 
-import argparse
 import statistics
-import time
-from pathlib import Path
+from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from fastsvm import _core
 
-from .__main__ import positive
+from . import options
 from .libraries import FASTSVM
 from .suites import core
 from .tables import markdown
+from .timing import seconds_of
 
 LEAST_ROWS = 10_000
 
 
 def ceiling(model: Any, X: Any, y: Any) -> float:
-    """For the model's n_jobs."""
+    """Return the speed-up that the model's fit could have on as many workers as its n_jobs."""
     _core.simulate_threads(True)
     try:
-        start = time.perf_counter()
-        model.fit(X, y)
-        seconds = time.perf_counter() - start
+        seconds = seconds_of(model.fit, X, y)
     finally:
         saved = _core.simulate_threads(False)
     return seconds / (seconds - saved)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.ceiling", description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--threads", type=positive, nargs="+", default=[8, 16, 64], metavar="N")
-    parser.add_argument("--repeat", type=positive, default=3, metavar="N")
-    args = parser.parse_args()
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_data(parser)
+    options.add_count(parser, "--threads", [8, 16, 64], "imagined workers")
+    options.add_repeat(parser, 3)
+
+
+def run(args: Namespace) -> None:
     table = {}
     for case in core.CASES:
         X, y = case.source.load(args.data)
@@ -48,7 +46,3 @@ def main() -> None:
     table["**Geometric mean**"] = means
     rows = [[name, *(f"{value:.1f}" for value in values)] for name, values in table.items()]
     print(markdown(["case", *(f"ceiling on {threads} threads" for threads in args.threads)], rows))
-
-
-if __name__ == "__main__":
-    main()

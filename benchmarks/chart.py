@@ -1,7 +1,7 @@
-"""Draws the speed-ups of a saved run: ``python -m benchmarks.chart RUN.json CHART.png``."""
+"""Draws the speed-ups of a saved run."""
 
-import argparse
 import json
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any
 
@@ -43,14 +43,11 @@ def draw(run: dict[str, Any], groups: list[str]) -> Figure:
     return figure
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.chart", description=__doc__)
-    parser.add_argument("run", type=Path, help="saved by python -m benchmarks --output")
-    parser.add_argument("chart", type=Path)
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("run", type=Path, help="the JSON file that a suite saved with --output")
+    parser.add_argument("chart", type=Path, help="the picture to write")
     parser.add_argument("--groups", nargs="+", default=["core", "wide"])
-    args = parser.parse_args()
+
+
+def run(args: Namespace) -> None:
     draw(json.loads(args.run.read_text(encoding="utf-8")), args.groups).savefig(args.chart, dpi=110)
-
-
-if __name__ == "__main__":
-    main()

@@ -23,10 +23,11 @@ SPARE_CORES = 0.5
 def compare(
     case: Case,
     folder: Path | None,
-    libraries: Sequence[Library],
     threads: int,
+    libraries: Sequence[Library],
     repeat: int,
 ) -> dict[str, Any]:
+    """Time and assess one case in each library that can run it, and return all the figures."""
     X, y = case.source.load(folder)
     # Training rows, repeated if need be: most of the sets have no test part.
     queries = X[np.arange(case.predict_rows or len(y)) % len(y)]
@@ -115,10 +116,10 @@ def relate(sides: dict[str, dict[str, Any]]) -> None:
 
 
 def geometric_means(results: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The mean speed-up per group, peer and phase, over the cases that have one."""
+    """Return the mean speed-up per group, peer and phase, over the cases that have one."""
     speedups = defaultdict(list)
     for result in results:
-        for peer, side in result["libraries"].items():
+        for peer, side in result.get("libraries", {}).items():
             for phase, speedup in side.get("speedup", {}).items():
                 speedups[result["group"], peer, phase].append(speedup)
     return [

@@ -15,9 +15,21 @@ from numpy.typing import NDArray
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.preprocessing import StandardScaler
 
+from .options import UsageError
+
 Vector = NDArray[Any]
 Matrix = Any  # A dense array or a CSR matrix: SciPy ships no types for the second.
 Data = tuple[Matrix, Vector]
+
+
+def path_of(name: str, folder: Path | None) -> Path:
+    """Return the path of a data set, having checked that it exists."""
+    if folder is None:
+        raise UsageError(f"{name}.npz is needed; pass its folder as --data")
+    path = folder / f"{name}.npz"
+    if not path.is_file():
+        raise UsageError(f"{path} does not exist; check --data")
+    return path
 
 
 def standardize(values: NDArray[Any]) -> NDArray[Any]:
@@ -45,12 +57,7 @@ class Stored:
     form: Callable[[Matrix], Matrix] | None = None  # applied after the scaling
 
     def check(self, folder: Path | None) -> Path:
-        if folder is None:
-            raise ValueError(f"{self.name}.npz is needed; pass its folder as --data")
-        path = folder / f"{self.name}.npz"
-        if not path.is_file():
-            raise ValueError(f"{path} does not exist; check --data")
-        return path
+        return path_of(self.name, folder)
 
     def load(self, folder: Path | None) -> Data:
         with np.load(self.check(folder), allow_pickle=False) as file:

@@ -1,17 +1,15 @@
-"""The command line's reach: ``python -m benchmarks.files``.
+"""The command line on a large CSV file.
 
 It times `fastsvm train`'s reading of a CSV file beside pandas alone, and `fastsvm --help`
 beside importing scikit-learn, and measures `fastsvm predict`'s peak memory on two sizes of
 file (Linux only). The exit status is 1 if a figure is over its bound.
 """
 
-import argparse
 import subprocess
 import sys
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
+from argparse import ArgumentParser, Namespace
 from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +20,8 @@ from fastsvm.cli.arguments import parse
 from fastsvm.cli.source import opened
 from fastsvm.cli.training_data import read_training_data
 
-from . import memory
-from .__main__ import positive
-from .tables import markdown
+from . import memory, options
+from .tables import MIB, markdown
 from .timing import medians_in_turns
 
 COLUMNS = 20
@@ -48,16 +45,15 @@ def read_as_train_does(path: str) -> None:
 def _peak_here(arguments: list[str]) -> float:
     sys.stdout = sys.stderr
     assert cli.main(arguments) == 0
-    return memory.peak_bytes() / memory.MIB
+    return memory.peak_bytes() / MIB
 
 
 def peak_mebibytes(*arguments: str) -> float:
-    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as child:
-        return child.submit(_peak_here, list(arguments)).result()
+    return memory.in_fresh_process(_peak_here, list(arguments))
 
 
 def measure(folder: Path, n_rows: int, repeat: int) -> list[tuple[str, float, float, float]]:
-    """For each target: its name, our figure, the reference, and the largest ratio allowed."""
+    """Return each target's name, our figure, the reference, and the largest ratio allowed."""
     figures = []
     for kind in ("regression", "mixed", "classification"):
         path = write_table(folder / "whole.csv", n_rows, kind)
@@ -77,11 +73,12 @@ def measure(folder: Path, n_rows: int, repeat: int) -> list[tuple[str, float, fl
     return figures
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser("python -m benchmarks.files", description=__doc__)
-    parser.add_argument("--rows", type=positive, default=1_000_000, help="default: %(default)s")
-    parser.add_argument("--repeat", type=positive, default=3, help="default: %(default)s")
-    args = parser.parse_args()
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_rows(parser, 1_000_000)
+    options.add_repeat(parser, 3)
+
+
+def run(args: Namespace) -> bool:
     memory.check_platform()
     with tempfile.TemporaryDirectory() as folder:
         figures = measure(Path(folder), args.rows, args.repeat)
@@ -90,8 +87,4 @@ def main() -> int:
         for name, ours, theirs, bound in figures
     ]
     print(markdown(["", "fastsvm", "reference", "ratio", "bound"], rows))
-    return int(any(ours > bound * theirs for _, ours, theirs, bound in figures))
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    return any(ours > bound * theirs for _, ours, theirs, bound in figures)

@@ -1,16 +1,15 @@
-"""Kernel matrices, gradients and feature maps: ``python -m benchmarks.instruments``.
+"""Kernel matrices, gradients and feature maps.
 
 Each call is timed beside the one that its target refers to. The exit status is 1 if a
 target is missed.
 """
 
-import argparse
 import sys
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-import joblib
 import numpy as np
 from sklearn import kernel_approximation
 from sklearn.datasets import make_classification
@@ -20,9 +19,9 @@ from threadpoolctl import threadpool_limits
 import fastsvm
 from fastsvm import SVC, Kernel, _core
 
-from .__main__ import positive
+from . import options
 from .tables import markdown
-from .timing import PAUSE_SECONDS, Timer
+from .timing import Timer, in_turns
 
 
 class Race(NamedTuple):
@@ -34,7 +33,7 @@ class Race(NamedTuple):
 
 
 def fit_pass(kernel: Kernel, X: Any, threads: int) -> None:
-    """All kernel values, by the routine and in the precision that a fit updates its rows with."""
+    """Compute all kernel values, by the routine and in the precision that a fit uses."""
     rows, ones, sums = np.arange(len(X)), np.ones(len(X)), np.zeros(len(X))
     _core.kernel_products(kernel.program, X, rows, ones, sums, (threads, np.inf, None))
 
@@ -53,9 +52,9 @@ def races(rows: int, threads: int) -> Iterator[Race]:
     yield Race(name, partial(fit, composed), "rbf", partial(fit, rbf), 1.5)
 
     for name in ("RBFSampler", "Nystroem"):
-        options = {"gamma": 1 / 16, "n_components": max(rows // 10, 1), "random_state": 0}
+        params = {"gamma": 1 / 16, "n_components": max(rows // 10, 1), "random_state": 0}
         ours, theirs = (
-            partial(getattr(library, name)(**options).fit_transform, X)
+            partial(getattr(library, name)(**params).fit_transform, X)
             for library in (fastsvm, kernel_approximation)
         )
         yield Race(f"{name}.fit_transform", ours, "scikit-learn's", theirs, 1.0)
@@ -68,24 +67,19 @@ def races(rows: int, threads: int) -> Iterator[Race]:
             yield Race(f"gradient, {kernel}, d = {depth}", calls[0], "prediction", calls[1], 4.0)
 
 
-def measure(race: Race, threads: int, repeat: int) -> tuple[float, float]:
-    """The median seconds of both calls, taken in turns after a warm-up."""
-    timers = [Timer(call, PAUSE_SECONDS * (threads > 1)) for call in (race.call, race.reference)]
-    for timer in timers:
-        timer.run()
-    for _ in range(repeat):
-        for timer in timers:
-            timer.runs.append(timer.run())
-    ours, reference = (t.summary()["median"] for t in timers)
-    return ours, reference
+def measure(race: Race, threads: int, repeat: int) -> list[float]:
+    """Return the median seconds of the call and of its reference."""
+    timers = [Timer(call, threads).run for call in (race.call, race.reference)]
+    return [float(np.median([each.seconds for each in runs])) for runs in in_turns(timers, repeat)]
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser("python -m benchmarks.instruments", description=__doc__)
-    parser.add_argument("--rows", type=positive, default=5000, help="default: %(default)s")
-    parser.add_argument("--repeat", type=positive, default=5, help="default: %(default)s")
-    parser.add_argument("--threads", type=positive, default=joblib.cpu_count())
-    args = parser.parse_args()
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_rows(parser, 5000)
+    options.add_repeat(parser, 5)
+    options.add_threads(parser)
+
+
+def run(args: Namespace) -> bool:
     table = []
     with threadpool_limits(args.threads):
         for race in races(args.rows, args.threads):
@@ -95,8 +89,4 @@ def main() -> int:
             figures = f"{reference:.3g}", f"{ours / reference:.2f}", f"{race.limit:g}"
             table.append([race.name, f"{ours:.3g}", race.reference_name, *figures, verdict])
     print(markdown(["Call", "Seconds", "Against", "Seconds", "Ratio", "Limit", "Within"], table))
-    return int(any(row[-1] != "yes" for row in table))
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    return any(row[-1] != "yes" for row in table)

@@ -1,16 +1,14 @@
-"""Half a million rows and more: ``python -m benchmarks.large --data DIR [PART ...]``.
+"""Half a million rows and more.
 
 The unit of time on covtype is one recipe: k-means with 64 centres on 20,000 rows, and an SVC in
 each of its cells, one after another. Each model is fitted once.
 """
 
-import argparse
 import resource
-import time
-from collections.abc import Callable
+import sys
+from argparse import ArgumentParser, Namespace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -19,8 +17,10 @@ from sklearn.preprocessing import minmax_scale
 
 from fastsvm import SVC, LocalSVC, certify
 
+from . import options
 from .datasets import Data, Matrix, Stored, Vector
 from .tables import markdown
+from .timing import seconds_of, timed
 
 TUNED = {"C": 32.0, "gamma": 32.0}
 TRAINING_SHARE = 0.8
@@ -29,24 +29,24 @@ UNSORTED_ROWS = 500
 
 
 def covtype(folder: Path | None, rows: int | None) -> tuple[Data, Data]:
-    """The training rows and the test rows."""
+    """Return the training rows and the test rows."""
     X, y = Stored("covtype_full", "raw", rows, lambda y: y == 2, minmax_scale).load(folder)
     n = round(TRAINING_SHARE * len(y))
     return (X[:n], y[:n]), (X[n:], y[n:])
 
 
 def smooth(rows: int, seed: int) -> Data:
-    """Noisy labels of a smooth function of eight features."""
+    """Return rows of eight features, and noisy labels of a smooth function of them."""
     random = np.random.default_rng(seed)
     X = random.standard_normal((rows, 8))
     signal = np.sin(2 * X[:, 0]) * X[:, 1] + X[:, 2] * X[:, 3] + np.cos(X[:, 4] + X[:, 5])
     return X, signal + 0.5 * random.standard_normal(rows) > 0.3
 
 
-def timed(call: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = call(*arguments)
-    return time.perf_counter() - start, result
+def lifetime_peak_bytes() -> int:
+    """Return the most resident memory that this process has ever had."""
+    unit = 1 if sys.platform == "darwin" else 1024
+    return unit * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def recipe(X: Matrix, y: Vector) -> None:
@@ -56,9 +56,9 @@ def recipe(X: Matrix, y: Vector) -> None:
             SVC(**TUNED).fit(X[cells == cell], y[cells == cell])
 
 
-def on_covtype(args: argparse.Namespace) -> None:
+def on_covtype(args: Namespace) -> None:
     (X, y), (X_test, y_test) = covtype(args.data, args.rows)
-    unit, exact = timed(recipe, X, y)[0], SVC(**TUNED)
+    unit, exact = seconds_of(recipe, X, y), SVC(**TUNED)
     boosting = partial(HistGradientBoostingClassifier, early_stopping=False, random_state=0)
     entrants = {
         "SVC": (exact, len(y)),
@@ -69,7 +69,7 @@ def on_covtype(args: argparse.Namespace) -> None:
     }
     table = []
     for name, (model, n) in entrants.items():
-        fit, _ = timed(model.fit, X[:n], y[:n])
+        fit = seconds_of(model.fit, X[:n], y[:n])
         predict, accuracy = timed(model.score, X_test, y_test)
         table.append([name, f"{fit:.3g}", f"{fit / unit:.2f}", f"{predict:.2g}", f"{accuracy:.2%}"])
     print(markdown(["Model", "Fit, s", "Recipes", "Predict, s", "Accuracy"], table))
@@ -85,13 +85,13 @@ def on_covtype(args: argparse.Namespace) -> None:
     )
 
 
-def on_smooth_data(args: argparse.Namespace) -> None:
-    """Beside the largest subsample that the exact solver fits in the same time."""
+def on_smooth_data(args: Namespace) -> None:
+    """Print the scores of LocalSVC, and of SVC on as many rows as it fits in the same time."""
     (X, y), test = smooth(args.rows or 300_000, 0), smooth(min(args.rows or 50_000, 50_000), 1)
     allowed, local = timed(LocalSVC().fit, X, y)
     n = len(y) // 8
     for _ in range(2):  # its time grows as the square of the rows
-        n = int(np.clip(n * (allowed / timed(SVC().fit, X[:n], y[:n])[0]) ** 0.5, 50, len(y)))
+        n = int(np.clip(n * (allowed / seconds_of(SVC().fit, X[:n], y[:n])) ** 0.5, 50, len(y)))
     seconds, exact = timed(SVC().fit, X[:n], y[:n])
     print(
         f"LocalSVC on {len(y):,} smooth, noisy rows: {local.score(*test):.2%} in {allowed:.2g} s. "
@@ -99,11 +99,11 @@ def on_smooth_data(args: argparse.Namespace) -> None:
     )
 
 
-def on_growing_data(args: argparse.Namespace) -> None:
+def on_growing_data(args: Namespace) -> None:
     X, y = smooth(args.rows or 5_000_000, 0)
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    tenth, whole = (timed(LocalSVC().fit, X[:n], y[:n])[0] for n in (len(y) // 10, len(y)))
-    added = 1024 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+    before = lifetime_peak_bytes()
+    tenth, whole = (seconds_of(LocalSVC().fit, X[:n], y[:n]) for n in (len(y) // 10, len(y)))
+    added = lifetime_peak_bytes() - before
     print(
         f"LocalSVC on {len(y):,} rows: {whole:.3g} s, {whole / tenth:.1f} times its time on a "
         f"tenth. The peak memory grew by {added / X.nbytes:.2f} times X, the model included."
@@ -114,16 +114,12 @@ def on_growing_data(args: argparse.Namespace) -> None:
 PARTS = {"growth": on_growing_data, "smooth": on_smooth_data, "covtype": on_covtype}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.large", description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
-    parser.add_argument("--data", type=Path, metavar="DIR", help="the folder of covtype_full.npz")
-    parser.add_argument("--rows", type=int, metavar="N", help="use this many")
-    args = parser.parse_args()
-    for name, run in PARTS.items():
-        if name in (args.parts or PARTS):
-            run(args)
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_data(parser)
+    options.add_cases(parser, PARTS)
+    options.add_rows(parser)
 
 
-if __name__ == "__main__":
-    main()
+def run(args: Namespace) -> None:
+    for name in options.chosen(PARTS, args.case):
+        PARTS[name](args)

@@ -12,7 +12,7 @@ DUAL_SOLVERS = {"squared_hinge": 1, "hinge": 3}
 
 
 def convert(X: Matrix, y: Vector) -> tuple[problem, Vector]:
-    """The arguments of `LinearSVC.fit`."""
+    """Return the arguments of `LinearSVC.fit`."""
     classes, codes = np.unique(y, return_inverse=True)
     return problem(codes, X), classes
 

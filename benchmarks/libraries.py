@@ -34,7 +34,7 @@ class Library:
         return getattr(import_module(self.module), estimator)(**params, **jobs)
 
     def fit_arguments(self, X: Any, y: Any) -> tuple[Any, ...]:
-        """The data in the form that the library trains on. Making it is not timed."""
+        """Return the data in the form that the library trains on. Making it is not timed."""
         return X, y
 
     def limit_threads(self, threads: int) -> None:
@@ -75,7 +75,7 @@ class Intelex(Library):
 
 
 class IntelexSingle(Intelex):
-    """On float32 rows, it also computes in float32."""
+    """scikit-learn-intelex on float32 rows, on which it also computes in float32."""
 
     def fit_arguments(self, X: Any, y: Any) -> tuple[Any, ...]:
         return X.astype("float32"), y

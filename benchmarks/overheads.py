@@ -1,20 +1,19 @@
-"""What options cost beside a plain fit: ``python -m benchmarks.overheads --data DIR``.
+"""What options cost beside a plain fit.
 
 Probabilities should cost at most three fits, a warm start at a doubled C clearly less than
 one, and a parallel search no more with fastsvm's default threads than with one each.
 """
 
-import argparse
 import copy
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 import joblib
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
-from .__main__ import positive
+from . import options, suites
 from .case import Case
 from .datasets import Data
 from .libraries import FASTSVM
@@ -34,7 +33,7 @@ def fresh_fits(make: Maker, data: Data, count: int) -> Callable[[], Any]:
 
 
 def comparisons(case: Case, data: Data) -> Iterator[tuple[str, Maker, Maker]]:
-    """Each is a title, the fit in question, and the one to hold it against."""
+    """Yield each comparison's title, the fit in question, and the one to hold it against."""
     C = case.params["C"]
 
     def plain(**changes: Any) -> Any:
@@ -54,22 +53,16 @@ def comparisons(case: Case, data: Data) -> Iterator[tuple[str, Maker, Maker]]:
             yield f"{backend} search: default / one thread", lambda: search(None), lambda: search(1)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.overheads", description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--repeat", type=positive, default=5, metavar="N")
-    parser.add_argument("--rows", type=positive, metavar="N", help="use at most this many")
-    parser.add_argument("--case", nargs="+", choices=[case.name for case in core.CASES])
-    args = parser.parse_args()
-    cases = [case for case in core.CASES if not args.case or case.name in args.case]
-    try:
-        for case in cases:
-            case.source.check(args.data)
-    except ValueError as error:
-        parser.error(str(error))
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_data(parser)
+    options.add_cases(parser, [case.name for case in core.CASES])
+    options.add_repeat(parser, 5)
+    options.add_rows(parser)
 
+
+def run(args: Namespace) -> None:
     rows = []
-    for case in cases:
+    for case in suites.chosen_cases(["core"], args.case, args.data):
         X, y = case.source.load(args.data)
         data = X[: args.rows], y[: args.rows]
         for title, *makers in comparisons(case, data):
@@ -77,7 +70,3 @@ def main() -> None:
             own, other = medians_in_turns(fits, args.repeat)
             rows.append([case.name, title, f"{own:.3g}", f"{other:.3g}", f"{own / other:.2f}"])
     print(markdown(["case", "comparison", "seconds", "against", "ratio"], rows))
-
-
-if __name__ == "__main__":
-    main()

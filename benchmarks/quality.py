@@ -59,7 +59,7 @@ def resolve_gamma(gamma: float | str, X: Matrix) -> float:
 
 
 def kernel_times(X: Matrix, coef: Vector, kernel: str, gamma: float) -> Vector:
-    """K(X, X) @ coef, a block of rows at a time."""
+    """Return K(X, X) @ coef, computed a block of rows at a time."""
     if kernel == "linear":
         return dense(X @ (X.T @ coef))
     if kernel != "rbf":
@@ -142,7 +142,7 @@ def kernel_quality(model: Any, X: Matrix, y: Vector) -> dict[str, float]:
 
 
 def linear_quality(model: Any, X: Matrix, y: Vector) -> dict[str, float]:
-    """The primal objective of a LinearSVC or LinearSVR, summed over its classes."""
+    """Return the primal objective of a LinearSVC or LinearSVR, summed over its classes."""
     coef = np.atleast_2d(dense(model.coef_))
     intercept = dense(model.intercept_)
     values = X @ coef.T + intercept

@@ -1,15 +1,14 @@
-"""Random problems, raced against scikit-learn: ``python -m benchmarks.race``.
+"""Random problems, raced against scikit-learn.
 
 A draw's seed fixes its shape, data, estimator and parameters. The worst ratios show what to mend.
 """
 
-import argparse
 import math
 import multiprocessing
 import statistics
 import sys
-import time
 import warnings
+from argparse import ArgumentParser, Namespace
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,9 +18,10 @@ import sklearn.svm
 
 import fastsvm
 
-from .__main__ import positive
+from . import options
 from .datasets import Matrix, Vector
 from .tables import markdown
+from .timing import seconds_of
 
 ESTIMATORS = ("SVC", "SVC", "SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM", "LinearSVC", "LinearSVR")
 KERNELS = ("rbf", "rbf", "rbf", "linear", "poly")
@@ -53,7 +53,7 @@ def log_uniform(random: np.random.Generator, low: float, high: float) -> float:
 
 
 def draw_rows(random: np.random.Generator, n: int) -> Matrix:
-    """Words with Zipf's frequencies, or correlated measurements."""
+    """Return n rows of words with Zipf's frequencies, or of correlated measurements."""
     if random.random() < 0.3:
         d, length = int(log_uniform(random, 100, 100_000)), int(log_uniform(random, 5, 100))
         words = (d ** random.random(n * length)).astype(np.int32)
@@ -112,12 +112,10 @@ def enter(module: Any, problem: Draw) -> Outcome:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         while sum(times) < REPEAT_SECONDS or (len(times) < 2 and times[0] < 10 * REPEAT_SECONDS):
-            start = time.perf_counter()
             try:
-                model.fit(rows, y[:n])
+                times.append(seconds_of(model.fit, rows, y[:n]))
             except ValueError:
                 return Outcome(math.nan)
-            times.append(time.perf_counter() - start)
     if problem.estimator == "OneClassSVM":
         score = -abs(np.mean(model.predict(X[n:]) < 0) - problem.params["nu"])
     else:
@@ -126,7 +124,10 @@ def enter(module: Any, problem: Draw) -> Outcome:
 
 
 def under_cap(module: Any, problem: Draw, cap: float) -> Outcome:
-    """In a child process, because scikit-learn's solvers cannot be interrupted."""
+    """Return a library's outcome on a problem, or the cap if it takes longer.
+
+    It runs in a child process, because scikit-learn's solvers cannot be interrupted.
+    """
     context = multiprocessing.get_context("fork")
     results = context.SimpleQueue()
     child = context.Process(target=lambda: results.put(enter(module, problem)))
@@ -148,13 +149,14 @@ def remark(ours: Outcome, theirs: Outcome) -> str:
     return "; ".join(note for note, applies in notes.items() if applies)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.race", description=__doc__)
-    parser.add_argument("--draws", type=positive, default=300, metavar="N")
-    parser.add_argument("--seed", type=int, default=0, help="of the first draw")
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_count(parser, "--draws", 300, "random problems")
+    options.add_count(parser, "--worst", 10, "draws to list")
+    parser.add_argument("--seed", type=int, default=0, help="the seed of the first draw")
     parser.add_argument("--cap", type=float, default=2.0, help="seconds for one library's turn")
-    parser.add_argument("--worst", type=positive, default=10, metavar="N", help="draws to list")
-    args = parser.parse_args()
+
+
+def run(args: Namespace) -> None:
     ratios, rows, unfinished = [], [], []
     for seed in range(args.seed, args.seed + args.draws):
         problem = draw(seed)
@@ -178,7 +180,3 @@ def main() -> None:
         f"{statistics.median(ratios):.1f}, and {sum(ratio < 1 for ratio in ratios)} are slower. "
         "Where scikit-learn passed the cap, the ratio is a lower bound."
     )
-
-
-if __name__ == "__main__":
-    main()

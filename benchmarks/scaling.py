@@ -1,6 +1,6 @@
-"""From one row to a million, and from one thread to two: ``python -m benchmarks.scaling``."""
+"""From one row to a million, and from one thread to two."""
 
-import argparse
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -13,7 +13,7 @@ from sklearn.datasets import load_iris
 
 import fastsvm
 
-from . import memory
+from . import memory, options
 from .datasets import Stored
 from .libraries import FASTSVM
 from .suites import core, wide
@@ -44,7 +44,7 @@ def at_once(*calls: Callable[[], object]) -> None:
 
 
 def threads(folder: Path) -> Iterator[Row]:
-    """Two separate one-thread fits at once show what the machine's second core is worth."""
+    """Yield the speed-ups on two threads, and that of two separate fits at once as their limit."""
     yield ["case", "one thread, s", "two, s", "speed-up", "the machine's limit"]
     for name, repeat in (("covtype", 9), ("a9a", 25), ("california", 25)):
         data = CASES[name].source.load(folder)
@@ -96,23 +96,19 @@ def linear_size(folder: Path) -> Iterator[Row]:
     for loss in ("hinge", "squared_hinge"):
         model = fastsvm.LinearSVC(loss=loss, n_jobs=2)
         few, many = (median_seconds(partial(model.fit, X[:n], y[:n]), 3) for n in (10**5, 10**6))
-        memory.reset_peak()
-        before = memory.peak_bytes()
-        model.fit(X, y)
-        peak = (memory.peak_bytes() - before) / X.nbytes
+        peak = memory.added_peak_bytes(model.fit, X, y) / X.nbytes
         yield [loss, f"{few:.3g}", f"{many:.3g}", f"{many / few:.1f}", f"{peak:.2f}"]
 
 
-def main() -> None:
-    tables = {table.__name__: table for table in (latency, threads, kernel_size, linear_size)}
-    parser = argparse.ArgumentParser("python -m benchmarks.scaling", description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, metavar="DIR")
-    parser.add_argument("--table", nargs="+", choices=list(tables), default=list(tables))
-    args = parser.parse_args()
-    for name in args.table:
-        header, *rows = tables[name](args.data)
+TABLES = {table.__name__: table for table in (latency, threads, kernel_size, linear_size)}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_data(parser)
+    options.add_cases(parser, TABLES)
+
+
+def run(args: Namespace) -> None:
+    for name in options.chosen(TABLES, args.case):
+        header, *rows = TABLES[name](args.data)
         print(markdown(header, rows), end="\n\n", flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,8 +1,6 @@
-"""Searches beside scikit-learn's: ``python -m benchmarks.search --data DIR``."""
+"""Searches beside scikit-learn's."""
 
-import argparse
-import sys
-import time
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -21,12 +19,11 @@ from threadpoolctl import threadpool_limits
 
 import fastsvm
 
-from . import memory, tables
-from .__main__ import positive
+from . import memory, options, tables
 from .case import Case
-from .datasets import Data, Generated, Matrix, Stored, Vector
+from .datasets import Data, Generated, Matrix, Stored, Vector, path_of
 from .libraries import FASTSVM, PEERS
-from .timing import time_in_turns
+from .timing import seconds_of, time_in_turns
 
 PARTS = ("svmguide1", "a9a", "digits", "logs", "logs-grid", "memory")
 HEADER = ("Case", "Search", "Points", "Seconds", "Speed-up", "Best", "CV score", "Test score")
@@ -57,7 +54,7 @@ def digits(folder: Path | None) -> tuple[Data, None]:
 
 
 def logs(folder: Path | None) -> tuple[Data, Data]:
-    """Columns and target are standardised by the training rows alone."""
+    """Return the training and test rows, standardised by the training rows alone."""
     X, y = Stored("logs", "raw").load(folder)
     train, test = slice(LOGS_TRAINING_ROWS), slice(LOGS_TRAINING_ROWS, None)
     X = X[:, np.ptp(X[train], axis=0) > 0]
@@ -86,7 +83,7 @@ class FastResult:
 
 
 def fast_by_scikit_learn(X: Matrix, y: Vector, threads: int) -> FastResult:
-    """The same 58 points, for a standardised y."""
+    """Return scikit-learn's best of the 58 points that search="fast" tries on a standardised y."""
     distances, gammas = euclidean_distances(X, squared=True), powers(-20, 10)
     best = {"C": 3.0, "gamma": max(gammas, key=lambda gamma: np.exp(-gamma * distances).var())}
     tried = []
@@ -112,7 +109,7 @@ def row(case: str, name: str, result: Any, seconds: float, speedup: str, test: A
     ]
 
 
-def race(case: str, args: argparse.Namespace) -> list[list[str]]:
+def race(case: str, args: Namespace) -> list[list[str]]:
     load, estimator, peer = {
         "svmguide1": (svmguide1, fastsvm.SVCCV, grid_by_scikit_learn),
         "a9a": (a9a, fastsvm.SVCCV, grid_by_scikit_learn),
@@ -133,12 +130,11 @@ def race(case: str, args: argparse.Namespace) -> list[list[str]]:
     ]
 
 
-def full_grid(args: argparse.Namespace) -> list[str]:
+def full_grid(args: Namespace) -> list[str]:
     (X, y), test = logs(args.data)
     model = fastsvm.SVRCV(search="grid", n_jobs=args.threads, verbose=True)
-    start = time.perf_counter()
-    model.fit(X[: args.rows], y[: args.rows])
-    return row("logs", "fastsvm, full grid", model, time.perf_counter() - start, "", test)
+    seconds = seconds_of(model.fit, X[: args.rows], y[: args.rows])
+    return row("logs", "fastsvm, full grid", model, seconds, "", test)
 
 
 def memory_case(budget: int, rows: int | None) -> Case:
@@ -147,34 +143,29 @@ def memory_case(budget: int, rows: int | None) -> Case:
     return Case(f"cache_size={budget}", "search", source, "SVCCV", params)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser("python -m benchmarks.search", description=__doc__)
-    parser.add_argument("--data", type=Path, metavar="DIR", help="with the data sets")
-    parser.add_argument("--case", nargs="+", choices=PARTS, default=PARTS, help="default: all")
-    parser.add_argument("--repeat", type=positive, default=5, metavar="N")
-    parser.add_argument("--threads", type=positive, default=joblib.cpu_count(), metavar="N")
-    parser.add_argument("--rows", type=positive, metavar="N", help="fewer rows, for a trial run")
-    args = parser.parse_args()
-    try:
-        for case in args.case:
-            if case == "memory":
-                memory.check_platform()
-            elif case != "digits":
-                Stored(case.removesuffix("-grid"), "raw").check(args.data)
-    except ValueError as error:
-        parser.error(str(error))
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_data(parser)
+    options.add_cases(parser, PARTS)
+    options.add_repeat(parser, 5)
+    options.add_threads(parser)
+    options.add_rows(parser)
+
+
+def run(args: Namespace) -> bool:
+    cases = options.chosen(PARTS, args.case)
+    for case in cases:
+        if case == "memory":
+            memory.check_platform()
+        elif case != "digits":
+            path_of(case.removesuffix("-grid"), args.data)
 
     with threadpool_limits(args.threads):
-        rows = [line for case in PARTS[:4] if case in args.case for line in race(case, args)]
-        rows += [full_grid(args)] if "logs-grid" in args.case else []
+        rows = [line for case in PARTS[:4] if case in cases for line in race(case, args)]
+        if "logs-grid" in cases:
+            rows.append(full_grid(args))
     if rows:
         print(tables.markdown(HEADER, rows), end="\n\n")
-    if "memory" not in args.case:
-        return 0
+    if "memory" not in cases:
+        return False
     peaks = [memory.measure(memory_case(size, args.rows), None, args.threads) for size in BUDGETS]
-    print(tables.memory_table(peaks))
-    return 0 if all(peak["within_bound"] for peak in peaks) else 1
-
-
-if __name__ == "__main__":
-    sys.exit(main())
+    return memory.print_peaks(peaks)

@@ -1,17 +1,21 @@
-"""Time the same call in several libraries, so that none is favoured."""
+"""Every clock that the benchmarks read. Calls that are compared take turns, so none is favoured."""
 
 import gc
 import statistics
 import sys
 import time
+import timeit
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
 from .libraries import FASTSVM, FallbackError, Library
+
+Result = TypeVar("Result")
 
 # Beyond this, a peer's noise is small next to the cost of running it again.
 SINGLE_RUN_SECONDS = 10.0
@@ -26,15 +30,34 @@ SETTINGS = {
 }
 
 
+def timed(call: Callable[..., Result], *arguments: Any) -> tuple[float, Result]:
+    """Make one call, and return its seconds and its result."""
+    start = time.perf_counter()
+    result = call(*arguments)
+    return time.perf_counter() - start, result
+
+
+def seconds_of(call: Callable[..., Any], *arguments: Any) -> float:
+    return timed(call, *arguments)[0]
+
+
+def least_seconds(
+    call: Callable[..., Any], *arguments: Any, repeat: int = 1, **named: Any
+) -> float:
+    """Return the least seconds of several calls, with no warm-up and no garbage collection."""
+    return min(timeit.repeat(partial(call, *arguments, **named), number=1, repeat=repeat))
+
+
+def in_turns(measurements: Sequence[Callable[[], Result]], repeat: int) -> list[list[Result]]:
+    """Return `repeat` results of each measurement, taken in turns after a round of warm-up."""
+    rounds = [[measure() for measure in measurements] for _ in range(repeat + 1)]
+    return [list(results) for results in zip(*rounds[1:], strict=True)]
+
+
 def medians_in_turns(calls: Sequence[Callable[[], Any]], repeat: int) -> list[float]:
-    """The median seconds of each call after a warm-up, with no looping and no pauses."""
-    seconds: list[list[float]] = [[] for _ in calls]
-    for _ in range(repeat + 1):
-        for call, times in zip(calls, seconds, strict=True):
-            start = time.perf_counter()
-            call()
-            times.append(time.perf_counter() - start)
-    return [statistics.median(times[1:]) for times in seconds]
+    """Return the median seconds of each call after a warm-up, with no looping and no pauses."""
+    measurements = [partial(seconds_of, call) for call in calls]
+    return [statistics.median(seconds) for seconds in in_turns(measurements, repeat)]
 
 
 def median_seconds(call: Callable[[], Any], repeat: int) -> float:
@@ -50,15 +73,17 @@ class Run:
 
 @dataclass
 class Timer:
+    """Times a call in a loop after a pause, and keeps its last result and its warnings."""
+
     call: Callable[[], Any]
-    pause: float
+    threads: int
     result: Any = None
     runs: list[Run] = field(default_factory=list)
     warned: set[str] = field(default_factory=set)
 
     def run(self) -> Run:
         gc.collect()
-        time.sleep(self.pause)
+        time.sleep(PAUSE_SECONDS if self.threads > 1 else 0.0)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             calls, elapsed = 0, 0.0
@@ -88,12 +113,12 @@ class Timer:
 def time_in_turns(
     label: str, calls: Mapping[Library, Callable[[], Any]], threads: int, repeat: int
 ) -> dict[Library, Timer]:
-    """Warm up and time each call. A library that falls back is left out."""
+    """Warm up and time each call, and return its timer. A library that falls back is left out."""
     timers: dict[Library, Timer] = {}
     repeated: list[Library] = []
     for library, call in calls.items():
         print(f"  {label}, warm-up: {library.name}", file=sys.stderr)
-        timer = Timer(call, PAUSE_SECONDS if threads > 1 else 0.0)
+        timer = Timer(call, threads)
         try:
             with library.own_code_only():
                 first = timer.run()

@@ -1,15 +1,13 @@
-"""Domain kernels, several outputs, resampling and compression: ``python -m benchmarks.workflows``.
+"""Domain kernels, several outputs, resampling and compression.
 
 Each row is one call beside what users would otherwise run, in the least of a few timings.
 """
 
-import argparse
-import timeit
-from collections.abc import Callable, Iterator
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
 
 import joblib
 import numpy as np
@@ -21,20 +19,18 @@ from sklearn.preprocessing import scale
 import fastsvm
 from fastsvm import SVC, SVR
 
-from .datasets import Data, Matrix
+from . import options
+from .datasets import Data, Matrix, path_of
 from .tables import markdown
+from .timing import least_seconds
 
 # The work, its seconds, what it is set against, the seconds of that, and a remark.
 Row = tuple[str, float, str, float, str]
 THREADS = joblib.cpu_count()
 
 
-def seconds(call: Callable[..., Any], *arguments: Any, repeat: int = 1, **options: Any) -> float:
-    return min(timeit.repeat(partial(call, *arguments, **options), number=1, repeat=repeat))
-
-
 def shuffled(folder: Path, name: str, rows: int | None = None) -> Data:
-    stored = np.load(folder / f"{name}.npz")
+    stored = np.load(path_of(name, folder))
     order = np.random.default_rng(0).permutation(len(stored["y"]))[:rows]
     return stored["X"][order], stored["y"][order]
 
@@ -46,8 +42,8 @@ def _tanimoto(X: Matrix, Z: Matrix) -> Matrix:
 
 def kernels(folder: Path) -> Iterator[Row]:
     X, y = shuffled(folder, "hiv", 8000)
-    theirs = seconds(svm.SVC(kernel=_tanimoto).fit, X.astype(np.float32), y)
-    ours = seconds(SVC(kernel="tanimoto").fit, X, y, repeat=3)
+    theirs = least_seconds(svm.SVC(kernel=_tanimoto).fit, X.astype(np.float32), y)
+    ours = least_seconds(SVC(kernel="tanimoto").fit, X, y, repeat=3)
     yield "Tanimoto, 8,000 rows of hiv", ours, "scikit-learn, a NumPy callable", theirs, ""
     random = np.random.default_rng(0)
     X, y, new = random.random((4000, 50)), random.normal(size=4000), random.random((10_000, 50))
@@ -55,15 +51,15 @@ def kernels(folder: Path) -> Iterator[Row]:
         name: SVR(kernel=name, epsilon=0, C=0.1).fit(X, y)
         for name in ("rbf", "cosine", "matern", "tanimoto")
     }
-    times = {name: seconds(model.predict, new, repeat=7) for name, model in models.items()}
+    times = {name: least_seconds(model.predict, new, repeat=7) for name, model in models.items()}
     for name in list(times)[1:]:
         yield f"{name} values, 50 features", times[name], "rbf", times["rbf"], ""
-    ours = seconds(fastsvm.Kernel("chi2"), X[:2000], X[2000:], repeat=3)
+    ours = least_seconds(fastsvm.Kernel("chi2"), X[:2000], X[2000:], repeat=3)
     yield (
         "chi2 matrix, 50 features",
         ours,
         "`chi2_kernel`",
-        seconds(chi2_kernel, X[:2000], X[2000:]),
+        least_seconds(chi2_kernel, X[:2000], X[2000:]),
         "",
     )
 
@@ -72,8 +68,10 @@ def outputs(folder: Path) -> Iterator[Row]:
     X, y = shuffled(folder, "banking77")
     X, shared, wrapped = X.astype(float), SVC(multi_class="ovr"), OneVsRestClassifier(SVC())
     for name, times in {
-        "fit": [seconds(model.fit, X, y, repeat=2) for model in (shared, wrapped)],
-        "prediction": [seconds(model.predict, X[:3000], repeat=3) for model in (shared, wrapped)],
+        "fit": [least_seconds(model.fit, X, y, repeat=2) for model in (shared, wrapped)],
+        "prediction": [
+            least_seconds(model.predict, X[:3000], repeat=3) for model in (shared, wrapped)
+        ],
     }.items():
         yield (
             f"One-vs-rest {name}, banking77",
@@ -87,15 +85,15 @@ def outputs(folder: Path) -> Iterator[Row]:
     y = np.sin(X @ random.normal(size=(200, 10)) / 10) + 0.1 * random.normal(size=(10_000, 10))
     yield (
         "Ten outputs, 10,000 × 200",
-        seconds(SVR().fit, X, y, repeat=2),
+        least_seconds(SVR().fit, X, y, repeat=2),
         "one output",
-        seconds(SVR().fit, X, y[:, 0], repeat=2),
+        least_seconds(SVR().fit, X, y[:, 0], repeat=2),
         "",
     )
 
 
 def resampling(folder: Path) -> Iterator[Row]:
-    random, stored = np.random.default_rng(0), np.load(folder / "all_leukemia.npz")
+    random, stored = np.random.default_rng(0), np.load(path_of("all_leukemia", folder))
     X = random.normal(size=(200, 50))
     task = np.isin(stored["names"][stored["y"]], ["BCR/ABL", "NEG"]) & (stored["t_cell"] == 0)
     cases = {
@@ -107,21 +105,21 @@ def resampling(folder: Path) -> Iterator[Row]:
             model_selection.permutation_test_score, svm.SVC(kernel=kernel), *data, n_jobs=THREADS
         )
         test(n_permutations=4)  # its workers start
-        ours = seconds(
+        ours = least_seconds(
             fastsvm.permutation_test_score, SVC(kernel=kernel), *data, n_permutations=1000, repeat=3
         )
-        theirs = 4 * seconds(test, n_permutations=250)
+        theirs = 4 * least_seconds(test, n_permutations=250)
         yield f"1,000 permutations, {name}", ours, "scikit-learn", theirs, "it ran a quarter"
     X, y = shuffled(folder, "spambase")
     X, cv = scale(X.astype(float)), model_selection.LeaveOneOut()
-    ours = seconds(fastsvm.cross_val_predict, SVC(), X, y, cv=cv, repeat=2)
-    yield "Leave-one-out, spambase", ours, "one fit", seconds(SVC().fit, X, y, repeat=5), ""
+    ours = least_seconds(fastsvm.cross_val_predict, SVC(), X, y, cv=cv, repeat=2)
+    yield "Leave-one-out, spambase", ours, "one fit", least_seconds(SVC().fit, X, y, repeat=5), ""
     if find_spec("shap"):
         import shap
 
         sampler = shap.KernelExplainer(svm.SVC().fit(X, y).decision_function, X[:20])
-        theirs = seconds(sampler.shap_values, X[20:23], silent=True) / 3
-        ours = seconds(fastsvm.explain, SVC().fit(X, y), X[20:120], X[:20], repeat=3) / 100
+        theirs = least_seconds(sampler.shap_values, X[20:23], silent=True) / 3
+        ours = least_seconds(fastsvm.explain, SVC().fit(X, y), X[20:120], X[:20], repeat=3) / 100
         yield (
             "`explain`, a row of spambase",
             ours,
@@ -132,14 +130,14 @@ def resampling(folder: Path) -> Iterator[Row]:
 
 
 def compression(folder: Path) -> Iterator[Row]:
-    """To a fifteenth of the vectors. A quarter of the rows is held out."""
+    """Yield the costs of keeping a fifteenth of the vectors. A quarter of the rows is held out."""
     for name, model in {"magic": SVC(), "a9a": SVC(), "california": SVR()}.items():
         X, y = shuffled(folder, name)
         X, n = X.astype(float) if name == "a9a" else scale(X.astype(float)), 3 * len(y) // 4
-        fit = seconds(model.fit, X[:n], y[:n], repeat=3)
+        fit = least_seconds(model.fit, X[:n], y[:n], repeat=3)
         shrink = partial(fastsvm.compress, model, len(model.support_) // 15)
-        yield f"`compress`, {name}", seconds(shrink, repeat=3), "its fit", fit, ""
-        small, whole = (seconds(each.predict, X[n:], repeat=9) for each in (shrink(), model))
+        yield f"`compress`, {name}", least_seconds(shrink, repeat=3), "its fit", fit, ""
+        small, whole = (least_seconds(each.predict, X[n:], repeat=9) for each in (shrink(), model))
         loss = model.score(X[n:], y[n:]) - shrink().score(X[n:], y[n:])
         yield "Its prediction", small, "the whole model's", whole, f"loses {loss:.4f}"
 
@@ -147,18 +145,15 @@ def compression(folder: Path) -> Iterator[Row]:
 PARTS = {part.__name__: part for part in (kernels, outputs, resampling, compression)}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.workflows", description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
-    parser.add_argument("--data", type=Path, required=True, metavar="DIR")
-    args = parser.parse_args()
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_data(parser)
+    options.add_cases(parser, PARTS)
+
+
+def run(args: Namespace) -> None:
     rows = [
         [work, f"{ours:.3g}", peer, f"{theirs:.3g}", f"{theirs / ours:.3g}x", remark]
-        for name in args.parts or PARTS
+        for name in options.chosen(PARTS, args.case)
         for work, ours, peer, theirs, remark in PARTS[name](args.data)
     ]
     print(markdown(["Work", "Seconds", "Against", "Seconds", "Speed-up", "Remark"], rows))
-
-
-if __name__ == "__main__":
-    main()

@@ -2,8 +2,10 @@
 
 import importlib
 import importlib.util
+import itertools
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -220,16 +222,48 @@ def test_small_suite_prints_tables_and_saves_every_field(tmp_path):
             assert means[case["group"], phase] == pytest.approx(speedup)
 
 
-def test_the_large_suite_runs_on_few_rows(load, monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", ["large", "growth", "smooth", "--rows", "2000"])
+def test_the_large_suite_runs_on_few_rows(load, capsys):
     pytest.importorskip("resource")
-    load("large").main()
+    assert load("__main__").main(["large", "--case", "growth", "smooth", "--rows", "2000"]) == 0
     assert "LocalSVC on 2,000 smooth" in capsys.readouterr().out
+
+
+def test_the_help_lists_every_benchmark_and_suite(load):
+    folder = ROOT / "benchmarks"
+    runnable = {
+        path.stem for path in folder.glob("*.py") if "\ndef run(" in path.read_text("utf-8")
+    }
+    suites = {path.stem for path in folder.glob("suites/[a-z]*.py")}
+    listed = load("__main__").make_parser().format_help().replace(",", " ").split()
+    assert (runnable | suites) - set(listed) == {"speed"}  # the module that runs the suites
+
+
+def test_every_documented_command_is_accepted(load, monkeypatch):
+    for package in ("resource", "distributed", "pandas", "matplotlib"):
+        pytest.importorskip(package)
+    entry, started = load("__main__"), []
+    for name in ("speed", *entry.BENCHMARKS):
+        monkeypatch.setattr(load(name), "run", started.append)
+    page = (ROOT / "docs" / "benchmarks.md").read_text("utf-8")
+    commands = re.findall(r"python -m benchmarks (?!--help)([^`\n]*)", page)
+    for command in commands:
+        entry.main(command.split())
+    assert len(started) == len(commands)
+    assert {command.split()[0] for command in commands} >= set(entry.BENCHMARKS)
+
+
+def test_measurements_take_turns_after_a_warm_up(load):
+    tick = itertools.count().__next__
+    assert load("timing").in_turns([tick, tick], repeat=2) == [[2, 4], [3, 5]]
 
 
 @pytest.mark.parametrize(
     ("args", "message"),
-    [(["core"], "pass its folder as --data"), (["small", "--case", "x"], "named x")],
+    [
+        (["core"], "pass its folder as --data"),
+        (["small", "--case", "x"], "named x"),
+        (["workflows"], "pass its folder as --data"),
+    ],
 )
 def test_bad_arguments_are_refused_with_the_cause(args, message):
     done = run(*args)

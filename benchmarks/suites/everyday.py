@@ -36,7 +36,7 @@ def bundled(
 
 
 def embeddings(n_classes: int, per_class: int, n_features: int) -> Generated:
-    """Unit vectors around a faint centre for each class."""
+    """Return a source of unit vectors around a faint centre for each class."""
 
     def generate() -> Data:
         random, y = np.random.default_rng(0), np.repeat(np.arange(n_classes), per_class)
@@ -48,7 +48,7 @@ def embeddings(n_classes: int, per_class: int, n_features: int) -> Generated:
 
 
 def hashed_fields(n_rows: int, n_features: int) -> Generated:
-    """Twenty categorical fields with many rare values, as in a log of clicks."""
+    """Return a source of twenty categorical fields with many rare values, as in a log of clicks."""
 
     def generate() -> Data:
         random = np.random.default_rng(0)

@@ -13,7 +13,7 @@ BLOCK = re.compile(r"^```python\n(.*?)^```\s*(?:!\[[^\]]*\]\((.*?)\))?", re.MULT
 
 
 def save_with_a_palette(path: Path) -> None:
-    """That takes a third of the space."""
+    """Save the current figure with a palette of 128 colours, in a third of the space."""
     buffer = io.BytesIO()
     pyplot.savefig(buffer, dpi=80)
     Image.open(buffer).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(
