@@ -46,8 +46,9 @@ if TYPE_CHECKING:
     from .tuning.path import regularization_path as regularization_path
     from .tuning.permutations import permutation_test_score as permutation_test_score
 
-# Names load on first use, so that the command line can answer before scikit-learn is in.
-_HOMES = {
+# The module of each public name. Names load on first use, so that the command line can answer
+# without importing scikit-learn.
+_MODULES = {
     "Kernel": "kernels.algebra",
     "KernelCenterer": "kernels.centring",
     "LinearSVC": "estimators.linear_classifier",
@@ -82,7 +83,7 @@ _HOMES = {
     "project_psd": "kernels.diagnostics",
     "regularization_path": "tuning.path",
 }
-__all__ = sorted(_HOMES)
+__all__ = sorted(_MODULES)
 
 
 def _load_core_unbound() -> None:
@@ -94,8 +95,8 @@ def _load_core_unbound() -> None:
     import numpy as np  # before the affinity changes, as its BLAS counts the processors too
     from threadpoolctl import ThreadpoolController
 
-    found = os.sched_getaffinity(0)
-    processors = set(found)
+    original = os.sched_getaffinity(0)
+    processors = set(original)
     runtimes = ThreadpoolController().select(user_api="openmp").lib_controllers
     try:
         # GCC's runtime reads the affinity as it loads, and the others when they are first used.
@@ -107,7 +108,7 @@ def _load_core_unbound() -> None:
             os.sched_setaffinity(0, processors)
         import_module(f"{__name__}._core").processors()
     finally:
-        os.sched_setaffinity(0, found)
+        os.sched_setaffinity(0, original)
 
 
 _BINDING = {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY"}
@@ -120,11 +121,11 @@ if not TYPE_CHECKING:  # a type checker would take any misspelt name for a lazy 
     def __getattr__(name: str) -> Any:
         if name in ("distributed", "io", "plot"):
             return import_module(f"{__name__}.{name}")
-        if name not in _HOMES:
+        if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        globals()[name] = getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
         return globals()[name]
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_HOMES})
+    return sorted({*globals(), *_MODULES})

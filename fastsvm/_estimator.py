@@ -9,12 +9,12 @@ import sys
 from dataclasses import MISSING, dataclass
 from functools import lru_cache
 from operator import attrgetter
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
-from sklearn.utils import metadata_routing
+from sklearn.utils import get_tags, metadata_routing
 from sklearn.utils.validation import check_is_fitted
 
 from ._help import with_referrals_written_out
@@ -35,20 +35,36 @@ from ._validation import Features, check_new_data
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Fitted(Value):
+    """The base of the immutable values that hold all that a fit has learnt."""
+
     features: Features
 
     def without_record(self) -> "Fitted":
-        """As it is stored by default: with no more of the training data than prediction needs."""
+        """Return the value as it is stored by default, with only what prediction needs."""
         return self
 
 
-FITTED_SVM = Rule(
-    "a fitted SVM or search",
-    lambda value: hasattr(value, "predict") and hasattr(value, "n_features_in_"),
-)
+FittedKind = TypeVar("FittedKind", covariant=True)
+
+
+class _HasFitted(Protocol[FittedKind]):
+    """Lets `_require_fitted` return the type that a subclass declares for its `_fitted`."""
+
+    @property
+    def _fitted(self) -> FittedKind | None: ...
+
+
+def _is_fitted_predictor(value: Any) -> bool:
+    if not isinstance(value, Estimator) or value._fitted is None:
+        return False
+    return get_tags(value).estimator_type in ("classifier", "regressor", "outlier_detector")
+
+
+FITTED_SVM = Rule("a fitted SVM or search", _is_fitted_predictor)
 
 
 def _edited(value: Value, path: list[str], item: Any) -> Any:
+    """Return a copy of `value` in which the nested field at `path` holds a copy of `item`."""
     name, *rest = path
     if name not in value.__dataclass_fields__:
         raise AttributeError(f"{name} is derived from other attributes, and cannot be set.")
@@ -74,8 +90,10 @@ class View:
     """
 
     def __init__(self, path: str, otherwise: Any = None, *, settable: bool = True) -> None:
-        self._path, self._read = path.split("."), attrgetter(path)
-        self._otherwise, self._settable = otherwise, settable
+        self._path = path.split(".")
+        self._read = attrgetter(path)
+        self._otherwise = otherwise
+        self._settable = settable
 
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
@@ -87,8 +105,10 @@ class View:
         fitted = estimator._fitted
         if fitted is None:
             item = vars(estimator).get(self._name)
-        elif (item := self._read(fitted)) is None:
-            item = self._otherwise
+        else:
+            item = self._read(fitted)
+            if item is None:
+                item = self._otherwise
         if item is None:
             advice = ". Call fit first." if fitted is None else ""
             name = type(estimator).__name__
@@ -112,7 +132,10 @@ class View:
 
 @lru_cache
 def _defaults(kind: Any) -> list[tuple[str, Any]]:
-    """Each parameter's default, if valid. A small fit saves time by not checking it again."""
+    """Return each parameter's name with its default, or with MISSING if that is not valid.
+
+    A small fit saves time by not checking these values again.
+    """
     found = ((name, rule, getattr(kind, name, MISSING)) for name, rule in kind._rules.items())
     return [(name, default if rule.accepts(default) else MISSING) for name, rule, default in found]
 
@@ -122,7 +145,11 @@ _RequestsWeights: Any = getattr(metadata_routing, "AutoRequestMixin", type("NoRe
 
 
 class Estimator(_RequestsWeights, BaseEstimator):
-    """A subclass states the `_rules` of its parameters, and the kind of value that it fits."""
+    """The base of every estimator, which checks parameters and stores the fitted value.
+
+    A subclass gives the `_rules` of its parameters. It names the class of its fitted value in
+    `_fitted_kind`, and for type checkers in an annotation of `_fitted`.
+    """
 
     _rules: ClassVar[dict[str, Rule]] = {}
     _fitted_kind: ClassVar[type[Fitted]]
@@ -151,28 +178,38 @@ class Estimator(_RequestsWeights, BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted is not None
 
-    def _require_fitted(self) -> Any:
-        if self._fitted is None:
+    def _require_fitted(self: _HasFitted[FittedKind]) -> FittedKind:
+        """Return the fitted value, or raise scikit-learn's NotFittedError."""
+        fitted = self._fitted
+        if fitted is None:
             check_is_fitted(self)
-        return self._fitted
+        assert fitted is not None
+        return fitted
+
+    def _needs_record(self) -> bool:
+        """Return whether the next fit would read the training record, which is then stored too."""
+        return False
 
     def _check_new_data(self, X: Data) -> Matrix:
         return check_new_data(self, self._require_fitted().features, X)
 
     def _stored_state(self, training_record: bool) -> dict[str, Any]:
-        """Its parameters include whatever else was set, such as the output of `set_output`."""
+        """Return the parameters and the fitted value, as pickles and model files hold them.
+
+        Any other attribute that was set, such as the choice of `set_output`, counts as a parameter.
+        """
         kind, fitted = type(self), self._fitted
         parameters = {
             name: item
             for name, item in vars(self).items()
             if name != "_fitted" and not isinstance(getattr(kind, name, None), View)
         }
-        if fitted is not None and not (training_record or parameters.get("warm_start")):
+        if fitted is not None and not (training_record or self._needs_record()):
             fitted = fitted.without_record()
         return {"parameters": parameters, "fitted": fitted and fitted.to_tree()}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        """A parameter that is newer than the stored model takes its default."""
+        """Take on a stored state. A parameter that is newer than that state gets its default."""
         declared = inspect.signature(public_class(public_name(self))).parameters.values()
         defaults = {each.name: each.default for each in declared if each.default is not each.empty}
         for key, item in (defaults | state["parameters"]).items():
@@ -192,19 +229,19 @@ class Estimator(_RequestsWeights, BaseEstimator):
         )
 
     def __copy__(self) -> Any:
-        """Copies are not stored models, and keep the training record."""
-        twin: Any = type(self).__new__(type(self))
-        vars(twin).update(vars(self))
-        return twin
+        """Return a shallow copy, which unlike a pickle keeps the training record."""
+        duplicate: Any = type(self).__new__(type(self))
+        vars(duplicate).update(vars(self))
+        return duplicate
 
     def _with(self, **parameters: Any) -> Any:
-        """A copy with other parameters, and the same fitted value."""
-        twin: Any = copy.copy(self)
-        vars(twin).update(parameters)
-        return twin
+        """Return a copy with these parameters changed, and the same fitted value."""
+        duplicate: Any = copy.copy(self)
+        vars(duplicate).update(parameters)
+        return duplicate
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Any:
-        twin: Any = type(self).__new__(type(self))
-        memo[id(self)] = twin
-        vars(twin).update(copy.deepcopy(vars(self), memo))
-        return twin
+        duplicate: Any = type(self).__new__(type(self))
+        memo[id(self)] = duplicate
+        vars(duplicate).update(copy.deepcopy(vars(self), memo))
+        return duplicate

@@ -17,12 +17,12 @@ _ARGUMENTS = {
     "    A row counts as this many copies of itself. Negative weights count as 0.",
     "params": "**params\n    Whatever scikit-learn's callbacks request, such as ``X_val``.",
 }
-# Names without a type, and the class that describes them.
+# An entry that only lists names, and refers to the class whose docstring describes them.
 _REFERRAL = re.compile(r"^([\w, ]+)\n    As for :class:`(\w+)`\.\n", re.MULTILINE)
 
 
 def returns(result: str) -> Callable[[Method], Method]:
-    """Adds the sections on a method's usual arguments, and on its result."""
+    """Return a decorator that documents a method's usual arguments, and this result."""
 
     def complete(method: Method) -> Method:
         described = "\n".join(
@@ -36,6 +36,7 @@ def returns(result: str) -> Callable[[Method], Method]:
 
 
 def _entries(referral: re.Match[str]) -> str:
+    """Return the entries that a referral names, copied from the other class's docstring."""
     source = f"{inspect.getdoc(public_class(referral[2]))}\n"
     found = (
         re.search(rf"(?m)^{name} : .*\n(    .*\n)*", source) for name in referral[1].split(", ")
@@ -44,4 +45,5 @@ def _entries(referral: re.Match[str]) -> str:
 
 
 def with_referrals_written_out(docstring: str) -> str:
+    """Return the docstring with each "As for :class:`...`" entry replaced by the full text."""
     return _REFERRAL.sub(_entries, inspect.cleandoc(docstring))

@@ -89,6 +89,7 @@ N_JOBS = NONE | Rule(
 
 
 def check_parameters(owner: str, rules: Mapping[str, Rule], values: Mapping[str, Any]) -> None:
+    """Raise InvalidParameterError for the first value that breaks its rule."""
     for name, rule in rules.items():
         if not rule.accepts(values[name]):
             raise InvalidParameterError(

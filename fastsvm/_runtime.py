@@ -89,7 +89,7 @@ def _threads_by_environment() -> int:
 
 
 def thread_count(n_jobs: int | None = None) -> int:
-    """Resolve `n_jobs`. By default, calls from several Python threads share the cores."""
+    """Return the threads that `n_jobs` stands for. By default, concurrent jobs share the cores."""
     if n_jobs is None:
         share = _usable_cpus() // max(len(_open_jobs), 1)
         return max(1, min(_core.allowed_threads() or _threads_by_environment(), share))
@@ -100,7 +100,7 @@ class Job:
     """One fit or prediction, over however many calls into the core. A context manager.
 
     A listener is given the models done, the iterations and the violation about twenty
-    times a second. If it returns True, the solvers wind up.
+    times a second. If it returns True, the solvers stop early with a usable model.
     """
 
     def __init__(
@@ -112,8 +112,8 @@ class Job:
         self.n_jobs = n_jobs
         self.deadline = math.inf if max_time is None else time.monotonic() + max_time
         self.listener = listener
-        self.n_models = 1  # in all, once the fit knows
-        self.models_done = 0  # by earlier calls
+        self.n_models = 1  # binary models in the whole fit, once that is known
+        self.models_done = 0  # finished by earlier calls into the core
 
     def __enter__(self) -> "Job":
         _open_jobs.add(id(self))
@@ -157,7 +157,8 @@ def affordable_mebibytes(wanted: float) -> float:
 def require_memory(n_rows: int, n_columns: int, what: str, remedy: str) -> None:
     """Refuse a float64 matrix that cannot fit, before the system kills the process."""
     needed = 8 * n_rows * n_columns
-    if needed > (limit := _memory_limit()):
+    limit = _memory_limit()
+    if needed > limit:
         raise MemoryError(
             f"{what} needs a {n_rows:,} x {n_columns:,} matrix of "
             f"{needed / 2**30:,.1f} GiB, and there are {limit / 2**30:,.1f} GiB of "
@@ -166,7 +167,7 @@ def require_memory(n_rows: int, n_columns: int, what: str, remedy: str) -> None:
 
 
 def build_info() -> dict[str, Any]:
-    """Describe the compiled core, and how it will run here.
+    """Return a description of the compiled core, and of how it will run here.
 
     Returns
     -------

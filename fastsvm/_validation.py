@@ -18,11 +18,14 @@ from ._state.values import Value
 from ._types import Array, Data, Indices, Matrix
 
 MOST_ROWS_OR_COLUMNS = 2**31 - 2
-_MANY_BYTES = 2**20
+_MANY_BYTES = 2**20  # from this size on, a matrix of bytes that is mostly 0 is made sparse
 _FEW_COLUMNS = 8192  # their weights fit in the processor's cache
+# The arguments with which scikit-learn's checks give what the core reads.
+_CORE_FORMAT = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
 
 
 def _canonical_csr(X: Any) -> Matrix:
+    """Return CSR X in float64, with sorted, distinct and checked 32-bit indices."""
     if max(X.shape) > MOST_ROWS_OR_COLUMNS:
         raise ValueError(
             f"X has shape {X.shape}, and the limit is {MOST_ROWS_OR_COLUMNS:,} rows and "
@@ -40,7 +43,7 @@ def _canonical_csr(X: Any) -> Matrix:
     return X
 
 
-def _checked(X: Any) -> Any:
+def _with_checked_indices(X: Any) -> Any:
     """Return the sparse matrix, having checked that its indices are in range."""
     if X.format == "coo":
         return sp.coo_array((X.data, (X.row, X.col)), shape=X.shape)
@@ -53,7 +56,7 @@ def _checked(X: Any) -> Any:
 def as_matrix(X: Any) -> Matrix:
     """Return X as C-ordered float64 or as canonical CSR, without checking its values."""
     if sp.issparse(X):
-        return _canonical_csr(_checked(X).tocsr())
+        return _canonical_csr(_with_checked_indices(X).tocsr())
     return np.ascontiguousarray(X, dtype=np.float64)
 
 
@@ -89,11 +92,12 @@ def _safe_to_convert(X: Data) -> Data:
 
 
 def check_matrix(X: Data, name: str = "X", estimator: Any = None) -> Matrix:
-    if (clean := _if_clean(X)) is not None:
+    """Return X as `as_matrix` does, having checked its shape and that its values are finite."""
+    clean = _if_clean(X)
+    if clean is not None:
         return clean
     X = _safe_to_convert(X)
-    options = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
-    return as_matrix(check_array(X, input_name=name, estimator=estimator, **options))
+    return as_matrix(check_array(X, input_name=name, estimator=estimator, **_CORE_FORMAT))
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,13 +115,16 @@ class Features(Value):
 
 
 def _feature_names(X: Data) -> Any:
+    """Return the names that scikit-learn would record for the columns of X, or None."""
     if type(X) is np.ndarray or sp.issparse(X):
         return None
-    validate_data(blank := BaseEstimator(), X, skip_check_array=True)
+    blank = BaseEstimator()
+    validate_data(blank, X, skip_check_array=True)
     return blank.feature_names_in_.copy() if hasattr(blank, "feature_names_in_") else None
 
 
 def check_training_data(estimator: Any, X: Data) -> tuple[Matrix, Features]:
+    """Return X as a checked matrix, and the number and names of its features."""
     names = _feature_names(X)
     X = check_matrix(X, "X", estimator)
     return X, Features(X.shape[1], names)
@@ -127,7 +134,8 @@ def check_solver_data(estimator: Any, X: Data) -> tuple[Matrix, Features]:
     """Return X and its features, keeping float32 and Fortran order, which solvers can read."""
     if sp.issparse(X):
         return check_training_data(estimator, X)
-    names, kinds = _feature_names(X), (np.float64, np.float32)
+    names = _feature_names(X)
+    kinds = (np.float64, np.float32)
     if type(X) is np.ndarray and X.dtype.kind in "biu":
         X = X.astype(np.promote_types(X.dtype, np.float32))  # the narrowest that is exact
     if not (type(X) is np.ndarray and X.dtype in kinds and X.flags.forc and _core.is_clean(X)):
@@ -140,16 +148,20 @@ def check_solver_data(estimator: Any, X: Data) -> tuple[Matrix, Features]:
 
 
 def check_new_data(estimator: Any, features: Features, X: Data, for_core: bool = False) -> Matrix:
+    """Return X as a checked matrix that has the training features.
+
+    A callable kernel's data is returned as it came. `for_core` is as in `_if_clean`.
+    """
     if features.count is None:
         return X
     clean = _if_clean(X, for_core) if features.names is None else None
     if clean is not None and clean.shape[1] == features.count:
         return clean
-    options = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
-    return as_matrix(validate_data(estimator, _safe_to_convert(X), reset=False, **options))
+    return as_matrix(validate_data(estimator, _safe_to_convert(X), reset=False, **_CORE_FORMAT))
 
 
 def take_rows(data: Data, rows: Indices) -> Data:
+    """Return these rows of a list, an array, a sparse matrix or a data frame."""
     if isinstance(data, list | tuple):
         return [data[row] for row in rows]
     return getattr(data, "iloc", indexable(data)[0])[rows]
@@ -202,6 +214,7 @@ def _check_strings(X: Data, y: Any) -> Any:
 
 
 def _check_target(estimator: Any, X: Data, y: Data, dtype: Any) -> Any:
+    """Return y as a checked vector with an entry for each row of X. None keeps its dtype."""
     if y is None:
         raise ValueError(
             f"This {type(estimator).__name__} estimator requires y to be passed, but the "
@@ -240,7 +253,8 @@ def check_outputs(estimator: Any, X: Data, y: Data) -> Array:
         return check_targets(estimator, X, y)
     check_consistent_length(X, y)
     y = check_array(y, dtype=np.float64, ensure_all_finite=False, copy=True, input_name="y")
-    if len(gaps := np.flatnonzero(~np.isfinite(y).all(axis=0))):
+    gaps = np.flatnonzero(~np.isfinite(y).all(axis=0))
+    if len(gaps):
         raise ValueError(
             f"Input y contains NaN or infinity in output {gaps[0]}. The outputs share their rows: "
             "drop the rows with gaps, or fit that output by itself."
@@ -320,7 +334,7 @@ def check_class_weight(
     elif class_weight:
         names = classes.tolist()
         unweighted = [name for name in names if name not in class_weight]
-        # Spare keys are normal in a fold that lacks a class. With gaps too, they are typos.
+        # A fold that lacks a class leaves keys unused. If classes lack keys too, it is a typo.
         if unweighted and len(names) - len(unweighted) != len(class_weight):
             raise ValueError(f"The classes, {unweighted}, are not in class_weight")
         result[:] = [class_weight.get(name, 1.0) for name in names]

@@ -33,6 +33,8 @@ def digest(*parts: Any) -> str:
 
 @dataclass(frozen=True)
 class Backend:
+    """The functions through which a fit reads X, so that the same fit can run on Dask."""
+
     read: Callable[[Any, Any], tuple[Matrix, Features]] = check_solver_data
     resolve_gamma: Callable[..., Any] = resolve_gamma
     large_offsets: Callable[[Matrix], Array | None] = large_offsets

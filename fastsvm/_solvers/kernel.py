@@ -16,7 +16,7 @@ from .._validation import sparse_output, without_empty_columns
 from ..kernels.algebra import LINEAR, Kernel, embed
 from .problems import Problems
 
-_COPIED_VALUES = 2**16
+_COPIED_VALUES = 2**16  # converted to float64 at once, which bounds the temporary copy
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,15 @@ class Settings:
     shrinking: bool = True
     history: bool = False
     solver: str = "block_smo"  # or, for C-SVC, "platt" or "gradient"
-    products: bool = False  # whether the solutions keep them, in float64 on every row
+    products: bool = False  # whether the solutions keep Kβ, in float64 on every row
 
 
 @dataclass(frozen=True)
 class Start:
-    """Solutions on the same rows, whose boxes were 1 / growth as large: see csrc/batch/start.h."""
+    """Earlier solutions on the same rows, for a warm start: see csrc/batch/start.h.
+
+    The new bounds are `growth` times as large as theirs were.
+    """
 
     coef: Array
     products: Array | None  # None unless the kernel and the data were the same
@@ -45,7 +48,7 @@ class Start:
 class Solutions:
     """The fields of fsvm_batch_solutions. Each model is f(x) = Σ coef·K(row, x) + bias."""
 
-    coef: Array  # of shape (variants, lines, rows)
+    coef: Array  # for each variant, a matrix in the layout of LIBSVM's dual_coef
     bias: Array
     scale: Array
     epsilon: Array
@@ -73,7 +76,8 @@ def _solutions(results: dict[str, Any]) -> Solutions:
     return Solutions(reports=reports, **results)
 
 
-def _one_row(w: Array, columns: Indices | None, X: Matrix) -> Matrix:
+def _weights_as_row(w: Array, columns: Indices | None, X: Matrix) -> Matrix:
+    """Return w, given on `columns` or on all, as a matrix of one row in the format of X."""
     if not sp.issparse(X):
         return w[None]
     (used,) = w.nonzero()
@@ -89,14 +93,15 @@ def solve(
     settings: Settings,
     job: Job,
 ) -> Solutions:
-    """X is a Gram matrix if there is no kernel."""
+    """Return the solutions of all the problems. If `kernel` is None, X is the Gram matrix."""
     data, columns = without_empty_columns(X, 2) if kernel == LINEAR else (X, None)
-    program, growth = tuple[Any, ...](), start.growth if start else 1.0
+    growth = start.growth if start else 1.0
+    program: tuple[Any, ...] = ()
     if kernel:
         embedding = embed(kernel, data.shape[1])
         program, data = embedding.program, embedding.rows(data)
     results = _core.solve_batch(data, program, problems, start, growth, settings, job.execution())
-    results["weights"] = {p: _one_row(w, columns, X) for p, w in results["weights"].items()}
+    results["weights"] = {p: _weights_as_row(w, columns, X) for p, w in results["weights"].items()}
     job.models_done += len(results["bias"])
     return _solutions(results)
 
@@ -104,19 +109,23 @@ def solve(
 def evaluate(
     problem: Problems, beta: Array, products: Array, like: Solutions, tol: float
 ) -> Solutions:
-    """Certify a point of one problem by its products Kβ, to the tolerance of a similar solution."""
+    """Return β as a solution of one problem, with the certificate that its products Kβ give.
+
+    The tolerance and the allowance for rounding are those of the similar solution `like`.
+    """
     limits = tol, float(like.tolerance[0]), float(like.rounding[0])
     return _solutions(_core.evaluate(problem, beta, products, *limits, Job(1).execution()))
 
 
 def _widened_rows(X: Matrix, rows: Indices) -> Matrix:
-    """X[rows] in float64, with no whole copy in X's own type on the way."""
+    """Return X[rows] in float64, without first copying them all in X's own type."""
     if not isinstance(X, np.ndarray):
         return X[rows]
     if X.dtype == np.float64:
         # On a few rows `take` is quicker, but it copies all of an X that is not in C order.
         return X.take(rows, axis=0) if X.flags.c_contiguous else X[rows]
-    out, step = np.empty((len(rows), X.shape[1])), _COPIED_VALUES // X.shape[1] + 1
+    out = np.empty((len(rows), X.shape[1]))
+    step = _COPIED_VALUES // X.shape[1] + 1
     for first in range(0, len(rows), step):
         out[first : first + step] = X[rows[first : first + step]]
     return out
@@ -139,19 +148,22 @@ def model_of(
     coef = solutions.coef[variants].reshape(-1, len(problems.rows))
     (places,) = np.logical_or.reduce(coef).nonzero()  # quicker than `any` in a small fit
     coef = coef.take(places, axis=1) if len(places) < coef.shape[1] else coef
-    coef, support = 0.0 - coef if sign < 0 else coef, problems.rows[places]
+    if sign < 0:
+        coef = 0.0 - coef  # -coef would turn each 0 into -0
+    support = problems.rows[places]
     ends = places.searchsorted(problems.class_starts)
     vectors = _widened_rows(X, support) if isinstance(kernel, Kernel) else np.empty((0, 0))
     if sp.issparse(vectors):
         # As in scikit-learn, the coefficients are then sparse too, with their zeros stored.
-        lines, m = coef.shape
+        n_rows, m = coef.shape
         entries = (
             coef.ravel(),
-            np.tile(np.arange(m, dtype=np.int32), lines),
-            m * np.arange(lines + 1),
+            np.tile(np.arange(m, dtype=np.int32), n_rows),
+            m * np.arange(n_rows + 1),
         )
         vectors, coef = sparse_output(vectors), sparse_output(entries, coef.shape)
-    if solved := [p for p in solutions.weights if pairs.start <= p < pairs.stop]:
+    solved = [p for p in solutions.weights if pairs.start <= p < pairs.stop]
+    if solved:
         stack = sp.vstack if sp.issparse(vectors) else np.vstack
         fields["solved_weights"] = sign * stack([solutions.weights[p] for p in solved])
         fields["solved_pairs"] = np.array(solved) - pairs.start

@@ -27,7 +27,7 @@ class LinearProblems:
     s is `intercept_scale`: 0 for no intercept, and infinite for a free one.
     """
 
-    target: Array  # with a line for each problem, if there are several
+    target: Array  # with a row for each problem, if there are several
     cost: Array
     one_sided: bool
     squared: bool
@@ -38,10 +38,16 @@ class LinearProblems:
 
 @dataclass(frozen=True)
 class CrammerSingerProblem:
+    """The joint problem of all classes, in which each row's own class must outscore the others."""
+
     labels: Indices
     n_classes: int
     cost: Array
     intercept_scale: float
+
+    @property
+    def core_arguments(self) -> tuple[Indices, int, Array, float]:
+        return self.labels, self.n_classes, self.cost, self.intercept_scale
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,7 @@ def _reports(results: dict[str, Any]) -> Reports:
 
 
 def _require_resolvable(X: Matrix, cost: Array, reports: Reports) -> None:
+    """Raise if the fit stopped far from the optimum because float64 cannot resolve the problem."""
     gaps = relative_gap(reports.primal_objective, reports.dual_objective, reports.duality_gap)
     if ((reports.stopped_by("rounding") | reports.stopped_by("stalled")) & (gaps > 1e-3)).any():
         largest = float(max(X.max(), -X.min()))
@@ -71,7 +78,7 @@ def _require_resolvable(X: Matrix, cost: Array, reports: Reports) -> None:
 def solve_linear(
     X: Matrix, problems: Any, w: Array, beta: Array, settings: LinearSettings, job: Job
 ) -> Reports:
-    """Of LinearProblems, or of a CrammerSingerProblem."""
+    """Solve LinearProblems or a CrammerSingerProblem, and return the reports."""
     data, columns = without_empty_columns(X, w.size // w.shape[-1])
     if columns is None:
         return _solve(X, problems, w, beta, settings, job)
@@ -86,13 +93,14 @@ def solve_linear(
 def _solve(
     X: Matrix, problems: Any, w: Array, beta: Array, settings: LinearSettings, job: Job
 ) -> Reports:
+    """Run the core's solver on X in the layout that it reads best, and return the reports."""
     if isinstance(X, np.ndarray) and settings.solver != "proximal_newton":
-        X = np.ascontiguousarray(X)  # they read whole rows, many times over
+        X = np.ascontiguousarray(X)  # these solvers read whole rows, many times over
     if settings.solver == "interior_point":
         remedy = 'solver="auto" needs no such matrix.'
         require_memory(3 * X.shape[1], X.shape[1], 'solver="interior_point"', remedy)
     if isinstance(problems, CrammerSingerProblem):
-        problem = problems.labels, problems.n_classes, problems.cost, problems.intercept_scale
+        problem = problems.core_arguments
         results = _core.solve_crammer_singer(X, *problem, w, beta, settings, job.execution())
     else:
         data = as_matrix(X.T) if settings.solver == "proximal_newton" else X
@@ -106,9 +114,9 @@ def _solve(
 def evaluate_linear(
     X: Matrix, problems: Any, w: Array, beta: Array, settings: LinearSettings, job: Job
 ) -> Reports:
-    """The reports of the start itself."""
+    """Return the reports of `w` and `beta` as they are, without solving."""
     if isinstance(problems, CrammerSingerProblem):
-        problem = problems.labels, problems.n_classes, problems.cost, problems.intercept_scale
+        problem = problems.core_arguments
         return _reports(_core.evaluate_crammer_singer(X, *problem, w, beta, job.execution()))
     is_l1 = settings.solver == "proximal_newton"
     data = as_matrix(X.T) if is_l1 else X

@@ -39,10 +39,12 @@ def _product(first: _Decay, second: _Decay) -> _Decay:
 
 
 def _term_decay(term: Term, sample: Matrix, columns: Indices) -> _Decay:
+    """Return one term's height and scales on the sample. `columns` are the whole kernel's."""
     own = np.array(term.columns) if term.columns else columns
     rows = take_columns(sample, np.unique(own))
     mean_square = float(row_norms(rows, squared=True).mean()) or 1.0
-    gamma, height = np.asarray(term.step.gamma), 1.0
+    gamma = np.asarray(term.step.gamma)
+    height = 1.0
     if term.measure == "squared_distance":
         own_scales = np.sqrt(gamma)
     elif term.measure == "manhattan_distance":
@@ -74,8 +76,8 @@ def metric_of(kernel: Kernel | None, sample: Matrix) -> Metric:
     decay = evaluate(
         kernel.program, lambda term: _term_decay(term, sample, columns), _sum, _product, _multiple
     )
-    counts = decay.scales > 0
-    if not counts.any():  # the kernel is constant, so any cells will do
+    is_used = decay.scales > 0
+    if not is_used.any():  # the kernel is constant, so any cells will do
         return Metric()
-    scales = decay.scales[counts] / decay.scales.max()
-    return Metric(columns=columns[counts], scales=scales, normalizes=normalizes)
+    scales = decay.scales[is_used] / decay.scales.max()
+    return Metric(columns=columns[is_used], scales=scales, normalizes=normalizes)

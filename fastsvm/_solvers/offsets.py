@@ -1,4 +1,7 @@
-"""Offsets that only the intercept sees, and that would drown the rest in rounding."""
+"""Finds and removes large constant offsets in columns.
+
+They change only a linear model's intercept, but their rounding errors would swamp its weights.
+"""
 
 from typing import Any
 
@@ -14,13 +17,15 @@ _NARROW = 1 / 16
 
 
 def _is_narrow(values: Array) -> Any:
+    """Return, for each column, whether its range is small beside the size of its values."""
     most, least, first = np.array([values.max(axis=0), values.min(axis=0), values[0]], float)
     return most / 2 - least / 2 < np.abs(first) * (_NARROW / 2)
 
 
 def large_offsets(X: Matrix) -> Array | None:
-    """The offset of each column, or None if there is no large one."""
+    """Return each column's large offset or 0, or None if no column has one."""
     if sp.issparse(X):
+        # Only a column that every row stores can have an offset, so the shortest row has them all.
         shortest = np.diff(X.indptr).argmin()
         shared = X.indices[X.indptr[shortest] : X.indptr[shortest + 1]]
         columns, counts = np.unique(X.indices[np.isin(X.indices, shared)], return_counts=True)
@@ -29,7 +34,7 @@ def large_offsets(X: Matrix) -> Array | None:
             return None
         values = as_dense(X[:, columns])
     else:
-        (columns,) = _is_narrow(X[:: len(X) // 8 + 1]).nonzero()  # a few rows rule most out
+        (columns,) = _is_narrow(X[:: len(X) // 8 + 1]).nonzero()  # a few rows rule out most columns
         if len(columns) == 0:
             return None
         values = X if len(columns) == X.shape[1] else X[:, columns]
@@ -39,7 +44,7 @@ def large_offsets(X: Matrix) -> Array | None:
 
 
 def shifted(X: Matrix, offsets: Array) -> Matrix:
-    """X + offsets. If X is sparse, the columns that move must be stored in full."""
+    """Return X + offsets. If X is sparse, the columns that move must be stored in full."""
     if not sp.issparse(X):
         return X + offsets
     X = X.copy()
@@ -48,7 +53,7 @@ def shifted(X: Matrix, offsets: Array) -> Matrix:
 
 
 def shifted_columns(X: Matrix, offsets: Array) -> Matrix:
-    """The same, stored by column, so that its transpose takes no further copy."""
+    """Return X + offsets stored by column, so that its transpose needs no further copy."""
     if not sp.issparse(X):
         return np.add(X, offsets, order="F")
     X = X.tocsc()

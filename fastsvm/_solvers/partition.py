@@ -61,8 +61,11 @@ def _nearest_centre_scores(centres: Matrix, origin: Array | None = None) -> Node
 
 def _seeds(X: Matrix, k: int, job: Job) -> list[int]:
     """Return k rows by greedy k-means++ (Arthur and Vassilvitskii, 2007)."""
-    random, norms = np.random.RandomState(0), row_norms(X, squared=True)
-    seeds, distances, candidates = [], np.full(X.shape[0], np.inf), np.zeros(1, np.intp)
+    random = np.random.RandomState(0)
+    norms = row_norms(X, squared=True)
+    seeds = []
+    distances = np.full(X.shape[0], np.inf)
+    candidates = np.zeros(1, np.intp)
     for _ in range(k):
         to_each = norms + norms[candidates, None] - 2 * row_products(X, X[candidates], job).T
         to_each = np.minimum(distances, to_each, order="C").clip(min=0)
@@ -105,7 +108,8 @@ def _main_axis(X: Matrix, is_first: Array) -> Matrix:
     It joins the means of the two halves that it parts the rows into. The first principal axis would
     spread them more, but one long row can turn that into a copy of itself.
     """
-    rows, one_group = sp.csr_array(X), np.zeros(X.shape[0], np.intp)
+    rows = sp.csr_array(X)
+    one_group = np.zeros(X.shape[0], np.intp)
     positions = np.arange(X.shape[0], dtype=float)
     for _ in range(_AXIS_STEPS):
         sides = (positions > np.median(positions)).astype(float)
@@ -137,7 +141,8 @@ def _possible_splits(X: Matrix, k: int, job: Job) -> Iterator[NodeScores]:
     """Yield ways to part the rows in up to k, those that best keep neighbours together first."""
     is_first = np.zeros(X.shape[0])
     is_first[np.unique(fixed_projection(X), return_index=True)[1]] = 1.0
-    if scores := _k_means(X, k, is_first, job):
+    scores = _k_means(X, k, is_first, job)
+    if scores:
         yield scores
     # For data without clusters, such as text.
     yield _slab_scores(X, k, _main_axis(X, is_first), 0.0)
@@ -165,7 +170,9 @@ def _grow_tree(X: Matrix, capacity: float, job: Job) -> tuple[NodeScores, Indice
     """Return every node's score and number of children, and the rows of every leaf."""
     no_weights = (sp.csr_array if sp.issparse(X) else np.zeros)((1, X.shape[1]))
     parts = [NodeScores(weights=no_weights, intercepts=np.zeros(1), slopes=np.zeros(1))]
-    nodes, n_children, leaves = [np.arange(X.shape[0])], list[int](), []
+    nodes = [np.arange(X.shape[0])]
+    n_children: list[int] = []
+    leaves = []
     for rows in nodes:  # the list grows as nodes are split
         is_root = not n_children
         children = [rows]

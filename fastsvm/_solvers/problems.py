@@ -17,20 +17,21 @@ N_FOLDS, FOLD_TOL = 5, 0.05
 class Problems:
     """A problem for each pair of classes in each variant, as csrc/batch/problems.h lays them out.
 
-    Each is the dual of csrc/smo/problem.h: minimise ½βᵀKβ − targetᵀβ + ε‖β‖₁ over a box.
+    Each is the dual of csrc/smo/problem.h: minimise ½βᵀKβ − targetᵀβ + ε‖β‖₁ over a box. A
+    variant is one of several sets of problems on the same rows, such as a fold or an output.
     """
 
-    formulation: (
-        str  # "c_svc", "nu_svc", "epsilon_svr", "nu_svr", "quantile", "one_class" or "svdd"
-    )
+    # "c_svc", "nu_svc", "epsilon_svr", "nu_svr", "quantile", "one_class" or "svdd".
+    formulation: str
     rows: Indices  # of the data, class by class
     class_starts: Indices
-    bounds: Array  # the size of each row's box, with a line for each variant if there are several
-    # The same, or one line for all variants. A classifier that has them has no classes.
+    bounds: Array  # the size of each row's box, or a matrix with one such row for each variant
+    # Shaped as the bounds, or one vector for all variants. A classifier with targets has its
+    # signs here, and its rows are not grouped by class.
     target: Array | None = None
     epsilon: Any = 0.0  # or one for each variant
     nu: float = 0.0
-    unit: Any = 1.0  # or one for each variant
+    unit: Any = 1.0  # what the tolerance is relative to, or one for each variant
     quantiles: Array | None = None
     normalize: bool = False
     # For probabilities, shaped as the bounds: each row's fold or −1, and its weight in the sigmoid.
@@ -43,6 +44,7 @@ class Problems:
 
     @property
     def adds_to_zero(self) -> bool:
+        """Return whether the equality constraint is Σβ = 0."""
         return self.formulation not in ("one_class", "svdd")
 
     @property
@@ -58,6 +60,7 @@ class Problems:
 
     @property
     def targets(self) -> Any:
+        """Return the targets in the shape of the bounds."""
         target: Any = self.target
         return (
             target
@@ -74,24 +77,29 @@ class Problems:
         return np.full(self.n_variants, self.epsilon, float)
 
     def variant(self, number: int) -> "Problems":
-        """That one alone."""
-        names = "bounds", "target", "folds", "fold_weights"
-        parts = {n: v[number] for n in names if np.ndim(v := getattr(self, n)) == 2}
-        quantiles = None if self.quantiles is None else self.quantiles[[number]]
+        """Return the problems of one variant alone."""
+        arrays = self._arrays("bounds", "target", "folds", "fold_weights")
+        parts = {name: array[number] for name, array in arrays.items() if array.ndim == 2}
         parts |= {"epsilon": self.epsilons[number], "unit": self.units[number]}
+        quantiles = None if self.quantiles is None else self.quantiles[[number]]
         return replace(self, quantiles=quantiles, **parts)
 
     def restricted(self, places: Indices) -> "Problems":
-        """The same problems on the rows at some of their places, which rise."""
-        names = "rows", "bounds", "target", "folds", "fold_weights"
-        parts = {n: v[..., places] for n in names if (v := getattr(self, n)) is not None}
+        """Return the same problems on `rows[places]` only. The places must be in rising order."""
+        arrays = self._arrays("rows", "bounds", "target", "folds", "fold_weights")
+        parts = {name: array[..., places] for name, array in arrays.items()}
         return replace(self, class_starts=places.searchsorted(self.class_starts), **parts)
+
+    def _arrays(self, *names: str) -> dict[str, Any]:
+        """Return those of the named fields that are not None."""
+        fields = vars(self)
+        return {name: fields[name] for name in names if fields[name] is not None}
 
 
 def rows_by_class(
     weight: Array, labels: Indices | None = None, k: int = 1
 ) -> tuple[Indices, Indices]:
-    """The rows that have weight, class by class, and where each class starts among them."""
+    """Return the rows that have weight, class by class, and where each class starts among them."""
     (rows,) = weight.nonzero()
     if labels is None:
         return rows, np.array([0, len(rows)])
@@ -100,7 +108,10 @@ def rows_by_class(
 
 
 def stratified_folds(labels: Indices, weight: Array, random: np.random.RandomState) -> Indices:
-    """Each row's fold, or −1. A class's only row is never held out: no model would know it."""
+    """Return each row's fold for calibration, or −1 if it is never held out.
+
+    That goes for rows without weight, and for a class's only row, which every model needs.
+    """
     folds = np.full(len(labels), -1)
     shuffled = random.permutation(np.flatnonzero(weight > 0))
     by_class = shuffled[np.argsort(labels[shuffled], kind="stable")]
@@ -111,31 +122,36 @@ def stratified_folds(labels: Indices, weight: Array, random: np.random.RandomSta
 
 
 def scaled_weights(factor: float | Array, weight: Array) -> Array:
-    """The product, which is 0 just where either part is: never by underflow, nor NaN at C = ∞."""
+    """Return factor · weight, which is 0 exactly where one of the two is.
+
+    It never underflows to 0, and a weight of 0 at C = ∞ gives 0 and not NaN.
+    """
     if (
         type(factor) is float
         and 1e-100 < factor < 1e100
         and 1e-100 < weight.min(initial=1) <= weight.max(initial=1) < 1e100
     ):
         return factor * weight  # the checks below would slow a small fit by a tenth
-    counts = (weight > 0) & (factor > 0)
+    is_positive = (weight > 0) & (factor > 0)
     with np.errstate(over="ignore"):
-        product = np.multiply(factor, weight, out=np.zeros(weight.shape), where=counts)
+        product = np.multiply(factor, weight, out=np.zeros(weight.shape), where=is_positive)
         if not math.isfinite(product.sum()) and np.isfinite(factor).all():
             raise ValueError(
                 f"The weights times {np.max(factor)} (C or a class weight) would overflow "
                 "float64. Lower either."
             )
-    return np.asarray(np.maximum(product, np.finfo(float).tiny, out=product, where=counts))
+    return np.asarray(np.maximum(product, np.finfo(float).tiny, out=product, where=is_positive))
 
 
 def spread_of(y: Array, weight: Array) -> float:
-    """The weighted standard deviation, at any scale of y, and exactly 0 if y is constant."""
+    """Return the weighted standard deviation of y, without overflow, and 0 if y is constant."""
     least, most = float(y.min()), float(y.max())
     if least == most:
         return 0.0
-    size, share = max(-least, most), weight / weight.max()
-    scaled, total = y / size, share.sum()
+    size = max(-least, most)
+    scaled = y / size
+    share = weight / weight.max()
+    total = share.sum()
     scaled -= (share * scaled).sum() / total
     return size * math.sqrt((share * scaled * scaled).sum() / total)
 
@@ -145,7 +161,7 @@ def _upper_median(values: Array) -> float:
 
 
 def ordinary_error(y: Array, weight: Array) -> float:
-    """Ten times the median distance of y from its median. A few wild targets do not change it."""
+    """Return ten times the median distance of y from its median, which outliers do not change."""
     y = y[weight > 0]
     distances = np.abs(y - _upper_median(y))
     distances = distances[distances > 0]
@@ -153,11 +169,11 @@ def ordinary_error(y: Array, weight: Array) -> float:
 
 
 def target_scale(y: Array, weight: Array) -> float:
-    """The spread of the ordinary targets. A tolerance is relative to it where it is below 1."""
+    """Return the spread of the targets, capped so that a few outliers cannot inflate it."""
     spread = spread_of(y, weight) or float(np.abs(y).max()) or 1.0
     return min(spread, ordinary_error(y, weight))
 
 
 def target_units(targets: Array, weight: Array) -> Array:
-    """What the tolerance of each line of targets is relative to."""
-    return np.array([min(target_scale(line, weight), 1.0) for line in np.atleast_2d(targets)])
+    """Return what each row of targets' tolerance is relative to: its scale, up to 1."""
+    return np.array([min(target_scale(row, weight), 1.0) for row in np.atleast_2d(targets)])

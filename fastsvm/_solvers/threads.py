@@ -18,9 +18,10 @@ _REPORT_SECONDS = 0.05
 def side_by_side(
     tasks: Sequence[Callable[[Job], Result]], works: Sequence[float], at_once: int, job: Job
 ) -> list[Result]:
-    """Starts the tasks in order, each with its part of the threads. `works` weighs their progress.
+    """Return the results of the tasks, which start in order and run `at_once` at a time.
 
-    If one raises, or the caller is interrupted, the others' jobs tell them to wind up.
+    Each gets its share of the threads, and `works` are their weights in the progress reported. If
+    one raises, or the caller is interrupted, the others are told to stop early.
     """
     threads = max(thread_count(job.n_jobs) // at_once, 1)
     stop = threading.Event()
@@ -28,7 +29,7 @@ def side_by_side(
 
     def run(task: Callable[[Job], Result]) -> Result:
         seconds = 0.0 if stop.is_set() else job.seconds_left()
-        with config_context(**config):  # each thread has its own
+        with config_context(**config):  # scikit-learn keeps its configuration for each thread
             return task(Job(threads, seconds, lambda *_: stop.is_set()))
 
     pool = ThreadPoolExecutor(at_once)
@@ -41,7 +42,7 @@ def side_by_side(
             finished = sum(w for w, future in zip(works, futures, strict=True) if future in done)
             if job.report(job.n_models * finished / sum(works), 0, math.nan):
                 stop.set()
-        for future in done:
+        for future in done:  # first, so that an error does not wait for the other tasks
             future.result()
         return [future.result() for future in futures]
     finally:

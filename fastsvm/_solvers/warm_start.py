@@ -15,7 +15,7 @@ from .problems import Problems
 
 
 def fingerprint(kernel_and_data: str, problems: Problems, coef: Array) -> str:
-    """Of all that the products Kβ depend on. Adding 0 takes the sign off a zero."""
+    """Return a hash of all that the products Kβ depend on. Adding 0 turns −0 into 0."""
     return digest(kernel_and_data, problems.rows, problems.class_starts, coef + 0.0)
 
 
@@ -27,20 +27,25 @@ def warm_start(
     labels: Indices | None,
     kernel_and_data: str,
 ) -> Start | None:
-    """The new rows begin with the old ones. A row that has changed its class starts from 0."""
+    """Return the model's coefficients as a start for the problems, or None if they do not suit.
+
+    The new rows are taken to begin with the old ones. A row that has changed its class starts from
+    0.
+    """
     if len(record.bounds) > len(bounds) or not len(model.support):
         return None
     places = np.full(len(bounds), -1)
     places[problems.rows] = np.arange(len(problems.rows))
-    places, k = places[model.support], len(model.n_support)
+    places = places[model.support]
+    k = len(model.n_support)
     kept = places >= 0
     if k != len(problems.class_starts) - 1 or model.n_outputs != len(problems):
         return None
     if k > 1 and labels is not None:
         kept &= labels[model.support] == np.repeat(np.arange(k), np.diff(model.class_starts))
     coef = np.zeros(problems.coef_shape)
-    lines = coef.reshape(-1, len(problems.rows))
-    lines[:, places[kept]] = public_sign(k) * as_dense(model.dual_coef)[:, kept]
+    flat = coef.reshape(-1, len(problems.rows))
+    flat[:, places[kept]] = public_sign(k) * as_dense(model.dual_coef)[:, kept]
 
     old, new = (float(each[model.support].max()) for each in (record.bounds, bounds))
     growth = new / old if min(old, new) > 0 and max(old, new) < math.inf else 1.0

@@ -23,8 +23,11 @@ _SPARSE = {"csr_matrix": sp.csr_matrix, "csr_array": sp.csr_array}
 
 
 class Codec:
-    """Turns values into nodes and back. As it stands it serves pickles, which can hold
-    bytes and any other object. A model file overrides how those two are kept."""
+    """Turns values into the nodes of a tree, and back.
+
+    This class serves pickles, which can hold bytes and any other object. The subclass for model
+    files overrides the four methods that keep those.
+    """
 
     holds_objects = True
 
@@ -51,6 +54,7 @@ class Codec:
         return self._encode_numerical(value) or self.encode_other(value)
 
     def _encode_numerical(self, value: Any) -> Any:
+        """Return the node for a value of NumPy or SciPy, or None if it has no node of its own."""
         kind = type(value)
         if kind in (np.ndarray, np.memmap) and value.dtype == object:
             return {"objects": [list(value.shape), self.encode(value.ravel().tolist())]}
@@ -115,6 +119,7 @@ class Codec:
         return [self.decode(item) for item in node]
 
     def _decode_array(self, code: str, shape: list[int], order: Any, token: Any) -> Any:
+        """Return a stored array in native byte order, having checked its type and size."""
         if not _DTYPE.fullmatch(code):
             raise ModelFileError(f"an array has the unknown type {code!r}")
         dtype, data = np.dtype(code), self.fetch(token)
@@ -128,12 +133,14 @@ class Codec:
         )
 
     def store(self, data: bytes) -> Any:
+        """Keep an array's bytes, and return the token by which `fetch` finds them."""
         return data
 
     def fetch(self, token: Any) -> Any:
         return token
 
     def encode_other(self, value: Any) -> Any:
+        """Return the node for a value of a type that the tree has no tag for."""
         return {"object": value}
 
     def decode_other(self, tag: str, content: Any) -> Any:
@@ -144,8 +151,9 @@ def _without_ranges(node: Any) -> Any:
     """Return the node, unless it holds a range, which another library may turn into an array."""
     if type(node) is dict and "range" in node:
         raise ModelFileError("it has a range inside a sparse matrix, splitter or random generator")
-    for item in node.values() if type(node) is dict else node if type(node) is list else ():
-        _without_ranges(item)
+    if type(node) in (dict, list):
+        for item in node.values() if type(node) is dict else node:
+            _without_ranges(item)
     return node
 
 

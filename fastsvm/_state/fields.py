@@ -68,6 +68,7 @@ def dict_of(keys: Rule, values: Rule) -> Rule:
 
 
 def record(**rules: Rule) -> Rule:
+    """Return the rule for a dict with just these keys, whose values follow their rules."""
     return Rule(
         f"a dict of {', '.join(rules)}",
         lambda value: (
@@ -93,15 +94,18 @@ def any_array(kinds: str, ndim: int) -> Rule:
 
 
 def require(condition: Any, problem: str) -> None:
+    """Raise ModelFileError, which describes the problem, unless the condition holds."""
     if not condition:
         raise ModelFileError(problem)
 
 
 def within(values: Any, count: int) -> bool:
+    """Return whether all the values are valid indices into `count` items."""
     return bool(((values >= 0) & (values < count)).all())
 
 
 def _agree(name: str, dimension: str | int | None, length: int, sizes: Sizes) -> None:
+    """Require a length to match its dimension. A name's first use enters it in `sizes`."""
     expected = sizes.setdefault(dimension, length) if isinstance(dimension, str) else dimension
     what = f" {dimension}" if isinstance(dimension, str) else ""
     require(
@@ -133,6 +137,7 @@ def _check_array(name: str, value: Any, field: Shaped, sizes: Sizes) -> None:
 
 
 def check_field(name: str, value: Any, field: Rule | Size | Shaped, sizes: Sizes) -> None:
+    """Raise ModelFileError unless the value is what its field's annotation allows."""
     if isinstance(field, Shaped):
         _check_array(name, value, field, sizes)
     elif isinstance(field, Size):

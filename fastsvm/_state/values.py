@@ -13,6 +13,7 @@ _SPARSE = (sp.csr_array, sp.csr_matrix)
 
 
 def freeze(*items: Any) -> None:
+    """Make the arrays and sparse matrices among these items read-only."""
     for item in items:
         if isinstance(item, np.ndarray):
             item.setflags(write=False)
@@ -46,6 +47,7 @@ class Value:
         return replace(self, **{name: item})
 
     def to_tree(self) -> dict[str, Any]:
+        """Return the fields as a dict, in which each nested value is a dict too."""
         items = {field.name: getattr(self, field.name) for field in fields(self)}
         return {k: item.to_tree() if isinstance(item, Value) else item for k, item in items.items()}
 
@@ -56,19 +58,21 @@ class Value:
         for field in fields(cls):
             is_needed = field.default is field.default_factory is MISSING
             require(field.name in items or not is_needed, f"it lacks {field.name}")
-            if (kind := _value_kind(field)) and items.get(field.name, field.default) is not None:
+            kind = _value_kind(field)
+            if kind and items.get(field.name, field.default) is not None:
                 items[field.name] = kind.from_tree(items[field.name])
         unknown = ", ".join(sorted(items.keys() - cls.__dataclass_fields__.keys()))
         require(not unknown, f"it holds {unknown}, which this release does not know")
         return cls(**items)
 
     def check(self, sizes: Sizes) -> None:
-        """Raise ModelFileError unless it is sound. A subclass adds what holds between fields."""
+        """Raise ModelFileError if a field is invalid. Subclasses add checks across fields."""
         for field in fields(self):
             item = getattr(self, field.name)
             if item is None and field.default is None:
                 continue
-            if kind := _value_kind(field):
+            kind = _value_kind(field)
+            if kind:
                 require(isinstance(item, kind), f"it lacks {field.name}")
                 item.check(sizes)
             else:

@@ -6,6 +6,7 @@ start faster, are left out.
 
 import math
 import zlib
+from importlib import import_module
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,13 +30,17 @@ def _take(state: State, names: str) -> State:
     return {name.strip("_"): state.pop(name) for name in names.split()}
 
 
-def _maybe(state: State, names: str) -> State:
+def _take_optional(state: State, names: str) -> State:
+    """Return the named attributes as `_take` does, with None for each that is absent."""
     return {name.strip("_"): state.pop(name, None) for name in names.split()}
 
 
 def _svm(state: State) -> State:
+    """Return the fields that kernel and linear SVMs share: reports or origin, and class weights."""
     reports, imported = state.pop("_reports"), state.pop("_imported", None)
-    rest = _maybe(state, "converged_ fit_status_ n_iter_ optimization_history_ class_weight_")
+    rest = _take_optional(
+        state, "converged_ fit_status_ n_iter_ optimization_history_ class_weight_"
+    )
     if imported:
         imported = {key: imported[key] for key in ("source", "first_index", "libsvm_lines")}
         imported["n_iter"] = rest["n_iter"]
@@ -80,36 +85,45 @@ def _squared_norms(model: State, record: State, dual: Any) -> Any:
 
 def _kernel_svm(state: State) -> State:
     model = _take(state, "_kernel gamma_ shape_fit_ support_ support_vectors_ n_support_")
-    model |= _take(state, "dual_coef_ intercept_") | _maybe(state, "classes_ _epsilon")
+    model |= _take(state, "dual_coef_ intercept_") | _take_optional(state, "classes_ _epsilon")
     model |= _solved_weights(state.pop("_primal", None), model)
-    if (rows := state.pop("_X_train", None)) is not None:
+    rows = state.pop("_X_train", None)
+    if rows is not None:
         model |= {"callable_rows": rows, "callable_columns": model["support"]}
-    rest = _maybe(state, "probA_ probB_ class_pairs_ _products _fingerprint _nu _total _budget")
+    rest = _take_optional(
+        state, "probA_ probB_ class_pairs_ _products _fingerprint _nu _total _budget"
+    )
     if np.size(rest["probA"]) and model["classes"] is not None:
         model |= {"prob_a": rest["probA"], "prob_b": rest["probB"]}
-    if order := state.get("_imported", {}).get("class_order"):
+    order = state.get("_imported", {}).get("class_order")
+    if order:
         model["class_order"] = np.array(order)
     fitted = _svm(state) | {"model": model}
     if "imported" in fitted:
         return fitted
-    record = _take(state, "_bounds _scales") | _maybe(state, "_labels _targets")
+    record = _take(state, "_bounds _scales") | _take_optional(state, "_labels _targets")
     record["scales"] = np.where(record["scales"] == math.inf, 1.0, record["scales"])
-    total, bounds = rest["total"] or rest["budget"] or math.inf, float(record["bounds"].sum())
+    total = rest["total"] or rest["budget"] or math.inf
+    bounds = float(record["bounds"].sum())
     record["nu"] = rest["nu"] or (total / bounds if total < math.inf else state.get("nu", 0.0))
     if model["classes"] is not None:
         model["present"] = np.bincount(record["labels"], record["bounds"] > 0) > 0
-    if not hasattr(model["kernel"], "program"):
+    # By its public name, since the module of Kernel imports this layer.
+    if not isinstance(model["kernel"], import_module("fastsvm").Kernel):
         model["squared_norms"] = _squared_norms(model, record, fitted["reports"]["dual_objective"])
     return fitted | {"record": record}
 
 
 def _linear_svm(state: State) -> State:
-    model = _take(state, "coef_ intercept_") | _maybe(state, "classes_")
+    model = _take(state, "coef_ intercept_") | _take_optional(state, "classes_")
     fitted = _svm(state) | {"model": model}
     if "imported" in fitted:
         return fitted
-    record = state.pop("_form") | _take(state, "_bounds") | _maybe(state, "_labels _targets")
-    record["crammer_singer"], record["epsilon"] = record.pop("joint"), state.pop("_epsilon", 0.0)
+    record = (
+        state.pop("_form") | _take(state, "_bounds") | _take_optional(state, "_labels _targets")
+    )
+    record["crammer_singer"] = record.pop("joint")
+    record["epsilon"] = state.pop("_epsilon", 0.0)
     duals, n = state.pop("_duals"), len(record["bounds"])
     record["positions"] = np.concatenate([d["positions"] + m * n for m, d in enumerate(duals)])
     record["duals"] = np.concatenate([dual["values"] for dual in duals])
@@ -137,6 +151,7 @@ def _table(state: State) -> State:
 
 
 def _fitted(name: str, state: State) -> State:
+    """Return the fields of the fitted value of the class that has this name."""
     match name:
         case "LinearSVC" | "LinearSVR":
             return _linear_svm(state)
@@ -161,8 +176,9 @@ def _fitted(name: str, state: State) -> State:
 
 def upgraded(name: str, state: State) -> State:
     """Return the state in version 2. Whatever is no fitted attribute counts as a parameter."""
-    state, fitted = dict(state), None
+    state = dict(state)
+    fitted = None
     if "n_features_in_" in state or "_reports" in state:
-        count, names = _maybe(state, "n_features_in_ feature_names_in_").values()
+        count, names = _take_optional(state, "n_features_in_ feature_names_in_").values()
         fitted = _fitted(name, state) | {"features": {"count": count, "names": names}}
     return {"parameters": state, "fitted": fitted}

@@ -29,6 +29,7 @@ def check_version(version: Any) -> None:
 
 
 def upgraded(name: str, state: dict[str, Any], version: int) -> dict[str, Any]:
+    """Return the state of a named class, brought from `version` up to the current format."""
     for older in range(version, FORMAT_VERSION):
         state = UPGRADES[older](name, state)
     return state
@@ -54,9 +55,9 @@ def unpickle(name: str, version: int) -> Any:
     Parameters
     ----------
     name : str
-        Of a public class.
+        The name of a public class.
     version : int
-        Of the format that the pickle was written in.
+        The version of the format that the pickle was written in.
 
     Examples
     --------
@@ -75,7 +76,7 @@ unpickle.__module__ = "fastsvm.io"
 
 
 def reduce_by_name(item: Any, protocol: SupportsIndex) -> Any:
-    """A `__reduce_ex__` that gives the exported name, so that the defining module can move."""
+    """Return a `__reduce_ex__` result with the exported name, so that modules are free to move."""
     name = type(item).__name__
     if public_class(name) is not type(item):  # a user's subclass
         return object.__reduce_ex__(item, protocol)

@@ -55,7 +55,8 @@ def _check_graphs(X: Data, rows: list[Any], column: Column) -> bool:
     only their indexes can show that they are aligned.
     """
     graphs = [dict(lazy[0].__dask_graph__()) if lazy else {} for lazy in (rows, column.chunks)]
-    (tasks, stored), (their_tasks, their_stored) = _unshared(*graphs), _unshared(*graphs[::-1])
+    tasks, stored = _unshared(*graphs)
+    their_tasks, their_stored = _unshared(*graphs[::-1])
     tasks += their_tasks
     merged = any(_MERGE.search(name) or (column.chunks and _CHAIN.search(name)) for name in tasks)
     if any(map(_SHUFFLE.search, tasks)) or (merged and len(column.chunks) != len(rows)):
@@ -110,13 +111,13 @@ def _check_pairing(name: str, signatures: list[Array], values: list[Data]) -> No
 
 
 def _together(submit: Callable[[list[Any]], list[Any]], *groups: list[Any]) -> list[list[Any]]:
-    """Submit groups of tasks as one graph, so that what X and y share is computed once."""
+    """Return the results of groups of tasks, submitted as one graph so that they share work."""
     results = iter(submit([each for group in groups for each in group]))
     return [[next(results) for _ in group] for group in groups]
 
 
 def _read(engine: Engine, X: Data, rows: list[Any], columns: list[Column], keep: bool) -> _Reading:
-    """Compute X and the columns once. With `keep`, their chunks stay on the workers."""
+    """Return one reading of X and the columns. With `keep`, their chunks stay on the workers."""
     rows = [task(partial(chunks.checked, at), chunk) for at, chunk in enumerate(rows)]
     lazy = [column.tasks() for column in columns]
     if keep:

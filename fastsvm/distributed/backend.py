@@ -18,6 +18,7 @@ from .shards import Shards
 
 
 def _resolve_gamma(gamma: Any, X: Shards, weight: Array, job: Job, kernel: str) -> Any:
+    """Return the value of a `gamma` parameter, with "scale" from the chunks' moments."""
     if not (isinstance(gamma, str) and gamma == "scale"):
         return resolve_gamma(gamma, X, weight, job, kernel)
     weights, means, variances, densities = X.moments(weight / weight.max()).T
@@ -28,11 +29,13 @@ def _resolve_gamma(gamma: Any, X: Shards, weight: Array, job: Job, kernel: str) 
 
 
 def _column_means(X: Shards, weight: Array) -> Array:
+    """Return the weighted mean of the rows, as the sum of one group that holds them all."""
     no_rows, one_group = np.empty(0, np.intp), np.zeros(len(X), np.int8)
     return as_dense(X.take_and_pool(no_rows, one_group, weight / weight.sum(), 1)).ravel()
 
 
 def dask_backend(features: Features) -> Backend:
+    """Return the backend for an X that is Shards, whose features have been checked."""
     return Backend(
         read=lambda estimator, X: (X, features),
         resolve_gamma=_resolve_gamma,

@@ -11,9 +11,9 @@ import numpy as np
 from .._model.partition import Partition
 from .._runtime import Job
 from .._solvers import cells as local
-from .._solvers.cells import Cell, CellFunction, work_of
+from .._solvers.cells import Cell, CellFunction, largest_first, work_of
 from .._types import Indices, Matrix
-from .engine import task, unwrapped
+from .engine import identity, task
 from .shards import Shards
 
 # With no cluster, the cells that are in memory together hold about this many values.
@@ -25,11 +25,13 @@ def _chunk_cells(_: None, chunk: Matrix, partition: Partition) -> Indices:
 
 
 def cells_of(partition: Partition, X: Shards, job: Job) -> Indices:
+    """Return each row's cell, as the workers find it for their own chunks."""
     return np.concatenate(X.map_chunks(_chunk_cells, partition))
 
 
 def _run_group(function: CellFunction, cells: list[Any], seconds: float, X: Matrix) -> list[Any]:
-    lazy = [(rows, partial(unwrapped, argument)) for rows, argument in cells]
+    """Return the function's results for a group of cells whose rows are X, on one worker."""
+    lazy = [(rows, partial(identity, argument)) for rows, argument in cells]
     return local.map_cells(function, X, lazy, Job(1, seconds))
 
 
@@ -38,15 +40,18 @@ def map_cells(function: CellFunction, X: Shards, cells: Sequence[Cell], job: Job
 
     Every chunk sends a piece to every task, so cells are grouped into few tasks of equal work.
     """
-    engine, threads = X.engine, X.engine.count_threads()
+    engine = X.engine
+    threads = engine.count_threads()
     n_groups = min(max(X.n_chunks, 2 * threads), len(cells))
     groups: list[list[int]] = [[] for _ in range(n_groups)]
     loads = np.zeros(n_groups)
-    for cell in sorted(range(len(cells)), key=lambda cell: -len(cells[cell][0])):
-        groups[lightest := int(loads.argmin())].append(cell)
+    for cell in largest_first(cells):
+        lightest = int(loads.argmin())
+        groups[lightest].append(cell)
         loads[lightest] += work_of(cells[cell][0])
 
-    seconds, tasks = job.seconds_left() / math.ceil(n_groups / threads), []
+    seconds = job.seconds_left() / math.ceil(n_groups / threads)
+    tasks = []
     for group in groups:
         rows = np.sort(np.concatenate([cells[cell][0] for cell in group]))
         own = [(rows.searchsorted(cells[cell][0]), cells[cell][1]()) for cell in group]

@@ -1,7 +1,8 @@
 """What a worker does with one chunk of rows.
 
 Tasks keep no state, so Dask can repeat any of them elsewhere. Each takes one thread, as Dask
-runs a task on each of a worker's cores.
+runs a task on each of a worker's cores. Those that `Engine.sweep` runs take three arguments: one
+for this chunk alone, the chunk, and one that all chunks share.
 """
 
 from typing import Any, NamedTuple
@@ -26,6 +27,8 @@ REMEDY = (
 
 
 class Outline(NamedTuple):
+    """What the driver learns of a chunk without fetching its rows."""
+
     rows: int
     columns: int
     stored: int
@@ -35,19 +38,19 @@ class Outline(NamedTuple):
 
 
 class Move(NamedTuple):
-    """Σ coef·K(x, vector) over some of the vectors that were sent."""
+    """A change to a model's values: Σ coef·K(x, vector) over some of the vectors that were sent."""
 
     vectors: Indices
     coef: Array
 
 
 def readable(chunk: Data) -> Data:
-    """The `sparse` package's arrays become SciPy's, which estimators take."""
+    """Return the chunk, with an array of the `sparse` package converted to SciPy's."""
     return chunk.asformat("coo").to_scipy_sparse() if hasattr(chunk, "to_scipy_sparse") else chunk
 
 
 def checked(number: int, chunk: Data) -> tuple[Matrix, Any]:
-    """The chunk as a matrix, and its index if it is a data frame."""
+    """Return the chunk as a checked matrix, and its index if it is a data frame."""
     if chunk.shape[0] == 0:
         return np.empty(chunk.shape), None
     try:
@@ -61,7 +64,7 @@ def index_of(data: Data) -> Any:
 
 
 def _signatures(chunk: Matrix) -> Array:
-    """A number that tells each row from the others. Unlike a hash, it survives rounding."""
+    """Return a number for each row that tells it apart and, unlike a hash, survives rounding."""
     d = chunk.shape[1]
     direction = (1 + np.sin(np.arange(1, d + 1) ** 2.0) / 2) / (2 * d)
     # Not BLAS, whose sum for a row depends on its place.
@@ -71,7 +74,7 @@ def _signatures(chunk: Matrix) -> Array:
 
 
 def agree(first: Array, second: Array) -> bool:
-    """Whether they differ by no more than rounding."""
+    """Return whether two arrays differ by no more than rounding."""
     if first.shape != second.shape:
         return False
     return np.array_equal(first, second, equal_nan=True) or np.allclose(
@@ -86,7 +89,10 @@ def outline(labelled: tuple[Matrix, Any]) -> Outline:
 
 
 def if_unchanged(signatures: Array, labelled: tuple[Matrix, Any]) -> Matrix:
-    """The driver knows rows by their places, so a chunk that is computed again must keep them."""
+    """Return a chunk's matrix, or raise if its rows are not those that were first read.
+
+    The driver knows rows by their positions, so a chunk that is computed again must keep them.
+    """
     if not agree(signatures, _signatures(labelled[0])):
         raise ValueError(
             "A chunk of X came out differently when Dask computed it again. After a shuffle or a "
@@ -96,7 +102,7 @@ def if_unchanged(signatures: Array, labelled: tuple[Matrix, Any]) -> Matrix:
 
 
 def column_ranges(_: None, chunk: Matrix, __: None) -> Array:
-    """The least and the greatest value of each column, as two rows."""
+    """Return the least and the greatest value of each column, as two rows."""
     ends = chunk.min(axis=0), chunk.max(axis=0)
     return np.vstack([end.toarray() if sp.issparse(end) else end for end in ends])
 
@@ -127,17 +133,18 @@ def multiply(_: None, chunk: Matrix, w: Array) -> Array:
 def take_and_pool(
     own: tuple[Indices, Indices, Array], chunk: Matrix, n_groups: int
 ) -> tuple[Matrix, Matrix]:
-    """Some rows as they are, and each group's weighted sum of rows."""
+    """Return some of the chunk's rows as they are, and each group's weighted sum of rows."""
     rows, groups, weight = own
     members = sp.csc_array((weight, groups, np.arange(len(groups) + 1)), (n_groups, len(groups)))
     return chunk[rows], members @ chunk
 
 
 def newton_sums(own: tuple[Array, Array], chunk: Matrix, centre: Array) -> tuple[Array, Array]:
-    """Zᵀβ and Zᵀ·diag(curvature)·Z, where Z is the centred chunk and a column of ones."""
+    """Return Zᵀβ and Zᵀ·diag(curvature)·Z, where Z is the centred chunk and a column of ones."""
     beta, curvature = own
     active = np.flatnonzero(curvature)
-    root, rows = np.sqrt(curvature[active]), chunk[active]
+    root = np.sqrt(curvature[active])
+    rows = chunk[active]
     if sp.issparse(rows) and not centre.any():
         Z = as_matrix(sp.hstack([rows, np.ones((len(root), 1))]))
         Z.data *= np.repeat(root, np.diff(Z.indptr))
@@ -150,7 +157,7 @@ def newton_sums(own: tuple[Array, Array], chunk: Matrix, centre: Array) -> tuple
 def kernel_sums(
     rows: list[Indices], chunk: Matrix, shared: tuple[Kernel, Matrix, list[Move | Array]]
 ) -> list[Array]:
-    """For each model, its move on its rows. A linear kernel's move comes as w."""
+    """Return the values of each model's move on its rows. A linear kernel's move comes as w."""
     kernel, vectors, moves = shared
 
     def sums(rows: Indices, move: Any) -> Array:

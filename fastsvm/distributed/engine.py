@@ -12,6 +12,7 @@ from .._runtime import thread_count
 
 
 def require_dask() -> Any:
+    """Return the module dask, or raise an ImportError that says how to install it."""
     try:
         import dask.array
         import dask.sizeof
@@ -21,16 +22,17 @@ def require_dask() -> Any:
     return dask
 
 
-def unwrapped(value: Any) -> Any:
+def identity(value: Any) -> Any:
     return value
 
 
-def parcel(value: Any) -> Any:
+def graph_node(value: Any) -> Any:
     """Return the value as one node of a graph, which Dask copies only once to each worker."""
-    return task(partial(unwrapped, value))
+    return task(partial(identity, value))
 
 
 def task(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Return a lazy call of the function, whose arguments Dask neither hashes nor searches."""
     return require_dask().delayed(function, pure=False, traverse=False)(*arguments)
 
 
@@ -130,5 +132,5 @@ class Engine:
         self.traffic.passes += 1
         self.traffic.bytes_broadcast += sizeof(shared)
         self.traffic.bytes_sent += sum(sizeof(own) for _, own in work)
-        common = parcel(shared)
+        common = graph_node(shared)
         return self.run([task(partial(function, own), chunk, common) for chunk, own in work])

@@ -21,7 +21,7 @@ from .inputs import Column, blank_row
 Estimator = TypeVar("Estimator")
 
 _SUPPORTED = (LinearSVC, LinearSVR, SVC, SVR, QuantileSVR, OneClassSVM, LocalSVC, LocalSVR)
-# Settings whose methods need all rows in one place, and what serves in their stead.
+# Settings whose methods need all rows in one place, and what to use instead.
 _LOCAL_ONLY: dict[tuple[str, Any], str] = {
     ("kernel", "precomputed"): "a built-in kernel",
     ("gamma", "gram_variance"): "gram_variance_gamma on a sample",
@@ -34,6 +34,7 @@ _LOCAL_ONLY: dict[tuple[str, Any], str] = {
 
 
 def _check_estimator(estimator: Any) -> None:
+    """Raise unless a distributed fit supports this estimator with these parameters."""
     kind = type(estimator)
     if not isinstance(estimator, _SUPPORTED):
         names = ", ".join(supported.__name__ for supported in _SUPPORTED)

@@ -26,6 +26,7 @@ def _row_chunks(data: Data) -> list[Any]:
 
 
 def feature_chunks(X: Data) -> list[Any]:
+    """Return X as lazy chunks of whole rows, having checked that it is a Dask matrix or frame."""
     if not (is_lazy(X) and hasattr(X, "ndim")):
         raise TypeError(
             f"X must be a Dask array or DataFrame, and is a {type(X).__name__}. For data in "
@@ -51,20 +52,21 @@ def blank_row(X: Data, n_features: int) -> Data:
     return pd.DataFrame(row, columns=X.columns)
 
 
-def _labelled(chunk: Data) -> tuple[Any, Any]:
+def _values_and_index(chunk: Data) -> tuple[Any, Any]:
     return np.asarray(chunk.todense() if hasattr(chunk, "todense") else chunk), index_of(chunk)
 
 
 class Column:
-    """y or the weights. They are small beside X, so the driver takes them whole."""
+    """Holds y or the weights. They are small beside X, so the driver takes them whole."""
 
     def __init__(self, name: str, values: Data) -> None:
-        self.name, self.values = name, values
+        self.name = name
+        self.values = values
         self.chunks = _row_chunks(values) if is_lazy(values) else []
 
     def tasks(self) -> list[Any]:
         """Return a new task for each chunk, so that cancelling it spares the user's own data."""
-        return [task(_labelled, chunk) for chunk in self.chunks]
+        return [task(_values_and_index, chunk) for chunk in self.chunks]
 
     def join(self, parts: list[Any], X: Data, sizes: list[int]) -> tuple[Data, list[Any]]:
         """Return the whole column and its chunks' indexes. `sizes` are those of X's chunks."""

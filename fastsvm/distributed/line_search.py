@@ -14,13 +14,13 @@ from .shards import Shards
 
 
 @dataclass(frozen=True)
-class Plane:
-    w: Array  # ends in the intercept
+class Hyperplane:
+    w: Array  # the coefficients, and then the intercept
     errors: Array  # target − f
 
     @staticmethod
-    def of(X: Shards, problem: LinearProblems, w: Array) -> "Plane":
-        return Plane(w, problem.target - X.multiply(w[:-1]) - w[-1])
+    def of(X: Shards, problem: LinearProblems, w: Array) -> "Hyperplane":
+        return Hyperplane(w, problem.target - X.multiply(w[:-1]) - w[-1])
 
 
 def penalties(problem: LinearProblems, size: int) -> Array:
@@ -42,24 +42,26 @@ def implied_duals(problem: LinearProblems, errors: Array) -> Array:
     return np.asarray(np.copysign(size, errors, out=size))
 
 
-# Not closures: SciPy's root finder would hold their arrays in a cycle, until a collection.
+# The next two are not closures, whose arrays SciPy's root finder would keep alive in a cycle.
 def _slope(
     length: float,
     problem: LinearProblems,
-    start: Plane,
+    start: Hyperplane,
     change: Array,
     step: Array,
     penalised: Array,
 ) -> float:
+    """Return the derivative of the primal objective at this length along the step."""
     losses = implied_duals(problem, start.errors + length * change) @ change
     return float((start.w + length * step) @ penalised + losses)
 
 
 def _imbalance(change: float, problem: LinearProblems, errors: Array) -> float:
+    """Return Σβ after this change of the intercept. It is 0 at the best free intercept."""
     return float(implied_duals(problem, errors - change).sum())
 
 
-def best_between(problem: LinearProblems, start: Plane, end: Plane) -> Plane:
+def best_between(problem: LinearProblems, start: Hyperplane, end: Hyperplane) -> Hyperplane:
     """Return the hyperplane between these two that has the lowest primal objective."""
     step, change = end.w - start.w, end.errors - start.errors
     penalised = penalties(problem, len(step)) * step
@@ -70,30 +72,32 @@ def best_between(problem: LinearProblems, start: Plane, end: Plane) -> Plane:
     if _slope(0.0, *line) >= 0:
         return start
     length = brentq(_slope, 0.0, 1.0, args=line, rtol=1e-3, disp=False)
-    return Plane(start.w + length * step, start.errors + length * change)
+    return Hyperplane(start.w + length * step, start.errors + length * change)
 
 
-def with_best_intercept(problem: LinearProblems, plane: Plane) -> Plane:
+def with_best_intercept(problem: LinearProblems, hyperplane: Hyperplane) -> Hyperplane:
     """Return the hyperplane with the free intercept at which a squared loss is least."""
-    far = float(np.abs(plane.errors).max()) + problem.epsilon
+    far = float(np.abs(hyperplane.errors).max()) + problem.epsilon
     if far == 0:
-        return plane
+        return hyperplane
     change = brentq(
-        _imbalance, -far, far, args=(problem, plane.errors), xtol=1e-16 * far, disp=False
+        _imbalance, -far, far, args=(problem, hyperplane.errors), xtol=1e-16 * far, disp=False
     )
-    return Plane(np.append(plane.w[:-1], plane.w[-1] + change), plane.errors - change)
+    return Hyperplane(
+        np.append(hyperplane.w[:-1], hyperplane.w[-1] + change), hyperplane.errors - change
+    )
 
 
 def report_on(
-    problem: LinearProblems, plane: Plane, beta: Array, dual: float, solver: str, job: Job
+    problem: LinearProblems, hyperplane: Hyperplane, beta: Array, dual: float, solver: str, job: Job
 ) -> Report:
     """Return the report over all rows, given the dual objective of β.
 
     The core evaluates the rows projected on w. They have the same errors and the same ‖w‖, so the
     primal objective and the KKT violation are those of the whole problem.
     """
-    norm, bias = math.hypot(*plane.w[:-1]), plane.w[-1]
-    projected = (problem.target - plane.errors - bias)[:, None] / (norm or math.inf)
+    norm, bias = math.hypot(*hyperplane.w[:-1]), hyperplane.w[-1]
+    projected = (problem.target - hyperplane.errors - bias)[:, None] / (norm or math.inf)
     point = np.array([norm, bias]), beta, LinearSettings(0.0, 0)
     known = evaluate_linear(projected, problem, *point, job.part(watched=False))[0]
     gap = max(known["primal_objective"] - dual, 0.0)
@@ -101,12 +105,12 @@ def report_on(
     return make_report(figures, 0, "max_iter", solver)
 
 
-def gap_to_stop_on(problem: LinearProblems, plane: Plane, report: Report) -> float:
+def gap_to_stop_on(problem: LinearProblems, hyperplane: Hyperplane, report: Report) -> float:
     """Return the gap relative to an objective with outliers capped: see csrc/linear/problem.h."""
-    losses = excess(problem, plane.errors).clip(min=0) ** (1 + problem.squared)
+    losses = excess(problem, hyperplane.errors).clip(min=0) ** (2 if problem.squared else 1)
     if losses.max() <= problem.ordinary_error:
         return float(report["relative_duality_gap"])
-    penalty = penalties(problem, len(plane.w)) @ plane.w**2 / 2
+    penalty = penalties(problem, len(hyperplane.w)) @ hyperplane.w**2 / 2
     ordinary = penalty + problem.cost @ losses.clip(max=problem.ordinary_error)
     return float(report["duality_gap"] / ordinary if ordinary else report["relative_duality_gap"])
 

@@ -10,7 +10,7 @@ from .._model.reports import Reports
 from .._runtime import Job
 from .._solvers.linear import LinearProblems, LinearSettings, solve_linear
 from .._types import Array, Matrix, Report
-from .line_search import Plane, gap_to_stop_on, report_on
+from .line_search import Hyperplane, gap_to_stop_on, report_on
 from .linear_steps import Block, Step, newton_steps, pilot, pooled_steps, working_set_steps
 from .rounds import Rounds
 from .shards import Shards
@@ -24,6 +24,7 @@ _BLOCK_SHARE, _BLOCK_ITERATIONS = 0.1, 1000
 def _steps(
     X: Shards, problem: LinearProblems, w: Array, beta: Array, settings: LinearSettings, job: Job
 ) -> Iterator[Step]:
+    """Yield the result of each round, by the method that suits the data's shape and the loss."""
     # Not the estimator's own solver: an interior point leaves no share at 0 or at its bound.
     inner = LinearSettings(settings.tol * _BLOCK_SHARE, _BLOCK_ITERATIONS, seed=settings.seed)
 
@@ -49,18 +50,21 @@ def _solve_one(
 ) -> tuple[Report, Array]:
     """Solve one problem into w and beta, and return its report and its history of rounds."""
     rounds = Rounds(job, settings.max_iter)
-    zero_model = Step([Plane(np.zeros(len(w)), problem.target)], np.zeros(len(X)), 0.0, "newton")
+    zero_model = Step(
+        [Hyperplane(np.zeros(len(w)), problem.target)], np.zeros(len(X)), 0.0, "newton"
+    )
     for step in chain([zero_model], _steps(X, problem, w, beta, settings, job)):
-        for plane in step.planes:
-            report = report_on(problem, plane, step.beta, step.dual, step.solver, job)
-            if (gap := gap_to_stop_on(problem, plane, report)) <= settings.tol:
+        for hyperplane in step.hyperplanes:
+            report = report_on(problem, hyperplane, step.beta, step.dual, step.solver, job)
+            gap = gap_to_stop_on(problem, hyperplane, report)
+            if gap <= settings.tol:
                 break
         rounds.close(report, gap, int(np.count_nonzero(step.beta)), gap <= settings.tol)
         if rounds.stop_reason:
             break
         rounds.n_iter += 1
         X.traffic.rounds += 1
-    w[:], beta[:] = plane.w, step.beta
+    w[:], beta[:] = hyperplane.w, step.beta
     return report | rounds.ending(), rounds.history()
 
 
@@ -70,7 +74,8 @@ def solve(
     """Solve the problems one after another, with the arguments and result of `solve_linear`."""
     ends = []
     for number, target in enumerate(np.atleast_2d(problems.target)):
-        problem, part = replace(problems, target=target), job.part(1 / (len(w) - number))
+        problem = replace(problems, target=target)
+        part = job.part(1 / (len(w) - number))
         ends.append(_solve_one(X, problem, w[number], beta[number], settings, part))
         job.models_done += 1
     reports, histories = zip(*ends, strict=True)

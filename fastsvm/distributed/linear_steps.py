@@ -15,7 +15,7 @@ from scipy.linalg import pinvh
 from .._solvers.linear import LinearProblems
 from .._types import Array, Indices, Matrix
 from .line_search import (
-    Plane,
+    Hyperplane,
     best_between,
     excess,
     implied_duals,
@@ -23,7 +23,7 @@ from .line_search import (
     penalties,
     with_best_intercept,
 )
-from .selection import MOST_VALUES, block_size, entrants, highest
+from .selection import MOST_VALUES, block_size, highest, rows_to_add
 from .shards import Shards
 
 
@@ -45,7 +45,9 @@ _HISTORIES = 3**12
 
 @dataclass(frozen=True)
 class Step:
-    planes: list[Plane]  # to choose from, the likeliest to match β first
+    """The result of one round: candidate models, and dual variables with their objective."""
+
+    hyperplanes: list[Hyperplane]  # to choose from, the likeliest to match β first
     beta: Array
     dual: float
     solver: str
@@ -78,36 +80,40 @@ def pilot(X: Shards, problem: LinearProblems, solve: Solver) -> tuple[Array, Arr
 def working_set_steps(
     X: Shards, problem: LinearProblems, w: Array, beta: Array, solve: Solver
 ) -> Iterator[Step]:
-    """For wide data: solve on the support vectors and a block of violators."""
-    plane = Plane.of(X, problem, w)
+    """Yield rounds for wide data, each solved on the support vectors and a block of violators."""
+    hyperplane = Hyperplane.of(X, problem, w)
     random = np.random.default_rng(0)
     while True:
         held = beta != 0
-        excesses = np.where(~held & (problem.cost > 0), excess(problem, plane.errors), -np.inf)
-        upward = (problem.target if problem.one_sided else plane.errors) > 0
+        excesses = np.where(~held & (problem.cost > 0), excess(problem, hyperplane.errors), -np.inf)
+        upward = (problem.target if problem.one_sided else hyperplane.errors) > 0
         up, low = np.where(upward, excesses, -np.inf), np.where(upward, -np.inf, excesses)
-        held[entrants(up, low, block_size(X, len(X), held.sum()), random)] = True
+        held[rows_to_add(up, low, block_size(X, len(X), held.sum()), random)] = True
         rows = np.flatnonzero(held)
         part = on_rows(problem, problem.target[rows], problem.cost[rows])
-        block = solve(X[rows], part, plane.w, beta[rows])
-        plane, beta = Plane.of(X, problem, block.w), np.zeros(len(X))
+        block = solve(X[rows], part, hyperplane.w, beta[rows])
+        hyperplane = Hyperplane.of(X, problem, block.w)
+        beta = np.zeros(len(X))
         beta[rows] = block.beta
-        yield Step([plane], beta, block.dual, block.solver)
+        yield Step([hyperplane], beta, block.dual, block.solver)
 
 
 def _numbered(keys: NDArray[Any]) -> Indices:
+    """Return each key's rank among the distinct keys."""
     return np.searchsorted(np.unique(keys), keys).astype(np.int32)
 
 
-def _nearest_the_kink(problem: LinearProblems, plane: Plane, count: int) -> Indices:
-    nearness = -np.abs(excess(problem, plane.errors))
+def _nearest_the_kink(problem: LinearProblems, hyperplane: Hyperplane, count: int) -> Indices:
+    """Return, in rising order, the `count` rows that are nearest to the kink of their loss."""
+    nearness = -np.abs(excess(problem, hyperplane.errors))
     nearness[problem.cost == 0] = -np.inf
     return np.sort(highest(nearness, count))
 
 
-def _with_sides(problem: LinearProblems, sides: Indices, planes: list[Plane]) -> Indices:
-    for plane in planes:
-        side = np.sign(implied_duals(problem, plane.errors)).astype(np.int8) + 1
+def _with_sides(problem: LinearProblems, sides: Indices, hyperplanes: list[Hyperplane]) -> Indices:
+    """Return each row's history of sides, with a digit appended for each of these hyperplanes."""
+    for hyperplane in hyperplanes:
+        side = np.sign(implied_duals(problem, hyperplane.errors)).astype(np.int8) + 1
         sides = (3 * sides + side) % _HISTORIES
     return sides
 
@@ -131,7 +137,7 @@ def _shares(beta: Array, cost: Array) -> Array:
 def _solve_pooled(
     X: Shards, problem: LinearProblems, w: Array, rows: Indices, pools: Indices, solve: Solver
 ) -> tuple[Block, Array]:
-    """Solve on some rows and the mean of each pool of the others. Also gives β for all rows."""
+    """Return the solution on some rows and the means of the others' pools, and β for all rows."""
     weight = problem.cost.copy()
     weight[rows] = 0.0
     totals = np.bincount(pools, weight)
@@ -153,36 +159,39 @@ def _solve_pooled(
 
 
 def pooled_steps(X: Shards, problem: LinearProblems, w: Array, solve: Solver) -> Iterator[Step]:
-    """For tall data and a loss with a kink, which is linear on either side of it.
+    """Yield rounds for tall data and a loss that is linear on either side of a kink.
 
-    A mean row then stands exactly for rows that are all on one side. Rows near the kink come
+    A mean row then stands exactly for rows that are all on one side. Rows near the kink are fetched
     singly. A pool never mixes different shares of the last β, so the bound can only rise.
     """
-    planes = [Plane.of(X, problem, w)]
+    hyperplanes = [Hyperplane.of(X, problem, w)]
     beta = np.zeros(len(X))
     sides: Indices = np.zeros(len(X), dtype=np.int32)
     while True:
-        sides, best = _with_sides(problem, sides, planes), planes[-1]
+        sides = _with_sides(problem, sides, hyperplanes)
+        best = hyperplanes[-1]
         rows = _nearest_the_kink(problem, best, band_size(X))
         block, beta = _solve_pooled(X, problem, best.w, rows, _pools(problem, beta, sides), solve)
-        trial = Plane.of(X, problem, block.w)
+        trial = Hyperplane.of(X, problem, block.w)
         best = best_between(problem, best, trial)
-        planes = [trial] if best is trial else [trial, best]
-        yield Step(planes, beta, block.dual, block.solver)
+        hyperplanes = [trial] if best is trial else [trial, best]
+        yield Step(hyperplanes, beta, block.dual, block.solver)
 
 
 def _newton_direction(hessian: Array, gradient: Array) -> Array:
+    """Return −H⁺g, with H scaled to a unit diagonal so that the features' units do not matter."""
     scale = np.sqrt(hessian.diagonal())
     scale[scale == 0] = 1.0
     return np.asarray(-(pinvh(hessian / scale / scale[:, None]) @ (gradient / scale)) / scale)
 
 
 def newton_steps(X: Shards, problem: LinearProblems, w: Array, centre: Array) -> Iterator[Step]:
-    """For tall data and a squared loss: Newton's method, on the workers' sums.
+    """Yield rounds of Newton's method, for tall data and a squared loss.
 
-    They are taken about a centre, as an offset would drown the curvature in rounding.
+    The workers take their sums about a centre, as an offset would drown the curvature in rounding.
     """
-    plane, penalty = Plane.of(X, problem, w), penalties(problem, len(w))
+    hyperplane = Hyperplane.of(X, problem, w)
+    penalty = penalties(problem, len(w))
     if X.sparse or not problem.intercept_scale:
         centre = np.zeros(len(centre))
     uncentre = np.eye(len(w))
@@ -190,17 +199,18 @@ def newton_steps(X: Shards, problem: LinearProblems, w: Array, centre: Array) ->
     free = problem.intercept_scale == np.inf
     moving = slice(None if problem.intercept_scale else -1)
     while True:
-        plane = with_best_intercept(problem, plane) if free else plane
-        beta = implied_duals(problem, plane.errors)
+        hyperplane = with_best_intercept(problem, hyperplane) if free else hyperplane
+        beta = implied_duals(problem, hyperplane.errors)
         loss_gradient, hessian = X.newton_sums(beta, 2 * problem.cost * (beta != 0), centre)
         implied = loss_gradient[:-1] + (0.0 if free else loss_gradient[-1] * centre)
         bias_term = 0.0 if free else loss_gradient[-1] * problem.intercept_scale
         gains = beta @ problem.target - np.abs(beta) @ (
-            problem.epsilon + excess(problem, plane.errors) / 2
+            problem.epsilon + excess(problem, hyperplane.errors) / 2
         )
-        yield Step([plane], beta, gains - (implied @ implied + bias_term**2) / 2, "newton")
+        yield Step([hyperplane], beta, gains - (implied @ implied + bias_term**2) / 2, "newton")
 
-        gradient = uncentre.T @ (penalty * plane.w) - loss_gradient
+        gradient = uncentre.T @ (penalty * hyperplane.w) - loss_gradient
         hessian += (uncentre.T * penalty) @ uncentre
         step = uncentre[:, moving] @ _newton_direction(hessian[moving, moving], gradient[moving])
-        plane = best_between(problem, plane, Plane.of(X, problem, plane.w + step))
+        trial = Hyperplane.of(X, problem, hyperplane.w + step)
+        hyperplane = best_between(problem, hyperplane, trial)

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._types import Data
 from .chunks import readable
-from .engine import parcel, require_dask, task
+from .engine import graph_node, require_dask, task
 from .inputs import blank_row, feature_chunks, known_sizes
 
 
@@ -18,15 +18,18 @@ def _apply(method: str, empty: Any, chunk: Data, model: Any) -> Any:
 
 
 def _lazily(method: str, model: Any, X: Data) -> Any:
-    arrays, chunks = require_dask().array, feature_chunks(X)
+    """Return the model's method on X as a lazy Dask array, with a task for each chunk."""
+    arrays = require_dask().array
+    chunks = feature_chunks(X)
     check_is_fitted(model)
     # A copy also keeps a later fit from changing results that are not computed yet.
     model = copy.deepcopy(model)
-    if hasattr(model, "n_jobs"):
+    if "n_jobs" in model.get_params(deep=False):
         model.n_jobs = 1  # Dask already runs a task on each core
     width = model.n_features_in_ if np.isnan(X.shape[1]) else X.shape[1]
     empty = getattr(model, method)(blank_row(X, width))[:0]
-    apply, shared = partial(_apply, method, empty), parcel(model)
+    apply = partial(_apply, method, empty)
+    shared = graph_node(model)
     parts = [
         arrays.from_delayed(task(apply, chunk, shared), (size, *empty.shape[1:]), meta=empty)
         for chunk, size in zip(chunks, known_sizes(X), strict=True)

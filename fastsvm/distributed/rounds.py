@@ -18,7 +18,8 @@ _ROUNDING = 1e-13
 
 class Rounds:
     def __init__(self, job: Job, max_iter: int) -> None:
-        self._job, self._max_iter = job, max_iter
+        self._job = job
+        self._max_iter = max_iter
         self._start = time.monotonic()
         self._checkpoints: list[tuple[float, ...]] = []
         self._best = np.full(3, math.inf)
@@ -28,7 +29,7 @@ class Rounds:
 
     def close(self, report: Report, violation: float, active_rows: int, converged: bool) -> None:
         """Record a round by its report over all rows, and decide whether it was the last."""
-        dual, job = report["dual_objective"], self._job
+        dual = report["dual_objective"]
         seconds = time.monotonic() - self._start
         self._checkpoints.append((self.n_iter, dual, violation, active_rows, seconds))
         marks = np.array([violation, report["primal_objective"], -dual])
@@ -37,9 +38,9 @@ class Rounds:
         self._best = np.minimum(self._best, marks)
         reasons = {
             "converged": converged,
-            "callback": job.report(0, self.n_iter, violation),
+            "callback": self._job.report(0, self.n_iter, violation),
             "max_iter": 0 <= self._max_iter <= self.n_iter,
-            "max_time": time.monotonic() >= job.deadline,
+            "max_time": time.monotonic() >= self._job.deadline,
             "stalled": self._idle >= _PATIENCE,
         }
         self.stop_reason = next((reason for reason, holds in reasons.items() if holds), None)

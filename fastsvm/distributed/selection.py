@@ -25,7 +25,7 @@ def highest(scores: Array, count: int) -> Indices:
     return places[np.argpartition(-scores[places], count)[:count]]
 
 
-def entrants(up: Array, low: Array, count: int, random: np.random.Generator) -> Indices:
+def rows_to_add(up: Array, low: Array, count: int, random: np.random.Generator) -> Indices:
     """Return about `count` rows, given how much each gains if its coefficient goes up or down.
 
     If more violate than fit, the worst are outliers, and would swing the model to the other

@@ -13,13 +13,14 @@ from .._types import Array, Indices, Matrix
 from .._validation import as_dense, as_matrix
 from ..kernels.algebra import Kernel
 from . import chunks
-from .engine import Engine, parcel, task
+from .engine import Engine, graph_node, task
 
 
 class Shards:
-    """It has a shape and gives rows by number, which is all that an estimator asks of its data.
+    """A matrix in chunks of rows on Dask, which has a shape and gives rows by number.
 
-    The rows last fetched stay on the driver, so only new ones travel.
+    That is all that an estimator asks of its data. The rows last fetched stay on the driver, so
+    only new ones travel.
     """
 
     def __init__(
@@ -52,8 +53,7 @@ class Shards:
         wanted = np.unique(rows)
         known = np.isin(self._held_rows, wanted)
         new = np.setdiff1d(wanted, self._held_rows, assume_unique=True)
-        work = [(c, own) for c, own in zip(self._chunks, self._cut(new), strict=True) if len(own)]
-        fetched = self.engine.sweep(chunks.take, work)
+        fetched = self.engine.sweep(chunks.take, self._chunks_with(new))
         self._held = self._stack([self._held[np.flatnonzero(known)], *fetched])
         self._held_rows = np.concatenate([self._held_rows[known], new])
         self.traffic.most_rows_held = max(self.traffic.most_rows_held, len(wanted))
@@ -61,11 +61,9 @@ class Shards:
         return as_matrix(self._held[order[np.searchsorted(wanted, rows)]])
 
     def lazy_rows(self, rows: Indices) -> Any:
-        """A task whose result is these rows, which must rise."""
+        """Return a task whose result is these rows, which must be sorted."""
         pieces = [
-            task(partial(chunks.take, own), chunk, None)
-            for chunk, own in zip(self._chunks, self._cut(rows), strict=True)
-            if len(own)
+            task(partial(chunks.take, own), chunk, None) for chunk, own in self._chunks_with(rows)
         ]
         self.traffic.bytes_between_workers += int(8 * len(rows) * self.row_length)
         return task(chunks.stack, self.sparse, *pieces)
@@ -74,26 +72,34 @@ class Shards:
         return chunks.stack(self.sparse, *parts)
 
     def _cut(self, rows: Indices) -> list[Indices]:
-        """Rising row numbers, as each chunk numbers them."""
+        """Return sorted row numbers split by chunk, each counted from its chunk's first row."""
         parts = np.split(rows, np.searchsorted(rows, self._edges[1:-1]))
         return [
             (part - first).astype(np.int32)
             for part, first in zip(parts, self._edges[:-1], strict=True)
         ]
 
+    def _chunks_with(self, rows: Indices) -> list[tuple[Any, Indices]]:
+        """Return the chunks that hold any of these sorted rows, each with its part of them."""
+        pairs = zip(self._chunks, self._cut(rows), strict=True)
+        return [(chunk, own) for chunk, own in pairs if len(own)]
+
     def _spans(self) -> Iterator[tuple[Any, slice]]:
+        """Return each chunk with the slice of all rows that it holds."""
         return zip(self._chunks, (slice(*ends) for ends in pairwise(self._edges)), strict=True)
 
     def map_chunks(self, function: Callable[..., Any], shared: Any = None) -> list[Any]:
+        """Return function(None, chunk, shared) for each chunk, computed on the workers."""
         return self.engine.sweep(function, [(chunk, None) for chunk in self._chunks], shared)
 
     def column_ranges(self) -> Array:
-        """Rows that hold each column's least and greatest value."""
+        """Return two rows for each chunk, with its columns' least and greatest values."""
         return np.vstack(self.map_chunks(chunks.column_ranges))
 
     def shifted(self, offsets: Array) -> "Shards":
-        """X + offsets."""
-        moved, common = copy.copy(self), parcel(offsets)
+        """Return X + offsets, which the workers compute when it is read."""
+        moved = copy.copy(self)
+        common = graph_node(offsets)
         moved._chunks = [task(shifted, chunk, common) for chunk in self._chunks]
         moved.release()
         return moved
@@ -104,13 +110,13 @@ class Shards:
         return np.array(self.engine.sweep(chunks.moments, work))
 
     def multiply(self, w: Array) -> Array:
-        """Xw."""
+        """Return the product Xw."""
         if not w.any():
             return np.zeros(len(self))
         return np.concatenate(self.map_chunks(chunks.multiply, w))
 
     def take_and_pool(self, rows: Indices, groups: Indices, weight: Array, n_groups: int) -> Matrix:
-        """The given rows, which must rise, and below them each group's weighted sum."""
+        """Return the given sorted rows, and below them each group's weighted sum of rows."""
         work = [
             (chunk, (own, groups[span], weight[span]))
             for (chunk, span), own in zip(self._spans(), self._cut(rows), strict=True)
@@ -120,6 +126,7 @@ class Shards:
         return self._stack([*taken, reduce(np.add, map(as_dense, sums))])
 
     def newton_sums(self, beta: Array, curvature: Array, centre: Array) -> tuple[Array, Array]:
+        """Return the totals of `chunks.newton_sums` over all chunks."""
         work = [(chunk, (beta[span], curvature[span])) for chunk, span in self._spans()]
         gradients, hessians = zip(*self.engine.sweep(chunks.newton_sums, work, centre), strict=True)
         return reduce(np.add, gradients), reduce(np.add, hessians)
@@ -127,7 +134,7 @@ class Shards:
     def kernel_sums(
         self, kernel: Kernel, vectors: Matrix, moves: list[Any], rows: list[Indices]
     ) -> list[Array]:
-        """Each move's values on its own list of rows, all in one pass."""
+        """Return each move's values on its own list of rows, all computed in one pass."""
         orders = [np.argsort(own, kind="stable") for own in rows]
         cuts = zip(*(self._cut(r[o]) for r, o in zip(rows, orders, strict=True)), strict=True)
         work = [(c, own) for c, own in zip(self._chunks, cuts, strict=True) if any(map(len, own))]

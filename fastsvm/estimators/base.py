@@ -9,6 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 from .._estimator import Estimator, View
+from .._model.reports import Reports
 from .._parameters import BOOLEAN, N_JOBS, NON_NEGATIVE, NONE, POSITIVE, Rule, integer
 from .._runtime import Job
 from .._solvers.backend import LOCAL, Backend
@@ -21,7 +22,10 @@ Self = TypeVar("Self", bound="CertifiedEstimator")
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class CertifiedEstimator(CallbackSupportMixin, Estimator, metaclass=ABCMeta):
-    """A subclass states its `_rules` and implements `_fit`, which leaves the estimator as it is."""
+    """An estimator whose fit reports how far from the optimum it ended.
+
+    A subclass gives its `_rules` and implements `_fit`, which must not change the estimator.
+    """
 
     _rules: ClassVar[dict[str, Rule]] = {
         "tol": POSITIVE,
@@ -71,6 +75,7 @@ class CertifiedEstimator(CallbackSupportMixin, Estimator, metaclass=ABCMeta):
     def _fit_on(
         self: Self, backend: Backend, X: Data, y: Data, sample_weight: Data, /, **params: Any
     ) -> Self:
+        """Fit through a backend and return self. Warn if the fit did not converge."""
         self._check_parameters()
         before = self._fitted
         earlier = before if self.warm_start and before and before.record else None
@@ -86,13 +91,15 @@ class CertifiedEstimator(CallbackSupportMixin, Estimator, metaclass=ABCMeta):
         else:
             with Job(self.n_jobs, self.max_time) as job:
                 self._fitted = self._fit(backend, X, y, sample_weight, earlier, job)
-        if not self._fitted.reports.converged:
-            warnings.warn(self._explain_early_stop(), ConvergenceWarning, stacklevel=3)
+        reports = self._fitted.reports
+        if not reports.converged:
+            warnings.warn(self._explain_early_stop(reports), ConvergenceWarning, stacklevel=3)
         return self
 
     def _watched_fit(
         self, backend: Backend, X: Data, y: Data, weight: Data, earlier: Any, metadata: Any
     ) -> None:
+        """Fit while reporting to the progress bar and to scikit-learn's callbacks."""
         with Job(self.n_jobs, self.max_time) as job, watch(self, X, y, metadata, job) as listener:
             job.listener = listener
             self._fitted = self._fit(backend, X, y, weight, earlier, job)
@@ -108,12 +115,16 @@ class CertifiedEstimator(CallbackSupportMixin, Estimator, metaclass=ABCMeta):
     ) -> Any:
         """Return the fitted value. `earlier` is None, or a fit to start from if it suits."""
 
-    def _explain_early_stop(self) -> str:
-        return str(self._fitted.reports.explain_early_stop(self.get_params(), is_classifier(self)))
+    def _needs_record(self) -> bool:
+        return self.warm_start
+
+    def _explain_early_stop(self, reports: Reports) -> str:
+        """Return the text of the ConvergenceWarning."""
+        return reports.explain_early_stop(self.get_params(), is_classifier(self))
 
     @property
     def converged_(self) -> bool | None:
-        """Whether every binary model met ``tol``. It is None for an imported model."""
+        """Return whether every binary model met ``tol``, or None for an imported model."""
         reports = self._require_fitted().reports
         return None if reports is None else bool(reports.converged)
 
@@ -128,7 +139,7 @@ class CertifiedEstimator(CallbackSupportMixin, Estimator, metaclass=ABCMeta):
         return fitted
 
     def optimization_report(self) -> list[Report]:
-        """How far from optimal the fit ended.
+        """Return how far from optimal each binary model's fit ended.
 
         Returns
         -------
@@ -152,10 +163,13 @@ class CertifiedEstimator(CallbackSupportMixin, Estimator, metaclass=ABCMeta):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class BaseSVM(CertifiedEstimator, DecisionFunction):
-    """Its fitted value is a FittedSVM, with one model of all the rows."""
+    """A certified estimator with one model of all the rows, unlike the local estimators."""
+
+    def _job(self) -> Job:
+        return Job(self.n_jobs)
 
     def dual_problem(self, model: int = 0) -> dict[str, Any]:
-        """One binary model's problem in textbook form, with its solution.
+        """Return one binary model's problem in textbook form, with its solution.
 
         Minimise ½αᵀQα + pᵀα over 0 ≤ α ≤ u with sᵀα = r, where Q = ssᵀ ∘ K. It needs the
         training record, which pickles and model files leave out by default.

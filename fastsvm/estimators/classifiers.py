@@ -32,7 +32,7 @@ class SVC(OneVsOneSVM):
         "linear", "poly", "rbf", "sigmoid", "laplacian", "matern", "chi2", "cosine", "tanimoto",
         "precomputed", a :class:`Kernel`, or a function of two data sets that returns their matrix.
     degree : int, default=3
-        Of the polynomial kernel.
+        The degree of the polynomial kernel.
     gamma : {"scale", "auto", "gram_variance"}, float or array-like, default="scale"
         "scale" is 1 / (n_features · variance of X). The distances of "laplacian" and "chi2" are not
         squared, so for them it is that times the size of a typical entry.
@@ -58,7 +58,7 @@ class SVC(OneVsOneSVM):
     warm_start : bool, default=False
         Whether to start from the last solution. The optimum is the same.
     max_time : float, default=None
-        Seconds, after which the fit winds up with a usable model and a warning.
+        Seconds, after which the fit stops early with a usable model and a warning.
     history : bool, default=False
         Whether to keep ``optimization_history_``.
     check_psd : bool, default=False
@@ -88,7 +88,8 @@ class SVC(OneVsOneSVM):
     class_pairs_ : ndarray of shape (n_pairs, 2)
         The classes of each binary model, for one-vs-one.
     probA_ : ndarray of shape (n_pairs,)
-        A pair's first class has the probability 1 / (1 + exp(A·f + B)), where f speaks for it.
+        A pair's first class has the probability 1 / (1 + exp(A·f + B)), where the decision value f
+        is signed to be positive for that class.
     probB_ : ndarray of shape (n_pairs,)
     temperature_ : float
         For one-vs-rest, the probabilities are the softmax of the decision values over this, plus
@@ -98,10 +99,10 @@ class SVC(OneVsOneSVM):
         The training row of each support vector.
     support_vectors_ : {ndarray, sparse matrix} of shape (n_vectors, n_features)
     n_support_ : ndarray
-        The number of vectors in each class, or without pairs in all.
-    dual_coef_ : {ndarray, sparse matrix} of shape (n_lines, n_vectors)
-        Laid out as in scikit-learn, or without pairs a line for each output. Like all fitted arrays
-        it is read-only: assign a new one.
+        The number of vectors in each class for one-vs-one, and otherwise their total.
+    dual_coef_ : {ndarray, sparse matrix} of shape (n_rows, n_vectors)
+        For one-vs-one, n_classes − 1 rows laid out as in scikit-learn, and otherwise a row for each
+        output. Like all fitted arrays it is read-only: assign a new one.
     coef_ : {ndarray, sparse matrix} of shape (n_binary_models, n_features)
         The weights of the features, with a linear kernel.
     intercept_ : ndarray of shape (n_binary_models,)
@@ -160,18 +161,21 @@ class SVC(OneVsOneSVM):
         tags.classifier_tags.multi_label = True
         return tags
 
+    def _solver(self) -> str:
+        return "block_smo" if self.solver == "auto" else self.solver
+
     def _classification(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
         if has_columns(y):
             return by_label(self, X, y, sample_weight)
-        stated = super()._classification(X, y, sample_weight)
-        if self.multi_class == "ovo" or len(stated.described["classes"]) == 2:
-            return stated
+        formulation = super()._classification(X, y, sample_weight)
+        if self.multi_class == "ovo" or len(formulation.described["classes"]) == 2:
+            return formulation
         if self.decision_function_shape == "ovo":
             raise ValueError(
                 'multi_class="ovr" has no pairs for decision_function_shape="ovo" to show. Change '
                 "either."
             )
-        return by_class(stated)
+        return by_class(formulation)
 
     def _box(self, labels: Indices, weight: Array) -> tuple[str, Array, float]:
         return "c_svc", scaled_weights(float(self.C), weight), 0.0

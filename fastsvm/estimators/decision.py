@@ -13,7 +13,7 @@ from .._validation import check_new_data
 
 
 class DecisionFunction(Estimator):
-    """An estimator whose fitted value has a `model`."""
+    """An estimator whose fitted value has a `model`, with the methods that evaluate it."""
 
     intercept_ = View("model.intercept")
 
@@ -23,7 +23,8 @@ class DecisionFunction(Estimator):
         return tags
 
     def _job(self) -> Job:
-        return Job(getattr(self, "n_jobs", None))
+        """Return the job for one prediction. An estimator that has `n_jobs` overrides this."""
+        return Job()
 
     def _predict(self, X: Data, answer: str = "decisions") -> Any:
         """Return a column for each binary model, or the answer that the model's head gives."""
@@ -43,7 +44,7 @@ class DecisionFunction(Estimator):
         return model
 
     def decision_gradient(self, X: Data, model: int = 0) -> Array:
-        """The gradient of the decision function, or of a regressor's prediction, at each row.
+        """Return the gradient of the decision function, or of a prediction, at each row.
 
         The Laplacian kernel has kinks, where sign(0) counts as 0. Callable and precomputed
         kernels have no gradient.
@@ -71,7 +72,7 @@ class DecisionFunction(Estimator):
             return np.asarray(expansion.gradients(self._check_new_data(X), job))
 
     def decision_hessian(self, X: Data, model: int = 0) -> Array:
-        """The second derivatives of the decision function at each row.
+        """Return the second derivatives of the decision function at each row.
 
         Laplacian, callable and precomputed kernels have none.
 
@@ -97,7 +98,7 @@ class DecisionFunction(Estimator):
         )
 
     def rkhs_distance(self, X: Data, model: int = 0) -> Array:
-        """Each row's signed distance from the boundary in feature space, f(x) / ‖w‖.
+        """Return each row's signed distance from the boundary in feature space, f(x) / ‖w‖.
 
         Only for a linear kernel is that a distance in the space of X.
 

@@ -15,7 +15,7 @@ Self = TypeVar("Self", bound="HyperplaneClassifier")
 
 
 class HyperplaneClassifier(ClassifierMixin):
-    """One hyperplane for two classes, and otherwise one for each class."""
+    """A classifier with one hyperplane for two classes, and otherwise one for each class."""
 
     _fitted: Any
 
@@ -23,7 +23,7 @@ class HyperplaneClassifier(ClassifierMixin):
     coef_ = View("model.coef")
 
     def decision_function(self, X: Data) -> Array:
-        """X @ coef_.T + intercept_.
+        """Return the scores X @ coef_.T + intercept_.
 
         Parameters
         ----------
@@ -38,7 +38,7 @@ class HyperplaneClassifier(ClassifierMixin):
 
     @returns("ndarray of shape (n_samples,)")
     def predict(self, X: Data) -> Any:
-        """The class with the highest score, or the labels whose scores are positive."""
+        """Return each row's class with the highest score, or its labels with positive scores."""
         winners = self._predict(X, "winners")
         return self._fitted.model.labels_of(winners)
 

@@ -1,4 +1,4 @@
-"""What the five kernel estimators share: the kernel, and the way from a formulation to a model."""
+"""What the kernel estimators share: the kernel, and the way from a formulation to a model."""
 
 import warnings
 from abc import abstractmethod
@@ -33,7 +33,10 @@ from .base import BaseSVM
 
 
 def _with_offsets(model: KernelModel, shift: Array) -> KernelModel:
-    """The linear model of X − shift, as one of X. Only its weights cancel the shift exactly."""
+    """Return a linear model that was fitted on X − shift as a model of X itself.
+
+    It keeps its weights as solved, since Σ coef·x on the shifted vectors would lose digits.
+    """
     vectors = shifted(model.support_vectors, shift)
     return replace(
         model,
@@ -48,7 +51,8 @@ def _warn_of_folds_cut_short(solutions: Solutions) -> None:
     if solutions.fold_stops is None or not solutions.reports.converged:
         return
     reasons = {STOP_REASONS[stop] for stop in np.unique(solutions.fold_stops)}
-    if limits := reasons & {"max_iter", "max_time", "callback"}:
+    limits = reasons & {"max_iter", "max_time", "callback"}
+    if limits:
         warnings.warn(
             f"The model converged, but {' and '.join(sorted(limits))} cut short the folds "
             "behind predict_proba, so its probabilities may be off. Allow the fit more.",
@@ -59,6 +63,8 @@ def _warn_of_folds_cut_short(solutions: Solutions) -> None:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class KernelParameters:
+    """The parameters of the kernel and of its solver, which local estimators have too."""
+
     kernel: Any = "rbf"
     degree: int = 3
     gamma: Any = "scale"
@@ -71,7 +77,7 @@ class KernelParameters:
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class KernelSVM(KernelParameters, BaseSVM):
-    """A subclass states its formulation."""
+    """The base of the kernel estimators, each of which implements `_formulate`."""
 
     _fitted_kind: ClassVar[type[FittedKernelSVM]] = FittedKernelSVM
     _rules: ClassVar[dict[str, Rule]] = {
@@ -103,27 +109,31 @@ class KernelSVM(KernelParameters, BaseSVM):
 
     @property
     def coef_(self) -> Any:
-        """The weights of the features, a row for each binary model. Linear kernel only."""
+        """Return the features' weights, a row for each binary model. Linear kernel only."""
         if self._fitted is None or self._fitted.model.kernel != LINEAR:
             raise AttributeError("coef_ is only available when using a linear kernel")
         return self._fitted.model.weights
 
     @property
     def feature_importances_(self) -> Array:
-        """Each feature's share of the decision function's variation among the support vectors."""
+        """Return each feature's share of the decision function's variation among the vectors."""
         if self._fitted is None or not self._fitted.model.has_formula:
             raise AttributeError("feature_importances_ needs a fitted model with a built-in kernel")
         return np.asarray(self._fitted.model.importances)
 
     @abstractmethod
-    def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation: ...
+    def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
+        """Check the targets and weights, and return the problems that the fit must solve."""
 
-    def _with_kernel(self, stated: Formulation, X: Data, kernel: Any) -> Formulation:
-        """For a formulation that depends on the kernel, once that is settled."""
-        return stated
+    def _with_kernel(self, formulation: Formulation, X: Data, kernel: Any) -> Formulation:
+        """Return the formulation with whatever depends on the kernel's values filled in."""
+        return formulation
 
     def _read(self, backend: Backend, X: Data) -> tuple[Data, Features]:
-        """A callable may take anything, such as strings, so its input is left alone."""
+        """Return the checked training data and its features.
+
+        A callable kernel may take anything, such as strings, so its input is left alone.
+        """
         if callable(self.kernel) and not isinstance(self.kernel, Kernel):
             return X, Features()
         is_plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2 and X.size
@@ -132,14 +142,17 @@ class KernelSVM(KernelParameters, BaseSVM):
         return (check_training_data if self.kernel == "precomputed" else backend.read)(self, X)
 
     def _resolve_gamma(self, backend: Backend, X: Data, weight: Array, job: Job) -> Any:
-        """Or 0, if the kernel does not use the parameter."""
+        """Return the value of the parameter `gamma`, or 0 if the kernel does not use it."""
         has_gamma = isinstance(self.kernel, str) and "gamma" in PARAMETERS[self.kernel]
         return backend.resolve_gamma(self.gamma, X, weight, job, self.kernel) if has_gamma else 0.0
 
     def _settle_kernel(
         self, backend: Backend, X: Data, weight: Array, job: Job
     ) -> tuple[Matrix, Kernel | None, Any]:
-        """What the solver reads, X and a kernel or a Gram matrix and None, and the value of γ."""
+        """Return the solver's data, its kernel and the value of γ.
+
+        For a callable or precomputed kernel, these are the Gram matrix, None and 0.
+        """
         if isinstance(self.kernel, Kernel):
             return X, self.kernel, 0.0
         if callable(self.kernel):
@@ -149,15 +162,18 @@ class KernelSVM(KernelParameters, BaseSVM):
         gamma = self._resolve_gamma(backend, X, weight, job)
         return X, Kernel(self.kernel, gamma, self.degree, self.coef0), gamma
 
+    def _solver(self) -> str:
+        """Return the core's name for the solver. Only SVC offers a choice."""
+        return "block_smo"
+
     def _settings(self) -> Settings:
-        solver = getattr(self, "solver", "auto")
         return Settings(
             self.tol,
             min(self.max_iter, 2**62),
             affordable_mebibytes(self.cache_size),
             self.shrinking,
             self.history,
-            "block_smo" if solver == "auto" else solver,
+            self._solver(),
             products=self.warm_start,
         )
 
@@ -165,21 +181,22 @@ class KernelSVM(KernelParameters, BaseSVM):
         self, backend: Backend, X: Data, y: Data, sample_weight: Data, earlier: Any, job: Job
     ) -> FittedKernelSVM:
         X, features = self._read(backend, X)
-        stated = self._formulate(X, y, sample_weight)
-        return self._solve(backend, X, features, stated, earlier, job)
+        formulation = self._formulate(X, y, sample_weight)
+        return self._solve(backend, X, features, formulation, earlier, job)
 
     def _solve(
         self,
         backend: Backend,
         X: Data,
         features: Features,
-        stated: Formulation,
+        formulation: Formulation,
         earlier: Any,
         job: Job,
     ) -> FittedKernelSVM:
-        data, kernel, gamma = self._settle_kernel(backend, X, stated.sample_weight, job)
-        stated = self._with_kernel(stated, X, kernel or self.kernel)
-        problems, bounds, labels = stated.problems, stated.bounds, stated.labels
+        """Solve a formulation on checked data, and return the fitted value."""
+        data, kernel, gamma = self._settle_kernel(backend, X, formulation.sample_weight, job)
+        formulation = self._with_kernel(formulation, X, kernel or self.kernel)
+        problems, bounds, labels = formulation.problems, formulation.bounds, formulation.labels
         job.n_models = len(problems)
         if self.check_psd:
             require_psd(data, kernel, bounds.reshape(len(bounds), -1).max(axis=1), job)
@@ -187,43 +204,50 @@ class KernelSVM(KernelParameters, BaseSVM):
         # Where the coefficients add up to 0, only the intercept sees these offsets.
         shift = backend.large_offsets(data) if kernel == LINEAR and problems.adds_to_zero else None
         data = data if shift is None else backend.shifted(data, -shift)
-        level = large_offsets(np.atleast_2d(problems.targets).T) if problems.regresses else None
-        if level is not None:
-            problems = replace(problems, target=(problems.targets.T - level).T)
+        target_shift = None
+        if problems.regresses:
+            target_shift = large_offsets(np.atleast_2d(problems.targets).T)
+        if target_shift is not None:
+            problems = replace(problems, target=(problems.targets.T - target_shift).T)
 
-        start, known = None, f"{kernel!r}{backend.digest(data)}" if self.warm_start else ""
-        classes: Any = stated.described.get("classes")
+        start = None
+        # Identifies the kernel and the data, so that a warm start knows whether Kβ still holds.
+        inputs_key = f"{kernel!r}{backend.digest(data)}" if self.warm_start else ""
+        classes: Any = formulation.described.get("classes")
         if earlier and np.array_equal(earlier.model.classes, classes):
-            start = warm_start(earlier.model, earlier.record, problems, bounds, labels, known)
+            start = warm_start(earlier.model, earlier.record, problems, bounds, labels, inputs_key)
         gram = backend.shared_gram(data, kernel, problems.n_variants, self._settings(), job)
         solutions, calibration = solve_and_calibrate(
-            backend.solve, gram, stated._replace(problems=problems), start, job
+            backend.solve, gram, formulation._replace(problems=problems), start, job
         )
         _warn_of_folds_cut_short(solutions)
 
-        model = self._model(X, data, kernel, gamma, stated, solutions, **calibration)
+        model = self._model(X, data, kernel, gamma, formulation, solutions, **calibration)
         reports = solutions.reports
-        if shift is not None or level is not None:
+        if shift is not None or target_shift is not None:
+            # Putting the offsets back rounds each intercept in proportion to these sizes.
             sizes = np.zeros(len(reports))
             if shift is not None:
-                model, sizes = _with_offsets(model, shift), abs(model.weights) @ np.abs(shift)
-            if level is not None:
-                model, sizes = replace(model, intercept=model.intercept + level), sizes + abs(level)
+                sizes = abs(model.weights) @ np.abs(shift)
+                model = _with_offsets(model, shift)
+            if target_shift is not None:
+                sizes = sizes + abs(target_shift)
+                model = replace(model, intercept=model.intercept + target_shift)
             reports = reports.after_rounding(sizes, self.tol * problems.unit)
         record = KernelRecord(
             bounds=bounds,
             labels=labels,
-            targets=stated.targets,
+            targets=formulation.targets,
             nu=problems.nu,
             scales=solutions.scale,
-            fingerprint=fingerprint(known, problems, solutions.coef) if known else None,
-            products=solutions.products if known else None,
-            drift=solutions.drift if known and solutions.products is not None else None,
+            fingerprint=fingerprint(inputs_key, problems, solutions.coef) if inputs_key else None,
+            products=solutions.products if inputs_key else None,
+            drift=solutions.drift if inputs_key and solutions.products is not None else None,
         )
         return FittedKernelSVM(
             features=features,
             model=model,
-            class_weight=stated.class_weight,
+            class_weight=formulation.class_weight,
             reports=reports,
             record=record,
         )
@@ -234,21 +258,22 @@ class KernelSVM(KernelParameters, BaseSVM):
         data: Matrix,
         kernel: Kernel | None,
         gamma: Any,
-        stated: Formulation,
+        formulation: Formulation,
         solutions: Solutions,
         **fields: Any,
     ) -> KernelModel:
-        if stated.problems.regresses:
+        """Return the model of the solutions. `data` is what the solver read in place of X."""
+        if formulation.problems.regresses:
             tubes = solutions.epsilon
             fields["epsilon"] = float(tubes[0]) if len(tubes) == 1 else tubes
         model = model_of(
             data,
             kernel or self.kernel,
-            stated.problems,
+            formulation.problems,
             solutions,
             gamma=gamma,
             shape_fit=tuple(X.shape) if hasattr(X, "shape") else (count_rows(X),),
-            **stated.described,
+            **formulation.described,
             **fields,
         )
         if kernel is None and callable(self.kernel):

@@ -24,10 +24,17 @@ from .base import BaseSVM
 _MOST_VARIABLES, _LEAST_PROBLEMS = 2**19, 8
 
 
-class Hyperplanes(NamedTuple):
-    planes: Array  # each ends in its intercept
+class LinearSolution(NamedTuple):
+    """The solved binary models of a linear fit."""
+
+    hyperplanes: Array  # a row for each: its coefficients, and then its intercept
     record: LinearRecord
     reports: Reports
+
+
+def starting_hyperplanes(earlier: FittedLinearSVM | None, n_models: int, X: Matrix) -> Array:
+    """Return the hyperplanes of an earlier fit to start from, or else zeros."""
+    return earlier.model.hyperplanes() if earlier else np.zeros((n_models, X.shape[1] + 1))
 
 
 def with_duals(record: LinearRecord, parts: list[tuple[Any, Array]]) -> LinearRecord:
@@ -38,7 +45,10 @@ def with_duals(record: LinearRecord, parts: list[tuple[Any, Array]]) -> LinearRe
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class LinearSVM(BaseSVM):
-    """A subclass states its problems as a training record that has no dual variables yet."""
+    """The base of the linear estimators.
+
+    A subclass describes its problems as a training record that has no dual variables yet.
+    """
 
     _fitted_kind = FittedLinearSVM
     _rules: ClassVar[dict[str, Rule]] = {
@@ -65,8 +75,9 @@ class LinearSVM(BaseSVM):
     random_state: Any = None
 
     def _check_dual(self, penalty: str, loss: str) -> None:
-        """`dual` chooses nothing here, but what scikit-learn refuses is still refused."""
-        squared, is_chosen = loss.startswith("squared"), not isinstance(self.dual, str)
+        """Refuse the combinations that scikit-learn refuses, although `dual` has no effect."""
+        squared = loss.startswith("squared")
+        is_chosen = not isinstance(self.dual, str)
         if penalty == "l1" and not squared:
             verdict = "is not supported"
         elif is_chosen and (self.dual if penalty == "l1" else not (squared or self.dual)):
@@ -80,6 +91,7 @@ class LinearSVM(BaseSVM):
         )
 
     def _intercept_scale(self) -> float:
+        """Return s in the intercept's penalty ½(b/s)²: 0 for none, and ∞ for a free one."""
         if not self.fit_intercept:
             return 0.0
         return float(self.intercept_scaling) if self.penalize_intercept else math.inf
@@ -92,12 +104,12 @@ class LinearSVM(BaseSVM):
         return LinearSettings(self.tol, min(self.max_iter, 2**61), solver, seed, self.history)
 
     @staticmethod
-    def _if_suitable(earlier: Any, record: LinearRecord, X: Matrix, n_planes: int) -> Any:
+    def _usable_start(earlier: Any, record: LinearRecord, X: Matrix, n_models: int) -> Any:
         """Return the last fit if this one can start from it, and otherwise None."""
         if earlier is None or len(earlier.record.bounds) > X.shape[0]:
             return None
         kinds = {(each.penalty, each.crammer_singer) for each in (earlier.record, record)}
-        same_shape = earlier.model.weights.shape == (n_planes, X.shape[1])
+        same_shape = earlier.model.weights.shape == (n_models, X.shape[1])
         return earlier if len(kinds) == 1 and same_shape else None
 
     def _solve_each(
@@ -105,43 +117,48 @@ class LinearSVM(BaseSVM):
         backend: Backend,
         X: Matrix,
         problems_of: Callable[[range], LinearProblems],
-        planes: Array,
+        hyperplanes: Array,
         record: LinearRecord,
-        earlier: LinearRecord | None,
+        earlier: FittedLinearSVM | None,
         job: Job,
         step: int = 0,
-    ) -> Hyperplanes:
-        """Solve a problem for each of the planes, which are its start and are overwritten.
+    ) -> LinearSolution:
+        """Return the solution of one problem for each hyperplane, which it starts from.
 
-        `step` of them go in one call, or by default as many as the memory allows.
+        The hyperplanes are overwritten. `step` problems go in one call of the core, or by default
+        as many as the memory allows.
         """
         n = X.shape[0]
         settings = self._settings(record.penalty)
         step = step or max(_MOST_VARIABLES // n, _LEAST_PROBLEMS)
-        duals, reports, job.n_models = [], [], len(planes)
-        for first in range(0, len(planes), step):
-            some = range(first, min(first + step, len(planes)))
+        last = earlier.record if earlier else None
+        job.n_models = len(hyperplanes)
+        duals, reports = [], []
+        for first in range(0, len(hyperplanes), step):
+            some = range(first, min(first + step, len(hyperplanes)))
             beta = np.zeros((len(some), n))
-            if earlier is not None:  # variables at a bound tend to stay there, so they grow with it
-                m, bounds = len(earlier.bounds), earlier.for_output(first).bounds
-                old = earlier.beta(first * m, len(some) * m).reshape(-1, m)
+            if last is not None:  # variables at a bound tend to stay there, so they grow with it
+                m = len(last.bounds)
+                bounds = last.for_output(first).bounds
+                old = last.beta(first * m, len(some) * m).reshape(-1, m)
                 beta[:, :m] = (
                     old / np.where(bounds, bounds, np.inf) * record.for_output(first).bounds[:m]
                 )
-            part = job.part(len(some) / (len(planes) - first))
-            w = planes[first : some.stop]
+            part = job.part(len(some) / (len(hyperplanes) - first))
+            w = hyperplanes[first : some.stop]
             reports.append(backend.solve_linear(X, problems_of(some), w, beta, settings, part))
             job.models_done += len(some)
             (positions,) = beta.ravel().nonzero()
             duals.append((positions + first * n, beta.ravel()[positions]))
-        return Hyperplanes(planes, with_duals(record, duals), Reports.joined(reports))
+        return LinearSolution(hyperplanes, with_duals(record, duals), Reports.joined(reports))
 
     def _fitted_value(
-        self, features: Features, solved: Hyperplanes, coef: Array, means: Array, **fields: Any
+        self, features: Features, solved: LinearSolution, coef: Array, means: Array, **fields: Any
     ) -> FittedLinearSVM:
+        """Return the fitted value of a solution. `means` are those of the training columns."""
         model = LinearModel(
             coef=coef.copy(order="F"),  # as prediction reads it
-            intercept=solved.planes[:, -1].copy() if self.fit_intercept else 0.0,
+            intercept=solved.hyperplanes[:, -1].copy() if self.fit_intercept else 0.0,
             total_cost=float(solved.record.bounds.sum()),
             mean=training_mean(means, coef),
             **fields,
@@ -150,9 +167,9 @@ class LinearSVM(BaseSVM):
             features=features, model=model, reports=solved.reports, record=solved.record
         )
 
-    def _explain_early_stop(self) -> str:
-        explanation = super()._explain_early_stop()
-        if not self._fitted.reports.stopped_by("max_iter").any():
+    def _explain_early_stop(self, reports: Reports) -> str:
+        explanation = super()._explain_early_stop(reports)
+        if not reports.stopped_by("max_iter").any():
             return explanation
         # Programs filter this warning by scikit-learn's words, and filters match from the start.
         return f"Liblinear failed to converge, increase the number of iterations. {explanation}"

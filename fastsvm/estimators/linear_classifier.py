@@ -20,25 +20,24 @@ from .._solvers.problems import scaled_weights
 from .._types import Array, Data, Matrix
 from .._validation import (
     check_class_weight,
-    check_indicator,
     check_labels,
     check_matrix,
     check_sample_weight,
     has_columns,
-    label_weights,
 )
 from .hyperplanes import HyperplaneClassifier
-from .linear_base import Hyperplanes, LinearSVM, with_duals
+from .linear_base import LinearSolution, LinearSVM, starting_hyperplanes, with_duals
+from .one_vs_rest import read_labels
 from .probability import Probabilities
 
 # The folds only feed a sigmoid or a temperature, which a smaller gap would not change.
 _FOLD_GAP = 1e-3
 
 
-def _moved(planes: Array, origin: Array) -> Array:
+def _with_origin(hyperplanes: Array, origin: Array) -> Array:
     """Return the same hyperplanes, each ending in its intercept, as functions of X − origin."""
-    moved = planes.copy()
-    moved[..., -1] += planes[..., :-1] @ origin
+    moved = hyperplanes.copy()
+    moved[..., -1] += hyperplanes[..., :-1] @ origin
     return moved
 
 
@@ -134,6 +133,7 @@ class LinearSVC(HyperplaneClassifier, LinearSVM, Probabilities):
         return tags
 
     def _check_combination(self, crammer_singer: bool) -> None:
+        """Raise ValueError if the parameters are each valid but do not go together."""
         if not crammer_singer:
             self._check_dual(self.penalty, self.loss)
         if (crammer_singer or self.penalty == "l1") and self.solver != "auto":
@@ -157,14 +157,15 @@ class LinearSVC(HyperplaneClassifier, LinearSVM, Probabilities):
                 raise ValueError(
                     'Several labels need multi_class="ovr". Or y should be a 1d array.'
                 )
-            signs, label_values = check_indicator(X, y)
-            own = check_sample_weight(sample_weight, len(signs))
-            weight, rows = label_weights(self.class_weight, signs, own), {"targets": signs}
-            described = {"classes": np.arange(signs.shape[1]), "label_values": label_values}
+            signs, row_weight, weight, described = read_labels(
+                X, y, sample_weight, self.class_weight
+            )
+            rows = {"targets": signs}
         else:
             classes, labels = check_labels(self, X, y)
-            own = check_sample_weight(sample_weight, len(labels))
-            weight = own * check_class_weight(self.class_weight, classes, labels, own)[labels]
+            row_weight = check_sample_weight(sample_weight, len(labels))
+            by_class = check_class_weight(self.class_weight, classes, labels, row_weight)
+            weight = row_weight * by_class[labels]
             rows = {"labels": labels.astype(np.int32)}
             described = {"classes": classes, "present": np.bincount(labels, weight) > 0}
         record = LinearRecord(
@@ -175,7 +176,7 @@ class LinearSVC(HyperplaneClassifier, LinearSVM, Probabilities):
             intercept_scale=self._intercept_scale(),
             **cast(Any, rows),
         )
-        return record, own, described
+        return record, row_weight, described
 
     def _fit(
         self, backend: Backend, X: Data, y: Data, sample_weight: Data, earlier: Any, job: Job
@@ -184,68 +185,83 @@ class LinearSVC(HyperplaneClassifier, LinearSVM, Probabilities):
         X, features = backend.read(self, X)
         record, weight, described = self._formulate(X, y, sample_weight)
         same_classes = earlier and np.array_equal(earlier.model.classes, described["classes"])
-        earlier = self._if_suitable(earlier, record, X, record.n_planes) if same_classes else None
+        earlier = self._usable_start(earlier, record, X, record.n_planes) if same_classes else None
         means = backend.column_means(X, weight)
 
-        def fit(model: Any, record: LinearRecord, earlier: Any, job: Job) -> Any:
+        def fit(model: LinearSVC, record: LinearRecord, earlier: Any, job: Job) -> FittedLinearSVM:
             solve = model._crammer_singer if record.crammer_singer else model._one_vs_rest
             solved = solve(backend, X, record, described.get("present"), earlier, job)
-            return model._fitted_value(features, solved, solved.planes[:, :-1], means, **described)
+            coef = solved.hyperplanes[:, :-1]
+            return model._fitted_value(features, solved, coef, means, **described)
 
         if not self.probability:
-            return cast(FittedLinearSVM, fit(self, record, earlier, job))
+            return fit(self, record, earlier, job)
         whole = fit(self, record, earlier, job.part(0.5))
         rough = self._with(tol=max(self.tol, _FOLD_GAP))
 
         def values_of(held: Any, share: float) -> Array:
-            part = replace(record, bounds=(record.bounds.T * ~held).T)
-            model = (
-                fit(rough, part, whole, job.part(share, watched=False)).model
-                if held.any()
-                else whole.model
-            )
-            return np.asarray(model.predict(X, job))
+            """Return the decision values of all rows, by a model fitted without the `held` ones."""
+            fitted = whole
+            if held.any():
+                part = replace(record, bounds=(record.bounds.T * ~held).T)
+                fitted = fit(rough, part, whole, job.part(share, watched=False))
+            return np.asarray(fitted.model.predict(X, job))
 
         random = check_random_state(0 if self.random_state is None else self.random_state)
         calibration = calibrate_planes(values_of, record, weight, random)
-        return cast(FittedLinearSVM, replace(whole, model=replace(whole.model, **calibration)))
+        return replace(whole, model=replace(whole.model, **calibration))
 
     def _one_vs_rest(
         self, backend: Backend, X: Matrix, record: Any, present: Any, earlier: Any, job: Job
-    ) -> Hyperplanes:
+    ) -> LinearSolution:
+        """Return the solution with a hyperplane for each class or label, or one for two classes."""
         scale = record.intercept_scale
 
         def problems_of(some: range) -> LinearProblems:
             cost = record.for_output(some.start).bounds
             return LinearProblems(record.signs(some), cost, True, record.squared, scale)
 
-        shape = record.n_planes, X.shape[1] + 1
-        planes = earlier.model.hyperplanes() if earlier else np.zeros(shape)
+        hyperplanes = starting_hyperplanes(earlier, record.n_planes, X)
         # The core centres far-off columns only under the squared penalty.
         offsets = large_offsets(X) if record.penalty == "l1" and scale == math.inf else None
         if offsets is not None:
-            X, planes = shifted_columns(X, -offsets), _moved(planes, offsets)
-        duals = earlier and earlier.record
-        step = int(record.bounds.ndim == 2)  # the problems of one call share their costs
-        solved = self._solve_each(backend, X, problems_of, planes, record, duals, job, step)
-        return solved if offsets is None else solved._replace(planes=_moved(planes, -offsets))
+            X = shifted_columns(X, -offsets)
+            hyperplanes = _with_origin(hyperplanes, offsets)
+        # The problems of one call share their costs, so labels with their own go one at a time.
+        step = 1 if record.bounds.ndim == 2 else 0
+        solved = self._solve_each(backend, X, problems_of, hyperplanes, record, earlier, job, step)
+        return (
+            solved
+            if offsets is None
+            else solved._replace(hyperplanes=_with_origin(hyperplanes, -offsets))
+        )
 
     def _crammer_singer(
         self, backend: Backend, X: Matrix, record: Any, present: Any, earlier: Any, job: Job
-    ) -> Hyperplanes:
-        """A class without weight takes no part: its score would change the others' losses."""
-        (n, d), k = X.shape, int(present.sum())
+    ) -> LinearSolution:
+        """Return the solution of the joint problem of all classes.
+
+        A class without weight takes no part: its score would change the others' losses.
+        """
+        n, d = X.shape
+        k = int(present.sum())
         w, beta = np.zeros((k, d + 1)), np.zeros(n * k)
         if earlier and np.array_equal(earlier.model.present, present):
-            beta, planes = earlier.record.beta(0, n * k), earlier.model.hyperplanes()
-            w[:] = [-planes[0] / 2, planes[0] / 2] if len(planes) == 1 else planes[present]
+            beta = earlier.record.beta(0, n * k)
+            hyperplanes = earlier.model.hyperplanes()
+            if len(hyperplanes) == 1:
+                w[:] = [-hyperplanes[0] / 2, hyperplanes[0] / 2]
+            else:
+                w[:] = hyperplanes[present]
         labels = np.maximum(np.cumsum(present)[record.labels] - 1, 0)
         problem = CrammerSingerProblem(labels, k, record.bounds, record.intercept_scale)
         reports = backend.solve_linear(X, problem, w, beta, self._settings("l2"), job)
-        planes = np.zeros((len(present), d + 1))
-        planes[present] = w
+        hyperplanes = np.zeros((len(present), d + 1))
+        hyperplanes[present] = w
         record = with_duals(record, [(np.flatnonzero(beta), beta[beta != 0])])
-        return Hyperplanes(planes[1:] - planes[:1] if len(planes) == 2 else planes, record, reports)
+        if len(hyperplanes) == 2:  # two classes have one hyperplane, the difference of their scores
+            hyperplanes = hyperplanes[1:] - hyperplanes[:1]
+        return LinearSolution(hyperplanes, record, reports)
 
 
 def l1_min_c(
@@ -256,7 +272,7 @@ def l1_min_c(
     fit_intercept: bool = True,
     intercept_scaling: float = 1.0,
 ) -> float:
-    """The C at and below which a classifier with an L1 penalty is all zeros.
+    """Return the C at and below which a classifier with an L1 penalty is all zeros.
 
     Parameters
     ----------
@@ -285,7 +301,7 @@ def l1_min_c(
     steepest = 0.0
     for label in range(len(classes)):
         signs = np.where(labels == label, 1.0, -1.0)
-        intercept = fit_intercept * intercept_scaling * abs(signs.sum())
+        intercept = intercept_scaling * abs(signs.sum()) if fit_intercept else 0.0
         steepest = max(steepest, float(np.abs(X.T @ signs).max()), float(intercept))
     if steepest == 0:
         raise ValueError(

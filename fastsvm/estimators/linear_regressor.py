@@ -18,7 +18,7 @@ from .._solvers.linear import LinearProblems
 from .._solvers.problems import ordinary_error, scaled_weights
 from .._types import Array, Data
 from .._validation import check_outputs, check_sample_weight
-from .linear_base import LinearSVM
+from .linear_base import LinearSVM, starting_hyperplanes
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -70,33 +70,37 @@ class LinearSVR(MultiOutputMixin, RegressorMixin, LinearSVM):
     def _fit(
         self, backend: Backend, X: Data, y: Data, sample_weight: Data, earlier: Any, job: Job
     ) -> FittedLinearSVM:
-        squared, scale = self.loss != "epsilon_insensitive", self._intercept_scale()
+        squared = self.loss != "epsilon_insensitive"
+        scale = self._intercept_scale()
         self._check_dual("l2", self.loss)
         X, features = backend.read(self, X)
         y = check_outputs(self, X, y)
         weight = check_sample_weight(sample_weight, len(y))
-        cost, epsilon = scaled_weights(float(self.C), weight), float(self.epsilon)
+        cost = scaled_weights(float(self.C), weight)
+        epsilon = float(self.epsilon)
         record = LinearRecord(
             bounds=cost, targets=y, squared=squared, intercept_scale=scale, epsilon=epsilon
         )
-        lines = np.atleast_2d(y.T)
+        targets = np.atleast_2d(y.T)
 
         def problems_of(some: range) -> LinearProblems:
-            (number,) = some  # each has a scale of its own
-            form = squared, scale, epsilon, ordinary_error(lines[number], weight)
-            return LinearProblems(lines[number], cost, False, *form)
+            (number,) = some  # outputs go one at a time, as each has its own scale
+            form = squared, scale, epsilon, ordinary_error(targets[number], weight)
+            return LinearProblems(targets[number], cost, False, *form)
 
-        earlier = self._if_suitable(earlier, record, X, len(lines))
-        planes = earlier.model.hyperplanes() if earlier else np.zeros((len(lines), X.shape[1] + 1))
-        duals = earlier and earlier.record
-        solved = self._solve_each(backend, X, problems_of, planes, record, duals, job, step=1)
-        size = 2.0 ** (math.frexp(np.abs(y).max())[1] - 1)  # rounded, so that it is no one's target
-        coef = planes[:, :-1] if y.ndim == 2 else planes[0, :-1]
+        earlier = self._usable_start(earlier, record, X, len(targets))
+        hyperplanes = starting_hyperplanes(earlier, len(targets), X)
+        solved = self._solve_each(
+            backend, X, problems_of, hyperplanes, record, earlier, job, step=1
+        )
+        # Rounded to a power of two, so that a stored model does not reveal a training target.
+        size = 2.0 ** (math.frexp(np.abs(y).max())[1] - 1)
+        coef = hyperplanes[:, :-1] if y.ndim == 2 else hyperplanes[0, :-1]
         means = backend.column_means(X, weight)
         return self._fitted_value(features, solved, coef, means, target_size=size)
 
     @returns("ndarray of shape (n_samples,) or (n_samples, n_outputs)")
     def predict(self, X: Data) -> Array:
-        """X @ coef_.T + intercept_."""
+        """Return the predicted targets, X @ coef_.T + intercept_."""
         values = self._predict(X)
         return np.asarray(values[:, 0] if values.shape[1] == 1 else values)

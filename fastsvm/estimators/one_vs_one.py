@@ -23,6 +23,8 @@ from .probability import Probabilities, wants_probability
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class OneVsOneSVM(ClassifierMixin, KernelSVM, Probabilities):
+    """The base of SVC and NuSVC, which differ in the bounds that their `_box` gives."""
+
     _rules: ClassVar[dict[str, Rule]] = {
         **KernelSVM._rules,
         "probability": BOOLEAN | one_of("deprecated"),
@@ -46,14 +48,14 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM, Probabilities):
 
     @property
     def class_pairs_(self) -> Any:
-        """The two classes of each binary model."""
+        """Return the two classes of each binary model."""
         if self._fitted is not None and not self._fitted.model.has_pairs:
             raise AttributeError("class_pairs_ is only available when fitted one-vs-one")
         return self.classes_[class_pairs(len(self.classes_))]
 
     @abstractmethod
     def _box(self, labels: Indices, weight: Array) -> tuple[str, Array, float]:
-        """The formulation's name, each row's bound, and ν. Raises if no solution can meet them."""
+        """Return the formulation's name, each row's bound, and ν. Raise if they are infeasible."""
 
     def _classification(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
         """Return the formulation without the folds for probabilities."""
@@ -83,7 +85,7 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM, Probabilities):
         return formulation
 
     def decision_function(self, X: Data) -> Array:
-        """Evaluate the decision function.
+        """Return the decision values of each row.
 
         Parameters
         ----------
@@ -107,8 +109,9 @@ class OneVsOneSVM(ClassifierMixin, KernelSVM, Probabilities):
 
     @returns("ndarray of shape (n_samples,)")
     def predict(self, X: Data) -> Any:
-        """The class with the most votes. A tie goes to the first, unless ``break_ties``."""
-        classes = (model := self._require_fitted().model).classes
+        """Return the class with the most votes. Ties go to the first, unless ``break_ties``."""
+        model = self._require_fitted().model
+        classes = model.classes
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         if self.break_ties and model.has_pairs and len(classes) > 2:

@@ -1,7 +1,7 @@
 """A linear SVM for data that streams past in chunks."""
 
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -23,6 +23,7 @@ from .hyperplanes import HyperplaneClassifier
 
 
 def _labels_of(classes: Any, X: Matrix, y: Data) -> Indices:
+    """Return each row's index among the stream's classes, which must include all of y."""
     y = column_or_1d(y, warn=True)
     check_consistent_length(X, y)
     known = np.isin(y, classes)
@@ -86,6 +87,8 @@ class PegasosSVC(HyperplaneClassifier, DecisionFunction):
     class_weight: Any = None
     random_state: Any = None
 
+    if TYPE_CHECKING:  # or the dataclass would list it among the parameters
+        _fitted: FittedPegasos | None = field(init=False)
     _fitted_kind = FittedPegasos
     _rules: ClassVar[dict[str, Rule]] = {
         "alpha": POSITIVE,
@@ -125,7 +128,7 @@ class PegasosSVC(HyperplaneClassifier, DecisionFunction):
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
         y : array-like of shape (n_samples,)
         classes : array-like, default=None
-            All those of the stream. The first call must give them.
+            All the classes of the stream. The first call must give them.
         sample_weight : array-like of shape (n_samples,), default=None
             Multiplies each row's loss.
 
@@ -146,18 +149,16 @@ class PegasosSVC(HyperplaneClassifier, DecisionFunction):
             classes = np.array(unique_labels(classes))
             stream = self._new_stream(X, classes)
         else:
-            X, features, stream = (
-                self._check_new_data(X),
-                self._fitted.features,
-                self._fitted.stream,
-            )
+            X = self._check_new_data(X)
+            features, stream = self._fitted.features, self._fitted.stream
             if classes is not None and not np.array_equal(np.unique(classes), self.classes_):
                 raise ValueError(
                     f"classes={classes!r} is not the same as on the last call to partial_fit, "
                     f"which was {self.classes_!r}."
                 )
             classes = self.classes_
-        labels, each = _labels_of(classes, X, y), np.arange(len(classes))
+        labels = _labels_of(classes, X, y)
+        each = np.arange(len(classes))  # one row of each class, since a chunk may lack some
         by_class = check_class_weight(self.class_weight, classes, each, np.ones(len(each)))
         weight = check_sample_weight(sample_weight, len(labels))
         stream = self._learn(stream, X, labels, weight, by_class, 1)
@@ -172,7 +173,8 @@ class PegasosSVC(HyperplaneClassifier, DecisionFunction):
         """
         if self._fitted is None:
             return column_means(X, weight)
-        if (earlier := self._fitted.model.mean) is None:
+        earlier = self._fitted.model.mean
+        if earlier is None:
             return None
         share = float(weight.sum() / (weight.sum() + self._fitted.stream.total_weight))
         before: Array = earlier.as_array(X.shape[1])
@@ -189,22 +191,22 @@ class PegasosSVC(HyperplaneClassifier, DecisionFunction):
     def _learn(
         self, old: Stream, X: Matrix, labels: Indices, weight: Array, by_class: Array, passes: int
     ) -> Stream:
+        """Return the stream's state after this many more passes over the rows of X."""
         if self.alpha != old.alpha:
             raise ValueError(
                 f"alpha was {old.alpha} for the earlier chunks, and is now {self.alpha}. Every "
                 "step so far depends on it: set it back, or start again with fit or a clone."
             )
         rows = np.flatnonzero(weight)
-        total_weight, total_rows = (
-            old.total_weight + float(weight.sum()),
-            old.total_rows + len(rows),
-        )
+        total_weight = old.total_weight + float(weight.sum())
+        total_rows = old.total_rows + len(rows)
         cost = weight * by_class[labels] * (total_rows / total_weight)
-        # Such that the first step moves a typical row's own decision value by about 1.
+        # With this delay, the first step moves a typical row's own decision value by about 1.
         delay = old.delay or float(
             ((row_norms(X, squared=True) + self.fit_intercept) * cost)[rows].mean() / old.alpha + 1
         )
-        sums, lags, t = np.array(old.sums), np.array(old.lags), old.t
+        sums, lags = np.array(old.sums), np.array(old.lags)
+        t = old.t
         models = (len(sums), int(len(by_class) == 2), sums, lags)
         with Job() as job:
             for epoch in range(old.n_iter, old.n_iter + passes):

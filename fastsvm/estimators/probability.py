@@ -12,7 +12,7 @@ from .decision import DecisionFunction
 
 
 def wants_probability(estimator: Any) -> bool:
-    """scikit-learn's default, the string "deprecated", means no."""
+    """Return whether `probability` is on. scikit-learn's default, "deprecated", means off."""
     return not isinstance(estimator.probability, str) and bool(estimator.probability)
 
 
@@ -26,7 +26,7 @@ class Probabilities(DecisionFunction):
     @available_if(_require_probability)  # type: ignore[untyped-decorator]
     @returns("ndarray of shape (n_samples, n_classes)")
     def predict_proba(self, X: Data) -> Array:
-        """The probability of each of ``classes_``, or that each label is on.
+        """Return the probability of each of ``classes_``, or that each label is on.
 
         It needs ``probability=True``. ``predict`` stays the SVM's own decision, so near a boundary
         it may name another class than the likeliest.
@@ -40,6 +40,6 @@ class Probabilities(DecisionFunction):
     @available_if(_require_probability)  # type: ignore[untyped-decorator]
     @returns("ndarray of shape (n_samples, n_classes)")
     def predict_log_proba(self, X: Data) -> Array:
-        """The logarithm of ``predict_proba``."""
+        """Return the logarithm of ``predict_proba``."""
         with np.errstate(divide="ignore"):
             return np.asarray(np.log(self.predict_proba(X)))

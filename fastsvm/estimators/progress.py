@@ -12,12 +12,13 @@ from sklearn.utils.metadata_routing import process_routing
 from .._runtime import Job, Listener
 from .._types import Data
 
-if find_spec("sklearn.callback"):  # from scikit-learn 1.9
+_HAS_CALLBACKS = find_spec("sklearn.callback") is not None  # from scikit-learn 1.9
+if _HAS_CALLBACKS:
     from sklearn.callback import CallbackSupportMixin, with_callbacks
 else:
 
     class CallbackSupportMixin:  # type: ignore[no-redef]
-        """Nothing to support."""
+        """Stands in for the mixin where scikit-learn has no callbacks."""
 
     def with_callbacks(method: Any) -> Any:
         return method
@@ -25,19 +26,25 @@ else:
 
 __all__ = ["CallbackSupportMixin", "for_callbacks", "is_watched", "watch", "with_callbacks"]
 
+# From scikit-learn 1.10, callbacks can request metadata.
+_CAN_ROUTE = hasattr(CallbackSupportMixin, "_get_manual_callback_params")
+
 # What the callbacks are given when a task begins, and when it ends.
 Metadata: TypeAlias = tuple[Any, Any]
 
 
-class _Estimate:
-    """How far along a fit is. The logarithm of its violation falls at a fairly steady rate."""
+class _Progress:
+    """Estimates how far along a fit is, from the fairly steady fall of its log violation."""
 
     def __init__(self, tol: float, job: Job) -> None:
-        self._tol, self._job = tol, job
+        self._tol = tol
+        self._job = job
         self._largest = self._fraction = 0.0
 
     def update(self, models_done: float, violation: float) -> float:
-        self._largest, part = max(self._largest, violation), 0.0
+        """Return the share of the fit that is done, which never goes down."""
+        self._largest = max(self._largest, violation)
+        part = 0.0
         if self._tol < violation < math.inf:
             part = math.log(self._largest / violation) / math.log(self._largest / self._tol)
         self._fraction = max(self._fraction, (models_done + part) / self._job.n_models)
@@ -45,7 +52,8 @@ class _Estimate:
 
 
 @contextmanager
-def _progress_bar(name: str, estimate: _Estimate) -> Iterator[Listener]:
+def _progress_bar(name: str, progress: _Progress) -> Iterator[Listener]:
+    """Yield a listener that draws a progress bar."""
     from tqdm.auto import tqdm  # slow to import, and it looks for a notebook
 
     layout = "{l_bar}{bar}| [{elapsed}{postfix}]"
@@ -53,9 +61,10 @@ def _progress_bar(name: str, estimate: _Estimate) -> Iterator[Listener]:
 
         def show(models_done: float, iterations: int, violation: float) -> bool:
             notes = [f"{iterations} iterations"] if iterations else []
-            notes += [] if math.isnan(violation) else [f"violation {violation:.2g}"]
+            if not math.isnan(violation):
+                notes.append(f"violation {violation:.2g}")
             bar.set_postfix_str(", ".join(notes), refresh=False)
-            bar.n = estimate.update(models_done, violation)
+            bar.n = progress.update(models_done, violation)
             bar.update(0)
             return False
 
@@ -64,16 +73,15 @@ def _progress_bar(name: str, estimate: _Estimate) -> Iterator[Listener]:
 
 def for_callbacks(estimator: Any, sample_weight: Data, params: dict[str, Any]) -> Metadata:
     """Return the metadata for the callbacks' two hooks, as scikit-learn's estimators pass it."""
-    can_route = hasattr(estimator, "_get_manual_callback_params")  # from scikit-learn 1.10
-    if can_route and get_config()["enable_metadata_routing"]:
+    if _CAN_ROUTE and get_config()["enable_metadata_routing"]:
         routed = process_routing(estimator, "fit", sample_weight=sample_weight, **params).callback
     elif params:
         advice = " Callbacks get metadata only with enable_metadata_routing=True."
         raise TypeError(
             f"{type(estimator).__name__}.fit() got an unexpected keyword argument "
-            f"{next(iter(params))!r}.{advice if can_route else ''}"
+            f"{next(iter(params))!r}.{advice if _CAN_ROUTE else ''}"
         )
-    elif can_route:
+    elif _CAN_ROUTE:
         routed = estimator._get_manual_callback_params(sample_weight)
     else:
         weights = None if sample_weight is None else {"sample_weight": sample_weight}
@@ -113,10 +121,10 @@ def watch(estimator: Any, X: Data, y: Data, metadata: Metadata, job: Job) -> Ite
     """Yield one listener for everyone who watches this fit."""
     with ExitStack() as stack:
         listeners = []
-        if hasattr(estimator, "set_callbacks"):
+        if _HAS_CALLBACKS:
             listeners.append(stack.enter_context(_callback_tasks(estimator, X, y, metadata)))
         if estimator.verbose:
-            bar = _progress_bar(type(estimator).__name__, _Estimate(estimator.tol, job))
+            bar = _progress_bar(type(estimator).__name__, _Progress(estimator.tol, job))
             listeners.append(stack.enter_context(bar))
 
         def tell_all(models_done: float, iterations: int, violation: float) -> bool:

@@ -44,7 +44,9 @@ class KernelRegressor(RegressorMixin, KernelSVM):
         return np.array(value, dtype=float)
 
     def _regression(self, name: str, y: Array, weight: Data, **tube: Any) -> Formulation:
-        weight, C = check_sample_weight(weight, len(y)), self._per_output("C", y)
+        """Return the formulation of this name. `tube` has its ε, ν or quantiles."""
+        weight = check_sample_weight(weight, len(y))
+        C = self._per_output("C", y)
         by_row = weight if is_number(C) else np.broadcast_to(weight[:, None], y.shape)
         bounds = scaled_weights(C, by_row)
         rows, starts = rows_by_class(weight)
@@ -57,7 +59,7 @@ class KernelRegressor(RegressorMixin, KernelSVM):
 
     @returns("ndarray of shape (n_samples,) or (n_samples, n_outputs)")
     def predict(self, X: Data) -> Array:
-        """The predicted targets of each row."""
+        """Return the predicted targets of each row."""
         values = self._predict(X)
         return np.asarray(values[:, 0] if values.shape[1] == 1 else values)
 
@@ -222,26 +224,31 @@ class QuantileSVR(KernelRegressor):
     }
 
     def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
-        y, quantiles = check_targets(self, X, y), np.array(self.quantile, dtype=float)
+        y = check_targets(self, X, y)
+        quantiles = np.array(self.quantile, dtype=float)
         y = np.broadcast_to(y[:, None], (len(y), len(quantiles))) if quantiles.ndim else y
-        stated = self._regression("quantile", y, sample_weight, quantiles=np.atleast_1d(quantiles))
-        return stated._replace(
+        formulation = self._regression(
+            "quantile", y, sample_weight, quantiles=np.atleast_1d(quantiles)
+        )
+        return formulation._replace(
             described={"quantiles": quantiles if quantiles.ndim else float(quantiles)}
         )
 
     @returns("ndarray of shape (n_samples,), or for a list (n_samples, n_quantiles)")
     def predict(self, X: Data) -> Array:
-        """Each row's quantiles of the target."""
+        """Return each row's predicted quantiles of the target."""
         values = self._predict(X)
+        assert self._fitted is not None
         return np.asarray(values if np.ndim(self._fitted.model.quantiles) else values[:, 0])
 
     @returns("float")
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
-        """The share of the pinball loss that the model explains, D², as a mean over the quantiles.
+        """Return D², the share of the pinball loss explained, as a mean over the quantiles.
 
         r² would favour the model that is nearest to the mean, whatever the quantile.
         """
-        predicted, quantiles = self._predict(X), np.atleast_1d(self._fitted.model.quantiles)
+        predicted = self._predict(X)
+        quantiles = np.atleast_1d(self._require_fitted().model.quantiles)
         scores = [
             d2_pinball_score(y, column, sample_weight=sample_weight, alpha=quantile)
             for column, quantile in zip(predicted.T, quantiles, strict=True)

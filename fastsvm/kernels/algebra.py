@@ -25,11 +25,12 @@ _RULES = {
     "nu": Rule("0.5, 1.5 or 2.5", lambda value: is_number(value) and value in (0.5, 1.5, 2.5)),
     "columns": COLUMNS | NONE,
 }
-# A small fit or prediction would otherwise spend much of its time there.
+# A small fit or prediction would otherwise spend much of its time building the embedding.
 _cached_embedding = lru_cache(64)(embedding_of)
 
 
 def _text(term: Term) -> str:
+    """Return the call of Kernel that builds this term, as its repr shows it."""
     values = term.step._asdict() | {"nu": term.step.degree + 0.5}
     given = {key: values[key] for key in PARAMETERS[term.step.name]} | {"columns": term.columns}
     parts = (
@@ -113,7 +114,7 @@ class Kernel:
 
     @classmethod
     def from_program(cls, steps: Any) -> "Kernel":
-        """The kernel of a postfix program.
+        """Return the kernel of a postfix program.
 
         Parameters
         ----------
@@ -126,7 +127,7 @@ class Kernel:
 
     @property
     def is_psd(self) -> bool:
-        """Whether its form makes every Gram matrix positive semidefinite, whatever the data."""
+        """Return whether its form makes the Gram matrix positive semidefinite on any data."""
         return all(term.is_psd for term in terms_of(self))
 
     __reduce_ex__ = reduce_by_name
@@ -161,7 +162,7 @@ class Kernel:
         return self._combined(other, "add") if isinstance(other, Kernel) else NotImplemented
 
     def __radd__(self, other: int) -> "Kernel":
-        """Lets ``sum`` add kernels up."""
+        """Return the kernel itself for 0 + kernel, so that ``sum`` can add kernels up."""
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
     def __mul__(self, other: "Kernel | float") -> "Kernel":
@@ -183,7 +184,7 @@ class Kernel:
 
     def __repr__(self) -> str:
         def operand(part: tuple[str, str], *bracketed: str) -> str:
-            """A part is a text, and its last operation."""
+            """Return a part's text, in brackets if its last operation is among `bracketed`."""
             return f"({part[0]})" if part[1] in bracketed else part[0]
 
         return evaluate(
@@ -195,7 +196,7 @@ class Kernel:
         )[0]
 
     def __call__(self, X: Data, Y: Data = None) -> Array:
-        """The matrix of values between the rows of X and those of Y, or of X itself."""
+        """Return the matrix of values between the rows of X and those of Y, or of X itself."""
         with Job() as job:
             others = None if Y is None or Y is X else check_matrix(Y, "Y")
             return kernel_matrix(self, check_matrix(X), others, job)
@@ -209,17 +210,17 @@ def terms_of(kernel: Kernel) -> list[Term]:
 
 
 def is_of_distances(kernel: Kernel) -> bool:
-    """Whether K(x, z) falls as x and z move apart, from the same K(x, x) at every x."""
+    """Return whether K(x, z) falls as x and z move apart, from the same K(x, x) at every x."""
     return all(term.is_distance for term in terms_of(kernel))
 
 
 def embed(kernel: Kernel, n_features: int) -> Embedding:
-    """Every call into the core takes its program, and its rows, from this."""
+    """Return the embedding that gives the core this kernel's program, and the rows for it."""
     return _cached_embedding(kernel.program, n_features)
 
 
 def kernel_diagonal(kernel: Kernel, X: Matrix) -> Array:
-    """K(x, x) of each row."""
+    """Return K(x, x) for each row of X."""
 
     def of_term(term: Term) -> Array:
         if term.is_distance or term.measure == "tanimoto":
@@ -227,13 +228,15 @@ def kernel_diagonal(kernel: Kernel, X: Matrix) -> Array:
         norms = row_norms(as_matrix(X[:, term.columns] if term.columns else X), squared=True)
         if term.measure == "cosine":
             return np.asarray(norms > 0, float)
-        _core.term_derivatives(term.step, norms, out := np.empty((3, len(norms))))
+        out = np.empty((3, len(norms)))  # the values, and their first two derivatives
+        _core.term_derivatives(term.step, norms, out)
         return np.asarray(out[0])
 
     return evaluate(kernel.program, of_term, operator.add, operator.mul, operator.mul)
 
 
 def kernel_matrix(kernel: Kernel, X: Matrix, Y: Matrix | None, job: Job) -> Array:
+    """Return the kernel's values between the rows of checked X and Y. None stands for X."""
     if Y is not None and X.shape[1] != Y.shape[1]:
         raise ValueError(
             f"X has {X.shape[1]} features and Y has {Y.shape[1]}. Pass the same ones in both."
@@ -244,7 +247,8 @@ def kernel_matrix(kernel: Kernel, X: Matrix, Y: Matrix | None, job: Job) -> Arra
     embedding = embed(kernel, X.shape[1])
     others = None if Y is None else embedding.rows(Y)
     _core.kernel_matrix(embedding.program, embedding.rows(X), others, values, job.execution())
-    terms, names = terms_of(kernel), {step.name for step in kernel.program}
+    terms = terms_of(kernel)
+    names = {step.name for step in kernel.program}
     if Y is None and len(terms) == 1 and "scale" not in names and terms[0].is_distance:
         np.fill_diagonal(values, 1.0)  # an expanded distance rounds, even from a row to itself
     # The core has bounded the products among the rows of X only.

@@ -17,6 +17,8 @@ from .steps import Step, Term, parse
 
 @dataclass(frozen=True)
 class Embedding:
+    """A kernel's program for the core, and the map from X to the X·S that it runs on."""
+
     program: tuple[tuple[Any, ...], ...]
     n_features: int
     # The feature and the factor of each column of X·S. None if S is the identity.
@@ -26,18 +28,21 @@ class Embedding:
     histograms: tuple[slice, ...] = ()
 
     def _matrix(self) -> Matrix:
+        """Return S as a sparse matrix."""
         assert self.sources is not None
         entries = self.factors, self.sources, np.arange(len(self.sources) + 1)
         return sp.csc_array(entries, shape=(self.n_features, len(self.sources)))
 
     def rows(self, X: Matrix) -> Matrix:
+        """Return X·S, having checked that the columns which χ² sees are not negative."""
         if self.sources is not None and sp.issparse(X):
             X = as_matrix(as_matrix(X) @ self._matrix())
         elif self.sources is not None:
             X = X.take(self.sources, axis=1).astype(np.float64, copy=False)
             X *= self.factors
         for span in self.histograms if X.shape[0] else ():
-            if (least := (X if span == slice(0, X.shape[1]) else X[:, span]).min()) < 0:
+            least = (X if span == slice(0, X.shape[1]) else X[:, span]).min()
+            if least < 0:
                 raise ValueError(
                     f"The chi2 kernel is for counts and histograms, and X has negative values, "
                     f"such as {least:.3g}. Do not centre the features, or use another kernel."
@@ -45,7 +50,7 @@ class Embedding:
         return X
 
     def pulled_back(self, derivatives: Array) -> Array:
-        """From derivatives by the columns of X·S, along the last axis, to those by X."""
+        """Return derivatives by the features of X, given those by X·S along the last axis."""
         if self.sources is None:
             return derivatives
         flat = derivatives.reshape(-1, len(self.sources)) @ self._matrix().T
@@ -53,12 +58,14 @@ class Embedding:
 
 
 def _block(term: Term, n_features: int) -> tuple[Indices, Array]:
+    """Return the features that a term sees, and the factor by which each is multiplied."""
     if term.columns and max(term.columns) >= n_features:
         raise ValueError(
             f"The {term.step.name} kernel's columns go up to {max(term.columns)}, and X has only "
             f"{n_features} features. Columns are positions, counted from 0."
         )
-    sources, scales = np.array(term.columns or range(n_features)), term.scales
+    sources = np.array(term.columns or range(n_features))
+    scales = term.scales
     if scales is not None and len(scales) != len(sources):
         raise ValueError(
             f"gamma has {len(scales)} values, and X has {n_features} features. Give one for each."
@@ -67,18 +74,24 @@ def _block(term: Term, n_features: int) -> tuple[Indices, Array]:
 
 
 def embedding_of(program: tuple[Step, ...], n_features: int) -> Embedding:
+    """Return a program's embedding. Terms with the same features and factors share a block."""
     items = list(parse(program))
     terms = [item for item in items if isinstance(item, Term)]
     if all(term.columns is None and term.scales is None for term in terms):
         has_chi2 = any(term.measure == "chi2_distance" for term in terms)
-        return Embedding(program, n_features, histograms=(slice(0, n_features),) * has_chi2)
+        return Embedding(
+            program, n_features, histograms=(slice(0, n_features),) if has_chi2 else ()
+        )
 
     blocks: dict[bytes, tuple[slice, Indices, Array]] = {}
-    spans, end = {}, 0
+    spans = {}
+    end = 0
     for term in terms:
         sources, factors = _block(term, n_features)
-        if (key := sources.tobytes() + factors.tobytes()) not in blocks:
-            blocks[key] = slice(end, end := end + len(sources)), sources, factors
+        key = sources.tobytes() + factors.tobytes()
+        if key not in blocks:
+            blocks[key] = slice(end, end + len(sources)), sources, factors
+            end += len(sources)
         spans[term] = blocks[key][0]
 
     def step_of(item: Term | Step) -> tuple[Any, ...]:

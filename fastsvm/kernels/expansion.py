@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -26,6 +27,14 @@ def _finite(values: Array) -> Array:
     return values
 
 
+def weighted_sums(program: Any, vectors: Matrix, coef: Array, X: Matrix, job: Job) -> Array:
+    """Return Σ coef·K(vector, x) for embedded rows, with a column for each row of `coef`."""
+    n_outputs, n_vectors = np.atleast_2d(coef).shape
+    arrays = vectors, coef, np.array([n_vectors]), np.zeros(n_outputs)
+    predictor = _core.kernel_predictor(X.shape[1], program, *arrays, job.execution())
+    return np.asarray(_core.predict(predictor, X, None, job.execution()))
+
+
 @dataclass(frozen=True)
 class Expansion:
     kernel: Kernel
@@ -34,13 +43,13 @@ class Expansion:
     weights: Array | None = None  # the linear kernel's w, as Σ coef·vector can lose digits
 
     def values(self, X: Matrix, job: Job) -> Array:
+        """Return f(x) for each row of X."""
         embedding = embed(self.kernel, X.shape[1])
         X, vectors = embedding.rows(X), embedding.rows(self.vectors)
-        arrays = vectors, self.coef, np.array([len(self.coef)]), np.zeros(1)
-        predictor = _core.kernel_predictor(X.shape[1], embedding.program, *arrays, job.execution())
-        return np.asarray(_core.predict(predictor, X, None, job.execution())[:, 0])
+        return weighted_sums(embedding.program, vectors, self.coef, X, job)[:, 0]
 
     def gradients(self, X: Matrix, job: Job) -> Array:
+        """Return the gradient of f at each row of X."""
         require_memory(X.shape[0], X.shape[1], "The gradient", _FEWER_ROWS)
         if self.weights is not None:
             return np.tile(self.weights, (X.shape[0], 1))
@@ -61,7 +70,7 @@ class Expansion:
         return embedding.pulled_back(_finite(out))
 
     def sensitivities(self, job: Job) -> Array:
-        """The mean of |∂f/∂x · (x − mean)| over a sample of the vectors, for each feature."""
+        """Return each feature's mean |∂f/∂x · (x − mean)| over a sample of the vectors."""
         m, d = self.vectors.shape
         if not m:
             return np.zeros(d)
@@ -71,6 +80,7 @@ class Expansion:
         return np.asarray(np.abs(self.gradients(sample, job) * deviations).mean(axis=0))
 
     def hessians(self, X: Matrix) -> Array:
+        """Return the matrix of second derivatives of f at each row of X."""
         for term in terms_of(self.kernel):
             if not term.is_smooth:
                 raise ValueError(
@@ -93,14 +103,15 @@ class Expansion:
         return embedding.pulled_back(embedding.pulled_back(_finite(out)).swapaxes(1, 2))
 
     def magnitude(self) -> float:
-        """The size of the kernel's values among the vectors."""
+        """Return the largest |K(x, x)| among the vectors, as the size of the kernel's values."""
         return float(np.abs(kernel_diagonal(self.kernel, self.vectors)).max(initial=0))
 
     def squared_norm(self, job: Job) -> float:
-        """‖w‖² in feature space, or 0 if it is only rounding error."""
+        """Return ‖w‖² in feature space, or 0 if it is only rounding error."""
         if not len(self.coef):
             return 0.0
-        mass, magnitude = float(np.abs(self.coef).sum()), self.magnitude()
+        mass = float(np.abs(self.coef).sum())
+        magnitude = self.magnitude()
         if self.weights is not None:
             value = float(self.weights @ self.weights)
             noise = (ROUNDING * mass) ** 2 * magnitude

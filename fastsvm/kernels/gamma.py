@@ -16,7 +16,8 @@ from .steps import GAMMA_VALUE
 from .units import count_entries, gamma_power
 
 _RULE_NAME = one_of("scale", "auto", "gram_variance")
-GAMMA, SINGLE_GAMMA = _RULE_NAME | GAMMA_VALUE, _RULE_NAME | NON_NEGATIVE
+GAMMA = _RULE_NAME | GAMMA_VALUE
+SINGLE_GAMMA = _RULE_NAME | NON_NEGATIVE
 _NOT_FINITE = (
     "gamma='scale' is not finite: the variance of X would overflow or underflow float64. The dual "
     "coefficients or intercepts are not finite at such a scale: rescale the data."
@@ -72,5 +73,6 @@ def scale_gamma(
 
 
 def _varies(X: Matrix, weight: Array | None) -> bool:
+    """Return whether the rows that have weight hold two different values."""
     rows = X if weight is None else X[weight > 0]
     return bool(rows.max() > rows.min())

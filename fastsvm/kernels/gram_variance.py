@@ -36,7 +36,8 @@ def gram_variances(X: Matrix, weight: Array, gammas: Array, job: Job) -> Array:
     scaled = weight / weight.max()
     # The square of the kernel at γ is the kernel at 2γ, so means are all that is needed.
     distinct, place = np.unique(np.concatenate([gammas, 2 * gammas]), return_inverse=True)
-    means, first = np.ones(len(distinct)), int(distinct[0] == 0)
+    means = np.ones(len(distinct))
+    first = 1 if distinct[0] == 0 else 0  # at γ = 0 every entry is 1
     _core.gram_sums(
         Kernel("rbf", distinct[-1]).program,
         X,
@@ -57,7 +58,8 @@ def most_varied_gamma(
     Each stands for the RBF kernel that has the same γ on standardised data.
     """
     X, weight = _sample(X, np.ones(X.shape[0]) if weight is None else weight)
-    size, power = units_of(X, weight).size, gamma_power(kernel)
+    size = units_of(X, weight).size
+    power = gamma_power(kernel)
     gammas = CANDIDATES / size**power if gammas is None else gammas
     variances = gram_variances(X, weight, gammas / size ** (2 - power), job)
     if variances.max() < _ROUNDING:
@@ -68,7 +70,7 @@ def most_varied_gamma(
 def gram_variance_gamma(
     X: Data, gammas: Data = None, *, sample_weight: Data = None, n_jobs: int | None = None
 ) -> float:
-    """The γ whose RBF Gram matrix has the largest variance.
+    """Return the γ whose RBF Gram matrix has the largest variance.
 
     That kernel tells near rows from far ones best. It needs no targets, so it also suits
     :class:`OneClassSVM`. One pass over the distances serves all candidates, and no matrix

@@ -35,6 +35,7 @@ class _Jet(NamedTuple):
 
 
 def _term(term: Term, p: Array, q: Array) -> _Jet:
+    """Return one built-in kernel's values and derivatives at these products and distances."""
     measure = {"product": p, "squared_distance": q}[term.measure]
     k, first, second = out = np.empty((3, *measure.shape))
     _core.term_derivatives(term.scalar_step, measure, out)
@@ -42,6 +43,7 @@ def _term(term: Term, p: Array, q: Array) -> _Jet:
 
 
 def _product(a: _Jet, b: _Jet) -> _Jet:
+    """Return the derivatives of a·b, by the product rule."""
     return _Jet(
         a.k * b.k,
         p=a.p * b.k + a.k * b.p,
@@ -63,6 +65,7 @@ def _evaluate(kernel: Kernel, p: Array, q: Array) -> _Jet:
 
 
 def _add_block(kernel: Kernel, z: Array, coef: Array, x: Array, out: Array) -> None:
+    """Add the Hessians of Σ coef·K(z, x) to `out`, for dense blocks of vectors z and rows x."""
     delta = x[:, None, :] - z
     jet = _evaluate(kernel, x @ z.T, np.einsum("isk,isk->is", delta, delta))
     half = np.zeros_like(out)  # added to its transpose, which makes the result exactly symmetric

@@ -21,6 +21,7 @@ KERNEL_RULES = {
 def resolve_kernel(
     kernel: str | Kernel, gamma: Any, degree: int, coef0: float, X: Matrix, job: Job
 ) -> Kernel:
+    """Return the Kernel that an estimator's parameters stand for. A rule for γ is applied to X."""
     if isinstance(kernel, Kernel):
         return kernel
     value = resolve_gamma(gamma, X, None, job, kernel) if "gamma" in PARAMETERS[kernel] else 0.0
@@ -35,7 +36,7 @@ def pairwise_kernel(
     degree: int = 3,
     coef0: float = 0.0,
 ) -> Array:
-    """The kernel's values between the rows of X and those of Y.
+    """Return the kernel's values between the rows of X and those of Y.
 
     Parameters
     ----------
@@ -43,8 +44,8 @@ def pairwise_kernel(
     Y : {array-like, sparse matrix} of shape (n_samples_Y, n_features), default=None
         None stands for X, and gives an exactly symmetric matrix for half the work.
     kernel : str or Kernel, default="rbf"
-        A name that :class:`Kernel` lists. One of those has parameters of its own, and ignores the
-        next three.
+        A name that :class:`Kernel` lists. A Kernel object has parameters of its own, and ignores
+        the next three.
     gamma : str, float or array-like, default="scale"
         As for :class:`SVC`. A rule is applied to Y, if there is one. So
         ``pairwise_kernel(X_test, X_train)`` has the γ of ``pairwise_kernel(X_train)``.
@@ -64,7 +65,8 @@ def pairwise_kernel(
     """
     given = {"kernel": kernel, "gamma": gamma, "degree": degree, "coef0": coef0}
     check_parameters("pairwise_kernel", KERNEL_RULES, given)
-    rows, others = check_matrix(X), None if Y is None or Y is X else check_matrix(Y, "Y")
+    rows = check_matrix(X)
+    others = None if Y is None or Y is X else check_matrix(Y, "Y")
     with Job() as job:
         chosen = resolve_kernel(
             kernel, gamma, degree, coef0, rows if others is None else others, job

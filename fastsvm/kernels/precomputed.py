@@ -22,12 +22,14 @@ _PROBE_ROWS, _DIAGONAL_ROWS = 16, 64
 
 
 def dense_gram(K: Matrix) -> Array:
+    """Return a kernel matrix as a C-ordered float64 array, if memory allows."""
     if sp.issparse(K):
         require_memory(K.shape[0], K.shape[1], "A sparse kernel matrix", _REMEDY)
     return np.ascontiguousarray(as_dense(K))
 
 
 def call_kernel(kernel: Callable[[Any, Any], Any], X: Data, X_train: Data) -> Array:
+    """Return a callable kernel's matrix, having checked its shape and that it is finite."""
     shape = (count_rows(X), count_rows(X_train))
     require_memory(*shape, "A callable kernel", _REMEDY)
     K = dense_gram(kernel(X, X_train))
@@ -42,7 +44,7 @@ def call_kernel(kernel: Callable[[Any, Any], Any], X: Data, X_train: Data) -> Ar
 
 
 def diagonal_of(kernel: Callable[[Any, Any], Any], X: Data) -> Array:
-    """K(x, x) of each row. A callable is asked for a few rows at a time."""
+    """Return K(x, x) for each row of X. A callable is asked for a few rows at a time."""
     if isinstance(kernel, Kernel):
         return kernel_diagonal(kernel, X)
     rows = np.arange(count_rows(X))
@@ -53,11 +55,13 @@ def diagonal_of(kernel: Callable[[Any, Any], Any], X: Data) -> Array:
 def rows_to_keep(
     kernel: Callable[[Any, Any], Any], X: Data, K: Array, support: Indices
 ) -> tuple[Data, Indices]:
-    """What a callable's model must pass it as the training rows, and the support among them.
+    """Return the training rows that a callable needs to predict, and the support among them.
 
-    scikit-learn passes all of X, and a kernel may count on that. Others need only the support.
+    scikit-learn passes it all of X, and a kernel may count on that. If a trial with the support
+    vectors alone gives the same values, only they are kept.
     """
-    vectors, some = take_rows(X, support), np.arange(min(len(K), _PROBE_ROWS))
+    vectors = take_rows(X, support)
+    some = np.arange(min(len(K), _PROBE_ROWS))
     with suppress(Exception):  # the user's code, on an argument that it was not written for
         values = call_kernel(kernel, take_rows(X, some), vectors)
         expected = K[np.ix_(some, support)]
@@ -67,7 +71,10 @@ def rows_to_keep(
 
 
 def training_gram(K: Array, job: Job) -> Array:
-    """The objective sees only a matrix's symmetric part, so that is what is solved."""
+    """Return a square, finite K, or with a warning its symmetric part if that differs.
+
+    The objective depends only on the symmetric part.
+    """
     if K.shape[0] != K.shape[1]:
         raise ValueError(
             "Precomputed matrix must be a square matrix. "

@@ -14,7 +14,7 @@ from .._runtime import Job, require_memory
 from .._types import Array, Indices, Matrix
 from .._validation import as_matrix
 from .algebra import Kernel, embed, kernel_diagonal
-from .expansion import ROUNDING
+from .expansion import ROUNDING, weighted_sums
 from .matrices import product, row_products
 
 # Pivots are chosen in blocks, among the best candidates, so that L is updated by matrix products.
@@ -27,33 +27,37 @@ _LEAST_PIVOT = 1e-9
 
 
 class _Factorisation:
+    """A Cholesky factorisation of the vectors' Gram matrix, which grows by blocks of pivots."""
+
     def __init__(self, kernel: Kernel, vectors: Matrix, coef: Array, job: Job) -> None:
         embedding = embed(kernel, vectors.shape[1])
-        self._program, self._rows, self._job = embedding.program, embedding.rows(vectors), job
+        self._program = embedding.program
+        self._rows = embedding.rows(vectors)
+        self._job = job
         self.diagonal = kernel_diagonal(kernel, vectors)
-        arrays = self._rows, coef, np.array([coef.shape[1]]), np.zeros(len(coef))
-        predictor = _core.kernel_predictor(
-            self._rows.shape[1], self._program, *arrays, job.execution()
-        )
-        self.values = _core.predict(predictor, self._rows, None, job.execution())
+        self.values = weighted_sums(self._program, self._rows, coef, self._rows, job)
         self._r, self._d = self.values.copy(), self.diagonal.copy()
         self.pivots: list[int] = []
         self.blocks: list[Array] = []  # of the columns of L
         self.coordinates: list[Array] = []  # of the functions, in the basis that L stands for
 
     def gram(self, rows: Indices | None, columns: Indices) -> Array:
+        """Return a block of the Gram matrix. None stands for all its rows."""
         left = self._rows if rows is None else as_matrix(self._rows[rows])
-        out, right = np.empty((left.shape[0], len(columns))), as_matrix(self._rows[columns])
+        right = as_matrix(self._rows[columns])
+        out = np.empty((left.shape[0], len(columns)))
         _core.kernel_matrix(self._program, left, right, out, self._job.execution())
         return out
 
     def _residual_gram(self, rows: Indices | None, columns: Indices) -> Array:
+        """Return a block of K − LLᵀ."""
         gram = self.gram(rows, columns)
         for block in self.blocks:
             gram -= row_products(block if rows is None else block[rows], block[columns], self._job)
         return gram
 
     def _gains(self, r: Array, d: Array, diagonal: Array) -> Array:
+        """Return r² / d for each candidate, or 0 for one that lies in the span already."""
         is_usable = d > _LEAST_PIVOT * diagonal
         return np.asarray(np.einsum("ij,ij->i", r, r) / np.where(is_usable, d, np.inf))
 
@@ -61,16 +65,19 @@ class _Factorisation:
         """Return the next pivots, and the triangular factor of their residual Gram matrix."""
         gains = self._gains(self._r, self._d, self.diagonal)
         least = np.partition(gains, -_CANDIDATES)[-_CANDIDATES] if len(gains) > _CANDIDATES else 0
-        rows = np.append(np.flatnonzero(gains > least), np.flatnonzero(gains == least))[
-            :_CANDIDATES
-        ]
-        bar = _LEAST_GAIN * least
-        gram, r, chosen, columns = self._residual_gram(rows, rows), self._r[rows], [], []
+        rows = np.append(np.flatnonzero(gains > least), np.flatnonzero(gains == least))
+        rows = rows[:_CANDIDATES]
+        threshold = _LEAST_GAIN * least
+        gram = self._residual_gram(rows, rows)
+        r = self._r[rows]
+        chosen, columns = [], []
         for _ in range(most):
             gains = self._gains(r, gram.diagonal(), self.diagonal[rows])
-            if not gains[best := int(gains.argmax())] > bar:
+            best = int(gains.argmax())
+            if not gains[best] > threshold:
                 break
-            column = gram[best] / (root := math.sqrt(gram[best, best]))
+            root = math.sqrt(gram[best, best])
+            column = gram[best] / root
             r -= np.outer(column, r[best] / root)
             gram -= np.outer(column, column)
             chosen.append(best)
@@ -100,7 +107,7 @@ class _Factorisation:
 
 
 def _solve_lower(triangle: Array, right: Array) -> Array:
-    """Solve a triangular system by substitution, whose bits no threads of a BLAS can change."""
+    """Return the solution of a lower triangular system, with bits that no BLAS can change."""
     solved = right.copy()
     for row in range(len(solved)):
         solved[row] -= np.einsum("i,ij->j", triangle[row, :row], solved[:row])
@@ -115,7 +122,7 @@ class Reduction:
     The inner products are computed afresh from `coef`, so they hold whatever rounding did to L.
     """
 
-    kept: Indices  # rising
+    kept: Indices  # in rising order
     coef: Array
     whole_squares: Array  # ‖w‖²
     products: Array  # ⟨w, w̃⟩
@@ -132,7 +139,7 @@ class Reduction:
 
 
 def reduce(kernel: Kernel, vectors: Matrix, coef: Array, count: int, job: Job) -> Reduction:
-    """Project each function, a row of `coef`, onto at most `count` of the vectors."""
+    """Return each function, a row of `coef`, projected onto at most `count` of the vectors."""
     require_memory(vectors.shape[0], count, "Compression", "Ask for fewer vectors.")
     found = _Factorisation(kernel, vectors, coef, job)
     while found.extend(min(_BLOCK, count - len(found.pivots))):

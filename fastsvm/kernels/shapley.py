@@ -20,13 +20,14 @@ from .tanimoto_shapley import tanimoto_values
 _Products: TypeAlias = list[tuple[float, tuple[Term, ...]]]
 
 _DISTANCES = ("squared_distance", "manhattan_distance", "chi2_distance")
-# Sparse rows that are made dense together, on the columns that they use, and values of vectors.
-_SPARSE_ROWS, _MOST_VALUES = 32, 2**22
-# exp(−γ) is 0 in float64.
+_SPARSE_ROWS = 32  # made dense together, on the columns that they use
+_MOST_VALUES = 2**22  # of the vectors that are dense at once
+# At this γ, exp(−γ) is 0 in float64.
 _INFINITE_GAMMA = 1e3
 
 
 def no_exact_method(cause: str) -> ValueError:
+    """Return the error for a model that has no exact Shapley values, for this reason."""
     return ValueError(
         f"There are no exact Shapley values here: {cause}. shap.KernelExplainer can estimate them."
     )
@@ -75,9 +76,11 @@ class Game:
     def _add_on(
         self, columns: Indices, gammas: Array, vectors: Matrix, coef: Array, out: Array, job: Job
     ) -> None:
+        """Add the values of a product of exponentials that sees only these columns to `out`."""
         players, player_of = np.unique(self.player_of[columns], return_inverse=True)
         X, background = (as_dense(each[:, columns]) for each in (self.X, self.background))
-        values, step = np.zeros((len(X), len(players), len(coef))), _MOST_VALUES // len(columns) + 1
+        values = np.zeros((len(X), len(players), len(coef)))
+        step = _MOST_VALUES // len(columns) + 1
         for first in range(0, vectors.shape[0], step):
             own = slice(first, first + step)
             model = gammas[:, columns], as_dense(vectors[own][:, columns]), coef[:, own]
@@ -89,12 +92,14 @@ class Game:
     def add_tanimoto(
         self, columns: Indices, vectors: Matrix, coef: Array, out: Array, job: Job
     ) -> None:
+        """Add the values of a Tanimoto kernel on these columns to `out`."""
         X, background, bits = (
             sp.csr_array(each[:, columns]) for each in (self.X, self.background, vectors)
         )
         if any(not np.isin(each.data, (0, 1)).all() for each in (X, background, bits)):
             raise no_exact_method("the Tanimoto kernel has them only on rows of 0 and 1")
-        if len(np.unique(players := self.player_of[columns])) < len(columns):
+        players = self.player_of[columns]
+        if len(np.unique(players)) < len(columns):
             raise no_exact_method("the Tanimoto kernel has them only if each bit is a feature")
         is_empty = bits.sum(axis=1) == 0
         out[:, players] += tanimoto_values(X, background, bits[~is_empty], coef[:, ~is_empty])
@@ -105,6 +110,8 @@ class Game:
 
 
 def _multiplied_out(kernel: Kernel) -> _Products:
+    """Return the kernel as a sum of products, each given as a factor and its terms."""
+
     def multiply(left: _Products, right: _Products) -> _Products:
         return [(a * b, first + second) for a, first in left for b, second in right]
 
@@ -116,7 +123,8 @@ def _multiplied_out(kernel: Kernel) -> _Products:
 
 def kernel_values(game: Game, kernel: Kernel, vectors: Matrix, coef: Array, job: Job) -> Array:
     """Return the values, of shape (rows, players, outputs). `coef` has a row for each output."""
-    d, out = vectors.shape[1], np.zeros((game.X.shape[0], game.n_players, len(coef)))
+    d = vectors.shape[1]
+    out = np.zeros((game.X.shape[0], game.n_players, len(coef)))
     for factor, terms in _multiplied_out(kernel):
         names = [term.step.name for term in terms]
         columns: Any = [np.array(term.columns or range(d)) for term in terms]

@@ -65,12 +65,13 @@ class Term(NamedTuple):
 
     @property
     def scalar_step(self) -> Step:
-        """With the largest γ, for features that are multiplied by `scales`."""
+        """Return the step with its largest γ alone, for features multiplied by `scales`."""
         gamma = self.step.gamma
         return self.step._replace(gamma=max(gamma)) if type(gamma) is tuple else self.step
 
     @property
     def scales(self) -> Any:
+        """Return the factor for each feature that stands for its own γ, or None for one γ."""
         if type(self.step.gamma) is not tuple:
             return None
         ratios = np.array(self.step.gamma) / (max(self.step.gamma) or 1.0)
@@ -82,7 +83,7 @@ def term_of(step: Step, columns: tuple[int, ...] | None = None) -> Term:
 
 
 def parse(program: tuple[Step, ...]) -> Iterator[Term | Step]:
-    """Its terms and operators, with each term's columns taken into it."""
+    """Yield a program's terms and operators, with each "columns" step merged into its term."""
     for step, following in zip(program, (*program[1:], Step("")), strict=True):
         if step.name in PARAMETERS:
             yield term_of(step, following.gamma if following.name == "columns" else None)
@@ -97,7 +98,7 @@ def evaluate(
     multiply: Callable[[Result, Result], Result],
     scale: Callable[[Result, float], Result],
 ) -> Result:
-    """Runs the program on values of any kind."""
+    """Return the result of the program, given the value of a term and the three operations."""
     stack: list[Result] = []
     for item in parse(program):
         if isinstance(item, Term):
@@ -127,14 +128,15 @@ def _check_term(term: Term) -> None:
 
 
 def check_program(program: tuple[Step, ...]) -> None:
-    """Steps may come from a file, so nothing about them is taken on trust."""
+    """Raise ValueError unless the steps, which may come from a file, are a valid expression."""
     terms = sum(step.name in PARAMETERS for step in program)
     if terms > MOST_TERMS:
         raise ValueError(
             f"A kernel may have up to {MOST_TERMS} terms, and this one has {terms}. "
             'Use fewer, or compute its matrix and pass kernel="precomputed".'
         )
-    is_sound, last = 0 < len(program) <= _core.MAX_KERNEL_STEPS + MOST_TERMS, ""
+    is_sound = 0 < len(program) <= _core.MAX_KERNEL_STEPS + MOST_TERMS
+    last = ""
     for step in program:
         check_parameters("Kernel", _RULES, step._asdict())
         if step.name == "columns":

@@ -36,16 +36,14 @@ def _mean_inverses(gained: Array, lost: Array, least: Array) -> Array:
     for number, pair in enumerate(pairs.tolist()):
         weights = _count_weights(*divmod(pair, base))
         table[:, number, : weights.shape[1]] = weights
-    return np.asarray(
-        (table @ (1 / np.add.outer(np.arange(table.shape[2]), sizes)))[
-            :, pair_of, size_of.reshape(least.shape)
-        ]
-    )
+    by_pair_and_size = table @ (1 / np.add.outer(np.arange(table.shape[2]), sizes))
+    return np.asarray(by_pair_and_size[:, pair_of, size_of.reshape(least.shape)])
 
 
 def tanimoto_values(X: Matrix, background: Matrix, vectors: Matrix, coef: Array) -> Array:
     """Return the values, of shape (rows, bits, outputs), for sparse bits. No vector may be 0."""
-    out, by_bit = np.zeros((*X.shape, len(coef))), vectors.T.tocsr()
+    out = np.zeros((*X.shape, len(coef)))
+    by_bit = vectors.T.tocsr()
     sizes = vectors.sum(axis=1).astype(np.intp)
     for row in range(X.shape[0]):
         for other in range(background.shape[0]):
@@ -56,14 +54,12 @@ def tanimoto_values(X: Matrix, background: Matrix, vectors: Matrix, coef: Array)
             gained, lost = len(groups[0]) - own_gained, len(groups[1]) - own_lost
             least = sizes + len(groups[2]) - own_kept
             of_own = _mean_inverses(gained, lost, least)[0]
-            shared = np.array(
-                [own_kept + own_lost, own_gained - own_lost]
-            )  # E[P] is (1, t) times it
+            # E[P] = shared[0] + t·shared[1].
+            shared = np.array([own_kept + own_lost, own_gained - own_lost])
             others = (np.maximum(gained - 1, 0), lost), (gained, np.maximum(lost - 1, 0))
             for sign, bits, part, rest in zip((1, -1), groups, parts, others, strict=False):
-                on, off = _mean_inverses(rest[0], rest[1], least + np.array([[1], [0]])).swapaxes(
-                    0, 1
-                )
+                inverses = _mean_inverses(rest[0], rest[1], least + np.array([[1], [0]]))
+                on, off = inverses.swapaxes(0, 1)
                 of_other = (shared * (on - off)).sum(axis=0)
                 out[row, bits] += sign * (coef @ of_other + part @ (coef * (of_own - of_other)).T)
     return np.asarray(out / background.shape[0])
