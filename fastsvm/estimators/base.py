@@ -2,13 +2,14 @@
 
 import warnings
 from abc import ABCMeta, abstractmethod
-from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 from .._estimator import Estimator, View
+from .._model.fitted import FittedSVM
 from .._model.reports import Reports
 from .._parameters import BOOLEAN, N_JOBS, NON_NEGATIVE, NONE, POSITIVE, Rule, integer
 from .._runtime import Job
@@ -164,6 +165,9 @@ class CertifiedEstimator(CallbackSupportMixin, Estimator, metaclass=ABCMeta):
 @dataclass(kw_only=True, eq=False, repr=False)
 class BaseSVM(CertifiedEstimator, DecisionFunction):
     """A certified estimator with one model of all the rows, unlike the local estimators."""
+
+    if TYPE_CHECKING:  # or the dataclass would list it among the parameters
+        _fitted: FittedSVM | None = field(init=False)
 
     def _job(self) -> Job:
         return Job(self.n_jobs)

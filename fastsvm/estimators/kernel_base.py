@@ -2,8 +2,8 @@
 
 import warnings
 from abc import abstractmethod
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -79,6 +79,8 @@ class KernelParameters:
 class KernelSVM(KernelParameters, BaseSVM):
     """The base of the kernel estimators, each of which implements `_formulate`."""
 
+    if TYPE_CHECKING:  # or the dataclass would list it among the parameters
+        _fitted: FittedKernelSVM | None = field(init=False)
     _fitted_kind: ClassVar[type[FittedKernelSVM]] = FittedKernelSVM
     _rules: ClassVar[dict[str, Rule]] = {
         **BaseSVM._rules,

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state
@@ -50,6 +50,8 @@ class LinearSVM(BaseSVM):
     A subclass describes its problems as a training record that has no dual variables yet.
     """
 
+    if TYPE_CHECKING:  # or the dataclass would list it among the parameters
+        _fitted: FittedLinearSVM | None = field(init=False)
     _fitted_kind = FittedLinearSVM
     _rules: ClassVar[dict[str, Rule]] = {
         **BaseSVM._rules,
