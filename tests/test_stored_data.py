@@ -113,3 +113,11 @@ def test_the_table_of_held_out_scores_is_bounded(model):
     X = np.random.default_rng(0).normal(size=(5000, 2))
     stored = pickle.loads(pickle.dumps(model.fit(X, X[:, 0])))
     assert max(array.size for array in stored_arrays(stored)) < 200
+
+
+def test_a_detectors_table_does_not_confirm_its_training_rows():
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    model = fs.OneClassSVMCV(0.1, nu=0.3).fit(X)
+    stored, scores = -model._fitted.anomalies, model.score_samples(X)
+    is_listed = np.isclose(stored[:, None], scores, rtol=1e-8).any(axis=0)
+    assert is_listed.sum() <= 1  # the threshold

@@ -24,6 +24,12 @@ def _ranks(n_rows: int, levels: Array) -> Array:
     return np.ceil(levels * (n_rows + 1) * (1 - _ROUNDING))
 
 
+def rounded_up(values: Array, bits: int) -> Array:
+    """Return the next numbers that have this many significant bits."""
+    fractions, exponents = np.frexp(values)
+    return np.asarray(np.ldexp(np.ceil(np.ldexp(fractions, bits)), exponents - bits))
+
+
 def quantile_table(scores: Array, weight: Array, *tails: float) -> tuple[Array, Array]:
     """Return a table's rising scores and their counts. It has these tails among its levels too."""
     n, order = len(scores), scores.argsort(kind="stable")
@@ -47,20 +53,14 @@ def p_values(scores: Array, counts: Array, new: Array) -> Array:
 
 def error_fields(truth: Array, predicted: Array, weight: Array) -> dict[str, Array]:
     """Return what a regression keeps of its held-out errors: a table, with a column an output."""
-    fractions, exponents = np.frexp(np.abs(predicted - truth).reshape(len(truth), -1))
-    errors = np.ldexp(np.ceil(np.ldexp(fractions, _ERROR_BITS)), exponents - _ERROR_BITS)
+    errors = rounded_up(np.abs(predicted - truth).reshape(len(truth), -1), _ERROR_BITS)
     sizes, counts = np.stack([quantile_table(column, weight) for column in errors.T], axis=-1)
     return {"errors": sizes, "error_weights": counts}
 
 
-def half_widths(errors: Array, counts: Array, level: float) -> Array:
-    """Return half the width of each output's interval, from the `error_fields`."""
-    return np.array([upper_limit(*each, level) for each in zip(errors.T, counts.T, strict=True)])
-
-
 def intervals(predicted: Array, errors: Array, counts: Array, level: float) -> Array:
-    """Return the lower and upper ends around predictions, in a last axis."""
+    """Return the lower and upper ends around predictions, in a last axis, from `error_fields`."""
     rules = {"confidence_level": number(0.0, 1.0, "()")}
     check_parameters("predict_interval", rules, {"confidence_level": level})
-    half = half_widths(errors, counts, level)
+    half = np.array([upper_limit(*each, level) for each in zip(errors.T, counts.T, strict=True)])
     return np.stack([predicted - half, predicted + half], axis=-1)

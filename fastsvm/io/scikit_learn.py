@@ -155,7 +155,7 @@ def _equal(model: Any) -> Any:
         if (name := public_name(model).removesuffix("CV")) not in _EQUALS:
             raise ValueError(f"{_TARGET} cannot express {name}, as it has no such estimator.")
         if isinstance(model, KernelSVM | LinearSVM) and is_fitted(model):
-            refuse_own_formulations(model._fitted.model, _TARGET)
+            refuse_own_formulations(model._require_fitted().model, _TARGET)
         if len(getattr(model, "classes_", ())) == 1:
             raise ValueError(f"{_TARGET} cannot express a classifier of only one class.")
         kind, attributes = _EQUALS[name]
@@ -203,7 +203,10 @@ def _complete(model: Any, result: Any) -> None:
 
 
 def _with_sorted_ties(model: Any) -> Any:
-    if not isinstance(model, KernelSVM) or np.size(model._fitted.model.class_order) <= 2:
+    if not isinstance(model, KernelSVM):
+        return model
+    fitted = model._require_fitted()
+    if fitted.model.class_order is None or len(fitted.model.class_order) <= 2:
         return model
     warnings.warn(
         f"{_TARGET} cannot express the order of this LIBSVM model's classes: a tied vote will "
@@ -211,7 +214,7 @@ def _with_sorted_ties(model: Any) -> Any:
         stacklevel=2,
     )
     twin = copy.copy(model)
-    twin._fitted = replace(model._fitted, model=replace(model._fitted.model, class_order=None))
+    twin._fitted = replace(fitted, model=replace(fitted.model, class_order=None))
     return twin
 
 

@@ -9,12 +9,11 @@ from sklearn.utils.metaestimators import available_if
 
 from .._estimator import View
 from .._help import returns
-from .._parameters import check_parameters, number
+from .._model.conformal import intervals
 from .._types import Array, Data
 from ..estimators.classifiers import SVC
 from ..estimators.regressors import SVR
 from ..kernels.gram_variance import CANDIDATES, powers_of_two
-from .conformal import half_widths
 from .search import BaseSearch
 
 
@@ -235,11 +234,7 @@ class SVRCV(MultiOutputMixin, RegressorMixin, BaseSearch):
         ndarray of shape (n_samples, 2) or (n_samples, n_outputs, 2)
             The lower and the upper ends.
         """
-        rules = {"confidence_level": number(0.0, 1.0, "()")}
-        check_parameters("predict_interval", rules, {"confidence_level": confidence_level})
         fitted = self._require_fitted()
         if fitted.errors is None:
             raise ValueError("This search was stored without its held-out errors. Fit it again.")
-        half = half_widths(fitted.errors, fitted.error_weights, confidence_level)
-        predicted = self.predict(X)
-        return np.stack([predicted - half, predicted + half], axis=-1)
+        return intervals(self.predict(X), fitted.errors, fitted.error_weights, confidence_level)

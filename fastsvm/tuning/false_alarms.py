@@ -2,15 +2,15 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass, replace
-from typing import Annotated, Any, ClassVar
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import check_cv
 
 from .._help import returns
-from .._model.conformal import p_values, quantile_table, upper_limit
+from .._model.conformal import p_values, quantile_table, rounded_up, upper_limit
 from .._model.fitted import FittedKernelSVM
 from .._model.kernel import KernelModel
 from .._parameters import RANDOM_STATE, Rule, number
@@ -28,6 +28,7 @@ from .splits import CV, is_count, shuffled_folds, split, usual_count
 
 # Scores that agree to this share of the largest tie. Rows that tie with the threshold are inliers.
 _TIE = 1e-12
+_STORED_BITS = 8
 
 
 def _by_rank(scores: Array, own: Array, whole: Array) -> Array:
@@ -38,6 +39,15 @@ def _by_rank(scores: Array, own: Array, whole: Array) -> Array:
     floor = min(0.0, scores.min(initial=0), own.min(), whole.min())
     knots, values = (np.append(floor, np.sort(each)) for each in (own, whole))
     return np.asarray(np.interp(scores, knots, values))
+
+
+def _coarsened(anomalies: Array, limit: float) -> Array:
+    """Return anomalies rounded up, so that they cannot confirm that a row was a training row.
+
+    Those near 0 and near the threshold keep their detail, and none crosses either.
+    """
+    from_limit = limit + rounded_up(anomalies - limit, _STORED_BITS)
+    return np.minimum(rounded_up(anomalies, _STORED_BITS), from_limit)
 
 
 def _training_scores(model: KernelModel, data: Matrix, job: Job) -> Array:
@@ -140,6 +150,8 @@ class OneClassSVMCV(OneClassSVM):
     cv: Any = 5
     random_state: Any = 0
 
+    if TYPE_CHECKING:  # or the dataclass would list it among the parameters
+        _fitted: FittedOneClassCV | None = field(init=False)
     _fitted_kind = FittedOneClassCV
     _rules: ClassVar[dict[str, Rule]] = {
         **OneClassSVM._rules,
@@ -186,13 +198,16 @@ class OneClassSVMCV(OneClassSVM):
             )
         slack = _TIE * np.abs(fitted_scores).max() + np.finfo(float).tiny
         scores = self._above_zero(scores, weight[folds.pool], slack)
-        table = quantile_table(slack - scores, weight[folds.pool], self.false_alarm_rate)
-        model = replace(fitted.model, intercept=np.array([self._anomaly_limit(*table)]))
+        anomalies, counts = quantile_table(
+            slack - scores, weight[folds.pool], self.false_alarm_rate
+        )
+        limit = self._anomaly_limit(anomalies, counts)
+        model = replace(fitted.model, intercept=np.array([limit]))
         return FittedOneClassCV(
             **vars(replace(fitted, model=model)),
             solved_intercept=fitted.model.intercept,
-            anomalies=table[0],
-            anomaly_weights=table[1],
+            anomalies=_coarsened(anomalies, limit),
+            anomaly_weights=counts,
         )
 
     def _above_zero(self, scores: Array, weight: Array, slack: float) -> Array:
@@ -228,5 +243,5 @@ class OneClassSVMCV(OneClassSVM):
     @returns("ndarray of shape (n_samples,)")
     def p_values(self, X: Data) -> Array:
         """Return the chance that a normal row scores as low as each of these."""
-        scores, fitted = self.score_samples(X), self._fitted
+        scores, fitted = self.score_samples(X), self._require_fitted()
         return p_values(fitted.anomalies, fitted.anomaly_weights, -scores)

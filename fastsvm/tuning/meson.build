@@ -1,6 +1,5 @@
 sources = [
   '__init__.py',
-  'conformal.py',
   'copies.py',
   'cross_validation.py',
   'estimators.py',

@@ -12,13 +12,13 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 from .._estimator import View
 from .._help import returns
+from .._model.conformal import error_fields
 from .._parameters import BOOLEAN, CALLABLE, NONE, Rule, check_parameters, one_of
 from .._runtime import Job
 from .._solvers.cross_validator import Point
 from .._solvers.folds import Fold, Folds
 from .._types import Array, Data
 from .._validation import take_rows
-from .conformal import error_fields
 from .fold_scores import FoldScorer, Subject, refit
 from .grids import search_space
 from .metadata import Metadata, for_scorer, for_splitter, requests
