@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._types import Array, Indices
+from .kernel import KernelModel
 
 
 class MixedColumnsError(ValueError):
@@ -26,6 +27,13 @@ class InputStep:
         It raises MixedColumnsError if a column has more than one.
         """
         return given
+
+    def width(self, n_inputs: int | None) -> int | None:
+        """Return the number of columns that the step makes of this many, or None if unknown."""
+        try:
+            return None if n_inputs is None else len(self.sources(np.zeros(n_inputs, np.intp)))
+        except MixedColumnsError:
+            return None
 
 
 def _common_source(given: Indices, width: int, name: str) -> Indices:
@@ -85,7 +93,10 @@ class Clip(InputStep):
 
 @dataclass(frozen=True, eq=False)
 class Impute(InputStep):
-    """Each cell that is `missing` takes its column's entry of `values`."""
+    """Each cell that is `missing` takes its column's entry of `values`.
+
+    `missing` is one value, or has an entry for each column.
+    """
 
     values: Any
     missing: Any = np.nan
@@ -111,6 +122,23 @@ class PiecewiseLinear(InputStep):
 
 
 @dataclass(frozen=True, eq=False)
+class NormalScores(InputStep):
+    """Each share becomes that quantile of the normal distribution.
+
+    It is first moved to at least `margin` from 0 and from 1.
+    """
+
+    margin: float
+
+
+@dataclass(frozen=True, eq=False)
+class Bins(InputStep):
+    """A value of column j becomes the number of edges[:, j] that it reaches. Those rise."""
+
+    edges: Array
+
+
+@dataclass(frozen=True, eq=False)
 class AsText(InputStep):
     """Each cell that is not missing becomes its text, as Python's `str` writes it."""
 
@@ -132,10 +160,10 @@ class OneHot(InputStep):
 
 @dataclass(frozen=True, eq=False)
 class Ordinal(InputStep):
-    """A value of column j becomes codes[j][value], and any other becomes `unknown`."""
+    """A value of column j becomes codes[j][value], and any other becomes unknown[j]."""
 
     codes: tuple[dict[Any, float], ...]
-    unknown: float
+    unknown: tuple[float, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,6 +193,58 @@ class TfIdf(InputStep):
 
     def sources(self, given: Indices) -> Indices:
         return _common_source(given, len(given), "tf-idf") if self.norm else given
+
+
+@dataclass(frozen=True, eq=False)
+class Normalize(InputStep):
+    """Each row is divided by its `norm`, which is "l1", "l2" or "max". A row of zeros stays."""
+
+    norm: str
+
+    def sources(self, given: Indices) -> Indices:
+        return _common_source(given, len(given), "normalising rows")
+
+
+@dataclass(frozen=True, eq=False)
+class CentreRows(InputStep):
+    """`centre` is subtracted from each row, and then the row's own mean."""
+
+    centre: Array
+
+    def sources(self, given: Indices) -> Indices:
+        return _common_source(given, len(given), "centring a kernel")
+
+
+@dataclass(frozen=True, eq=False)
+class Monomials(InputStep):
+    """Column i is the product of the columns factors[i], where −1 stands for the factor 1."""
+
+    factors: Indices
+
+    def sources(self, given: Indices) -> Indices:
+        return _common_source(given, len(self.factors), "a polynomial")
+
+
+@dataclass(frozen=True, eq=False)
+class Waves(InputStep):
+    """amplitude·cos(x @ frequencies + phases), which are random Fourier features."""
+
+    frequencies: Array
+    phases: Array
+    amplitude: float
+
+    def sources(self, given: Indices) -> Indices:
+        return _common_source(given, len(self.phases), "a Fourier map")
+
+
+@dataclass(frozen=True, eq=False)
+class KernelMap(InputStep):
+    """Each column is one output of a kernel model, as Nyström's features are."""
+
+    model: KernelModel
+
+    def sources(self, given: Indices) -> Indices:
+        return _common_source(given, self.model.n_outputs, "a kernel map")
 
 
 @dataclass(frozen=True, eq=False)

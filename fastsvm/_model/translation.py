@@ -1,4 +1,4 @@
-"""Translates scikit-learn's fitted transformers into the input steps of inputs.py.
+"""Translates fitted transformers, mostly scikit-learn's, into the input steps of inputs.py.
 
 This is the one place that knows their classes and attributes.
 """
@@ -16,27 +16,41 @@ from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from .._types import Indices
+from ..kernels.approximations import Nystroem, RBFSampler
+from ..kernels.centring import KernelCenterer
 from .inputs import (
     Affine,
+    Bins,
     Branches,
+    CentreRows,
     Chain,
     Clip,
     CountWords,
     Impute,
     InputStep,
     IsMissing,
+    KernelMap,
     LinearMap,
+    Monomials,
+    Normalize,
+    NormalScores,
     OneHot,
     Opaque,
     Ordinal,
     PiecewiseLinear,
     Select,
     TfIdf,
+    Waves,
 )
+from .kernel import KernelModel
+
+# QuantileTransformer keeps shares this far from 0 and 1, whose normal quantiles are infinite.
+_LEAST_SHARE = 1e-7 - np.finfo(float).eps
 
 
 def translate(transformer: Any) -> InputStep:
     """Return the step that does what a fitted transformer does. An unknown one stays opaque."""
+    transformer = getattr(transformer, "best_estimator_", transformer)
     for kind in type(transformer).__mro__:
         if kind in TRANSLATORS:
             return TRANSLATORS[kind](transformer)
@@ -103,7 +117,8 @@ def _function(transformer: Any) -> InputStep:
 
 def _scaling(centre: Any, scale: Any) -> InputStep:
     """Return the step (x − centre) / scale, where either may be None."""
-    return Affine(0.0 if centre is None else centre, 1.0 if scale is None else 1 / scale)
+    factor = 1.0 if scale is None else 1 / scale.astype(float)
+    return Affine(0.0 if centre is None else centre, factor)
 
 
 def _standard_scaler(scaler: Any) -> InputStep:
@@ -111,7 +126,7 @@ def _standard_scaler(scaler: Any) -> InputStep:
 
 
 def _min_max_scaler(scaler: Any) -> InputStep:
-    scaling = Affine(-scaler.min_ / scaler.scale_, scaler.scale_)
+    scaling = Affine(-scaler.min_.astype(float) / scaler.scale_, scaler.scale_)
     return Chain((scaling, Clip(*scaler.feature_range))) if scaler.clip else scaling
 
 
@@ -121,14 +136,37 @@ def _max_abs_scaler(scaler: Any) -> InputStep:
     return Chain((scaling, Clip(-1.0, 1.0))) if clips else scaling
 
 
-def _elementwise(transformer: Any) -> InputStep:
-    return Opaque(transformer, is_elementwise=True)
-
-
 def _quantile_scaler(scaler: Any) -> InputStep:
-    if scaler.output_distribution != "uniform":
-        return _elementwise(scaler)
-    return PiecewiseLinear(scaler.quantiles_, scaler.references_)
+    shares = PiecewiseLinear(scaler.quantiles_, scaler.references_)
+    is_uniform = scaler.output_distribution == "uniform"
+    return shares if is_uniform else Chain((shares, NormalScores(_LEAST_SHARE)))
+
+
+def _discretizer(discretizer: Any) -> InputStep:
+    counts = discretizer.n_bins_.tolist()
+    edges = np.full((max(counts), len(counts)), np.inf)
+    for column, own in enumerate(discretizer.bin_edges_):
+        edges[: len(own) - 2, column] = own[1:-1]
+    if discretizer.encode == "ordinal":
+        return Bins(edges)
+    places = tuple({place: place for place in range(count)} for count in counts)
+    return Chain((Bins(edges), OneHot(places, tuple(counts), (-1,) * len(counts))))
+
+
+def _binarizer(binarizer: Any) -> InputStep:
+    """Return x > threshold, as 1 − (−x ≥ −threshold)."""
+    if not hasattr(binarizer, "n_features_in_"):  # it can be used without a fit
+        return Opaque(binarizer, is_elementwise=True)
+    edges = np.full((1, binarizer.n_features_in_), -float(binarizer.threshold))
+    return Chain((Affine(factor=-1.0), Bins(edges), Affine(1.0, -1.0)))
+
+
+def _polynomial(polynomial: Any) -> InputStep:
+    powers = polynomial.powers_
+    factors = np.full((len(powers), max(powers.sum(axis=1).max(), 1)), -1)
+    for row, own in zip(factors, powers, strict=True):
+        row[: own.sum()] = np.repeat(np.arange(len(own)), own)
+    return Monomials(factors)
 
 
 def _missing_indicator(indicator: Any) -> InputStep:
@@ -148,40 +186,51 @@ def _infrequent_categories(encoder: Any) -> list[list[Any]]:
     return [[] if each is None else each.tolist() for each in found]
 
 
+def _pooled_places(categories: list[Any], rare: list[Any]) -> Indices:
+    """Return each category's number. The infrequent ones share one, after those of the others."""
+    known, has_nan = set(rare), any(value != value for value in rare)
+    # NaN is a category too, though it equals nothing.
+    is_rare = np.array([value in known or (has_nan and value != value) for value in categories])
+    return np.where(is_rare, np.count_nonzero(~is_rare), np.cumsum(~is_rare) - 1)
+
+
 def _one_hot_encoder(encoder: Any) -> InputStep:
     pools_unknown = encoder.handle_unknown in ("infrequent_if_exist", "warn")
     places, widths, unknown = [], [], []
     for column, rare in enumerate(_infrequent_categories(encoder)):
-        categories = encoder.categories_[column]
-        is_rare = _is_among(categories.tolist(), rare)
-        # The infrequent categories share one indicator, after those of the others.
-        own = np.where(is_rare, np.count_nonzero(~is_rare), np.cumsum(~is_rare) - 1)
+        categories = encoder.categories_[column].tolist()
+        own = _pooled_places(categories, rare)
+        last = own.argmax()
         if encoder.drop_idx_ is not None and encoder.drop_idx_[column] is not None:
             dropped = own[encoder.drop_idx_[column]]
             own = np.where(own == dropped, -1, own - (own > dropped))
-        places.append(dict(zip(categories.tolist(), own.tolist(), strict=True)))
+        places.append(dict(zip(categories, own.tolist(), strict=True)))
         widths.append(int(own.max()) + 1)
-        unknown.append(int(own[is_rare][0]) if rare and pools_unknown else -1)
+        unknown.append(int(own[last]) if rare and pools_unknown else -1)
     return OneHot(tuple(places), tuple(widths), tuple(unknown))
 
 
-def _is_among(values: list[Any], chosen: list[Any]) -> Any:
-    """Return which values are chosen. NaN is a category too, though it equals nothing."""
-    known, has_nan = set(chosen), any(value != value for value in chosen)
-    return np.array([value in known or (has_nan and value != value) for value in values])
-
-
 def _ordinal_encoder(encoder: Any) -> InputStep:
-    if any(_infrequent_categories(encoder)):
-        return _elementwise(encoder)
+    codes = []
+    for categories, rare in zip(encoder.categories_, _infrequent_categories(encoder), strict=True):
+        gaps = [value for value in categories.tolist() if value != value]
+        known = [value for value in categories.tolist() if value == value]
+        own = _pooled_places(known, rare).astype(float).tolist() if known else []
+        gap_codes = dict.fromkeys(gaps, float(encoder.encoded_missing_value))
+        codes.append(dict(zip(known, own, strict=True)) | gap_codes)
+    unknown = np.nan if encoder.unknown_value is None else float(encoder.unknown_value)
+    return Ordinal(tuple(codes), (unknown,) * len(codes))
+
+
+def _target_encoder(encoder: Any) -> InputStep:
+    """Return a column of codes for each feature, or with many classes for each of those too."""
+    means, n_features = np.atleast_1d(encoder.target_mean_).tolist(), encoder.n_features_in_
+    columns = np.repeat(np.arange(n_features), len(means))
     codes = [
-        {
-            value: float(code if value == value else encoder.encoded_missing_value)
-            for code, value in enumerate(categories.tolist())
-        }
-        for categories in encoder.categories_
+        dict(zip(encoder.categories_[column].tolist(), own.tolist(), strict=True))
+        for column, own in zip(columns, encoder.encodings_, strict=True)
     ]
-    return Ordinal(tuple(codes), np.nan if encoder.unknown_value is None else encoder.unknown_value)
+    return Chain((Select(columns), Ordinal(tuple(codes), tuple(means * n_features))))
 
 
 def _count_vectorizer(vectorizer: Any) -> InputStep:
@@ -210,6 +259,25 @@ def _projection(projection: Any) -> InputStep:
     return LinearMap(0.0, projection.components_.T)
 
 
+def _fourier_map(sampler: Any) -> InputStep:
+    phases = sampler.random_offset_
+    return Waves(sampler.random_weights_, phases, (2 / len(phases)) ** 0.5)
+
+
+def _nystroem_map(nystroem: Any) -> InputStep:
+    n_landmarks, n_outputs = nystroem.projection_.shape
+    model = KernelModel(
+        kernel=nystroem.kernel_,
+        shape_fit=(n_landmarks, nystroem.n_features_in_),
+        support=np.arange(n_landmarks),
+        support_vectors=nystroem.components_,
+        n_support=np.array([n_landmarks]),
+        dual_coef=nystroem.projection_.T,
+        intercept=np.zeros(n_outputs),
+    )
+    return KernelMap(model)
+
+
 TRANSLATORS: dict[type, Callable[[Any], InputStep]] = {
     Pipeline: _pipeline,
     ColumnTransformer: _column_transformer,
@@ -221,8 +289,12 @@ TRANSLATORS: dict[type, Callable[[Any], InputStep]] = {
     preprocessing.MinMaxScaler: _min_max_scaler,
     preprocessing.MaxAbsScaler: _max_abs_scaler,
     preprocessing.QuantileTransformer: _quantile_scaler,
-    preprocessing.PowerTransformer: _elementwise,
-    preprocessing.Binarizer: _elementwise,
+    preprocessing.PowerTransformer: lambda power: Opaque(power, is_elementwise=True),
+    preprocessing.Binarizer: _binarizer,
+    preprocessing.KBinsDiscretizer: _discretizer,
+    preprocessing.Normalizer: lambda normalizer: Normalize(normalizer.norm),
+    preprocessing.PolynomialFeatures: _polynomial,
+    preprocessing.TargetEncoder: _target_encoder,
     preprocessing.OneHotEncoder: _one_hot_encoder,
     preprocessing.OrdinalEncoder: _ordinal_encoder,
     SelectorMixin: lambda selector: Select(selector.get_support(indices=True)),
@@ -237,4 +309,7 @@ TRANSLATORS: dict[type, Callable[[Any], InputStep]] = {
     decomposition.TruncatedSVD: _projection,
     random_projection.GaussianRandomProjection: _projection,
     random_projection.SparseRandomProjection: _projection,
+    RBFSampler: _fourier_map,
+    Nystroem: _nystroem_map,
+    KernelCenterer: lambda centerer: CentreRows(centerer.K_fit_rows_),
 }

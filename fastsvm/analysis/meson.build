@@ -9,7 +9,6 @@ sources = [
   'linear_optimality.py',
   'margins.py',
   'optimality.py',
-  'sources.py',
   'support.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder)

@@ -15,14 +15,13 @@ from .._model.resolve import resolve
 from .._validation import sparse_output
 from ..analysis.compression import compress
 from ..io.atomic import replacing
-from ..io.preparation import in_target_units, refuse_free_text
+from ..io.exchange import in_target_units, only_cell
 from ..io.probes import probe_rows
 from .models import (
     categories_of,
+    free_text_of,
     origin_of,
-    outputs_of,
     read_model,
-    refuse_local,
     spelt_classes,
     task_of,
 )
@@ -31,8 +30,6 @@ from .ranges import range_path, range_text
 
 
 def _write_onnx(model: Any, path: str) -> dict[str, Any]:
-    if isinstance(model, io.TableModel):
-        refuse_free_text(model, "ONNX")
     graph = io.to_onnx(model, probe_rows(model))
     with replacing(path) as stream:
         stream.write(graph.SerializeToString())
@@ -50,13 +47,10 @@ def _write_c(model: Any, path: str) -> dict[str, Any]:
 def _write_libsvm(model: Any, path: str) -> dict[str, Any]:
     """Write a LIBSVM model, with text labels as whole numbers and the scaling as a range file."""
     is_table, facts = isinstance(model, io.TableModel), dict[str, Any]()
-    if is_table:
-        refuse_free_text(model, "LIBSVM")
-    if texts := list(categories_of(model)):
-        raise ValueError(f"LIBSVM cannot express the text column {texts[0]!r}. Export .onnx or .c.")
-    if outputs_of(model):
-        raise ValueError("LIBSVM cannot express several targets. Export .onnx or .c.")
-    svm = in_target_units(model) if is_table else copy.copy(resolve(model).estimator)
+    if texts := [*categories_of(model), *free_text_of(model)]:
+        raise ValueError(f"LIBSVM cannot express the text column {texts[0]!r}: it reads numbers.")
+    inner = only_cell(resolve(model), "LIBSVM")
+    svm = copy.copy(inner.estimator if inner.model is None else in_target_units(inner, "LIBSVM"))
     if task_of(model) == "classify" and svm.classes_.dtype.kind not in "iuf":
         numbered = replace(svm._fitted.model, classes=np.arange(len(svm.classes_)))
         svm._fitted, svm.class_weight = replace(svm._fitted, model=numbered), None
@@ -95,12 +89,12 @@ def run(options: Namespace) -> None:
         raise ValueError(f"{options.output} must end in .onnx, .c or .model.")
     refuse_overwriting(options.output, options.model)
     model, facts = read_model(options.model), dict[str, Any]()
-    refuse_local(model, "export")
     if options.vectors:
         model = compress(model, options.vectors)
         small = resolve(model)
+        cells = [cell.estimator for cell in small.cells or [small]]
         facts = {
-            "n_support": len(small.estimator.support_),
+            "n_support": sum(len(cell.support_) for cell in cells),
             "error_bound": np.max(small.target_scale) * small.estimator.error_bound_,
         }
     facts |= {"model": options.output, **write(model, options.output)}

@@ -4,11 +4,12 @@ from .._state.fields import ModelFileError
 from .._state.versions import FORMAT_VERSION, unpickle
 from ..table.model import TableModel
 from .archive import load, save
-from .c_export import to_c
-from .libsvm_reader import load_libsvm
-from .libsvm_writer import save_libsvm
+from .c.export import to_c
+from .libsvm.reader import load_libsvm
+from .libsvm.writer import save_libsvm
 from .onnx import to_onnx
-from .scikit_learn import from_sklearn, to_sklearn
+from .sklearn.exporter import to_sklearn
+from .sklearn.importer import from_sklearn
 
 __all__ = [
     "FORMAT_VERSION",

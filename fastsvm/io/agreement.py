@@ -5,7 +5,8 @@ import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_regressor
+import scipy.sparse as sp
+from sklearn.base import is_classifier, is_regressor
 
 from .._types import Array, Data
 from .._validation import as_dense
@@ -18,7 +19,8 @@ from .probes import ASSUMED_SPREAD, probe_rows
 METHODS = ("decision_function", "predict_proba", "transform", "predict")
 # A share of the answers' range. It is a tenth of what the solver's default tolerance leaves open.
 _TOLERANCE = 1e-4
-# Beside a margin of 1, this is rounding, even where a constant model's decisions are no larger.
+# Decision values may always differ by this much. It is only rounding beside a margin of 1, and a
+# constant model's values have no range to measure errors by.
 _NO_DECISION = 1e-9
 # LIBSVM couples the pairs' probabilities by iteration, and stops early.
 LIBSVM_COUPLING = 0.02
@@ -36,7 +38,7 @@ def answers(model: Any, rows: Data, methods: Any = METHODS) -> dict[str, Any]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # probes have no feature names, for instance
         found = {name: getattr(model, name)(rows) for name in methods if hasattr(model, name)}
-    arrays = {k: as_dense(v) if hasattr(v, "nnz") else np.asarray(v) for k, v in found.items()}
+    arrays = {k: as_dense(v) if sp.issparse(v) else np.asarray(v) for k, v in found.items()}
     return {name: array.reshape(len(array), -1) for name, array in arrays.items()}
 
 
@@ -109,7 +111,7 @@ def require_agreement(
         problem = f"{target} cannot express this {type(model).__name__}: its {method}"
         if found.shape != ours.shape:
             raise ValueError(f"{problem} has the shape {found.shape} there, and not {ours.shape}.")
-        are_labels = method == "predict" and (ours.dtype.kind != "f" or hasattr(model, "classes_"))
+        are_labels = method == "predict" and (ours.dtype.kind != "f" or is_classifier(model))
         excess = _distances(found, ours, are_labels) - allowances.get(method, 0.0)
         if not are_labels:
             excess -= _tolerance(method, ours, found.dtype, n_typical)

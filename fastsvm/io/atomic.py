@@ -13,7 +13,7 @@ FilePath: TypeAlias = str | os.PathLike[str]
 
 @contextmanager
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
-    """A new file, which takes the place and permissions of `path` if the block succeeds."""
+    """Open a new file, which takes the place and permissions of `path` if the block succeeds."""
     if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device stays one
         with open(path, "wb") as stream:
             yield stream

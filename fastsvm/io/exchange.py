@@ -1,6 +1,5 @@
-"""A kernel model as other libraries can express it, and the adoption of one of theirs."""
+"""What LIBSVM and scikit-learn share: which models they can express, and in which layout."""
 
-import inspect
 from dataclasses import replace
 from typing import Any
 
@@ -8,11 +7,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from .._model.fitted import Imported
+from .._model.heads import Labels, OneVsRest, Quantiles, Regression, Sphere
 from .._model.kernel import KernelModel
+from .._model.linear import LinearModel
 from .._model.pairs import class_pairs, pair_table, public_sign
+from .._model.resolve import Resolved
 from .._runtime import Job
 from .._types import Array, Indices, Matrix
 from .._validation import Features, as_dense, as_matrix, sparse_output
+from ..estimators.probability import wants_probability
 from ..kernels.algebra import LINEAR, Kernel
 from .archive import check_model
 
@@ -32,7 +35,10 @@ def from_libsvm_signs(
     classes: Any = None,
     sigmoids: Any = (None, None),
 ) -> KernelModel:
-    """There a positive value speaks for a pair's first class, also of two. Arrays are copied."""
+    """Return a model from copies of LIBSVM's arrays.
+
+    In those a positive value speaks for a pair's first class, even if there are only two classes.
+    """
     name, *values = (kernel[key] for key in ("kernel", "gamma", "degree", "coef0"))
     prob_a, prob_b = (None if each is None else np.array(each) for each in sigmoids)
     return KernelModel(
@@ -51,7 +57,7 @@ def from_libsvm_signs(
 
 
 def reordered(model: KernelModel, order: Indices) -> KernelModel:
-    """The same classifier, with the present class `order[i]` as class i."""
+    """Return the same classifier, in which class i is the one that is now at `order[i]`."""
     k, starts, coefficients = len(order), model.class_starts, as_dense(model.dual_coef)
     groups = [np.arange(starts[old], starts[old + 1]) for old in order]
     blocks = []
@@ -76,7 +82,7 @@ def reordered(model: KernelModel, order: Indices) -> KernelModel:
 
 
 def shared_kernel(kernel: Any, target: str) -> dict[str, Any]:
-    """A settled kernel as the four parameters that other libraries know."""
+    """Return a fitted model's kernel as the four parameters that other libraries know."""
     if isinstance(kernel, Kernel) and len(kernel.program) == 1:
         step = kernel.program[0]
         if step.name in SHARED_KERNELS and type(step.gamma) is float:
@@ -90,26 +96,62 @@ def shared_kernel(kernel: Any, target: str) -> dict[str, Any]:
     )
 
 
-def exported_model(estimator: Any, target: str) -> KernelModel:
-    """That of one of fastsvm's kernel estimators, for the named library."""
-    fitted = estimator._require_fitted()
-    model: KernelModel = fitted.model
+def with_model(svm: Resolved, model: Any) -> Any:
+    """Return a copy of the innermost estimator that predicts by another expansion."""
+    return svm.estimator._with(_fitted=replace(svm.estimator._fitted, model=model))
+
+
+def only_cell(svm: Resolved, target: str) -> Resolved:
+    """Return the model itself or, if it is local, the SVM of its only cell."""
+    if svm.local is None:
+        return svm
+    if len(svm.cells) > 1 or svm.local.has_probabilities:
+        raise ValueError(
+            f"{target} cannot express a local model: it holds one SVM, with no cells to choose "
+            "from and no priors to mix in. Use to_onnx, to_c or save."
+        )
+    return replace(svm, estimator=svm.cells[0].estimator)
+
+
+def in_target_units(svm: Resolved, target: str) -> Any:
+    """Return the innermost SVM, with any scaling of its target folded in. It is for prediction."""
+    model: Any = svm.model
+    refuse_own_formulations(model, target)
+    if not isinstance(svm.head, Regression):
+        return svm.estimator
+    # There is one target, but it may have been given as a column.
+    centre, scale = np.ravel(svm.head.centre).item(), np.ravel(svm.head.scale).item()
+    fields = (
+        {"coef"} if isinstance(model, LinearModel) else {"dual_coef", "solved_weights", "epsilon"}
+    )
+    scaled = {name: scale * x for name in fields if (x := getattr(model, name)) is not None}
+    result = with_model(svm, replace(model, intercept=centre + scale * model.intercept, **scaled))
+    given = {name: x for name, x in result.get_params().items() if name in ("C", "epsilon")}
+    return result.set_params(**{name: scale * np.ravel(x).item() for name, x in given.items()})
+
+
+def exported_model(svm: Resolved, target: str) -> KernelModel:
+    """Return a kernel SVM's model in LIBSVM's layout, or raise if the target cannot express it."""
+    model: Any = svm.model
     shared_kernel(model.kernel, target)
     refuse_own_formulations(model, target)
-    if not hasattr(estimator, "predict_proba"):
+    if model.has_probabilities and not wants_probability(svm.estimator):
         model = replace(model, prob_a=None, prob_b=None, temperature=None)
     if model.prob_a is not None and model.absent.any():
         raise ValueError(
             f"{target} cannot express the probability 0 of a class that had no weight. Fit "
             "the model without that class's rows, or with probability=False."
         )
-    cancels = model.kernel == LINEAR and not fitted.imported and _cancels(model)
+    cancels = model.kernel == LINEAR and not svm.imported and _cancels(model)
     model = _grouped(model) if model.lines_are_pairs else model
     return by_weights(model) if cancels else model
 
 
 def _grouped(model: KernelModel) -> KernelModel:
-    """In LIBSVM's layout: a class gets all the vectors, for the pairs in which it is first."""
+    """Return a compressed classifier in LIBSVM's layout.
+
+    Each class gets all the vectors, for the pairs in which it is first.
+    """
     k, m = len(model.classes), len(model.support)
     (first, second), rows = class_pairs(k).T, np.tile(np.arange(m), k - 1)
     coefficients = np.zeros((k - 1, k - 1, m))
@@ -124,7 +166,7 @@ def _grouped(model: KernelModel) -> KernelModel:
 
 
 def _cancels(model: KernelModel) -> bool:
-    """Whether rounding spoils a sum of dot products with the vectors. Unscaled data does that."""
+    """Return whether rounding spoils a sum of dot products with the vectors, as on raw data."""
     vectors = as_matrix(model.support_vectors)
     if vectors.shape[0] == 0:
         return False
@@ -147,21 +189,29 @@ def by_weights(model: KernelModel) -> KernelModel:
     )
 
 
-def refuse_own_formulations(model: Any, target: str) -> None:
-    if isinstance(model, KernelModel):
-        is_own = model.radius is not None or model.quantiles is not None
-        is_own |= model.n_outputs > 1 and not model.has_pairs
-    else:
-        is_own = model.has_probabilities or model.label_values is not None
-        is_own |= model.n_outputs > 1 and model.classes is None
-    if is_own:
-        raise ValueError(
-            f"{target} cannot express several outputs, one-vs-rest with a kernel, quantiles, "
-            "spheres or a linear model's probabilities. Use to_onnx, to_c or save."
-        )
+def refuse_own_formulations(model: KernelModel | LinearModel, target: str) -> None:
+    """Raise if the model is of a kind that neither LIBSVM nor scikit-learn has."""
+    is_linear = isinstance(model, LinearModel)
+    match model.head:
+        case Labels():
+            what = "several outputs: its classifiers predict one class, and not a set of labels"
+        case Regression() if model.n_outputs > 1:
+            what = "several outputs: its regressors predict one number"
+        case Quantiles():
+            what = "quantiles: it has no type of SVM with the pinball loss"
+        case Sphere():
+            what = "a sphere: its decision functions have no term K(x, x)"
+        case OneVsRest() if not is_linear and model.n_outputs > 1:
+            what = "several outputs of one-vs-rest with a kernel: its classes vote by pairs"
+        case OneVsRest() if is_linear and model.has_probabilities:
+            what = "a linear model's probabilities: it calibrates only the pairs of a kernel model"
+        case _:
+            return
+    raise ValueError(f"{target} cannot express {what}. Use to_onnx, to_c or save.")
 
 
 def refuse_absent_classes(model: Any, target: str) -> None:
+    """Raise if a linear classifier has a class without weight, which it must never predict."""
     if model.absent.any():
         raise ValueError(
             f"{target} cannot express that the classes {model.classes[model.absent].tolist()} "
@@ -169,17 +219,11 @@ def refuse_absent_classes(model: Any, target: str) -> None:
         )
 
 
-def shared_parameters(model: Any, kind: type) -> dict[str, Any]:
-    """Those of the model's parameters that the other class has too."""
-    known = inspect.signature(kind).parameters
-    return {key: value for key, value in model.get_params(deep=False).items() if key in known}
-
-
 def adopt(estimator: Any, features: Features, model: Any, imported: Imported, **fields: Any) -> Any:
     """Give an SVM a model that another library fitted, and check it."""
     kind = estimator._fitted_kind
     estimator._fitted = kind(features=features, model=model, imported=imported, **fields)
-    if hasattr(estimator, "probability"):
+    if "probability" in estimator.get_params():
         estimator.probability = model.has_probabilities
     check_model(estimator)
     return estimator

@@ -16,7 +16,7 @@ _PLAIN = (str, int, float, bool, bytes, type(None), list, tuple, dict, set)
 
 
 def _is_opaque(item: Any) -> bool:
-    """Whether it is code, an array of numbers, or beyond pickle, as a generator is."""
+    """Return whether an object is code, an array of numbers, or one that pickle refuses."""
     if isinstance(item, type | FunctionType):
         return True
     if type(item) is np.ndarray:
@@ -29,7 +29,7 @@ def _is_opaque(item: Any) -> bool:
 
 
 def rebuilt(value: Any, replace: Callable[[Any], Any]) -> Any:
-    """A copy in which each object is replaced for which `replace` does not return None.
+    """Return a copy in which each object is replaced for which `replace` does not return None.
 
     Pickle does the walking, so this reaches all that a pickle of the value would hold.
     """
@@ -64,14 +64,15 @@ def rebuilt(value: Any, replace: Callable[[Any], Any]) -> Any:
     return Reader(stream).load()
 
 
-def parts(model: Any) -> list[Any]:
-    """The model and every estimator inside it, each before those that it holds."""
+def nested_estimators(model: Any) -> list[Any]:
+    """Return the model and every estimator inside it, each before those that it holds."""
     found: list[Any] = []
     rebuilt(model, found.append)
     return [item for item in found if isinstance(item, BaseEstimator)]
 
 
 def is_fitted(model: Any) -> bool:
+    """Return whether an estimator is fitted, without asking those that it holds."""
     if isinstance(model, Estimator):
         return model.__sklearn_is_fitted__()
     return any(name.endswith("_") for name in vars(model))

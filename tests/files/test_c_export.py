@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose
 from samples import blobs
 from sklearn import preprocessing
-from sklearn.decomposition import PCA
+from sklearn.ensemble import BaggingClassifier
 from sklearn.feature_selection import SelectKBest
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
@@ -178,7 +178,11 @@ def test_a_name_must_be_an_identifier(name):
 
 @pytest.mark.parametrize(
     "model",
-    [make_pipeline(PCA(), SVC()), fs.LocalSVC(), SVC(kernel=lambda a, b: a @ b.T)],
+    [
+        make_pipeline(preprocessing.FunctionTransformer(np.sin), SVC()),
+        BaggingClassifier(SVC(), 2),
+        SVC(kernel=lambda a, b: a @ b.T),
+    ],
     ids=lambda m: type(m).__name__,
 )
 def test_what_it_cannot_express_is_refused(model):
@@ -213,7 +217,7 @@ def test_a_file_with_other_answers_is_refused(n_features, monkeypatch):
 
 
 def test_a_file_that_does_not_compile_is_refused(monkeypatch):
-    monkeypatch.setattr("fastsvm.io.c_export._HEADER", "#error no good\n")
+    monkeypatch.setattr("fastsvm.io.c.export._HEADER", "#error no good\n")
     with pytest.raises(ValueError, match="no good"):
         io.to_c(SVC().fit(*blobs(20)))
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import fastsvm as fs
 from fastsvm import io
@@ -174,7 +175,8 @@ def test_the_width_can_be_given(path):
         (fs.SVC(), np.where(TWO > 0, "yes", "no"), "label 'no'"),
         (fs.SVC(break_ties=True), FOUR, "break_ties"),
         (fs.SVC(probability=True, class_weight={7: 0}), FOUR, "no weight"),
-        (make_pipeline(fs.SVC()), TWO, "Pipeline"),
+        (make_pipeline(StandardScaler(), fs.SVC()), TWO, "steps of this Pipeline"),
+        (fs.LocalSVC(20), TWO, "local model"),
     ],
 )
 def test_what_libsvm_cannot_express_is_named(model, y, named, path):

@@ -216,8 +216,8 @@ ENCODE = make_column_transformer(
 @pytest.mark.parametrize(
     ("model", "rows", "y"),
     [
-        (make_pipeline(ENCODE, fs.SVC()), TABLE, TWO),
-        (make_pipeline(preprocessing.Normalizer(), fs.SVC(kernel="laplacian")), X, THREE),
+        (make_pipeline(ENCODE, KernelPCA(2), fs.SVC()), TABLE, TWO),
+        (make_pipeline(preprocessing.PowerTransformer(), fs.SVC(kernel="laplacian")), X, THREE),
         (make_pipeline(KernelPCA(2), fs.SVR()), X, TARGET),
         (make_pipeline(fs.RBFSampler(), LogisticRegression()), X, TWO),
         (make_pipeline(fs.RBFSampler(n_components=5, random_state=0), KMeans(2)), X, None),
@@ -227,7 +227,7 @@ def test_other_steps_go_through_skl2onnx(model, rows, y, skl2onnx):
     assert_agrees(model.fit(rows, y), rows, atol=1e-5)  # those steps are float32
 
 
-def test_rows_on_the_edge_of_a_bin_are_no_fault(skl2onnx):
+def test_rows_on_the_edge_of_a_bin_are_no_fault():
     rows = np.round(X, 1)
     model = make_pipeline(preprocessing.Binarizer(threshold=0.1), fs.SVR()).fit(rows, TARGET)
     session = runtime.InferenceSession(io.to_onnx(model, rows).SerializeToString())
@@ -242,8 +242,8 @@ def test_the_errors_of_skl2onnx_are_passed_on(skl2onnx):
 
 
 def test_the_reason_that_skl2onnx_does_not_import_is_passed_on(without_skl2onnx):
-    model = make_pipeline(preprocessing.Normalizer(), fs.SVC()).fit(X, TWO)
-    with pytest.raises(ImportError, match=r"Normalizer needs skl2onnx.*None in sys\.modules"):
+    model = make_pipeline(preprocessing.PowerTransformer(), fs.SVC()).fit(X, TWO)
+    with pytest.raises(ImportError, match=r"PowerTransformer needs skl2onnx.*None in sys\.modules"):
         io.to_onnx(model, X)
 
 
@@ -361,7 +361,7 @@ def test_each_target_is_judged_by_its_own_spread():
     assert np.abs(answers_in_the_graphs_type(model, X[:1], X) - model.predict(X)).max() < 1e-4
 
 
-def test_a_step_of_skl2onnx_computes_in_float64_where_it_must(skl2onnx):
+def test_a_projection_of_offset_data_is_computed_in_float64():
     rows = X + 1.7e9
     model = scaled(TruncatedSVD(3), fs.SVR()).fit(rows, TARGET)
     found = answers_in_the_graphs_type(model, rows[:1], rows)

@@ -7,11 +7,12 @@ import pytest
 import scipy.sparse as sp
 import sklearn.svm
 from exchanged_models import TABLE, TARGET, THREE, TWO, X
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fastsvm as fs
 from fastsvm import io
+from fastsvm._model.translation import TRANSLATORS
 
 # Far from the origin, where a kernel model is constant.
 RAW = 1e4 + X * [1, 30, 1e3]
@@ -26,6 +27,12 @@ def off(kind, method, attribute):
         return getattr(kind, method)(twin, rows)
 
     return type(f"Off{kind.__name__}", (kind,), {method: answer})
+
+
+def mistranslate(step, monkeypatch):
+    """Have a subclass translated as if it were its parent."""
+    if parent := TRANSLATORS.get(type(step).__base__):
+        monkeypatch.setitem(TRANSLATORS, type(step), parent)
 
 
 class LastOfTies(fs.SVC):
@@ -77,14 +84,17 @@ def test_a_small_fault_in_a_model_shows(model, rows, y, export, tmp_path):
         off(io.TableModel, "prepare", "scale_")(fs.SVR(gamma=30.0)),
     ],
 )
-def test_a_small_fault_in_a_step_shows(model, export):
+def test_a_small_fault_in_a_step_shows(model, export, monkeypatch):
+    if export is not io.to_sklearn and isinstance(model, Pipeline):
+        mistranslate(model[0], monkeypatch)
     with pytest.raises(ValueError, match="differs there"):
         export(model.fit(RAW, TARGET))
 
 
-def test_a_fault_in_another_librarys_step_shows():
+def test_a_fault_in_another_librarys_step_shows(monkeypatch):
     pytest.importorskip("onnxruntime")
     model = make_pipeline(off(StandardScaler, "transform", "scale_")(), fs.SVC(gamma=30.0))
+    mistranslate(model[0], monkeypatch)
     with pytest.raises(ValueError, match="differs there"):
         io.to_onnx(model.fit(RAW, THREE), np.zeros((1, 3)))
 

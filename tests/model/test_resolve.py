@@ -51,9 +51,8 @@ def interpolated(step, cells):
 
 
 def ordinal(step, cells):
-    return np.array(
-        [[c.get(v, step.unknown) for v, c in zip(row, step.codes, strict=True)] for row in cells]
-    )
+    columns = zip(cells.T, step.codes, step.unknown, strict=True)
+    return np.column_stack([[codes.get(v, other) for v in x] for x, codes, other in columns])
 
 
 def chained(step, cells):

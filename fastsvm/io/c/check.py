@@ -5,19 +5,17 @@ import re
 import shlex
 import subprocess
 import tempfile
-from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import is_classifier, is_regressor
 
-from .._types import Array, Data, Matrix
-from .agreement import answers, require_agreement
-from .c_inputs import Inputs
-from .probes import ABOVE_ZERO, N_PROBES, dense_rows, probe_rows
+from ..._model.heads import CLASSIFIERS, OneVsRest, Regression, Vote
+from ..._model.resolve import Resolved
+from ..._types import Array, Matrix
+from ..agreement import answers, require_agreement
+from ..probes import probes_of
 
 # A compiler takes seconds and hundreds of megabytes for a million constants. So the program that is
 # checked reads the text of any table of more than this many characters when it starts.
@@ -120,7 +118,7 @@ def _program(source: str, rows: Matrix, has_probabilities: bool) -> tuple[str, s
 
     source = _TABLE.sub(read_later, source)
     # How large a stack to give a very wide model is the user's choice.
-    source = source.replace("double z[$_n_prepared]", "static double z[$_n_prepared]")
+    source = re.sub(r"double (z|row\d+|centred)\[", r"static \g<0>", source)
     rows = sp.csr_array(rows)
     text.append(str(rows.shape[0]))
     for start, end in zip(rows.indptr[:-1], rows.indptr[1:], strict=True):
@@ -132,62 +130,27 @@ def _program(source: str, rows: Matrix, has_probabilities: bool) -> tuple[str, s
     return (source + main).replace("$", "model"), "\n".join(text)
 
 
-def _raw_rows(prepared: Matrix, inputs: Inputs, n_features: int, gaps: bool) -> Matrix:
-    """Return rows for C that it prepares into about these, with some unknown words."""
-    if inputs.is_identity(n_features):
-        return prepared
-    random = np.random.default_rng(0)
-    values = inputs.centre + inputs.scale * (dense_rows(prepared) + ABOVE_ZERO)
-    rows = np.zeros((len(values), n_features))
-    rows[:, inputs.source] = values
-    for column in inputs.categories:
-        unknown = 0.6 * random.random((len(rows), 1))
-        rows[:, column] = np.hstack([unknown, values[:, inputs.source == column]]).argmax(1) - 1
-    if gaps:
-        filled = np.unique(inputs.source[~np.isnan(inputs.fill)])
-        is_gap = random.random((len(rows), len(filled))) < 0.5 / max(len(filled), 1)
-        rows[:, filled] = np.where(is_gap, np.nan, rows[:, filled])
-    return rows
-
-
-def _for_model(rows: Matrix, model: Any, inputs: Inputs) -> Data:
-    """Return the rows as the model takes them, which is with words in place of their codes."""
-    if not inputs.categories:
-        return rows
-    columns = rows.T.tolist()
-    for column, words in inputs.categories.items():
-        choices = [*words, f"{max(words)}?"]  # the code −1 picks the last, which is unknown
-        columns[column] = [None if np.isnan(c) else choices[int(c)] for c in columns[column]]
-    frames = import_module("pandas" if find_spec("pandas") else "polars")
-    return frames.DataFrame(dict(zip(model.feature_names_in_, columns, strict=True)))
-
-
-def check_source(source: str, model: Any, svm: Any, inputs: Inputs) -> None:
-    """Raise unless the source gives the model's answers. Without a compiler, do nothing.
-
-    `svm` is the SVM inside the model, and `inputs` are the steps before it.
-    """
-    count = np.clip(_MOST_WORK // (len(source) + model.n_features_in_), _FEWEST_PROBES, N_PROBES)
-    prepared = probe_rows(svm)[:count]
-    rows = _raw_rows(prepared, inputs, model.n_features_in_, gaps=True)
-    try:
-        predicted = answers(model, _for_model(rows, model, inputs), ["predict"])["predict"]
-    except ValueError:  # a step before the imputer takes no gaps
-        rows = _raw_rows(prepared, inputs, model.n_features_in_, gaps=False)
-        predicted = answers(model, _for_model(rows, model, inputs), ["predict"])["predict"]
-    has_probabilities = "void $_predict_proba" in source
-    if (output := _output(*_program(source, rows, has_probabilities))) is None:
+def check_source(source: str, model: Any, svm: Resolved) -> None:
+    """Raise unless the source gives the answers of the model. Without a compiler, do nothing."""
+    probes = probes_of(model)
+    count = max(_MOST_WORK // (len(source) + probes.width), _FEWEST_PROBES)
+    codes, cells = (each[:count] for each in probes.find())
+    rows, has_probabilities = probes.as_input(cells), "void $_predict_proba" in source
+    if (output := _output(*_program(source, codes, has_probabilities))) is None:
         return
 
-    printed: Array = np.array(output.split(), dtype=float).reshape(rows.shape[0], -1)
-    end = printed.shape[1] - len(getattr(svm, "classes_", ()))
+    printed: Array = np.array(output.split(), dtype=float).reshape(codes.shape[0], -1)
+    classes = svm.estimator.classes_ if isinstance(svm.head, CLASSIFIERS) else []
+    end = printed.shape[1] - len(classes)
     first, decisions, probabilities = printed[:, 0], printed[:, 1:end], printed[:, end:]
-    if is_regressor(svm):
+    if isinstance(svm.head, Regression):
         theirs = {"predict": np.column_stack([first, decisions[:, 1:]])}
     else:
-        is_index = is_classifier(svm) and predicted.shape[1] == 1
-        predicted[:, 0] = svm.classes_[first.astype(int)] if is_index else first
+        # Of several labels, C predicts only the first. The decision values cover the others.
+        predicted = answers(model, rows, ["predict"])["predict"]
+        is_place = isinstance(svm.head, Vote | OneVsRest)
+        predicted[:, 0] = np.take(classes, first.astype(int)) if is_place else first
         theirs = {"decision_function": decisions, "predict": predicted}
     if has_probabilities:
         theirs["predict_proba"] = probabilities
-    require_agreement("to_c", model, _for_model(rows, model, inputs), theirs)
+    require_agreement("to_c", model, rows, theirs)

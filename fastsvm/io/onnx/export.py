@@ -1,27 +1,26 @@
 """Gives a model's graph its inputs and outputs, and checks it with onnxruntime."""
 
 import re
-import warnings
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn.base import is_classifier
 from sklearn.compose import ColumnTransformer
-from sklearn.preprocessing import KernelCenterer
 from sklearn.utils import check_array
 
-from .._types import Data
-from ..table.model import TableModel
-from .agreement import DisagreementError, answers, require_agreement, survives_float32
-from .nesting import parts, rebuilt
-from .onnx_graph import Graph, Results, declare, run
-from .onnx_steps import onnx_labels
-from .onnx_wrappers import result, write
-from .preparation import refuse_free_text
-from .probes import N_PROBES, count_dense, dense_rows, probe_rows, varied
-from .scikit_learn import imported
+from ..._model.resolve import resolve
+from ..._types import Data
+from ...table.columns import as_table
+from ...table.model import TableModel
+from ..agreement import DisagreementError, answers, require_agreement, survives_float32
+from ..nesting import nested_estimators
+from ..probes import N_PROBES, Probes, dense_rows, predicts, probe_rows
+from ..sklearn.importer import with_own_estimators
+from .foreign import onnx_labels
+from .graph import Graph, Results, declare, run
+from .models import result, write
 
 
 def _identifiers(names: Iterable[str]) -> list[str]:
@@ -38,9 +37,9 @@ def _identifiers(names: Iterable[str]) -> list[str]:
 
 def _outputs(results: Results, model: Any) -> dict[str, str]:
     """Return the name of each output, with the method that gives it."""
-    if not hasattr(model, "predict"):
+    if not predicts(model):
         return {"variable": "transform"}
-    result(results, model, "predict")  # a selector's graph, for one, has only its transform
+    result(results, model, "predict")  # raises if the graph has only a transform
     if len(results) == 1:
         return {"variable": "predict"}
     method = "predict_proba" if "predict_proba" in results else min(results.keys() - {"predict"})
@@ -50,6 +49,7 @@ def _outputs(results: Results, model: Any) -> dict[str, str]:
 
 @np.errstate(over="ignore")  # numbers beyond float32 become infinite, and then fail the check
 def _feed(rows: Data, dtype: Any) -> dict[str, Any]:
+    """Return the rows as the graph's inputs: one matrix, or a column for each of a data frame's."""
     if not hasattr(rows, "columns"):
         return {"X": rows.astype(dtype)}
     feed = {}
@@ -97,75 +97,50 @@ def _check(
     require_agreement("ONNX", model, rows, found, n_typical=n_typical)
 
 
-def _sample(model: Any, X: Data) -> tuple[Any, dict[str, bool] | None]:
-    """Return some of X as an array and, if columns are picked by name, whether each is text."""
-    pickers = [
-        part
-        for part in (parts(model) if hasattr(X, "columns") else ())
-        if isinstance(part, ColumnTransformer | TableModel) and hasattr(part, "feature_names_in_")
-    ]
-    if not pickers:
-        rows = X.tocsr()[:N_PROBES] if hasattr(X, "tocsr") else X[:N_PROBES]
-        return dense_rows(check_array(rows, accept_sparse=True, ensure_all_finite=False)), None
-    names = getattr(model, "feature_names_in_", pickers[0].feature_names_in_)
-    X = X.iloc[:N_PROBES].rename(columns=str)[names]
-    if isinstance(pickers[0], TableModel):
-        refuse_free_text(pickers[0], "ONNX")
-        is_text = {name: name in pickers[0].categories_ for name in names}
-    else:
-        is_text = {name: X[name].dtype.kind not in "biuf" for name in names}
-    return X.astype(object).to_numpy(na_value=np.nan), is_text
-
-
-def _as_input(cells: Any, is_text: dict[str, bool] | None) -> Data:
-    if is_text is None:
-        return cells.astype(float)
-    import pandas as pd  # X is a data frame
-
-    columns = zip(is_text, cells.T, strict=True)
-    return pd.DataFrame(
-        {
-            name: pd.Series(x, dtype=object) if is_text[name] else _as_input(x, None)
-            for name, x in columns
-        }
-    )
-
-
-def _probes(model: Any, cells: Any, is_text: dict[str, bool] | None, typical: bool) -> Data:
-    """Return variations of the sample, unless the model rejects those, and then the sample."""
-    copies = cells[np.arange(count_dense(cells.shape[1])) % len(cells)]
-    with warnings.catch_warnings(), suppress(ValueError):
-        warnings.simplefilter("ignore")
-        more = varied(model, copies, np.random.default_rng(0), typical)
-        rows = _as_input(np.vstack([more, cells]), is_text)
-        answers(model, rows, ("predict", "transform"))
-        return rows
-    return _as_input(cells, is_text)
+def _sample(model: Any, X: Data) -> tuple[Probes, Any]:
+    """Return the maker of probes for input like X, and the cells of the first rows of X."""
+    names = resolve(model).feature_names
+    if names is not None and hasattr(X, "columns"):
+        probes = Probes(model, len(names), names)
+        members = nested_estimators(model)
+        picks_by_name = any(isinstance(each, ColumnTransformer | TableModel) for each in members)
+        if picks_by_name or probes.inputs.vocabularies:
+            frame = as_table(X).iloc[:N_PROBES]
+            answers(model, frame, ("predict", "transform"))  # it says best which column is absent
+            return probes, frame[names].astype(object).to_numpy(na_value=np.nan)
+    rows = X.tocsr()[:N_PROBES] if sp.issparse(X) else X[:N_PROBES]
+    if not sp.issparse(rows) and any(isinstance(cell, str) for cell in np.array(rows, object).flat):
+        raise ValueError(
+            "ONNX cannot express text in the one matrix of numbers that this graph would take. "
+            "Fit the model on a data frame and pass one as X: each column then has its own input."
+        )
+    cells = dense_rows(check_array(rows, accept_sparse=True, ensure_all_finite=False))
+    answers(model, cells, ("predict", "transform"))  # the model says best what is wrong with X
+    return Probes(model, cells.shape[1]), cells.astype(float)
 
 
 def export(model: Any, X: Data) -> Any:
     """Return the model's graph, with float32 at its ends if that is right, and else float64."""
-    # scikit-learn's SVMs and maps get the graphs of their equals. KernelPCA must keep its centerer.
-    model = rebuilt(model, lambda item: None if type(item) is KernelCenterer else imported(item))
-    cells, is_text = _sample(model, X)
-    sample = _as_input(cells, is_text)
-    answers(model, sample, ("predict", "transform"))  # the model says best what is wrong with X
-    proto, methods, graph = _written(model, sample, np.float32)
-    probes, typical = (_probes(model, cells, is_text, each) for each in (False, True))
-    n_typical = count_dense(cells.shape[1])
+    model = with_own_estimators(model)
+    probes, sample = _sample(model, X)
+    proto, methods, graph = _written(model, probes.as_input(sample), np.float32)
+    telling, typical = (probes.find(sample, is_typical)[1] for is_typical in (False, True))
+    telling_rows, typical_rows = (
+        probes.as_input(np.vstack([x, sample])) for x in (telling, typical)
+    )
 
     def check(dtype: Any) -> None:
-        _check(proto, methods, model, probes, dtype)
-        _check(proto, methods, model, typical, dtype, n_typical)
+        _check(proto, methods, model, telling_rows, dtype)
+        _check(proto, methods, model, typical_rows, dtype, len(typical))
 
-    numbers = typical if is_text is None else typical.select_dtypes(float).to_numpy(float)
-    is_right = not graph.may_jump or survives_float32(numbers[:n_typical])
+    columns = _feed(probes.as_input(typical), np.float64).values()
+    is_right = not graph.may_jump or all(survives_float32(x) for x in columns if x.dtype != object)
     try:
         check(np.float32)
     except DisagreementError:
         is_right = False
     if not is_right:
-        proto, methods, graph = _written(model, sample, np.float64)
+        proto, methods, graph = _written(model, probes.as_input(sample), np.float64)
         check(np.float64)
     # The steps before a model may have kept the probes away from where it varies.
     for part in graph.models:

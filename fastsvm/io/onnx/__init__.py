@@ -4,7 +4,7 @@ from typing import Any
 
 from sklearn.utils.validation import check_is_fitted
 
-from .._types import Data
+from ..._types import Data
 
 
 def to_onnx(model_or_pipeline: Any, X: Data) -> Any:
@@ -44,7 +44,7 @@ def to_onnx(model_or_pipeline: Any, X: Data) -> Any:
     ['label', 'probabilities']
     """
     try:
-        from .onnx_export import export
+        from .export import export
     except ImportError as error:
         raise ImportError(
             f"to_onnx needs onnx and onnxruntime ({error}): run `pip install onnx onnxruntime`."

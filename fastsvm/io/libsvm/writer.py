@@ -8,37 +8,38 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._model.kernel import KernelModel
-from .._model.linear import LinearModel
-from .._model.pairs import class_pairs, public_sign
-from .._state.versions import public_name
-from .._validation import as_dense, as_matrix
-from ..estimators.decision import DecisionFunction
-from ..estimators.kernel_base import KernelSVM
-from ..kernels.algebra import LINEAR
-from ..kernels.steps import PARAMETERS
-from .agreement import answers, require_agreement
-from .atomic import FilePath, replacing
-from .exchange import (
+from ..._model.heads import OneVsRest, Threshold, Vote
+from ..._model.kernel import KernelModel
+from ..._model.linear import LinearModel
+from ..._model.pairs import class_pairs, public_sign
+from ..._model.resolve import Resolved, resolve
+from ..._validation import as_dense, as_matrix
+from ...kernels.algebra import LINEAR
+from ...kernels.steps import PARAMETERS
+from ..agreement import answers, require_agreement
+from ..atomic import FilePath, replacing
+from ..codes import coded
+from ..exchange import (
     exported_model,
     from_libsvm_signs,
+    in_target_units,
+    only_cell,
     refuse_absent_classes,
-    refuse_own_formulations,
     reordered,
     shared_kernel,
 )
-from .libsvm_reader import KERNEL_TYPES, SVM_TYPES, read_model
-from .probes import probe_rows
+from ..probes import probes_of
+from ..sklearn.importer import with_own_estimators
+from .reader import KERNEL_TYPES, SVM_TYPES, read_model
 
 
 def _as_kernel_model(model: LinearModel) -> KernelModel:
-    """Each class's weights act as its only vector.
+    """Return a linear model as a kernel model, in which each class's weights are its only vector.
 
     A pair's decision is then the difference of two scores, so the highest score wins
     all its pairs, and voting gives what one-vs-rest does.
     """
     refuse_absent_classes(model, "LIBSVM")
-    refuse_own_formulations(model, "LIBSVM")
     planes, classes = model.hyperplanes(), model.classes
     weights, biases = planes[:, :-1], planes[:, -1]
     if classes is not None and len(classes) == 2:
@@ -66,28 +67,42 @@ def _whole_labels(classes: Any) -> Any:
     return classes.astype(np.int64)
 
 
-def _in_file_order(estimator: Any) -> tuple[str, KernelModel]:
-    """The name of the kind of SVM, and its model."""
-    if not isinstance(estimator, DecisionFunction):
+def _one_svm(model: Any) -> Resolved:
+    """Return the SVM that gives the model's answers by itself, or raise if there is none."""
+    svm = only_cell(resolve(with_own_estimators(model)), "LIBSVM")
+    if svm.model is None:
         raise ValueError(
-            f"LIBSVM cannot express a {type(estimator).__name__}: its file holds one SVM, and no "
-            "preparation of the data. Pass the SVM by itself, or use to_onnx."
+            f"LIBSVM cannot express this {type(svm.estimator).__name__}: its file holds one SVM. "
+            "Pass an SVM, or use to_onnx."
         )
-    if isinstance(estimator, KernelSVM):
-        name, model = public_name(estimator), exported_model(estimator, "LIBSVM")
-    else:
-        model = _as_kernel_model(estimator._require_fitted().model)
-        name = "SVR" if model.classes is None else "SVC"
+    if coded(svm.inputs, svm.n_features).chain.steps:
+        raise ValueError(
+            f"LIBSVM cannot express the steps of this {type(model).__name__}: its file holds no "
+            "preparation of the data. Pass the SVM by itself, or use to_onnx or to_c."
+        )
+    return resolve(in_target_units(svm, "LIBSVM"))
+
+
+def _in_file_order(svm: Resolved) -> tuple[str, KernelModel]:
+    """Return the name of the type of SVM, and its model with the classes in the file's order."""
+    own, settings = svm.model, svm.estimator.get_params()
+    model = _as_kernel_model(own) if isinstance(own, LinearModel) else exported_model(svm, "LIBSVM")
+    if isinstance(svm.head, Threshold):
+        return "OneClassSVM", model
+    name = ("Nu" if "nu" in settings else "") + ("SVR" if model.classes is None else "SVC")
     if model.classes is None:
         return name, model
-    if getattr(estimator, "break_ties", False) and len(model.classes) > 2:
-        raise ValueError("LIBSVM cannot express break_ties=True. Set it to False first.")
+    if settings.get("break_ties") and len(model.classes) > 2:
+        raise ValueError(
+            "LIBSVM cannot express break_ties=True: it gives a tied vote to the first class. "
+            "Set it to False first."
+        )
     model = replace(model, classes=_whole_labels(model.classes))
     return name, model if model.class_order is None else reordered(model, model.class_order)
 
 
 def _words(values: Iterable[Any]) -> str:
-    """Python prints the shortest digits that read back as the same number."""
+    """Return the numbers as one line, each in the fewest digits that read back the same."""
     return " ".join(map(str, np.asarray(values).tolist()))
 
 
@@ -126,14 +141,15 @@ def _vectors(model: KernelModel, first_index: int) -> Iterator[str]:
         yield " ".join(map("{}:{}".format, indices.tolist(), values.tolist()))
 
 
-def _require_equal(model: Any, read_back: Any) -> None:
-    rows = probe_rows(model)
-    if hasattr(model, "decision_function_shape"):
-        read_back.decision_function_shape = model.decision_function_shape
-    theirs = answers(read_back, rows)
-    if not isinstance(model, KernelSVM) and len(getattr(model, "classes_", ())) > 2:
-        del theirs["decision_function"]  # the file has votes for scores
-    require_agreement("LIBSVM", model, rows, theirs)
+def _require_equal(model: Any, svm: Resolved, read_back: Any) -> None:
+    """Raise unless the file, as it was read back, gives the answers of the whole model."""
+    if isinstance(svm.head, Vote):
+        read_back.decision_function_shape = svm.estimator.decision_function_shape
+    codes, cells = (probes := probes_of(model)).find()
+    theirs = answers(read_back, codes)
+    if isinstance(svm.head, OneVsRest) and len(svm.head.classes) > 2:
+        del theirs["decision_function"]  # the file has votes in place of scores
+    require_agreement("LIBSVM", model, probes.as_input(cells), theirs)
 
 
 def save_libsvm(model: Any, path: FilePath) -> None:
@@ -145,8 +161,8 @@ def save_libsvm(model: Any, path: FilePath) -> None:
     Parameters
     ----------
     model : estimator
-        A fitted SVM, kernel or linear, or a search for one. Its labels must be integers,
-        and its kernel one of LIBSVM's.
+        A fitted SVM, kernel or linear, by itself or in a search or other wrapper that leaves
+        the rows as they are. Its labels must be integers, and its kernel one of LIBSVM's.
     path : str or path-like
 
     Examples
@@ -159,9 +175,8 @@ def save_libsvm(model: Any, path: FilePath) -> None:
     ...     load_libsvm(f"{folder}/model").predict([[1.9]])
     array([7])
     """
-    model = getattr(model, "best_estimator_", model)
-    name, written = _in_file_order(model)
-    imported = getattr(model, "_imported", None)
+    svm = _one_svm(model)
+    (name, written), imported = _in_file_order(svm), svm.imported
     kept = imported and imported.libsvm_lines
     zero_based = bool(imported and imported.first_index == 0)
     lines = [f"{line}\n" for line in _header(name, written, kept or {})]
@@ -170,6 +185,6 @@ def save_libsvm(model: Any, path: FilePath) -> None:
         columns, _vectors(written, 0 if zero_based else 1), strict=True
     ):
         lines.append(f"{_words(coefficients)} {vector} \n")
-    _require_equal(model, read_model(lines, model.n_features_in_, zero_based))
+    _require_equal(model, svm, read_model(lines, svm.n_features, zero_based))
     with replacing(path) as stream:
         stream.writelines(map(str.encode, lines))

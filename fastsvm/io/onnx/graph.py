@@ -1,16 +1,18 @@
 """Builds an ONNX graph, a node at a time."""
 
+import copy
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 from typing import Any, TypeAlias
 
 import numpy as np
 import onnx
 import onnxruntime
+import scipy.sparse as sp
 from onnx import helper, numpy_helper
 
-from .._validation import as_dense
+from ..._validation import as_dense
 
 # One matrix, or one tensor of shape (n, 1) for each column. Numbers are float64.
 Rows: TypeAlias = str | list[str]
@@ -23,6 +25,7 @@ _MOST_BYTES = 2**31 - 2**24  # a protocol buffer's limit, less room for the node
 
 
 def declare(name: str, dtype: Any, shape: Sequence[int | None] | None = None) -> Any:
+    """Return the declaration of an input or an output."""
     return helper.make_tensor_value_info(name, _element_type(dtype), shape)
 
 
@@ -48,22 +51,33 @@ def run(proto: Any, feed: dict[str, Any]) -> list[Any]:
         ) from error
 
 
-class Graph:
-    """`graph("Add", x, 1.0)` adds a node, and names its result. Only a str names a tensor."""
+def _tensors_read(node: Any) -> Iterator[str]:
+    """Yield the inputs of a node, and those of the nodes in its loop."""
+    yield from node.input
+    for attribute in node.attribute:
+        for inner in attribute.g.node:
+            yield from _tensors_read(inner)
 
-    def __init__(self, dtype: Any = np.float64) -> None:
-        self.dtype = dtype  # of the numbers at its ends
+
+class Graph:
+    """`graph("Add", x, 1.0)` adds a node, and returns the name of its result.
+
+    An operand that is a str names a tensor, and any other is a constant.
+    """
+
+    def __init__(self, dtype: Any = np.float64, prefix: str = "") -> None:
+        self.dtype = dtype  # of the numbers in its inputs and outputs
         self.nodes: list[Any] = []
-        self.constants: list[Any] = []
+        self.constants: dict[str, Any] = {}
         self.opsets = dict(OPSETS)
         self.text: set[str] = set()  # the tensors of strings
-        self.models: list[Any] = []  # those of fastsvm that have been written
+        self.models: list[Any] = []  # the estimators of fastsvm that have been written
         self.may_jump = False  # whether a step may have thresholds, which probes rarely meet
-        self._numbers, self._bytes = count(), 0
+        self._prefix, self._numbers, self._bytes = prefix, count(), 0
 
     def name(self, stem: str) -> str:
         """Return a new name for a tensor. It has a slash, which no input or output has."""
-        return f"{stem}/{next(self._numbers)}"
+        return f"{self._prefix}{stem}/{next(self._numbers)}"
 
     def reserve(self, shape: Sequence[int]) -> None:
         """Refuse a constant that will not fit, before it is made dense."""
@@ -74,12 +88,13 @@ class Graph:
             )
 
     def constant(self, value: Any) -> str:
+        """Add a constant of int64, float64 or text, and return its name."""
         self.reserve(np.shape(value))
-        array = as_dense(value) if hasattr(value, "nnz") else np.asarray(value)
+        array = as_dense(value) if sp.issparse(value) else np.asarray(value)
         wide = {"i": np.int64, "u": np.int64, "b": np.int64, "f": np.float64}
         array = array.astype(wide.get(array.dtype.kind, object), copy=False)
         self._bytes += array.nbytes
-        self.constants.append(numpy_helper.from_array(array, name := self.name("constant")))
+        self.constants[name := self.name("constant")] = array
         return name
 
     def __call__(self, operator: str, *operands: Any, name: str = "", **attributes: Any) -> str:
@@ -92,13 +107,16 @@ class Graph:
         return self("Cast", tensor, to=_element_type(dtype), name=name)
 
     def matrix(self, X: Rows) -> str:
-        if isinstance(X, str):
-            return X
+        """Return the columns, or blocks of columns, as one tensor."""
+        if isinstance(X, str) or len(X) == 1:
+            return X if isinstance(X, str) else X[0]
         name = self("Concat", *X, axis=1)
-        self.text.update([name] * self.text.issuperset(X))
+        if self.text.issuperset(X):
+            self.text.add(name)
         return name
 
     def columns(self, X: Rows, places: Any) -> Rows:
+        """Return the columns at these places. Separate columns stay separate, as some are text."""
         return self.take(X, places) if isinstance(X, str) else [X[place] for place in places]
 
     def take(self, tensor: str, places: Any) -> str:
@@ -106,6 +124,7 @@ class Graph:
         return self("Gather", tensor, np.asarray(places, dtype=np.int64), axis=1)
 
     def total(self, tensor: str, axis: int = 1, keep: bool = True) -> str:
+        """Return the sums along an axis."""
         return self("ReduceSum", tensor, [axis], keepdims=int(keep))
 
     def best(self, scores: str) -> str:
@@ -118,25 +137,38 @@ class Graph:
         entries: dict[str, Any] = {f"keys_{kind}": [*table], "values_int64s": [*table.values()]}
         return self("LabelEncoder", tensor, domain="ai.onnx.ml", **entries)
 
-    def scan(self, step: Callable[..., str], inputs: dict[str, tuple[Any, int]]) -> str:
-        """Loop over the items of the last input. `step(body, *names)` adds nodes to `body`.
+    def _body(self, step: Callable[..., list[str]], inputs: list[Any], outputs: list[Any]) -> Any:
+        """Return the body of a loop. Its inputs and outputs are given as pairs of type and rank."""
+        body = copy.copy(self)  # it shares the constants and the counter of names
+        body.nodes = []
+        seen = [declare(self.name("input"), dtype, [None] * rank) for dtype, rank in inputs]
+        results = zip(step(body, *(item.name for item in seen)), outputs, strict=True)
+        self._bytes = body._bytes
+        declared = [declare(name, dtype, [None] * rank) for name, (dtype, rank) in results]
+        return helper.make_graph(body.nodes, "step", seen, declared)
 
-        Its results are stacked or, if there is an input before the items, each takes the place
-        of that. An input comes with the type and rank that a step sees. The result has the first's.
+    def stacked(self, step: Callable[..., str], items: str, kind: Any, rank: int) -> str:
+        """Return `step(body, item)` for each of one or more items, stacked along a new first axis.
+
+        `kind` is the type and rank of an item, and `rank` is that of a step's result.
         """
-        body = Graph()
-        body._numbers = self._numbers
-        kinds = [(dtype, [None] * rank) for dtype, rank in inputs.values()]
-        seen = [declare(self.name("input"), *kind) for kind in kinds]
-        result = declare(step(body, *(item.name for item in seen)), *kinds[0])
-        graph = helper.make_graph(body.nodes, "step", seen, [result], body.constants)
-        self._bytes += body._bytes
-        return self("Scan", *inputs, body=graph, num_scan_inputs=1)
+        body = self._body(lambda *given: [step(*given)], [kind], [(np.float64, rank)])
+        return self("Scan", items, body=body, num_scan_inputs=1)
+
+    def repeated(self, step: Callable[..., str], times: Any, state: str, rank: int) -> str:
+        """Return the state after `state = step(body, state, turn)`, for each turn below `times`."""
+
+        def turn(body: Graph, number: str, goes_on: str, state: str) -> list[str]:
+            return [body("Identity", goes_on), step(body, state, number)]
+
+        carried = [(bool, 0), (np.float64, rank)]
+        body = self._body(turn, [(np.int64, 0), *carried], carried)
+        return self("Loop", times, self.cast(self.constant(1), bool), state, body=body)
 
     def by_rows(self, function: Callable[[str], str], X: str) -> str:
         """Return `function(X)`, for a function that treats rows separately and needs at least one.
 
-        onnxruntime cannot loop over an empty batch, so that gets a row of zeros for the while.
+        onnxruntime cannot scan an empty batch, so that gets a row of zeros, which is cut off again.
         """
         count = self("Shape", X, end=1)
         missing = self("Sub", self("Max", count, [1]), count)
@@ -152,21 +184,26 @@ class Graph:
             else:
                 self("Cast", tensor, to=declared.type.tensor_type.elem_type, name=declared.name)
         self.nodes += graph.node
-        self.constants += graph.initializer
+        self.constants |= {each.name: numpy_helper.to_array(each) for each in graph.initializer}
         self.opsets = {opset.domain: opset.version for opset in model.opset_import} | self.opsets
         return list(graph.output)
 
+    def needed(self, outputs: Iterable[str]) -> tuple[list[Any], dict[str, Any]]:
+        """Return the nodes and the constants from which these tensors are computed."""
+        names, nodes = set(outputs), []
+        for node in reversed(self.nodes):
+            if names.intersection(node.output):
+                names.update(_tensors_read(node))
+                nodes.append(node)
+        return nodes[::-1], {name: x for name, x in self.constants.items() if name in names}
+
     def finish(self, name: str, inputs: list[Any], outputs: list[Any]) -> Any:
         """Return the ONNX model of these outputs, without what they do not need."""
-        needed, nodes = {output.name for output in outputs}, []
-        for node in reversed(self.nodes):
-            if needed.intersection(node.output):
-                needed.update(node.input)
-                nodes.append(node)
-        constants = [constant for constant in self.constants if constant.name in needed]
+        nodes, arrays = self.needed(output.name for output in outputs)
+        constants = [numpy_helper.from_array(array, key) for key, array in arrays.items()]
         domains = {node.domain for node in nodes}
         return helper.make_model(
-            helper.make_graph(nodes[::-1], name, inputs, outputs, constants),
+            helper.make_graph(nodes, name, inputs, outputs, constants),
             opset_imports=[helper.make_opsetid(*o) for o in self.opsets.items() if o[0] in domains],
             ir_version=_IR_VERSION,
             producer_name="fastsvm",

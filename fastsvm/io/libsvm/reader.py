@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from .._model.fitted import Imported
-from .._parameters import NONE, check_parameters, integer
-from .._state.fields import ModelFileError, require
-from .._state.versions import public_class
-from .._types import Array, Matrix
-from .._validation import Features
-from ..kernels.steps import PARAMETERS
-from .atomic import FilePath
-from .exchange import adopt, from_libsvm_signs, reordered
-from .svmlight import MOST_FEATURES, index_range, parse_lines, shifted
+from ..._model.fitted import Imported
+from ..._parameters import NONE, check_parameters, integer
+from ..._state.fields import ModelFileError, require
+from ..._state.versions import public_class
+from ..._types import Array, Matrix
+from ..._validation import Features
+from ...kernels.steps import PARAMETERS
+from ..atomic import FilePath
+from ..exchange import adopt, from_libsvm_signs, reordered
+from ..svmlight import MOST_FEATURES, index_range, parse_lines, shifted
 
 SVM_TYPES = {
     "SVC": "c_svc",
@@ -53,12 +53,12 @@ def _int32(word: str) -> int:
 
 
 def _require_whole(number: int, line: str) -> None:
-    """Only the line break shows that a line is whole: a shorter vector is a vector too."""
+    """Raise unless the line has its line break. Nothing else shows that a vector is complete."""
     require(line.endswith("\n"), f"it is truncated in line {number}, or lacks its last line break")
 
 
 class _Header:
-    """The lines before "SV". Sizes that they claim are compared, and never allocated."""
+    """The lines before "SV". The sizes that they state are checked, and never used to allocate."""
 
     def __init__(self, lines: _Lines) -> None:
         self.words: dict[str, list[str]] = {}
@@ -122,7 +122,7 @@ def _width(needed: int, n_features: int | None) -> int:
 def _place_vectors(
     rows: Matrix, precomputed: bool, n_features: int | None, first_index: int
 ) -> tuple[int, Matrix, Any]:
-    """The number of features, the vectors, and the training row of each where it is known."""
+    """Return the number of features, the vectors, and each one's training row if that is known."""
     if precomputed:
         serials = rows[:, [0]].toarray().ravel()
         is_serial = (serials >= 1) & (serials <= MOST_FEATURES) & (serials % 1 == 0)
@@ -136,6 +136,7 @@ def _place_vectors(
 
 
 def read_model(text: Iterable[str], n_features: int | None, zero_based: bool) -> Any:
+    """Return the fitted estimator that the lines of a model file describe."""
     lines = ((number, line) for number, line in enumerate(text, 1) if line.strip())
     header = _Header(lines)
     name, kernel = header.choice("svm_type", SVM_TYPES), header.kernel()

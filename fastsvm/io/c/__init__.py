@@ -1,0 +1,1 @@
+"""Writes a model as one C99 file. export.py puts the parts together."""

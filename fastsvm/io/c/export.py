@@ -1,0 +1,144 @@
+"""Puts a model's C file together: input steps, the choice of a cell, values, and answers."""
+
+import re
+from typing import Any
+
+from ..._model.heads import CLASSIFIERS
+from ..._model.resolve import Resolved, resolve
+from ..codes import coded
+from ..parts import count_decisions, parts_of
+from ..sklearn.importer import with_own_estimators
+from .check import check_source
+from .heads import add_head
+from .inputs import preparation_source
+from .local import add_widening, partition_source
+from .source import Linked, Unit, block, function, strings, table
+from .values import MATERN, add_values
+
+_HEADER = """\
+/* A support vector machine, written by fastsvm. It needs only libm, and allocates nothing.
+ *
+ * x holds $_n_features values, in the order of the training columns. A text column j is given as a
+ * place in $_categories_j, or as -1 for any other text. Lists of text end in a null pointer.
+ *
+ *   $_predict        a place in $_classes, the prediction, or 1 for an inlier and else -1.
+ *                    Of several targets, labels or quantiles, it answers for the first.
+ *   $_decision       writes $_n_outputs decision values, or a regressor's predictions.
+ *   $_predict_proba  writes $_n_classes probabilities, if the model has them. */
+#include <math.h>
+"""
+# The public function behind each answer.
+_SIGNATURES = {
+    "prediction": "double $_predict(const double *x)",
+    "decision": "void $_decision(const double *x, double *out)",
+    "probabilities": "void $_predict_proba(const double *x, double *out)",
+}
+
+
+def to_c(model: Any, name: str = "model") -> str:
+    """Return the source of one C99 file that predicts as the model does, and needs only libm.
+
+    It defines ``double NAME_predict(const double *x)``, which returns a class's index, the
+    prediction, or ±1, and ``void NAME_decision(const double *x, double *out)``. A model with
+    probabilities also gets ``NAME_predict_proba``, which is called like the latter.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted SVM or local model, by itself or in any nesting of pipelines, searches and a
+        ``TableModel``. The steps before it, such as scalers, imputers, encoders and projections,
+        become part of the file.
+    name : str, default="model"
+        A C identifier, with which all the file's names begin.
+
+    Returns
+    -------
+    str
+
+    Raises
+    ------
+    ValueError
+        If C cannot express the model. Where a C compiler is found, the file is compiled and run
+        in a temporary folder, and it is refused if its answers differ from the model's.
+
+    Examples
+    --------
+    >>> from fastsvm import SVC, io
+    >>> source = io.to_c(SVC().fit([[0.0], [1.0]], ["no", "yes"]), name="spam")
+    >>> "double spam_predict(const double *x)" in source
+    True
+    """
+    if not (isinstance(name, str) and re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", name)):
+        raise ValueError(f"name must be a C identifier, such as 'model'. Got {name!r} instead.")
+    model = with_own_estimators(model)
+    svm = resolve(model)
+    if svm.model is None and svm.local is None:
+        raise ValueError(
+            f"to_c cannot express this {type(svm.estimator).__name__}: the functions of a C file "
+            "give the predictions of one SVM or local model. Export each SVM, or use to_onnx."
+        )
+    source = _source(svm)
+    check_source(source, model, svm)
+    return source.replace("$", name)
+
+
+def _source(svm: Resolved) -> str:
+    inputs, parts = coded(svm.inputs, svm.n_features), parts_of(svm)
+    preparation = preparation_source(inputs.chain, svm.n_features)
+    units = [Unit() for _ in parts]
+    for unit, part in zip(units, parts, strict=True):
+        add_values(unit, part.model)
+        add_head(unit, part)
+        add_widening(unit, part, count_decisions(svm, part))
+    answers = [
+        each for each in _SIGNATURES if each != "probabilities" or parts[0].has_probabilities
+    ]
+    entries = {each: each if parts[0].classes is None else f"wide_{each}" for each in answers}
+    linked = Linked(units, ["values", *entries.values()], "$_svm")
+
+    classes = svm.estimator.classes_ if isinstance(svm.head, CLASSIFIERS) else None
+    sizes = {
+        "features": svm.n_features,
+        "prepared": svm.estimator.n_features_in_,
+        "models": max(part.model.n_outputs for part in parts),
+        "outputs": count_decisions(svm, parts[0]),
+        "classes": 0 if classes is None else len(classes),
+    }
+    lists: dict[str, Any] = {"features": svm.feature_names, "classes": classes}
+    lists |= {f"categories_{j}": words.codes for j, words in inputs.vocabularies.items()}
+    private = [*preparation, *linked.source]
+    if svm.local is not None and len(parts) > 1:
+        private += [partition_source(svm.local.partition), table("$_places", linked.places)]
+        private += [table("$_kinds", linked.kinds)] if any(linked.kinds) else []
+    sections = [
+        _HEADER,
+        "".join(f"#define $_n_{key} {size}\n" for key, size in sizes.items()),
+        *(strings(f"$_{key}", each) for key, each in lists.items() if each is not None),
+        *([MATERN] if any("$_matern" in each for each in private) else []),
+        *private,
+        *(_public_function(each, entries[each], linked, bool(preparation)) for each in answers),
+    ]
+    return "\n".join(sections)
+
+
+def _public_function(answer: str, entry: str, linked: Linked, prepares: bool) -> str:
+    """Return the function that prepares a row, finds its cell, and calls that cell's `entry`."""
+    statements = ["double f[$_n_models];"]
+    statements.append(
+        "double z[$_n_prepared];\n$_prepare(x, z);" if prepares else "const double *z = x;"
+    )
+    if len(linked.kinds) > 1:
+        statements.append("long cell;\n$_cells0_find(z, &cell);")
+        statements.append("const long place = $_places[cell];\n(void)place;")
+    last = max(linked.kinds)
+    for kind in range(last + 1):
+        calls = [
+            linked.call(kind, "place", "values", "z, f"),
+            linked.call(kind, "place", entry, "f, out"),
+        ]
+        condition = "" if kind == last else f"if ($_kinds[cell] == {kind}) "
+        opening = f"else {condition}{{" if kind else f"{condition}{{"
+        statements += [block(opening, *calls)] if last else calls
+    if answer == "prediction":
+        statements = ["double out[1];", *statements, "return out[0];"]
+    return function(_SIGNATURES[answer], *statements)

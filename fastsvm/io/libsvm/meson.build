@@ -1,0 +1,9 @@
+sources = [
+  '__init__.py',
+  'reader.py',
+  'writer.py',
+]
+py.install_sources(sources, subdir: 'fastsvm' / folder / format)
+foreach source : sources
+  package += fs.copyfile(source)
+endforeach
