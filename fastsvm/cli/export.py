@@ -92,7 +92,7 @@ def run(options: Namespace) -> None:
     if options.vectors:
         model = compress(model, options.vectors)
         small = resolve(model)
-        cells = [cell.estimator for cell in small.cells or [small]]
+        cells = [cell.estimator for cell in small.cells or [small]]  # a plain SVM is one cell
         facts = {
             "n_support": sum(len(cell.support_) for cell in cells),
             "error_bound": np.max(small.target_scale) * small.estimator.error_bound_,

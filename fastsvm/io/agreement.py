@@ -1,20 +1,25 @@
 """The check that ends every conversion: both sides must give the same answers."""
 
-import copy
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import is_classifier
 
+from .._estimator import Estimator
+from .._model.heads import Regression
+from .._model.kernel import KernelModel
+from .._model.linear import LinearModel
+from .._model.local import LocalModel
+from .._model.resolve import Resolved, resolve
+from .._runtime import Job
 from .._types import Array, Data
 from .._validation import as_dense
-from ..estimators.base import BaseSVM
-from ..estimators.kernel_base import KernelSVM
-from ..estimators.pegasos import PegasosSVC
+from .exchange import with_model
 from .nesting import is_fitted, rebuilt
-from .probes import ASSUMED_SPREAD, probe_rows
+from .probes import ASSUMED_SPREAD, expansion_probes
 
 METHODS = ("decision_function", "predict_proba", "transform", "predict")
 # A share of the answers' range. It is a tenth of what the solver's default tolerance leaves open.
@@ -25,6 +30,8 @@ _NO_DECISION = 1e-9
 # LIBSVM couples the pairs' probabilities by iteration, and stops early.
 LIBSVM_COUPLING = 0.02
 _NUDGES = 8
+# The share of a value by which sums in another order may differ.
+_ROUNDING = 1e-12
 # The range of a linear classifier's decision values on real rows. Its probes lie much further out.
 _LINEAR_RANGE = 10.0
 
@@ -42,22 +49,52 @@ def answers(model: Any, rows: Data, methods: Any = METHODS) -> dict[str, Any]:
     return {name: array.reshape(len(array), -1) for name, array in arrays.items()}
 
 
+def _shifted(values: Any, step: Any, seed: int) -> Any:
+    """Return the values, each moved up or down. An odd seed moves them against the one before."""
+    random, shape = np.random.default_rng(seed // 2), np.shape(values)
+    # The sizes differ, so that scores which tie are parted even when they move the same way.
+    shares = random.choice([-1, 1], shape) * random.uniform(0.5, 1.0, shape)
+    return values + (-1) ** seed * shares * step
+
+
+def _nudged_expansion(model: KernelModel | LinearModel, svm: Resolved, seed: int) -> Any:
+    values = model.predict(expansion_probes(model, np.random.default_rng(0)), Job(1))
+    step = _ROUNDING * np.abs(values).max()
+    if not isinstance(svm.head, Regression):
+        widest = _LINEAR_RANGE if isinstance(model, LinearModel) else np.inf
+        step += _TOLERANCE / 10 * min(np.ptp(values), widest)
+    return replace(model, intercept=_shifted(model.intercept, step, seed))
+
+
+def _nudged_cells(local: LocalModel, seed: int) -> LocalModel:
+    """Return a local model whose borders, between cells and within them, have moved by rounding.
+
+    A larger step would not do, since class scores divide it by the spread of a cell's margins.
+    """
+
+    def moved(intercepts: Array) -> Any:
+        return _shifted(intercepts, _ROUNDING * (1 + np.abs(intercepts)), seed)
+
+    cells = [
+        replace(cell, model=replace(cell.model, intercept=moved(cell.model.intercept)))
+        for cell in local.cells
+    ]
+    scores = replace(local.partition.scores, intercepts=moved(local.partition.scores.intercepts))
+    return replace(local, cells=cells, partition=replace(local.partition, scores=scores))
+
+
 def _nudged(model: Any, seed: int) -> Any:
     """Return the model with its boundaries moved by far less than the tolerance, up or down."""
 
     def nudge(part: Any) -> Any:
-        if not (isinstance(part, BaseSVM | PegasosSVC) and is_fitted(part)):
+        if not (isinstance(part, Estimator) and is_fitted(part)):
             return None
-        method = "predict" if is_regressor(part) else "decision_function"
-        values = answers(part, probe_rows(part), [method])[method]
-        step = 1e-12 * np.abs(values).max()
-        if not is_regressor(part):
-            widest = np.inf if isinstance(part, KernelSVM) else _LINEAR_RANGE
-            step += _TOLERANCE / 10 * min(np.ptp(values), widest)
-        twin: Any = copy.copy(part)
-        signs = np.random.default_rng(seed // 2).choice([-1, 1], np.shape(twin.intercept_))
-        twin.intercept_ = twin.intercept_ + (-1) ** seed * signs * step
-        return twin
+        svm = resolve(part)
+        if svm.local is not None:
+            return svm.rewrap(with_model(svm, _nudged_cells(svm.local, seed)))
+        if svm.model is None:
+            return None
+        return svm.rewrap(with_model(svm, _nudged_expansion(svm.model, svm, seed)))
 
     return rebuilt(model, nudge)
 

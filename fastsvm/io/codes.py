@@ -51,6 +51,8 @@ class CodedInputs:
 
     chain: inputs.Chain
     vocabularies: dict[int, Vocabulary]
+    # The words that are counted in each feature of free text. It has no codes, and stays text.
+    documents: dict[int, Any]
 
 
 def _is_gap(value: Any) -> bool:
@@ -109,9 +111,14 @@ def _tables(step: InputStep) -> tuple[dict[Any, Any], ...]:
 def coded(step: InputStep, n_features: int | None) -> CodedInputs:
     """Return the steps as they apply to codes, for a model of this many features."""
     vocabularies: dict[int, Vocabulary] = {}
+    documents: dict[int, Any] = {}
 
     def learn_words(step: InputStep, origins: _Origins) -> None:
-        for table, origin in zip(_tables(step), [] if origins is None else origins, strict=False):
+        if origins is None:
+            return
+        if isinstance(step, inputs.CountWords) and origins[0] >= 0:
+            documents[int(origins[0])] = step.words
+        for table, origin in zip(_tables(step), origins, strict=False):
             are_numbers = all(_is_gap(key) or isinstance(key, Real) for key in table)
             if origin >= 0 and not are_numbers:
                 vocabulary = vocabularies.setdefault(int(origin), Vocabulary())
@@ -127,6 +134,8 @@ def coded(step: InputStep, n_features: int | None) -> CodedInputs:
             cells = np.broadcast_to(np.asarray(values, dtype=object), width)
             return np.array([code(column, cell) for column, cell in enumerate(cells)])
 
+        if origins is not None and len(origins) == 1 and origins[0] in documents:
+            return step
         tables = tuple(
             {code(column, key): entry for key, entry in table.items()}
             for column, table in enumerate(_tables(step))
@@ -142,14 +151,10 @@ def coded(step: InputStep, n_features: int | None) -> CodedInputs:
             case inputs.IsMissing():
                 return inputs.IsMissing(codes(step.missing, 1 if origins is None else len(origins)))
             case inputs.AsText():
-                if origins is None or not vocabularies.keys() >= set(origins.tolist()):
-                    raise ValueError(
-                        "An export cannot express free text, as neither C nor ONNX splits it into "
-                        "words by Python's rules for Unicode. Leave that column out, or use save."
-                    )
                 return None
         return step
 
     features = None if n_features is None else np.arange(n_features)
     _rewritten(step, features, learn_words)
-    return CodedInputs(inputs.Chain(tuple(_rewritten(step, features, on_codes)[0])), vocabularies)
+    steps, _ = _rewritten(step, features, on_codes)
+    return CodedInputs(inputs.Chain(tuple(steps)), vocabularies, documents)

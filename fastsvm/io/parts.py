@@ -54,7 +54,7 @@ def parts_of(svm: Resolved) -> list[Part]:
     whole: Any = local or svm.model
     assert head is not None
     has_many_pairs = isinstance(head, Vote) and len(head.classes) > 2
-    shared = {
+    shared: dict[str, Any] = {
         "has_probabilities": whole.has_probabilities and wants_probability(svm.estimator),
         "breaks_ties": has_many_pairs and settings["break_ties"],
         "shows_pairs": has_many_pairs and settings["decision_function_shape"] == "ovo",

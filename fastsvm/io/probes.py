@@ -61,13 +61,17 @@ def _repeated(rows: Matrix, count: int) -> Any:
     return chosen.toarray() if sp.issparse(chosen) else chosen
 
 
+def _stacked(blocks: list[Matrix]) -> Matrix:
+    if any(map(sp.issparse, blocks)):
+        return as_matrix(sp.vstack([*map(sp.csr_array, blocks)]))
+    return np.vstack(blocks)
+
+
 def _between(vectors: Matrix, random: np.random.Generator) -> Matrix:
     """Return points on lines between the vectors. Half lie close to one, for narrow kernels."""
     if vectors.shape[0] < 2:
-        width = vectors.shape[1]
-        others = _weighed_alike(sp.csr_array((1, width)), random)
-        stack = sp.vstack([sp.csr_array(vectors), sp.csr_array(others)[[0]]])
-        vectors = as_matrix(stack) if sp.issparse(vectors) else stack.toarray()
+        others = abs(_weighed_alike(sp.csr_array((1, vectors.shape[1])), random))
+        vectors = _stacked([vectors, others[[0]]])
     starts, ends = random.integers(vectors.shape[0], size=(2, N_PROBES))
     shares = random.random(N_PROBES) ** np.resize([1, 8], N_PROBES)
     entries = np.append(1 - shares, shares), (np.tile(range(N_PROBES), 2), np.append(starts, ends))
@@ -109,11 +113,14 @@ def _svm_probes(svm: Resolved, random: np.random.Generator) -> Matrix | None:
     """Return probes as the SVM sees them, or None if the estimator is of another kind."""
     if svm.local is None:
         return None if svm.model is None else expansion_probes(svm.model, random)
-    cells = random.permutation(len(svm.local.cells))[:N_PROBES]
-    share = -(-N_PROBES // len(cells))
-    blocks = [expansion_probes(svm.local.cells[cell].model, random)[:share] for cell in cells]
-    is_sparse = any(map(sp.issparse, blocks))
-    rows = as_matrix(sp.vstack([*map(sp.csr_array, blocks)])) if is_sparse else np.vstack(blocks)
+    # A cell of one class has no vectors. Only the points between other cells can reach it.
+    models = [cell.model for cell in svm.local.cells if len(cell.model.support) > 1]
+    if not models:
+        return expansion_probes(svm.local.cells[0].model, random)
+    chosen = random.permutation(len(models))[:N_PROBES]
+    share = math.ceil(N_PROBES / len(chosen))
+    within = _stacked([expansion_probes(models[place], random)[:share] for place in chosen])
+    rows = _stacked([within, _between(within, random)[: N_PROBES // 2]])
     return rows[random.permutation(rows.shape[0])[:N_PROBES]]
 
 
@@ -191,8 +198,8 @@ class _Inversion:
                 pairs = zip(padded, step.places, strict=True)
                 return self._categories(step.places, [x[:, [*own.values()]] for x, own in pairs])
             case inputs.Ordinal():
-                pairs = zip(chosen.T, step.codes, strict=True)
-                nearness = [-abs(x[:, None] - [*own.values()]) for x, own in pairs]
+                tables = zip(chosen.T, step.codes, strict=True)
+                nearness = [-abs(x[:, None] - [*own.values()]) for x, own in tables]
                 return self._categories(step.codes, nearness)
             case inputs.Normalize() | inputs.TfIdf():
                 return np.abs(wanted) if isinstance(step, inputs.TfIdf) else wanted
@@ -355,13 +362,16 @@ class Probes:
         codes = inversion.rows(chain, wanted, self.width)
         is_free = codes == _FREE
         codes = np.where(is_free, random.random(codes.shape), codes)
-        cells = codes.astype(object) if self.inputs.vocabularies else codes
+        has_text = self.inputs.vocabularies or self.inputs.documents
+        cells = codes.astype(object) if has_text else codes
         for column, vocabulary in self.inputs.vocabularies.items():
             codes[:, column] = np.trunc(codes[:, column])
             cells[:, column] = vocabulary.words_of(codes[:, column])
         if sample is not None and is_free.any():
             varied = _rescaled(_repeated(sample, count), random, inversion.is_typical)
             cells = np.where(is_free, varied, cells)
+        for column, words in self.inputs.documents.items():
+            cells[:, column] = [" ".join(random.choice(words, 4)) for _ in range(count)]
         return codes, cells
 
     def _prepared(self, sample: Any, count: int) -> Array:

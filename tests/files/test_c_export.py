@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from exchanged_models import NEW, local_models, pipelines
 from numpy.testing import assert_allclose
 from samples import blobs
 from sklearn import preprocessing
@@ -151,6 +152,28 @@ def test_the_steps_before_a_model_are_folded_in(tmp_path):
     model = io.TableModel(SVR(), missing="median").fit(frame, 1e3 * y + 7)
     frame.loc[1, "kind"], codes[1] = "new", -1
     check(tmp_path, [*cases, (model, frame, np.insert(gaps, 2, codes, axis=1))])
+
+
+def test_every_kind_of_input_step(tmp_path):
+    (numeric, rows), (mixed, frame) = pipelines()
+    codes = frame.assign(**{"the shade": frame["the shade"].map({"x": 0, "y": 1, "z": -1})})
+    check(tmp_path, [(numeric, rows, rows), (mixed, frame, codes.to_numpy(float))])
+
+
+def test_every_kind_of_local_model(tmp_path):
+    check(tmp_path, [(model, NEW, NEW) for model in local_models()])
+
+
+def test_cells_share_their_functions():
+    X, y = blobs(300, 3)
+    few, many = (io.to_c(fs.LocalSVR(size).fit(X, y + X[:, 0])) for size in (100, 10))
+    assert many.count("static void") == few.count("static void")
+
+
+def test_whole_numbers_on_the_borders_of_a_local_model_are_no_fault():
+    random = np.random.default_rng(0)
+    X, y = random.integers(3, size=(150, 3)), random.integers(4, size=150)
+    assert io.to_c(fs.LocalSVC(20).fit(X, y))
 
 
 @every_compiler

@@ -199,3 +199,17 @@ def test_a_table_keeps_its_gaps_and_its_words_that_are_not_strings(kind):
     table = TABLE.assign(a=codes.astype(kind), empty=None)
     model = io.TableModel(fs.SVR(), missing="median").fit(table, TARGET)
     assert_alike(model, io.to_sklearn(model), table)
+
+
+@pytest.mark.parametrize("inner", [make_pipeline(StandardScaler(), fs.SVR()), sklearn.svm.SVR()])
+def test_a_table_keeps_the_units_of_its_target_around_any_regressor(inner):
+    model = io.TableModel(inner).fit(TABLE, 1000 + 50 * TARGET)
+    assert_alike(model, io.to_sklearn(model), TABLE)
+
+
+def test_a_table_keeps_its_free_text():
+    table = TABLE.assign(note=np.where(TWO == "yes", "red fox fox", "blue hen"))
+    model = io.TableModel(fs.SVR(), free_text=["note"]).fit(table, TARGET)
+    exported = io.to_sklearn(model)
+    assert b"fastsvm" not in pickle.dumps(exported)
+    assert_alike(model, exported, table.assign(note="Red hen"))

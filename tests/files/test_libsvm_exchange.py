@@ -208,3 +208,17 @@ def test_a_model_of_one_label(options, libsvm, path, tmp_path):
     io.to_c(model)  # which checks itself
     with pytest.raises(ValueError, match="only one class"):
         io.to_sklearn(model)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        fs.OneClassSVMCV(0.1),
+        fs.LocalSVR(),
+        make_pipeline("passthrough", make_pipeline(fs.NuSVR())),
+        io.TableModel(fs.SVR(), scale=False),
+    ],
+)
+def test_whatever_comes_down_to_one_svm_is_written(model, path):
+    io.save_libsvm(model.fit(X, X[:, 0]), path)
+    np.testing.assert_allclose(io.load_libsvm(path).predict(X), model.predict(X), atol=1e-12)

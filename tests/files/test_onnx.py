@@ -9,7 +9,18 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 import sklearn.svm
-from exchanged_models import COMPOUNDS, NEW, SVMS, TABLE, TARGET, THREE, TWO, X
+from exchanged_models import (
+    COMPOUNDS,
+    NEW,
+    SVMS,
+    TABLE,
+    TARGET,
+    THREE,
+    TWO,
+    X,
+    local_models,
+    pipelines,
+)
 from sklearn import ensemble, preprocessing
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -168,6 +179,29 @@ def test_steps_alone_and_before_a_linear_svc(step, without_skl2onnx):
     pipeline = make_pipeline(step, "passthrough", fs.LinearSVC()).fit(X, THREE)
     assert_agrees(pipeline, 2 * NEW)
     assert_agrees(pipeline[0], 2 * NEW)
+
+
+def test_every_kind_of_input_step(without_skl2onnx):
+    for model, rows in pipelines():
+        assert_agrees(model, rows, atol=1e-6)  # a quantile's knot is rounded to float32
+
+
+def test_every_kind_of_local_model():
+    for model in local_models():
+        assert_agrees(model)
+
+
+def test_cells_share_one_loop_over_those_that_have_rows():
+    few, many = (io.to_onnx(fs.LocalSVR(size).fit(X, TARGET), X) for size in (45, 8))
+    for graph in (few.graph, many.graph):
+        (loop,) = (node for node in graph.node if node.op_type == "Loop")
+        assert [node.op_type for node in loop.attribute[0].g.node].count("Exp") == 1
+
+
+def test_a_category_is_found_under_its_other_spellings():
+    table = TABLE.assign(**{"the shade": np.where(X[:, 2] > 0, "1", "2")})
+    model = io.TableModel(fs.SVR()).fit(table, X[:, 2])
+    assert_agrees(model, table.assign(**{"the shade": np.resize(["1.0", "2.0", "True"], len(X))}))
 
 
 SCALED = make_pipeline(preprocessing.StandardScaler(), fs.SVC())
@@ -333,6 +367,16 @@ def test_the_ends_are_float64_only_where_float32_is_wrong(model, column, target)
         assert np.abs(found[:, 0] - expected).max() < 1e-4 * np.ptp(expected)
 
 
+@pytest.mark.parametrize("sample", [np.zeros((1, 3)), NEW], ids=["zeros", "noise"])
+@pytest.mark.parametrize("offset", [0, 1.7e9])
+def test_a_linear_model_needs_no_real_rows_to_choose_its_type(sample, offset):
+    rows = X + np.array([offset, 0, 0])
+    model = squared_loss().fit(rows, TARGET)
+    found = answers_in_the_graphs_type(model, sample, rows)
+    assert found.dtype == (float if offset else np.float32)
+    assert np.abs(found[:, 0] - model.predict(rows)).max() < 1e-4
+
+
 @pytest.mark.parametrize("model", [fs.SVC(), scaled(fs.LinearSVC())])
 @pytest.mark.parametrize(("unit", "dtype"), [(1e-9, "float32"), (1e9, "float32"), (1e60, float)])
 def test_only_units_beyond_its_range_rule_out_float32(model, unit, dtype):
@@ -378,6 +422,7 @@ def test_a_projection_of_offset_data_is_computed_in_float64():
         (fs.LinearSVC(probability=True, class_weight={2: 0}), SEVEN),
         (fs.QuantileSVR([0.2, 0.8]), TARGET),
         (fs.SVDD(kernel="cosine"), None),
+        (fs.LocalSVC(30, probability=True), THREE),
         (CalibratedClassifierCV(fs.SVC(), method="isotonic", cv=2), THREE),
     ],
 )

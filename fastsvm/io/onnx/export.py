@@ -107,7 +107,10 @@ def _sample(model: Any, X: Data) -> tuple[Probes, Any]:
         if picks_by_name or probes.inputs.vocabularies:
             frame = as_table(X).iloc[:N_PROBES]
             answers(model, frame, ("predict", "transform"))  # it says best which column is absent
-            return probes, frame[names].astype(object).to_numpy(na_value=np.nan)
+            cells = frame[names].astype(object).to_numpy(na_value=np.nan, copy=True)
+            for column, vocabulary in probes.inputs.vocabularies.items():
+                cells[frame[names[column]].isna().to_numpy(), column] = vocabulary.gap
+            return probes, cells
     rows = X.tocsr()[:N_PROBES] if sp.issparse(X) else X[:N_PROBES]
     if not sp.issparse(rows) and any(isinstance(cell, str) for cell in np.array(rows, object).flat):
         raise ValueError(

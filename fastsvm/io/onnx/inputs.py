@@ -41,6 +41,11 @@ def _transformed(graph: Graph, X: Rows, step: inputs.InputStep) -> Rows:
             return graph.matrix([graph.matrix(_transformed(graph, X, b)) for b in step.branches])
         case inputs.Select():
             return graph.columns(X, step.columns)
+        case inputs.AsText():
+            raise ValueError(
+                "ONNX cannot express a table's free text, as no standard operator splits words by "
+                "Python's rules for Unicode. Leave that column out, or use to_sklearn."
+            )
         case inputs.CountWords():
             counter = CountVectorizer(vocabulary=step.words, **step.options).fit([""])
             return through_skl2onnx(graph, X, counter)["transform"]

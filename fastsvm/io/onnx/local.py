@@ -27,7 +27,7 @@ class _CellGraph(NamedTuple):
 def local_results(graph: Graph, X: str, svm: Resolved, parts: list[Part]) -> Results:
     """Return the answers of a local model."""
     assert svm.local is not None
-    graph.may_jump = True
+    partition, graph.may_jump = svm.local.partition, True
     n_decisions, is_labels = count_decisions(svm, parts[0]), isinstance(svm.head, Labels)
     widths = {"predict": n_decisions}
     if isinstance(svm.head, CLASSIFIERS):
@@ -46,7 +46,7 @@ def local_results(graph: Graph, X: str, svm: Resolved, parts: list[Part]) -> Res
         kinds.setdefault(kind, []).append(_CellGraph(number, nodes, constants))
 
     def answers_of(rows: str) -> str:
-        cell_of = _cells_of(graph, rows, svm.local.partition)  # type: ignore[union-attr]
+        cell_of = _cells_of(graph, rows, partition)
         shape = graph("Concat", graph("Shape", rows, end=1), [sum(widths.values())], axis=0)
         answers = graph("Expand", 0.0, shape)
         for cells in kinds.values():

@@ -10,11 +10,13 @@ import numpy as np
 import scipy.sparse as sp
 import sklearn.svm
 from sklearn.base import BaseEstimator
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.metrics.pairwise import kernel_metrics
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
 
 from ..._estimator import Estimator
-from ..._model.heads import CLASSIFIERS, Vote
+from ..._model.heads import CLASSIFIERS, Regression, Vote
 from ..._model.kernel import KernelModel
 from ..._model.pairs import public_sign
 from ..._model.resolve import Resolved, resolve
@@ -100,9 +102,21 @@ def _table_pipeline(table: TableModel, svm: Resolved) -> Pipeline:
     prepare = fitted.preparation.transformer(fitted.features, table.missing == "median")
     if svm.model is not None or svm.local is not None:
         inner = resolve(table.estimator_).rewrap(in_target_units(only_cell(svm, TARGET), TARGET))
+    elif isinstance(svm.head, Regression):
+        inner = _with_scaled_target(table.estimator_, fitted.target_centre, fitted.target_scale)
     else:
         inner = table.estimator_
     return Pipeline([("prepare", prepare), ("svm", rebuilt(inner, _exported))])
+
+
+def _with_scaled_target(regressor: Any, centre: Any, scale: Any) -> Any:
+    """Return a fitted wrapper that predicts centre + scale·(the regressor's prediction)."""
+    scaler = StandardScaler().fit(np.zeros((1, np.size(centre))))
+    scaler.mean_, scaler.scale_ = np.array(centre, ndmin=1), np.array(scale, ndmin=1)
+    result = TransformedTargetRegressor(regressor, transformer=scaler)
+    result.regressor_, result.transformer_ = regressor, scaler
+    result._training_dim = 1 + np.ndim(centre)
+    return result
 
 
 def _twin(model: Any) -> Any:
@@ -163,7 +177,7 @@ def _complete(svm: Resolved, result: Any) -> None:
 
 def _with_sorted_ties(model: Any, svm: Resolved) -> Any:
     """Return the model as it would be if a tied vote went to the lowest label, as it does there."""
-    if not isinstance(svm.head, Vote) or np.size(svm.head.order) <= 2:
+    if not isinstance(svm.head, Vote) or svm.head.order is None or len(svm.head.order) == 2:
         return model
     warnings.warn(
         f"{TARGET} cannot express the order of this LIBSVM model's classes: a tied vote will "
