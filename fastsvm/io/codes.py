@@ -108,7 +108,7 @@ def _tables(step: InputStep) -> tuple[dict[Any, Any], ...]:
     return step.codes if isinstance(step, inputs.Ordinal) else ()
 
 
-def coded(step: InputStep, n_features: int | None) -> CodedInputs:
+def coded(step: inputs.Chain, n_features: int | None) -> CodedInputs:
     """Return the steps as they apply to codes, for a model of this many features."""
     vocabularies: dict[int, Vocabulary] = {}
     documents: dict[int, Any] = {}
@@ -154,7 +154,8 @@ def coded(step: InputStep, n_features: int | None) -> CodedInputs:
                 return None
         return step
 
-    features = None if n_features is None else np.arange(n_features)
+    # A bare model of sparse rows may have too many features to list.
+    features = np.arange(n_features) if n_features and step.steps else None
     _rewritten(step, features, learn_words)
     steps, _ = _rewritten(step, features, on_codes)
     return CodedInputs(inputs.Chain(tuple(steps)), vocabularies, documents)

@@ -384,6 +384,14 @@ def test_only_units_beyond_its_range_rule_out_float32(model, unit, dtype):
     assert answers_in_the_graphs_type(model.fit(rows, THREE), rows[:1], rows).dtype == dtype
 
 
+def test_categories_that_float32_cannot_tell_apart_need_float64():
+    rows = np.append(np.arange(300.0) * 1e6, 299e6 + 1)[:, None]
+    encoder = preprocessing.OrdinalEncoder()
+    model = make_pipeline(encoder, squared_loss()).fit(rows, np.arange(301.0))
+    found = answers_in_the_graphs_type(model, rows[:1], rows)
+    assert np.abs(found[:, 0] - model.predict(rows)).max() < 1e-9
+
+
 def test_a_threshold_on_a_unix_time_needs_float64():
     rows = 1.7e9 + 1000 * X
     model = make_pipeline(preprocessing.KBinsDiscretizer(strategy="uniform"), fs.SVR())

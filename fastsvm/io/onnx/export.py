@@ -124,6 +124,11 @@ def _sample(model: Any, X: Data) -> tuple[Probes, Any]:
 
 def export(model: Any, X: Data) -> Any:
     """Return the model's graph, with float32 at its ends if that is right, and else float64."""
+    if not (predicts(model) or hasattr(model, "transform")):
+        raise ValueError(
+            f"ONNX cannot express this {type(model).__name__}, which neither predicts nor "
+            "transforms. Fit a search with refit=True."
+        )
     model = with_own_estimators(model)
     probes, sample = _sample(model, X)
     proto, methods, graph = _written(model, probes.as_input(sample), np.float32)
@@ -138,6 +143,7 @@ def export(model: Any, X: Data) -> Any:
 
     columns = _feed(probes.as_input(typical), np.float64).values()
     is_right = not graph.may_jump or all(survives_float32(x) for x in columns if x.dtype != object)
+    is_right &= not graph.confuses_values
     try:
         check(np.float32)
     except DisagreementError:

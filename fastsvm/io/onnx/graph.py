@@ -73,6 +73,7 @@ class Graph:
         self.text: set[str] = set()  # the tensors of strings
         self.models: list[Any] = []  # the estimators of fastsvm that have been written
         self.may_jump = False  # whether a step may have thresholds, which probes rarely meet
+        self.confuses_values = False  # whether two categories are the same number in `dtype`
         self._prefix, self._numbers, self._bytes = prefix, count(), 0
 
     def name(self, stem: str) -> str:

@@ -112,22 +112,27 @@ def _keeping_gaps(graph: Graph, X: str, result: str) -> str:
     return graph("Where", graph("IsNaN", X), X, result)
 
 
+@np.errstate(over="ignore")
+def _rounded(graph: Graph, values: Array) -> Array:
+    return values.astype(graph.dtype)
+
+
 def _equal(graph: Graph, X: str, values: Array) -> str:
     """Return where X has these values, NaN included. Both are rounded as the graph's input is."""
     is_gap = graph("And", graph("IsNaN", X), graph.cast(graph.constant(np.isnan(values)), bool))
     if np.isnan(values).all():
         return is_gap
-    with np.errstate(over="ignore"):
-        rounded = values.astype(graph.dtype)
-    return graph("Or", is_gap, graph("Equal", graph.cast(graph.cast(X, graph.dtype)), rounded))
+    X = graph.cast(graph.cast(X, graph.dtype))
+    return graph("Or", is_gap, graph("Equal", X, _rounded(graph, values)))
 
 
 def _looked_up(graph: Graph, X: str, tables: tuple[dict[Any, Any], ...], unknown: Any) -> str:
     """Return, for each cell, the entry of its column's table, or that column's `unknown`."""
-    graph.may_jump = True
     columns = []
     for column, (table, otherwise) in enumerate(zip(tables, unknown, strict=True)):
-        is_key = _equal(graph, graph.take(X, [column]), np.array([*table], float))
+        keys = np.array([*table], float)
+        graph.confuses_values |= len(np.unique(_rounded(graph, keys))) < len(np.unique(keys))
+        is_key = _equal(graph, graph.take(X, [column]), keys)
         # The first match wins, and the added last column matches any value.
         matches = graph("Pad", graph.cast(is_key), [0, 0, 0, 1], 1.0)
         entries = np.array([*table.values(), otherwise], float)
