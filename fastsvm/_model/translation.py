@@ -117,7 +117,7 @@ def _function(transformer: Any) -> InputStep:
 
 def _scaling(centre: Any, scale: Any) -> InputStep:
     """Return the step (x − centre) / scale, where either may be None."""
-    factor = 1.0 if scale is None else 1 / scale.astype(float)
+    factor = 1.0 if scale is None else 1 / np.asarray(scale, float)
     return Affine(0.0 if centre is None else centre, factor)
 
 

@@ -78,7 +78,7 @@ def _estimator_class(name: str) -> Any:
 
 
 class _FileCodec(Codec):
-    """Keeps bytes as members of the archive, and of other objects only those it knows."""
+    """Stores bytes as members of the archive, and refuses any object of an unknown kind."""
 
     holds_objects = False
 
@@ -183,7 +183,7 @@ def write_model(model: Any, stream: BinaryIO, training_record: bool = False) -> 
     members[_DIGEST] = _digest(members.values())
     with zipfile.ZipFile(stream, "w") as archive:
         for name, data in members.items():
-            archive.writestr(zipfile.ZipInfo(name), data)  # undated, so equal models, equal files
+            archive.writestr(zipfile.ZipInfo(name), data)  # no date, so a model has one file
 
 
 def save(model: Any, path: FilePath, training_record: bool = False) -> None:

@@ -13,6 +13,8 @@ import numpy as np
 
 from .._model import inputs
 from .._model.inputs import InputStep
+from .._model.resolve import Resolved
+from .._model.translation import translate
 from .._types import Array, Indices
 
 UNKNOWN = -1.0
@@ -53,6 +55,18 @@ class CodedInputs:
     vocabularies: dict[int, Vocabulary]
     # The words that are counted in each feature of free text. It has no codes, and stays text.
     documents: dict[int, Any]
+
+
+def all_steps(svm: Resolved) -> inputs.Chain:
+    """Return the input steps, with the last estimator too if that only transforms."""
+    if predicts(svm.estimator):
+        return svm.inputs
+    return inputs.Chain((*svm.inputs.steps, translate(svm.estimator)))
+
+
+def predicts(model: Any) -> bool:
+    """Return whether a model predicts, as some transformers also do."""
+    return hasattr(model, "predict")
 
 
 def _is_gap(value: Any) -> bool:

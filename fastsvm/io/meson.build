@@ -8,7 +8,6 @@ sources = [
   'nesting.py',
   'numerics.py',
   'parts.py',
-  'probes.py',
   'svmlight.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder)
@@ -16,6 +15,6 @@ foreach source : sources
   package += fs.copyfile(source)
 endforeach
 
-foreach format : ['c', 'libsvm', 'onnx', 'sklearn']
-  subdir(format)
+foreach subfolder : ['c', 'libsvm', 'onnx', 'probes', 'sklearn']
+  subdir(subfolder)
 endforeach

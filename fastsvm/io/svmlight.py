@@ -1,4 +1,4 @@
-"""Lines of ``label index:value ...``, read by scikit-learn, with errors that name the line."""
+"""Parses lines of ``label index:value ...`` with scikit-learn, and names the line of an error."""
 
 import io
 from collections.abc import Sequence
@@ -31,7 +31,10 @@ def _parse(lines: Sequence[str]) -> tuple[Matrix, Array]:
 
 
 def parse_lines(lines: Sequence[str], numbers: Sequence[int]) -> tuple[Matrix, Array]:
-    """Features, with index i in column i, and labels. `numbers` are the lines' in their file."""
+    """Return the features, with index i in column i, and the labels.
+
+    `numbers` says where each line stands in its file, for the message of an error.
+    """
     try:
         return _parse(lines)
     except ValueError as error:
@@ -44,10 +47,10 @@ def parse_lines(lines: Sequence[str], numbers: Sequence[int]) -> tuple[Matrix, A
 
 
 def shifted(X: Matrix, first_index: int, width: int) -> Matrix:
-    """The same rows with `first_index` in column 0. No index may lie below it."""
+    """Return the same rows with `first_index` in column 0. No index may lie below it."""
     return sp.csr_array((X.data, X.indices - first_index, X.indptr), shape=(X.shape[0], width))
 
 
 def index_range(X: Matrix) -> tuple[int, int]:
-    """The lowest and highest index in use. With none, those of a single feature."""
+    """Return the lowest and the highest index in use. With none, return those of one feature."""
     return (int(X.indices.min()), int(X.indices.max())) if X.nnz else (1, 1)

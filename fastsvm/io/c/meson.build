@@ -8,7 +8,7 @@ sources = [
   'source.py',
   'values.py',
 ]
-py.install_sources(sources, subdir: 'fastsvm' / folder / format)
+py.install_sources(sources, subdir: 'fastsvm' / folder / subfolder)
 foreach source : sources
   package += fs.copyfile(source)
 endforeach

@@ -3,7 +3,7 @@ sources = [
   'reader.py',
   'writer.py',
 ]
-py.install_sources(sources, subdir: 'fastsvm' / folder / format)
+py.install_sources(sources, subdir: 'fastsvm' / folder / subfolder)
 foreach source : sources
   package += fs.copyfile(source)
 endforeach

@@ -15,8 +15,9 @@ from ..._types import Data
 from ...table.columns import as_table
 from ...table.model import TableModel
 from ..agreement import DisagreementError, answers, require_agreement, survives_float32
+from ..codes import predicts
 from ..nesting import nested_estimators
-from ..probes import N_PROBES, Probes, dense_rows, predicts, probe_rows
+from ..probes import N_PROBES, Probes, dense_rows, probe_rows
 from ..sklearn.importer import with_own_estimators
 from .foreign import onnx_labels
 from .graph import Graph, Results, declare, run

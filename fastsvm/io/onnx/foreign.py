@@ -8,8 +8,8 @@ from onnx import TensorProto
 from sklearn.base import is_classifier
 
 from ..._estimator import Estimator
+from ..codes import predicts
 from ..nesting import nested_estimators
-from ..probes import predicts
 from .graph import OPSETS, Graph, Results, Rows, session
 
 

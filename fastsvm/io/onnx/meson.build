@@ -9,7 +9,7 @@ sources = [
   'models.py',
   'values.py',
 ]
-py.install_sources(sources, subdir: 'fastsvm' / folder / format)
+py.install_sources(sources, subdir: 'fastsvm' / folder / subfolder)
 foreach source : sources
   package += fs.copyfile(source)
 endforeach

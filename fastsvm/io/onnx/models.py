@@ -15,9 +15,8 @@ from ..._estimator import Estimator
 from ..._model.heads import Regression, Vote
 from ..._model.resolve import Resolved, resolve
 from ...estimators.pegasos import PegasosSVC
-from ..codes import coded
+from ..codes import all_steps, coded, predicts
 from ..parts import parts_of
-from ..probes import all_steps, predicts
 from .foreign import through_skl2onnx
 from .graph import Graph, Results, Rows
 from .heads import head_results, sigmoid

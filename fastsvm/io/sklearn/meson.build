@@ -4,7 +4,7 @@ sources = [
   'exporter.py',
   'importer.py',
 ]
-py.install_sources(sources, subdir: 'fastsvm' / folder / format)
+py.install_sources(sources, subdir: 'fastsvm' / folder / subfolder)
 foreach source : sources
   package += fs.copyfile(source)
 endforeach
