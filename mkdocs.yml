@@ -35,6 +35,7 @@ nav:
       - scikit-learn.md
       - guide.md
       - recipes.md
+      - what-works.md
       - large-data.md
       - linear.md
       - kernels.md

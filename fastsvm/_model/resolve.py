@@ -272,7 +272,10 @@ def resolve(model: Any) -> Resolved:
 
 @resolve.register(Pipeline)
 def _resolve_pipeline(pipeline: Any) -> Resolved:
-    *steps, (name, last) = pipeline.steps
+    steps = list(pipeline.steps)
+    while len(steps) > 1 and steps[-1][1] in (None, "passthrough"):
+        steps.pop()
+    name, last = steps.pop()
 
     def around(estimator: Any) -> Any:
         twin = copy.copy(pipeline)

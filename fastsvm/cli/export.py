@@ -92,9 +92,8 @@ def run(options: Namespace) -> None:
     if options.vectors:
         model = compress(model, options.vectors)
         small = resolve(model)
-        cells = [cell.estimator for cell in small.cells or [small]]  # a plain SVM is one cell
         facts = {
-            "n_support": sum(len(cell.support_) for cell in cells),
+            "n_support": small.n_vectors,
             "error_bound": np.max(small.target_scale) * small.estimator.error_bound_,
         }
     facts |= {"model": options.output, **write(model, options.output)}

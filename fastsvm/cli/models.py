@@ -42,11 +42,6 @@ def ready_model(options: Namespace) -> Any:
     return model
 
 
-def refuse_local(model: Any, command: str) -> None:
-    if resolve(model).is_local:
-        raise ValueError(f"{command} needs one model of all the rows. Train with --no-local.")
-
-
 def task_of(model: Any) -> str:
     """Return "classify", "regress", "outliers" or "transform"."""
     head = resolve(model).head

@@ -19,7 +19,7 @@ from .._model.inputs import InputStep
 from .._model.resolve import Resolved, Schema, resolve
 from .._model.translation import TRANSLATORS
 from .._parameters import BOOLEAN, Rule, one_of
-from .._types import Array, Data, Indices, Matrix
+from .._types import Array, Data, Matrix
 from .._validation import check_outputs
 from ..kernels.algebra import Kernel, terms_of
 from ..kernels.steps import PARAMETERS
@@ -126,7 +126,6 @@ class TableModel(MetaEstimatorMixin, Estimator):
     median_ = View("preparation.median")
     target_centre_ = View("target_centre")
     target_scale_ = View("target_scale")
-    _commonest = View("preparation.commonest")
 
     def __init__(
         self, estimator: Any, *, scale: bool = True, missing: str = "error", free_text: Any = ()
@@ -245,10 +244,6 @@ class TableModel(MetaEstimatorMixin, Estimator):
         """Return the rows as ``estimator_`` sees them."""
         fitted = self._require_fitted()
         return fitted.preparation.apply(as_table(X), fitted.features, self.missing == "median")
-
-    def _sources(self, X: None) -> Indices:
-        """Return the training column that each prepared one comes from, for `io.to_c`."""
-        return resolve(self).inputs.steps[0].sources(np.arange(self.n_features_in_))
 
     @returns("ndarray of shape (n_samples,)")
     def predict(self, X: Data) -> Any:

@@ -170,7 +170,7 @@ def test_large_tables_get_local_models(monkeypatch):
     monkeypatch.setattr(command, "_MOST_EXACT_ROWS", 50)
     assert "--no-local" in run("train", write([HEADER, *ROWS]), "-o", "model").out
     assert facts("evaluate", "model", "data.csv")["accuracy"] > 0.9
-    assert "--no-local" in complaint("export", "model", "-o", "model.c")
+    assert facts("export", "model", "-o", "model.c")["function"] == "model_predict"
     assert "Shapley" in run("explain", "model", "data.csv").out
     assert train([HEADER, *ROWS], "--no-local")["estimator"] == "SVC"
 

@@ -1,15 +1,11 @@
 """`to_c`, compiled with every compiler at hand, against the model's own answers."""
 
-import os
-import shutil
-import subprocess
-
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from compiled import COMPILERS, check, run
 from exchanged_models import NEW, local_models, pipelines
-from numpy.testing import assert_allclose
 from samples import blobs
 from sklearn import preprocessing
 from sklearn.ensemble import BaggingClassifier
@@ -21,68 +17,7 @@ import fastsvm as fs
 from fastsvm import SVC, SVR, Kernel, io
 from fastsvm.kernels.steps import PARAMETERS
 
-COMPILERS = [name for name in ("gcc", "clang") if shutil.which(name)]
-FLAGS = [
-    "-std=c99",
-    "-pedantic",
-    "-Wall",
-    "-Wextra",
-    "-Wconversion",
-    "-Wmissing-prototypes",
-    "-Werror",
-]
-SHOW_ROWS = """
-    double x[NAME_n_features], out[64];
-    for (long row = 0; row < ROWS && fread(x, sizeof x, 1, rows) == 1; row++) {
-        out[0] = NAME_predict(x);
-        NAME_decision(x, out + 1);
-        PROBABILITIES
-        for (int k = 0; k < WIDTH; k++)
-            printf("%.17g ", out[k]);
-    }
-    puts("");
-"""
-
-pytestmark = pytest.mark.skipif(not COMPILERS or os.name == "nt", reason="needs GCC or Clang")
-
-
-def run(folder, compiler, sources, body):
-    main = f'int main(void) {{ FILE *rows = fopen("rows", "rb"); (void)rows; {body} return 0; }}\n'
-    (folder / "main.c").write_text("\n".join(["#include <stdio.h>", *sources, main]), "ascii")
-    subprocess.run([compiler, *FLAGS, "main.c", "-o", "main", "-lm"], cwd=folder, check=True)
-    return subprocess.run(["./main"], cwd=folder, check=True, capture_output=True).stdout
-
-
-def expected(model, X):
-    predicted = model.predict(X)
-    if hasattr(model, "classes_") and predicted.ndim == 1:
-        predicted = model.classes_.searchsorted(predicted)
-    columns = [
-        predicted.reshape(len(X), -1)[:, 0],
-        getattr(model, "decision_function", model.predict)(X),
-    ]
-    return np.column_stack(
-        columns + ([model.predict_proba(X)] if hasattr(model, "predict_proba") else [])
-    )
-
-
-def check(folder, cases):
-    """A case is a model, its rows, and those as C takes them. One program holds all the models."""
-    wanted, body = [expected(model, X) for model, X, _ in cases], ""
-    np.concatenate([np.ravel(rows) for *_, rows in cases]).astype(float).tofile(folder / "rows")
-    for number, ((model, X, _), values) in enumerate(zip(cases, wanted, strict=True)):
-        call = "NAME_predict_proba(x, out + 1 + NAME_n_outputs);" * hasattr(model, "predict_proba")
-        code = SHOW_ROWS.replace("PROBABILITIES", call).replace("NAME", f"m{number}")
-        body += "{" + code.replace("ROWS", str(len(X))).replace("WIDTH", str(values.shape[1])) + "}"
-    sources = [io.to_c(model, f"m{number}") for number, (model, *_) in enumerate(cases)]
-    for compiler in COMPILERS:
-        lines = run(folder, compiler, sources, body).splitlines()
-        for line, values, (model, *_) in zip(lines, wanted, cases, strict=True):
-            assert_allclose(
-                np.array(line.split(), float), values.ravel(), atol=1e-8, err_msg=repr(model)
-            )
-
-
+pytestmark = pytest.mark.skipif(not COMPILERS, reason="needs GCC or Clang")
 every_compiler = pytest.mark.parametrize("compiler", COMPILERS)
 
 

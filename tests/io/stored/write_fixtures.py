@@ -2,7 +2,7 @@
 
 The file has the training record, and the pickle, as is the default, does not.
 
-Run it for each new version or kind: `python tests/files/stored/write_fixtures.py`. A fixture that
+Run it for each new version or kind: `python tests/io/stored/write_fixtures.py`. A fixture that
 exists never changes, because it stands for the files that users hold.
 """
 
