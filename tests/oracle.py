@@ -102,7 +102,7 @@ def model_gram(model, X_train, X=None, sample_weight=None):
     gamma = gamma_of(model.gamma, X_train, sample_weight)
     if kernel == "laplacian" and isinstance(model.gamma, str) and model.gamma == "scale":
         entries = np.average((dense(X_train) != 0).sum(axis=1), weights=sample_weight)
-        gamma = np.sqrt(gamma / entries)
+        gamma = np.sqrt(gamma / min(2 * entries, X_train.shape[1]))
     return gram(kernel, X, X_train, gamma, model.degree, model.coef0)
 
 

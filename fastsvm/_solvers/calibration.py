@@ -128,7 +128,7 @@ def _softmax_fields(
     return {"temperature": temperature, "class_offsets": offsets}
 
 
-def calibrate_planes(
+def calibrate_linear(
     values_of: Callable[[Any, float], Array], record: LinearRecord, weight: Array, random: Any
 ) -> dict[str, Any]:
     """Return the fields of a linear classifier that give its probabilities.

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 from .._runtime import Job, thread_count
 from .._types import Indices, Matrix
-from .threads import side_by_side
+from .threads import run_in_threads
 
 # A cell's rows of X, and a function that builds its argument only when the cell is about to run.
 Cell: TypeAlias = tuple[Indices, Callable[[], Any]]
@@ -38,5 +38,5 @@ def map_cells(function: CellFunction, X: Matrix, cells: Sequence[Cell], job: Job
     for cell, work in zip(order, works, strict=True):
         tasks.append(partial(run, cell, min(at_once * work / max(left, work), 1.0)))
         left -= work
-    results = dict(zip(order, side_by_side(tasks, works, at_once, job), strict=True))
+    results = dict(zip(order, run_in_threads(tasks, works, at_once, job), strict=True))
     return [results[cell] for cell in range(len(cells))]

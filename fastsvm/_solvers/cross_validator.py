@@ -1,4 +1,4 @@
-"""Runs the fold engine at one point after another, each warm-started from the last."""
+"""Solves all the folds at one point after another, each warm-started from the last."""
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
@@ -51,9 +51,9 @@ class HeldOut:
             sizes, bounds = np.abs(solved.solutions.coef), solved.problems.bounds
             self.at_bound = bool(((sizes > 0) & (sizes >= bounds[..., None, :])).any())
 
-    def add_answers(self, numbers: Any, answers_of: Callable[[str], Any]) -> None:
-        """Enter each answer for the held-out rows of these folds, whose numbers rise."""
-        places = self.folds.are_held_out_by(numbers)
+    def add_answers(self, fold_ids: Any, answers_of: Callable[[str], Any]) -> None:
+        """Enter each answer for the held-out rows of these folds, which come in order."""
+        places = self.folds.are_held_out_by(fold_ids)
         for answer, known in self.answers.items():
             values = answers_of(answer)
             if known is None:
@@ -73,9 +73,9 @@ class _Batch(NamedTuple):
 class CrossValidator:
     """Gives the held-out answers of a formulation at any point.
 
-    `kernel_at` makes the kernel of a γ. If `is_relative`, a regression's tolerance is relative to
-    the spread of its targets, however large that is. `random_state` shuffles the inner folds on
-    which probabilities are calibrated.
+    `kernel_at` makes the kernel of a γ. If `tol_follows_spread`, a regression's tolerance is
+    relative to the spread of its targets, however large that is. `random_state` shuffles the inner
+    folds on which probabilities are calibrated.
     """
 
     def __init__(
@@ -86,14 +86,16 @@ class CrossValidator:
         kernel_at: Callable[[Any], Kernel | None],
         job: Job,
         *,
-        is_relative: bool = False,
+        tol_follows_spread: bool = False,
         random_state: Any = None,
     ) -> None:
         self.folds, self.grams, self.job = folds, grams, job
         self._kernel_at, self._random_state = kernel_at, random_state
         self._formulation = formulation
         if formulation.problems.regresses:
-            self._formulation, self._centres, self._scales = _standardised(formulation, is_relative)
+            self._formulation, self._centres, self._scales = _standardised(
+                formulation, tol_follows_spread
+            )
         weight = formulation.sample_weight
         self._starts = FoldStarts(folds, len(weight), grams.settings.max_iter >= 0)
         self._gammas = FoldGammas(grams.X, weight, folds, kernel_at)
@@ -101,74 +103,74 @@ class CrossValidator:
     def fork(self, grams: Grams | None = None, job: Job | None = None) -> "CrossValidator":
         """Return a copy that goes on by itself from the present solutions."""
         twin = copy.copy(self)
-        twin._starts, twin.grams, twin.job = (
-            self._starts.fork(),
-            grams or self.grams,
-            job or self.job,
-        )
+        twin._starts = self._starts.fork()
+        twin.grams, twin.job = grams or self.grams, job or self.job
         return twin
 
-    def held_out(self, point: Point, answers: Sequence[str], n_points: int = 1) -> HeldOut:
-        """Solve every fold at a point. `n_points` is about how many in a row have its kernel."""
+    def held_out(self, point: Point, answers: Sequence[str], n_kernel_uses: int = 1) -> HeldOut:
+        """Solve every fold at a point. About `n_kernel_uses` points in a row have its kernel."""
         C, result = point.get("C", 1.0), HeldOut(self.folds, dict.fromkeys(answers))
         formulation = self._formulation.scaled(C, point.get("epsilon", 1.0))
         groups = self._gammas.groups(point.get("gamma"), self.job)
-        solves_per_fold = formulation.problems.n_variants * (n_points if len(groups) == 1 else 1)
-        for place, (gamma, numbers) in enumerate(groups):
+        solves_per_fold = formulation.problems.n_variants * (
+            n_kernel_uses if len(groups) == 1 else 1
+        )
+        for place, (gamma, fold_ids) in enumerate(groups):
             kernel = self._kernel_at(gamma)
-            gram = self.grams.at(kernel, len(numbers) * solves_per_fold, self.job)
+            gram = self.grams.at(kernel, len(fold_ids) * solves_per_fold, self.job)
             batch = _Batch(formulation, float(np.mean(C)), kernel, gram)
-            # At a γ that only one fold has, solving the whole data again would save no fit.
-            is_shared = place == 0 or len(numbers) > 1
-            if self._starts.from_whole and is_shared and (kernel is None or kernel.is_psd):
-                numbers = self._settle_by_whole(batch, numbers, result)
+            # The first solution of the whole data is every fold's start. At another γ that only
+            # one fold has, solving it again would save no fit.
+            whole_pays = place == 0 or len(fold_ids) > 1
+            if self._starts.from_whole and whole_pays and (kernel is None or kernel.is_psd):
+                fold_ids = self._settle_by_whole(batch, fold_ids, result)
             if "probabilities" in answers:
-                for number in numbers.tolist():
-                    self._solve_and_calibrate(batch, number, result)
+                for fold_id in fold_ids.tolist():
+                    self._solve_and_calibrate(batch, fold_id, result)
             else:
-                for some, solved in self._solve(batch, numbers.tolist(), result):
+                for some, solved in self._solve(batch, fold_ids.tolist(), result):
                     result.add_answers(some, partial(solved.answers, job=self.job))
         if formulation.problems.regresses:
             result.answers["decisions"] = self._centres + self._scales * result.answers["decisions"]
         return result
 
     def _solve(
-        self, batch: _Batch, numbers: list[Any], result: HeldOut
+        self, batch: _Batch, fold_ids: list[Any], result: HeldOut
     ) -> Iterator[tuple[list[Any], SolvedFolds]]:
         """Yield the solutions of these folds, some at a time. None stands for the whole data."""
-        folds = [WHOLE if number is None else self.folds[number] for number in numbers]
+        folds = [WHOLE if fold_id is None else self.folds[fold_id] for fold_id in fold_ids]
 
         def start_of(places: slice) -> Start | None:
-            return self._starts.start_of(numbers[places], batch.C, batch.kernel)
+            return self._starts.start_of(fold_ids[places], batch.C, batch.kernel)
 
         for places, solved in solve_folds(batch.formulation, folds, batch.gram, start_of, self.job):
-            self._starts.keep(numbers[places], solved, batch.C, batch.kernel)
+            self._starts.keep(fold_ids[places], solved, batch.C, batch.kernel)
             result.add_fits(solved)
-            yield numbers[places], solved
+            yield fold_ids[places], solved
 
-    def _solve_and_calibrate(self, batch: _Batch, number: int, result: HeldOut) -> None:
+    def _solve_and_calibrate(self, batch: _Batch, fold_id: int, result: HeldOut) -> None:
         """Solve one fold, and calibrate it on inner folds as a fit of its own would be."""
-        fold, random = self.folds[number], check_random_state(copy.deepcopy(self._random_state))
+        fold, random = self.folds[fold_id], check_random_state(copy.deepcopy(self._random_state))
         own = with_calibration_folds(batch.formulation.in_fold(fold), random)
-        start = self._starts.start_of([number], batch.C, batch.kernel)
+        start = self._starts.start_of([fold_id], batch.C, batch.kernel)
         solutions, calibration = solve_and_calibrate(solve, batch.gram, own, start, self.job)
         solved = SolvedFolds(batch.formulation, [fold], batch.gram, own.problems, solutions)
-        self._starts.keep([number], solved, batch.C, batch.kernel)
+        self._starts.keep([fold_id], solved, batch.C, batch.kernel)
         result.add_fits(solved)
         model = solved.model(0, **calibration)
         result.add_answers(
-            number, partial(predict_rows, model, batch.gram.data, fold.test, self.job)
+            fold_id, partial(predict_rows, model, batch.gram.data, fold.test, self.job)
         )
 
-    def _settle_by_whole(self, batch: _Batch, numbers: Indices, result: HeldOut) -> Indices:
+    def _settle_by_whole(self, batch: _Batch, fold_ids: Indices, result: HeldOut) -> Indices:
         """Solve the whole data, and answer for the folds that it settles. Return the others."""
         ((_, whole),) = self._solve(batch, [None], result)
-        settled = numbers[self._are_settled_by(whole, [*result.answers])[numbers]]
+        settled = fold_ids[self._are_settled_by(whole, [*result.answers])[fold_ids]]
         if len(settled):
             tests = self.folds.pool[self.folds.are_held_out_by(settled)]
             together = whole._replace(folds=[WHOLE._replace(test=tests)])
             result.add_answers(settled, partial(together.answers, job=self.job))
-        return np.setdiff1d(numbers, settled)
+        return np.setdiff1d(fold_ids, settled)
 
     def _are_settled_by(self, whole: SolvedFolds, answers: list[str]) -> Any:
         """Return for each fold whether its answers are provably those of the whole data."""
@@ -187,7 +189,9 @@ class CrossValidator:
         return are_settled
 
 
-def _standardised(formulation: Formulation, is_relative: bool) -> tuple[Formulation, Array, Array]:
+def _standardised(
+    formulation: Formulation, tol_follows_spread: bool
+) -> tuple[Formulation, Array, Array]:
     """Return a regression in units taken from its targets, and their centres and scales."""
     problems = formulation.problems
     targets, weight = np.atleast_2d(problems.targets), formulation.sample_weight[problems.rows]
@@ -198,7 +202,7 @@ def _standardised(formulation: Formulation, is_relative: bool) -> tuple[Formulat
         target=(targets - centres[:, None]) / scales[:, None],
         bounds=problems.bounds / scales[:, None],
         epsilon=problems.epsilons / scales,
-        unit=1.0 if is_relative else problems.units / scales,
+        unit=1.0 if tol_follows_spread else problems.units / scales,
     )
     return formulation._replace(problems=problems), centres, scales
 
@@ -209,7 +213,7 @@ def _fixes_biases(whole: SolvedFolds) -> bool:
     Without one the bias has a range, whose ends depend on rows that are no support vectors.
     """
     sizes, problems = np.abs(whole.solutions.coef), whole.problems
-    variants, lines, places = ((sizes > 0) & (sizes < problems.bounds[:, None])).nonzero()
+    variants, coef_rows, places = ((sizes > 0) & (sizes < problems.bounds[:, None])).nonzero()
     k = len(problems.class_starts) - 1
-    pairs = pair_table(k)[problems.class_starts.searchsorted(places, "right") - 1, lines]
+    pairs = pair_table(k)[problems.class_starts.searchsorted(places, "right") - 1, coef_rows]
     return len(np.unique(pairs if k > 1 else variants)) == len(problems)

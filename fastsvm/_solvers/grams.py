@@ -46,7 +46,7 @@ class Grams:
         self._exponents: Array | None = None
         self._stored: Kernel | None = None
 
-    def twins(self, count: int) -> list["Grams"]:
+    def for_threads(self, count: int) -> list["Grams"]:
         """Return this object and copies for other threads: `count` in all, if memory allows.
 
         The copies share the exponents, and each has its own matrix of values.

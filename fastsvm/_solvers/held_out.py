@@ -1,4 +1,4 @@
-"""The fold engine, which solves a formulation in each fold and predicts the rows held out.
+"""Solves a formulation in each fold, and predicts the rows that it holds out.
 
 A fold is the whole problem with its held-out rows fixed at 0, and many folds are one batch. The
 solver keeps the gradient of the fixed rows too, so their decision values come with the solution.
@@ -21,9 +21,9 @@ from .grams import Gram
 from .kernel import Solutions, Start, model_of, solve
 from .problems import Problems
 
-# Of all the folds in one batch.
+# A batch of folds holds at most this many coefficients.
 _MOST_COEFFICIENTS = 2**21
-# Of the rows that are copied at once, to be predicted.
+# At most this many values of held-out rows are copied at once, to be predicted.
 _MOST_COPIED_VALUES = 2**20
 
 

@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 _REPORT_SECONDS = 0.05
 
 
-def side_by_side(
+def run_in_threads(
     tasks: Sequence[Callable[[Job], Result]], works: Sequence[float], at_once: int, job: Job
 ) -> list[Result]:
     """Return the results of the tasks, which start in order and run `at_once` at a time.

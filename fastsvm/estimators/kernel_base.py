@@ -148,7 +148,7 @@ class KernelSVM(KernelParameters, BaseSVM):
         has_gamma = isinstance(self.kernel, str) and "gamma" in PARAMETERS[self.kernel]
         return backend.resolve_gamma(self.gamma, X, weight, job, self.kernel) if has_gamma else 0.0
 
-    def _settle_kernel(
+    def _resolve_kernel(
         self, backend: Backend, X: Data, weight: Array, job: Job
     ) -> tuple[Matrix, Kernel | None, Any]:
         """Return the solver's data, its kernel and the value of γ.
@@ -196,7 +196,7 @@ class KernelSVM(KernelParameters, BaseSVM):
         job: Job,
     ) -> FittedKernelSVM:
         """Solve a formulation on checked data, and return the fitted value."""
-        data, kernel, gamma = self._settle_kernel(backend, X, formulation.sample_weight, job)
+        data, kernel, gamma = self._resolve_kernel(backend, X, formulation.sample_weight, job)
         formulation = self._with_kernel(formulation, X, kernel or self.kernel)
         problems, bounds, labels = formulation.problems, formulation.bounds, formulation.labels
         job.n_models = len(problems)

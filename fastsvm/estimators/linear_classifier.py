@@ -13,7 +13,7 @@ from .._model.records import LinearRecord
 from .._parameters import BOOLEAN, CLASS_WEIGHT, POSITIVE, Rule, check_parameters, one_of
 from .._runtime import Job
 from .._solvers.backend import Backend
-from .._solvers.calibration import calibrate_planes
+from .._solvers.calibration import calibrate_linear
 from .._solvers.linear import CrammerSingerProblem, LinearProblems
 from .._solvers.offsets import large_offsets, shifted_columns
 from .._solvers.problems import scaled_weights
@@ -208,7 +208,7 @@ class LinearSVC(HyperplaneClassifier, LinearSVM, Probabilities):
             return np.asarray(fitted.model.predict(X, job))
 
         random = check_random_state(0 if self.random_state is None else self.random_state)
-        calibration = calibrate_planes(values_of, record, weight, random)
+        calibration = calibrate_linear(values_of, record, weight, random)
         return replace(whole, model=replace(whole.model, **calibration))
 
     def _one_vs_rest(

@@ -215,7 +215,7 @@ class SVDD(OutlierSVM):
         """Solve without the large offsets of X, if they would only cancel in the distances."""
         if not isinstance(self.kernel, str | Kernel):
             return super()._solve(backend, X, features, stated, earlier, job)
-        _, kernel, gamma = self._settle_kernel(backend, X, stated.sample_weight, job)
+        _, kernel, gamma = self._resolve_kernel(backend, X, stated.sample_weight, job)
         origin = None
         if kernel and _is_linear_in_position(kernel):
             origin = large_offsets(X[stated.problems.rows])

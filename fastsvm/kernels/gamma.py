@@ -66,9 +66,9 @@ def scale_gamma(
         raise ValueError(_NOT_FINITE)
     if gamma_power(kernel) == 1:
         mean, density = find_means()
-        # Where most entries are 0, the others are that much larger than the mean.
-        chi2_size = abs(mean) / min(2 * density, 1.0)
-        value *= chi2_size if kernel == "chi2" else math.sqrt(variance / density)
+        # Where most entries are 0, the others are larger than the moments of all suggest.
+        fill = min(2 * density, 1.0)
+        value *= abs(mean) / fill if kernel == "chi2" else math.sqrt(variance / fill)
     return value
 
 

@@ -6,6 +6,7 @@ standardised gets exactly the stated values.
 """
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ class Units(NamedTuple):
     small_size: float  # the same in the columns of small entries, where their units differ
 
 
+@cache
 def gamma_power(kernel: str) -> int:
     """Return p, such that a kernel stays the same if X is multiplied by u and γ divided by uᵖ."""
     return 1 if term_of(Step(kernel)).measure in ("manhattan_distance", "chi2_distance") else 2

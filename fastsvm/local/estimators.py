@@ -81,7 +81,7 @@ class LocalSVM(KernelParameters, CertifiedEstimator):
         whole, template = self._formulate(X, y, sample_weight), self._template()
         kernel, gamma = None, 0.0
         if isinstance(self.kernel, str | Kernel):  # settling a callable takes its whole Gram matrix
-            _, kernel, gamma = template._settle_kernel(backend, X, whole.sample_weight, job)
+            _, kernel, gamma = template._resolve_kernel(backend, X, whole.sample_weight, job)
         template.gamma = gamma
         weighted = whole.problems.rows
         partition, cell_of = find_cells(X, kernel, weighted, self.cell_size, backend.cells_of, job)

@@ -21,7 +21,7 @@ _METHODS = ("predict", "decision_function", "predict_proba", "predict_log_proba"
 
 
 def can_batch(estimator: Any, y: Data) -> bool:
-    """Return whether the fold engine gives what separate fits of this estimator would."""
+    """Return whether a CrossValidator gives what separate fits of this estimator would."""
     if type(estimator) not in (SVC, SVR) or y is None or get_config()["enable_metadata_routing"]:
         return False
     estimator._check_parameters()
@@ -49,7 +49,7 @@ def _lacks_classes(task: Task, folds: Folds, method: str) -> bool:
 
 def _predict(task: Task, folds: Folds, method: str, job: Job) -> Array:
     validator = task.cross_validator(folds, task.kernels(*task.kernel_data(job)), job)
-    held_out = validator.held_out(task.own_point(), [task.answer_for(method)])
+    held_out = validator.held_out(task.own_point(), [task.answer_name(method)])
     if not held_out.converged:
         warn_of_early_stops(task.estimator)
     return np.asarray(task.output_of(method, held_out.answers)[folds.pool.argsort()])

@@ -178,7 +178,7 @@ class OneClassSVMCV(OneClassSVM):
         job: Job,
     ) -> FittedOneClassCV:
         weight = formulation.sample_weight
-        data, kernel, _ = self._settle_kernel(backend, X, weight, job)
+        data, kernel, _ = self._resolve_kernel(backend, X, weight, job)
         folds = self._folds(X, data, formulation)
         own = job.part(2 / (len(folds) + 2))
         fitted = super()._solve(backend, X, features, formulation, earlier, own)

@@ -16,7 +16,7 @@ from .scoring import HeldOutClassifier, HeldOutRegressor, Scorer
 from .task import Task
 
 # What a scorer is called with: a model, and its X.
-Subject: TypeAlias = tuple[Any, Data]
+ModelAndRows: TypeAlias = tuple[Any, Data]
 # A score, and if it is NaN the reason.
 _Outcome: TypeAlias = tuple[float, str]
 
@@ -30,7 +30,7 @@ class Scores(NamedTuple):
     failure: str  # why a score is NaN, if one is
 
 
-def refit(model: Any, task: Task, X: Data, fold: Fold) -> Subject:
+def fit_on_fold(model: Any, task: Task, X: Data, fold: Fold) -> ModelAndRows:
     """Fit an estimator on a fold's training rows. Return it, and the rows that it held out."""
     train = fold.training_rows(len(task.weight))
     if get_tags(model).input_tags.pairwise:
@@ -45,7 +45,7 @@ def refit(model: Any, task: Task, X: Data, fold: Fold) -> Subject:
 
 
 class FoldScorer:
-    """Applies a scorer to the answers of the fold engine, of which it needs its `answers`.
+    """Applies a scorer to what a CrossValidator gives, which must include its `answer_names`.
 
     `metadata` is for the scorer, and `y` is the task's in the form that the scorer is to see.
     """
@@ -62,19 +62,22 @@ class FoldScorer:
         self._y = task.y if y is None else y
         self._numbers = np.flatnonzero(folds.sizes).tolist()
         self._known: dict[tuple[int, bytes], _Outcome] = {}
-        self.answers = [task.answer_for(scorer.method), task.answer_for("predict")]
-        for number in self._numbers if scorer.ranks else ():
+        self.answer_names = [task.answer_name(scorer.method), task.answer_name("predict")]
+        for number in self._numbers if scorer.is_ranking else ():
             if len(np.unique(task.truth[self._rows(number)])) < 2:
                 raise ValueError(self._failure(number, "a ranking needs two classes"))
 
-    def scores(self, answers: dict[str, Any], fitted: Callable[[Fold], Subject] | None) -> Scores:
+    def scores(
+        self, answers: dict[str, Any], fit_fold: Callable[[Fold], ModelAndRows] | None
+    ) -> Scores:
         """Return the overall score, which is pooled where it can be, and each fold's own.
 
-        A scorer that is a function of a model gets one from `fitted`.
+        A scorer that is a function of a model gets one from `fit_fold`.
         """
-        by_fold, failure = self.by_fold(answers, fitted)
-        if self._scorer.by_fold:
-            overall = float(self._by_own_metric(answers, 0 * self._folds.fold_of, 1)[0])
+        by_fold, failure = self.fold_scores(answers, fit_fold)
+        if self._scorer.own_metric:
+            as_one_fold = np.zeros_like(self._folds.fold_of)
+            overall = float(self._by_own_metric(answers, as_one_fold, 1)[0])
             failure = self._failure(None, "they are too few") if math.isnan(overall) else ""
         elif self._scorer.pooled:
             overall, failure = self._score(self._stand_in(self._output(answers)), None)
@@ -82,12 +85,12 @@ class FoldScorer:
             overall = float(by_fold[self._numbers].mean())
         return Scores(overall, by_fold, failure)
 
-    def by_fold(
-        self, answers: dict[str, Any], fitted: Callable[[Fold], Subject] | None = None
+    def fold_scores(
+        self, answers: dict[str, Any], fit_fold: Callable[[Fold], ModelAndRows] | None = None
     ) -> tuple[Array, str]:
         """Return the folds' scores, and the first reason that one is NaN."""
         folds, scorer = self._folds, self._scorer
-        if scorer.by_fold:
+        if scorer.own_metric:
             return self._by_own_metric(answers, folds.fold_of, len(folds)), ""
         with warnings.catch_warnings():
             if scorer.pooled:  # these are only for the table, and a small fold may well have none
@@ -98,19 +101,19 @@ class FoldScorer:
                 output = self._output(answers)
                 outcomes = [self._of_output(output[folds.places(n)], n) for n in self._numbers]
             else:
-                assert fitted is not None
-                outcomes = [self._score(fitted(folds[n]), n) for n in self._numbers]
+                assert fit_fold is not None
+                outcomes = [self._score(fit_fold(folds[n]), n) for n in self._numbers]
         scores = np.full(len(folds), np.nan)
         scores[self._numbers] = [score for score, _ in outcomes]
         return scores, next((failure for _, failure in outcomes if failure), "")
 
     def _by_own_metric(self, answers: dict[str, Any], fold_of: Indices, count: int) -> Array:
-        assert self._scorer.by_fold is not None
+        assert self._scorer.own_metric is not None
         task, folds = self._task, self._folds
         weight = self._metadata.get("sample_weight")
         weight = np.ones(len(fold_of)) if weight is None else np.asarray(weight)[folds.pool]
         truth = task.truth[folds.target_rows]
-        return self._scorer.by_fold(truth, task.predictions(answers), weight, fold_of, count)
+        return self._scorer.own_metric(truth, task.predictions(answers), weight, fold_of, count)
 
     def _output(self, answers: dict[str, Any]) -> Any:
         return self._task.output_of(str(self._scorer.method), answers)
@@ -122,7 +125,7 @@ class FoldScorer:
             self._known[key] = self._score(self._stand_in(output), number)
         return self._known[key]
 
-    def _stand_in(self, output: Any) -> Subject:
+    def _stand_in(self, output: Any) -> ModelAndRows:
         classes, method = self._task.classes, str(self._scorer.method)
         return (HeldOutClassifier(classes, method) if len(classes) else HeldOutRegressor()), output
 
@@ -131,7 +134,7 @@ class FoldScorer:
         rows = self._folds.target_rows
         return rows if number is None else rows[self._folds.places(number)]
 
-    def _score(self, subject: Subject, number: int | None) -> _Outcome:
+    def _score(self, subject: ModelAndRows, number: int | None) -> _Outcome:
         """Score one fold or all. A failure gives NaN, as other points may yet have a score."""
         scorer, rows = self._scorer, self._rows(number)
         metadata = {name: self._at(value, rows) for name, value in self._metadata.items()}
@@ -140,7 +143,7 @@ class FoldScorer:
         except (ValueError, ArithmeticError, IndexError, UserWarning) as error:
             failure = self._failure(number, str(error))
             # These fail because of y, so no other parameters would help.
-            if scorer.ranks or (scorer.reads_labels and number is None):
+            if scorer.is_ranking or (scorer.reads_labels and number is None):
                 raise ValueError(failure) from error
             return math.nan, failure
         return score, self._failure(number, "it is NaN") if math.isnan(score) else ""

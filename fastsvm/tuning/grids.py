@@ -19,7 +19,7 @@ from ..kernels.algebra import LINEAR, Kernel, kernel_matrix, terms_of
 from ..kernels.gamma import GAMMA
 from ..kernels.gram_variance import most_varied_gamma
 from ..kernels.units import gamma_power, lower_quartile, power_of_two_near, units_of
-from .task import Task, as_candidate
+from .task import Task, as_candidate, without_rules
 
 Grid: TypeAlias = dict[str, list[Any]]  # the candidates for each parameter
 
@@ -56,7 +56,7 @@ def nearest_point(grid: Grid, point: Point) -> Point:
     """Return the point of the grid that is nearest to this one. A rule counts only by itself."""
     nearest = {}
     for name, value in point.items():
-        numbers = [each for each in rising(grid[name]) if not isinstance(each, str)]
+        numbers = without_rules(rising(grid[name]))
         nearest[name] = numbers[nearest_place(numbers, value)] if numbers else rising(grid[name])[0]
     return nearest
 

@@ -111,8 +111,10 @@ def _mean_scores(
         permuted = folds if folds.are_permuted else Folds(chain(*batch))
         fold_scorer = FoldScorer(task, permuted, scorer, {})
         validator = CrossValidator(formulation, folds, *kernels, job)
-        held_out = validator.held_out(task.own_point(), fold_scorer.answers, count // len(batch))
-        scores, failure = fold_scorer.by_fold(held_out.answers)
+        held_out = validator.held_out(
+            task.own_point(), fold_scorer.answer_names, count // len(batch)
+        )
+        scores, failure = fold_scorer.fold_scores(held_out.answers)
         if failure:
             raise ValueError(failure)
         means += [each.mean() for each in np.split(scores, np.cumsum([*map(len, batch)])[:-1])]

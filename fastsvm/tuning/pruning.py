@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from .._solvers.cross_validator import Point
 from .grids import Grid, magnitude, nearest_place, nearest_point, rising
 from .results import Trial, first_best, lead_error, standard_error
+from .task import without_rules
 from .walker import Walker
 
 # A trial has clearly lost if it is behind by this many standard errors of the folds' differences,
@@ -44,35 +45,39 @@ def _has_lost(trial: Trial, best: Trial) -> bool:
 class _Search:
     def __init__(self, grid: Grid, walker: Walker) -> None:
         self._grid, self._walker = {name: rising(each) for name, each in grid.items()}, walker
+        self._gammas = without_rules(self._grid.get("gamma", []))
+        self._rules = self._grid.get("gamma", [])[len(self._gammas) :]
         self.trials: dict[tuple[Any, ...], Trial] = {}
 
-    def _visit(self, point: Point, walker: Walker, n_points: int) -> Trial:
+    def _visit(self, point: Point, walker: Walker, n_kernel_uses: int) -> Trial:
         point = {name: point[name] for name in self._grid}
         if (key := tuple(point.values())) not in self.trials:
-            self.trials[key] = walker.run(point, n_points)
+            self.trials[key] = walker.run(point, n_kernel_uses)
         return self.trials[key]
 
-    def line(self, name: str, start: Point, best: Trial | None, walker: Walker) -> _Peak:
-        """Search along C or ε, from the candidate nearest to the start."""
+    def along(self, name: str, start: Point, best: Trial | None, walker: Walker) -> _Peak:
+        """Search along C or ε, from the candidate nearest to the start.
+
+        `best` is the best trial of the other lines, if there is one yet.
+        """
         values = self._grid[name]
         first = nearest_place(values, start[name])
 
         def visit(place: int, walker: Walker) -> Trial:
             return self._visit(start | {name: values[place]}, walker, _POINTS_PER_GAMMA)
 
-        def is_open(end: Trial) -> bool:
-            leader = max(best or peak.trial, peak.trial, key=_score)
-            return end is peak.trial or not _has_lost(end, leader)
-
         origin = peak = _Peak(visit(first, walker), walker.fork())
         for step, places in ((1, range(first + 1, len(values))), (-1, range(first - 1, -1, -1))):
-            end, walker = origin.trial, origin.walker.fork()
+            end, side = origin.trial, origin.walker.fork()
             for place in places:
-                if not is_open(end) or (name == "C" and step > 0 and not end.at_bound):
+                leader = max(best or peak.trial, peak.trial, key=_score)
+                has_lost = end is not peak.trial and _has_lost(end, leader)
+                changes_nothing = name == "C" and step > 0 and not end.at_bound
+                if has_lost or changes_nothing:
                     break
-                end = visit(place, walker)
+                end = visit(place, side)
                 if _score(end) > _score(peak.trial):
-                    peak = _Peak(end, walker.fork())
+                    peak = _Peak(end, side.fork())
         return peak
 
     def _next_line(
@@ -85,19 +90,16 @@ class _Search:
         point = last.trial.point
         old, new = magnitude(point["gamma"]), magnitude(gamma)
         C = magnitude(point["C"]) * (old / new if 0 < new < old else 1)
-        return last.walker, partial(self.line, "C", point | {"C": C, "gamma": gamma}, best)
+        return last.walker, partial(self.along, "C", point | {"C": C, "gamma": gamma}, best)
 
-    def plane(self, start: Point, walker: Walker) -> _Peak:
+    def over_C_and_gamma(self, start: Point, walker: Walker) -> _Peak:
         """Search C and γ. The lines go outwards in waves of doubling width, to run side by side."""
-        gammas = [each for each in self._grid.get("gamma", []) if not isinstance(each, str)]
-        others = self._grid.get("gamma", [])[len(gammas) :]  # the names of rules
+        gammas, sides = self._gammas, []
         if gammas:
             middle = 0 if isinstance(start["gamma"], str) else nearest_place(gammas, start["gamma"])
             start = start | {"gamma": gammas[middle]}
             sides = [gammas[:middle][::-1], gammas[middle + 1 :]]
-        else:
-            start, sides = start | {"gamma": others.pop(0)} if others else start, []
-        best = centre = self.line("C", start, None, walker)
+        best = centre = self.along("C", start, None, walker)
         ends, width = [centre] * len(sides), 1
         while any(sides):
             wave = [(s, gamma) for s, side in enumerate(sides) for gamma in side[:width]]
@@ -112,10 +114,9 @@ class _Search:
                 for side, end in zip(sides, ends, strict=True)
             ]
             width *= 2
-        for rule in others:
-            peak = self.line(
-                "C", best.trial.point | {"gamma": rule}, best.trial, best.walker.fork()
-            )
+        for rule in (each for each in self._rules if each != start["gamma"]):
+            point = best.trial.point | {"gamma": rule}
+            peak = self.along("C", point, best.trial, best.walker.fork())
             best = max(best, peak, key=lambda peak: _score(peak.trial))
         return best
 
@@ -126,8 +127,7 @@ class _Search:
         noise. One trial for each γ finds the second, until no two rows are near enough to matter.
         """
         tried = {trial.point.get("gamma") for trial in self.trials.values()}
-        gammas = [each for each in self._grid.get("gamma", []) if not isinstance(each, str)]
-        untried = [*takewhile(lambda gamma: gamma not in tried, reversed(gammas))]
+        untried = [*takewhile(lambda gamma: gamma not in tried, reversed(self._gammas))]
         walker, last = best.walker.fork(), best.trial
         for gamma in reversed(untried):
             trial = self._visit(best.trial.point | {"C": C, "gamma": gamma}, walker, 1)
@@ -142,19 +142,19 @@ class _Search:
 def pruned_search(grid: Grid, start: Point, walker: Walker) -> tuple[list[Trial], Trial]:
     """Return the trials in the order of the grid, and the first best.
 
-    ε takes turns with C and γ.
+    `start` is a point of the grid. ε takes turns with C and γ.
     """
     search = _Search(grid, walker)
-    best = search.plane(nearest_point(grid, start), walker)
+    best = search.over_C_and_gamma(start, walker)
     probe_C = nearest_point(grid, {"C": _PROBE_FACTOR * magnitude(start["C"])})["C"]
     while other := search.beyond_valley(best, probe_C):
-        peak = search.plane(other.trial.point, other.walker)
+        peak = search.over_C_and_gamma(other.trial.point, other.walker)
         best = max(best, peak, key=lambda each: _score(each.trial))
     while "epsilon" in grid:
-        tube = search.line("epsilon", best.trial.point, None, best.walker.fork())
+        tube = search.along("epsilon", best.trial.point, None, best.walker.fork())
         if not _has_lost(best.trial, tube.trial):
             break
-        best = search.plane(tube.trial.point, tube.walker.fork())
+        best = search.over_C_and_gamma(tube.trial.point, tube.walker.fork())
     keys = dict.fromkeys(product(*grid.values()))
     trials = [search.trials[key] for key in keys if key in search.trials]
     return trials, first_best(trials)

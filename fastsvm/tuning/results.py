@@ -17,6 +17,7 @@ from .._solvers.folds import Folds
 from .._state.fields import TEXT, Sizes, any_array, dict_of, floats, require
 from .._types import Array
 from .grids import Grid, magnitude, rising
+from .task import without_rules
 
 # A gain is real if it passes a one-sided test at this level, and this share of the score.
 _CONFIDENCE, _LEAST_GAIN = 0.99, 5e-4
@@ -78,7 +79,7 @@ def are_small(folds: Folds) -> bool:
 
 
 def standard_error(by_fold: Array) -> float:
-    """Return that of the mean of the folds' finite values, or 0 if there is only one."""
+    """Return the standard error of the mean of the folds' finite values, or 0 for only one."""
     values = by_fold[np.isfinite(by_fold)]
     return float(values.std() / math.sqrt(len(values) - 1)) if len(values) > 1 else 0.0
 
@@ -118,31 +119,29 @@ def _gains_beyond_noise(best: Trial, other: Trial) -> bool:
     return bool(best.score - other.score > max(noise, _LEAST_GAIN * abs(best.score)))
 
 
-def _edge_warning(name: str, best: Trial, line: list[Trial], grid: Grid) -> Iterator[str]:
-    by_value = {trial.point[name]: trial for trial in line}
-    values = [value for value in rising(grid[name]) if not isinstance(value, str)]
-    if len(values) < 2:
-        return
-    for (edge, inner), end in ((values[:2], "smallest"), (values[:-3:-1], "largest")):
-        is_at_edge = best.point[name] == edge and edge != 0  # nothing lies beyond 0
-        if is_at_edge and inner in by_value and _gains_beyond_noise(best, by_value[inner]):
-            yield (
-                f"The best {name}, {magnitude(edge):.6g}, is on the edge of the grid: it is the "
-                f"{end} tried, and the score is still rising there, from "
-                f"{by_value[inner].score:.5g} to {best.score:.5g}. Extend {_GRID_NAMES[name]}."
-            )
+def _edge_warning(name: str, trials: list[Trial], grid: Grid) -> str | None:
+    """Return a warning if the best trial is at an end of this parameter, and beats all within."""
+    best, values = first_best(trials), without_rules(rising(grid[name]))
+    edge = best.point[name]
+    within = [t for t in trials if t.point[name] != edge and not math.isnan(t.score)]
+    # Nothing lies beyond 0.
+    if len(values) < 2 or edge not in (values[0], values[-1]) or edge == 0 or not within:
+        return None
+    if not _gains_beyond_noise(best, rival := first_best(within)):
+        return None
+    return (
+        f"The best {name}, {magnitude(edge):.6g}, is on the edge of the grid: it is the "
+        f"{'smallest' if edge == values[0] else 'largest'} tried, and the score is still rising "
+        f"there, from {rival.score:.5g} to {best.score:.5g}. Extend {_GRID_NAMES[name]}."
+    )
 
 
 def _edge_warnings(trials: list[Trial], grid: Grid) -> Iterator[str]:
-    """Yield a warning for each parameter whose best value may lie beyond its grid.
-
-    It looks along the parameter, through the best point of the stage that varied it.
-    """
+    """Yield a warning for each parameter whose best value may lie beyond its grid."""
     for name in trials[0].point:
-        if stage := [trial for trial in trials if trial.stage in ("grid", name)]:
-            best = first_best(stage)
-            line = [t for t in stage if {**t.point, name: best.point[name]} == best.point]
-            yield from _edge_warning(name, best, line, grid)
+        varied = [trial for trial in trials if trial.stage in ("grid", name)]
+        if varied and (warning := _edge_warning(name, varied, grid)):
+            yield warning
 
 
 class Outcome(NamedTuple):

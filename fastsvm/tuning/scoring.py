@@ -58,27 +58,29 @@ def with_positive_class(scoring: str, label: Any) -> Any:
 class Scorer:
     """A scorer is a metric of one method's output, or else a function of a model and its rows.
 
+    `classes` are empty for a regression, and for a matrix of labels.
+
     Attributes
     ----------
     method
         The method of the model whose output is scored, or None for a function of the model.
-    reads_labels, ranks
+    reads_labels, is_ranking
         Whether that output is predicted classes, and whether the metric only orders the rows by it.
     pooled
         Whether the score is taken once on the rows of all folds. Each fold's model has an intercept
         and a scale of its own, so that is only for metrics that are known not to rank the values.
-    by_fold
+    own_metric
         The function of metrics.py that gives this score for many folds at once, if there is one.
     """
 
     def __init__(self, scoring: Any, model: Any, classes: Any) -> None:
         self.scoring = scoring
         known = OF_CLASSES if is_classifier(model) else OF_TARGETS
-        self.by_fold = known.get(scoring) if isinstance(scoring, str | None) else None
+        self.own_metric = known.get(scoring) if isinstance(scoring, str | None) else None
         self._function: Any = None
         self.method: str | None = "predict"
         self.reads_labels = is_classifier(model)
-        self.ranks, self.pooled, self.takes_weights = False, True, True
+        self.is_ranking, self.pooled, self.takes_weights = False, True, True
         if scoring is not None:
             self._read(metrics.check_scoring(model, scoring), model, classes)
 
@@ -87,18 +89,19 @@ class Scorer:
         parts = _parts_of(scorer)
         self.method = self._first_method(model, parts.methods) if parts.methods else None
         self.reads_labels &= self.method == "predict"
-        self.ranks = parts.metric in _RANKINGS and not self.reads_labels
+        self.is_ranking = parts.metric in _RANKINGS and not self.reads_labels
         is_known = bool(parts.methods) and _is_scikit_learns(parts.metric)
-        self.pooled = self.reads_labels or (is_known and not self.ranks)
+        self.pooled = self.reads_labels or (is_known and not self.is_ranking)
 
         kinds = [each.kind for each in signature(parts.metric).parameters.values()]
         # One-vs-one ROC AUC has the parameter, and raises if it is used.
-        is_ovo = self.ranks and len(classes) > 2 and parts.options.get("multi_class") == "ovo"
+        is_ovo = self.is_ranking and len(classes) > 2 and parts.options.get("multi_class") == "ovo"
         has_parameter = parts.takes("sample_weight") or Parameter.VAR_KEYWORD in kinds
         self.takes_weights = has_parameter and not is_ovo
 
         # Without `labels`, a metric matches columns with the classes in y, which may lack one.
-        needs_labels = self.pooled and self.method != "predict" and parts.takes("labels")
+        reads_columns = self.pooled and self.method != "predict" and len(classes)
+        needs_labels = reads_columns and parts.takes("labels")
         self._function = _with_options(scorer, labels=classes) if needs_labels else scorer
 
     def __str__(self) -> str:

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-from sklearn.base import is_classifier
 from sklearn.metrics import get_scorer_names
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
@@ -13,13 +12,15 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from .._estimator import View
 from .._help import returns
 from .._model.conformal import error_fields
+from .._model.heads import OneVsRest, Vote
+from .._model.resolve import resolve
 from .._parameters import BOOLEAN, CALLABLE, NONE, Rule, check_parameters, one_of
 from .._runtime import Job
 from .._solvers.cross_validator import Point
 from .._solvers.folds import Fold, Folds
 from .._types import Array, Data
 from .._validation import take_rows
-from .fold_scores import FoldScorer, Subject, refit
+from .fold_scores import FoldScorer, ModelAndRows, fit_on_fold
 from .grids import search_space
 from .metadata import Metadata, for_scorer, for_splitter, requests
 from .passing_on import PassesOn
@@ -33,7 +34,7 @@ from .walker import Walker
 
 Self = TypeVar("Self", bound="BaseSearch")
 
-# Of max_time. The refit has the rest, which is ample, as it is the work of about one fold.
+# The share of max_time that the search may use. The refit needs about as long as one fold.
 _SEARCH_SHARE = 0.85
 _SCORER_NAME = Rule(
     "one name from sklearn.metrics.get_scorer_names()",
@@ -135,21 +136,20 @@ class BaseSearch(PassesOn):
         self._check_parameters()
         self.get_metadata_routing().validate_metadata(method="fit", params=params)
         metadata = {"sample_weight": sample_weight, "groups": groups, **params}
-        declined = requests(super().get_metadata_routing(), "fit").get("sample_weight") is False
-        if declined and requests(self.scoring, "score").get("sample_weight"):
-            sample_weight = None  # they have come for the scorer alone
+        fit_weight = None if self._weights_only_the_scorer() else sample_weight
         with Job(self.n_jobs, self.max_time) as job:
-            # At 1, the factors that the engine's points hold are the parameters themselves.
+            # CrossValidator multiplies the estimator's C and ε by a point's. With both at 1, a
+            # point holds the actual values.
             at_one = self._model(**dict.fromkeys(self._standard_grid, 1.0))
-            task = Task.read(at_one, X, y, sample_weight)
-            if sample_weight is not None:
+            task = Task.read(at_one, X, y, fit_weight)
+            if fit_weight is not None:
                 metadata["sample_weight"] = task.weight
             outcome = self._search(task, X, y, metadata, job.part(_SEARCH_SHARE))
         seconds = None
         if self.max_time is not None:
             seconds = max(job.seconds_left(), (1 - _SEARCH_SHARE) * self.max_time)
         best = outcome.best
-        model = self._model(**best.point, max_time=seconds).fit(X, y, sample_weight)
+        model = self._model(**best.point, max_time=seconds).fit(X, y, fit_weight)
         self._fitted = FittedSearch(
             features=task.features,
             best_estimator=model.set_params(max_time=None),
@@ -165,6 +165,11 @@ class BaseSearch(PassesOn):
             warnings.warn(warning, stacklevel=2)
         return self
 
+    def _weights_only_the_scorer(self) -> bool:
+        """Return whether, with routing, the scorer requests weights that `fit` declines."""
+        declined = requests(super().get_metadata_routing(), "fit").get("sample_weight") is False
+        return declined and bool(requests(self.scoring, "score").get("sample_weight"))
+
     def _search(self, task: Task, X: Data, y: Data, metadata: Metadata, job: Job) -> Outcome:
         """Set up the grid, the folds and the scorer, and let the strategy try points."""
         # A splitter or a scorer may look rows up by the index of a Series.
@@ -172,22 +177,23 @@ class BaseSearch(PassesOn):
         data, kernel = task.kernel_data(job)
         given = {name: getattr(self, f"{name}s") for name in self._standard_grid}
         space = search_space(type(self).__name__, self._standard_grid, given, task, data, kernel)
-        scorer, cv = Scorer(self.scoring, task.estimator, task.classes), self.cv
-        if scorer.ranks and is_count(cv):
+        classes = () if task.formulation.labels is None else task.classes
+        scorer, cv = Scorer(self.scoring, task.estimator, classes), self.cv
+        if scorer.is_ranking and is_count(cv):
             cv = usual_count(cv, task.formulation.labels)
         folds = folds_for(cv, task.formulation, data, X, y, for_splitter(cv, metadata))
         kernels = task.kernels(data, kernel, space.grid.get("gamma", ()))
-        validator = task.cross_validator(folds, kernels, job, is_relative=True)
+        validator = task.cross_validator(folds, kernels, job, tol_follows_spread=True)
 
         if self.scoring is None:
-            metadata = {"sample_weight": task.error_costs(folds.pool)}
+            scorer_metadata = {"sample_weight": task.error_costs(folds.pool)}
         else:
-            metadata = for_scorer(scorer, metadata)
-        fold_scorer = FoldScorer(task, folds, scorer, metadata, y)
+            scorer_metadata = for_scorer(scorer, metadata)
+        fold_scorer = FoldScorer(task, folds, scorer, scorer_metadata, y)
 
-        def fit_fold(point: Point, threads: int, fold: Fold) -> Subject:
+        def fit_fold(point: Point, threads: int, fold: Fold) -> ModelAndRows:
             # With more threads it would share the cores with the search that is waiting for it.
-            return refit(self._model(**point, n_jobs=threads), task, X, fold)
+            return fit_on_fold(self._model(**point, n_jobs=threads), task, X, fold)
 
         strategy = Strategy(self.search, self.refine_gamma, has_deadline=self.max_time is not None)
         total = strategy.count_points(space.grid)
@@ -210,7 +216,9 @@ class BaseSearch(PassesOn):
             As for ``fit``.
         """
         self.get_metadata_routing().validate_metadata(method="score", params=params)
-        scorer = Scorer(self.scoring, self._best(), self.classes_ if is_classifier(self) else ())
+        head = resolve(self).head
+        classes = head.classes if isinstance(head, Vote | OneVsRest) else ()
+        scorer = Scorer(self.scoring, self._best(), classes)
         metadata = for_scorer(scorer, {"sample_weight": sample_weight, **params})
         return scorer(self._best(), X, y, metadata)
 

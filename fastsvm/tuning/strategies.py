@@ -70,8 +70,8 @@ def _fast_search(
     for _ in range(_MOST_ROUNDS):
         winners = []
         for stage in stages:
-            line = {name: grid[name] if name == stage else [start[name]] for name in grid}
-            tried, walker = _walk(line, stage, walker)
+            one_axis = {name: grid[name] if name == stage else [start[name]] for name in grid}
+            tried, walker = _walk(one_axis, stage, walker)
             trials += tried
             winners.append(first_best(tried))
             start = winners[-1].point

@@ -1,6 +1,6 @@
 """An estimator and its data, as cross-validation needs them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -28,14 +28,14 @@ class Kernels(NamedTuple):
 
 
 def _formulate(estimator: Any, rows: Data, y: Data, sample_weight: Data) -> Formulation:
-    # Without folds for probabilities, as the engine draws each fold's own.
+    # Without folds for probabilities, as a CrossValidator draws each fold's own.
     formulation: Formulation = estimator._with(probability=False)._formulate(rows, y, sample_weight)
     return formulation
 
 
 @dataclass(frozen=True)
 class Task:
-    """Translates between the estimator's methods and the answers of the fold engine."""
+    """Translates between the estimator's methods and the answers of a CrossValidator."""
 
     estimator: Any
     rows: Data
@@ -86,8 +86,8 @@ class Task:
         names = self.formulation.described.get("label_values", self.classes)
         return names[predictions] if len(names) else predictions
 
-    def answer_for(self, method: str | None) -> str:
-        """Return the answer of the folds from which a method's output follows."""
+    def answer_name(self, method: str | None) -> str:
+        """Return the name of the folds' answer from which a method's output follows."""
         if not len(self.classes):
             return "decisions"
         if method in ("predict_proba", "predict_log_proba"):
@@ -100,7 +100,7 @@ class Task:
 
     def predictions(self, answers: dict[str, Any]) -> Any:
         """Return the predictions among the folds' answers, coded like `truth`."""
-        values = answers[answer := self.answer_for("predict")]
+        values = answers[answer := self.answer_name("predict")]
         if answer == "scores":
             return values.argmax(axis=1)
         return values.reshape(len(values), *self.truth.shape[1:])
@@ -109,7 +109,7 @@ class Task:
         """Return what a method of each fold's model gives for its held-out rows."""
         if method == "predict":
             return self.decoded(self.predictions(answers))
-        values = answers[self.answer_for(method)]
+        values = answers[self.answer_name(method)]
         if method == "predict_log_proba":
             with np.errstate(divide="ignore"):
                 return np.log(values)
@@ -131,13 +131,13 @@ class Task:
     def kernel_data(self, job: Job) -> tuple[Data, Kernel | None]:
         """Return what the solver reads: rows and a kernel at γ = 1, or a Gram matrix and None."""
         at_one = self.estimator._with(gamma=1.0)
-        data, kernel, _ = at_one._settle_kernel(LOCAL, self.rows, self.weight, job)
+        data, kernel, _ = at_one._resolve_kernel(LOCAL, self.rows, self.weight, job)
         # Only the intercept sees these offsets, and they would drown the rest in rounding.
         offsets = large_offsets(data) if kernel == LINEAR else None
         return (data if offsets is None else shifted(data, -offsets)), kernel
 
     def kernels(self, data: Data, fixed: Kernel | None, gammas: Sequence[Any] = ()) -> Kernels:
-        """Return the kernels on the `kernel_data`. `gammas` are those of the points to come."""
+        """Return a store of kernel values of the `kernel_data`, for points at these `gammas`."""
         model = self.estimator
 
         @cache
@@ -146,32 +146,38 @@ class Task:
                 fixed if gamma is None else Kernel(model.kernel, gamma, model.degree, model.coef0)
             )
 
-        numbers = {gamma for gamma in gammas if not isinstance(gamma, str)}
+        numbers = set(without_rules(gammas))
+        # The exponents are stored at the largest γ, and each other γ rescales them.
         share_distances = len(numbers) > 1 and all(type(gamma) is float for gamma in numbers)
         largest = kernel_at(max(numbers)) if share_distances else None
         settings = replace(model._settings(), products=True, history=False)
         return Kernels(Grams(data, settings, largest), kernel_at)
 
     def cross_validator(
-        self, folds: Folds, kernels: Kernels, job: Job, is_relative: bool = False
+        self, folds: Folds, kernels: Kernels, job: Job, tol_follows_spread: bool = False
     ) -> CrossValidator:
-        """Return the engine for these folds. `is_relative` is as CrossValidator describes."""
+        """Return the CrossValidator of this task on these folds."""
         random_state = self.estimator.random_state if len(self.classes) else None
         return CrossValidator(
             self.formulation,
             folds,
             *kernels,
             job,
-            is_relative=is_relative,
+            tol_follows_spread=tol_follows_spread,
             random_state=random_state,
         )
 
     def own_point(self) -> dict[str, Any]:
-        """Return the point at which the engine solves the estimator as it stands."""
+        """Return the point at which a CrossValidator solves the estimator as it stands."""
         if not self.has_gamma:
             return {}
         gamma = self.estimator.gamma
         return {"gamma": gamma if isinstance(gamma, str) else as_candidate(gamma)}
+
+
+def without_rules(candidates: Iterable[Any]) -> list[Any]:
+    """Return the candidates that are values, and not names of rules such as "scale"."""
+    return [each for each in candidates if not isinstance(each, str)]
 
 
 def as_candidate(value: Any) -> float | tuple[float, ...]:

@@ -13,8 +13,8 @@ from .._runtime import Job, thread_count
 from .._solvers.cross_validator import CrossValidator, HeldOut, Point
 from .._solvers.folds import Fold
 from .._solvers.grams import Grams
-from .._solvers.threads import side_by_side
-from .fold_scores import FoldScorer, Subject
+from .._solvers.threads import run_in_threads
+from .fold_scores import FoldScorer, ModelAndRows
 from .results import Trial
 from .task import Task
 
@@ -38,22 +38,22 @@ class Walker:
         validator: CrossValidator,
         scorer: FoldScorer,
         advance: Callable[[Trial], None] = lambda trial: None,
-        fit_fold: Callable[[Point, int, Fold], Subject] | None = None,
+        fit_fold: Callable[[Point, int, Fold], ModelAndRows] | None = None,
     ) -> None:
         self._task, self._validator, self._scorer = task, validator, scorer
         self._advance, self._fit_fold = advance, fit_fold
         self.tried: list[Trial] = []
         self._scoring = threading.Lock()  # a user's scorer need not be thread-safe
-        self._twins: list[Grams] = []
+        self._thread_grams: list[Grams] = []
 
-    def run(self, point: Point, n_points: int) -> Trial:
-        """Return a point's trial. `n_points` is about how many in a row have its kernel.
+    def run(self, point: Point, n_kernel_uses: int) -> Trial:
+        """Return a point's trial. About `n_kernel_uses` points in a row have its kernel.
 
         Once the time is up it raises OutOfTimeError, except at the first point of all.
         """
         if self.tried and self._validator.job.seconds_left() <= 0:
             raise OutOfTimeError
-        held_out = self._validator.held_out(point, self._scorer.answers, n_points)
+        held_out = self._validator.held_out(point, self._scorer.answer_names, n_kernel_uses)
         if self.tried and held_out.is_cut_short:
             raise OutOfTimeError
         with self._scoring:
@@ -62,13 +62,10 @@ class Walker:
         return trial
 
     def _trial(self, point: Point, held_out: HeldOut) -> Trial:
-        task, pool, threads = (
-            self._task,
-            held_out.folds.pool,
-            thread_count(self._validator.job.n_jobs),
-        )
-        fitted = partial(self._fit_fold, point, threads) if self._fit_fold else None
-        scores = self._scorer.scores(held_out.answers, fitted)
+        task, pool = self._task, held_out.folds.pool
+        threads = thread_count(self._validator.job.n_jobs)
+        fit_fold = partial(self._fit_fold, point, threads) if self._fit_fold else None
+        scores = self._scorer.scores(held_out.answers, fit_fold)
         predictions, in_tube = task.predictions(held_out.answers), 0.0
         if "epsilon" in point:
             inside = np.abs(predictions - task.truth[pool]) <= point["epsilon"]
@@ -96,9 +93,11 @@ class Walker:
     ) -> list[Result]:
         """Call each function with a fork of its walker, side by side where memory allows."""
         job, spare = self._validator.job, SimpleQueue[Grams]()
-        self._twins = self._twins or self._validator.grams.twins(thread_count(job.n_jobs))
-        at_once = min(len(self._twins), len(paths))
-        for grams in self._twins[:at_once]:
+        self._thread_grams = self._thread_grams or self._validator.grams.for_threads(
+            thread_count(job.n_jobs)
+        )
+        at_once = min(len(self._thread_grams), len(paths))
+        for grams in self._thread_grams[:at_once]:
             spare.put(grams)
 
         def follow(origin: Walker, path: Callable[[Walker], Result], own: Job) -> Result:
@@ -111,4 +110,4 @@ class Walker:
         tasks = [partial(follow, *each) for each in paths]
         if at_once < 2:
             return [task(job) for task in tasks]
-        return side_by_side(tasks, [1] * len(tasks), at_once, job)
+        return run_in_threads(tasks, [1] * len(tasks), at_once, job)

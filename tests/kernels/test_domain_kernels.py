@@ -28,7 +28,6 @@ GAMMAS = np.array([0.1, 0.2, 0.0, 0.4, 2.0, 0.6])
         (Kernel("rbf", GAMMAS + 0.1), RBF((2 * GAMMAS + 0.2) ** -0.5)),
         (Kernel("matern", GAMMAS + 0.1), Matern((2 * GAMMAS + 0.2) ** -0.5)),
     ],
-    ids=repr,
 )
 def test_values_are_those_of_scikit_learn_also_on_empty_rows(kernel, theirs):
     assert_allclose(kernel(COUNTS), theirs(COUNTS * 1.0), atol=1e-12)

@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from fastsvm import SVC, SVR, NuSVC, NuSVR, OneClassSVM, gram_variance_gamma
 from fastsvm._runtime import Job
 from fastsvm._validation import check_matrix
-from fastsvm.kernels.gram_variance import MOST_ROWS, gram_variances
+from fastsvm.kernels.gram_variance import MOST_ROWS, _sample, gram_variances
 
 GAMMAS = 2.0 ** np.arange(-20, 11)
 
@@ -73,7 +73,7 @@ def test_threads_change_no_bit():
 def test_the_sample_of_many_rows_spans_sorted_data():
     # Half the entries are 1 and half exp(−γ), so the variance is (1 − exp(−γ))² / 4.
     X = np.repeat([[0.0], [1.0]], 25 * MOST_ROWS, axis=0)
-    found = gram_variances(X, np.ones(len(X)), np.array([1.0]), Job())
+    found = gram_variances(*_sample(X, np.ones(len(X))), np.array([1.0]), Job())
     assert_allclose(found, np.expm1(-1) ** 2 / 4, rtol=0.01)
 
 

@@ -90,7 +90,11 @@ def test_row_order_and_threads_do_not_matter(p):
 @seeded
 @given(problems(kernels=["rbf", "laplacian"]), st.integers(-(10**9), 10**9))
 def test_distances_ignore_a_shift(p, shift):
-    assert_same(scores(p.fit(p.X + shift), p.X + shift), scores(p.fit(), p.X))
+    plain = p.fit()
+    # The Laplacian kernel's rule for γ tells data that is mostly zeros from any other.
+    counts_zeros = plain.kernel == "laplacian" and np.average(p.X != 0, 0, p.counts).mean() < 0.5
+    moved = p.fit(p.X + shift, gamma=plain.gamma_ if counts_zeros else "scale")
+    assert_same(scores(moved, p.X + shift), scores(plain, p.X))
 
 
 @seeded

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import norm
 from sklearn import config_context
 from sklearn import model_selection as selection
+from sklearn.datasets import load_iris
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import RidgeClassifier
 from sklearn.metrics import check_scoring, d2_pinball_score, pairwise, r2_score
@@ -56,7 +57,7 @@ def test_the_laplacians_scale_is_one_over_features_times_deviation(form):
     assert SVR(kernel="laplacian").fit(form(X), X[:, 0]).gamma_ == pytest.approx(1 / 4 / X.std())
     bits = (rng(0).random((50, 400)) < 0.02) * 1.0  # on which it is the same function as the RBF
     found = SVR(kernel="laplacian").fit(form(bits), X[:, 0]).gamma_
-    assert found == pytest.approx(1 / 400 / bits.var(), rel=0.02)
+    assert found == pytest.approx(0.5**0.5 / 400 / bits.var(), rel=0.02)
 
 
 def test_each_target_is_searched_in_its_own_units():
@@ -137,6 +138,32 @@ def test_a_wild_number_does_not_move_the_grids(wild):
     weight[0] *= 1e6 if wild == "weight" else 1
     weight *= 1e-9 if wild == "weights" else 1
     assert SVCCV().fit(X, y, sample_weight=weight).score(X, y) > 0.85
+
+
+@pytest.mark.filterwarnings("ignore:The y_pr.* values do not sum to one")
+@pytest.mark.parametrize("scoring", ["neg_log_loss", "neg_brier_score"])
+def test_labels_are_scored_by_their_probabilities(scoring):
+    X = rng(0).normal(size=(60, 3))
+    Y, cv = (X + rng(1).normal(size=X.shape) > 0).astype(int), selection.KFold(3)
+    options = {"probability": True, "random_state": 0, "tol": 1e-6}
+    separate = SVC(gamma=0.3, **options)
+    search = SVCCV([1], [0.3], cv=cv, scoring=scoring, **options)
+    try:
+        expected = selection.cross_val_score(
+            separate, X, Y, cv=cv, scoring=scoring, error_score="raise"
+        )
+    except ValueError:
+        pytest.skip("this scikit-learn's metric takes no matrix of labels")
+    assert search.fit(X, Y).best_score_ == pytest.approx(expected.mean(), rel=0.05)
+    assert search.score(X, Y) == pytest.approx(
+        check_scoring(separate, scoring)(separate.fit(X, Y), X, Y)
+    )
+
+
+def test_an_edge_that_another_gamma_matches_within_the_grid_draws_no_warning():
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        SVCCV().fit(*load_iris(return_X_y=True))
 
 
 def test_a_ranking_gets_no_more_folds_than_the_rare_class_has_rows():

@@ -66,7 +66,7 @@ def test_the_memory_allowed_changes_no_prediction(kernel, cache_size):
 
 @pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
 @pytest.mark.parametrize(
-    "kernel", ["linear", "poly", "sigmoid", Kernel("rbf") + Kernel("linear"), rbf_kernel], ids=str
+    "kernel", ["linear", "poly", "sigmoid", Kernel("rbf") + Kernel("linear"), rbf_kernel]
 )
 def test_every_kernel_on_dense_and_sparse_rows(kernel, form):
     X, y = classes(d=6)

@@ -179,7 +179,9 @@ def by_rows_and_size(model, X, y):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sp.coo_array, pd.DataFrame, np.ndarray.tolist])
-@pytest.mark.parametrize(("model", "data"), [(SVC(), classes), (SVR(), targets)], ids=repr)
+@pytest.mark.parametrize(
+    ("model", "data"), [(SVC(), classes), (SVR(), targets)], ids=["SVC", "SVR"]
+)
 def test_a_function_gets_a_real_model_and_the_real_rows(model, data, form):
     X, y = data()
     assert_like_grid_search(model, by_rows_and_size, form(X), y)
