@@ -16,8 +16,7 @@ from .._types import Array, Matrix
 from .._validation import as_dense, sparse_output
 from .fitted import FittedTable
 from .scoring import scorings_with_units
-
-_IN_TARGET_UNITS = ("C", "epsilon")  # both are in proportion to the target
+from .search_units import point_in_target_units, results_in_target_units
 
 
 def _unchanged(table: FittedTable, item: Any) -> Any:
@@ -33,14 +32,13 @@ def _interval_ends(table: FittedTable, ends: Array) -> Array:
     return np.stack([targets(table, ends[..., 0]), targets(table, ends[..., 1])], axis=-1)
 
 
+def _search(table: FittedTable) -> Any:
+    """Return the search inside. One with `refit=False` has no best estimator to resolve."""
+    return resolve(table.estimator).search or table.estimator
+
+
 def _point(table: FittedTable, point: dict[str, Any]) -> dict[str, Any]:
-    """Return a search's point with C and ε in the target's units, as tuples for several targets."""
-    converted = dict(point)
-    for name, value in point.items():
-        if table.regresses and name.rpartition("__")[2] in _IN_TARGET_UNITS:
-            scaled = np.multiply(value, table.target_scale).squeeze().tolist()
-            converted[name] = tuple(scaled) if isinstance(scaled, list) else scaled
-    return converted
+    return point_in_target_units(_search(table), point, table.target_scale)
 
 
 def _scores(table: FittedTable, scores: Any) -> Any:
@@ -51,15 +49,7 @@ def _scores(table: FittedTable, scores: Any) -> Any:
 
 
 def _cv_results(table: FittedTable, results: dict[str, Any]) -> dict[str, Any]:
-    points = [_point(table, point) for point in _scores(table, results)["params"]]
-    converted = results | {"params": points}
-    for name in {name for point in points for name in point}:
-        if table.regresses and name.rpartition("__")[2] in _IN_TARGET_UNITS:
-            values = [point.get(name, np.nan) for point in points]
-            converted[f"param_{name}"] = (
-                values if np.size(table.target_scale) > 1 else np.array(values)
-            )
-    return converted
+    return results_in_target_units(_search(table), _scores(table, results), table.target_scale)
 
 
 def _importances(table: FittedTable, importances: Array) -> Array:

@@ -10,7 +10,10 @@ import scipy.sparse as sp
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics, svm
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.linear_model import HuberRegressor
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_predict, cross_val_score
+from sklearn.pipeline import Pipeline
 
 import fastsvm as fs
 from fastsvm import SVC, SVR, Kernel, io
@@ -238,3 +241,40 @@ def test_what_has_no_meaning_in_the_table_is_refused_with_the_reason():
         _ = model.support_vectors_
     with pytest.raises(AttributeError, match="'kind' has a weight for each"):
         _ = TableModel(fs.LinearSVC()).fit(FRAME, CODES).coef_
+
+
+SQUARED = "squared_epsilon_insensitive"
+
+
+@pytest.mark.parametrize(
+    ("estimator", "grid"),
+    [
+        (fs.LinearSVR(loss=SQUARED), {"C": [0.03], "epsilon": [0.1]}),
+        (fs.LinearSVR(), {"C": [0.03], "loss": ["epsilon_insensitive", SQUARED]}),
+        (Pipeline([("m", SVR())]), {"m": [fs.LinearSVR(loss=SQUARED), SVR()], "m__C": [0.03]}),
+    ],
+    ids=["squared", "searched loss", "searched step"],
+)
+def test_each_point_gives_its_score_again_on_the_unscaled_target(estimator, grid):
+    model = TableModel(GridSearchCV(estimator, grid, cv=3)).fit(X, TARGET)
+    rows, results = model.prepare(X), model.cv_results_
+    for point, score in zip(results["params"], results["mean_test_score"], strict=True):
+        plain = sklearn.clone(estimator).set_params(**point)
+        again = cross_val_score(plain, rows, TARGET - TARGET.mean(), cv=3).mean()
+        assert again == pytest.approx(score, abs=2e-3)
+    assert model.best_params_ == results["params"][model.best_index_]
+    for name in grid:
+        assert list(results[f"param_{name}"]) == [point[name] for point in results["params"]]
+
+
+@pytest.mark.parametrize(
+    ("estimator", "name"),
+    [
+        (HuberRegressor(), "epsilon"),
+        (TransformedTargetRegressor(SVR(), func=np.arcsinh, inverse_func=np.sinh), "regressor__C"),
+        (TableModel(SVR()), "estimator__C"),
+    ],
+)
+def test_a_parameter_that_is_not_known_to_follow_the_target_stays_as_given(estimator, name):
+    model = TableModel(GridSearchCV(estimator, {name: [1.5]}, cv=2)).fit(X, TARGET)
+    assert model.best_params_ == {name: 1.5}
