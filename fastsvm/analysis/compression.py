@@ -105,8 +105,11 @@ def compress(model: Any, n_vectors: int) -> Any:
     Returns
     -------
     estimator
-        The SVM's ``error_bound_`` is ‖w − w̃‖, for the worst of its binary models. No decision value
-        or prediction changes by more than that times √K(x, x).
+        The SVM's ``error_bound_`` is ‖w − w̃‖, for the worst of its binary models. No binary model's
+        value, and so no regression's prediction, changes by more than that times √K(x, x). Scores
+        that jump where a winner changes have no such bound: those made of one-vs-one votes, and a
+        LocalSVC's, whose binary models are in ``estimators_``. A regressor loses its
+        ``predict_interval``, as the held-out errors were those of the larger model.
 
     References
     ----------

@@ -164,7 +164,8 @@ class LocalSVC(ClassifierMixin, LocalSVM):
     classes_, n_features_in_, feature_names_in_, gamma_, converged_, optimization_history_
         As for :class:`SVC`.
     error_bound_ : float
-        Only after :func:`compress`: the largest bound of any cell.
+        Only after :func:`compress`: the largest bound of any cell. It holds for the binary models
+        of ``estimators_``, and not for the class scores, which jump where a prediction changes.
 
     References
     ----------

@@ -202,3 +202,16 @@ def test_a_local_models_vectors_go_to_the_cell_that_needs_them():
     assert_array_equal(compress(table, 200).predict(x), table.predict(x))
     with pytest.raises(ValueError, match="at least 2"):
         compress(table, 1)
+
+
+def test_a_local_classifier_keeps_the_class_of_rows_beyond_the_bound():
+    X, y = noisy(400)
+    model = fs.LocalSVC(cell_size=100).fit(X, y)
+    small, cells = compress(model, 90), model.apply(X)
+    before, after = (
+        np.choose(cells, [cell.decision_function(X) for cell in each.estimators_])
+        for each in (model, small)
+    )
+    assert np.abs(after - before).max() <= small.error_bound_
+    beyond = X[np.abs(before) > small.error_bound_]
+    assert_array_equal(small.predict(beyond), model.predict(beyond))
