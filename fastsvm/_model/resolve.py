@@ -165,6 +165,11 @@ class Resolved:
         return self._fitted.imported if self._is_certified else None
 
     @property
+    def is_compressed(self) -> bool:
+        """Whether `compress` made the model from a larger one."""
+        return self.imported is not None and self.imported.error_bound is not None
+
+    @property
     def reports(self) -> Reports | None:
         """How far from optimal the fit ended, if one of fastsvm's certified solvers made it."""
         return self._fitted.reports if self._is_certified else None

@@ -95,9 +95,13 @@ def _check_requests(model: Any, options: Namespace) -> None:
             "--scores is for classes and outliers. A regression's are its predictions."
         )
     if options.interval and not hasattr(model, "predict_interval"):
-        raise ValueError(
-            "--interval needs a regression's held-out errors. Train it again, without --cv 0."
-        )
+        if task != "regress":
+            cause = "This model is no regression."
+        elif resolve(model).is_compressed:
+            cause = "This model was compressed, and only the original has them."
+        else:
+            cause = "Train it again, without --cv 0."
+        raise ValueError(f"--interval needs a regression's held-out errors. {cause}")
 
 
 def _predictions(model: Any, X: Any, threshold: float | None) -> Any:

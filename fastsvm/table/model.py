@@ -25,7 +25,7 @@ from ..kernels.algebra import Kernel, terms_of
 from ..kernels.steps import PARAMETERS
 from .columns import KernelNeeds, as_table, learn_preparation, means_and_scales
 from .fitted import FittedTable
-from .passing_on import ATTRIBUTES, METHODS_OF_ROWS, derivatives, targets
+from .passing_on import ATTRIBUTES, METHODS_OF_ROWS, OF_THE_SEARCH, targets
 from .scoring import in_target_units, scorings_with_units
 
 # These compare bits, counts or histograms, and have no meaning for centred numbers.
@@ -57,11 +57,12 @@ class TableModel(MetaEstimatorMixin, Estimator):
     """An estimator that standardises numeric columns and one-hot encodes text ones first.
 
     It has the methods and fitted attributes of its estimator, in the table's own units and columns.
-    Intervals, ``cv_predictions_``, ``epsilon_``, ``error_bound_``, and a search's scores, C and ε
-    are in the target's units. ``coef_``, ``intercept_`` and derivatives are for the raw columns,
-    and ``feature_importances_`` adds up the parts of a text column. γ and the optimisation report
-    describe the prepared problem. Whatever has no such meaning raises an AttributeError that says
-    why, and is found on ``estimator_``.
+    Intervals, ``cv_predictions_``, ``epsilon_``, ``error_bound_``, a search's scores, and an SVM's
+    ε and C in its points are in the target's units. C under a squared loss has none. ``coef_``,
+    ``intercept_``, ``decision_gradient`` and ``decision_hessian`` are for the raw columns, and a
+    text column's derivatives are NaN. ``feature_importances_`` adds up the parts of a text column.
+    γ and the optimisation report describe the prepared problem. Whatever has no such meaning raises
+    an AttributeError that says why, and is found on ``estimator_``.
 
     Parameters
     ----------
@@ -152,23 +153,42 @@ class TableModel(MetaEstimatorMixin, Estimator):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         if name == "predict_interval" and self._fitted and self._fitted.errors is not None:
             return self._held_out_intervals
-        item = getattr(self._inner, name)
+        try:
+            item = getattr(self._inner, name)
+        except AttributeError:
+            if self._fitted is None or (reason := self._why_absent(name)) is None:
+                raise
+            raise AttributeError(f"This TableModel has no {name}, as {reason}.") from None
         if name in METHODS_OF_ROWS:
 
             @wraps(item)
             def method(X: Data, *arguments: Any, **options: Any) -> Any:
                 prepared = self.prepare(X)
                 result = getattr(self._inner, name)(prepared, *arguments, **options)
-                return METHODS_OF_ROWS[name](self._fitted, result)
+                return METHODS_OF_ROWS[name](self._fitted, result, *arguments, **options)
 
             return method
-        reason = "it takes or describes prepared rows, and not those of the table"
+        reason = f"the estimator's {name} takes or describes prepared rows, and not the table's"
         if name in ATTRIBUTES:
             try:
                 return ATTRIBUTES[name](self._require_fitted(), item)
             except AttributeError as error:
                 reason = str(error)
         raise AttributeError(f"This TableModel has no {name}, as {reason}. See estimator_.{name}.")
+
+    def _why_absent(self, name: str) -> str | None:
+        """Return why the fitted estimator lacks an attribute that one might expect, or None."""
+        svm = resolve(self._inner)
+        if svm.is_compressed and name == "predict_interval" and self._fitted.regresses:
+            return "it was compressed, and only the original model was tried on held-out rows"
+        if svm.is_compressed and name in OF_THE_SEARCH:
+            return "it was compressed, and only the original model can describe a search"
+        if hasattr(getattr(self._inner, "best_estimator_", None), name):
+            return (
+                f"its {type(self._inner).__name__} has none. See estimator_.best_estimator_.{name}, "
+                "which is for the prepared rows and target"
+            )
+        return None
 
     def __dir__(self) -> list[str]:
         passed_on = (name for name in (*METHODS_OF_ROWS, *ATTRIBUTES) if hasattr(self, name))
@@ -262,40 +282,6 @@ class TableModel(MetaEstimatorMixin, Estimator):
         fitted = self._fitted
         return intervals(self.predict(X), fitted.errors, fitted.error_weights, confidence_level)
 
-    @_inner_has("decision_gradient")  # type: ignore[untyped-decorator]
-    def decision_gradient(self, X: Data, model: int = 0) -> Array:
-        """Return the gradient by the table's own columns, with NaN for those of text.
-
-        Parameters
-        ----------
-        X, model
-            As for :meth:`SVC.decision_gradient`.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_features)
-        """
-        return derivatives(
-            self._fitted, self._inner.decision_gradient(self.prepare(X), model), model
-        )
-
-    @_inner_has("decision_hessian")  # type: ignore[untyped-decorator]
-    def decision_hessian(self, X: Data, model: int = 0) -> Array:
-        """Return the second derivatives by the table's own columns, with NaN for those of text.
-
-        Parameters
-        ----------
-        X, model
-            As for :meth:`SVC.decision_gradient`.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_features, n_features)
-        """
-        return derivatives(
-            self._fitted, self._inner.decision_hessian(self.prepare(X), model), model
-        )
-
     @_inner_has("score")  # type: ignore[untyped-decorator]
     def score(self, X: Data, y: Data, sample_weight: Data = None, **params: Any) -> float:
         """Return the estimator's own score, for a regressor in the target's own units.
@@ -345,7 +331,9 @@ def _resolve_table(table: TableModel) -> Resolved:
     fitted = table._require_fitted()
 
     def around(estimator: Any) -> Any:
-        return table._with(_fitted=replace(fitted, estimator=estimator))
+        # The held-out errors say nothing of another estimator.
+        changed = replace(fitted, estimator=estimator, errors=None, error_weights=None)
+        return table._with(_fitted=changed)
 
     preparation = fitted.preparation
     schema = Schema(

@@ -19,7 +19,7 @@ from .scoring import scorings_with_units
 from .search_units import point_in_target_units, results_in_target_units
 
 
-def _unchanged(table: FittedTable, item: Any) -> Any:
+def _unchanged(table: FittedTable, item: Any, *arguments: Any, **options: Any) -> Any:
     return item
 
 
@@ -28,7 +28,7 @@ def targets(table: FittedTable, values: Any) -> Any:
     return table.target_centre + table.target_scale * values if table.regresses else values
 
 
-def _interval_ends(table: FittedTable, ends: Array) -> Array:
+def _interval_ends(table: FittedTable, ends: Array, *arguments: Any, **options: Any) -> Array:
     return np.stack([targets(table, ends[..., 0]), targets(table, ends[..., 1])], axis=-1)
 
 
@@ -94,7 +94,7 @@ def _intercept(table: FittedTable, intercept: Any) -> Any:
     return targets(table, intercept)
 
 
-def derivatives(table: FittedTable, found: Array, output: int) -> Array:
+def _derivatives(table: FittedTable, found: Array, model: int = 0) -> Array:
     """Return one output's gradients or Hessians by the table's columns, with NaN for text."""
     jacobian = _chain_rule(table)
     is_text = np.isin(table.features.names, list(table.preparation.widths))
@@ -103,15 +103,17 @@ def derivatives(table: FittedTable, found: Array, output: int) -> Array:
         by_column = (rows.reshape(-1, rows.shape[-1]) @ jacobian).reshape(*rows.shape[:-1], -1)
         found = np.where(is_text, np.nan, by_column).swapaxes(axis, -1)
     scales = np.atleast_1d(table.target_scale)
-    return np.asarray(found * scales[output if len(scales) > 1 else 0])
+    return np.asarray(found * scales[model if len(scales) > 1 else 0])
 
 
-Conversion = Callable[[FittedTable, Any], Any]
+Conversion = Callable[..., Any]
 
-# Methods whose first argument is rows, with the conversion of their results.
+# Methods whose first argument is rows, with the conversion of their results. That also takes the
+# method's other arguments.
 METHODS_OF_ROWS: dict[str, Conversion] = {
     **dict.fromkeys(["decision_function", "predict_proba", "predict_log_proba"], _unchanged),
     **dict.fromkeys(["score_samples", "p_values", "apply", "rkhs_distance"], _unchanged),
+    **dict.fromkeys(["decision_gradient", "decision_hessian"], _derivatives),
     "predict_interval": _interval_ends,
 }
 # The account of the fit is about the problem that was solved, as that of `certify` is.
@@ -122,14 +124,17 @@ _OF_THE_FIT = (
 _WITHOUT_UNITS = (
     *("classes_", "class_pairs_", "class_weight_", "support_", "n_support_", "gamma_"),
     *("probA_", "probB_", "temperature_", "class_offsets_", "offset_", "radius_"),
-    *("best_index_", "n_splits_"),
 )
-ATTRIBUTES: dict[str, Conversion] = {
-    **dict.fromkeys([*_OF_THE_FIT, *_WITHOUT_UNITS], _unchanged),
+OF_THE_SEARCH: dict[str, Conversion] = {
+    **dict.fromkeys(["best_index_", "n_splits_"], _unchanged),
     "best_params_": _point,
     "best_score_": _scores,
     "cv_results_": _cv_results,
     "cv_predictions_": targets,
+}
+ATTRIBUTES: dict[str, Conversion] = {
+    **dict.fromkeys([*_OF_THE_FIT, *_WITHOUT_UNITS], _unchanged),
+    **OF_THE_SEARCH,
     "epsilon_": lambda table, width: table.target_scale * width,
     "error_bound_": lambda table, bound: float(np.max(table.target_scale) * bound),
     "shape_fit_": lambda table, shape: (shape[0], table.features.count),

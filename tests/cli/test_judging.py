@@ -229,3 +229,10 @@ def test_export_compresses_and_writes_onnx():
     assert "must end in" in complaint("export", "model", "-o", "m.txt")
     assert "text column 'city'" in complaint("export", "model", "-o", "m.model")
     assert not list(Path().glob("m.[mr]*"))
+
+
+def test_a_compressed_regression_has_no_intervals():
+    train(ROWS, "--target", "mass")
+    io.save(compress(io.load("model"), 3), "small")
+    assert "intervals" in facts("predict", "model", "data.csv", "--interval", 0.8)
+    assert "was compressed" in complaint("predict", "small", "data.csv", "--interval", 0.8)

@@ -278,3 +278,18 @@ def test_each_point_gives_its_score_again_on_the_unscaled_target(estimator, grid
 def test_a_parameter_that_is_not_known_to_follow_the_target_stays_as_given(estimator, name):
     model = TableModel(GridSearchCV(estimator, {name: [1.5]}, cv=2)).fit(X, TARGET)
     assert model.best_params_ == {name: 1.5}
+
+
+@pytest.mark.parametrize("name", ["predict_interval", "best_params_"])
+def test_a_compressed_search_says_why_it_lacks_its_held_out_results(name):
+    model = TableModel(fs.SVRCV([1.0], [0.1], [0.3])).fit(X, TARGET)
+    with pytest.raises(AttributeError, match=f"no {name}, as it was compressed"):
+        getattr(fs.compress(model, 3), name)
+
+
+def test_what_only_the_best_estimator_has_is_pointed_to():
+    model = TableModel(GridSearchCV(fs.LinearSVR(), {"C": [1.0]}, cv=2)).fit(X, TARGET)
+    with pytest.raises(AttributeError, match=r"See estimator_\.best_estimator_\.coef_"):
+        _ = model.coef_
+    with pytest.raises(AttributeError, match=r"prepared rows.*See estimator_\.best_estimator_"):
+        _ = model.best_estimator_
