@@ -8,6 +8,7 @@ from .._model.heads import OneVsRest, Vote
 from .._model.pairs import class_pairs
 from .._model.reports import HISTORY_COLUMNS
 from .._model.resolve import Resolved, resolve
+from ..tuning.search import BaseSearch
 from .style import COLOURS, GREY, Axes, axes_for, colour, legend
 
 _ITERATIONS, _VIOLATION = HISTORY_COLUMNS.index("n_iter"), HISTORY_COLUMNS.index("violation")
@@ -24,6 +25,19 @@ def _model_names(svm: Resolved, count: int) -> list[str]:
         return [type(svm.estimator).__name__]
     suffix = " vs the rest" if isinstance(head, OneVsRest) else ""
     return [name + suffix for name in head.output_names(count)]
+
+
+def _why_no_history(svm: Resolved) -> str:
+    """Return the message for a model without a history, with advice that its parameters allow."""
+    name = type(svm.estimator).__name__
+    if isinstance(svm.search, BaseSearch):
+        return (
+            f"{type(svm.search).__name__} keeps no history. Fit a clone of its best_estimator_ "
+            "with history=True."
+        )
+    if "history" in svm.estimator.get_params():
+        return f"This {name} kept no history. Fit it with history=True."
+    return f"{name} keeps no history. Only fastsvm's estimators with a history parameter do."
 
 
 def convergence(model: Any, ax: Axes | None = None) -> Axes:
@@ -52,7 +66,7 @@ def convergence(model: Any, ax: Axes | None = None) -> Axes:
     resolved = resolve(model)
     svm = resolved.estimator
     if resolved.reports is None or (histories := resolved.reports.histories) is None:
-        raise ValueError(f"This {type(svm).__name__} kept no history. Fit it with history=True.")
+        raise ValueError(_why_no_history(resolved))
     ax = axes_for(ax)
     entries = []
     for index, name in enumerate(_model_names(resolved, len(histories))):

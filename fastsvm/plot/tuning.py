@@ -1,12 +1,13 @@
 """The scores of a search, and the models along a path."""
 
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
 
 from .._model.resolve import resolve
+from ..table.search_units import point_in_target_units, results_in_target_units
 from ..tuning.grids import magnitude, rising
 from ..tuning.search import BaseSearch
 from .style import (
@@ -27,6 +28,14 @@ _SYMBOLS = {"C": "C", "epsilon": "ε", "gamma": "γ"}
 _MOST_TICKS, _FEW_CELLS = 11, 25
 _BEST = {"marker": "*", "markersize": 15, "color": "white", "markeredgecolor": INK}
 _FAILED = {"marker": "x", "markersize": 8, "color": VERMILION}
+
+
+class _Shown(NamedTuple):
+    """A search's `cv_results_` and `best_params_` in the target's units, and its score's label."""
+
+    results: dict[str, Any]
+    best: dict[str, Any]
+    label: str
 
 
 def _text(value: Any) -> str:
@@ -51,9 +60,9 @@ def _label_cells(axis: Any, name: str, values: list[Any]) -> None:
     axis.set_label_text(_SYMBOLS[name])
 
 
-def _heat_map(ax: Axes, model: Any, up: str, across: str) -> None:
+def _heat_map(ax: Axes, found: _Shown, up: str, across: str) -> None:
     """Draw the scores over two parameters, with any third held at its best value."""
-    results, best = model.cv_results_, model.best_params_
+    results, best = found.results, found.best
     rows, columns = (rising(results[f"param_{name}"]) for name in (up, across))
     scores, failed = np.full((len(rows), len(columns)), np.nan), []
     for point, score, converged in zip(
@@ -67,7 +76,7 @@ def _heat_map(ax: Axes, model: Any, up: str, across: str) -> None:
     floor = np.nanmedian(scores) if np.isfinite(scores).sum() > _FEW_CELLS else None
     image = ax.imshow(scores, cmap=COLOUR_MAP, vmin=floor, origin="lower", aspect="auto")
     extend = "neither" if floor is None else "min"
-    ax.figure.colorbar(image, ax=ax, extend=extend, label=f"Held-out {_score_name(model)}")
+    ax.figure.colorbar(image, ax=ax, extend=extend, label=found.label)
     _label_cells(ax.yaxis, up, rows)
     _label_cells(ax.xaxis, across, columns)
     ax.tick_params(axis="x", labelrotation=45)
@@ -77,12 +86,12 @@ def _heat_map(ax: Axes, model: Any, up: str, across: str) -> None:
         legend(ax, _mark(ax, xs, ys, _FAILED, "not converged"), loc="best")
 
 
-def _curves(ax: Axes, model: Any, name: str, stages: list[list[int]], index: int = 0) -> None:
+def _curves(ax: Axes, found: _Shown, name: str, stages: list[list[int]], index: int = 0) -> None:
     """Draw the score against one parameter, with a curve for each stage that varied it.
 
     A stage is a list of rows of `cv_results_`. All but the last are drawn faint.
     """
-    results = model.cv_results_
+    results = found.results
     places = np.full(len(results["score"]), np.nan)
     for rows in stages:
         values = {row: results["params"][row][name] for row in rows}
@@ -97,9 +106,7 @@ def _curves(ax: Axes, model: Any, name: str, stages: list[list[int]], index: int
         ax.plot(places[rows], results["score"][rows], markersize=4, **look)
     shown = ~np.isnan(places)
     chosen = [
-        row
-        for row in stages[-1]
-        if shown[row] and results["params"][row][name] == model.best_params_[name]
+        row for row in stages[-1] if shown[row] and results["params"][row][name] == found.best[name]
     ][:1]
     _mark(ax, places[chosen], results["score"][chosen], _BEST, "best")
     if (failed := shown & ~results["converged"]).any():
@@ -112,7 +119,7 @@ def _curves(ax: Axes, model: Any, name: str, stages: list[list[int]], index: int
         ax.set_xscale("symlog", base=2, linthresh=places[places > 0].min(initial=1))
     else:
         ax.set_xscale("log", base=2)
-    ax.set(xlabel=_SYMBOLS[name], ylabel="" if index else f"Held-out {_score_name(model)}")
+    ax.set(xlabel=_SYMBOLS[name], ylabel="" if index else found.label)
 
 
 def _panels(ax: Axes, count: int) -> list[Axes]:
@@ -138,7 +145,7 @@ def search(model: Any, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     model : SVCCV, SVRCV, or a TableModel or pipeline around one
-        Fitted. The axes show the candidates as the search itself takes them.
+        Fitted. C and ε are in the units of the model's ``best_params_``.
     ax : matplotlib.axes.Axes, default=None
 
     Returns
@@ -152,11 +159,14 @@ def search(model: Any, ax: Axes | None = None) -> Axes:
     >>> plot.search(SVCCV().fit(*load_iris(return_X_y=True))).get_xlabel()
     'γ'
     """
-    if not isinstance(found := resolve(model).search, BaseSearch):
+    svm = resolve(model)
+    if not isinstance(tuned := svm.search, BaseSearch):
         raise ValueError(f"plot.search needs a fitted SVCCV or SVRCV. Got {model!r} instead.")
-    model, results = found, found.cv_results_
+    results = results_in_target_units(tuned, tuned.cv_results_, svm.target_scale)
+    best = point_in_target_units(tuned, tuned.best_params_, svm.target_scale)
+    found = _Shown(results, best, f"Held-out {_score_name(tuned)}")
     ax, stage = axes_for(ax), results["stage"]
-    names = [name for name in ("C", "gamma", "epsilon") if name in model.best_params_]
+    names = [name for name in ("C", "gamma", "epsilon") if name in found.best]
     varied = [name for name in names if len(set(results[f"param_{name}"])) > 1]
     panels = [ax]
     if stage[0] != "grid":
@@ -165,13 +175,13 @@ def search(model: Any, ax: Axes | None = None) -> Axes:
             stages.setdefault(name, []).append(list(rows))
         panels = _panels(ax, len(stages))
         for index, name in enumerate(stages):
-            _curves(panels[index], model, name, stages[name], index)
+            _curves(panels[index], found, name, stages[name], index)
     elif len(varied) > 1:
-        _heat_map(ax, model, *varied[:2])
+        _heat_map(ax, found, *varied[:2])
     else:
-        _curves(ax, model, (varied or names)[0], [list(range(len(stage)))])
-    chosen = (f"{_SYMBOLS[name]} = {_text(value)}" for name, value in model.best_params_.items())
-    title = f"{model.best_score_:.4g} at {', '.join(chosen)}"
+        _curves(ax, found, (varied or names)[0], [list(range(len(stage)))])
+    chosen = (f"{_SYMBOLS[name]} = {_text(value)}" for name, value in found.best.items())
+    title = f"{tuned.best_score_:.4g} at {', '.join(chosen)}"
     ax.set_title(title, fontsize="medium", x=len(panels) / 2)
     return ax
 

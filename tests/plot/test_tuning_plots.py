@@ -2,9 +2,11 @@ import numpy as np
 import pytest
 from held_out import classes, targets
 from numpy.testing import assert_array_equal
+from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 from fastsvm import SVC, SVCCV, SVRCV, LinearSVC, plot, regularization_path
+from fastsvm.io import TableModel
 
 Figure = pytest.importorskip("matplotlib.figure").Figure
 pytestmark = pytest.mark.filterwarnings("ignore:The best .* is on the edge")
@@ -62,7 +64,30 @@ def test_a_linear_path_shows_the_weights_in_use():
     assert list(drawn(plot.path, points).figure.axes[1].lines[0].get_ydata()) == [0, 4]
 
 
-@pytest.mark.parametrize(("function", "subject"), [(plot.search, SVCCV()), (plot.path, [])])
+@pytest.mark.parametrize(
+    ("function", "subject"), [(plot.search, SVC().fit(*classes())), (plot.path, [])]
+)
 def test_there_must_be_something_to_show(function, subject):
     with pytest.raises(ValueError, match="needs a"):
         function(subject)
+
+
+def test_an_unfitted_search_is_refused_as_by_any_other_operation():
+    with pytest.raises(NotFittedError):
+        plot.search(SVCCV())
+
+
+@pytest.mark.parametrize("n_targets", [1, 2])
+@pytest.mark.parametrize("strategy", ["grid", "fast"])
+def test_a_tables_search_is_shown_in_the_units_of_the_target(strategy, n_targets):
+    X, y = targets()
+    y = np.tile(500 * y / y.std(), (n_targets, 1)).T.squeeze()
+    ax = drawn(plot.search, TableModel(SVRCV([1, 4], [0.1], [0.1], strategy)).fit(X, y))
+    assert "ε = 50," in ax.get_title()
+    (panel,) = (each for each in ax.figure.axes if each.get_xlabel() == "C")
+    assert panel.lines[0].get_xdata() == pytest.approx([500, 2000])
+
+
+def test_a_search_is_not_told_to_set_a_history_that_it_lacks():
+    with pytest.raises(ValueError, match=r"SVCCV keeps no history.*best_estimator_"):
+        plot.convergence(SVCCV([1], [0.1]).fit(*classes()))
