@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import wraps
 from typing import Any, ClassVar
 
-import numpy as np
 from sklearn import get_config
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone, is_regressor
 from sklearn.metrics import check_scoring
@@ -21,31 +20,11 @@ from .._model.translation import TRANSLATORS
 from .._parameters import BOOLEAN, Rule, one_of
 from .._types import Array, Data, Matrix
 from .._validation import check_outputs
-from ..kernels.algebra import Kernel, terms_of
-from ..kernels.steps import PARAMETERS
-from .columns import KernelNeeds, as_table, learn_preparation, means_and_scales
+from .columns import as_table, learn_preparation, means_and_scales
 from .fitted import FittedTable
+from .kernel_needs import gamma_lengths, kernel_needs
 from .passing_on import ATTRIBUTES, METHODS_OF_ROWS, OF_THE_SEARCH, targets
 from .scoring import in_target_units, scorings_with_units
-
-# These compare bits, counts or histograms, and have no meaning for centred numbers.
-_MEASURES_OF_COUNTS = ("tanimoto", "chi2_distance")
-
-
-def _kernel_needs(estimator: Any) -> KernelNeeds:
-    """Return what the kernels of an estimator, or of any that it wraps, ask of the columns."""
-    parameters = [(name.rpartition("__")[2], item) for name, item in estimator.get_params().items()]
-    kernels = [item for name, item in parameters if name == "kernel"]
-    names = [kernel for kernel in kernels if isinstance(kernel, str)]
-    if "precomputed" in names:
-        return KernelNeeds([slice(None)], keeps_positions=True)
-    kernels += [Kernel(name) for name in names if name in PARAMETERS]
-    terms = [term for kernel in kernels if isinstance(kernel, Kernel) for term in terms_of(kernel)]
-    gammas = [item for name, item in parameters if name == "gamma"] + [t.step.gamma for t in terms]
-    return KernelNeeds(
-        [term.columns or slice(None) for term in terms if term.measure in _MEASURES_OF_COUNTS],
-        keeps_positions=any(term.columns for term in terms) or any(map(np.ndim, gammas)),
-    )
 
 
 def _inner_has(method: str) -> Any:
@@ -236,7 +215,7 @@ class TableModel(MetaEstimatorMixin, Estimator):
         """
         self._check_parameters()
         X, fills = as_table(X), self.missing == "median"
-        params, needs = self._routed("fit", params), _kernel_needs(self.estimator)
+        params, needs = self._routed("fit", params), kernel_needs(self.estimator)
         features, preparation = learn_preparation(X, self.scale, self.free_text, needs)
         centre: Any = 0.0
         scale: Any = 1.0
@@ -248,7 +227,17 @@ class TableModel(MetaEstimatorMixin, Estimator):
             y, scorings = (y - centre) / scale, scorings_with_units(self.estimator)
         estimator = clone(self.estimator)
         scorers = {n: in_target_units(estimator, s, centre, scale) for n, s in scorings.items()}
-        estimator.set_params(**scorers).fit(preparation.apply(X, features, fills), y, **params)
+        rows = preparation.apply(X, features, fills)
+        try:
+            estimator.set_params(**scorers).fit(rows, y, **params)
+        except ValueError as error:
+            if not (preparation.widths and gamma_lengths(estimator) - {rows.shape[1]}):
+                raise
+            raise ValueError(
+                f"{error} A TableModel's estimator sees {rows.shape[1]} prepared columns: first "
+                f"the {len(preparation.columns)} numeric ones, and then one for each value or word "
+                f"of the text columns, {preparation.widths}."
+            ) from error
         self._fitted = FittedTable(
             features=features,
             preparation=preparation,

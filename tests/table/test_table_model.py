@@ -293,3 +293,27 @@ def test_what_only_the_best_estimator_has_is_pointed_to():
         _ = model.coef_
     with pytest.raises(AttributeError, match=r"prepared rows.*See estimator_\.best_estimator_"):
         _ = model.best_estimator_
+
+
+@pytest.mark.parametrize(
+    "search",
+    [
+        lambda gamma: fs.SVCCV([1.0], [gamma]),
+        lambda gamma: GridSearchCV(SVC(), {"gamma": [gamma]}, cv=2),
+        lambda gamma: GridSearchCV(SVC(), [{"kernel": [Kernel("rbf", gamma=gamma)]}], cv=2),
+    ],
+    ids=["ours", "gamma", "kernel"],
+)
+def test_a_searched_gamma_for_each_feature_keeps_the_empty_columns(search):
+    wide = sp.hstack([sp.csr_array((60, 400)), sp.csr_array(X)], format="csr")
+    gamma = np.linspace(0.1, 1, 403)
+    model = TableModel(search(gamma), scale=False).fit(wide, CODES)
+    stretched = X * np.sqrt(gamma[400:])
+    expected = svm.SVC(gamma=1).fit(stretched, CODES).decision_function(stretched)
+    assert_allclose(model.decision_function(wide), expected, atol=5e-3)
+
+
+def test_a_gamma_of_the_wrong_length_is_told_of_the_prepared_columns():
+    table = pd.DataFrame(X).assign(kind=np.where(CODES, "a", "b"))
+    with pytest.raises(ValueError, match=r"sees 5 prepared columns: first the 3 .*'kind': 2"):
+        TableModel(SVC(gamma=[0.1] * 4)).fit(table, CODES)
