@@ -24,6 +24,7 @@ from .kernel_claims import KernelClaims
 from .linear_optimality import examine_linear
 from .margins import signs_and_weights
 from .optimality import Findings, examine
+from .support import support_rows
 
 # A solver may stop just within its tolerance, so a recomputed measure may exceed it by this share.
 _RECOMPUTATION = 1e-3
@@ -118,6 +119,11 @@ def _certify_cells(svm: Resolved, X: Data, y: Data, weight: Array) -> list[Repor
     )
     reports = []
     for cell, rows, part in svm.split(X):
+        if support_rows(cell, part, weight[rows]) is None:
+            raise ValueError(
+                f"X is not the data that this {type(svm.estimator).__name__} was fitted on. Pass "
+                "the same rows in the same order, and their sample_weight."
+            )
         sides = [(signs[rows], weights[rows]) for signs, weights in whole]
         reports += _certify_kernel_model(cell, part, y[rows], weight[rows], sides)
     return reports

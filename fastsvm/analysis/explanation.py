@@ -191,6 +191,9 @@ def explain(model: Any, X: Data, background: Data = None) -> Explanation:
     """
     svm = resolve(model)
     function = _explained_model(svm)
+    for name, given in ("X", X), ("background", background):
+        if isinstance(given, str | bytes):
+            raise ValueError(f"{name} is one text. Pass a list of documents, even for only one.")
     takes_documents = svm.n_features is None and _are_documents(X)
     if not takes_documents:
         X = _as_rows(X)

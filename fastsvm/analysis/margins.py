@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
-from .._model.heads import CLASSIFIERS, Labels, OneVsRest
+from .._model.heads import CLASSIFIERS, Labels, OneVsRest, Regression
 from .._model.resolve import Resolved, resolve
 from .._parameters import NON_NEGATIVE, NONE, check_parameters
 from .._types import Array, Data, Indices
@@ -126,10 +126,12 @@ def margin_summary(model: Any, X: Data, y: Data, *, tol: float | None = None) ->
     svm = resolve(model)
     classifier = svm.estimator
     if not isinstance(svm.head, CLASSIFIERS):
-        raise ValueError(
-            f"Margins belong to classifiers, and this is a {type(classifier).__name__}. "
-            "Look at its residuals or its decision_function instead."
-        )
+        message = f"Margins belong to classifiers, and this {type(classifier).__name__} is not one."
+        if isinstance(svm.head, Regression):
+            message += " Look at its residuals, y - predict(X), instead."
+        elif svm.head is not None:
+            message += " Look at its decision_function instead."
+        raise ValueError(message)
     X = svm.prepare(X)
     check_consistent_length(X, y)
     if tol is None:

@@ -317,3 +317,11 @@ def test_feature_selection_finds_the_features_that_matter(kernel):
     assert SelectFromModel(model).fit(X, y).get_support()[5]
     assert model.fit(sp.csr_array(X), y).feature_importances_.sum() == pytest.approx(1)
     assert not hasattr(SVR(kernel="precomputed").fit(X @ X.T, y), "feature_importances_")
+
+
+def test_one_text_must_come_in_a_list():
+    model = make_pipeline(TfidfVectorizer(), LinearSVC()).fit(["good day", "bad day"], [0, 1])
+    with pytest.raises(ValueError, match="X is one text"):
+        explain(model, "good day")
+    with pytest.raises(ValueError, match="background is one text"):
+        explain(model, ["good day"], "bad day")

@@ -72,3 +72,12 @@ def test_with_labels_a_rows_margin_is_its_least():
     summary = margin_summary(model, [[3.0, 1], [3, -4]], [[1, 1], [1, 1]])
     np.testing.assert_allclose(summary["margins"], [0.5, -2], atol=1e-6)
     assert [summary[name] for name in COUNTS] == [1, 1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("model", "advice"), [(SVR(), r"its residuals, y"), (OneClassSVM(), "its decision_function")]
+)
+def test_other_models_are_pointed_to_what_they_have(model, advice):
+    X, y = [[0.0], [1.0], [2.0]], [0.0, 1.0, 2.0]
+    with pytest.raises(ValueError, match=f"is not one. Look at {advice}"):
+        margin_summary(model.fit(X, y), X, y)
