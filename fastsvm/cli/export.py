@@ -17,14 +17,7 @@ from ..analysis.compression import compress
 from ..io.atomic import replacing
 from ..io.exchange import in_target_units, only_cell
 from ..io.probes import probe_rows
-from .models import (
-    categories_of,
-    free_text_of,
-    origin_of,
-    read_model,
-    spelt_classes,
-    task_of,
-)
+from .models import read_model, spelt_classes, task_of
 from .output import as_json, listed, print_lines, refuse_overwriting, rounded
 from .ranges import range_path, range_text
 
@@ -46,21 +39,22 @@ def _write_c(model: Any, path: str) -> dict[str, Any]:
 
 def _write_libsvm(model: Any, path: str) -> dict[str, Any]:
     """Write a LIBSVM model, with text labels as whole numbers and the scaling as a range file."""
-    is_table, facts = isinstance(model, io.TableModel), dict[str, Any]()
-    if texts := [*categories_of(model), *free_text_of(model)]:
+    resolved, facts = resolve(model), dict[str, Any]()
+    schema = resolved.schema
+    if texts := [*schema.categories, *schema.free_text]:
         raise ValueError(f"LIBSVM cannot express the text column {texts[0]!r}: it reads numbers.")
-    inner = only_cell(resolve(model), "LIBSVM")
-    svm = copy.copy(inner.estimator if inner.model is None else in_target_units(inner, "LIBSVM"))
+    inner = only_cell(resolved, "LIBSVM")
+    svm = inner.estimator if inner.model is None else in_target_units(inner, "LIBSVM")
     if task_of(model) == "classify" and svm.classes_.dtype.kind not in "iuf":
         numbered = replace(svm._fitted.model, classes=np.arange(len(svm.classes_)))
-        svm._fitted, svm.class_weight = replace(svm._fitted, model=numbered), None
+        svm = svm._with(_fitted=replace(svm._fitted, model=numbered), class_weight=None)
         facts["labels"] = dict(enumerate(spelt_classes(model)))
-    if is_table and origin_of(model)["first_index"] == 0:
+    if schema.origin and schema.origin["first_index"] == 0:
         facts["first feature"] = "1, where the training file had 0"
-    if is_table and len(model.columns_) < model.n_features_in_:
+    if svm.n_features_in_ != resolved.n_features:
         svm = _with_all_columns(svm, model)
     ranges = range_path(path)
-    if not (is_table and (model.centre_.any() or (model.scale_ != 1).any())):
+    if not schema.is_scaled:
         if ranges.exists():
             raise ValueError(f"{ranges} would be taken for this model's scaling. Remove it first.")
         io.save_libsvm(svm, path)
@@ -73,6 +67,7 @@ def _write_libsvm(model: Any, path: str) -> dict[str, Any]:
 
 def _with_all_columns(svm: Any, model: Any) -> Any:
     """Return the SVM on all the file's columns. Very sparse data was fitted on those in use."""
+    svm = copy.copy(svm)
     vectors = sp.csr_array(svm.support_vectors_)
     entries = vectors.data, model.columns_[vectors.indices].astype(np.int32), vectors.indptr
     svm.support_vectors_ = sparse_output(entries, (vectors.shape[0], model.n_features_in_))

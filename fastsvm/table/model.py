@@ -164,8 +164,8 @@ class TableModel(MetaEstimatorMixin, Estimator):
             return "it was compressed, and only the original model can describe a search"
         if hasattr(getattr(self._inner, "best_estimator_", None), name):
             return (
-                f"its {type(self._inner).__name__} has none. See estimator_.best_estimator_.{name}, "
-                "which is for the prepared rows and target"
+                f"its {type(self._inner).__name__} has none. See "
+                f"estimator_.best_estimator_.{name}, which is for the prepared data"
             )
         return None
 

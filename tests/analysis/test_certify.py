@@ -178,6 +178,6 @@ def test_other_data_is_refused():
 @pytest.mark.parametrize("rows", [slice(None, None, -1), slice(1)], ids=["reversed", "one"])
 def test_a_local_model_on_other_rows_is_named_rather_than_its_cell(rows):
     X = np.random.default_rng(0).normal(size=(90, 2))
-    model = LocalSVC(cell_size=30).fit(X, X[:, 0] > 0)
+    model = fs.LocalSVC(cell_size=30).fit(X, X[:, 0] > 0)
     with pytest.raises(ValueError, match="not the data that this LocalSVC"):
         certify(model, X[rows], X[rows, 0] > 0)

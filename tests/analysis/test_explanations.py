@@ -320,7 +320,7 @@ def test_feature_selection_finds_the_features_that_matter(kernel):
 
 
 def test_one_text_must_come_in_a_list():
-    model = make_pipeline(TfidfVectorizer(), LinearSVC()).fit(["good day", "bad day"], [0, 1])
+    model = make_pipeline(TfidfVectorizer(), fs.LinearSVC()).fit(["good day", "bad day"], [0, 1])
     with pytest.raises(ValueError, match="X is one text"):
         explain(model, "good day")
     with pytest.raises(ValueError, match="background is one text"):

@@ -7,7 +7,7 @@ from sklearn.datasets import make_blobs
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fastsvm import SVC, SVR, LocalSVC, margin_summary
+from fastsvm import SVC, SVR, LocalSVC, OneClassSVM, margin_summary
 
 COUNTS = ("misclassified", "inside", "on", "outside")
 

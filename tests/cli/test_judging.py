@@ -14,7 +14,7 @@ from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from fastsvm import io
+from fastsvm import compress, io
 from fastsvm.cli import train as command
 
 TABLE = pd.DataFrame(X, columns=HEADER[:3]).assign(city=CITY, verdict=LABEL)
