@@ -232,7 +232,7 @@ def test_export_compresses_and_writes_onnx():
 
 
 def test_a_compressed_regression_has_no_intervals():
-    train(ROWS, "--target", "mass")
+    train([HEADER, *ROWS], "--target", "mass")
     io.save(compress(io.load("model"), 3), "small")
     assert "intervals" in facts("predict", "model", "data.csv", "--interval", 0.8)
     assert "was compressed" in complaint("predict", "small", "data.csv", "--interval", 0.8)

@@ -251,7 +251,10 @@ SQUARED = "squared_epsilon_insensitive"
     [
         (fs.LinearSVR(loss=SQUARED), {"C": [0.03], "epsilon": [0.1]}),
         (fs.LinearSVR(), {"C": [0.03], "loss": ["epsilon_insensitive", SQUARED]}),
-        (Pipeline([("m", SVR())]), {"m": [fs.LinearSVR(loss=SQUARED), SVR()], "m__C": [0.03]}),
+        (
+            Pipeline([("m", SVR())]),
+            {"m": [fs.LinearSVR(loss=SQUARED), SVR(epsilon=0)], "m__C": [0.03]},
+        ),
     ],
     ids=["squared", "searched loss", "searched step"],
 )
