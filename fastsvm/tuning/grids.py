@@ -31,6 +31,8 @@ _CANDIDATES = {
 # The variances in feature space that the default Cs suit, and the rows that show a kernel's own.
 _USUAL_VARIANCES, _VARIANCE_ROWS = (2.0**-6, 2.0**10), 200
 _ROUNDING = 1e-12  # of a Gram matrix, relative to its largest entry
+# The targets in this share at either end may multiply the standard deviation by at most so much.
+_WILD_SHARE, _MOST_INFLATION = 0.01, 4
 
 
 def magnitude(value: Any) -> float:
@@ -159,6 +161,13 @@ def _units_of_parameters(task: Task, data: Matrix, kernel: Kernel | None) -> _Pa
     return _ParameterUnits(factors | {"C": factors["C"] / small}, C_span=large / small)
 
 
+def _capped_spread(y: Array, weight: Array) -> float:
+    """Return the standard deviation of y, unless a few wild values make up most of it."""
+    ordered, n_wild = np.sort(y), int(_WILD_SHARE * len(y))
+    clipped = spread_of(y.clip(ordered[n_wild], ordered[-1 - n_wild]), weight)
+    return min(spread_of(y, weight), _MOST_INFLATION * clipped or math.inf)
+
+
 def _target_spreads(task: Task) -> Any:
     """Return each target's standard deviation, or one number if they agree.
 
@@ -166,7 +175,7 @@ def _target_spreads(task: Task) -> Any:
     """
     problems = task.formulation.problems
     weight = task.weight[problems.rows]
-    spreads = np.array([spread_of(each, weight) for each in np.atleast_2d(problems.targets)])
+    spreads = np.array([_capped_spread(each, weight) for each in np.atleast_2d(problems.targets)])
     spreads[spreads == 0] = spreads.max() or 1.0
     return float(spreads[0]) if np.allclose(spreads, spreads[0], atol=0) else spreads
 

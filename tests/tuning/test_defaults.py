@@ -166,6 +166,13 @@ def test_an_edge_that_another_gamma_matches_within_the_grid_draws_no_warning():
         SVCCV().fit(*load_iris(return_X_y=True))
 
 
+def test_a_wild_target_does_not_move_the_grids():
+    x, y = noisy_line(150, 4)
+    y[7] = 1e8
+    search = SVRCV(scoring="neg_mean_absolute_error").fit(x, y)
+    assert np.abs(search.predict(x) - np.cos(x[:, 0])).mean() < 0.15
+
+
 def test_a_ranking_gets_no_more_folds_than_the_rare_class_has_rows():
     X = rng(0).normal(size=(60, 2))
     search = SVCCV([1], [0.5], scoring="roc_auc").fit(X, X[:, 0] >= np.sort(X[:, 0])[-3])
