@@ -5,7 +5,7 @@ written from them with one handler for each class here, and `sources` says which
 translation.py makes these values from scikit-learn's transformers.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -77,10 +77,14 @@ class Select(InputStep):
 
 @dataclass(frozen=True, eq=False)
 class Affine(InputStep):
-    """(x − centre)·factor. Each is a number, or has an entry for each column."""
+    """(x − centre)·factor / divisor. Each is a number, or has an entry for each column.
+
+    The operations are rounded one by one, so a scaler can be described bit for bit.
+    """
 
     centre: Any = 0.0
     factor: Any = 1.0
+    divisor: Any = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,10 +119,13 @@ class PiecewiseLinear(InputStep):
 
     From the outermost knots on it has the outermost heights, and the first if those knots are
     equal. Any other knot that is repeated gives the mean of its lowest and its highest height.
+    With a `reach`, the outermost heights begin instead where x − reach is below the first knot,
+    and where x + reach is above the last.
     """
 
     knots: Array
     heights: Array
+    reach: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,9 +140,14 @@ class NormalScores(InputStep):
 
 @dataclass(frozen=True, eq=False)
 class Bins(InputStep):
-    """A value of column j becomes the number of edges[:, j] that it reaches. Those rise."""
+    """A value of column j becomes the number of edges[:, j] that it reaches. Those rise.
+
+    `extremes` are the columns' least and greatest training values, where those are known.
+    """
 
     edges: Array
+    extremes: Array = field(default_factory=lambda: np.zeros(0))
+    are_training_values: bool = False  # as quantiles are
 
 
 @dataclass(frozen=True, eq=False)

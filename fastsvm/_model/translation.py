@@ -1,6 +1,7 @@
 """Translates fitted transformers, mostly scikit-learn's, into the input steps of inputs.py.
 
-This is the one place that knows their classes and attributes.
+This is the one place that knows their classes and attributes. Scalers keep the operations of
+scikit-learn and their order, since the last bit of a value may decide its bin.
 """
 
 from collections.abc import Callable
@@ -44,8 +45,10 @@ from .inputs import (
 )
 from .kernel import KernelModel
 
-# QuantileTransformer keeps shares this far from 0 and 1, whose normal quantiles are infinite.
-_LEAST_SHARE = 1e-7 - np.finfo(float).eps
+# For normal scores, QuantileTransformer treats a value this near an outermost quantile as on it.
+_QUANTILE_REACH = 1e-7
+# It keeps shares this far from 0 and 1, whose normal quantiles are infinite.
+_LEAST_SHARE = _QUANTILE_REACH - np.finfo(float).eps
 
 
 def translate(transformer: Any) -> InputStep:
@@ -117,8 +120,7 @@ def _function(transformer: Any) -> InputStep:
 
 def _scaling(centre: Any, scale: Any) -> InputStep:
     """Return the step (x − centre) / scale, where either may be None."""
-    factor = 1.0 if scale is None else 1 / np.asarray(scale, float)
-    return Affine(0.0 if centre is None else centre, factor)
+    return Affine(0.0 if centre is None else centre, divisor=1.0 if scale is None else scale)
 
 
 def _standard_scaler(scaler: Any) -> InputStep:
@@ -126,7 +128,7 @@ def _standard_scaler(scaler: Any) -> InputStep:
 
 
 def _min_max_scaler(scaler: Any) -> InputStep:
-    scaling = Affine(-scaler.min_.astype(float) / scaler.scale_, scaler.scale_)
+    scaling = Chain((Affine(factor=scaler.scale_), Affine(centre=-scaler.min_)))
     return Chain((scaling, Clip(*scaler.feature_range))) if scaler.clip else scaling
 
 
@@ -137,9 +139,10 @@ def _max_abs_scaler(scaler: Any) -> InputStep:
 
 
 def _quantile_scaler(scaler: Any) -> InputStep:
-    shares = PiecewiseLinear(scaler.quantiles_, scaler.references_)
-    is_uniform = scaler.output_distribution == "uniform"
-    return shares if is_uniform else Chain((shares, NormalScores(_LEAST_SHARE)))
+    if scaler.output_distribution == "uniform":
+        return PiecewiseLinear(scaler.quantiles_, scaler.references_)
+    shares = PiecewiseLinear(scaler.quantiles_, scaler.references_, _QUANTILE_REACH)
+    return Chain((shares, NormalScores(_LEAST_SHARE)))
 
 
 def _discretizer(discretizer: Any) -> InputStep:
@@ -147,10 +150,12 @@ def _discretizer(discretizer: Any) -> InputStep:
     edges = np.full((max(counts), len(counts)), np.inf)
     for column, own in enumerate(discretizer.bin_edges_):
         edges[: len(own) - 2, column] = own[1:-1]
+    extremes = np.array([own[[0, -1]] for own in discretizer.bin_edges_], float)
+    bins = Bins(edges, extremes, are_training_values=discretizer.strategy == "quantile")
     if discretizer.encode == "ordinal":
-        return Bins(edges)
+        return bins
     places = tuple({place: place for place in range(count)} for count in counts)
-    return Chain((Bins(edges), OneHot(places, tuple(counts), (-1,) * len(counts))))
+    return Chain((bins, OneHot(places, tuple(counts), (-1,) * len(counts))))
 
 
 def _binarizer(binarizer: Any) -> InputStep:
@@ -175,6 +180,8 @@ def _missing_indicator(indicator: Any) -> InputStep:
 
 def _imputer(imputer: Any) -> InputStep:
     values = imputer.statistics_
+    if getattr(imputer, "_fit_dtype", None) == np.float32:  # it fills in values of that type
+        values = values.astype(np.float32)
     # A column that was empty in the fit has the statistic NaN, and is dropped.
     kept = np.flatnonzero((values == values) | imputer.keep_empty_features)
     filled = Chain((Select(kept), Impute(values[kept], imputer.missing_values)))

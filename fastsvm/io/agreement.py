@@ -26,7 +26,7 @@ METHODS = ("decision_function", "predict_proba", "transform", "predict")
 _TOLERANCE = 1e-4
 # Decision values may always differ by this much. It is only rounding beside a margin of 1, and a
 # constant model's values have no range to measure errors by.
-_NO_DECISION = 1e-9
+_DECISION_SLACK = 1e-9
 # LIBSVM couples the pairs' probabilities by iteration, and stops early.
 LIBSVM_COUPLING = 0.02
 _NUDGES = 8
@@ -104,7 +104,13 @@ def _distances(first: Any, second: Any, are_labels: bool) -> Array:
 
 
 def _tolerance(method: str, ours: Array, dtype: Any, n_typical: int | None) -> Any:
-    """Return the error allowed in each of these answers."""
+    """Return the error allowed in each of these answers, which is a share of their spread.
+
+    Without typical rows, the spread is that of all the answers, and rounding to `dtype` is allowed
+    on top. With them, it is the spread of the first `n_typical` answers. Decision values and
+    probabilities may then still be rounded. Predictions and transforms may be rounded to float32
+    only within the same share, or within that of an assumed spread if they do not vary.
+    """
     rounding = 16 * np.finfo(dtype).eps * abs(ours).max(axis=1, keepdims=True)
     if n_typical is None:
         return _TOLERANCE * np.ptp(ours) + rounding.max()
@@ -114,8 +120,8 @@ def _tolerance(method: str, ours: Array, dtype: Any, n_typical: int | None) -> A
     if method in ("decision_function", "predict_proba"):  # rounding these changes no decision
         return _TOLERANCE * spread + rounding
     # float64 is the model's own type, and its rounding is no loss.
-    most_rounding = np.inf if dtype == np.float64 else np.where(spread > 0, 0, ASSUMED_SPREAD)
-    return _TOLERANCE * spread + np.minimum(rounding, _TOLERANCE * most_rounding)
+    spread_for_rounding = np.inf if dtype == np.float64 else np.where(spread > 0, 0, ASSUMED_SPREAD)
+    return _TOLERANCE * spread + np.minimum(rounding, _TOLERANCE * spread_for_rounding)
 
 
 def survives_float32(rows: Array) -> bool:
@@ -142,8 +148,8 @@ def require_agreement(
     Rounding decides a label or a vote on a boundary, where rows of whole numbers often lie.
     So an answer may also be off by as much as it changes when the boundaries move slightly.
     """
-    allowances = {"predict_proba": coupling, "decision_function": _NO_DECISION}
-    for method, ours in answers(model, rows, theirs).items():
+    allowances = {"predict_proba": coupling, "decision_function": _DECISION_SLACK}
+    for method, ours in answers(model, rows, list(theirs)).items():
         found = theirs[method]
         problem = f"{target} cannot express this {type(model).__name__}: its {method}"
         if found.shape != ours.shape:
@@ -163,7 +169,7 @@ def require_agreement(
             column = excess[row].argmax()
             raise DisagreementError(
                 f"{problem} differs there on {wrong.sum()} of {len(ours)} probe rows, as with "
-                f"{found[row, column]} for {ours[row, column]}. Rounding does that to unscaled "
-                "data, so standardise it. Otherwise, a step or a subclass predicts in its own way: "
-                "convert the parts one at a time to find it."
+                f"{found[row, column]} for {ours[row, column]}. A step or a subclass may predict "
+                "in its own way: convert the parts one at a time to find it. If the SVM itself "
+                "sees unscaled columns, rounding may be the cause, so standardise them."
             )

@@ -1,6 +1,6 @@
 """Restates a model's input steps for rows in which every category of text is given by a number.
 
-A cell of a text column becomes its place in the column's list of words. Any other word becomes −1,
+A word in a text column becomes its place in the column's list of words. Any other word becomes −1,
 and a gap becomes NaN. The exports and the probes then only have to handle matrices of numbers.
 """
 
@@ -38,10 +38,10 @@ class Vocabulary:
         return float(self.codes.setdefault(value, len(self.codes)))
 
     def words_of(self, codes: Array) -> Any:
-        """Return the cells that have these codes."""
+        """Return the words that have these codes."""
         unknown = f"{max(map(str, self.codes), default='')}?"
-        cells = np.array([*self.codes, self.gap, unknown], dtype=object)
-        return cells[np.nan_to_num(codes, nan=len(self.codes), posinf=0).astype(int)]
+        words = np.array([*self.codes, self.gap, unknown], dtype=object)
+        return words[np.nan_to_num(codes, nan=len(self.codes), posinf=0).astype(int)]
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ def _changes_nothing(step: InputStep, origins: _Origins) -> bool:
     if isinstance(step, inputs.Select) and origins is not None:
         return np.array_equal(step.columns, np.arange(len(origins)))
     if isinstance(step, inputs.Affine):
-        return not np.any(step.centre) and bool(np.all(step.factor == 1))
+        return not np.any(step.centre) and bool(np.all((step.factor == 1) & (step.divisor == 1)))
     return False
 
 
@@ -145,8 +145,8 @@ def coded(step: inputs.Chain, n_features: int | None) -> CodedInputs:
             return _number(value) if vocabulary is None else vocabulary.code(value)
 
         def codes(values: Any, width: int) -> Array:
-            cells = np.broadcast_to(np.asarray(values, dtype=object), width)
-            return np.array([code(column, cell) for column, cell in enumerate(cells)])
+            entries = np.broadcast_to(np.asarray(values, dtype=object), width)
+            return np.array([code(column, entry) for column, entry in enumerate(entries)])
 
         if origins is not None and len(origins) == 1 and origins[0] in documents:
             return step

@@ -220,9 +220,10 @@ def refuse_absent_classes(model: Any, target: str) -> None:
 
 
 def adopt(estimator: Any, features: Features, model: Any, imported: Imported, **fields: Any) -> Any:
-    """Give an SVM a model that another library fitted, and check it."""
+    """Return a checked copy of an SVM, with a model that another library fitted."""
     kind = estimator._fitted_kind
-    estimator._fitted = kind(features=features, model=model, imported=imported, **fields)
+    fitted = kind(features=features, model=model, imported=imported, **fields)
+    estimator = estimator._with(_fitted=fitted)
     if "probability" in estimator.get_params():
         estimator.probability = model.has_probabilities
     check_model(estimator)

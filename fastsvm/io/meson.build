@@ -5,6 +5,7 @@ sources = [
   'atomic.py',
   'codes.py',
   'exchange.py',
+  'jumps.py',
   'nesting.py',
   'numerics.py',
   'parts.py',

@@ -6,9 +6,6 @@ from scipy.special import ndtri
 
 from .._types import Array
 
-# A scaler that rounds differently moves a value by up to this share of its column's size. Where a
-# step jumps at an edge, a value that is as near as that counts as lying on the edge.
-EDGE_ROUNDING = 4 * float(np.finfo(float).eps)
 _DEGREE = 26  # it leaves an error of about 1e-12
 
 

@@ -41,11 +41,16 @@ class Part:
     # Only a classifier's cell has the rest. These are its classes' places among all the classes.
     classes: Indices | None = None
     # From its probabilities to those of all the classes.
-    probabilities: Widening | None = None
+    probability_widening: Widening | None = None
     # From its pairs' values to those of all the pairs, if they are shown.
     pairs: Widening | None = None
     # From its classes' margins to the evidence that _model/ranking.py describes, if that is shown.
     evidence: Widening | None = None
+
+    @property
+    def is_classifier_cell(self) -> bool:
+        """Whether the part is a cell of a local classifier, whose answers must be widened."""
+        return self.classes is not None
 
 
 def parts_of(svm: Resolved) -> list[Part]:
@@ -78,14 +83,15 @@ def count_decisions(svm: Resolved, part: Part) -> int:
 
 
 def _widened(part: Part, cell: Cell, local: LocalModel) -> Part:
+    """Return a cell's part with the widenings from its own classes to all the classes."""
     own, k = cell.model.classes, len(local.classes)
 
     def with_priors(n_rows: Any) -> Widening:
-        """Return how shares change when this many rows of the overall shares join the cell."""
+        """Return the widening that mixes in the overall class shares, weighted as `n_rows` rows."""
         extra = np.broadcast_to(n_rows / (n_rows + cell.model.shape_fit[0]), k)
         return Widening(extra * local.priors, own, 1 - extra[own])
 
-    part = replace(part, classes=own, probabilities=with_priors(1.0))
+    part = replace(part, classes=own, probability_widening=with_priors(1.0))
     if part.shows_pairs:
         first, second = class_pairs(k).T
         has_class = cell.widened(np.where(cell.model.absent, 0.0, 1.0), k)

@@ -140,7 +140,9 @@ class Preparation(Value):
             filling = [inputs.Impute(np.asarray(gaps))] if fills and gaps is not None else []
             return inputs.Chain((inputs.Select(np.asarray(columns)), *filling, *steps))
 
-        branches = [branch(self.columns, self.median, inputs.Affine(self.centre, 1 / self.scale))]
+        branches = [
+            branch(self.columns, self.median, inputs.Affine(self.centre, divisor=self.scale))
+        ]
         for name, words in self.categories.items():
             places = {word: place for place, word in enumerate(words)}
             places |= {text: places[word] for text, word in self.spellings[name].items()}

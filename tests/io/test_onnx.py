@@ -28,6 +28,7 @@ from sklearn.cluster import KMeans
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA, KernelPCA, TruncatedSVD
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import HashingVectorizer, TfidfVectorizer
 from sklearn.feature_selection import SelectFromModel
 from sklearn.impute import SimpleImputer
 from sklearn.kernel_approximation import Nystroem
@@ -83,7 +84,9 @@ def assert_agrees(model, rows=NEW, atol=1e-9):
     else:
         feed = {"X": rows.astype(np.float32)}
         rows = feed["X"].astype(float)
-    found = session_of(model, rows).run(None, feed)
+    session = session_of(model, rows)
+    wide = [each.name for each in session.get_inputs() if each.type == "tensor(double)"]
+    found = session.run(None, feed | {name: feed[name].astype(float) for name in wide})
     groups = ("predict", "transform"), ("predict_proba", "decision_function")
     for values, group in zip(found, groups, strict=False):
         for method in [name for name in group if hasattr(model, name)][:1]:
@@ -183,7 +186,7 @@ def test_steps_alone_and_before_a_linear_svc(step, without_skl2onnx):
 
 def test_every_kind_of_input_step(without_skl2onnx):
     for model, rows in pipelines():
-        assert_agrees(model, rows, atol=1e-6)  # a quantile's knot is rounded to float32
+        assert_agrees(model, rows)
 
 
 def test_every_kind_of_local_model():
@@ -265,7 +268,7 @@ def test_rows_on_the_edge_of_a_bin_are_no_fault():
     rows = np.round(X, 1)
     model = make_pipeline(preprocessing.Binarizer(threshold=0.1), fs.SVR()).fit(rows, TARGET)
     session = runtime.InferenceSession(io.to_onnx(model, rows).SerializeToString())
-    found = session.run(None, {"X": rows.astype(np.float32)})[0][:, 0]
+    found = session.run(None, {"X": rows})[0][:, 0]
     np.testing.assert_allclose(found, model.predict(rows), rtol=2**-23)
 
 
@@ -444,3 +447,20 @@ def test_an_empty_batch_gives_empty_answers(model, y):
 def test_an_empty_batch_passes_a_step_of_skl2onnx_that_loops(skl2onnx):
     model = make_pipeline(KernelPCA(2, kernel="rbf"), fs.SVR()).fit(X, TARGET)
     assert session_of(model, X).run(None, {"X": np.zeros((0, 3), np.float32)})[0].shape == (0, 1)
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_an_unused_text_column_is_text_even_if_the_sample_has_a_gap_there(dtype):
+    cabins = np.resize(np.array([np.nan, "B5"], object), len(TABLE))
+    table = TABLE[["a"]].assign(cabin=cabins).astype({"cabin": dtype})
+    model = make_pipeline(make_column_transformer(("passthrough", ["a"])), fs.SVR())
+    session = session_of(model.fit(table, TARGET), table)
+    assert [each.type for each in session.get_inputs()] == ["tensor(float)", "tensor(string)"]
+
+
+@pytest.mark.parametrize("vectorizer", [TfidfVectorizer(), HashingVectorizer(n_features=8)])
+def test_a_model_of_documents_is_refused_as_free_text(vectorizer):
+    documents = ["cheap pills", "dear friend", "cheap watches", "dear colleague"]
+    model = make_pipeline(vectorizer, fs.SVC()).fit(documents, [1, 0, 1, 0])
+    with pytest.raises(ValueError, match="takes free text"):
+        io.to_onnx(model, documents)

@@ -70,7 +70,9 @@ HANDLERS = {
     inputs.Chain: chained,
     inputs.Branches: lambda step, cells: np.hstack([evaluated(b, cells) for b in step.branches]),
     inputs.Select: lambda step, cells: cells[:, step.columns],
-    inputs.Affine: lambda step, cells: (cells.astype(float) - step.centre) * step.factor,
+    inputs.Affine: lambda step, cells: (
+        (cells.astype(float) - step.centre) * step.factor / step.divisor
+    ),
     inputs.Clip: lambda step, cells: cells.clip(step.low, step.high),
     inputs.Impute: lambda step, cells: np.where(pd.isna(cells), step.values, cells),
     inputs.IsMissing: lambda step, cells: pd.isna(cells).astype(float),

@@ -13,8 +13,9 @@ import scipy.sparse as sp
 
 from ..._model.heads import CLASSIFIERS, OneVsRest, Regression, Vote
 from ..._model.resolve import Resolved
-from ..._types import Array, Matrix
+from ..._types import Array, Data, Matrix
 from ..agreement import answers, require_agreement
+from ..jumps import Rounding, rounding_after
 from ..probes import probes_of
 
 # A compiler takes seconds and hundreds of megabytes for a million constants. So the program that is
@@ -117,7 +118,7 @@ def _program(source: str, rows: Matrix, has_probabilities: bool) -> tuple[str, s
         return f"static {kind} {name}[{count}];"
 
     source = _TABLE.sub(read_later, source)
-    # How large a stack to give a very wide model is the user's choice.
+    # Make the row buffers static, in this copy only, so a wide model cannot overflow the stack.
     source = re.sub(r"double (z|row\d+|centred)\[", r"static \g<0>", source)
     rows = sp.csr_array(rows)
     text.append(str(rows.shape[0]))
@@ -130,27 +131,37 @@ def _program(source: str, rows: Matrix, has_probabilities: bool) -> tuple[str, s
     return (source + main).replace("$", "model"), "\n".join(text)
 
 
-def check_source(source: str, model: Any, svm: Resolved) -> None:
-    """Raise unless the source gives the answers of the model. Without a compiler, do nothing."""
-    probes = probes_of(model)
-    count = max(_MOST_WORK // (len(source) + probes.width), _FEWEST_PROBES)
-    codes, cells = (each[:count] for each in probes.find())
-    rows, has_probabilities = probes.as_input(cells), "void $_predict_proba" in source
-    if (output := _output(*_program(source, codes, has_probabilities))) is None:
-        return
+def _answers_of_c(printed: Array, model: Any, svm: Resolved, rows: Data) -> dict[str, Any]:
+    """Return the program's output as the results of the model's methods.
 
-    printed: Array = np.array(output.split(), dtype=float).reshape(codes.shape[0], -1)
+    A printed row holds the prediction, the decision values, and a number for each class. Those
+    last are the probabilities, if the model has them.
+    """
     classes = svm.estimator.classes_ if isinstance(svm.head, CLASSIFIERS) else []
     end = printed.shape[1] - len(classes)
     first, decisions, probabilities = printed[:, 0], printed[:, 1:end], printed[:, end:]
     if isinstance(svm.head, Regression):
-        theirs = {"predict": np.column_stack([first, decisions[:, 1:]])}
-    else:
-        # Of several labels, C predicts only the first. The decision values cover the others.
-        predicted = answers(model, rows, ["predict"])["predict"]
-        is_place = isinstance(svm.head, Vote | OneVsRest)
-        predicted[:, 0] = np.take(classes, first.astype(int)) if is_place else first
-        theirs = {"decision_function": decisions, "predict": predicted}
-    if has_probabilities:
-        theirs["predict_proba"] = probabilities
+        return {"predict": np.column_stack([first, decisions[:, 1:]])}
+    # Of several labels, C predicts only the first. The other columns are copied from the model, so
+    # that the shapes agree. The decision values check those labels.
+    predicted = answers(model, rows, ["predict"])["predict"]
+    is_place = isinstance(svm.head, Vote | OneVsRest)
+    predicted[:, 0] = np.take(classes, first.astype(int)) if is_place else first
+    return {"decision_function": decisions, "predict": predicted, "predict_proba": probabilities}
+
+
+def check_source(source: str, model: Any, svm: Resolved, has_probabilities: bool) -> None:
+    """Raise unless the source gives the model's answers. Without a compiler, it is not run."""
+    probes = probes_of(model)
+    rounding = rounding_after(probes.inputs.chain, Rounding())  # raises if C cannot follow a jump
+    count = max(_MOST_WORK // (len(source) + probes.width), _FEWEST_PROBES)
+    found = probes.find(aims_at_edges=rounding.has_only_exact_jumps)
+    coded_rows, raw_rows = (each[:count] for each in found)
+    if (output := _output(*_program(source, coded_rows, has_probabilities))) is None:
+        return
+    printed = np.array(output.split(), dtype=float).reshape(coded_rows.shape[0], -1)
+    rows = probes.as_input(raw_rows)
+    theirs = _answers_of_c(printed, model, svm, rows)
+    if not has_probabilities:
+        theirs.pop("predict_proba", None)
     require_agreement("to_c", model, rows, theirs)

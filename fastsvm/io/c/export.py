@@ -6,7 +6,7 @@ from typing import Any
 from ..._model.heads import CLASSIFIERS
 from ..._model.resolve import Resolved, resolve
 from ..codes import coded
-from ..parts import count_decisions, parts_of
+from ..parts import Part, count_decisions, parts_of
 from ..sklearn.importer import with_own_estimators
 from .check import check_source
 from .heads import add_head
@@ -72,18 +72,19 @@ def to_c(model: Any, name: str = "model") -> str:
         raise ValueError(f"name must be a C identifier, such as 'model'. Got {name!r} instead.")
     model = with_own_estimators(model)
     svm = resolve(model)
-    if svm.model is None and svm.local is None:
+    if not svm.expansions:
         raise ValueError(
             f"to_c cannot express this {type(svm.estimator).__name__}: the functions of a C file "
             "give the predictions of one SVM or local model. Export each SVM, or use to_onnx."
         )
-    source = _source(svm)
-    check_source(source, model, svm)
+    parts = parts_of(svm)
+    source = _source(svm, parts)
+    check_source(source, model, svm, parts[0].has_probabilities)
     return source.replace("$", name)
 
 
-def _source(svm: Resolved) -> str:
-    inputs, parts = coded(svm.inputs, svm.n_features), parts_of(svm)
+def _source(svm: Resolved, parts: list[Part]) -> str:
+    inputs = coded(svm.inputs, svm.n_features)
     preparation = preparation_source(inputs.chain, svm.n_features)
     units = [Unit() for _ in parts]
     for unit, part in zip(units, parts, strict=True):
@@ -93,7 +94,7 @@ def _source(svm: Resolved) -> str:
     answers = [
         each for each in _SIGNATURES if each != "probabilities" or parts[0].has_probabilities
     ]
-    entries = {each: each if parts[0].classes is None else f"wide_{each}" for each in answers}
+    entries = {each: f"wide_{each}" if parts[0].is_classifier_cell else each for each in answers}
     linked = Linked(units, ["values", *entries.values()], "$_svm")
 
     classes = svm.estimator.classes_ if isinstance(svm.head, CLASSIFIERS) else None
@@ -109,7 +110,7 @@ def _source(svm: Resolved) -> str:
     private = [*preparation, *linked.source]
     if svm.local is not None and len(parts) > 1:
         private += [partition_source(svm.local.partition), table("$_places", linked.places)]
-        private += [table("$_kinds", linked.kinds)] if any(linked.kinds) else []
+        private += [table("$_kinds", linked.kind_of_unit)] if any(linked.kind_of_unit) else []
     sections = [
         _HEADER,
         "".join(f"#define $_n_{key} {size}\n" for key, size in sizes.items()),
@@ -121,24 +122,32 @@ def _source(svm: Resolved) -> str:
     return "\n".join(sections)
 
 
+def _calls(linked: Linked, entry: str) -> list[str]:
+    """Return statements that compute the cell's values, and call its `entry` on them."""
+
+    def calls_of(kind: int) -> list[str]:
+        values = linked.call(kind, "place", "values", "z, f")
+        return [values, linked.call(kind, "place", entry, "f, out")]
+
+    n_kinds = max(linked.kind_of_unit) + 1
+    if n_kinds == 1:
+        return calls_of(0)
+    # The first kind is the default, so that a compiler sees that `out` is always written.
+    labels = ["default", *(f"case {kind}" for kind in range(1, n_kinds))]
+    cases = [block(f"{label}: {{", *calls_of(kind), "break;") for kind, label in enumerate(labels)]
+    return [block("switch ($_kinds[cell]) {", *cases)]
+
+
 def _public_function(answer: str, entry: str, linked: Linked, prepares: bool) -> str:
     """Return the function that prepares a row, finds its cell, and calls that cell's `entry`."""
     statements = ["double f[$_n_models];"]
     statements.append(
         "double z[$_n_prepared];\n$_prepare(x, z);" if prepares else "const double *z = x;"
     )
-    if len(linked.kinds) > 1:
+    if len(linked.kind_of_unit) > 1:
         statements.append("long cell;\n$_cells0_find(z, &cell);")
         statements.append("const long place = $_places[cell];\n(void)place;")
-    last = max(linked.kinds)
-    for kind in range(last + 1):
-        calls = [
-            linked.call(kind, "place", "values", "z, f"),
-            linked.call(kind, "place", entry, "f, out"),
-        ]
-        condition = "" if kind == last else f"if ($_kinds[cell] == {kind}) "
-        opening = f"else {condition}{{" if kind else f"{condition}{{"
-        statements += [block(opening, *calls)] if last else calls
+    statements += _calls(linked, entry)
     if answer == "prediction":
         statements = ["double out[1];", *statements, "return out[0];"]
     return function(_SIGNATURES[answer], *statements)

@@ -1,6 +1,7 @@
 """C for the input steps: `$_prepare(x, z)` turns a row of codes into the SVM's features.
 
-Each step becomes a unit with one function, `values(z, out)`, and `$_prepare` calls them in turn.
+Each step becomes a unit whose function `apply(z, out)` reads one row and writes the next.
+`$_prepare` calls those in turn.
 """
 
 from typing import Any
@@ -8,34 +9,42 @@ from typing import Any
 import numpy as np
 
 from ..._model import inputs
-from ..numerics import EDGE_ROUNDING, normal_quantile_series
+from ..numerics import normal_quantile_series
 from .source import Linked, Unit, block, function
 from .values import ROW_TO_ROW, add_linear_values, add_values
 
 _IS_MISSING = "(isnan(@missing[j]) ? isnan(v) != 0 : v == @missing[j])"
-# By bisection, `low` becomes the number of a column's knots below v, and `high` that of those up
-# to v. A value that only rounding keeps from a knot counts as lying on it.
-_SEARCH = """
+# It counts, by bisection, the knots of column j that are below v, and those that are at most v.
+_COUNT_KNOTS = """
     const double *knots = @knots + j * @n_knots;
-    long low = 0, high;
-    for (long end = @n_knots; low < end;) {
-        const long middle = (low + end) / 2;
-        if (knots[middle] < v - @slack[j])
-            low = middle + 1;
+    long n_below = 0, n_reached;
+    for (long end = @n_knots; n_below < end;) {
+        const long middle = (n_below + end) / 2;
+        if (knots[middle] < v)
+            n_below = middle + 1;
         else
             end = middle;
     }
-    for (high = low; high < @n_knots && knots[high] <= v + @slack[j];)
-        high++;
+    for (n_reached = n_below; n_reached < @n_knots && knots[n_reached] <= v;)
+        n_reached++;
 """
+_AT_ENDS = "const int is_first = n_below == 0, is_last = n_reached == @n_knots;"
+_NEAR_ENDS = (
+    "const int is_first = v - @reach < knots[0], is_last = v + @reach > knots[@n_knots - 1];"
+)
 _INTERPOLATE = """
-    if (isnan(v) || low == 0 || high == @n_knots) {
-        out[j] = isnan(v) ? v : @heights[low == 0 ? 0 : @n_knots - 1];
+    if (isnan(v) || is_first || is_last) {
+        out[j] = isnan(v) ? v : @heights[is_first ? 0 : @n_knots - 1];
     } else {
-        const double share =
-            high > low ? 0.5 : (v - knots[low - 1]) / (knots[low] - knots[low - 1]);
-        out[j] = (1 - share) * @heights[high - 1] + share * @heights[low];
+        const double share = n_reached > n_below
+            ? 0.5 : (v - knots[n_below - 1]) / (knots[n_below] - knots[n_below - 1]);
+        out[j] = (1 - share) * @heights[n_reached - 1] + share * @heights[n_below];
     }
+"""
+# The volatile keeps a compiler from fusing the product with the sum of the next step.
+_SCALE = """
+    const volatile double scaled = (v - @centres[j]) * @factors[j] / @divisors[j];
+    out[j] = scaled;
 """
 _NORMAL_SCORE = """
     const double tail = fmax(fmin(v, 1 - v), @margin);
@@ -87,10 +96,9 @@ def _each(*statements: str) -> str:
     return block("for (long j = 0; j < @n_inputs; j++) {", "const double v = z[j];", *statements)
 
 
-def _search(unit: Unit, knots: Any) -> str:
-    sizes = np.abs(np.nan_to_num(knots, posinf=0.0)).max(axis=0)
-    unit.define(knots=knots.T.astype(float), n_knots=len(knots), slack=EDGE_ROUNDING * sizes)
-    return _SEARCH
+def _count_knots(unit: Unit, knots: Any) -> str:
+    unit.define(knots=knots.T.astype(float), n_knots=len(knots))
+    return _COUNT_KNOTS
 
 
 def _look_up(unit: Unit, tables: tuple[dict[Any, Any], ...], unknown: Any) -> str:
@@ -115,8 +123,8 @@ def _statements(unit: Unit, step: inputs.InputStep, width: int) -> list[str]:
             unit.define(columns=step.columns)
             return ["for (long i = 0; i < @n_outputs; i++)\n    out[i] = z[@columns[i]];"]
         case inputs.Affine():
-            by_column(centres=step.centre, factors=step.factor)
-            return [_each("out[j] = (v - @centres[j]) * @factors[j];")]
+            by_column(centres=step.centre, factors=step.factor, divisors=step.divisor)
+            return [_each(_SCALE)]
         case inputs.Clip():
             unit.define(low=float(step.low), high=float(step.high))
             return [_each("out[j] = v < @low ? @low : v > @high ? @high : v;")]
@@ -127,15 +135,16 @@ def _statements(unit: Unit, step: inputs.InputStep, width: int) -> list[str]:
             by_column(missing=step.missing)
             return [_each(f"out[j] = {_IS_MISSING};")]
         case inputs.PiecewiseLinear():
-            unit.define(heights=step.heights)
-            return [_each(_search(unit, step.knots), _INTERPOLATE)]
+            unit.define(heights=step.heights, reach=step.reach)
+            ends = _NEAR_ENDS if step.reach else _AT_ENDS
+            return [_each(_count_knots(unit, step.knots), ends, _INTERPOLATE)]
         case inputs.NormalScores():
             shift, stretch, terms = normal_quantile_series(step.margin)
             unit.define(margin=step.margin, shift=shift, stretch=stretch)
             unit.define(terms=terms, n_terms=len(terms))
             return [_each(_NORMAL_SCORE)]
         case inputs.Bins():
-            return [_each(_search(unit, step.edges), "out[j] = (double)high;")]
+            return [_each(_count_knots(unit, step.edges), "out[j] = (double)n_reached;")]
         case inputs.OneHot():
             unit.define(widths=np.array(step.widths))
             return [_each(_look_up(unit, step.places, step.unknown), _INDICATORS)]
@@ -171,7 +180,9 @@ def _statements(unit: Unit, step: inputs.InputStep, width: int) -> list[str]:
                 f"to_c cannot express {step.transformer!r}: it is Python code, with no formula "
                 "that C could follow. Apply it before the model, and export the rest."
             )
-    raise ValueError(_NO_TEXT)
+        case inputs.CountWords() | inputs.AsText():
+            raise ValueError(_NO_TEXT)
+    raise ValueError(f"to_c cannot express the step {type(step).__name__}.")
 
 
 _NO_TEXT = (
@@ -212,7 +223,7 @@ def preparation_source(chain: inputs.Chain, n_features: int | None) -> list[str]
         return []
     add(chain, "x", "z", n_features)
     linked = Linked(units, ["apply"], "$_step")
-    places = zip(linked.kinds, linked.places, arguments, strict=True)
+    places = zip(linked.kind_of_unit, linked.places, arguments, strict=True)
     calls = [linked.call(kind, place, "apply", rows) for kind, place, rows in places]
     prepare = function("static void $_prepare(const double *x, double *z)", *buffers, *calls)
     return [*linked.source, prepare]

@@ -44,9 +44,13 @@ def _widen(unit: Unit, name: str, widening: Widening) -> str:
 
 
 def add_widening(unit: Unit, part: Part, n_decisions: int) -> None:
-    """Add, for the cell of a classifier, a function `wide_ANSWER` for each of its head's."""
-    if part.probabilities is None:
+    """Add the functions that widen a classifier cell's answers to all the classes.
+
+    They are `wide_prediction`, `wide_decision` and `wide_probabilities`. Other parts get none.
+    """
+    if not part.is_classifier_cell:
         return
+    assert part.probability_widening is not None
     unit.define(classes=part.classes, n_decisions=n_decisions)
     is_labels = isinstance(part.head, Labels)
     to_class = "" if is_labels else "out[0] = (double)@classes[(long)out[0]];"
@@ -55,7 +59,7 @@ def add_widening(unit: Unit, part: Part, n_decisions: int) -> None:
         "wide_probabilities",
         _OWN,
         "double *wide = out;\n@probabilities(f, own);",
-        _widen(unit, "shares", part.probabilities),
+        _widen(unit, "shares", part.probability_widening),
     )
     if part.pairs is not None:
         pairs = _widen(unit, "pairs", part.pairs)

@@ -100,11 +100,11 @@ class Linked:
     """
 
     def __init__(self, units: list[Unit], entries: Iterable[str], prefix: str) -> None:
-        self._prefix, self.kinds, self.places = prefix, [], []
+        self._prefix, self.kind_of_unit, self.places = prefix, [], []
         groups: dict[str, tuple[int, list[Unit]]] = {}
         for unit in units:
             kind, members = groups.setdefault(unit.code(entries), (len(groups), []))
-            self.kinds.append(kind)
+            self.kind_of_unit.append(kind)
             self.places.append(len(members))
             members.append(unit)
         self.source = [
@@ -114,15 +114,18 @@ class Linked:
 
     def call(self, kind: int, place: int | str, name: str, arguments: str) -> str:
         """Return a statement that calls a function of the unit at a place among its kind."""
-        first = f"{place}, " if self.kinds.count(kind) > 1 else ""
+        first = f"{place}, " if self.kind_of_unit.count(kind) > 1 else ""
         return f"{self._prefix}{kind}_{name}({first}{arguments});"
 
 
 def _shared_source(code: str, units: list[Unit], prefix: str) -> str:
     """Return the tables of these units, and their code with each `@name` written out."""
     if len(units) > 1:
+        # Each call passes the unit on: `@f(x)` becomes `@f(unit, x)`.
         code = re.sub(r"(?<!void )(@\w+\()", r"\1unit, ", code)
+        # Each definition takes it first, and marks it as used in case it reads no table.
         code = re.sub(r"(void @\w+\()(.*\n\{)", r"\1long unit, \2\n    (void)unit;", code)
+    # Functions get their full names, so every `@name` that remains is a field.
     code = re.sub(r"@(\w+\()", rf"{prefix}\1", code)
     tables, written = [], {}
     for name in dict.fromkeys(re.findall(r"@(\w+)", code)):

@@ -28,7 +28,8 @@ _ADDENDS = {
     "row_square": "a * a",
     "vector_square": "b * b",
 }
-# Of the sums m, p (the product), x and v (the two squares), and of the parameters.
+# Each kernel is a formula in its parameters and in sums over the features: m is the kernel's own
+# measure, p is the dot product, and x and v are the squared lengths of the row and the vector.
 _FORMULAS = {
     "linear": "{m}",
     "poly": "pow({gamma} * {m} + {coef0}, {degree})",
@@ -155,13 +156,17 @@ def _add_kernel_values(unit: Unit, model: KernelModel) -> None:
     formula = _Formula(unit, model.support_vectors.shape[1])
     operators = "({} + {})".format, "({} * {})".format, formula.scaled
     kernel = evaluate(model.kernel.program, formula.of_term, *operators)
-    count, n_groups, n_lines = len(formula.addends), len(model.n_support), model.dual_coef.shape[0]
+    count, n_groups, n_coef_rows = (
+        len(formula.addends),
+        len(model.n_support),
+        model.dual_coef.shape[0],
+    )
     unit.define(
         n_models=model.n_outputs,
         n_groups=n_groups,
-        n_lines=n_lines,
+        n_coef_rows=n_coef_rows,
         groups=model.class_starts,
-        outputs=pair_table(n_groups) if model.is_grouped else np.arange(n_lines),
+        outputs=pair_table(n_groups) if model.is_grouped else np.arange(n_coef_rows),
         coefficients=as_dense(model.dual_coef).T,
         intercepts=model.intercept,
     )
@@ -185,9 +190,9 @@ def _add_kernel_values(unit: Unit, model: KernelModel) -> None:
         *sums,
         f"""
         const double value = {kernel};
-        for (long line = 0; line < @n_lines; line++)
-            out[@outputs[group * @n_lines + line]] +=
-                @coefficients[i * @n_lines + line] * value;
+        for (long row = 0; row < @n_coef_rows; row++)
+            out[@outputs[group * @n_coef_rows + row]] +=
+                @coefficients[i * @n_coef_rows + row] * value;
         """,
     )
     sphere = f"""

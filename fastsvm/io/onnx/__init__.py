@@ -11,7 +11,9 @@ def to_onnx(model_or_pipeline: Any, X: Data) -> Any:
     """Convert a fitted model to an ONNX graph. Needs ``pip install ".[onnx]"``.
 
     The graph computes in float64. It takes and returns float32, unless that would change its
-    answers, as with a Unix time in a column or in the target: then it takes and returns float64.
+    answers, as with a Unix time in a column or in the target, or with rows on the edges of bins:
+    then it takes and returns float64.
+
     A classifier's outputs are its labels and a matrix of its probabilities, or of its scores if
     it has none.
 

@@ -8,14 +8,16 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.base import is_classifier
 from sklearn.compose import ColumnTransformer
-from sklearn.utils import check_array
+from sklearn.utils import check_array, get_tags
 
+from ..._model import inputs
 from ..._model.resolve import resolve
 from ..._types import Data
 from ...table.columns import as_table
 from ...table.model import TableModel
 from ..agreement import DisagreementError, answers, require_agreement, survives_float32
 from ..codes import predicts
+from ..jumps import Rounding, rounding_after
 from ..nesting import nested_estimators
 from ..probes import N_PROBES, Probes, dense_rows, probe_rows
 from ..sklearn.importer import with_own_estimators
@@ -54,9 +56,9 @@ def _feed(rows: Data, dtype: Any) -> dict[str, Any]:
     if not hasattr(rows, "columns"):
         return {"X": rows.astype(dtype)}
     feed = {}
-    for name, (_, cells) in zip(_identifiers(map(str, rows)), rows.items(), strict=True):
-        is_text = cells.dtype.kind != "f"
-        values = cells.astype("string").fillna("") if is_text else cells
+    for name, (_, column) in zip(_identifiers(map(str, rows)), rows.items(), strict=True):
+        is_text = column.dtype.kind != "f"
+        values = column.astype("string").fillna("") if is_text else column
         feed[name] = values.to_numpy(object if is_text else dtype)[:, None]
     return feed
 
@@ -67,7 +69,7 @@ def _written(model: Any, rows: Data, dtype: Any) -> tuple[Any, list[str], Graph]
     With it come the method behind each output, and the builder of the graph.
     """
     graph, feed = Graph(dtype), _feed(rows, dtype)
-    inputs = [declare(name, x.dtype, [None, x.shape[1]]) for name, x in feed.items()]
+    declared = [declare(name, x.dtype, [None, x.shape[1]]) for name, x in feed.items()]
     graph.text.update(name for name in feed if feed[name].dtype == object)
     X = [name if name in graph.text else graph.cast(name) for name in feed]
     results = write(graph, X if hasattr(rows, "columns") else X[0], model)
@@ -82,7 +84,7 @@ def _written(model: Any, rows: Data, dtype: Any) -> tuple[Any, list[str], Graph]
         else:
             kind = np.int64 if role == "label" else dtype
             outputs.append(declare(graph.cast(results[method], kind, name), kind))
-    return graph.finish(type(model).__name__, inputs, outputs), [*methods.values()], graph
+    return graph.finish(type(model).__name__, declared, outputs), [*methods.values()], graph
 
 
 def _check(
@@ -98,9 +100,54 @@ def _check(
     require_agreement("ONNX", model, rows, found, n_typical=n_typical)
 
 
+def _columns_read(step: inputs.InputStep, width: int) -> set[int]:
+    """Return the columns that a step may read."""
+    match step:
+        case inputs.Select():
+            return set(step.columns.tolist())
+        case inputs.Chain() if step.steps:
+            return _columns_read(step.steps[0], width)
+        case inputs.Branches():
+            return set().union(*(_columns_read(branch, width) for branch in step.branches))
+    return set(range(width))
+
+
+def _counts_words(step: inputs.InputStep) -> bool:
+    if isinstance(step, inputs.Chain):
+        return any(map(_counts_words, step.steps))
+    if isinstance(step, inputs.Branches):
+        return any(map(_counts_words, step.branches))
+    # Some vectorizers, such as HashingVectorizer, are known only by their tags.
+    if isinstance(step, inputs.Opaque) and hasattr(step.transformer, "__sklearn_tags__"):
+        tags = get_tags(step.transformer).input_tags
+        return bool(tags.string and not tags.two_d_array)
+    return isinstance(step, inputs.CountWords)
+
+
+def _text_columns(frame: Any, chain: inputs.Chain) -> set[int]:
+    """Return the columns whose type says that they hold text, even if these rows have only gaps."""
+    read, found = _columns_read(chain, frame.shape[1]), set()
+    for place, (_, column) in enumerate(frame.items()):
+        if column.dtype == "category":
+            is_text = any(isinstance(each, str) for each in column.cat.categories)
+        elif column.dtype == object:  # the model may also read these as numbers
+            is_text = place not in read and column.isna().all()
+        else:
+            is_text = column.dtype.type is str
+        if is_text:
+            found.add(place)
+    return found
+
+
 def _sample(model: Any, X: Data) -> tuple[Probes, Any]:
-    """Return the maker of probes for input like X, and the cells of the first rows of X."""
-    names = resolve(model).feature_names
+    """Return the maker of probes for input like X, and the first rows of X as raw rows."""
+    svm = resolve(model)
+    names = svm.feature_names
+    if svm.n_features is None and _counts_words(svm.inputs):
+        raise ValueError(
+            "ONNX cannot express a model that takes free text. Count the words before the model, "
+            "and export the rest."
+        )
     if names is not None and hasattr(X, "columns"):
         probes = Probes(model, len(names), names)
         members = nested_estimators(model)
@@ -108,19 +155,22 @@ def _sample(model: Any, X: Data) -> tuple[Probes, Any]:
         if picks_by_name or probes.inputs.vocabularies:
             frame = as_table(X).iloc[:N_PROBES]
             answers(model, frame, ("predict", "transform"))  # it says best which column is absent
-            cells = frame[names].astype(object).to_numpy(na_value=np.nan, copy=True)
+            probes.text_columns |= _text_columns(frame[names], probes.inputs.chain)
+            raw_rows = frame[names].astype(object).to_numpy(na_value=np.nan, copy=True)
             for column, vocabulary in probes.inputs.vocabularies.items():
-                cells[frame[names[column]].isna().to_numpy(), column] = vocabulary.gap
-            return probes, cells
+                raw_rows[frame[names[column]].isna().to_numpy(), column] = vocabulary.gap
+            return probes, raw_rows
     rows = X.tocsr()[:N_PROBES] if sp.issparse(X) else X[:N_PROBES]
-    if not sp.issparse(rows) and any(isinstance(cell, str) for cell in np.array(rows, object).flat):
+    if not sp.issparse(rows) and any(
+        isinstance(entry, str) for entry in np.array(rows, object).flat
+    ):
         raise ValueError(
             "ONNX cannot express text in the one matrix of numbers that this graph would take. "
             "Fit the model on a data frame and pass one as X: each column then has its own input."
         )
-    cells = dense_rows(check_array(rows, accept_sparse=True, ensure_all_finite=False))
-    answers(model, cells, ("predict", "transform"))  # the model says best what is wrong with X
-    return Probes(model, cells.shape[1]), cells.astype(float)
+    raw_rows = dense_rows(check_array(rows, accept_sparse=True, ensure_all_finite=False))
+    answers(model, raw_rows, ("predict", "transform"))  # the model says best what is wrong with X
+    return Probes(model, raw_rows.shape[1]), raw_rows.astype(float)
 
 
 def export(model: Any, X: Data) -> Any:
@@ -133,7 +183,9 @@ def export(model: Any, X: Data) -> Any:
     model = with_own_estimators(model)
     probes, sample = _sample(model, X)
     proto, methods, graph = _written(model, probes.as_input(sample), np.float32)
-    telling, typical = (probes.find(sample, is_typical)[1] for is_typical in (False, True))
+    rounding = rounding_after(probes.inputs.chain, Rounding())
+    telling = probes.find(sample, aims_at_edges=rounding.has_only_exact_jumps)[1]
+    typical = probes.find(sample, is_typical=True)[1]
     telling_rows, typical_rows = (
         probes.as_input(np.vstack([x, sample])) for x in (telling, typical)
     )
@@ -144,7 +196,7 @@ def export(model: Any, X: Data) -> Any:
 
     columns = _feed(probes.as_input(typical), np.float64).values()
     is_right = not graph.may_jump or all(survives_float32(x) for x in columns if x.dtype != object)
-    is_right &= not graph.confuses_values
+    is_right &= not graph.needs_float64
     try:
         check(np.float32)
     except DisagreementError:

@@ -13,6 +13,7 @@ import scipy.sparse as sp
 from onnx import helper, numpy_helper
 
 from ..._validation import as_dense
+from ..jumps import Rounding
 
 # One matrix, or one tensor of shape (n, 1) for each column. Numbers are float64.
 Rows: TypeAlias = str | list[str]
@@ -73,7 +74,8 @@ class Graph:
         self.text: set[str] = set()  # the tensors of strings
         self.models: list[Any] = []  # the estimators of fastsvm that have been written
         self.may_jump = False  # whether a step may have thresholds, which probes rarely meet
-        self.confuses_values = False  # whether two categories are the same number in `dtype`
+        self.needs_float64 = False  # whether float32 input may change a category or a bin
+        self.rounding = Rounding()  # of the rows that reach the model that is being written
         self._prefix, self._numbers, self._bytes = prefix, count(), 0
 
     def name(self, stem: str) -> str:

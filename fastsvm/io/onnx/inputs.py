@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from ..._model import inputs
 from ..._types import Array
 from ..codes import CodedInputs, Vocabulary
-from ..numerics import EDGE_ROUNDING, normal_quantile_series
+from ..numerics import normal_quantile_series
 from .foreign import through_skl2onnx
 from .graph import Graph, Rows
 from .values import expansion_values
@@ -62,7 +62,8 @@ def _computed(graph: Graph, X: str, step: inputs.InputStep) -> str:
     """Return the output of a step that takes a matrix of numbers."""
     match step:
         case inputs.Affine():
-            return graph("Mul", graph("Sub", X, step.centre), step.factor * np.ones(1))
+            product = graph("Mul", graph("Sub", X, step.centre), step.factor * np.ones(1))
+            return graph("Div", product, step.divisor * np.ones(1))
         case inputs.Clip():
             clipped = graph("Clip", X, float(step.low), float(step.high))
             return _keeping_gaps(graph, X, clipped)
@@ -131,7 +132,7 @@ def _looked_up(graph: Graph, X: str, tables: tuple[dict[Any, Any], ...], unknown
     columns = []
     for column, (table, otherwise) in enumerate(zip(tables, unknown, strict=True)):
         keys = np.array([*table], float)
-        graph.confuses_values |= len(np.unique(_rounded(graph, keys))) < len(np.unique(keys))
+        graph.needs_float64 |= len(np.unique(_rounded(graph, keys))) < len(np.unique(keys))
         is_key = _equal(graph, graph.take(X, [column]), keys)
         # The first match wins, and the added last column matches any value.
         matches = graph("Pad", graph.cast(is_key), [0, 0, 0, 1], 1.0)
@@ -147,14 +148,8 @@ def _knots_at(graph: Graph, knots: str, places: str, n_columns: int) -> str:
 
 
 def _count_knots(graph: Graph, X: str, knots: Array, inclusive: bool) -> str:
-    """Return, by bisection, how many of its column's knots lie below each value, or up to it.
-
-    A value that only rounding keeps from a knot counts as lying on it.
-    """
+    """Return, by bisection, how many of its column's knots lie below each value, or up to it."""
     graph.may_jump = True
-    sizes = np.abs(np.nan_to_num(knots, posinf=0.0)).max(axis=0)
-    of_input = graph("Mul", graph("Abs", X), float(np.finfo(graph.dtype).eps) / 2)
-    X = graph("Add" if inclusive else "Sub", X, graph("Add", of_input, EDGE_ROUNDING * sizes))
     n_bits, n_columns = len(knots).bit_length(), knots.shape[1]
     padding = np.full((2**n_bits - len(knots), n_columns), np.inf)
     flat = graph.constant(np.vstack([knots, padding]).ravel())
@@ -178,8 +173,12 @@ def _interpolated(graph: Graph, X: str, step: inputs.PiecewiseLinear) -> str:
     share = graph("Where", graph("Greater", high, low), 0.5, share)
     first, second = (graph("Gather", heights, place) for place in places)
     inside = graph("Add", first, graph("Mul", share, graph("Sub", second, first)))
-    above = graph("Where", graph("Equal", high, n_knots), heights[-1], inside)
-    return graph("Where", graph("Equal", low, 0), heights[0], above)
+    if step.reach:
+        is_first = graph("Less", graph("Sub", X, step.reach), step.knots[0])
+        is_last = graph("Greater", graph("Add", X, step.reach), step.knots[-1])
+    else:
+        is_first, is_last = graph("Equal", low, 0), graph("Equal", high, n_knots)
+    return graph("Where", is_first, heights[0], graph("Where", is_last, heights[-1], inside))
 
 
 def _normal_scores(graph: Graph, X: str, margin: float) -> str:

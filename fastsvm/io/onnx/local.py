@@ -142,17 +142,19 @@ def _cell_results(graph: Graph, X: str, part: Part, n_decisions: int) -> Results
     """Return a cell's answers for all the classes, each as a matrix of float64."""
     values = expansion_values(graph, X, part.model)
     results = head_results(graph, values, part)
-    if part.classes is None or part.probabilities is None:
+    if part.classes is None or part.probability_widening is None:
         return results
     if isinstance(part.head, Labels):
         is_predicted = graph.cast(results["predict"], bool)
         results["predict"] = graph.cast(results["predict"])
     else:
         winners = graph("Gather", part.classes[:, None], results["predict"])
-        is_predicted = graph("Equal", winners, np.arange(len(part.probabilities.base)))
+        is_predicted = graph("Equal", winners, np.arange(len(part.probability_widening.base)))
         results["predict"] = graph.cast(winners)
     if part.has_probabilities:
-        results["predict_proba"] = _widened(graph, results["predict_proba"], part.probabilities)
+        results["predict_proba"] = _widened(
+            graph, results["predict_proba"], part.probability_widening
+        )
     if part.pairs is not None:
         results["decision_function"] = _widened(graph, values, part.pairs)
     elif part.evidence is not None:

@@ -16,6 +16,7 @@ from ..._model.heads import Regression, Vote
 from ..._model.resolve import Resolved, resolve
 from ...estimators.pegasos import PegasosSVC
 from ..codes import all_steps, coded, predicts
+from ..jumps import rounding_after
 from ..parts import parts_of
 from .foreign import through_skl2onnx
 from .graph import Graph, Results, Rows
@@ -32,7 +33,18 @@ def write(graph: Graph, X: Rows, model: Any) -> Results:
     """Add the nodes of any fitted model, and return its answers."""
     svm = resolve(model)
     graph.models += [x for x in (*svm.transformers, svm.estimator) if isinstance(x, Estimator)]
-    X = prepared(graph, X, coded(all_steps(svm), svm.n_features if isinstance(X, str) else len(X)))
+    inputs = coded(all_steps(svm), svm.n_features if isinstance(X, str) else len(X))
+    X, outer = prepared(graph, X, inputs), graph.rounding
+    # The members of an ensemble may have jumps of their own, which follow these steps.
+    graph.rounding = rounding_after(inputs.chain, outer)
+    graph.needs_float64 |= graph.rounding.needs_float64
+    results = _estimator_results(graph, X, svm)
+    graph.rounding = outer
+    return results
+
+
+def _estimator_results(graph: Graph, X: Rows, svm: Resolved) -> Results:
+    """Return the answers of the innermost estimator, for rows that have passed the input steps."""
     if not predicts(svm.estimator):
         return {"transform": graph.matrix(X)}
     if svm.model is not None or svm.local is not None:

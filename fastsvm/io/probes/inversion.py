@@ -17,7 +17,7 @@ from .expansions import expansion_probes, repeated, weighed_alike
 
 # Added to scaled probes, so that rounding in a scaler does not turn a zero negative.
 _ABOVE_ZERO = 1e-8
-# Marks a cell for which no later step has asked for a value.
+# Marks an entry for which no later step has asked for a value.
 FREE = np.inf
 
 
@@ -30,6 +30,7 @@ class Inversion:
     has_gaps: bool
     has_unknown_words: bool
     random: np.random.Generator
+    aims_at_edges: bool = False  # whether some values should lie on the edges of bins
 
     def rows(self, step: inputs.InputStep, wanted: Array | None, width: int) -> Array:
         """Return `width` columns of input. With nothing wanted, each step suggests its own."""
@@ -46,7 +47,8 @@ class Inversion:
                 free[:, step.columns] = wanted
             case inputs.Affine():
                 factor = np.where(step.factor == 0, 1.0, step.factor)
-                return np.asarray(step.centre + (chosen + _ABOVE_ZERO) / factor)
+                scaled = chosen if self.aims_at_edges else chosen + _ABOVE_ZERO
+                return np.asarray(step.centre + scaled * step.divisor / factor)
             case inputs.Clip():  # some values go beyond the range
                 return np.asarray(chosen + (step.high - step.low) * self._some(free.shape))
             case inputs.Impute() | inputs.IsMissing():
@@ -64,7 +66,11 @@ class Inversion:
                 edges = np.ma.masked_invalid(step.edges)
                 low, high = edges.min(axis=0).filled(0.0), edges.max(axis=0).filled(0.0)
                 margin = np.where(high > low, high - low, 1.0) / 2
-                return np.asarray(random.uniform(low - margin, high + margin, free.shape))
+                anywhere = random.uniform(low - margin, high + margin, free.shape)
+                places = random.integers(len(step.edges), size=free.shape)
+                on_edges = np.take_along_axis(step.edges, places, axis=0)
+                is_on_edge = np.isfinite(on_edges) & (random.random(free.shape) < 0.5)
+                return np.where(self.aims_at_edges & is_on_edge, on_edges, anywhere)
             case inputs.OneHot():
                 blocks = np.split(chosen, np.cumsum(step.widths)[:-1], axis=1)
                 # The added last column belongs to the place −1, which sets no indicator.
@@ -94,7 +100,7 @@ class Inversion:
         return free
 
     def _some(self, shape: tuple[int, ...]) -> Any:
-        """Return a mask that holds a cell of about every fifth row."""
+        """Return a mask that holds an entry of about every fifth row."""
         return self.random.random(shape) < 0.2 / shape[1]
 
     def _through_chain(self, steps: Any, wanted: Array, width: int) -> Array:
@@ -106,7 +112,7 @@ class Inversion:
         return self.rows(first, later, width)
 
     def _through_branches(self, step: inputs.Branches, wanted: Array, rows: Array) -> Array:
-        """Return rows in which each cell is chosen by the first branch that reads it."""
+        """Return rows in which each entry is chosen by the first branch that reads it."""
         for branch in step.branches:
             own = None
             if wanted.size:

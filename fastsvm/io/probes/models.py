@@ -32,20 +32,20 @@ from .inversion import FREE, Inversion
 _LARGEST_CODE = 2**24
 
 
-def _rescaled(cells: Any, random: np.random.Generator, is_typical: bool) -> Any:
+def _rescaled(raw_rows: Any, random: np.random.Generator, is_typical: bool) -> Any:
     """Return variations of a sample, for the columns of which the model says nothing.
 
     Small whole numbers may be codes, and stay. A step may also need the signs of the others.
     """
 
-    def is_measured(cell: Any) -> bool:
-        is_number = isinstance(cell, int | float) and math.isfinite(cell)
-        return is_number and (cell % 1 > 0 or abs(cell) > _LARGEST_CODE)
+    def is_measured(entry: Any) -> bool:
+        is_number = isinstance(entry, int | float) and math.isfinite(entry)
+        return is_number and (entry % 1 > 0 or abs(entry) > _LARGEST_CODE)
 
-    result = cells.astype(object)
+    result = raw_rows.astype(object)
     varies = np.frompyfunc(is_measured, 1, 1)(result).astype(bool)
     numbers = np.where(varies, result, 0.0).astype(float)
-    scaled = numbers * np.exp(random.normal(size=cells.shape) / 4)
+    scaled = numbers * np.exp(random.normal(size=raw_rows.shape) / 4)
     result[varies] = (moved(numbers, scaled - numbers) if is_typical else scaled)[varies]
     return result
 
@@ -72,23 +72,24 @@ def _representative(model: Any) -> Resolved:
 class Probes:
     """Makes probes for one fitted model, which takes `width` columns.
 
-    Rows come in two forms: as `codes`, which are numbers, and as `cells`, which hold the words.
+    Rows come in two forms: coded rows hold only numbers, and raw rows hold the words.
     """
 
     def __init__(self, model: Any, width: int, names: Any = None) -> None:
         self.model, self.width, self.names = model, width, names
         self._svm = _representative(model)
         self.inputs: CodedInputs = coded(all_steps(self._svm), width)
+        self.text_columns = set(self.inputs.vocabularies)
 
-    def as_input(self, cells: Any) -> Data:
-        """Return cells as the model takes them: as a data frame, if its columns have `names`."""
-        if sp.issparse(cells) or (self.names is None and cells.dtype != object):
-            return cells
+    def as_input(self, raw_rows: Any) -> Data:
+        """Return raw rows as the model takes them: as a data frame, if its columns have `names`."""
+        if sp.issparse(raw_rows) or (self.names is None and raw_rows.dtype != object):
+            return raw_rows
         columns = [
             column
-            if place in self.inputs.vocabularies or any(isinstance(x, str) for x in column)
+            if place in self.text_columns or any(isinstance(x, str) for x in column)
             else column.astype(float)
-            for place, column in enumerate(cells.T)
+            for place, column in enumerate(raw_rows.T)
         ]
         if self.names is None:
             return np.column_stack(columns)
@@ -99,22 +100,28 @@ class Probes:
         series = (pd.Series(column, dtype=column.dtype) for column in columns)
         return pd.DataFrame(dict(zip(self.names, series, strict=True)))
 
-    def find(self, sample: Any = None, is_typical: bool = False) -> tuple[Matrix, Any]:
-        """Return the codes and the cells of probes that the model accepts.
+    def find(
+        self, sample: Any = None, is_typical: bool = False, aims_at_edges: bool = False
+    ) -> tuple[Matrix, Any]:
+        """Return probes that the model accepts, as coded rows and as raw rows.
 
         They show every part of the model or, if `is_typical`, they are spread like real data.
-        A `sample` of cells supplies the columns of which the model says nothing.
+        A `sample` of raw rows supplies the columns of which the model says nothing.
+        `aims_at_edges` puts values on the edges of bins, which only exact arithmetic can follow.
         """
         for has_gaps, has_unknown_words in product([True, False], repeat=2):
             random = np.random.default_rng(0)
-            inversion = Inversion(0, is_typical, has_gaps, has_unknown_words, random)
-            codes, cells = self._attempt(inversion, sample)
+            inversion = Inversion(0, is_typical, has_gaps, has_unknown_words, random, aims_at_edges)
+            coded_rows, raw_rows = self._attempt(inversion, sample)
             with warnings.catch_warnings(), suppress(ValueError):
                 warnings.simplefilter("ignore")
                 answer = self.model.predict if predicts(self.model) else self.model.transform
-                answer(self.as_input(cells))
-                return codes, cells
-        return codes, cells if sample is None else repeated(sample, cells.shape[0])
+                answer(self.as_input(raw_rows))
+                return coded_rows, raw_rows
+        # The model accepted none of them. The sample stands in, or else the caller meets the error.
+        if sample is not None:
+            raw_rows = repeated(sample, raw_rows.shape[0])
+        return coded_rows, raw_rows
 
     def _attempt(self, inversion: Inversion, sample: Any) -> tuple[Matrix, Any]:
         chain, random = self.inputs.chain, inversion.random
@@ -127,20 +134,20 @@ class Probes:
         model = self._svm.model
         if inversion.is_typical and wanted is not None and isinstance(model, LinearModel):
             wanted = typical_linear_rows(model, wanted, self._prepared(sample, count))
-        codes = inversion.rows(chain, wanted, self.width)
-        is_free = codes == FREE
-        codes = np.where(is_free, random.random(codes.shape), codes)
+        coded_rows = inversion.rows(chain, wanted, self.width)
+        is_free = coded_rows == FREE
+        coded_rows = np.where(is_free, random.random(coded_rows.shape), coded_rows)
         has_text = self.inputs.vocabularies or self.inputs.documents
-        cells = codes.astype(object) if has_text else codes
+        raw_rows = coded_rows.astype(object) if has_text else coded_rows
         for column, vocabulary in self.inputs.vocabularies.items():
-            codes[:, column] = np.trunc(codes[:, column])
-            cells[:, column] = vocabulary.words_of(codes[:, column])
+            coded_rows[:, column] = np.trunc(coded_rows[:, column])
+            raw_rows[:, column] = vocabulary.words_of(coded_rows[:, column])
         if sample is not None and is_free.any():
             varied = _rescaled(repeated(sample, count), random, inversion.is_typical)
-            cells = np.where(is_free, varied, cells)
+            raw_rows = np.where(is_free, varied, raw_rows)
         for column, words in self.inputs.documents.items():
-            cells[:, column] = [" ".join(random.choice(words, 4)) for _ in range(count)]
-        return codes, cells
+            raw_rows[:, column] = [" ".join(random.choice(words, 4)) for _ in range(count)]
+        return coded_rows, raw_rows
 
     def _prepared(self, sample: Any, count: int) -> Array:
         """Return the sample as the SVM sees it."""

@@ -58,7 +58,7 @@ def _nystroem_kernel(source: Any) -> dict[str, Any]:
     return {"name": name} | defaults | given
 
 
-def _import_fit(source: Any, model: Any) -> None:
+def _import_fit(source: Any, model: Any) -> Any:
     """Give fastsvm's estimator the fitted state of its equal."""
     features = Features(copy_of(source, "n_features_in_"), copy_of(source, "feature_names_in_"))
 
@@ -68,17 +68,18 @@ def _import_fit(source: Any, model: Any) -> None:
     if isinstance(model, KernelSVM):
         weights = fields("class_weight") if is_classifier(source) else {}
         origin = Imported(source=TARGET, **fields("n_iter"))
-        adopt(model, features, _kernel_model(source), origin, **weights)
-    elif isinstance(model, LinearSVM):
-        planes = LinearModel(**fields("coef", "intercept", "classes"))
-        adopt(model, features, planes, Imported(source=TARGET, n_iter=int(source.n_iter_)))
-    elif isinstance(model, RBFSampler):
+        return adopt(model, features, _kernel_model(source), origin, **weights)
+    if isinstance(model, LinearSVM):
+        linear = LinearModel(**fields("coef", "intercept", "classes"))
+        return adopt(model, features, linear, Imported(source=TARGET, n_iter=int(source.n_iter_)))
+    if isinstance(model, RBFSampler):
         waves = fields("random_weights", "random_offset")
-        model._fitted = FourierFeatures(features=features, gamma=source._gamma, **waves)
-    elif isinstance(model, Nystroem):
+        fitted = FourierFeatures(features=features, gamma=source._gamma, **waves)
+        return model._with(_fitted=fitted)
+    if isinstance(model, Nystroem):
         # Its features are ours in another basis, which the step after it has been fitted to.
         projection = np.array(source.normalization_.T, dtype=np.float64)
-        model._fitted = Landmarks(
+        landmarks = Landmarks(
             features=features,
             kernel=Kernel(**_nystroem_kernel(source)),
             components=as_matrix(source.components_.copy()),
@@ -86,9 +87,9 @@ def _import_fit(source: Any, model: Any) -> None:
             projection=projection,
             **fields("component_indices"),
         )
-    else:
-        means = source.K_fit_rows_.copy()
-        model._fitted = Centre(features=features, means=means, mean=source.K_fit_all_)
+        return model._with(_fitted=landmarks)
+    centre = Centre(features=features, means=source.K_fit_rows_.copy(), mean=source.K_fit_all_)
+    return model._with(_fitted=centre)
 
 
 def _imported(source: Any) -> Any:
@@ -103,7 +104,7 @@ def _imported(source: Any) -> Any:
         kernel = _nystroem_kernel(source)
         model.set_params(kernel=kernel["name"], degree=kernel["degree"], coef0=kernel["coef0"])
     if is_fitted(source):
-        _import_fit(source, model)
+        model = _import_fit(source, model)
         require_equal("fastsvm", model, source)
     return model
 
