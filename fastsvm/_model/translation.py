@@ -16,7 +16,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.pipeline import FeatureUnion, Pipeline
 
-from .._types import Indices
+from .._types import Array, Indices
 from ..kernels.approximations import Nystroem, RBFSampler
 from ..kernels.centring import KernelCenterer
 from .inputs import (
@@ -145,11 +145,21 @@ def _quantile_scaler(scaler: Any) -> InputStep:
     return Chain((shares, NormalScores(_LEAST_SHARE)))
 
 
+def _before_float32(edges: Array) -> Array:
+    """Return for each edge the least float64 that reaches it when it is rounded to float32."""
+    nearest = edges.astype(np.float32)
+    above = np.where(nearest < edges, np.nextafter(nearest, np.float32(np.inf)), nearest)
+    halfway = (above.astype(float) + np.nextafter(above, np.float32(-np.inf))) / 2
+    return np.where(halfway.astype(np.float32) < above, np.nextafter(halfway, np.inf), halfway)
+
+
 def _discretizer(discretizer: Any) -> InputStep:
     counts = discretizer.n_bins_.tolist()
     edges = np.full((max(counts), len(counts)), np.inf)
     for column, own in enumerate(discretizer.bin_edges_):
         edges[: len(own) - 2, column] = own[1:-1]
+    if discretizer.dtype == np.float32:  # it rounds its input to that type
+        edges = _before_float32(edges)
     extremes = np.array([own[[0, -1]] for own in discretizer.bin_edges_], float)
     bins = Bins(edges, extremes, are_training_values=discretizer.strategy == "quantile")
     if discretizer.encode == "ordinal":

@@ -16,7 +16,8 @@ from .._types import Array
 _SAME_KNOT = 1e-12
 _IN_FLOAT32 = (
     "An export cannot express bins, quantiles or categories that depend on float32 rounding: rows "
-    "lie on their edges, and an export computes in float64. Fit the model on X.astype(float)."
+    "lie on their edges, and an export computes in float64. Fit the model on X.astype(float), "
+    "with no step that converts to float32."
 )
 _AFTER_FORMULA = (
     "An export cannot express bins, repeated quantiles or categories after a projection or another "
@@ -71,9 +72,7 @@ def rounding_after(step: inputs.InputStep, before: Rounding) -> Rounding:
         case inputs.IsMissing() | inputs.CountWords():
             return _restarted(before)
         case inputs.OneHot() | inputs.Ordinal():
-            # An unknown step before an encoder hands on categories, and not rounded numbers.
-            may_round = not isinstance(before.inexact_step, inputs.Opaque)
-            return _restarted(_at_jumps(before, np.zeros(0), are_training_values=may_round))
+            return _restarted(_at_categories(step, before))
         case inputs.Bins():
             before = replace(before, is_float32=before.is_float32 or _in_float32(step.extremes))
             return _restarted(_at_jumps(before, step.edges, step.are_training_values))
@@ -110,6 +109,17 @@ def _at_jumps(before: Rounding, edges: Array, are_training_values: bool) -> Roun
     )
 
 
+def _at_categories(step: inputs.OneHot | inputs.Ordinal, before: Rounding) -> Rounding:
+    """Return the rounding with an encoder's categories taken into account, or raise."""
+    # An unknown step before an encoder hands on categories, and not rounded numbers.
+    may_round = not isinstance(before.inexact_step, inputs.Opaque)
+    if before.is_computed and may_round:
+        tables = step.places if isinstance(step, inputs.OneHot) else step.codes
+        categories = np.array([key for table in tables for key in table], float)
+        before = replace(before, is_float32=before.is_float32 or _in_float32(categories))
+    return _at_jumps(before, np.zeros(0), are_training_values=may_round)
+
+
 def _at_knots(step: inputs.PiecewiseLinear, before: Rounding) -> Rounding:
     """Return the rounding with the jumps at repeated knots taken into account, or raise."""
     knots, ends = step.knots, step.knots[[0, -1]]
@@ -134,12 +144,12 @@ def _fit_float32(values: Array) -> bool:
     return np.array_equal(values.astype(np.float32), values, equal_nan=True)
 
 
-def _in_float32(extremes: Array) -> bool:
-    """Return whether the least and greatest training values show that the fit was in float32.
+def _in_float32(values: Array) -> bool:
+    """Return whether these training values show that the fit was in float32.
 
     scikit-learn does not record that. But float64 data fits float32 only if it is as round as
     whole numbers or quarters are.
     """
-    finite = extremes[np.isfinite(extremes)].astype(float)
+    finite = values[np.isfinite(values)].astype(float)
     is_round = (finite % 2**-8 == 0) | (np.frexp(finite)[0] % 2**-12 == 0)
     return _fit_float32(finite) and not is_round.all()
