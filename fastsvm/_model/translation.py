@@ -150,7 +150,8 @@ def _before_float32(edges: Array) -> Array:
     nearest = edges.astype(np.float32)
     above = np.where(nearest < edges, np.nextafter(nearest, np.float32(np.inf)), nearest)
     halfway = (above.astype(float) + np.nextafter(above, np.float32(-np.inf))) / 2
-    return np.where(halfway.astype(np.float32) < above, np.nextafter(halfway, np.inf), halfway)
+    rounds_down = halfway.astype(np.float32) < above
+    return np.asarray(np.where(rounds_down, np.nextafter(halfway, np.inf), halfway))
 
 
 def _discretizer(discretizer: Any) -> InputStep:

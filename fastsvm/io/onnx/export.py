@@ -168,8 +168,10 @@ def _sample(model: Any, X: Data) -> tuple[Probes, Any]:
             "ONNX cannot express text in the one matrix of numbers that this graph would take. "
             "Fit the model on a data frame and pass one as X: each column then has its own input."
         )
-    raw_rows = dense_rows(check_array(rows, accept_sparse=True, ensure_all_finite=False))
-    answers(model, raw_rows, ("predict", "transform"))  # the model says best what is wrong with X
+    checked = check_array(rows, accept_sparse=True, ensure_all_finite=False)
+    raw_rows = dense_rows(checked)
+    # The model says best what is wrong with X. It gets X's own type, which may decide a category.
+    answers(model, raw_rows.astype(checked.dtype), ("predict", "transform"))
     return Probes(model, raw_rows.shape[1]), raw_rows.astype(float)
 
 
