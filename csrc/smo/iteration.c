@@ -142,7 +142,7 @@ static int neighbourhood_size(const fsvm_iteration *it)
     if (it->phase == FSVM_PHASE_ACTIVE_SET || fsvm_points_are_precomputed(points) ||
         fsvm_expression_uses_products(points->kernel))
         return 0;
-    return fsvm_policy_neighbourhood_size(it->n_free, points->locality != NULL,
+    return fsvm_policy_neighbourhood_size(it->state->x.size, it->n_free, points->locality != NULL,
                                           it->state->solution->iterations, it->count);
 }
 

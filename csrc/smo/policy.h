@@ -40,6 +40,9 @@ enum {
     /* Pair updates for each free variable that show strong coupling between neighbours, as at a
      * large C and gamma. Ordinary fits end before that. */
     COUPLED_UPDATES = 10,
+    /* With more variables than this for each free one, most of those updates went to variables that
+     * are now at a bound, and show no coupling. */
+    MOST_VARIABLES_PER_FREE = 16,
     VIOLATOR_PERIOD = 5, /* outer iterations, of which one still takes the worst violators */
     MULTIPLIER_SAMPLE = 4096,
     LEAST_NEIGHBOURHOOD = 512,
@@ -57,11 +60,14 @@ static const double CANDIDATE_MARGIN = 0.05;
 
 /* The size of the neighbourhood for this outer iteration, or 0 if it takes the worst violators.
  * Where tiles can be skipped, a neighbourhood is the cheaper from the start. */
-static inline int fsvm_policy_neighbourhood_size(fsvm_index n_free, int has_locality,
-                                                 fsvm_index updates, fsvm_index iteration)
+static inline int fsvm_policy_neighbourhood_size(fsvm_index n_variables, fsvm_index n_free,
+                                                 int has_locality, fsvm_index updates,
+                                                 fsvm_index iteration)
 {
+    const int is_coupled =
+        updates >= COUPLED_UPDATES * n_free && n_variables <= MOST_VARIABLES_PER_FREE * n_free;
     if (n_free < 2 * LEAST_NEIGHBOURHOOD || iteration % VIOLATOR_PERIOD == 0 ||
-        (!has_locality && updates < COUPLED_UPDATES * n_free))
+        !(has_locality || is_coupled))
         return 0;
     return n_free < 4 * LARGEST_NEIGHBOURHOOD ? LEAST_NEIGHBOURHOOD : LARGEST_NEIGHBOURHOOD;
 }

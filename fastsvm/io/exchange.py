@@ -17,6 +17,7 @@ from .._types import Array, Indices, Matrix
 from .._validation import Features, as_dense, as_matrix, sparse_output
 from ..estimators.probability import wants_probability
 from ..kernels.algebra import LINEAR, Kernel
+from ..table.search_units import point_in_target_units
 from .archive import check_model
 
 # A share of the decision values, well below what the solver's tolerance leaves open.
@@ -127,7 +128,8 @@ def in_target_units(svm: Resolved, target: str) -> Any:
     scaled = {name: scale * x for name in fields if (x := getattr(model, name)) is not None}
     result = with_model(svm, replace(model, intercept=centre + scale * model.intercept, **scaled))
     given = {name: x for name, x in result.get_params().items() if name in ("C", "epsilon")}
-    return result.set_params(**{name: scale * np.ravel(x).item() for name, x in given.items()})
+    point = {name: np.ravel(x).item() for name, x in given.items()}
+    return result.set_params(**point_in_target_units(result, point, scale))
 
 
 def exported_model(svm: Resolved, target: str) -> KernelModel:

@@ -206,12 +206,13 @@ static void cells_have_a_useful_size_and_are_kept_if_mostly_bounded(void)
 
 static void neighbourhoods_wait_for_many_free_variables_that_move_often(void)
 {
-    CHECK(fsvm_policy_neighbourhood_size(2000, 0, 100000, 1) == LEAST_NEIGHBOURHOOD);
-    CHECK(fsvm_policy_neighbourhood_size(9000, 0, 100000, 1) == LARGEST_NEIGHBOURHOOD);
-    CHECK(fsvm_policy_neighbourhood_size(2000, 0, 100000, VIOLATOR_PERIOD) == 0);
-    CHECK(fsvm_policy_neighbourhood_size(2000, 0, 4000, 1) == 0);
-    CHECK(fsvm_policy_neighbourhood_size(2000, 1, 4000, 1) == LEAST_NEIGHBOURHOOD);
-    CHECK(fsvm_policy_neighbourhood_size(LEAST_NEIGHBOURHOOD, 1, 100000, 1) == 0);
+    CHECK(fsvm_policy_neighbourhood_size(20000, 2000, 0, 100000, 1) == LEAST_NEIGHBOURHOOD);
+    CHECK(fsvm_policy_neighbourhood_size(20000, 9000, 0, 100000, 1) == LARGEST_NEIGHBOURHOOD);
+    CHECK(fsvm_policy_neighbourhood_size(20000, 2000, 0, 100000, VIOLATOR_PERIOD) == 0);
+    CHECK(fsvm_policy_neighbourhood_size(90000, 2000, 0, 100000, 1) == 0);
+    CHECK(fsvm_policy_neighbourhood_size(20000, 2000, 0, 4000, 1) == 0);
+    CHECK(fsvm_policy_neighbourhood_size(20000, 2000, 1, 4000, 1) == LEAST_NEIGHBOURHOOD);
+    CHECK(fsvm_policy_neighbourhood_size(20000, LEAST_NEIGHBOURHOOD, 1, 100000, 1) == 0);
 }
 
 int main(void)
