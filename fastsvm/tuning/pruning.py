@@ -120,6 +120,21 @@ class _Search:
             best = max(best, peak, key=lambda peak: _score(peak.trial))
         return best
 
+    def _interpolates_below(self, gamma: Any, C: Any) -> bool:
+        """Return whether a lost trial at a smaller γ and at most this C has no variable at a bound.
+
+        That kernel already fits every row, so no pattern is too fine for it.
+        """
+        best = max(self.trials.values(), key=_score)
+        return any(
+            not trial.at_bound
+            and _has_lost(trial, best)
+            and trial.point["gamma"] in self._gammas[: self._gammas.index(gamma)]
+            and magnitude(trial.point["C"]) <= magnitude(C)
+            and trial.point.get("epsilon") == best.point.get("epsilon")
+            for trial in self.trials.values()
+        )
+
     def beyond_valley(self, best: _Peak, C: Any) -> _Peak | None:
         """Return a point that has not lost, among the values of γ above all those tried.
 
@@ -130,6 +145,8 @@ class _Search:
         untried = [*takewhile(lambda gamma: gamma not in tried, reversed(self._gammas))]
         walker, last = best.walker.fork(), best.trial
         for gamma in reversed(untried):
+            if self._interpolates_below(gamma, C):
+                break
             trial = self._visit(best.trial.point | {"C": C, "gamma": gamma}, walker, 1)
             if not _has_lost(trial, best.trial):
                 return _Peak(trial, walker)
