@@ -29,7 +29,8 @@ PARTS = ("svmguide1", "a9a", "digits", "logs", "logs-grid", "memory")
 HEADER = ("Case", "Search", "Points", "Seconds", "Speed-up", "Best", "CV score", "Test score")
 SKLEARN = PEERS["scikit-learn"]
 LOGS_TRAINING_ROWS = 1000
-SEARCH_FOLDS = {"shuffle": True, "random_state": 0}  # those of the searches' default
+CLASS_FOLDS = StratifiedKFold(shuffle=True, random_state=0)
+TARGET_FOLDS = KFold(shuffle=True, random_state=0)
 # MiB for two matrices of the memory case's rows, for one, and for none.
 BUDGETS = (600, 300, 50)
 
@@ -65,13 +66,11 @@ def logs(folder: Path | None) -> tuple[Data, Data]:
 
 def grid_by_scikit_learn(X: Matrix, y: Vector, threads: int) -> Any:
     grid = {"C": powers(-5, 15, 2), "gamma": powers(-15, 3, 2)}
-    return GridSearchCV(svm.SVC(), grid, cv=StratifiedKFold(**SEARCH_FOLDS), n_jobs=threads).fit(
-        X, y
-    )
+    return GridSearchCV(svm.SVC(), grid, cv=CLASS_FOLDS, n_jobs=threads).fit(X, y)
 
 
 def pooled_r2(point: dict[str, float], X: Matrix, y: Vector) -> float:
-    return float(r2_score(y, cross_val_predict(svm.SVR(**point), X, y, cv=KFold(**SEARCH_FOLDS))))
+    return float(r2_score(y, cross_val_predict(svm.SVR(**point), X, y, cv=TARGET_FOLDS)))
 
 
 @dataclass
@@ -110,11 +109,13 @@ def row(case: str, name: str, result: Any, seconds: float, speedup: str, test: A
 
 
 def race(case: str, args: Namespace) -> list[list[str]]:
+    pruned = partial(fastsvm.SVCCV, cv=CLASS_FOLDS)
+    fast = partial(fastsvm.SVRCV, search="fast", cv=TARGET_FOLDS)
     load, estimator, peer = {
-        "svmguide1": (svmguide1, fastsvm.SVCCV, grid_by_scikit_learn),
-        "a9a": (a9a, fastsvm.SVCCV, grid_by_scikit_learn),
-        "digits": (digits, fastsvm.SVCCV, grid_by_scikit_learn),
-        "logs": (logs, partial(fastsvm.SVRCV, search="fast"), fast_by_scikit_learn),
+        "svmguide1": (svmguide1, pruned, grid_by_scikit_learn),
+        "a9a": (a9a, pruned, grid_by_scikit_learn),
+        "digits": (digits, pruned, grid_by_scikit_learn),
+        "logs": (logs, fast, fast_by_scikit_learn),
     }[case]
     (X, y), test = load(args.data)
     X, y = X[: args.rows], y[: args.rows]
@@ -132,7 +133,7 @@ def race(case: str, args: Namespace) -> list[list[str]]:
 
 def full_grid(args: Namespace) -> list[str]:
     (X, y), test = logs(args.data)
-    model = fastsvm.SVRCV(search="grid", n_jobs=args.threads, verbose=True)
+    model = fastsvm.SVRCV(search="grid", cv=TARGET_FOLDS, n_jobs=args.threads, verbose=True)
     seconds = seconds_of(model.fit, X[: args.rows], y[: args.rows])
     return row("logs", "fastsvm, full grid", model, seconds, "", test)
 

@@ -98,7 +98,8 @@ class CrossValidator:
             )
         weight = formulation.sample_weight
         self._starts = FoldStarts(folds, len(weight), grams.settings.max_iter >= 0)
-        self._gammas = FoldGammas(grams.X, weight, folds, kernel_at)
+        tolerance = grams.settings.tol * float(np.min(self._formulation.problems.units))
+        self._gammas = FoldGammas(grams.X, weight, folds, kernel_at, tolerance)
 
     def fork(self, grams: Grams | None = None, job: Job | None = None) -> "CrossValidator":
         """Return a copy that goes on by itself from the present solutions."""

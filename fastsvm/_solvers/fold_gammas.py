@@ -14,12 +14,23 @@ from .folds import Folds
 
 # A variance that keeps less than this share of the whole's is computed afresh, for its digits.
 _LEAST_KEPT = 0.01
+# A relative change of γ moves decision values by about as much, relative to their size. So folds
+# share a γ if theirs agree to this share of the tolerance. Under leave-one-out, most of them do.
+_SHARE_OF_TOLERANCE = 1 / 4
 
 
 class FoldGammas:
+    """Groups folds by their γ. `tolerance` is the solver's, relative to the decision values."""
+
     def __init__(
-        self, X: Matrix, weight: Array, folds: Folds, kernel_at: Callable[[Any], Any]
+        self,
+        X: Matrix,
+        weight: Array,
+        folds: Folds,
+        kernel_at: Callable[[Any], Any],
+        tolerance: float,
     ) -> None:
+        self._resolution = _SHARE_OF_TOLERANCE * tolerance
         self._X, self._weight, self._folds, self._kernel_at = X, weight, folds, kernel_at
         self._known: dict[str, Array] = {}
 
@@ -32,9 +43,20 @@ class FoldGammas:
         if not isinstance(gamma, str):
             return [(gamma, numbers)]
         if gamma not in self._known:
-            self._known[gamma] = self._by_fold(gamma, job)
+            self._known[gamma] = self._merged(self._by_fold(gamma, job))
         gammas = self._known[gamma][numbers]
         return [(value, numbers[gammas == value]) for value in np.unique(gammas).tolist()]
+
+    def _merged(self, gammas: Array) -> Array:
+        """Return the values, with those that agree to the resolution replaced by their median."""
+        if not self._kernel_at(1.0).is_psd:  # any change may lead to another local optimum
+            return gammas
+        order = gammas.argsort()
+        bins = np.log(gammas[order]) // max(self._resolution, np.finfo(float).eps)
+        _, firsts, sizes = np.unique(bins, return_index=True, return_counts=True)
+        merged = np.empty_like(gammas)
+        merged[order] = gammas[order[firsts + sizes // 2]].repeat(sizes)
+        return merged
 
     def _by_fold(self, rule: str, job: Job) -> Array:
         name, gammas = self._kernel_at(1.0).program[0].name, np.full(len(self._folds), np.nan)
