@@ -27,14 +27,11 @@ def _candidates(estimator: Any, wanted: str) -> list[Any]:
     return [value for values in lists if np.iterable(values) for value in values]
 
 
-def _terms(kernels: list[Any]) -> list[Any]:
-    """Return the terms of those kernels that are built in."""
+def _possible_terms(estimator: Any) -> list[Any]:
+    """Return the terms of the built-in kernels that an estimator has, or that a search may try."""
+    kernels = _settings(estimator, "kernel") + _candidates(estimator, "kernel")
     named = [Kernel(name) for name in kernels if isinstance(name, str) and name in PARAMETERS]
     return [term for each in kernels + named if isinstance(each, Kernel) for term in terms_of(each)]
-
-
-def _possible_terms(estimator: Any) -> list[Any]:
-    return _terms(_settings(estimator, "kernel") + _candidates(estimator, "kernel"))
 
 
 def gamma_lengths(estimator: Any) -> set[int]:
@@ -49,8 +46,9 @@ def kernel_needs(estimator: Any) -> KernelNeeds:
     kernels = _settings(estimator, "kernel")
     if any(isinstance(kernel, str) and kernel == "precomputed" for kernel in kernels):
         return KernelNeeds([slice(None)], keeps_positions=True)
-    of_counts = [term for term in _terms(kernels) if term.measure in _MEASURES_OF_COUNTS]
-    chooses_columns = any(term.columns for term in _possible_terms(estimator))
+    terms = _possible_terms(estimator)
+    of_counts = [term for term in terms if term.measure in _MEASURES_OF_COUNTS]
+    chooses_columns = any(term.columns for term in terms)
     return KernelNeeds(
         [term.columns or slice(None) for term in of_counts],
         keeps_positions=chooses_columns or bool(gamma_lengths(estimator)),

@@ -320,3 +320,10 @@ def test_a_gamma_of_the_wrong_length_is_told_of_the_prepared_columns():
     table = pd.DataFrame(X).assign(kind=np.where(CODES, "a", "b"))
     with pytest.raises(ValueError, match=r"sees 5 prepared columns: first the 3 .*'kind': 2"):
         TableModel(SVC(gamma=[0.1] * 4)).fit(table, CODES)
+
+
+def test_counts_stay_unscaled_for_a_kernel_that_only_a_grid_names():
+    counts = np.random.default_rng(0).poisson(3, (40, 3)).astype(float)
+    search = GridSearchCV(fs.SVC(), {"kernel": ["chi2", "tanimoto"]}, error_score="raise")
+    model = TableModel(search).fit(counts, counts[:, 0] > 3)
+    assert (model.prepare(counts) == counts).all()
