@@ -39,6 +39,10 @@ class Fitted(Value):
 
     features: Features
 
+    def inner_estimator(self) -> Any:
+        """Return the fitted estimator that a search or a table holds, or else None."""
+        return None
+
     def without_record(self) -> "Fitted":
         """Return the value as it is stored by default, with only what prediction needs."""
         return self

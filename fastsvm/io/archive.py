@@ -64,7 +64,7 @@ def check_model(model: Any) -> None:
         return
     sizes: Sizes = {}
     fitted.check(sizes)
-    inner = getattr(fitted, "best_estimator", None) or getattr(fitted, "estimator", None)
+    inner = fitted.inner_estimator()
     if inner is None:
         require(("classes" in sizes) == is_classifier(model), "its classes do not fit its kind")
     else:

@@ -44,6 +44,9 @@ class FittedTable(Fitted):
     def regresses(self) -> bool:
         return bool(is_regressor(self.estimator))
 
+    def inner_estimator(self) -> Any:
+        return self.estimator
+
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
         columns, categories = self.preparation.columns, self.preparation.categories

@@ -58,6 +58,9 @@ class FittedSearch(Fitted):
     errors: Annotated[Any, floats("held-out rows", "outputs")] = None
     error_weights: Annotated[Any, floats("held-out rows", "outputs")] = None
 
+    def inner_estimator(self) -> Any:
+        return self.best_estimator
+
     def without_record(self) -> "FittedSearch":
         table = self.cv_results
         if self.has_small_folds:
