@@ -31,17 +31,19 @@ static fsvm_status solve_fold(calibration *c, fsvm_index fold, fsvm_team team, f
 {
     const fsvm_dual *whole = &c->whole.problem;
     const fsvm_index size = whole->size;
-    double *lower = fsvm_arena_take(arena, 4 * size, sizeof *lower);
+    double *lower = fsvm_arena_take(arena, 5 * size, sizeof *lower);
     FSVM_TRY(arena->status);
-    double *upper = lower + size;
+    double *upper = lower + size, *ridge = upper + 3 * size;
     fsvm_binary part = c->whole;
     part.problem.lower = lower;
     part.problem.upper = upper;
+    part.problem.ridge = whole->ridge ? ridge : NULL;
     part.solution = (fsvm_solution){.beta = upper + size, .residual = upper + 2 * size};
     part.solution.known_beta = isfinite(part.known_drift) ? c->whole.solution.beta : NULL;
     for (fsvm_index i = 0; i < size; i++) {
         lower[i] = c->folds[i] == fold ? 0 : whole->lower[i];
         upper[i] = c->folds[i] == fold ? 0 : whole->upper[i];
+        ridge[i] = c->folds[i] == fold || !whole->ridge ? 0 : whole->ridge[i];
         part.solution.beta[i] = c->whole.solution.beta[i];
         part.solution.residual[i] = c->whole.solution.residual[i];
     }
@@ -100,6 +102,7 @@ static fsvm_status calibrate(calibration *c, const fsvm_batch *batch, fsvm_pair 
                                   .target = signs,
                                   .lower = lower,
                                   .upper = upper,
+                                  .ridge = problem->ridge,
                                   .matrix = problem->matrix,
                                   .budget = INFINITY,
                                   .unit = 1,

@@ -11,6 +11,13 @@ enum { MOST_ITERATIONS = 10000 };
 /* The linear solvers resolve no violation below this share of the unit. */
 static const double LEAST_GOAL = 1e-10;
 
+static double cost_of(const fsvm_dual *problem, fsvm_index i)
+{
+    const int has_ridge = problem->ridge && problem->ridge[i] > 0;
+    return has_ridge ? 0.5 / problem->ridge[i]
+                     : fsvm_greater(problem->upper[i], -problem->lower[i]);
+}
+
 /* w = X'beta, with the mean error of the free rows as the bias. */
 static void follow_dual(const fsvm_primal *data, const fsvm_binary *binary, double *scratch,
                         double *w)
@@ -74,7 +81,7 @@ fsvm_status fsvm_primal_solve(const fsvm_primal *data, const fsvm_smo_settings *
     double *scratch = fsvm_arena_take(arena, fsvm_matrix_scratch_length(data->matrix), sizeof *w);
     FSVM_TRY(arena->status);
     for (fsvm_index i = 0; i < dual->size; i++)
-        cost[i] = fsvm_greater(dual->upper[i], -dual->lower[i]);
+        cost[i] = cost_of(dual, i);
     if (binary->weights)
         memcpy(w, binary->weights, (size_t)(n_features + 1) * sizeof *w);
     else
@@ -86,6 +93,7 @@ fsvm_status fsvm_primal_solve(const fsvm_primal *data, const fsvm_smo_settings *
                                          .cost = cost,
                                          .epsilon = dual->epsilon,
                                          .intercept_scale = INFINITY,
+                                         .squared = dual->ridge != NULL,
                                          .one_sided = dual->formulation == FSVM_C_SVC,
                                          .ordinary_error = INFINITY};
     patience = patience < 0 ? fsvm_max(MOST_ITERATIONS, settings->max_iter) : patience;

@@ -1,5 +1,6 @@
 #include "batch/problems.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -41,6 +42,22 @@ static void split_box(const fsvm_batch *batch, fsvm_pair pair, int is_positive, 
     parts[0] =
         batch->quantiles ? 1 - batch->quantiles[pair.variant] : is_regression || !is_positive;
     parts[1] = batch->quantiles ? batch->quantiles[pair.variant] : is_positive;
+}
+
+/* Trades each box for a ridge. At an infinite cost there is no loss, and so nothing to square. */
+static fsvm_status square_loss(fsvm_dual *problem, double *lower, double *upper, fsvm_arena *arena)
+{
+    double *ridge = fsvm_arena_take(arena, problem->size, sizeof *ridge);
+    FSVM_TRY(arena->status);
+    for (fsvm_index i = 0; i < problem->size; i++) {
+        const double cost = fsvm_greater(upper[i], -lower[i]);
+        ridge[i] = cost > 0 ? 0.5 / fsvm_greater(cost, DBL_MIN) : 0;
+        lower[i] = lower[i] < 0 ? -INFINITY : 0;
+        upper[i] = upper[i] > 0 ? INFINITY : 0;
+        if (ridge[i] > 0)
+            problem->ridge = ridge;
+    }
+    return FSVM_OK;
 }
 
 fsvm_status fsvm_batch_pose_part(const fsvm_batch *batch, fsvm_pair pair, const fsvm_index *places,
@@ -87,7 +104,7 @@ fsvm_status fsvm_batch_pose_part(const fsvm_batch *batch, fsvm_pair pair, const 
         binary->total = fsvm_lesser(batch->nu * sum / 2, fsvm_lesser(sides[0], sides[1]));
     for (fsvm_index i = 0; batch->formulation == FSVM_SVDD && i < size; i++)
         target[i] *= binary->total / 2;
-    return FSVM_OK;
+    return batch->squared ? square_loss(&binary->problem, lower, upper, arena) : FSVM_OK;
 }
 
 fsvm_status fsvm_batch_pose(const fsvm_batch *batch, fsvm_pair pair, double variance,

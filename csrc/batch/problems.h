@@ -24,6 +24,7 @@ typedef struct {
     const double *units, *epsilons; /* of each variant */
     const double *quantiles;        /* the same, but only FSVM_QUANTILE has them */
     double nu;
+    int squared;   /* whether the loss of a C-SVC or an epsilon-SVR is. The bounds are then costs */
     int normalize; /* whether the solution of a one-class model or a sphere is divided by its sum */
 
     /* n_variants x size, or NULL for no calibration: each row's fold or -1, and its weight. */

@@ -68,12 +68,26 @@ void fsvm_start_make_feasible(fsvm_binary *binary)
         remove_excess(problem, beta, -1, negative, total);
 }
 
+/* Under a squared loss there is no box to follow, so this is the multiple of the solution that has
+ * the best objective. products is K beta. */
+static double best_multiple(const fsvm_dual *problem, const double *beta, const double *products)
+{
+    double slope = 0, curvature = 0;
+    for (fsvm_index i = 0; i < problem->size; i++) {
+        slope += problem->target[i] * beta[i] - problem->epsilon * fabs(beta[i]);
+        curvature += beta[i] * (products[i] + problem->ridge[i] * beta[i]);
+    }
+    return slope > 0 && curvature > 0 ? slope / curvature : 1;
+}
+
 /* Variables at a bound tend to stay there, so a solution grows with its box. One with no errors is
  * better left as it is. products is NULL, or K beta. */
 static double best_growth(const fsvm_binary *binary, const double *products, double growth)
 {
     const fsvm_dual *problem = &binary->problem;
     const double *beta = binary->solution.beta;
+    if (problem->ridge && products && growth != 1)
+        return best_multiple(problem, beta, products);
     if (growth <= 1 || binary->total > 0)
         return growth;
     double support = 0, bounded = 0, slope = 0, quadratic = 0;

@@ -84,6 +84,10 @@ static fsvm_batch read_batch(fsvm_call *call, PyObject *object, fsvm_index n_row
     batch.epsilons = fsvm_call_vector(call, object, "epsilons", batch.n_variants);
     batch.nu = fsvm_call_number(call, object, "nu");
     batch.normalize = fsvm_call_number(call, object, "normalize") != 0;
+    batch.squared = fsvm_call_number(call, object, "squared") != 0;
+    fsvm_call_require(!batch.squared || batch.formulation == FSVM_C_SVC ||
+                          batch.formulation == FSVM_EPSILON_SVR,
+                      "Only C-SVC and epsilon-SVR have a squared loss.");
     read_folds(call, object, &batch);
     return batch;
 }
@@ -203,8 +207,9 @@ static PyObject *solve_batch(PyObject *module, PyObject *args)
     const fsvm_batch batch = read_batch(&call, problems, x.n_rows);
     require_distinct(&call, &batch, x.n_rows);
     const fsvm_smo_settings settings = read_settings(&call, settings_object);
-    fsvm_call_require(settings.solver == FSVM_BLOCK_SMO || batch.formulation == FSVM_C_SVC,
-                      "The textbook solvers solve only C-SVC.");
+    fsvm_call_require(settings.solver == FSVM_BLOCK_SMO ||
+                          (batch.formulation == FSVM_C_SVC && !batch.squared),
+                      "The textbook solvers solve only C-SVC, with the plain hinge.");
     fsvm_batch_solutions last;
     if (start_object != Py_None && !PyErr_Occurred()) {
         last = read_start(&call, start_object, &batch);

@@ -39,7 +39,7 @@ static int group_of(const basis *b, int side)
 
 static double score(const basis *b, variable m)
 {
-    return b->sub->residual[m.index] - m.side * b->sub->x.epsilon;
+    return b->sub->residual[m.index] - fsvm_variables_penalty_slope(&b->sub->x, m.index, m.side);
 }
 
 static const double *matrix_row(const basis *b, int i)
@@ -52,12 +52,18 @@ static double *factor_row(const basis *b, int k)
     return b->factor + (fsvm_index)k * (k + 3) / 2;
 }
 
+/* An entry of K + D. */
+static double hessian_entry(const basis *b, int i, int j)
+{
+    return matrix_row(b, i)[j] + (i == j ? fsvm_variables_ridge(&b->sub->x, i) : 0);
+}
+
 static double reduced_entry(const basis *b, variable p, variable q)
 {
-    const double *own = matrix_row(b, p.index);
-    const double *pivot = matrix_row(b, b->pivot[group_of(b, p.side)].index);
+    const int pivot = b->pivot[group_of(b, p.side)].index;
     const int other = b->pivot[group_of(b, q.side)].index;
-    return (own[q.index] - own[other]) - (pivot[q.index] - pivot[other]);
+    return (hessian_entry(b, p.index, q.index) - hessian_entry(b, p.index, other)) -
+           (hessian_entry(b, pivot, q.index) - hessian_entry(b, pivot, other));
 }
 
 /* The curvature along the entering variable's direction. Leaves its row of L in forward. */

@@ -102,7 +102,7 @@ static void find_multipliers(const fsvm_iterate *it, breakpoint *points, fsvm_ce
     }
 }
 
-/* Both gaps are sums of terms that are never negative, so they do not cancel as the difference of
+/* The gaps are sums of terms that are never negative, so they do not cancel as the difference of
  * the two objectives would. */
 
 /* The gap of a regression or a one-class model. An error within `rounding` of the tube counts as on
@@ -117,6 +117,24 @@ static double tube_gap(const fsvm_iterate *it, double rounding, const fsvm_certi
         const double size = fabs(x->beta[i]);
         gap += (excess > rounding ? cost : fsvm_lesser(cost, size)) * fsvm_greater(excess, 0) +
                out->epsilon * size - x->beta[i] * error;
+    }
+    return gap;
+}
+
+/* The gap under a squared loss, where a row's loss is its squared excess over 2 D. */
+static double squared_gap(const fsvm_iterate *it, double bias)
+{
+    const fsvm_variables *x = it->x;
+    double gap = 0;
+    for (fsvm_index i = 0; i < x->size; i++) {
+        if (x->ridge[i] == 0)
+            continue;
+        const double error = it->residual[i] - bias, size = fabs(x->beta[i]);
+        const int counts = (error > 0 ? x->upper[i] : x->lower[i]) != 0;
+        const double excess = counts ? fsvm_greater(fabs(error) - x->epsilon, 0) : 0;
+        const double mismatch = excess - x->ridge[i] * size;
+        gap += mismatch / x->ridge[i] * mismatch / 2 + size * (excess + x->epsilon) -
+               x->beta[i] * error;
     }
     return gap;
 }
@@ -172,7 +190,10 @@ static void certify(const fsvm_iterate *it, breakpoint *points, fsvm_certificate
             fsvm_greater(out->box_violation, fsvm_greater(beta - x->upper[i], x->lower[i] - beta));
     }
     find_multipliers(it, points, out);
-    if (fsvm_formulation_classifies(problem->formulation)) {
+    if (x->ridge) {
+        out->dual = linear - quadratic / 2 - fsvm_variables_total_penalty(x);
+        out->gap = squared_gap(it, out->bias);
+    } else if (fsvm_formulation_classifies(problem->formulation)) {
         const double margin = out->epsilon < 0 ? -out->epsilon : 1;
         out->dual = margin * norm - quadratic / 2;
         out->gap = hinge_gap(it, out->bias, margin, quadratic, points);

@@ -51,6 +51,8 @@ fsvm_status fsvm_iteration_init(fsvm_iteration *it, fsvm_smo_state *state, int c
     it->sub.x.beta = fsvm_arena_take(arena, capacity, sizeof(double));
     it->sub.x.lower = it->lower = fsvm_arena_take(arena, capacity, sizeof(double));
     it->sub.x.upper = it->upper = fsvm_arena_take(arena, capacity, sizeof(double));
+    if (state->x.ridge)
+        it->sub.x.ridge = it->ridge = fsvm_arena_take(arena, capacity, sizeof(double));
     FSVM_TRY(arena->status);
     return sample_kernel(it);
 }
@@ -179,6 +181,8 @@ static fsvm_status load_subproblem(fsvm_iteration *it)
         it->sub.x.beta[m] = x->beta[i];
         it->lower[m] = x->lower[i];
         it->upper[m] = x->upper[i];
+        if (x->ridge)
+            it->ridge[m] = x->ridge[i];
         it->sub.residual[m] = it->unshrunk.residual[it->unshrunk.position[i]];
     }
     it->sub.x.slack = x->slack;
@@ -256,11 +260,12 @@ static void move_variable(fsvm_iteration *it, fsvm_index i, double after)
     fsvm_smo_state *state = it->state;
     const double before = state->x.beta[i];
     it->squared_movement += square(after - it->origin[i]) - square(before - it->origin[i]);
-    state->objective -= state->x.epsilon * (fabs(after) - fabs(before));
     state->norm += fabs(after) - fabs(before);
     state->scaled_norm += (fabs(after) - fabs(before)) * fsvm_smo_state_error_scale(state, i);
     it->n_free -= fsvm_variables_is_free(&state->x, i);
+    const double penalty = fsvm_variables_penalty(&state->x, i);
     state->x.beta[i] = after;
+    state->objective -= fsvm_variables_penalty(&state->x, i) - penalty;
     it->n_free += fsvm_variables_is_free(&state->x, i);
     fsvm_shrinking_refresh(&it->unshrunk, &state->x, it->unshrunk.position[i]);
 }

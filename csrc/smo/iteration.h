@@ -21,7 +21,7 @@ typedef struct {
     fsvm_subproblem sub;
     int sub_capacity;
     fsvm_index *variables; /* of the subproblem, in the order of its matrix */
-    double *lower, *upper;
+    double *lower, *upper, *ridge;
     fsvm_move *moves;
 
     fsvm_index n_free;

@@ -70,6 +70,17 @@ static double *summed(const fsvm_merger *merger, const double *values, fsvm_inde
     return sums;
 }
 
+/* Copies add their costs, which are inverse to their ridges. */
+static double *merged_ridge(const fsvm_merger *merger, const fsvm_dual *problem, fsvm_arena *arena)
+{
+    double *ridge = fsvm_arena_take_zeroed(arena, merger->problem.size, sizeof *ridge);
+    for (fsvm_index i = 0; ridge && i < problem->size; i++) {
+        const double own = problem->ridge[i], before = ridge[merger->into[i]];
+        ridge[merger->into[i]] = before > 0 ? 1 / (1 / before + 1 / own) : own;
+    }
+    return ridge;
+}
+
 fsvm_status fsvm_merge(fsvm_merger *merger, const fsvm_dual *problem, const fsvm_solution *start,
                        const fsvm_index *unique_rows, const fsvm_locality *locality,
                        fsvm_arena *arena)
@@ -86,6 +97,8 @@ fsvm_status fsvm_merge(fsvm_merger *merger, const fsvm_dual *problem, const fsvm
     merger->problem.target = target;
     merger->problem.lower = summed(merger, problem->lower, problem->size, arena);
     merger->problem.upper = summed(merger, problem->upper, problem->size, arena);
+    if (problem->ridge)
+        merger->problem.ridge = merged_ridge(merger, problem, arena);
     merger->solution.beta = summed(merger, start->beta, problem->size, arena);
     if (start->known_beta)
         merger->solution.known_beta = summed(merger, start->known_beta, problem->size, arena);
@@ -128,7 +141,10 @@ void fsvm_merge_undo(const fsvm_merger *merger, const fsvm_dual *problem, fsvm_s
         const double total = merged->beta[m];
         const double bound = total > 0 ? problem->upper[i] : problem->lower[i];
         const int full = total == (total > 0 ? merger->problem.upper : merger->problem.lower)[m];
-        solution->beta[i] = full ? bound : take_part(&merger->remaining[m], bound, total);
+        if (problem->ridge && total != 0) /* the copies then have equal scores */
+            solution->beta[i] = total * (merger->problem.ridge[m] / problem->ridge[i]);
+        else
+            solution->beta[i] = full ? bound : take_part(&merger->remaining[m], bound, total);
         solution->residual[i] = merged->residual[m];
     }
 }

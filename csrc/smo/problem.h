@@ -1,10 +1,11 @@
 /* The dual problem that every kernel SVM reduces to, with one signed variable for each row:
  *
- *     minimise  f(b) = b'Kb / 2 - t'b + epsilon |b|_1   over   lower <= b <= upper,
+ *     minimise  f(b) = b'Kb / 2 - t'b + epsilon |b|_1 + b'Db / 2   over   lower <= b <= upper,
  *
  * keeping sum(b) as it is at the start. lower <= 0 <= upper, and a row with both at 0 is fixed. The
- * symbols correspond to those of Chang and Lin, "LIBSVM: a library for support vector machines"
- * (2011):
+ * diagonal D, the ridge, is 0 unless the loss is squared. A row of cost C then has the ridge
+ * 1 / (2C), and no bound but its sign. The symbols correspond to those of Chang and Lin, "LIBSVM: a
+ * library for support vector machines" (2011):
  *
  *     here                      C-SVC in LIBSVM
  *     b_i, or beta              y_i alpha_i
@@ -14,10 +15,10 @@
  *     max_up, min_low           m(alpha), M(alpha)
  *
  * A variable's up score is the rate at which f falls as it increases, and its low score is the rate
- * at which f grows as it decreases. Each is r_i - epsilon sign(b_i), where at b_i = 0 the sign is
- * that of the move. (i, j) is a violating pair if the up score of i in I_up exceeds the low score
- * of j in I_low. The largest excess, m - M, is the KKT violation (Keerthi et al., 2001), and the
- * solvers stop on it. */
+ * at which f grows as it decreases. Each is r_i - epsilon sign(b_i) - D_i b_i, where at b_i = 0 the
+ * sign is that of the move. (i, j) is a violating pair if the up score of i in I_up exceeds the low
+ * score of j in I_low. The largest excess, m - M, is the KKT violation (Keerthi et al., 2001), and
+ * the solvers stop on it. */
 #ifndef FSVM_SMO_PROBLEM_H
 #define FSVM_SMO_PROBLEM_H
 
@@ -51,6 +52,7 @@ typedef struct {
     fsvm_index size;
     const fsvm_index *rows; /* the point of each variable; no two are the same */
     const double *target, *lower, *upper;
+    const double *ridge;  /* NULL, or D: positive, but 0 for a fixed row */
     const double *matrix; /* NULL, or K for a problem that is small enough: see smo/small_qp.h */
     double epsilon, budget;
     double unit, resolution; /* tol is relative to these: see smo/termination.h */

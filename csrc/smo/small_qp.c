@@ -69,7 +69,7 @@ static void add_to_history(void *context, fsvm_index updates, double violation)
         const double *row = (const double *)o->sub->matrix + i * o->sub->stride;
         const double product = o->sub->table->sum->dot(row, x->beta, x->size);
         objective += x->beta[i] * (o->state->problem->target[i] - product / 2) -
-                     x->epsilon * fabs(x->beta[i]);
+                     fsvm_variables_penalty(x, i);
     }
     fsvm_history_record(&o->state->solution->history,
                         (fsvm_checkpoint){(double)(o->state->solution->iterations + updates),

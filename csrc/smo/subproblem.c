@@ -115,7 +115,22 @@ static double residual_of(const smo *s, const fsvm_variables *x, int i)
     const int side = fsvm_variables_side(x, i, direction), group = s->n_groups > 1 && side < 0;
     const void *scores = direction > 0 ? s->sub->up[group] : s->sub->low[group];
     return fsvm_real_get(s->precision, scores, i) * s->unit + s->midpoint[group] +
-           side * x->epsilon;
+           fsvm_variables_penalty_slope(x, i, side);
+}
+
+static double matrix_entry(const smo *s, int i, int j)
+{
+    return fsvm_real_get(s->precision, matrix_row(s, i), j);
+}
+
+/* The choice of a partner counts a ridge only up to the size of the kernel values. A row of tiny
+ * weight gains next to nothing by any step, and its violation would otherwise never be mended. */
+static void add_ridge_to_diagonal(const smo *s)
+{
+    const fsvm_subproblem *sub = s->sub;
+    for (int i = 0; i < sub->x.size; i++)
+        fsvm_real_set(s->precision, sub->diagonal, i,
+                      matrix_entry(s, i, i) + fsvm_lesser(sub->x.ridge[i], sub->magnitude));
 }
 
 static smo start_smo(fsvm_subproblem *sub, const fsvm_kkt_range *range, double relaxation)
@@ -139,6 +154,8 @@ static smo start_smo(fsvm_subproblem *sub, const fsvm_kkt_range *range, double r
     }
     for (int i = 0; i < sub->x.size; i++)
         set_scores(&s, i, sub->residual[i]);
+    if (sub->x.ridge)
+        add_ridge_to_diagonal(&s);
     return s;
 }
 
@@ -171,9 +188,11 @@ static pair next_pair(const smo *s, pair last, double step)
  * flat and nothing bounds it. */
 static double step_length(const smo *s, pair p, double room)
 {
-    const double own = fsvm_real_get(s->precision, s->sub->diagonal, p.i);
-    const double other = fsvm_real_get(s->precision, s->sub->diagonal, p.j);
-    const double curvature = own + other - 2 * fsvm_real_get(s->precision, matrix_row(s, p.i), p.j);
+    const fsvm_variables *x = &s->sub->x;
+    const double own = matrix_entry(s, p.i, p.i), other = matrix_entry(s, p.j, p.j);
+    const double ridge = fsvm_variables_ridge(x, p.i) + fsvm_variables_ridge(x, p.j);
+    /* Over-relaxation divides only K. */
+    const double curvature = own + other - 2 * matrix_entry(s, p.i, p.j) + s->relaxation * ridge;
     const double epsilon = s->precision == FSVM_DOUBLE ? DBL_EPSILON : FLT_EPSILON;
     const double rounding = epsilon * (fabs(own) + fabs(other));
     if (curvature > rounding)

@@ -127,7 +127,7 @@ fsvm_kkt_range fsvm_smo_termination_measure(fsvm_smo_state *state, const double 
     }
     state->norm = norm;
     state->scaled_norm = scaled_norm;
-    state->objective = twice_smooth_part / 2 - state->x.epsilon * norm;
+    state->objective = twice_smooth_part / 2 - fsvm_variables_total_penalty(&state->x);
     const fsvm_kkt_range range = fsvm_variables_measure(&state->x, residual);
     find_violator_scales(state, residual, &range);
     return range;

@@ -6,7 +6,7 @@ static const double LEAST_SLACK = 1e-12;
 fsvm_variables fsvm_variables_of(const fsvm_dual *problem, double *beta)
 {
     fsvm_variables x = {problem->size, beta, problem->lower, problem->upper, problem->epsilon,
-                        FSVM_ANY_PAIR, 0};
+                        FSVM_ANY_PAIR, 0,    problem->ridge};
     if (problem->formulation == FSVM_NU_SVC)
         x.coupling = FSVM_NORM_FIXED;
     if (problem->formulation == FSVM_NU_SVR) {
@@ -42,6 +42,14 @@ fsvm_index fsvm_variables_count_free(const fsvm_variables *x)
     for (fsvm_index i = 0; i < x->size; i++)
         count += fsvm_variables_is_free(x, i);
     return count;
+}
+
+double fsvm_variables_total_penalty(const fsvm_variables *x)
+{
+    double total = 0;
+    for (fsvm_index i = 0; i < x->size; i++)
+        total += fsvm_variables_penalty(x, i);
+    return total;
 }
 
 double fsvm_kkt_range_violation(const fsvm_kkt_range *range)

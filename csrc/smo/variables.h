@@ -22,7 +22,8 @@ typedef struct {
     const double *lower, *upper;
     double epsilon;
     fsvm_coupling coupling;
-    double slack; /* budget - |b|_1 under FSVM_NORM_BOUNDED, else 0 */
+    double slack;        /* budget - |b|_1 under FSVM_NORM_BOUNDED, else 0 */
+    const double *ridge; /* or NULL */
 } fsvm_variables;
 
 /* m and M of each group: the largest up score in I_up, and the smallest low score in I_low. */
@@ -34,6 +35,9 @@ typedef struct {
 fsvm_variables fsvm_variables_of(const fsvm_dual *problem, double *beta);
 fsvm_kkt_range fsvm_variables_measure(const fsvm_variables *x, const double *residual);
 fsvm_index fsvm_variables_count_free(const fsvm_variables *x);
+
+/* The sum of fsvm_variables_penalty over all the variables. */
+double fsvm_variables_total_penalty(const fsvm_variables *x);
 
 /* The largest m - M of any group. It may be negative at the optimum, and is NaN if a residual
  * is. */
@@ -52,6 +56,24 @@ static inline int fsvm_variables_is_free(const fsvm_variables *x, fsvm_index i)
     return (x->beta[i] != 0) & (x->lower[i] < x->beta[i]) & (x->beta[i] < x->upper[i]);
 }
 
+static inline double fsvm_variables_ridge(const fsvm_variables *x, fsvm_index i)
+{
+    return x->ridge ? x->ridge[i] : 0;
+}
+
+/* The part of f that this variable has to itself: epsilon |b_i| + D_i b_i^2 / 2. */
+static inline double fsvm_variables_penalty(const fsvm_variables *x, fsvm_index i)
+{
+    const double size = fabs(x->beta[i]);
+    return (x->epsilon + fsvm_variables_ridge(x, i) * size / 2) * size;
+}
+
+/* The slope of that part, on one side of 0. A score is the residual less this. */
+static inline double fsvm_variables_penalty_slope(const fsvm_variables *x, fsvm_index i, int side)
+{
+    return x->ridge ? side * x->epsilon + x->ridge[i] * x->beta[i] : side * x->epsilon;
+}
+
 /* +1 if a move in this direction takes place on the positive side of 0, else -1. */
 static inline int fsvm_variables_side(const fsvm_variables *x, fsvm_index i, int direction)
 {
@@ -59,10 +81,10 @@ static inline int fsvm_variables_side(const fsvm_variables *x, fsvm_index i, int
 }
 
 /* Looked up, because a branch on which set a variable is in would be mispredicted half the time. */
-static inline double fsvm_variables_offset(const fsvm_variables *x, int side, int is_in_set,
-                                           double excluded)
+static inline double fsvm_variables_offset(const fsvm_variables *x, fsvm_index i, int side,
+                                           int is_in_set, double excluded)
 {
-    const double offsets[] = {excluded, -side * x->epsilon};
+    const double offsets[] = {excluded, -fsvm_variables_penalty_slope(x, i, side)};
     return offsets[is_in_set];
 }
 
@@ -72,7 +94,7 @@ static inline double fsvm_variables_up_offset(const fsvm_variables *x, fsvm_inde
 {
     const int side = fsvm_variables_side(x, i, 1);
     const int in_group = (x->coupling == FSVM_ANY_PAIR) | (group == (side < 0));
-    return fsvm_variables_offset(x, side, in_group & (x->beta[i] < x->upper[i]), -FSVM_EXCLUDED);
+    return fsvm_variables_offset(x, i, side, in_group & (x->beta[i] < x->upper[i]), -FSVM_EXCLUDED);
 }
 
 /* The low score less the residual, or FSVM_EXCLUDED outside I_low. A pair on opposite sides of 0
@@ -82,7 +104,7 @@ static inline double fsvm_variables_low_offset(const fsvm_variables *x, fsvm_ind
     const int side = fsvm_variables_side(x, i, -1);
     const int in_group = (x->coupling == FSVM_ANY_PAIR) | (group == (side < 0)) |
                          ((x->coupling == FSVM_NORM_BOUNDED) & ((side > 0) | (x->slack > 0)));
-    return fsvm_variables_offset(x, side, in_group & (x->beta[i] > x->lower[i]), FSVM_EXCLUDED);
+    return fsvm_variables_offset(x, i, side, in_group & (x->beta[i] > x->lower[i]), FSVM_EXCLUDED);
 }
 
 /* Where a step must stop: at the bound, or at 0, where |b|_1 has a kink. */

@@ -70,6 +70,10 @@ class Formulation(NamedTuple):
             problems=replace(self.problems, bounds=boxes, epsilon=tubes), bounds=bounds
         )
 
+    def with_squared_loss(self) -> "Formulation":
+        """Return the formulation in which each row pays for the square of its loss."""
+        return self._replace(problems=replace(self.problems, squared=True))
+
     def with_pairs_as_variants(self) -> "Formulation":
         """Return a one-vs-one classification in which each pair of classes has all the rows.
 

@@ -31,6 +31,7 @@ class Problems:
     target: Array | None = None
     epsilon: Any = 0.0  # or one for each variant
     nu: float = 0.0
+    squared: bool = False  # whether the loss is. The bounds are then the rows' costs
     unit: Any = 1.0  # what the tolerance is relative to, or one for each variant
     quantiles: Array | None = None
     normalize: bool = False

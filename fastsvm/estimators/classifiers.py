@@ -28,6 +28,9 @@ class SVC(OneVsOneSVM):
     ----------
     C : float, default=1.0
         The price of an error. ``np.inf`` is the hard margin.
+    loss : {"hinge", "squared_hinge"}, default="hinge"
+        What a row pays for falling short of the margin: that distance, or its square. The square
+        ranks noisy and rare classes better, and makes more rows support vectors.
     kernel : str, Kernel or callable, default="rbf"
         "linear", "poly", "rbf", "sigmoid", "laplacian", "matern", "chi2", "cosine", "tanimoto",
         "precomputed", a :class:`Kernel`, or a function of two data sets that returns their matrix.
@@ -143,12 +146,14 @@ class SVC(OneVsOneSVM):
     """
 
     C: float = 1.0
+    loss: str = "hinge"
     solver: str = "auto"
     multi_class: str = "ovo"
 
     _rules: ClassVar[dict[str, Rule]] = {
         **OneVsOneSVM._rules,
         "C": POSITIVE_OR_INFINITE,
+        "loss": one_of("hinge", "squared_hinge"),
         "solver": one_of("auto", "platt", "gradient"),
         "multi_class": one_of("ovo", "ovr"),
     }
@@ -165,6 +170,11 @@ class SVC(OneVsOneSVM):
         return "block_smo" if self.solver == "auto" else self.solver
 
     def _classification(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
+        formulation = self._with_hinge(X, y, sample_weight)
+        return formulation if self.loss == "hinge" else formulation.with_squared_loss()
+
+    def _with_hinge(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
+        """Return the problems of the labels, the pairs or the classes, under the plain hinge."""
         if has_columns(y):
             return by_label(self, X, y, sample_weight)
         formulation = super()._classification(X, y, sample_weight)

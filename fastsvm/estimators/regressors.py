@@ -17,6 +17,7 @@ from .._parameters import (
     Rule,
     is_number,
     number,
+    one_of,
     sequence_of,
 )
 from .._solvers.formulation import Formulation
@@ -44,7 +45,7 @@ class KernelRegressor(RegressorMixin, KernelSVM):
         return np.array(value, dtype=float)
 
     def _regression(self, name: str, y: Array, weight: Data, **tube: Any) -> Formulation:
-        """Return the formulation of this name. `tube` has its ε, ν or quantiles."""
+        """Return the formulation of this name. `tube` has its ε, ν, quantiles or loss."""
         weight = check_sample_weight(weight, len(y))
         C = self._per_output("C", y)
         by_row = weight if is_number(C) else np.broadcast_to(weight[:, None], y.shape)
@@ -77,6 +78,9 @@ class SVR(MultiOutputMixin, KernelRegressor):
         The price of an error beyond ε. Several outputs may each have their own.
     epsilon : float or array-like, default=0.1
         Errors up to this size cost nothing. Several outputs may each have their own.
+    loss : {"epsilon_insensitive", "squared_epsilon_insensitive"}, default="epsilon_insensitive"
+        What a row pays for its error beyond ε: that excess, or its square. With ε = 0, the square
+        gives kernel ridge regression with a free intercept.
     kernel, degree, gamma, coef0, tol, shrinking, cache_size, verbose, max_iter
         As for :class:`SVC`.
     n_jobs, warm_start, max_time, history, check_psd
@@ -105,18 +109,19 @@ class SVR(MultiOutputMixin, KernelRegressor):
 
     C: Any = 1.0
     epsilon: Any = 0.1
+    loss: str = "epsilon_insensitive"
 
     _rules: ClassVar[dict[str, Rule]] = {
         **KernelRegressor._rules,
         "C": POSITIVE_OR_INFINITE | sequence_of(POSITIVE, "a list of floats, one an output"),
         "epsilon": NON_NEGATIVE | sequence_of(NON_NEGATIVE, "a list of such floats, one an output"),
+        "loss": one_of("epsilon_insensitive", "squared_epsilon_insensitive"),
     }
 
     def _formulate(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
         y = check_outputs(self, X, y)
-        return self._regression(
-            "epsilon_svr", y, sample_weight, epsilon=self._per_output("epsilon", y)
-        )
+        epsilon, squared = self._per_output("epsilon", y), self.loss != "epsilon_insensitive"
+        return self._regression("epsilon_svr", y, sample_weight, epsilon=epsilon, squared=squared)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

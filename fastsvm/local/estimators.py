@@ -151,7 +151,7 @@ class LocalSVC(ClassifierMixin, LocalSVM):
         As for :class:`SVC`.
     check_psd, solver, probability, class_weight, decision_function_shape, break_ties
         As for :class:`SVC`.
-    multi_class, random_state
+    loss, multi_class, random_state
         As for :class:`SVC`.
 
     Attributes
@@ -184,6 +184,7 @@ class LocalSVC(ClassifierMixin, LocalSVM):
     """
 
     _: KW_ONLY
+    loss: str = "hinge"
     solver: str = "auto"
     multi_class: str = "ovo"
     probability: bool = False
@@ -298,7 +299,7 @@ class LocalSVR(MultiOutputMixin, RegressorMixin, LocalSVM):
     ----------
     cell_size, tune, kernel, gamma, cache_size
         As for :class:`LocalSVC`.
-    C, epsilon, degree, coef0, tol, shrinking, verbose, max_iter
+    C, epsilon, loss, degree, coef0, tol, shrinking, verbose, max_iter
         As for :class:`SVR`.
     n_jobs, warm_start, max_time, history, check_psd
         As for :class:`SVC`.
@@ -328,6 +329,7 @@ class LocalSVR(MultiOutputMixin, RegressorMixin, LocalSVM):
 
     _: KW_ONLY
     epsilon: float = 0.1
+    loss: str = "epsilon_insensitive"
 
     _estimator = SVR
 
