@@ -8,13 +8,13 @@ import math
 from collections.abc import Callable
 from functools import partial
 from itertools import product, takewhile
-from typing import Any, NamedTuple
+from typing import Any
 
 from .._solvers.cross_validator import Point
 from .grids import Grid, magnitude, nearest_place, nearest_point, rising
 from .results import Trial, first_best, lead_error, standard_error
 from .task import without_rules
-from .walker import Walker
+from .walker import Peak, Walker
 
 # A trial has clearly lost if it is behind by this many standard errors of the folds' differences,
 # by this many of the best score itself, and by this share of that score.
@@ -24,13 +24,6 @@ _PAIRED_ERRORS, _OWN_ERRORS, _LEAST_MARGIN = 1.5, 0.5, 0.003
 _PROBE_FACTOR, _LEVEL = 4, 1e-3
 # About how many points share a kernel.
 _POINTS_PER_GAMMA = 4
-
-
-class _Peak(NamedTuple):
-    """The best trial of a line, and a walker that stands there."""
-
-    trial: Trial
-    walker: Walker
 
 
 def _score(trial: Trial) -> float:
@@ -55,7 +48,7 @@ class _Search:
             self.trials[key] = walker.run(point, n_kernel_uses)
         return self.trials[key]
 
-    def along(self, name: str, start: Point, best: Trial | None, walker: Walker) -> _Peak:
+    def along(self, name: str, start: Point, best: Trial | None, walker: Walker) -> Peak:
         """Search along C or ε, from the candidate nearest to the start.
 
         `best` is the best trial of the other lines, if there is one yet.
@@ -66,7 +59,7 @@ class _Search:
         def visit(place: int, walker: Walker) -> Trial:
             return self._visit(start | {name: values[place]}, walker, _POINTS_PER_GAMMA)
 
-        origin = peak = _Peak(visit(first, walker), walker.fork())
+        origin = peak = Peak(visit(first, walker), walker.fork())
         for step, places in ((1, range(first + 1, len(values))), (-1, range(first - 1, -1, -1))):
             end, side = origin.trial, origin.walker.fork()
             for place in places:
@@ -77,12 +70,12 @@ class _Search:
                     break
                 end = visit(place, side)
                 if _score(end) > _score(peak.trial):
-                    peak = _Peak(end, side.fork())
+                    peak = Peak(end, side.fork())
         return peak
 
     def _next_line(
-        self, last: _Peak, gamma: Any, best: Trial
-    ) -> tuple[Walker, Callable[[Walker], _Peak]]:
+        self, last: Peak, gamma: Any, best: Trial
+    ) -> tuple[Walker, Callable[[Walker], Peak]]:
         """Return the walker and the search for the line at a new γ, which begins at the last peak.
 
         A small γ acts as a linear kernel at C·γ (Keerthi and Lin, 2003), so C grows as 1 / γ.
@@ -92,7 +85,7 @@ class _Search:
         C = magnitude(point["C"]) * (old / new if 0 < new < old else 1)
         return last.walker, partial(self.along, "C", point | {"C": C, "gamma": gamma}, best)
 
-    def over_C_and_gamma(self, start: Point, walker: Walker) -> _Peak:
+    def over_C_and_gamma(self, start: Point, walker: Walker) -> Peak:
         """Search C and γ. The lines go outwards in waves of doubling width, to run side by side."""
         gammas, sides = self._gammas, []
         if gammas:
@@ -135,7 +128,7 @@ class _Search:
             for trial in self.trials.values()
         )
 
-    def beyond_valley(self, best: _Peak, C: Any) -> _Peak | None:
+    def beyond_valley(self, best: Peak, C: Any) -> Peak | None:
         """Return a point that has not lost, among the values of γ above all those tried.
 
         Data with a trend and a finer pattern has a peak for each. Between them the kernel fits only
@@ -149,7 +142,7 @@ class _Search:
                 break
             trial = self._visit(best.trial.point | {"C": C, "gamma": gamma}, walker, 1)
             if not _has_lost(trial, best.trial):
-                return _Peak(trial, walker)
+                return Peak(trial, walker)
             if abs(_score(trial) - _score(last)) <= _LEVEL * abs(best.trial.score):
                 break
             last = trial

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 from queue import SimpleQueue
-from typing import TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,11 +18,16 @@ from .fold_scores import FoldScorer, ModelAndRows
 from .results import Trial
 from .task import Task
 
-Result = TypeVar("Result")
-
 
 class OutOfTimeError(Exception):
     """Ends a search, which then chooses among the points that it has."""
+
+
+class Peak(NamedTuple):
+    """The best trial of a line, and a walker that stands there."""
+
+    trial: Trial
+    walker: "Walker"
 
 
 class Walker:
@@ -88,9 +93,7 @@ class Walker:
         twin._validator = self._validator.fork(grams, job)
         return twin
 
-    def branch(
-        self, paths: Sequence[tuple["Walker", Callable[["Walker"], Result]]]
-    ) -> list[Result]:
+    def branch(self, paths: Sequence[tuple["Walker", Callable[["Walker"], Peak]]]) -> list[Peak]:
         """Call each function with a fork of its walker, side by side where memory allows."""
         job, spare = self._validator.job, SimpleQueue[Grams]()
         self._thread_grams = self._thread_grams or self._validator.grams.for_threads(
@@ -100,10 +103,12 @@ class Walker:
         for grams in self._thread_grams[:at_once]:
             spare.put(grams)
 
-        def follow(origin: Walker, path: Callable[[Walker], Result], own: Job) -> Result:
+        def follow(origin: Walker, path: Callable[[Walker], Peak], own: Job) -> Peak:
             grams = spare.get()
             try:
-                return path(origin.fork(grams, own))
+                trial, walker = path(origin.fork(grams, own))
+                # A thread's job ends with the branch, and its matrix goes to the next one.
+                return Peak(trial, walker.fork(self._validator.grams, job))
             finally:
                 spare.put(grams)
 

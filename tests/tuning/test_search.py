@@ -16,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import KFold, LeaveOneOut, ParameterGrid, cross_val_predict
 
 from fastsvm import SVC, SVCCV, SVR, SVRCV, gram_variance_gamma
+from fastsvm._solvers.cross_validator import CrossValidator
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best .* is on the edge")
 
@@ -59,14 +60,17 @@ def test_the_search_passes_on_what_its_best_estimator_has():
 @pytest.mark.parametrize(("refine_gamma", "count"), [(True, 58), (False, 27)])
 def test_the_fast_search_is_kaneko_and_funatsus(refine_gamma, count):
     X, y = targets(50)
+    model = SVRCV(search="fast", refine_gamma=refine_gamma, cv=KFold(3)).fit(X, y)
     sigma = y.std()
     stages = [("epsilon", sigma, -10, 0), ("C", sigma, -5, 10), ("gamma", 1, -20, 10)]
     point, scores = {"C": 3 * sigma, "gamma": gram_variance_gamma(X)}, []
     for name, unit, first, last in stages[: 2 + refine_gamma]:
         line = [{**point, name: unit * 2.0**power} for power in range(first, last + 1)]
         found = [metrics.r2_score(y, cold(SVR(**p), X, y, KFold(3).split(X))) for p in line]
-        point, scores = line[np.argmax(found)], scores + found
-    model = SVRCV(search="fast", refine_gamma=refine_gamma, cv=KFold(3)).fit(X, y)
+        # Once no variable is at its bound, every larger C ties, and only rounding picks one.
+        chosen = model.cv_results_["score"][len(scores) :][: len(line)].argmax()
+        assert found[chosen] == pytest.approx(max(found), abs=1e-9)
+        point, scores = line[chosen], scores + found
     assert len(scores) == count
     assert_allclose(model.cv_results_["score"], scores, atol=1e-6)
     assert model.best_params_ == pytest.approx(point)
@@ -279,3 +283,16 @@ def test_a_few_wild_rows_leave_the_default_gammas_alone():
     X[:4] *= 1e9
     search = SVCCV(Cs=[1], search="grid").fit(X, X[:, 0] > 0)
     assert list(search.cv_results_["param_gamma"]) == [2.0**power for power in range(-15, 4, 2)]
+
+
+def test_points_after_a_wave_of_threads_are_not_told_to_stop(monkeypatch):
+    held_out, requests = CrossValidator.held_out, []
+
+    def watched(validator, *arguments):
+        requests.append(validator.job.report(0, 0, 0.0))
+        return held_out(validator, *arguments)
+
+    monkeypatch.setattr(CrossValidator, "held_out", watched)
+    SVRCV(n_jobs=2).fit(*targets(60))
+    assert len(requests) > 10
+    assert not any(requests)
