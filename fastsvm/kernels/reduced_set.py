@@ -22,8 +22,9 @@ _BLOCK, _CANDIDATES = 32, 256
 _WIDEST = 64  # of the blocks of L that are still merged
 # A block ends when the best gain among its candidates has fallen to this share of the others' best.
 _LEAST_GAIN = 0.3
-# A vector whose residual is below this share of its squared norm lies in the span already.
-_LEAST_PIVOT = 1e-9
+# A vector whose residual is below this share of its squared norm lies in the span already. A pivot
+# of this share magnifies rounding errors up to the same share, so no smaller one can be trusted.
+_LEAST_PIVOT = math.sqrt(np.finfo(float).eps)
 
 
 class _Factorisation:
