@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from .cells import is_blank, is_missing, is_number, without_empty_rows
+from ..table.cells import is_blank, is_missing, is_number, without_empty_rows
 from .layout import Layout, Row, Sample, take_sample
 from .output import counted
 from .source import Source

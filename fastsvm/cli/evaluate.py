@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..io.atomic import replacing
-from .cells import to_weights
+from ..table.cells import to_weights
 from .models import origin_of, outputs_of, ready_model, spelt_classes, task_of
 from .new_data import Batch, read_batches
 from .output import as_json, print_lines, refuse_overwriting

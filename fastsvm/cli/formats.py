@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .cells import without_empty_rows
+from ..table.cells import without_empty_rows
 from .delimited import DELIMITERS, read_chunks, split
 from .layout import Layout, find_layout, take_sample
 from .output import counted

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise, zip_longest
 from typing import TypeAlias
 
-from .cells import decimal_marks, is_missing, is_number, meaning, tidy
+from ..table.cells import decimal_marks, is_missing, is_number, meaning, tidy
 
 Row: TypeAlias = list[str]
 Sample: TypeAlias = list[tuple[int, Row]]

@@ -7,11 +7,12 @@ from typing import Any
 import pandas as pd
 
 from .._model.resolve import resolve
-from .cells import fold, is_missing, meaning
+from ..table.cells import fold, is_missing, meaning
+from ..table.kinds import kind_of
 from .layout import Layout
 from .models import categories_of, free_text_of, origin_of, outputs_of, spelt_classes
 from .output import counted, listed
-from .roles import are_row_names, kind_of
+from .roles import are_row_names
 
 
 def _feature_names(model: Any, layout: Layout) -> list[str]:

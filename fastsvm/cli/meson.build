@@ -1,7 +1,6 @@
 sources = [
   '__init__.py',
   'arguments.py',
-  'cells.py',
   'delimited.py',
   'demo.py',
   'describe.py',

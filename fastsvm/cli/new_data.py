@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from .._model.resolve import resolve
 from .._validation import sparse_output
 from ..io.svmlight import MOST_FEATURES, index_range, shifted
-from .cells import refuse_gaps, to_numbers, to_words
+from ..table.cells import refuse_gaps, to_numbers, to_words
 from .formats import is_libsvm, open_table
 from .matching import match_columns
 from .models import (

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .cells import holds_numbers, refuse_second_spellings, to_numbers, to_words
-from .roles import MOST_NUMBERED_CLASSES
+from ..table.cells import holds_numbers, refuse_second_spellings, to_numbers, to_words
+from ..table.kinds import MOST_NUMBERED_CLASSES
 
 # Each pair of classes is a model, so more than this is a mistake that would take hours.
 MOST_CLASSES = 1000

@@ -13,8 +13,7 @@ import scipy.sparse as sp
 from .._types import Indices
 from .._validation import take_rows
 from ..io.svmlight import index_range, shifted
-from ..tuning.copies import copy_groups
-from .cells import (
+from ..table.cells import (
     holds_numbers,
     refuse_gaps,
     refuse_second_spellings,
@@ -22,17 +21,12 @@ from .cells import (
     to_weights,
     to_words,
 )
+from ..table.kinds import MOST_NUMBERED_CLASSES, counts_upwards, kind_of
+from ..tuning.copies import copy_groups
 from .formats import Table, is_libsvm, open_table
 from .layout import Layout
 from .models import new_origin
-from .roles import (
-    MOST_NUMBERED_CLASSES,
-    are_row_names,
-    counts_upwards,
-    find_column,
-    kind_of,
-    refuse_totals,
-)
+from .roles import are_row_names, find_column, refuse_totals
 from .source import Source
 from .sparse import indicators, read_sparse_chunks, refuse_kernel_values
 from .targets import pose, read_target

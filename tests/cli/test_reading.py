@@ -17,8 +17,8 @@ from command_line import (
     write,
 )
 
-from fastsvm.cli.cells import is_date, parse_number, to_numbers
 from fastsvm.io import load
+from fastsvm.table.cells import is_date, parse_number, to_numbers
 
 TABLE = [HEADER, *ROWS]
 CLEAN = as_text(TABLE)
