@@ -115,7 +115,7 @@ class IsMissing(InputStep):
 
 @dataclass(frozen=True, eq=False)
 class PiecewiseLinear(InputStep):
-    """Column j is interpolated between the points (knots[i, j], heights[i]).
+    """Column j is interpolated between the points (knots[i, j], heights[i, j]).
 
     From the outermost knots on it has the outermost heights, and the first if those knots are
     equal. Any other knot that is repeated gives the mean of its lowest and its highest height.

@@ -139,9 +139,10 @@ def _max_abs_scaler(scaler: Any) -> InputStep:
 
 
 def _quantile_scaler(scaler: Any) -> InputStep:
+    heights = np.broadcast_to(scaler.references_[:, None], scaler.quantiles_.shape)
     if scaler.output_distribution == "uniform":
-        return PiecewiseLinear(scaler.quantiles_, scaler.references_)
-    shares = PiecewiseLinear(scaler.quantiles_, scaler.references_, _QUANTILE_REACH)
+        return PiecewiseLinear(scaler.quantiles_, heights)
+    shares = PiecewiseLinear(scaler.quantiles_, heights, _QUANTILE_REACH)
     return Chain((shares, NormalScores(_LEAST_SHARE)))
 
 

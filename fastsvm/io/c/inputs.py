@@ -33,12 +33,13 @@ _NEAR_ENDS = (
     "const int is_first = v - @reach < knots[0], is_last = v + @reach > knots[@n_knots - 1];"
 )
 _INTERPOLATE = """
+    const double *heights = @heights + j * @n_knots;
     if (isnan(v) || is_first || is_last) {
-        out[j] = isnan(v) ? v : @heights[is_first ? 0 : @n_knots - 1];
+        out[j] = isnan(v) ? v : heights[is_first ? 0 : @n_knots - 1];
     } else {
         const double share = n_reached > n_below
             ? 0.5 : (v - knots[n_below - 1]) / (knots[n_below] - knots[n_below - 1]);
-        out[j] = (1 - share) * @heights[n_reached - 1] + share * @heights[n_below];
+        out[j] = (1 - share) * heights[n_reached - 1] + share * heights[n_below];
     }
 """
 # The volatile keeps a compiler from fusing the product with the sum of the next step.
@@ -135,7 +136,7 @@ def _statements(unit: Unit, step: inputs.InputStep, width: int) -> list[str]:
             by_column(missing=step.missing)
             return [_each(f"out[j] = {_IS_MISSING};")]
         case inputs.PiecewiseLinear():
-            unit.define(heights=step.heights, reach=step.reach)
+            unit.define(heights=step.heights.T.astype(float), reach=step.reach)
             ends = _NEAR_ENDS if step.reach else _AT_ENDS
             return [_each(_count_knots(unit, step.knots), ends, _INTERPOLATE)]
         case inputs.NormalScores():

@@ -171,7 +171,8 @@ def _interpolated(graph: Graph, X: str, step: inputs.PiecewiseLinear) -> str:
     start, end = (_knots_at(graph, flat, place, n_columns) for place in places)
     share = graph("Div", graph("Sub", X, start), graph("Sub", end, start))
     share = graph("Where", graph("Greater", high, low), 0.5, share)
-    first, second = (graph("Gather", heights, place) for place in places)
+    flat = graph.constant(heights.ravel())
+    first, second = (_knots_at(graph, flat, place, n_columns) for place in places)
     inside = graph("Add", first, graph("Mul", share, graph("Sub", second, first)))
     if step.reach:
         is_first = graph("Less", graph("Sub", X, step.reach), step.knots[0])

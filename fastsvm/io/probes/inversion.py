@@ -56,10 +56,8 @@ class Inversion:
                 return np.where(self.has_gaps & self._some(free.shape), step.missing, known)
             case inputs.PiecewiseLinear():
                 # Values lie on the knots or well between them, since a repeated knot is a jump.
-                places = np.arange(len(step.heights))
-                at = np.round(4 * np.interp(chosen, step.heights, places)) / 4
-                columns = zip(at.T, step.knots.T, strict=True)
-                return np.column_stack([np.interp(x, places, knots) for x, knots in columns])
+                columns = zip(chosen.T, step.heights.T, step.knots.T, strict=True)
+                return np.column_stack([_near_knots(*column) for column in columns])
             case inputs.NormalScores():
                 return np.asarray(ndtr(chosen))
             case inputs.Bins():
@@ -130,3 +128,9 @@ class Inversion:
             column = np.array([*table])[own.argmax(axis=1)]
             columns.append(np.where(self.has_unknown_words & is_unknown[place], UNKNOWN, column))
         return np.column_stack(columns)
+
+
+def _near_knots(wanted: Array, heights: Array, knots: Array) -> Array:
+    """Return inputs with about the wanted heights, in quarters of the way from knot to knot."""
+    places = np.arange(len(knots))
+    return np.interp(np.round(4 * np.interp(wanted, heights, places)) / 4, places, knots)
