@@ -33,6 +33,7 @@ binding_sources = files(
   'python/gammas.c',
   'python/kernel.c',
   'python/linear.c',
+  'python/metric.c',
   'python/module.c',
   'python/predictor.c',
   'python/results.c',

@@ -156,6 +156,14 @@ def product(
 ) -> None:
     """Fill out with X @ right, or with X @ right.T."""
 
+def invert(matrix: _Array, out: _Array, execution: _Execution, /) -> None:
+    """Fill out with the inverse of a positive definite matrix."""
+
+def distance_gradients(
+    squared: bool, X: _Array, weights: _Array, out: _Array, execution: _Execution, /
+) -> None:
+    """Fill out[j] with Σᵢ weights[i, j]·(X[i] − X[j]), or unless `squared` with the signs'."""
+
 def kernel_products(
     program: _Program,
     X: _Matrix,

@@ -3,6 +3,9 @@
 
 #include <float.h>
 #include <math.h>
+#include <string.h>
+
+#include "data/product.h"
 
 enum { WIDEST_PANEL = 3 * FSVM_MAX_LANES / 2, BAND = 64 };
 
@@ -110,4 +113,42 @@ void fsvm_cholesky_solve(const fsvm_cholesky *cholesky, double *vector)
         vector[i] /= row[i];
         sum->axpy(vector, -vector[i], row, i);
     }
+}
+
+/* Replaces the factor by the transpose of its inverse. scratch has the size of the matrix. */
+static void invert_factor(const fsvm_cholesky *cholesky, double *scratch)
+{
+    const fsvm_index n = cholesky->size;
+    memset(scratch, 0, (size_t)(n * n) * sizeof *scratch);
+    for (fsvm_index i = 0; i < n; i++) {
+        const double *row = row_of(cholesky, i), pivot = 1 / row[i];
+        for (fsvm_index k = 0; k < i; k++)
+            cholesky->table->sum->axpy(scratch + i * n, -row[k] * pivot, scratch + k * n,
+                                       fsvm_min(fsvm_round_up(k + 1, FSVM_MAX_LANES), n));
+        scratch[i * n + i] = pivot;
+    }
+    for (fsvm_index i = 0; i < n; i++)
+        for (fsvm_index k = 0; k < n; k++)
+            cholesky->matrix[i * n + k] = scratch[k * n + i];
+}
+
+fsvm_status fsvm_cholesky_invert(const fsvm_matrix *matrix, const fsvm_simd *simd, fsvm_team team,
+                                 double *out)
+{
+    const fsvm_index n = matrix->n_rows;
+    fsvm_arena arena = {0};
+    fsvm_cholesky cholesky;
+    fsvm_cholesky_init(&cholesky, n, simd, &arena);
+    fsvm_status status = arena.status;
+    if (status == FSVM_OK) {
+        memcpy(cholesky.matrix, matrix->values, (size_t)(n * n) * sizeof *out);
+        status = fsvm_cholesky_factor(&cholesky, team);
+    }
+    if (status == FSVM_OK) {
+        invert_factor(&cholesky, out);
+        const fsvm_matrix root = fsvm_matrix_of(n, n, cholesky.matrix);
+        status = fsvm_product_compute(&(fsvm_product){root, root, 1, out}, simd, team);
+    }
+    fsvm_arena_release(&arena);
+    return status;
 }

@@ -2,9 +2,7 @@
 #ifndef FSVM_DATA_CHOLESKY_H
 #define FSVM_DATA_CHOLESKY_H
 
-#include "base/arena.h"
-#include "base/threads.h"
-#include "simd/simd.h"
+#include "data/matrix.h"
 
 typedef struct {
     const fsvm_table *table;
@@ -24,5 +22,9 @@ fsvm_status fsvm_cholesky_factor(const fsvm_cholesky *cholesky, fsvm_team team);
 
 /* Replaces the vector by the matrix's inverse times it. */
 void fsvm_cholesky_solve(const fsvm_cholesky *cholesky, double *vector);
+
+/* Fills out with the inverse of a dense and plain matrix, which is raised as for its factor. */
+fsvm_status fsvm_cholesky_invert(const fsvm_matrix *matrix, const fsvm_simd *simd, fsvm_team team,
+                                 double *out);
 
 #endif

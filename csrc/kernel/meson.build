@@ -1,6 +1,7 @@
 core_sources += files(
   'cache.c',
   'derivative.c',
+  'distance_gradients.c',
   'expression.c',
   'fourier.c',
   'gammas.c',

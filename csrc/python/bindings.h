@@ -10,6 +10,7 @@ extern PyMethodDef fsvm_bindings_batch[];
 extern PyMethodDef fsvm_bindings_gammas[];
 extern PyMethodDef fsvm_bindings_kernel[];
 extern PyMethodDef fsvm_bindings_linear[];
+extern PyMethodDef fsvm_bindings_metric[];
 extern PyMethodDef fsvm_bindings_predictor[];
 extern PyMethodDef fsvm_bindings_terms[];
 
