@@ -166,6 +166,29 @@ def _best_scaled_primal(quadratic, margins, cost):
     return min(primal(low), primal(high))
 
 
+def audit_squared(K, beta, bias, target, lower, upper, epsilon=0.0):
+    """Audit a point under a squared loss, where `lower` and `upper` are each side's cost.
+
+    Its dual is the plain one at an infinite cost, with 1 / 2C added to the diagonal of K.
+    """
+    cost = np.maximum(upper, -lower)
+    signs = np.where(lower < 0, -np.inf, 0.0), np.where(upper > 0, np.inf, 0.0)
+    ridge, f = ratio(0.5, cost, 0.0), K @ beta
+    truth = audit_dual(K + np.diag(ridge), beta, bias, target, *signs, epsilon)
+    above, below = ((side * (target - f - bias) - epsilon).clip(min=0) for side in (1, -1))
+    truth.primal_objective = beta @ f / 2 + _priced(upper, above**2) + _priced(-lower, below**2)
+    # The ridge multiplies only its own variable, and a loss's slope is twice its excess.
+    sizes = np.abs(K).max() * np.abs(beta).sum() + np.abs(ridge * beta).max()
+    truth.rounding = EPSILON * (sizes + np.abs(target).max() + abs(bias))
+    truth.mass += 2 * _priced(cost, above + below + 1e3 * truth.rounding)
+    return truth
+
+
+def _is_squared(model):
+    """At C = ∞ there is no loss to square."""
+    return getattr(model, "loss", "").startswith("squared") and np.isfinite(model.C).all()
+
+
 def audit_dual(K, beta, bias, target, lower, upper, epsilon=0.0, total=0.0, nu=None):
     """Audit a point of: minimise ½βᵀKβ − targetᵀβ + ε‖β‖₁, lower ≤ β ≤ upper, Σβ = total.
 
@@ -235,6 +258,9 @@ def _audit_pairs(model, K, y, weight):
         bound = _times(C, weight[rows])
         box = np.where(signs < 0, -bound, 0.0), np.where(signs > 0, bound, 0.0)
         own = K if len(rows) == len(K) else K[np.ix_(rows, rows)]
+        if _is_squared(model):
+            yield audit_squared(own, beta[rows], bias, signs, *box)
+            continue
         truth = audit_dual(own, beta[rows], bias, signs, *box, nu="fixed" if is_nu else None)
         f = own @ beta[rows]
         if np.isfinite(C):
@@ -252,7 +278,11 @@ def _audit_one_vs_rest(model, K, y, weight):
             continue
         labels = on.astype(int) if np.ndim(y) == 2 else np.searchsorted(model.classes_, y)
         bound = _times(model.C, weight * _class_weights(model, labels, weight)[labels])
-        truth = audit_dual(K, beta, bias, signs, -bound * (signs < 0), bound * (signs > 0))
+        box = -bound * (signs < 0), bound * (signs > 0)
+        if _is_squared(model):
+            yield audit_squared(K, beta, bias, signs, *box)
+            continue
+        truth = audit_dual(K, beta, bias, signs, *box)
         truth.primal_objective = _best_scaled_primal(
             beta @ K @ beta, signs * (K @ beta + bias), bound
         )
@@ -273,7 +303,8 @@ def _audit_regressions(model, K, y, weight):
             )
             yield audit_dual(K, *problem, -bound, bound, epsilon, nu=budget)
         else:
-            yield audit_dual(K, *problem, -bound, bound, model.epsilon)
+            audit_one = audit_squared if _is_squared(model) else audit_dual
+            yield audit_one(K, *problem, -bound, bound, model.epsilon)
 
 
 def audit(model, X, y=None, sample_weight=None):

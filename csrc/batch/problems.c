@@ -84,7 +84,9 @@ fsvm_status fsvm_batch_pose_part(const fsvm_batch *batch, fsvm_pair pair, const 
         n_weighted += bound > 0;
     }
     const double sum = sides[0] + sides[1];
-    const double effect = ROWS_PER_RESOLUTION * variance * sum / n_weighted;
+    /* Under a squared loss, a variable is about its cost times an error of the target. */
+    const double error = batch->squared && batch->formulation == FSVM_EPSILON_SVR ? unit : 1;
+    const double effect = ROWS_PER_RESOLUTION * variance * error * sum / n_weighted;
     *binary = (fsvm_binary){
         .problem = {.formulation = batch->formulation,
                     .size = size,

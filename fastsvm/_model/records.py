@@ -31,6 +31,7 @@ class TrainingRecord(Value):
     bounds: Annotated[Array, _BY_ROW]  # C times each row's weight
     labels: Annotated[Indices | None, integers("rows")] = None
     targets: Annotated[Array | None, _BY_ROW] = None
+    squared: Annotated[bool, BOOLEAN] = False  # whether the loss is
 
     def for_output(self: Self, number: int) -> Self:
         """Return the record of one output alone."""
@@ -64,6 +65,13 @@ class TrainingRecord(Value):
             "linear_term": np.full(len(rows), -1.0),
             "indices": rows,
         }
+
+    def _loss_terms(self, cost: Array) -> dict[str, Array]:
+        """Return what these costs make of the dual: a box, or under a squared loss a diagonal."""
+        if not self.squared:
+            return {"upper": cost}
+        diagonal = np.divide(0.5, cost, out=np.zeros(len(cost)), where=cost > 0)
+        return {"upper": np.where(cost > 0, np.inf, 0.0), "diagonal": diagonal}
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
@@ -109,7 +117,7 @@ class KernelRecord(TrainingRecord):
         if isinstance(model.head, Quantiles):
             quantile = np.atleast_1d(model.head.levels)[pair]
             upper *= np.where(problem["signs"] > 0, quantile, 1 - quantile)
-        problem |= {"upper": upper, "equality_rhs": 0.0}
+        problem |= self._loss_terms(upper) | {"equality_rhs": 0.0}
         if self.nu:
             problem["nu_rhs"] = self.nu * float(upper.sum()) / (1 if model.epsilon is None else 2)
         if model.classes is None and model.epsilon is None:
@@ -123,7 +131,6 @@ class KernelRecord(TrainingRecord):
 class LinearRecord(TrainingRecord):
     crammer_singer: Annotated[bool, BOOLEAN] = False
     penalty: Annotated[str, one_of("l1", "l2")] = "l2"
-    squared: Annotated[bool, BOOLEAN]
     intercept_scale: Annotated[float, number(0.0, math.inf, "[]")]
     epsilon: Annotated[float, NON_NEGATIVE] = 0.0
     # The dual variables that are not 0. Together they have a row for each binary model, or for
@@ -169,15 +176,8 @@ class LinearRecord(TrainingRecord):
             problem = self._regression(beta, self.epsilon)
         else:
             problem = self._classification(beta, np.arange(n), plane + (len(model.classes) == 2))
-        cost = self.bounds[problem["indices"]]
-        problem |= {
-            "upper": cost,
-            "equality_rhs": 0.0 if self.intercept_scale == math.inf else None,
-        }
-        if self.squared:
-            problem["upper"] = np.where(cost > 0, np.inf, 0.0)
-            problem["diagonal"] = np.divide(0.5, cost, out=np.zeros(len(cost)), where=cost > 0)
-        return problem
+        problem |= self._loss_terms(self.bounds[problem["indices"]])
+        return problem | {"equality_rhs": 0.0 if self.intercept_scale == math.inf else None}
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)

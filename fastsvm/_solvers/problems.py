@@ -18,7 +18,8 @@ class Problems:
     """A problem for each pair of classes in each variant, as csrc/batch/problems.h lays them out.
 
     Each is the dual of csrc/smo/problem.h: minimise ½βᵀKβ − targetᵀβ + ε‖β‖₁ over a box. A
-    variant is one of several sets of problems on the same rows, such as a fold or an output.
+    squared loss trades the box for ½βᵀDβ, where D is 1 / (2·bounds). A variant is one of several
+    sets of problems on the same rows, such as a fold or an output.
     """
 
     # "c_svc", "nu_svc", "epsilon_svr", "nu_svr", "quantile", "one_class" or "svdd".
@@ -68,6 +69,11 @@ class Problems:
             if target.shape == self.bounds.shape
             else np.broadcast_to(target, self.bounds.shape)
         )
+
+    @property
+    def boxes(self) -> Array:
+        """Return the size of each row's box, which under a squared loss is infinite or 0."""
+        return np.where(self.bounds > 0, np.inf, 0.0) if self.squared else self.bounds
 
     @property
     def units(self) -> Array:

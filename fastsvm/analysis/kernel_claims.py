@@ -65,7 +65,12 @@ class KernelClaims:
         return products, float(beta @ products)
 
     def _claim(self, model: int, problem: DualProblem, beta: Array) -> Claim:
-        """Return what a binary model claims. `beta` has a value for every row of the data."""
+        """Return what a binary model claims, given its problem under the plain loss.
+
+        `beta` has a value for every row of the data.
+        """
+        if getattr(self.svm, "loss", "").startswith("squared"):
+            problem = problem.with_squared_loss()
         products, squared_norm = self._products(model, problem.rows, beta[problem.rows])
         bias = float(self.svm.intercept_[model])
         errors = problem.target - bias - products  # an offset of the targets cancels exactly

@@ -4,7 +4,7 @@ This shares no code with the solvers' own certificates, which is what makes it a
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +19,10 @@ _FEASIBLE = 1e-9
 
 @dataclass(frozen=True)
 class DualProblem:
-    """Minimise ½βᵀKβ − targetᵀβ + ε‖β‖₁ over lower ≤ β ≤ upper, with Σβ = total, ‖β‖₁ ≤ budget."""
+    """Minimise ½βᵀKβ − targetᵀβ + ε‖β‖₁ over lower ≤ β ≤ upper, with Σβ = total, ‖β‖₁ ≤ budget.
+
+    Under a squared loss the objective also has ½βᵀDβ, where D is `diagonal`.
+    """
 
     formulation: str
     rows: Indices
@@ -29,6 +32,19 @@ class DualProblem:
     epsilon: float = 0.0
     total: float = 0.0
     budget: float = math.inf
+    diagonal: Array | None = None
+
+    def with_squared_loss(self) -> "DualProblem":
+        """Return the problem in which a row pays its cost, now its bound, for its squared loss."""
+        cost = np.maximum(self.upper, -self.lower)
+        if np.isinf(cost).any():  # no row may then have a loss to square
+            return self
+        return replace(
+            self,
+            lower=np.where(self.lower < 0, -math.inf, 0.0),
+            upper=np.where(self.upper > 0, math.inf, 0.0),
+            diagonal=np.divide(0.5, cost, out=np.zeros(len(cost)), where=cost > 0),
+        )
 
 
 @dataclass(frozen=True)
@@ -66,7 +82,8 @@ def _violation(claim: Claim) -> float:
     problem, beta = claim.problem, claim.beta
     in_up = beta < problem.upper * (1 - _ON_BOUND)
     in_low = beta > problem.lower * (1 - _ON_BOUND)
-    above, below = claim.errors - problem.epsilon, claim.errors + problem.epsilon
+    slopes = claim.errors if problem.diagonal is None else claim.errors - problem.diagonal * beta
+    above, below = slopes - problem.epsilon, slopes + problem.epsilon
     # LIBSVM's m(α) and M(α), for the positive side of 0 and then the negative.
     up = np.array(
         [each.max(initial=-math.inf) for each in (above[in_up & (beta >= 0)], below[beta < 0])]
@@ -113,6 +130,19 @@ def _tube_gap(claim: Claim) -> float:
     return float(gap)
 
 
+def _squared_gap(claim: Claim, diagonal: Array) -> float:
+    """Return the duality gap under a squared loss, at which a row pays its excess² / 2D."""
+    problem, beta, errors = claim.problem, claim.beta, claim.errors
+    is_priced = np.where(errors > 0, problem.upper, problem.lower) != 0
+    excess = np.where(is_priced, np.maximum(np.abs(errors) - problem.epsilon, 0), 0.0)
+    # The square is completed, so that no row's term is negative and the sum does not cancel.
+    mismatch = excess - diagonal * np.abs(beta)
+    slopes = np.divide(mismatch, diagonal, out=np.zeros(len(beta)), where=diagonal > 0)
+    return float(
+        (slopes * mismatch / 2 + (excess + problem.epsilon) * np.abs(beta) - beta * errors).sum()
+    )
+
+
 def examine(claim: Claim) -> Findings:
     """Return the dual objective of a claimed solution, and how far from optimal it is."""
     problem, beta = claim.problem, claim.beta
@@ -121,7 +151,11 @@ def examine(claim: Claim) -> Findings:
     if problem.formulation == "epsilon_svr":
         dual -= problem.epsilon * norm
     outside = np.maximum(beta - problem.upper, problem.lower - beta).max(initial=0)
-    gap = _hinge_gap(claim) if problem.formulation.endswith("svc") else _tube_gap(claim)
+    if problem.diagonal is not None:
+        dual -= float(problem.diagonal * beta @ beta) / 2
+        gap = _squared_gap(claim, problem.diagonal)
+    else:
+        gap = _hinge_gap(claim) if problem.formulation.endswith("svc") else _tube_gap(claim)
     return Findings(
         dual=dual,
         gap=max(gap + claim.bias * (problem.total - float(beta.sum())), 0.0),

@@ -170,6 +170,11 @@ class SVC(OneVsOneSVM):
         return "block_smo" if self.solver == "auto" else self.solver
 
     def _classification(self, X: Data, y: Data, sample_weight: Data) -> Formulation:
+        if self.loss != "hinge" and self.solver != "auto":
+            raise ValueError(
+                f'solver={self.solver!r} solves only loss="hinge". Use solver="auto" for '
+                f"loss={self.loss!r}."
+            )
         formulation = self._with_hinge(X, y, sample_weight)
         return formulation if self.loss == "hinge" else formulation.with_squared_loss()
 

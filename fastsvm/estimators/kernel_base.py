@@ -240,6 +240,7 @@ class KernelSVM(KernelParameters, BaseSVM):
             bounds=bounds,
             labels=labels,
             targets=formulation.targets,
+            squared=problems.squared,
             nu=problems.nu,
             scales=solutions.scale,
             fingerprint=fingerprint(inputs_key, problems, solutions.coef) if inputs_key else None,
