@@ -37,7 +37,7 @@ class HeldOut:
     n_iter: int = 0
     converged: bool = True
     is_cut_short: bool = False
-    at_bound: bool = False  # whether any variable is. If none is, a larger C changes nothing
+    has_loss: bool = False  # whether any training row does. If none, a larger C changes nothing
 
     def add_fits(self, solved: SolvedFolds) -> None:
         """Take note of how these folds' fits ended."""
@@ -47,9 +47,7 @@ class HeldOut:
             self.converged = False
             is_stopped = reports.stopped_by("max_time") | reports.stopped_by("callback")
             self.is_cut_short |= bool(is_stopped.any())
-        if not self.at_bound:
-            sizes, bounds = np.abs(solved.solutions.coef), solved.problems.bounds
-            self.at_bound = bool(((sizes > 0) & (sizes >= bounds[..., None, :])).any())
+        self.has_loss = self.has_loss or _has_loss(solved)
 
     def add_answers(self, fold_ids: Any, answers_of: Callable[[str], Any]) -> None:
         """Enter each answer for the held-out rows of these folds, which come in order."""
@@ -198,14 +196,29 @@ def _standardised(
     targets, weight = np.atleast_2d(problems.targets), formulation.sample_weight[problems.rows]
     centres = np.median(targets, axis=1)
     scales = np.array([target_scale(each, weight) for each in targets])
+    # A squared loss grows with the targets as ½‖w‖² does, so its costs have no units.
+    cost_units = np.ones(len(scales)) if problems.squared else scales
     problems = replace(
         problems,
         target=(targets - centres[:, None]) / scales[:, None],
-        bounds=problems.bounds / scales[:, None],
+        bounds=problems.bounds / cost_units[:, None],
         epsilon=problems.epsilons / scales,
         unit=1.0 if tol_follows_spread else problems.units / scales,
     )
     return formulation._replace(problems=problems), centres, scales
+
+
+def _has_loss(solved: SolvedFolds) -> bool:
+    """Return whether any training row may lie beyond its margin or tube.
+
+    Under a plain loss its variable is then at its bound. Under a squared loss it lies |β| / 2C
+    beyond, which counts only where that exceeds the tolerance.
+    """
+    sizes, problems = np.abs(solved.solutions.coef), solved.problems
+    limits = problems.bounds
+    if problems.squared:
+        limits = limits * (2 * solved.gram.settings.tol * problems.units[:, None])
+    return bool(((sizes > 0) & (sizes >= limits[..., None, :])).any())
 
 
 def _fixes_biases(whole: SolvedFolds) -> bool:
@@ -214,7 +227,7 @@ def _fixes_biases(whole: SolvedFolds) -> bool:
     Without one the bias has a range, whose ends depend on rows that are no support vectors.
     """
     sizes, problems = np.abs(whole.solutions.coef), whole.problems
-    variants, coef_rows, places = ((sizes > 0) & (sizes < problems.bounds[:, None])).nonzero()
+    variants, coef_rows, places = ((sizes > 0) & (sizes < problems.boxes[:, None])).nonzero()
     k = len(problems.class_starts) - 1
     pairs = pair_table(k)[problems.class_starts.searchsorted(places, "right") - 1, coef_rows]
     return len(np.unique(pairs if k > 1 else variants)) == len(problems)

@@ -1,7 +1,7 @@
 """Support vector machines that choose their own C, ε and γ."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
@@ -61,7 +61,7 @@ class SVCCV(ClassifierMixin, BaseSearch):
         Whether to show a progress bar over the whole search.
     max_time : float, default=None
         Seconds for the search and the refit. The best point so far is then chosen, with a warning.
-    kernel, degree, coef0, tol, shrinking, max_iter, n_jobs
+    loss, kernel, degree, coef0, tol, shrinking, max_iter, n_jobs
         As for :class:`SVC`.
     multi_class, probability, class_weight, decision_function_shape, break_ties, random_state
         As for :class:`SVC`.
@@ -109,6 +109,7 @@ class SVCCV(ClassifierMixin, BaseSearch):
     scoring: Any = None
     _: KW_ONLY
     refine_gamma: bool = True
+    loss: str = "hinge"
     multi_class: str = "ovo"
     probability: bool = False
     class_weight: Any = None
@@ -117,12 +118,11 @@ class SVCCV(ClassifierMixin, BaseSearch):
     random_state: Any = None
 
     _estimator = SVC
-    _standard_grid: ClassVar[dict[str, Array]] = {
-        "C": powers_of_two(-5, 15, 2),
-        "gamma": powers_of_two(-15, 3, 2),
-    }
     score = BaseSearch.score  # not the mixin's, which knows nothing of `scoring`
     classes_ = View("best_estimator.classes_")
+
+    def _standard_grid(self) -> dict[str, Array]:
+        return {"C": powers_of_two(-5, 15, 2), "gamma": powers_of_two(-15, 3, 2)}
 
     @returns("ndarray")
     def decision_function(self, X: Data) -> Array:
@@ -153,13 +153,15 @@ class SVRCV(MultiOutputMixin, RegressorMixin, BaseSearch):
     Parameters
     ----------
     Cs : array-like, default=None
-        The candidates for C, by default σ·(2⁻⁵, 2⁻⁴ … 2¹⁰).
+        The candidates for C, by default σ·(2⁻⁵, 2⁻⁴ … 2¹⁰). Under the squared loss, C has no units
+        of the target, and σ is left out.
     epsilons : array-like, default=None
-        The candidates for ε, by default σ·(2⁻¹⁰, 2⁻⁹ … 2⁰).
+        The candidates for ε, by default σ·(2⁻¹⁰, 2⁻⁹ … 2⁰). Under the squared loss they are 0 and
+        σ·(2⁻⁵, 2⁻⁴ … 2⁰).
     gammas : array-like, default=None
         The candidates for γ, by default 2⁻²⁰, 2⁻¹⁹ … 2¹⁰. Otherwise as for :class:`SVCCV`.
     search : {"pruned", "grid", "fast"}, default="pruned"
-        "grid" tries all 5,456 points, and "pruned" those of them that could be the best, as for
+        "grid" tries all the thousands of points, and "pruned" those that could be the best, as for
         :class:`SVCCV`. "fast" is Kaneko and Funatsu's method. It starts from C = 3σ and the
         candidate γ with the largest Gram variance, and cross-validates ε, then C, then γ. It can
         miss an optimum that needs C and γ to move together.
@@ -173,6 +175,8 @@ class SVRCV(MultiOutputMixin, RegressorMixin, BaseSearch):
         Others are averaged over the folds.
     cache_size, verbose, max_time
         As for :class:`SVCCV`.
+    loss
+        As for :class:`SVR`.
     kernel, degree, coef0, tol, shrinking, max_iter, n_jobs
         As for :class:`SVC`.
 
@@ -209,14 +213,18 @@ class SVRCV(MultiOutputMixin, RegressorMixin, BaseSearch):
     refine_gamma: bool = True
     cv: Any = 5
     scoring: Any = None
+    _: KW_ONLY
+    loss: str = "epsilon_insensitive"
 
     _estimator = SVR
-    _standard_grid: ClassVar[dict[str, Array]] = {
-        "C": powers_of_two(-5, 10),
-        "epsilon": powers_of_two(-10, 0),
-        "gamma": CANDIDATES,
-    }
     score = BaseSearch.score  # not the mixin's, which knows nothing of `scoring`
+
+    def _standard_grid(self) -> dict[str, Array]:
+        epsilons = powers_of_two(-10, 0)
+        if self.loss != "epsilon_insensitive":
+            # Small errors already cost next to nothing, so a narrow tube acts as none.
+            epsilons = np.append(0.0, powers_of_two(-5, 0))
+        return {"C": powers_of_two(-5, 10), "epsilon": epsilons, "gamma": CANDIDATES}
 
     def predict_interval(self, X: Data, confidence_level: float = 0.9) -> Array:
         """Return intervals that hold this share of new targets, from the held-out errors.

@@ -49,9 +49,11 @@ def rising(values: Any) -> list[Any]:
 
 def nearest_place(values: list[Any], value: Any) -> int:
     """Return the place of the candidate that is nearest to a value, on a logarithmic scale."""
-    ratios = np.array([magnitude(each) for each in values]) / (magnitude(value) or 1.0)
+    sizes = np.array([magnitude(each) for each in values])
+    if not magnitude(value):
+        return int(sizes.argmin())
     with np.errstate(divide="ignore"):
-        return int(np.abs(np.log(ratios)).argmin())
+        return int(np.abs(np.log(sizes / magnitude(value))).argmin())
 
 
 def nearest_point(grid: Grid, point: Point) -> Point:
@@ -143,10 +145,11 @@ def _extended_downwards(values: Array, span: float) -> Array:
 
 
 def _units_of_parameters(task: Task, data: Matrix, kernel: Kernel | None) -> _ParameterUnits:
-    sigma = _target_spreads(task) if task.formulation.problems.regresses else 1.0
+    problems = task.formulation.problems
+    sigma = _target_spreads(task) if problems.regresses else 1.0
     # Weights multiply C. Only whole powers of 16 count, so that ordinary ones leave the grid alone.
     weight = power_of_two_near(np.median(task.weight[task.weight > 0]) ** 0.25) ** 4
-    factors = {"C": sigma / weight, "epsilon": sigma, "gamma": 1.0}
+    factors = {"C": (1.0 if problems.squared else sigma) / weight, "epsilon": sigma, "gamma": 1.0}
     if kernel is not None and task.has_gamma:
         (term,) = terms_of(kernel)
         units = units_of(data, task.weight, centred=term.is_distance)

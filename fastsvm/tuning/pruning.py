@@ -65,7 +65,7 @@ class _Search:
             for place in places:
                 leader = max(best or peak.trial, peak.trial, key=_score)
                 has_lost = end is not peak.trial and _has_lost(end, leader)
-                changes_nothing = name == "C" and step > 0 and not end.at_bound
+                changes_nothing = name == "C" and step > 0 and not end.has_loss
                 if has_lost or changes_nothing:
                     break
                 end = visit(place, side)
@@ -114,13 +114,13 @@ class _Search:
         return best
 
     def _interpolates_below(self, gamma: Any, C: Any) -> bool:
-        """Return whether a lost trial at a smaller γ and at most this C has no variable at a bound.
+        """Return whether a lost trial at a smaller γ and at most this C has no training loss.
 
         That kernel already fits every row, so no pattern is too fine for it.
         """
         best = max(self.trials.values(), key=_score)
         return any(
-            not trial.at_bound
+            not trial.has_loss
             and _has_lost(trial, best)
             and trial.point["gamma"] in self._gammas[: self._gammas.index(gamma)]
             and magnitude(trial.point["C"]) <= magnitude(C)

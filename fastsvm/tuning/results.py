@@ -33,7 +33,7 @@ class Trial:
     splits: Array  # each fold's own score
     n_iter: int = 0
     converged: bool = True
-    at_bound: bool = True  # whether any variable is, so that a larger C would change something
+    has_loss: bool = True  # whether any training row does, so that a larger C changes something
     in_tube: float = 0.0  # the share of the held-out weight that is within ε of its prediction
     failure: str = ""  # why the score is NaN, if it is
     stage: str = "grid"  # or the parameter that the fast search was varying
@@ -128,7 +128,7 @@ def _edge_warning(name: str, trials: list[Trial], grid: Grid) -> str | None:
     edge = best.point[name]
     within = [t for t in trials if t.point[name] != edge and not math.isnan(t.score)]
     # Nothing lies beyond 0.
-    if len(values) < 2 or edge not in (values[0], values[-1]) or edge == 0 or not within:
+    if len(values) < 2 or edge not in (values[0], values[-1]) or not magnitude(edge) or not within:
         return None
     if not _gains_beyond_noise(best, rival := first_best(within)):
         return None

@@ -44,12 +44,11 @@ _SCORER_NAME = Rule(
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class BaseSearch(PassesOn):
-    """A subclass names its `_estimator`, and its default grid for standardised data.
+    """A subclass names its `_estimator`, and implements `_standard_grid`.
 
     Every parameter that it shares with the estimator is passed on, and checked by that one's rule.
     """
 
-    _standard_grid: ClassVar[dict[str, Array]]
     _rules: ClassVar[dict[str, Rule]] = {
         "search": one_of("pruned", "grid", "fast"),
         "refine_gamma": BOOLEAN,
@@ -82,6 +81,10 @@ class BaseSearch(PassesOn):
         own = get_tags(self._model())
         tags.input_tags, tags.classifier_tags = own.input_tags, own.classifier_tags
         return tags
+
+    def _standard_grid(self) -> dict[str, Array]:
+        """Return the default candidates of each parameter, for standardised data."""
+        raise NotImplementedError
 
     def _shared_parameters(self) -> dict[str, Any]:
         """Return the parameters that the search shares with its estimator."""
@@ -140,7 +143,7 @@ class BaseSearch(PassesOn):
         with Job(self.n_jobs, self.max_time) as job:
             # CrossValidator multiplies the estimator's C and ε by a point's. With both at 1, a
             # point holds the actual values.
-            at_one = self._model(**dict.fromkeys(self._standard_grid, 1.0))
+            at_one = self._model(**dict.fromkeys(self._standard_grid(), 1.0))
             task = Task.read(at_one, X, y, fit_weight)
             if fit_weight is not None:
                 metadata["sample_weight"] = task.weight
@@ -175,8 +178,9 @@ class BaseSearch(PassesOn):
         # A splitter or a scorer may look rows up by the index of a Series.
         y = y if hasattr(y, "iloc") and y.ndim == task.y.ndim else task.y
         data, kernel = task.kernel_data(job)
-        given = {name: getattr(self, f"{name}s") for name in self._standard_grid}
-        space = search_space(type(self).__name__, self._standard_grid, given, task, data, kernel)
+        standard = self._standard_grid()
+        given = {name: getattr(self, f"{name}s") for name in standard}
+        space = search_space(type(self).__name__, standard, given, task, data, kernel)
         classes = () if task.formulation.labels is None else task.classes
         scorer, cv = Scorer(self.scoring, task.estimator, classes), self.cv
         if scorer.is_ranking and is_count(cv):

@@ -81,7 +81,7 @@ class Walker:
             scores.by_fold,
             n_iter=held_out.n_iter,
             converged=held_out.converged,
-            at_bound=held_out.at_bound,
+            has_loss=held_out.has_loss,
             in_tube=in_tube,
             failure=scores.failure,
             predictions=predictions,
