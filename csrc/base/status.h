@@ -14,6 +14,7 @@ typedef enum {
     FSVM_ABORTED,   /* the monitor's callback asked for it */
     FSVM_OVERFLOW,  /* a value left the range of float64 */
     FSVM_UNBOUNDED, /* the objective falls for ever along a feasible ray */
+    FSVM_DIVERGED, /* the variables of a squared loss, which have no box, grew out of all measure */
 } fsvm_status;
 
 /* Why a solver that has a result stopped. */

@@ -110,6 +110,16 @@ int fsvm_route_concurrency(const fsvm_router *router, fsvm_index count, fsvm_ind
                : fsvm_smo_concurrency(&router->smo, count, largest, team, settings);
 }
 
+/* Where K + D is indefinite, if only by rounding, the variables grow until the solver finds a ray,
+ * overflows, or loses all its digits and gives up at a point that is worse than 0. */
+static int has_diverged(fsvm_status status, const fsvm_solution *solution)
+{
+    if (status != FSVM_OK)
+        return status == FSVM_UNBOUNDED || status == FSVM_OVERFLOW;
+    const int gave_up = solution->stop == FSVM_ROUNDING || solution->stop == FSVM_STALLED;
+    return gave_up && solution->certificate.dual < 0;
+}
+
 fsvm_status fsvm_route_solve(const fsvm_router *router, const fsvm_smo_settings *settings,
                              fsvm_team team, fsvm_binary *binary, fsvm_arena *arena)
 {
@@ -130,5 +140,8 @@ fsvm_status fsvm_route_solve(const fsvm_router *router, const fsvm_smo_settings 
     }
     binary->solver = settings->solver;
     binary->weights = NULL;
-    return fsvm_smo_solve(&router->smo, &binary->problem, settings, team, &binary->solution);
+    const fsvm_status status =
+        fsvm_smo_solve(&router->smo, &binary->problem, settings, team, &binary->solution);
+    return binary->problem.ridge && has_diverged(status, &binary->solution) ? FSVM_DIVERGED
+                                                                            : status;
 }

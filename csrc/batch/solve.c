@@ -69,6 +69,16 @@ static int kernel_gave_up(const training *t, fsvm_solver solver, fsvm_stop stop)
            (stop == FSVM_ROUNDING || stop == FSVM_STALLED);
 }
 
+/* Puts a constant in place of a solution that diverged, as one that the kernel solver gave up on.
+ */
+static void leave_to_linear_solvers(fsvm_binary *binary)
+{
+    fsvm_binary_set_constant(binary);
+    binary->solution.certificate = (fsvm_certificate){.violation = INFINITY, .gap = INFINITY};
+    binary->solution.stop = FSVM_ROUNDING;
+    binary->solver = FSVM_BLOCK_SMO;
+}
+
 static fsvm_status train(worker *w, fsvm_pair pair, fsvm_team team, fsvm_binary *whole,
                          fsvm_arena *arena)
 {
@@ -86,8 +96,14 @@ static fsvm_status train(worker *w, fsvm_pair pair, fsvm_team team, fsvm_binary 
     fsvm_monitor monitor =
         fsvm_monitor_until(team.monitor, now + (t->batch->folds ? SHARE_BEFORE_FOLDS : 1) * left);
     fsvm_binary fitted;
-    FSVM_TRY(fsvm_subsample_solve(&t->router, t->batch, pair, &settings,
-                                  (fsvm_team){team.threads, &monitor}, whole, &fitted, arena));
+    const fsvm_status status =
+        fsvm_subsample_solve(&t->router, t->batch, pair, &settings,
+                             (fsvm_team){team.threads, &monitor}, whole, &fitted, arena);
+    if (status == FSVM_DIVERGED && t->router.has_linear_form) {
+        leave_to_linear_solvers(whole);
+        return FSVM_OK;
+    }
+    FSVM_TRY(status);
     if (t->batch->folds && !fsvm_binary_has_no_margin(&fitted) &&
         !kernel_gave_up(t, fitted.solver, fitted.solution.stop))
         FSVM_TRY(fsvm_calibrate(&t->router, t->batch, pair, &fitted, &settings, team, t->out));

@@ -216,6 +216,11 @@ int fsvm_call_end(fsvm_call *call, fsvm_status status)
         PyErr_SetString(PyExc_ValueError,
                         "C=inf asks for a fit without errors, and this data has none with this "
                         "kernel: it is not separable within float64. Use a finite C.");
+    else if (status == FSVM_DIVERGED)
+        PyErr_SetString(PyExc_ValueError,
+                        "The squared loss has no optimum with this kernel and C: the kernel is "
+                        "indefinite, or the values are too large for float64. Use a positive "
+                        "semidefinite kernel or the plain loss, lower C, or scale the data.");
     return !PyErr_Occurred();
 }
 
