@@ -13,6 +13,10 @@ enum { NONE = -1 };
  * beside the others. Less would make the Newton step mostly rounding error. */
 static const double LEAST_NEW_CURVATURE = 1e-8;
 
+/* A pivot's ridge is in every entry of the reduced Hessian. Beyond this multiple of another
+ * variable's own curvature it would round that away, which is worth a new factor to avoid. */
+static const double MOST_PIVOT_RIDGE = 1e3;
+
 /* A variable, and the side of 0 on which it moves. */
 typedef struct {
     int index, side;
@@ -108,10 +112,25 @@ static void remove_from_factor(basis *b, int leaving)
     }
 }
 
+/* Puts the basic variable with the least ridge first, where it is next to be the pivot. */
+static void put_least_ridge_first(basis *b)
+{
+    const double *ridge = b->sub->x.ridge;
+    for (int k = 1; k < b->size; k++) {
+        const variable first = b->basic[0];
+        if (ridge[b->basic[k].index] < ridge[first.index]) {
+            b->basic[0] = b->basic[k];
+            b->basic[k] = first;
+        }
+    }
+}
+
 /* The group's columns of Z all depend on its pivot, so L is computed again. */
 static void replace_pivot(basis *b, int group)
 {
     const int count = b->size;
+    if (b->sub->x.ridge)
+        put_least_ridge_first(b);
     b->pivot[group].index = NONE;
     b->size = 0;
     for (int k = 0; k < count; k++) {
@@ -127,6 +146,18 @@ static void replace_pivot(basis *b, int group)
             enter(b, m, curvature);
         else
             b->skipped[m.index] = 0;
+    }
+}
+
+/* Enters a variable, which takes over from a pivot of far less weight. */
+static void admit(basis *b, variable entering, double curvature)
+{
+    enter(b, entering, curvature);
+    const int group = group_of(b, entering.side);
+    const double ridge = fsvm_variables_ridge(&b->sub->x, b->pivot[group].index);
+    if (ridge > MOST_PIVOT_RIDGE * fabs(hessian_entry(b, entering.index, entering.index))) {
+        b->basic[b->size++] = b->pivot[group];
+        replace_pivot(b, group);
     }
 }
 
@@ -287,7 +318,7 @@ static fsvm_status take_step(basis *b, candidate entering)
     if (step == line.room && line.blocking != NONE)
         leave(b, b->moving[line.blocking].index);
     else if (curved)
-        enter(b, entering.variable, curvature);
+        admit(b, entering.variable, curvature);
     else
         b->skipped[entering.variable.index] = 1;
     return FSVM_OK;
@@ -308,7 +339,7 @@ static fsvm_status enter_free_variables(basis *b)
         }
         const double curvature = curvature_of(b, m);
         if (curvature > LEAST_NEW_CURVATURE * fabs(matrix_row(b, i)[i]) && curvature > 0)
-            enter(b, m, curvature);
+            admit(b, m, curvature);
         if (b->size > LARGE_BASIS)
             FSVM_TRY(fsvm_monitor_poll(b->monitor));
     }
