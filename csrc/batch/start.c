@@ -86,8 +86,8 @@ static double best_growth(const fsvm_binary *binary, const double *products, dou
 {
     const fsvm_dual *problem = &binary->problem;
     const double *beta = binary->solution.beta;
-    if (problem->ridge && products && growth != 1)
-        return best_multiple(problem, beta, products);
+    if (problem->ridge && growth != 1)
+        return products ? best_multiple(problem, beta, products) : fsvm_lesser(growth, 1);
     if (growth <= 1 || binary->total > 0)
         return growth;
     double support = 0, bounded = 0, slope = 0, quadratic = 0;
