@@ -177,7 +177,7 @@ def _apply_start(X: Shards, kernel: Kernel, models: list[_Model]) -> None:
     for model, products in zip(models, sums, strict=True):
         model.products, model.applied = products, model.beta.copy()
         errors = model.target - products - model.problem.epsilon * np.sign(model.beta)
-        is_free = (model.beta != 0) & (np.abs(model.beta) < model.problem.bounds)
+        is_free = (model.beta != 0) & (np.abs(model.beta) < model.problem.boxes)
         model.bias = float(np.median(errors[is_free])) if is_free.any() else 0.0
 
 

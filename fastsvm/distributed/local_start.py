@@ -25,10 +25,11 @@ _CELL_TOL = 0.02
 def cells_pay(kernel: Kernel, problems: Problems, settings: Settings) -> bool:
     """Return whether to start from cells.
 
-    A fit that max_iter may cut short is better off with an iterate of the whole problem.
+    A fit that max_iter may cut short is better off with an iterate of the whole problem. The
+    cells gain by the variables that stay at their bounds, so the boxes must be finite.
     """
     is_large = len(problems.rows) > 2 * _CELL_SIZE
-    is_bounded = bool(np.isfinite(problems.bounds).all())
+    is_bounded = bool(np.isfinite(problems.boxes).all())
     return is_of_distances(kernel) and is_large and is_bounded and settings.max_iter < 0
 
 

@@ -52,6 +52,10 @@ KERNEL = [
     SVR(tol=1e-7, epsilon=0.4),
     OneClassSVM(tol=1e-7, nu=0.2, normalize=True),
 ]
+SQUARED_KERNEL = [
+    SVC(tol=1e-7, loss="squared_hinge", decision_function_shape="ovo"),
+    SVR(tol=1e-7, **SQUARED_TUBE),
+]
 FAMILIES = [LinearSVC(), LinearSVC(loss="hinge"), SVC()]
 
 
@@ -103,7 +107,7 @@ def assert_as_local(model, X, y, weight=None, atol=1e-3):
             assert own[key] == pytest.approx(checked[key], rel=1e-8)
 
 
-@pytest.mark.parametrize("estimator", LINEAR + KERNEL, ids=repr)
+@pytest.mark.parametrize("estimator", LINEAR + KERNEL + SQUARED_KERNEL, ids=repr)
 def test_sorted_weighted_rows_give_the_local_model(client, estimator, tmp_path):
     X, y = sorted_task(estimator)
     weight = np.random.RandomState(2).randint(0, 4, len(y)).astype(float)
