@@ -213,3 +213,11 @@ def test_a_table_keeps_its_free_text():
     exported = io.to_sklearn(model)
     assert b"fastsvm" not in pickle.dumps(exported)
     assert_alike(model, exported, table.assign(note="Red hen"))
+
+
+def test_a_squared_loss_is_not_silently_dropped_from_what_is_yet_to_be_fitted():
+    template = fs.SVC(loss="squared_hinge")
+    with pytest.raises(ValueError, match="Fit it first"):
+        io.to_sklearn(template)
+    with pytest.warns(UserWarning, match="a new fit there will use the plain loss"):
+        io.to_sklearn(make_pipeline(template))

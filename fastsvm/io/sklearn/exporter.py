@@ -77,9 +77,20 @@ def _recorded(item: Any) -> Any:
         return repr(item)
 
 
+def _has_own_loss(model: Any) -> bool:
+    """Return whether it is a kernel estimator with a squared loss, which scikit-learn lacks."""
+    return hasattr(model, "kernel") and getattr(model, "loss", "").startswith("squared")
+
+
 def _equal(model: Any) -> Any:
     """Return scikit-learn's equal of one of fastsvm's estimators, checked if it is fitted."""
     if not is_fitted(model):  # the template of some meta-estimator
+        if _has_own_loss(model):
+            warnings.warn(
+                f"{TARGET} cannot express loss={model.loss!r} with a kernel: fitted models keep "
+                "their answers, but a new fit there will use the plain loss.",
+                stacklevel=2,
+            )
         return (
             rebuilt(model.estimator, _exported) if isinstance(model, TableModel) else _twin(model)
         )
@@ -214,7 +225,8 @@ def to_sklearn(model: Any) -> Any:
     ----------
     model : estimator
         One of fastsvm's, or a pipeline or other meta-estimator that holds some. It is left
-        as it is. Kernels and formulations that scikit-learn lacks are refused.
+        as it is. Kernels and formulations that scikit-learn lacks are refused. A kernel model
+        with a squared loss keeps its answers, but a new fit there uses the plain loss.
 
     Returns
     -------
@@ -231,6 +243,7 @@ def to_sklearn(model: Any) -> Any:
     """
     if not isinstance(model, BaseEstimator):
         raise TypeError(f"to_sklearn takes an estimator. Got {model!r} instead.")
-    if isinstance(model, Estimator) and public_name(model) not in EQUALS and not is_fitted(model):
+    is_unfitted = isinstance(model, Estimator) and not is_fitted(model)
+    if is_unfitted and (public_name(model) not in EQUALS or _has_own_loss(model)):
         raise ValueError(f"{TARGET} has no equal of this {public_name(model)}. Fit it first.")
     return rebuilt(model, _exported)
