@@ -135,6 +135,7 @@ def test_the_classes_must_match_the_vectors_and_the_intercepts(n_support):
         (2, {"bounds": np.ones(7)}, "a bound of 0 or more"),
         (2, {"bounds": np.full(6, np.nan)}, "a bound of 0 or more"),
         (2, {"formulation": "loose"}, "name"),
+        (2, {"formulation": "nu_svc", "nu": 0.5, "squared": True}, "have a squared loss"),
         (2, {"folds": np.full(6, 5), "fold_weights": np.ones(6)}, "it has five"),
         (2, {"folds": np.zeros(6, int), "fold_weights": np.ones(5)}, "fold_weights has 5"),
         (3, {"coef": np.zeros(5)}, "does not match"),
@@ -148,6 +149,13 @@ def test_a_malformed_problem_is_refused(place, change, message):
     arguments = solve_arguments()
     arguments[place] = replace(arguments[place], **change)
     with pytest.raises(ValueError, match=message):
+        _core.solve_batch(*arguments)
+
+
+def test_a_textbook_solver_is_refused_a_squared_loss():
+    arguments = solve_arguments()
+    arguments[2], arguments[5] = replace(arguments[2], squared=True), Settings(solver="platt")
+    with pytest.raises(ValueError, match="plain hinge"):
         _core.solve_batch(*arguments)
 
 

@@ -17,7 +17,9 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 import fastsvm as fs
 from fastsvm import io
 
-pytestmark = pytest.mark.filterwarnings("ignore:The best .* is on the edge")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:The best .* is on the edge", "ignore:.* a new fit there will use the plain loss"
+)
 
 RANDOM = np.random.default_rng(0)
 UNITS = np.array([1.0, 2.0, 0.5])
@@ -33,6 +35,7 @@ MODELS = {
     "SVC, with probabilities": (fs.SVC(probability=True, random_state=0), CLASSES > 3),
     "SVC, one-vs-rest": (fs.SVC(multi_class="ovr"), CLASSES),
     "SVC, labels": (fs.SVC(), LABELS),
+    "SVC, squared loss": (fs.SVC(loss="squared_hinge"), CLASSES),
     "NuSVC": (fs.NuSVC(), CLASSES),
     "SVCCV": (fs.SVCCV([1, 10], [0.1, 0.3]), CLASSES),
     "LocalSVC": (fs.LocalSVC(40), CLASSES),
@@ -40,6 +43,7 @@ MODELS = {
     "PegasosSVC": (fs.PegasosSVC(random_state=0), CLASSES > 3),
     "SVR": (fs.SVR(), TARGET),
     "SVR, several targets": (fs.SVR(), TARGETS),
+    "SVR, squared loss": (fs.SVR(loss="squared_epsilon_insensitive"), TARGET),
     "NuSVR": (fs.NuSVR(), TARGET),
     "QuantileSVR": (fs.QuantileSVR([0.1, 0.9]), TARGET),
     "SVRCV": (fs.SVRCV([1, 10], [0.1], [0.1, 0.3]), TARGET),

@@ -62,7 +62,7 @@ static fsvm_batch_solutions solved(const fixture *f, fsvm_warm_start start,
 /* One problem, read off the layout that batch/problems.h describes. */
 typedef struct {
     fsvm_index number, size, *places, *entries, *rows;
-    double *target, *lower, *upper;
+    double *target, *lower, *upper, *ridge;
     double sides[2]; /* the sum of the bounds of each class */
 } model;
 
@@ -81,6 +81,7 @@ static model model_of(const fsvm_batch *batch, fsvm_index number)
                check_take(n, sizeof(double)),
                check_take(n, sizeof(double)),
                check_take(n, sizeof(double)),
+               check_take(n, sizeof(double)),
                {0, 0}};
     for (int side = 0; side < (k > 1 ? 2 : 1); side++) {
         const fsvm_index label = side ? second : first, other = side ? first : second;
@@ -94,8 +95,11 @@ static model model_of(const fsvm_batch *batch, fsvm_index number)
             m.rows[i] = batch->rows[at];
             m.target[i] = batch->target ? batch->target[at]
                                         : (batch->formulation == FSVM_C_SVC) * (1 - 2 * side);
-            m.upper[i] = side ? 0 : bound;
-            m.lower[i] = side || batch->target ? -bound : 0;
+            const int has_ridge = batch->squared && bound > 0;
+            const double box = has_ridge ? INFINITY : bound;
+            m.ridge[i] = has_ridge ? 0.5 / bound : 0;
+            m.upper[i] = side ? 0 : box;
+            m.lower[i] = side || batch->target ? -box : 0;
             m.sides[side] += bound;
         }
     }
@@ -133,7 +137,7 @@ static void check_model(const fixture *f, const model *m, const fsvm_batch_solut
                 f->gram[m->places[i] * f->batch.size + m->places[j]] * out->coef[m->entries[j]];
         CHECK_NEAR(out->products[m->entries[i]], product, slack);
         const double beta = scale * out->coef[m->entries[i]];
-        const double error = m->target[i] - scale * (product + out->bias[p]);
+        const double error = m->target[i] - scale * (product + out->bias[p]) - m->ridge[i] * beta;
         CHECK(m->lower[i] - 1e-14 <= beta && beta <= m->upper[i] + 1e-14);
         if (beta < m->upper[i] - 1e-14)
             CHECK(error - (beta >= 0 ? 1 : -1) * out->epsilon[p] <=
@@ -169,10 +173,12 @@ static void check_optimal(const fixture *f, const fsvm_batch_solutions *out)
 static fsvm_solution solved_alone(const fixture *f, const model *m, int fold)
 {
     double *lower = check_take(m->size, sizeof *lower), *upper = check_take(m->size, sizeof *upper);
+    double *ridge = check_take(m->size, sizeof *ridge);
     for (fsvm_index i = 0; i < m->size; i++) {
         const int is_held_out = fold >= 0 && f->batch.folds[m->places[i]] == fold;
         lower[i] = is_held_out ? 0 : m->lower[i];
         upper[i] = is_held_out ? 0 : m->upper[i];
+        ridge[i] = is_held_out ? 0 : m->ridge[i];
     }
     const fsvm_dual problem = {.formulation = FSVM_C_SVC,
                                .size = m->size,
@@ -180,6 +186,7 @@ static fsvm_solution solved_alone(const fixture *f, const model *m, int fold)
                                .target = m->target,
                                .lower = lower,
                                .upper = upper,
+                               .ridge = f->batch.squared ? ridge : NULL,
                                .unit = 1,
                                .resolution = 1};
     fsvm_solution s = problem_start(C_SVC, &problem);
@@ -384,6 +391,32 @@ static void with_no_time_every_model_is_still_feasible(fixture f)
     }
 }
 
+static void a_squared_loss_diverges_on_an_indefinite_kernel(fixture f)
+{
+    double *values = (double *)f.x.values;
+    for (fsvm_index e = 0; e < f.x.n_rows * f.x.n_rows; e++)
+        values[e] *= -10;
+    fsvm_batch_solutions out = batch_solutions_for(&f.batch);
+    check_case("an indefinite kernel, formulation %d", f.batch.formulation);
+    CHECK(fsvm_batch_solve(&f.x, f.kernel, &f.batch, COLD, &SETTINGS, fsvm_simd_find(NULL),
+                           check_team(1), &out) == FSVM_DIVERGED);
+}
+
+static void squared_losses_are_solved(formulation kind, const fsvm_kernel *kernel, fsvm_index n)
+{
+    const int n_classes = kind == C_SVC ? 2 : 1;
+    const fsvm_index sizes[] = {n / n_classes, n / n_classes};
+    fixture f = fixture_of("a squared loss", kind, kernel, sizes, n_classes, 2, 3);
+    f.batch.squared = 1;
+    is_optimal_on_any_number_of_threads(&f);
+    warm_starts_reach_the_optimum(f);
+    if (kernel != &LINEAR) /* a linear solver that is cut short keeps its own certificate */
+        evaluation_agrees_with_the_solver(f);
+    if (kind == C_SVC)
+        sigmoids_fit_the_held_out_values(f);
+    a_squared_loss_diverges_on_an_indefinite_kernel(precomputed(f));
+}
+
 int main(void)
 {
     fsvm_index tiny[30];
@@ -426,5 +459,9 @@ int main(void)
     with_no_time_every_model_is_still_feasible(
         fixture_of("small pairs", C_SVC, &RBF, small, 3, 2, 3));
     with_no_time_every_model_is_still_feasible(fixture_of("large", C_SVC, &RBF, largest, 2, 1, 3));
+    for (int c = 0; c < 3; c++) { /* a small QP, working sets, and the linear solvers */
+        squared_losses_are_solved(C_SVC, c < 2 ? &RBF : &LINEAR, c > 0 ? 560 : 60);
+        squared_losses_are_solved(SVR, c < 2 ? &RBF : &LINEAR, c > 0 ? 560 : 60);
+    }
     return check_summary();
 }
