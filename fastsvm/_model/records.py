@@ -31,7 +31,7 @@ class TrainingRecord(Value):
     bounds: Annotated[Array, _BY_ROW]  # C times each row's weight
     labels: Annotated[Indices | None, integers("rows")] = None
     targets: Annotated[Array | None, _BY_ROW] = None
-    squared: Annotated[bool, BOOLEAN] = False  # whether the loss is
+    squared: Annotated[bool, BOOLEAN] = False  # whether the loss is squared
 
     def for_output(self: Self, number: int) -> Self:
         """Return the record of one output alone."""

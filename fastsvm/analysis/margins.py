@@ -96,6 +96,7 @@ def margin_summary(model: Any, X: Data, y: Data, *, tol: float | None = None) ->
     than two classes, or with labels, it is the least among the binary models that the row takes
     part in. For Crammer and Singer's model it is the lead of its class over the next. A local
     model's margins are those of each row's cell, and −1 for a class that the cell lacks.
+    Under the squared hinge, support vectors lie inside the margin and not on it.
 
     Parameters
     ----------

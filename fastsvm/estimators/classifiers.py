@@ -30,7 +30,7 @@ class SVC(OneVsOneSVM):
         The price of an error. ``np.inf`` is the hard margin.
     loss : {"hinge", "squared_hinge"}, default="hinge"
         What a row pays for falling short of the margin: that distance, or its square. The square
-        ranks noisy and rare classes better, and makes more rows support vectors.
+        makes more rows support vectors, and may have no optimum with an indefinite kernel.
     kernel : str, Kernel or callable, default="rbf"
         "linear", "poly", "rbf", "sigmoid", "laplacian", "matern", "chi2", "cosine", "tanimoto",
         "precomputed", a :class:`Kernel`, or a function of two data sets that returns their matrix.
