@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from .analysis.compression import compress as compress
     from .analysis.explanation import explain as explain
     from .analysis.margins import margin_summary as margin_summary
+    from .auto.estimators import AutoSVC as AutoSVC
+    from .auto.estimators import AutoSVR as AutoSVR
     from .estimators.classifiers import SVC as SVC
     from .estimators.classifiers import NuSVC as NuSVC
     from .estimators.linear_classifier import LinearSVC as LinearSVC
@@ -39,6 +41,7 @@ if TYPE_CHECKING:
     from .kernels.pairwise import pairwise_kernel as pairwise_kernel
     from .local.estimators import LocalSVC as LocalSVC
     from .local.estimators import LocalSVR as LocalSVR
+    from .table.model import TableModel as TableModel
     from .tuning.cross_validation import cross_val_predict as cross_val_predict
     from .tuning.estimators import SVCCV as SVCCV
     from .tuning.estimators import SVRCV as SVRCV
@@ -49,6 +52,8 @@ if TYPE_CHECKING:
 # The module of each public name. Names load on first use, so that the command line can answer
 # without importing scikit-learn.
 _MODULES = {
+    "AutoSVC": "auto.estimators",
+    "AutoSVR": "auto.estimators",
     "Kernel": "kernels.algebra",
     "KernelCenterer": "kernels.centring",
     "LinearSVC": "estimators.linear_classifier",
@@ -68,6 +73,7 @@ _MODULES = {
     "SVDD": "estimators.one_class",
     "SVR": "estimators.regressors",
     "SVRCV": "tuning.estimators",
+    "TableModel": "table.model",
     "build_info": "_runtime",
     "certify": "analysis.certificates",
     "compress": "analysis.compression",

@@ -171,6 +171,8 @@ def take_columns(X: Matrix, columns: Indices) -> Matrix:
     """Return X[:, columns] for sorted columns, without allocating a whole row as SciPy would."""
     if not sp.issparse(X):
         return X[:, columns]
+    if not len(columns):
+        return sp.csr_array((X.shape[0], 0))
     places = np.searchsorted(columns, X.indices).clip(max=len(columns) - 1)
     kept = columns[places] == X.indices
     starts = np.concatenate([[0], np.cumsum(kept)])[X.indptr]

@@ -19,6 +19,7 @@ folders = [
   '_solvers',
   '_state',
   'analysis',
+  'auto',
   'cli',
   'distributed',
   'estimators',

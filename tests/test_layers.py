@@ -20,6 +20,7 @@ PYTHON_LAYERS = [
     {"analysis", "table"},
     {"tuning", "io"},
     {"local"},
+    {"auto"},
     {"plot", "distributed"},
     {"cli"},
     {"__init__", "__main__"},

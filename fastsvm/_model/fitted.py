@@ -39,13 +39,18 @@ class FittedSVM(Fitted):
     reports: Reports | None = None
     imported: Imported | None = None
     record: TrainingRecord | None = None
+    # What was added to the intercepts after the fit, to move the thresholds between classes.
+    intercept_shift: Annotated[Array | None, floats("binary models")] = None
 
     def without_record(self) -> "FittedSVM":
         return replace(self, record=None)
 
     def as_solved(self) -> "FittedSVM":
-        """Return the model that the reports are about. A subclass may have moved its threshold."""
-        return self
+        """Return the model that the reports are about, before its thresholds were moved."""
+        if self.intercept_shift is None:
+            return self
+        model = replace(self.model, intercept=self.model.intercept - self.intercept_shift)
+        return replace(self, model=model, intercept_shift=None)
 
     def with_expansions(self, models: list[Any], imported: Imported) -> "FittedSVM":
         """Return the value around another model, the only one in the list, with no reports."""

@@ -47,6 +47,10 @@ class Schema:
     # From `fastsvm train`: the names of several targets or labels, and the layout of the file.
     target_names: list[str] | None = None
     origin: dict[str, Any] | None = None
+    # Further columns that may hold text: dates, and those that the model leaves out.
+    other_text: list[str] = field(default_factory=list)
+    # Turns a data frame's dates, and its text that holds numbers, into what the input steps take.
+    with_numbers: Callable[[Data], Data] = lambda frame: frame
 
 
 @dataclass(frozen=True, eq=False)

@@ -89,7 +89,7 @@ def _with_dual_point(svm: Any, X: Data, y: Data, weight: Array) -> Any:
 
 def _certify_linear_model(svm: Any, X: Data, y: Data, weight: Array) -> list[Report]:
     svm._check_new_data(X)
-    svm = _with_dual_point(svm, X, y, weight)
+    svm = _with_dual_point(svm._with(_fitted=svm._fitted.as_solved()), X, y, weight)
     record = svm._fitted.record
     if len(weight) != len(record.bounds):
         raise ValueError(

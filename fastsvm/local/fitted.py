@@ -25,6 +25,7 @@ class CellFit(Value):
     class_weight: Annotated[Array | None, floats("classes")] = None
     reports: Reports | None = None  # None once the model is compressed
     record: KernelRecord | None = None
+    intercept_shift: Annotated[Array | None, floats("binary models")] = None  # as in FittedSVM
 
 
 class _ReadOnlyFit(FittedKernelSVM):
@@ -86,6 +87,7 @@ class FittedLocal(Fitted):
             reports=fit.reports,
             imported=self.imported,
             record=fit.record,
+            intercept_shift=fit.intercept_shift,
         )
 
     @cached_property

@@ -85,6 +85,11 @@ def as_table(X: Data) -> Data:
     return X.rename(columns=str)
 
 
+def require_distinct_names(frame: Any) -> None:
+    if len(repeated := frame.columns[frame.columns.duplicated()]):
+        raise ValueError(f"X has two columns named {repeated[0]!r}.")
+
+
 def _call(*method: Any) -> FunctionTransformer:
     """Return a step that calls a data frame's method, and can be pickled without fastsvm."""
     return FunctionTransformer(methodcaller(*method), feature_names_out="one-to-one")
@@ -246,6 +251,15 @@ class Preparation(Value):
         ]
         require(lengths[0] == lengths[1], "a word lacks its frequency")
 
+    def check_names(self, features: Features) -> None:
+        """Raise ModelFileError unless the text columns are the features that are not numeric."""
+        names = () if features.names is None else features.names
+        texts = np.delete(names, self.columns).tolist() if len(names) else []
+        texts = [name for name in texts if name not in self.vocabularies]
+        is_named = list(self.categories) == list(self.commonest) == texts
+        is_named &= set(self.vocabularies) <= set(names)
+        require(is_named, "categories does not name the text columns")
+
 
 class KernelNeeds(NamedTuple):
     """What the estimator's kernels ask of the numeric columns."""
@@ -263,8 +277,7 @@ def _kinds_of_columns(X: Data, keeps_positions: bool) -> tuple[Features, Indices
         is_mostly_empty = sp.issparse(X) and 0 < X.nnz < X.shape[1] and not keeps_positions
         columns = np.unique(X.indices) if is_mostly_empty else np.arange(X.shape[1])
         return Features(X.shape[1]), columns, {}
-    if not X.columns.is_unique:
-        raise ValueError(f"X has two columns named {X.columns[X.columns.duplicated()][0]!r}.")
+    require_distinct_names(X)
     if dates := [name for name, dtype in X.dtypes.items() if dtype.kind in "Mm"]:
         raise ValueError(
             f"The column {dates[0]!r} holds dates or durations. Turn it into numbers, such "

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-import numpy as np
 from sklearn.base import is_regressor
 
 from .._estimator import FITTED_SVM, Fitted
@@ -11,7 +10,7 @@ from .._parameters import BOOLEAN, FINITE, NONE, POSITIVE, integer, one_of
 from .._state.fields import TEXT, Sizes, any_array, dict_of, floats, list_of, record, require
 from .columns import Preparation
 
-_ORIGIN = record(
+ORIGIN = record(
     columns=list_of(TEXT),
     header=BOOLEAN,
     target=TEXT | NONE,
@@ -34,7 +33,7 @@ class FittedTable(Fitted):
     # Whether a search scored the target itself. Earlier releases scored the standardised one.
     scores_target: Annotated[bool, BOOLEAN] = False
     # What the command line knows of the training file, so that it can read another like it.
-    origin: Annotated[dict[str, Any] | None, _ORIGIN] = None
+    origin: Annotated[dict[str, Any] | None, ORIGIN] = None
     # It also adds the names of several targets or labels, and a regression's held-out errors.
     outputs: Annotated[list[str] | None, list_of(TEXT)] = None
     errors: Annotated[Any, floats("held-out rows", "outputs")] = None
@@ -49,14 +48,9 @@ class FittedTable(Fitted):
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
-        columns, categories = self.preparation.columns, self.preparation.categories
+        self.preparation.check_names(self.features)
         names = () if self.features.names is None else self.features.names
-        texts = np.delete(names, columns).tolist() if len(names) else []
-        texts = [name for name in texts if name not in self.preparation.vocabularies]
-        is_named = list(categories) == list(self.preparation.commonest) == texts
-        is_named &= set(self.preparation.vocabularies) <= set(names)
-        require(is_named, "categories does not name the text columns")
         if self.origin and self.origin["columns"]:
             require(set(names) <= set(self.origin["columns"]), "the training file lacks a feature")
-        count = len(columns) + sum(self.preparation.widths.values())
+        count = len(self.preparation.columns) + sum(self.preparation.widths.values())
         require(self.estimator.n_features_in_ == count, "the columns do not fit the estimator")

@@ -13,10 +13,16 @@ import numpy as np
 from sklearn import metrics
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 
+from .._parameters import CALLABLE, NONE, Rule
 from .._types import Array, Data
 from .metrics import OF_CLASSES, OF_TARGETS
 
 _RANKINGS = (metrics.roc_auc_score, metrics.average_precision_score)
+_SCORER_NAME = Rule(
+    "one name from sklearn.metrics.get_scorer_names()",
+    lambda value: isinstance(value, str) and value in metrics.get_scorer_names(),
+)
+SCORING = _SCORER_NAME | CALLABLE | NONE
 
 
 class _Parts(NamedTuple):

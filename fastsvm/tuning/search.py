@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
-from sklearn.metrics import get_scorer_names
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
@@ -14,7 +13,7 @@ from .._help import returns
 from .._model.conformal import error_fields
 from .._model.heads import OneVsRest, Vote
 from .._model.resolve import resolve
-from .._parameters import BOOLEAN, CALLABLE, NONE, Rule, check_parameters, one_of
+from .._parameters import BOOLEAN, Rule, check_parameters, one_of
 from .._runtime import Job
 from .._solvers.cross_validator import Point
 from .._solvers.folds import Fold, Folds
@@ -26,7 +25,7 @@ from .metadata import Metadata, for_scorer, for_splitter, requests
 from .passing_on import PassesOn
 from .progress import progress_bar
 from .results import FittedSearch, Outcome, are_small, tabulate
-from .scoring import Scorer
+from .scoring import SCORING, Scorer
 from .splits import CV, folds_for, is_count, usual_count
 from .strategies import Strategy
 from .task import Task
@@ -36,10 +35,6 @@ Self = TypeVar("Self", bound="BaseSearch")
 
 # The share of max_time that the search may use. The refit needs about as long as one fold.
 _SEARCH_SHARE = 0.85
-_SCORER_NAME = Rule(
-    "one name from sklearn.metrics.get_scorer_names()",
-    lambda value: isinstance(value, str) and value in get_scorer_names(),
-)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -53,7 +48,7 @@ class BaseSearch(PassesOn):
         "search": one_of("pruned", "grid", "fast"),
         "refine_gamma": BOOLEAN,
         "cv": CV,
-        "scoring": _SCORER_NAME | CALLABLE | NONE,
+        "scoring": SCORING,
     }
 
     kernel: Any = "rbf"

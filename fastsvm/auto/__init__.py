@@ -1,0 +1,1 @@
+"""AutoSVC and AutoSVR, which take a table as it comes and choose their own model."""

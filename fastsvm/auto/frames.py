@@ -1,0 +1,133 @@
+"""Reads the columns of a data frame, by the rules of column kinds that the command line has."""
+
+import re
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from .._types import Array
+from ..table.categories import as_text
+from ..table.cells import is_missing, refusal, to_numbers
+from ..table.kinds import MOST_NUMBERED_CLASSES, identifies_rows, kind_of
+
+_SAMPLE_CELLS = 1000
+# What pandas and polars call a column whose header is blank, as that of a saved index is.
+_NAMELESS = re.compile(r"(Unnamed: \d+)?")
+_ISO_DATES = "ISO8601"
+_UNIX_EPOCH = pd.Timestamp(0, tz="UTC")
+
+
+def _filled_texts(cells: Any) -> Any:
+    """Return a column as text, in which each mark for a missing value has become a gap."""
+    texts = as_text(cells).str.strip()
+    return texts.mask(texts.isin([each for each in texts.dropna().unique() if is_missing(each)]))
+
+
+def numbers(cells: Any, decimal: str = ".") -> Array:
+    """Return a column as floats, with NaN for its gaps. Durations become seconds."""
+    if cells.dtype.kind == "m":
+        cells = cells.dt.total_seconds()
+    if cells.dtype.kind in "biuf":
+        return np.asarray(cells.to_numpy(dtype=float, na_value=np.nan))
+    # One gap turns a column of booleans into objects.
+    texts = as_text(cells).replace({"True": "1", "False": "0"}).astype(object)
+    advice = "Correct it, or give the column the type 'category'."
+    return np.asarray(to_numbers(texts, decimal, advice))
+
+
+def seconds(cells: Any, form: str = _ISO_DATES) -> Array:
+    """Return dates as seconds since 1970, which numbers are taken to be already.
+
+    Text may be written in this form, or as ISO 8601 says. A time without a zone counts as UTC.
+    """
+    if cells.dtype.kind in "iuf":
+        return numbers(cells)
+    if cells.dtype.kind == "M":
+        return numbers(pd.to_datetime(cells, utc=True) - _UNIX_EPOCH)
+    texts = _filled_texts(cells)
+    given, standard = (
+        numbers(pd.to_datetime(texts, format=each, errors="coerce", utc=True) - _UNIX_EPOCH)
+        for each in (form, _ISO_DATES)
+    )
+    values = np.where(np.isnan(given), standard, given)
+    if (is_unread := np.isnan(values) & texts.notna().to_numpy()).any():
+        raise refusal(cells, is_unread, f"is not a date of the form {form}. Correct it.")
+    return values
+
+
+def _reads(read: Any, cells: Any, form: str) -> bool:
+    try:
+        read(cells, form)
+    except ValueError:
+        return False
+    return True
+
+
+def _date_form(cells: Any) -> str | None:
+    """Return a form in which all the dates are written, or None."""
+    first = _filled_texts(cells).dropna().iloc[0]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that the day does not stand where it was expected
+        guesses = [guess_datetime_format(first, dayfirst) for dayfirst in (False, True)]
+    forms = filter(None, [_ISO_DATES, *guesses])
+    return next((form for form in forms if _reads(seconds, cells, form)), None)
+
+
+def _kind_of_text(cells: Any) -> tuple[str, str | None]:
+    filled = cells.dropna()
+    kind = kind_of(as_text(filled.iloc[:: len(filled) // _SAMPLE_CELLS + 1]).tolist())
+    if kind == "dates":
+        form = _date_form(cells)
+        return ("dates" if form else "unread dates"), form
+    if kind == "numbers" and cells.dtype != "category":
+        decimal = next((mark for mark in ".," if _reads(numbers, cells, mark)), None)
+        # A few answers, such as 0, 1, 2 and 3+, are categories. Among many, a word is an error.
+        if decimal or filled.nunique() > MOST_NUMBERED_CLASSES:
+            return "numbers", decimal or "."
+    return ("sentences" if kind == "sentences" else "categories"), None
+
+
+def kind_and_form(cells: Any) -> tuple[str, str | None]:
+    """Return a column's kind, and for text the decimal mark or the form of dates, if it has one."""
+    if cells.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported, as in the column {cells.name!r}.")
+    if cells.isna().all():
+        return "empty", None
+    if cells.dtype.kind == "M":
+        return "dates", None
+    kind, form = ("numbers", None) if cells.dtype.kind in "biufm" else _kind_of_text(cells)
+    if kind == "numbers":
+        cells = pd.Series(numbers(cells, form or "."), name=cells.name)
+    elif cells.dtype == "category":
+        cells = cells.cat.remove_unused_categories()
+    is_nameless = _NAMELESS.fullmatch(cells.name) is not None
+    if kind in ("numbers", "categories") and identifies_rows(cells, is_nameless, is_nameless):
+        return "ids", None
+    return kind, form
+
+
+def read(X: Any, kinds: dict[str, str], forms: dict[str, str]) -> Any:
+    """Return these columns of a frame, with numbers and dates as floats, and text as it is."""
+    if absent := [name for name in kinds if name not in X.columns]:
+        raise ValueError(f"X lacks the columns {absent}, which the model needs.")
+    columns = {}
+    for name, kind in kinds.items():
+        if kind == "numbers":
+            columns[name] = numbers(X[name], forms.get(name, "."))
+        elif kind == "dates":
+            columns[name] = seconds(X[name], forms.get(name, _ISO_DATES))
+        else:
+            columns[name] = X[name].astype(object).reset_index(drop=True)
+    return pd.DataFrame(columns)
+
+
+def as_codes(frame: Any) -> Array:
+    """Return a matrix whose rows compare and sort as those of a frame from `read` do."""
+    columns = (
+        cells if cells.dtype.kind == "f" else pd.factorize(as_text(cells), sort=True)[0]
+        for _, cells in frame.items()
+    )
+    return np.column_stack([*columns]).astype(float)
