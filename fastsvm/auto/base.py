@@ -14,12 +14,11 @@ from sklearn.utils import check_consistent_length, check_random_state
 from .._estimator import Estimator, View
 from .._help import returns
 from .._model.inputs import InputStep
-from .._model.reports import Report
 from .._model.resolve import Resolved, Schema, resolve
 from .._model.translation import TRANSLATORS
 from .._parameters import BOOLEAN, N_JOBS, NON_NEGATIVE, NONE, RANDOM_STATE, Rule, integer
 from .._runtime import Job
-from .._types import Array, Data, Matrix
+from .._types import Array, Data, Matrix, Report
 from .._validation import check_sample_weight
 from ..tuning.metadata import for_scorer
 from ..tuning.scoring import SCORING, Scorer

@@ -26,7 +26,7 @@ def fit_calibration(margins: Array, labels: Indices, weight: Array, shares: Arra
 
 
 def _calibrated(model: Any, calibration: Softmax, log_prices: Array, own: Any) -> Any:
-    """Return a kernel or linear model of its `own` classes, calibrated, and its intercepts' shift."""
+    """Return a kernel or linear model of its `own` classes, calibrated, and the shift it took."""
     temperature, log_prices = calibration.temperature, log_prices[own]
     shift = temperature * (calibration.offsets[own] + log_prices)
     if len(shift) > 2:

@@ -54,7 +54,9 @@ class Encoding(Value):
         return np.asarray(self.preparation.median[self.preparation.columns == column])
 
     def _cycles(self, table: Data, column: int) -> Array:
-        times = np.asarray(getattr(table, "iloc", table)[:, column])[:, None]
+        times = np.asarray(
+            table.iloc[:, [column]] if hasattr(table, "iloc") else table[:, [column]]
+        )
         times = np.where(np.isnan(times), self._median(column), times)
         return np.asarray(np.cos(2 * math.pi * (times % _PERIODS / _PERIODS) + _PHASES))
 
@@ -75,7 +77,8 @@ class Encoding(Value):
         return inputs.Branches((*cycles, self.preparation.step(self.features, fills=True), gaps))
 
     def check(self, sizes: Sizes) -> None:
-        super().check(own := {})  # its features are only those that are used
+        own: Sizes = {}  # its features are only those that are used
+        super().check(own)
         self.preparation.check_names(self.features)
         require(np.isin(self.dates, self.preparation.columns).all(), "a date is not a number")
         require(within(self.incomplete, own["features"]), "a gap is in no column")

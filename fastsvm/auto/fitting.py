@@ -40,7 +40,7 @@ class Target:
     given: Any
     y: Any
     classes: Any = ()
-    prices: Array | None = None  # of an error in each class
+    prices: Any = None  # of an error in each class
     centre: float = 0.0
     scale: float = 1.0
 
@@ -76,7 +76,7 @@ class Fitting:
         )
 
     def _mean_score(self, models: list[Any], tests: list[Indices]) -> float:
-        """Return the mean by `scoring` of the folds that have a score, as one of one class lacks."""
+        """Return the mean by `scoring` of the folds, without those that have no score."""
         scorer, scores = Scorer(self.estimator.scoring, self.estimator, self.target.classes), []
         for model, rows in zip(models, tests, strict=True):
             weights = {"sample_weight": self.sample.weight_of(rows)} if scorer.takes_weights else {}
@@ -118,12 +118,9 @@ class Fitting:
 
         def is_better(trial: Trial, best: Trial) -> bool:
             on_trial()
-            if self.estimator.scoring is not None and not np.isnan(
-                lead := score(trial) - score(best)
-            ):
-                if lead:
-                    return bool(lead > 0)
-            return trial.lead_over(best) > _CLEAR_LEAD
+            lead = np.nan if self.estimator.scoring is None else score(trial) - score(best)
+            # The loss settles what `scoring` leaves open.
+            return bool(lead > 0 if abs(lead) > 0 else trial.lead_over(best) > _CLEAR_LEAD)
 
         return is_better
 

@@ -17,7 +17,7 @@ _KNOTS = 32
 # The finer parameters of a warp each scale this many adjacent increments.
 _WIDTHS = (1, 4)
 # Only the commonest indicators and words are weighed, as each takes as long as a number.
-_MOST_INDICATORS = 512
+MOST_INDICATORS = 512
 # At the start, two categories lie as far apart as this many standard deviations of a number.
 _CATEGORY_DISTANCE = 1.5
 _FINE_FACTOR = 0.7
@@ -41,7 +41,7 @@ def _first_warp(values: Array) -> tuple[Array, Array]:
     return distinct, np.diff(heights)
 
 
-def _indicator_matrix(labels: Indices, is_member: Array, value: float) -> Matrix:
+def _indicator_matrix(labels: Indices, is_member: Any, value: float) -> Matrix:
     """Return a column for each distinct label, which has this value in the members with it."""
     (members,) = is_member.nonzero()
     distinct, columns = np.unique(labels[members], return_inverse=True)
@@ -75,7 +75,7 @@ class Parameterisation:
 
         others = sp.csr_array(encoded[:, n_numbers:])
         counts = np.bincount(others.indices, minlength=others.shape[1])
-        kept = np.sort((-counts).argsort(kind="stable")[:_MOST_INDICATORS])
+        kept = np.sort((-counts).argsort(kind="stable")[:MOST_INDICATORS])
         self._columns, self._indicators = kept + n_numbers, take_columns(others, kept)
         groups = np.unique(encoding.sources[self._columns], return_inverse=True)[1]
         # A column of free text has many entries in a row, which together count as one.
@@ -131,7 +131,7 @@ class Parameterisation:
 
         def totals(values: Array) -> Array:
             sums = np.bincount(self._places[rows].ravel(), values.ravel(), n_numbers * (count - 1))
-            return sums.reshape(n_numbers, count - 1)
+            return np.asarray(sums.reshape(n_numbers, count - 1), float)
 
         # An increment moves all the rows that lie in it or beyond, the former only in part.
         reached = totals(by_warped)[:, ::-1].cumsum(axis=1)[:, ::-1]

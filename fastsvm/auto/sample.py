@@ -63,7 +63,7 @@ class Sample:
         return np.asarray(rows[places < quotas[labels]])
 
     def weight_of(self, rows: Indices) -> Array:
-        """Return weights with a mean of 1, under which these rows' classes have their true shares."""
+        """Return weights with a mean of 1, which give the classes their true shares."""
         weight = self.weight[rows]
         if self.n_classes:
             labels = self.y[rows]

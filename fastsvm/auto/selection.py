@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils.extmath import row_norms
 
 from .._runtime import Job, thread_count
 from .._solvers.threads import run_in_threads
 from .._types import Matrix
+from .._validation import as_dense
 from .encoding import Encoding
 from .learning import Learnt, learn_metric
 from .metric import Metric, plain_metric
-from .parameterisation import Parameterisation
+from .parameterisation import MOST_INDICATORS, Parameterisation
 from .sample import Sample, Split
 from .trials import Judge, Point, Trial, run_trial
 
@@ -66,7 +66,7 @@ class Selection:
         self._learnt: dict[str, list[Learnt]] = {}
 
     def _learn(self, job: Job) -> Iterator[Point]:
-        """Learn a metric for each kernel and split, and yield the point that each kernel suggests."""
+        """Learn a metric for each kernel and split, and yield the first point of each kernel."""
         teachers = [self.sample.thinned(split.train, _MOST_TEACHING_ROWS) for split in self.splits]
         # Where there are several splits, the rows are so few that these are all of them.
         rows = np.concatenate([teachers[0], self._small[0].test])
@@ -90,13 +90,18 @@ class Selection:
         yield Point("linear", None, 1 / (mean_square or 1.0))
         yield Point("rbf", None, _C_FACTOR, 1 / (variance if variance > 0 else 1.0))
 
+    def _has_many_indicators(self) -> bool:
+        """Return whether there are words, or more categories than a learnt metric weighs."""
+        n_indicators = self.encoded.shape[1] - self._encoding.n_numbers
+        return n_indicators > MOST_INDICATORS or bool(self._encoding.preparation.vocabularies)
+
     def starts(self, has_sparse_numbers: bool, job: Job) -> list[Point]:
         """Return a first point for each kernel and metric that suits the table."""
         n_numbers = self._encoding.n_numbers
         can_learn = n_numbers <= _MOST_LEARNT_COLUMNS and not has_sparse_numbers
         is_wide = n_numbers >= min(_MANY_COLUMNS, len(self.sample.rows) / _FEW_ROWS_A_COLUMN)
         points = [*self._learn(job)] if can_learn else []
-        if is_wide or sp.issparse(self.encoded) or self._encoding.preparation.vocabularies:
+        if is_wide or not can_learn or self._has_many_indicators():
             points += self._plain_points(0 if has_sparse_numbers else n_numbers)
         return points
 
@@ -128,10 +133,10 @@ class Selection:
         return best
 
     def _with_plain_loss(self, best: Trial, judge: Judge, job: Job) -> Trial:
-        """Return the better of a trial and that of the plain loss, with a box of its typical size."""
+        """Return the better of a trial and that of the plain loss, whose C suits its β."""
         if best.point.kernel == "linear" or job.seconds_left() <= 0:
             return best
-        sizes = np.abs(best.svms[0].dual_coef_)
+        sizes = np.abs(as_dense(best.svms[0].dual_coef_))
         if not sizes.any():
             return best
         point = best.point._replace(C=2 * float(sizes[sizes > 0].mean()), is_squared=False)
