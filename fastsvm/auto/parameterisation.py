@@ -5,6 +5,8 @@ the weights of the indicators and words. Their logarithms are those of a start p
 parameters. One parameter scales a whole column, and finer ones scale parts of it.
 """
 
+from typing import Any
+
 import numpy as np
 import scipy.sparse as sp
 
