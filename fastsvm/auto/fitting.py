@@ -28,7 +28,7 @@ from .selection import Selection
 from .trials import Trial, fitted, svm_at
 
 # A candidate replaces the best so far if it leads by this many standard errors.
-_CLEAR_LEAD = 0.7
+_CLEAR_LEAD = 1.5
 # The shares of the time that is left which go to the metric, to the choice, and to each later step.
 _LEARNING_TIME, _CHOOSING_TIME, _HELD_OUT_TIME, _NOISE_TIME = 0.3, 0.5, 0.4, 0.2
 

@@ -16,7 +16,7 @@ from ..tuning.copies import copy_groups
 
 _FOLDS = 5
 # Folds are held out in turn until they hold about this many rows.
-_HELD_OUT_ROWS = 800
+_HELD_OUT_ROWS = 1200
 _SORTED_COLUMNS = 16
 
 
