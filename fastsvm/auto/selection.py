@@ -42,11 +42,9 @@ def _less_learnt(point: Point) -> Point | None:
 
 
 # The lines of the descent, each with its directions.
-_LINES: list[list[Move]] = [
-    [_less_learnt],
-    [partial(_scaled, "C", _C_FACTOR), partial(_scaled, "C", 1 / _C_FACTOR)],
-    [partial(_scaled, "gamma", 1 / _GAMMA_FACTOR), partial(_scaled, "gamma", _GAMMA_FACTOR)],
-]
+_ALONG_SHARE: list[Move] = [_less_learnt]
+_ALONG_C: list[Move] = [partial(_scaled, "C", _C_FACTOR**power) for power in (1, -1)]
+_ALONG_GAMMA: list[Move] = [partial(_scaled, "gamma", _GAMMA_FACTOR**power) for power in (-1, 1)]
 
 
 class Selection:
@@ -117,19 +115,18 @@ class Selection:
         metrics = [self.metric(point, number) for number in range(len(splits))]
         return run_trial(point, metrics, self.encoded, self.sample, splits, earlier, job)
 
-    def _descend(self, best: Trial, lines: list[list[Move]], judge: Judge, job: Job) -> Trial:
-        """Return the trial at which no move along each line in turn is better."""
-        for directions in lines:
-            origin = best
-            for move in directions:
-                for _ in range(_MOST_MOVES):
-                    if (point := move(best.point)) is None or job.seconds_left() <= 0:
-                        break
-                    if not judge(trial := self._trial(point, self._small, best, job), best):
-                        break
-                    best = trial
-                if best is not origin:
+    def _descend(self, origin: Trial, directions: list[Move], judge: Judge, job: Job) -> Trial:
+        """Return the last trial that was better, in the first direction in which any was."""
+        best = origin
+        for move in directions:
+            for _ in range(_MOST_MOVES):
+                if (point := move(best.point)) is None or job.seconds_left() <= 0:
                     break
+                if not judge(trial := self._trial(point, self._small, best, job), best):
+                    break
+                best = trial
+            if best is not origin:
+                break
         return best
 
     def _with_plain_loss(self, best: Trial, judge: Judge, job: Job) -> Trial:
@@ -150,12 +147,13 @@ class Selection:
             if best is not None and job.seconds_left() <= 0:
                 break
             trial = self._trial(point, self._small, None, job)
-            if point.share is None:  # its C and γ are only guesses so far
-                trial = self._descend(trial, _LINES, judge, job)
+            if point.share is None:  # learning suggests a C, and here it is only a guess
+                trial = self._descend(trial, _ALONG_C, judge, job)
             best = trial if best is None or judge(trial, best) else best
         assert best is not None
-        if best.point.share is not None:
-            best = self._descend(best, _LINES, judge, job)
+        is_plain = best.point.share is None
+        for line in [_ALONG_GAMMA] if is_plain else [_ALONG_SHARE, _ALONG_C, _ALONG_GAMMA]:
+            best = self._descend(best, line, judge, job)
         return self._with_plain_loss(best, judge, job)
 
     def in_full(self, best: Trial, job: Job) -> Trial:
