@@ -13,6 +13,7 @@ from . import suites
 from .options import UsageError
 
 BENCHMARKS = {
+    "accuracy": "AutoSVC and AutoSVR on real tables, beside gradient boosting",
     "approximations": "feature maps beside the exact RBF fit",
     "ceiling": "the most that many cores could gain",
     "chart": "draw the speed-ups of a saved run of suites",

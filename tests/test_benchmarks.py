@@ -228,6 +228,18 @@ def test_the_large_suite_runs_on_few_rows(load, capsys):
     assert "LocalSVC on 2,000 smooth" in capsys.readouterr().out
 
 
+def test_the_accuracy_suite_reads_a_table_of_text_and_gaps(load, capsys, tmp_path):
+    pd = pytest.importorskip("pandas")
+    size, colour = np.linspace(0, 1, 200), np.tile(["red", "blue", None, "red"], 50)
+    table = pd.DataFrame({"size": size, "colour": colour, "price": size + (colour == "red")})
+    (tmp_path / "tables").mkdir()
+    table.to_csv(tmp_path / "tables" / "shop.csv.gz", index=False)
+    command = ["accuracy", "--data", str(tmp_path), "--regress", "shop", "--case", "shop"]
+    assert load("__main__").main(command) == 0
+    error = float(re.search(r"\| shop +\| (\S+) in", capsys.readouterr().out)[1])
+    assert error < table["price"].std() / 5
+
+
 def test_the_help_lists_every_benchmark_and_suite(load):
     folder = ROOT / "benchmarks"
     runnable = {
