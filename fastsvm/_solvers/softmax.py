@@ -4,16 +4,59 @@ P(class c) ∝ exp(score_c / T + b_c). The offsets b undo what class weights and
 share of a rare class, which one temperature T cannot.
 """
 
-import numpy as np
-from scipy.optimize import minimize
+from collections.abc import Callable
+from typing import NamedTuple
 
+import numpy as np
+
+from .. import _core
+from .._runtime import Job
 from .._types import Array, Indices
+from ..kernels.matrices import row_products
 
 # The standard deviation of each class's own part of its offset, a priori.
 _OFFSET_PRIOR = 1.0
 # The range of 1 / T, in units of the scores' spread. Above 0, a higher score is always likelier.
 _LEAST_SLOPE, _MOST_SLOPE = 1e-3, 1e3
-_TOLERANCE = 1e-6  # of the loss
+_TOLERANCE = 1e-10  # of a row's loss
+# The two trends coincide where there are two classes, so each row adds this much curvature.
+_DAMPING = 1e-10
+_MOST_EVALUATIONS = 200
+
+
+class _Expansion(NamedTuple):
+    loss: float
+    gradient: Array
+    hessian: Array
+
+
+def _newton_step(at: _Expansion, slope: float, job: Job) -> Array:
+    """Return Newton's step, which keeps the slope, the first parameter, within its range."""
+    inverse = np.empty_like(at.hessian)
+    _core.invert(at.hessian, inverse, job.execution())
+    step = -np.einsum("ij,j->i", inverse, at.gradient)
+    excess = step[0] - np.clip(step[0], _LEAST_SLOPE - slope, _MOST_SLOPE - slope)
+    return np.asarray(step - excess * inverse[0] / inverse[0, 0])
+
+
+def _minimum(
+    expansion: Callable[[Array], _Expansion], point: Array, tolerance: float, job: Job
+) -> Array:
+    """Return the minimum, by Newton's method with steps that are halved until they gain.
+
+    SciPy's minimisers call a BLAS, whose threads take far longer to wake than this takes in all.
+    """
+    at = expansion(point)
+    step = _newton_step(at, point[0], job)
+    for _ in range(_MOST_EVALUATIONS):
+        if -(at.gradient * step).sum() <= tolerance:
+            return np.asarray(point + step)
+        if (there := expansion(point + step)).loss < at.loss:
+            point, at = point + step, there
+            step = _newton_step(at, point[0], job)
+        else:
+            step = step / 2
+    return point
 
 
 def _standardised(values: Array) -> Array:
@@ -43,27 +86,34 @@ def fit_softmax(scores: Array, labels: Indices, weight: Array) -> tuple[float, A
     slope_term = (counts * own_scores).sum()
     offset_terms = (1 - smoothing) * np.bincount(labels, counts) + smoothing * n / k
     by_class = np.ascontiguousarray(standard.T)  # sums over a few classes are quicker this way
+    # How the slope and the offsets, the columns, follow from the parameters.
+    design, job = np.zeros((k + 3, k + 1)), Job(1)
+    design[0, 0], design[1:3, 1:], design[3:, 1:] = 1.0, trends, np.eye(k)
+    precisions = np.append(np.zeros(3), np.full(k, _OFFSET_PRIOR**-2))
 
     def offsets_of(parameters: Array) -> Array:
         return np.asarray(np.einsum("i,ij->j", parameters[1:3], trends) + parameters[3:])
 
-    def loss_and_gradient(parameters: Array) -> tuple[float, Array]:
-        slope, offsets, own = parameters[0], offsets_of(parameters), parameters[3:] / _OFFSET_PRIOR
+    def expansion(parameters: Array) -> _Expansion:
+        slope, offsets = parameters[0], offsets_of(parameters)
         logits = slope * by_class + offsets[:, None]
         largest = logits.max(axis=0)
         odds = np.exp(logits - largest)
         totals = odds.sum(axis=0)
-        expected = odds * (counts / totals)
-        loss = (counts * (largest + np.log(totals))).sum() + (own * own).sum() / 2
+        chances = odds / totals
+        expected, pull = chances * counts, precisions * parameters
+        loss = (counts * (largest + np.log(totals))).sum() + (pull * parameters).sum() / 2
         loss -= slope * slope_term + (offsets * offset_terms).sum()
-        by_slope = np.einsum("ij,ij->", expected, by_class) - slope_term
-        by_offset = expected.sum(axis=1) - offset_terms
-        by_trend = (trends * by_offset).sum(axis=1)
-        return loss, np.concatenate([[by_slope], by_trend, by_offset + own / _OFFSET_PRIOR])
+        means, class_counts = (chances * by_class).sum(axis=0), expected.sum(axis=1)
+        first = np.append((counts * means).sum() - slope_term, class_counts - offset_terms)
+        deviations, second = by_class - means, np.empty((k + 1, k + 1))
+        second[0, 0] = np.einsum("ij,ij,ij->", expected, deviations, deviations)
+        second[0, 1:] = second[1:, 0] = np.einsum("ij,ij->i", expected, deviations)
+        second[1:, 1:] = np.diag(class_counts) - row_products(expected, chances, job)
+        hessian = row_products(row_products(design, second, job), design, job)
+        hessian += np.diag(precisions + _DAMPING * n)
+        return _Expansion(loss, np.einsum("ij,j->i", design, first) + pull, hessian)
 
-    bounds = [(_LEAST_SLOPE, _MOST_SLOPE)] + [(None, None)] * (2 + k)
-    start = np.append(1.0, np.zeros(2 + k))
-    options = {"jac": True, "bounds": bounds, "method": "L-BFGS-B", "tol": _TOLERANCE}
-    best = minimize(loss_and_gradient, start, **options).x
+    best = _minimum(expansion, np.append(1.0, np.zeros(2 + k)), _TOLERANCE * n, job)
     temperature = spread / best[0]
     return float(temperature), offsets_of(best) - centres / temperature
