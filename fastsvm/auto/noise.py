@@ -97,7 +97,8 @@ def fit_noise(
     known, held = (_predictors(t.answers, coordinates[t.rows], columns) for t in (quick, best))
 
     def without(test: Indices) -> Warps:
-        kept = ~np.isin(quick.rows, test) | (len(test) >= len(rows))
+        kept = ~np.isin(quick.rows, test)
+        kept |= not kept.any()  # one row, or one group, cannot be held out
         return _fit_warps(known[kept], np.sqrt(quick.losses[kept]), quick.weight[kept], job)
 
     sizes = np.empty(len(best.rows))
