@@ -44,7 +44,24 @@ class Sample:
 
     @cached_property
     def class_shares(self) -> Array:
-        return np.asarray(np.bincount(self.y, self.weight, self.n_classes) / self.weight.sum())
+        # Summed in the order of `rows`, so that not even the last bit depends on that of X.
+        totals = np.bincount(self.y[self.rows], self.weight[self.rows], self.n_classes)
+        return np.asarray(totals / totals.sum())
+
+    @cached_property
+    def _stand_ins(self) -> Indices:
+        """A row of each class that has no weight."""
+        if not self.n_classes:
+            return np.zeros(0, np.intp)
+        return np.asarray(np.unique(self.y, return_index=True)[1][self.class_shares == 0])
+
+    def for_training(self, rows: Indices) -> tuple[Indices, Array]:
+        """Return these rows and their weights, with a row of weight 0 for each class that has none.
+
+        A model of them has the same classes as that of all rows.
+        """
+        weight = np.append(self.weight_of(rows), np.zeros(len(self._stand_ins)))
+        return np.append(rows, self._stand_ins), weight
 
     @cached_property
     def class_factors(self) -> Array:

@@ -116,10 +116,11 @@ def run_trial(
     svms, found = [], []
     for number, (split, metric) in enumerate(zip(splits, metrics, strict=True)):
         svm = svm_at(point, sample, len(split.train))._with(tol=_TRIAL_TOL)
-        training = metric.apply(encoded[split.train]), sample.y[split.train]
+        train, weight = sample.for_training(split.train)
+        training = metric.apply(encoded[train]), sample.y[train], weight
         start = earlier and earlier.svms[number]
         part = job.part(1 / (len(splits) - number))
-        svms.append(fitted(svm, *training, sample.weight_of(split.train), start, part))
+        svms.append(fitted(svm, *training, start, part))
         found.append(answers(svms[-1], metric.apply(encoded[split.test]), job))
     rows, values = np.concatenate([split.test for split in splits]), np.vstack(found)
     y, weight, calibration = sample.y[rows], sample.weight_of(rows), None
