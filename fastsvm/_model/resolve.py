@@ -40,6 +40,7 @@ _KERNEL_SVMS = (*_VOTERS, sklearn.svm.SVR, sklearn.svm.NuSVR, sklearn.svm.OneCla
 class Schema:
     """What a model knows of the table that it was fitted on. By default it knows nothing."""
 
+    picks_by_name: bool = False  # whether it finds its columns in a data frame that has others too
     categories: dict[str, list[str]] = field(default_factory=dict)
     free_text: list[str] = field(default_factory=list)
     is_scaled: bool = False
@@ -162,6 +163,12 @@ class Resolved:
     def _is_certified(self) -> bool:
         """Whether the fitted value has either reports or an account of its import."""
         return isinstance(self._fitted, FittedSVM) or self.is_local
+
+    def as_solved(self) -> "Resolved":
+        """Return the model as its solver left it, before any calibration moved its thresholds."""
+        if not self._is_certified:
+            return self
+        return replace(self, estimator=self.estimator._with(_fitted=self._fitted.as_solved()))
 
     @property
     def imported(self) -> Imported | None:

@@ -30,30 +30,34 @@ class _Expansion(NamedTuple):
     hessian: Array
 
 
-def _newton_step(at: _Expansion, slope: float, job: Job) -> Array:
+def _newton_step(at: _Expansion, slope: float, most_slope: float, job: Job) -> Array:
     """Return Newton's step, which keeps the slope, the first parameter, within its range."""
     inverse = np.empty_like(at.hessian)
     _core.invert(at.hessian, inverse, job.execution())
     step = -np.einsum("ij,j->i", inverse, at.gradient)
-    excess = step[0] - np.clip(step[0], _LEAST_SLOPE - slope, _MOST_SLOPE - slope)
+    excess = step[0] - np.clip(step[0], _LEAST_SLOPE - slope, most_slope - slope)
     return np.asarray(step - excess * inverse[0] / inverse[0, 0])
 
 
 def _minimum(
-    expansion: Callable[[Array], _Expansion], point: Array, tolerance: float, job: Job
+    expansion: Callable[[Array], _Expansion],
+    point: Array,
+    most_slope: float,
+    tolerance: float,
+    job: Job,
 ) -> Array:
     """Return the minimum, by Newton's method with steps that are halved until they gain.
 
     SciPy's minimisers call a BLAS, whose threads take far longer to wake than this takes in all.
     """
     at = expansion(point)
-    step = _newton_step(at, point[0], job)
+    step = _newton_step(at, point[0], most_slope, job)
     for _ in range(_MOST_EVALUATIONS):
         if -(at.gradient * step).sum() <= tolerance:
             return np.asarray(point + step)
         if (there := expansion(point + step)).loss < at.loss:
             point, at = point + step, there
-            step = _newton_step(at, point[0], job)
+            step = _newton_step(at, point[0], most_slope, job)
         else:
             step = step / 2
     return point
@@ -63,7 +67,9 @@ def _standardised(values: Array) -> Array:
     return np.asarray((values - values.mean()) / (values.std() or 1.0))
 
 
-def fit_softmax(scores: Array, labels: Indices, weight: Array) -> tuple[float, Array]:
+def fit_softmax(
+    scores: Array, labels: Indices, weight: Array, least_temperature: float = 0.0
+) -> tuple[float, Array]:
     """Return the temperature and the offsets with the least log loss. Every class has a row.
 
     As in Platt's method, the labels are smoothed by about one row in all, so that the temperature
@@ -75,7 +81,9 @@ def fit_softmax(scores: Array, labels: Indices, weight: Array) -> tuple[float, A
     (n, k), shares = scores.shape, weight / weight.sum()
     centres = np.einsum("i,ij->j", shares, scores)
     centred = scores - centres
-    spread = float(np.sqrt(np.einsum("i,ij,ij->", shares, centred, centred) / k)) or 1.0
+    spread = float(np.sqrt(np.einsum("i,ij,ij->", shares, centred, centred) / k))
+    spread = max(spread, least_temperature) or 1.0
+    most_slope = spread / max(least_temperature, spread / _MOST_SLOPE)
     standard, smoothing = centred / spread, 1 / (n + 2)
     trends = np.array([_standardised(centres), _standardised(np.log(np.bincount(labels, shares)))])
     # The loss is Σ count·log Σ exp(logit), less a part that is linear in the slope and the offsets.
@@ -114,6 +122,6 @@ def fit_softmax(scores: Array, labels: Indices, weight: Array) -> tuple[float, A
         hessian += np.diag(precisions + _DAMPING * n)
         return _Expansion(loss, np.einsum("ij,j->i", design, first) + pull, hessian)
 
-    best = _minimum(expansion, np.append(1.0, np.zeros(2 + k)), _TOLERANCE * n, job)
+    best = _minimum(expansion, np.append(1.0, np.zeros(2 + k)), most_slope, _TOLERANCE * n, job)
     temperature = spread / best[0]
     return float(temperature), offsets_of(best) - centres / temperature

@@ -57,7 +57,6 @@ def _certify_kernel_model(
     """Return the reports. `sides` are each label's signs and weights, if y cannot show them."""
     svm = resolved.estimator
     if resolved.is_trained_here:
-        svm = svm._with(_fitted=svm._fitted.as_solved())
         accounts = svm.optimization_report()
     else:
         accounts = _claimed_by_scikit_learn(resolved)
@@ -89,7 +88,7 @@ def _with_dual_point(svm: Any, X: Data, y: Data, weight: Array) -> Any:
 
 def _certify_linear_model(svm: Any, X: Data, y: Data, weight: Array) -> list[Report]:
     svm._check_new_data(X)
-    svm = _with_dual_point(svm._with(_fitted=svm._fitted.as_solved()), X, y, weight)
+    svm = _with_dual_point(svm, X, y, weight)
     record = svm._fitted.record
     if len(weight) != len(record.bounds):
         raise ValueError(
@@ -176,7 +175,7 @@ def certify(model: Any, X: Data, y: Data = None, sample_weight: Data = None) -> 
     >>> certify(model, X, y)[0]["stop_reason"]
     'refuted'
     """
-    svm = resolve(model)
+    svm = resolve(model).as_solved()
     X = svm.prepare(X)
     y = _prepared_targets(svm, X, y)
     weight = check_sample_weight(sample_weight, count_rows(X))

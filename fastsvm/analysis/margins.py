@@ -59,6 +59,7 @@ def margins_if_in_each_class(svm: Resolved, X: Data) -> Array:
     That is its least margin in any binary model that it would take part in. In a local model those
     are the models of the row's cell, and a class that the cell lacks has the margin −1.
     """
+    svm = svm.as_solved()
     head: Any = svm.head
     if svm.is_local:
         margins = np.full((count_rows(X), len(head.classes)), -1.0)
@@ -96,7 +97,9 @@ def margin_summary(model: Any, X: Data, y: Data, *, tol: float | None = None) ->
     than two classes, or with labels, it is the least among the binary models that the row takes
     part in. For Crammer and Singer's model it is the lead of its class over the next. A local
     model's margins are those of each row's cell, and −1 for a class that the cell lacks.
-    Under the squared hinge, support vectors lie inside the margin and not on it.
+    Under the squared hinge, support vectors lie inside the margin and not on it. The margins
+    and counts of an :class:`AutoSVC` are those of its SVM as it was solved, before calibration
+    moved the thresholds between the classes.
 
     Parameters
     ----------
@@ -124,7 +127,7 @@ def margin_summary(model: Any, X: Data, y: Data, *, tol: float | None = None) ->
     (array([2., 1., 1., 3.]), 2, 2)
     """
     check_parameters("margin_summary", {"tol": NON_NEGATIVE | NONE}, {"tol": tol})
-    svm = resolve(model)
+    svm = resolve(model).as_solved()
     classifier = svm.estimator
     if not isinstance(svm.head, CLASSIFIERS):
         message = f"Margins belong to classifiers, and this {type(classifier).__name__} is not one."

@@ -42,18 +42,23 @@ def _candidate_counter(name: str, is_shown: bool) -> Iterator[Callable[[], Any]]
         yield bar.update
 
 
-def _require_no_gaps(y: Data) -> None:
-    """Raise an error that names y's column, if it has a name, and its first missing value."""
+def _require_known_targets(y: Data) -> None:
+    """Raise an error that names y's column, if it has a name, and its first gap or infinity."""
     values = np.asarray(y)
+    name = getattr(y, "name", None) if not hasattr(y, "columns") else next(iter(y.columns), None)
+    subject = "Input y" if name in (None, "") else f"Input y, the column {name!r},"
+    if values.dtype.kind == "f" and (is_infinite := np.isinf(values)).any():
+        raise ValueError(
+            f"{subject} contains infinity at position {is_infinite.argmax()}. Correct it."
+        )
     if values.dtype == object:
         is_gap = [each is None or str(each) in ("nan", "<NA>", "NaT") for each in values.flat]
     else:
         is_gap = np.ravel(values != values).tolist()
     if y is not None and any(is_gap):
-        name = getattr(y, "name", None)
         raise ValueError(
-            f"Input y{f', the column {name!r},' if name else ''} contains NaN or another gap at "
-            f"position {is_gap.index(True)}. Drop the rows that have no target."
+            f"{subject} contains NaN or another gap at position {is_gap.index(True)}. Drop the "
+            "rows that have no target."
         )
 
 
@@ -76,7 +81,7 @@ class AutoSVM(Estimator):
     verbose: bool = False
     random_state: Any = 0
 
-    estimator_ = View("estimator", settable=False)
+    estimator_ = View("estimator")
     best_params_ = View("best_params", settable=False)
     best_score_ = View("best_score", settable=False)
     feature_importances_ = View("importances", settable=False)
@@ -121,7 +126,7 @@ class AutoSVM(Estimator):
             _candidate_counter(name, self.verbose) as count,
         ):
             X = checked_table(X, self)
-            _require_no_gaps(y)
+            _require_known_targets(y)
             weight = check_sample_weight(sample_weight, X.shape[0])
             check_consistent_length(X, groups)
             target = self._target(X, y, weight)
@@ -199,6 +204,7 @@ def _resolve_automatic(model: AutoSVM) -> Resolved:
 
     reading, preparation = fitted.reading, fitted.encoding.preparation
     schema = Schema(
+        picks_by_name=True,
         categories=preparation.categories,
         free_text=list(preparation.vocabularies),
         is_scaled=True,

@@ -9,12 +9,14 @@ from sklearn.utils.metaestimators import available_if
 
 from .._estimator import View
 from .._help import returns
+from .._model.conformal import rounded_up
 from .._parameters import CLASS_WEIGHT, Rule
 from .._types import Array, Data
 from .._validation import check_class_weight, check_labels, check_targets
-from ..kernels.units import power_of_two_near
 from .base import AutoSVM
 from .fitting import Target
+
+_UNIT_BITS = 20  # of the scale by which a target is standardised
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -154,9 +156,13 @@ class AutoSVR(RegressorMixin, AutoSVM):
 
     def _target(self, X: Data, y: Data, weight: Array) -> Target:
         y = check_targets(self, X, y)
-        unit = power_of_two_near(np.abs(y).max() or 1.0)  # so that no square overflows
+        unit = np.ldexp(0.5, np.frexp(np.abs(y).max())[1])  # so that no square overflows
         centre = np.average(y / unit, weights=weight)
         scale = np.sqrt(np.average((y / unit - centre) ** 2, weights=weight)) or 1.0
+        # Rounded, so that the order of the sums, or weights in place of copies, changes no bit.
+        scale = float(rounded_up(np.asarray(scale), _UNIT_BITS))
+        step = np.ldexp(1.0, np.frexp(scale)[1] - _UNIT_BITS)
+        centre = np.round(centre / step) * step
         return Target(y, (y / unit - centre) / scale, centre=centre * unit, scale=scale * unit)
 
     @returns("ndarray of shape (n_samples,)")

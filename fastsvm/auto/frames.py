@@ -6,12 +6,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
 from .._types import Array
 from ..table.categories import as_text
 from ..table.cells import is_missing, refusal, to_numbers
 from ..table.kinds import MOST_NUMBERED_CLASSES, identifies_rows, kind_of
+
+try:
+    from pandas.tseries.api import guess_datetime_format
+except ImportError:  # it is public from pandas 2.2 on
+    from pandas._libs.tslibs.parsing import guess_datetime_format
 
 _SAMPLE_CELLS = 1000
 # What pandas and polars call a column whose header is blank, as that of a saved index is.
@@ -26,13 +30,20 @@ def _filled_texts(cells: Any) -> Any:
     return texts.mask(texts.isin([each for each in texts.dropna().unique() if is_missing(each)]))
 
 
+def _typed(cells: Any) -> Any:
+    """Return booleans or durations in a type of their own. One gap may have made them objects."""
+    held = pd.api.types.infer_dtype(cells) if cells.dtype == object else None
+    if held == "timedelta":
+        return pd.to_timedelta(cells)
+    return cells.astype("boolean") if held == "boolean" else cells
+
+
 def numbers(cells: Any, decimal: str = ".") -> Array:
     """Return a column as floats, with NaN for its gaps. Durations become seconds."""
-    if cells.dtype.kind == "m":
+    if (cells := _typed(cells)).dtype.kind == "m":
         cells = cells.dt.total_seconds()
     if cells.dtype.kind in "biuf":
         return np.asarray(cells.to_numpy(dtype=float, na_value=np.nan))
-    # One gap turns a column of booleans into objects.
     texts = as_text(cells).replace({"True": "1", "False": "0"}).astype(object)
     advice = "Correct it, or give the column the type 'category'."
     return np.asarray(to_numbers(texts, decimal, advice))
@@ -79,6 +90,8 @@ def _date_form(cells: Any) -> str | None:
 def _kind_of_text(cells: Any) -> tuple[str, str | None]:
     filled = cells.dropna()
     kind = kind_of(as_text(filled.iloc[:: len(filled) // _SAMPLE_CELLS + 1]).tolist())
+    if kind == "empty" and _filled_texts(cells).isna().all():
+        return "empty", None
     if kind == "dates":
         form = _date_form(cells)
         return ("dates" if form else "unread dates"), form
@@ -96,7 +109,7 @@ def kind_and_form(cells: Any) -> tuple[str, str | None]:
         raise ValueError(f"Complex data not supported, as in the column {cells.name!r}.")
     if cells.isna().all():
         return "empty", None
-    if cells.dtype.kind == "M":
+    if (cells := _typed(cells)).dtype.kind == "M":
         return "dates", None
     kind, form = ("numbers", None) if cells.dtype.kind in "biufm" else _kind_of_text(cells)
     if kind == "numbers":

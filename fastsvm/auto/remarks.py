@@ -14,13 +14,24 @@ from .sample import Sample, comparable
 # With fewer rows, an honest column may look like either by chance.
 _LEAST_ROWS, _MOST_ROWS = 30, 2000
 _COPY_CORRELATION = 0.999
-_ID = "has another whole number in every row. If it is an id, leave it out"
+# Whole numbers are suspect if chance would repeat this many, or if all have one length of this many
+# digits or more, as account numbers do. Prices and salaries in a short table do neither.
+_EXPECTED_REPEATS, _LEAST_DIGITS = 7, 7
+_ID = "has a different whole number in every row. If it is an id, leave it out"
 _COPY = "gives the target away. If it is a copy, or is not known in advance, leave it out"
 
 
-def _are_ids(columns: Array) -> Any:
+def _are_distinct_and_whole(columns: Array) -> Any:
     ordered = np.sort(columns, axis=0)
     return (ordered == ordered.round()).all(axis=0) & (np.diff(ordered, axis=0) > 0).all(axis=0)
+
+
+def _is_id(values: Array) -> bool:
+    """Return whether the numbers of a column in all rows look like the names of those rows."""
+    least, most = values.min(), values.max()
+    is_dense = len(values) ** 2 / 2 > _EXPECTED_REPEATS * (most - least)
+    is_code = least > 0 and len(f"{least:.0f}") == len(f"{most:.0f}") >= _LEAST_DIGITS
+    return bool((is_dense or is_code) and _are_distinct_and_whole(values))
 
 
 def _follow_target(columns: Array, y: Array) -> Any:
@@ -47,5 +58,8 @@ def remarks_on(table: Data, reading: Reading, sample: Sample) -> dict[int, str]:
     columns, y = comparable(take_rows(table, rows)), sample.y[rows]
     are_numbers = reading.used_kinds == "numbers"
     are_copies = (_separate_classes if sample.n_classes else _follow_target)(columns, y)
-    remarks = dict.fromkeys(reading.used[_are_ids(columns) & are_numbers].tolist(), _ID)
+    suspects = np.flatnonzero(_are_distinct_and_whole(columns) & are_numbers)
+    cells = getattr(table, "iloc", table)
+    ids = [place for place in suspects if _is_id(np.asarray(cells[:, place])[sample.rows])]
+    remarks = dict.fromkeys(reading.used[ids].tolist(), _ID)
     return remarks | dict.fromkeys(reading.used[are_copies].tolist(), _COPY)

@@ -35,7 +35,8 @@ def _column_lines(fitted: FittedAuto, names: list[str]) -> Iterator[str]:
         yield f"with gaps, which count as a value: {_listed([names[j] for j in incomplete])}"
     for remark in dict.fromkeys(fitted.remarks.values()):
         suspects = [names[place] for place, own in fitted.remarks.items() if own == remark]
-        yield f"check: {_listed(suspects)} {remark}"
+        subject = suspects[0] if len(suspects) == 1 else f"each of {_listed(suspects)}"
+        yield f"check: {subject} {remark}"
     leading = (-fitted.importances).argsort(kind="stable")[:3]
     shares = (f"{names[place]} {fitted.importances[place]:.0%}" for place in leading)
     yield f"most important: {', '.join(shares)}"

@@ -77,6 +77,17 @@ class FittedLocal(Fitted):
         fits = [replace(fit, reports=None, record=None) for fit in self.fits]
         return replace(self, model=replace(self.model, cells=cells), fits=fits, imported=imported)
 
+    def as_solved(self) -> "FittedLocal":
+        """Return the model that the reports are about, before its thresholds were moved."""
+        if all(fit.intercept_shift is None for fit in self.fits):
+            return self
+        cells = [
+            replace(cell, model=self.of_cell(number).as_solved().model)
+            for number, cell in enumerate(self.model.cells)
+        ]
+        fits = [replace(fit, intercept_shift=None) for fit in self.fits]
+        return replace(self, model=replace(self.model, cells=cells), fits=fits)
+
     def of_cell(self, number: int) -> FittedKernelSVM:
         """Return a cell as the fitted value of an SVC or SVR, whose classes are positions."""
         fit = self.fits[number]

@@ -43,10 +43,16 @@ _MOST_DENSE_CATEGORIES = 128
 # entries differ by this factor. Those of word counts, tf-idf and pixels do not.
 _LEAST_FILLED, _OTHER_UNITS = 0.05, 30
 _MOST_WORDS = 100_000
+_LEAST_SQUARED = np.float64(1e-100)  # the squared deviations of smaller numbers may underflow
 
 
 def means_and_scales(X: Matrix) -> tuple[Array, Array]:
     """Return each column's mean and standard deviation. That of a constant column counts as 1."""
+    units: Any = 1.0
+    if not sp.issparse(X):
+        sizes = np.maximum(X.max(axis=0), -X.min(axis=0))
+        if (is_tiny := (sizes > 0) & (sizes < _LEAST_SQUARED)).any():
+            X = X / (units := np.where(is_tiny, sizes, 1.0))
     with np.errstate(over="ignore", invalid="ignore"):
         scaler = StandardScaler(with_mean=False).fit(X)
     if not np.isfinite(scaler.var_).all():
@@ -54,7 +60,7 @@ def means_and_scales(X: Matrix) -> tuple[Array, Array]:
             f"A value of {abs(X).max():.3g} is too large to standardise. Correct it, or take "
             "the logarithm of its column."
         )
-    return scaler.mean_, scaler.scale_
+    return scaler.mean_ * units, scaler.scale_ * units
 
 
 def _sparse_centres_and_scales(X: Matrix) -> tuple[Array, Array]:

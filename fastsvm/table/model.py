@@ -326,6 +326,7 @@ def _resolve_table(table: TableModel) -> Resolved:
 
     preparation = fitted.preparation
     schema = Schema(
+        picks_by_name=True,
         categories=preparation.categories,
         free_text=list(preparation.vocabularies),
         is_scaled=bool(preparation.centre.any() or (preparation.scale != 1).any()),

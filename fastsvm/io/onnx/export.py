@@ -10,15 +10,15 @@ from sklearn.base import is_classifier
 from sklearn.compose import ColumnTransformer
 from sklearn.utils import check_array, get_tags
 
+from ..._estimator import Estimator
 from ..._model import inputs
 from ..._model.resolve import resolve
 from ..._types import Data
 from ...table.columns import as_table
-from ...table.model import TableModel
 from ..agreement import DisagreementError, answers, require_agreement, survives_float32
 from ..codes import predicts
 from ..jumps import Rounding, rounding_after
-from ..nesting import nested_estimators
+from ..nesting import is_fitted, nested_estimators
 from ..probes import N_PROBES, Probes, dense_rows, probe_rows
 from ..sklearn.importer import with_own_estimators
 from .foreign import onnx_labels
@@ -139,6 +139,13 @@ def _text_columns(frame: Any, chain: inputs.Chain) -> set[int]:
     return found
 
 
+def _picks_by_name(model: Any) -> bool:
+    """Return whether an estimator finds its columns by their names, among any others."""
+    if isinstance(model, Estimator) and is_fitted(model):
+        return resolve(model).schema.picks_by_name
+    return isinstance(model, ColumnTransformer)
+
+
 def _sample(model: Any, X: Data) -> tuple[Probes, Any]:
     """Return the maker of probes for input like X, and the first rows of X as raw rows."""
     svm = resolve(model)
@@ -151,10 +158,15 @@ def _sample(model: Any, X: Data) -> tuple[Probes, Any]:
     if names is not None and hasattr(X, "columns"):
         probes = Probes(model, len(names), names)
         members = nested_estimators(model)
-        picks_by_name = any(isinstance(each, ColumnTransformer | TableModel) for each in members)
-        if picks_by_name or probes.inputs.vocabularies:
+        if any(map(_picks_by_name, members)) or probes.inputs.vocabularies:
             frame = as_table(X).iloc[:N_PROBES]
             answers(model, frame, ("predict", "transform"))  # it says best which column is absent
+            frame = svm.schema.with_numbers(frame)
+            # A column that the model leaves out need not be given, but keeps its input.
+            frame = frame.assign(**{name: np.nan for name in names if name not in frame})
+            probes.text_columns |= {
+                names.index(name) for name in svm.schema.other_text if frame[name].dtype.kind == "O"
+            }
             probes.text_columns |= _text_columns(frame[names], probes.inputs.chain)
             raw_rows = frame[names].astype(object).to_numpy(na_value=np.nan, copy=True)
             for column, vocabulary in probes.inputs.vocabularies.items():

@@ -97,6 +97,11 @@ def _equal(model: Any) -> Any:
     svm = resolve(model)
     if isinstance(model, TableModel):
         result = _table_pipeline(model, svm)
+    elif svm.transformers:
+        raise ValueError(
+            f"{TARGET} cannot express {public_name(model)}, as it has no such estimator, and no "
+            "transformers for the steps before its SVM. Use to_onnx or to_c."
+        )
     elif svm.estimator is not model:  # a search gives way to its best estimator
         result = _equal(svm.estimator)
         copy_settings(model, result)
