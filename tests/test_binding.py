@@ -48,6 +48,8 @@ CALLS = {
     _core.variance: lambda: [X, np.ones(6), EXECUTION],
     _core.kernel_matrix: lambda: [RBF, X, X, np.empty((6, 6)), EXECUTION],
     _core.asymmetry: lambda: [np.eye(3), EXECUTION],
+    _core.invert: lambda: [np.eye(3), np.empty((3, 3)), EXECUTION],
+    _core.distance_gradients: lambda: [False, X, np.ones((6, 6)), np.empty((6, 4)), EXECUTION],
     _core.solve_batch: solve_arguments,
     _core.evaluate: lambda: [solve_arguments()[2], *np.zeros((2, 6)), 0.1, 0.1, 0.0, EXECUTION],
     _core.fit_sigmoid: lambda: [*np.ones((3, 6)), np.arange(6), np.ones((5, 6)), 0.0],
@@ -89,6 +91,17 @@ BAD_PROGRAMS = [
     [["rbf", 1.0, 0.0, 0]],
     [("poly", 1.0, 0.0, 2**40)],
 ]
+
+
+def test_the_calls_that_learn_a_metric_take_only_dense_rows_and_outputs_that_can_be_written():
+    sparse, square = sp.csr_array(np.eye(3)), np.eye(3)
+    for matrix, out in (sparse, np.empty((3, 3))), (square, read_only(np.empty((3, 3)))):
+        with pytest.raises(REFUSALS):
+            _core.invert(matrix, out, EXECUTION)
+        with pytest.raises(REFUSALS):
+            _core.distance_gradients(True, matrix, square, out, EXECUTION)
+    with pytest.raises(ValueError, match="square"):
+        _core.invert(X, np.empty(X.shape), EXECUTION)
 
 
 @pytest.mark.parametrize("function", CALLS, ids=lambda function: function.__name__)

@@ -16,6 +16,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import fastsvm as fs
 from fastsvm import io
+from fastsvm._model.resolve import resolve
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:The best .* is on the edge", "ignore:.* a new fit there will use the plain loss"
@@ -39,6 +40,7 @@ MODELS = {
     "NuSVC": (fs.NuSVC(), CLASSES),
     "SVCCV": (fs.SVCCV([1, 10], [0.1, 0.3]), CLASSES),
     "LocalSVC": (fs.LocalSVC(40), CLASSES),
+    "AutoSVC": (fs.AutoSVC(), CLASSES),
     "LinearSVC": (fs.LinearSVC(), CLASSES > 3),
     "PegasosSVC": (fs.PegasosSVC(random_state=0), CLASSES > 3),
     "SVR": (fs.SVR(), TARGET),
@@ -48,6 +50,7 @@ MODELS = {
     "QuantileSVR": (fs.QuantileSVR([0.1, 0.9]), TARGET),
     "SVRCV": (fs.SVRCV([1, 10], [0.1], [0.1, 0.3]), TARGET),
     "LocalSVR": (fs.LocalSVR(40), TARGET),
+    "AutoSVR": (fs.AutoSVR(), TARGET),
     "LinearSVR": (fs.LinearSVR(), TARGET),
     "OneClassSVM": (fs.OneClassSVM(nu=0.3), None),
     "OneClassSVMCV": (fs.OneClassSVMCV(0.1), None),
@@ -133,7 +136,8 @@ def run_compress(model, y, folder):
 
 def run_margin_summary(model, y, folder):
     summary = fs.margin_summary(model, X, y)
-    is_wrong = (model.predict(X) != y).reshape(len(X), -1).any(axis=1)
+    solved = (svm := resolve(model)).rewrap(svm.as_solved().estimator)
+    is_wrong = (solved.predict(X) != y).reshape(len(X), -1).any(axis=1)
     assert summary["misclassified"] == is_wrong.sum()
     assert (summary["margins"][is_wrong] <= 0).all()
 
@@ -169,7 +173,7 @@ TABLE = documented()
 
 def test_the_page_lists_every_estimator_and_operation():
     kinds = {kind for name in fs.__all__ if hasattr(kind := getattr(fs, name), "predict")}
-    assert kinds == {type(model) for model, _ in MODELS.values()}
+    assert kinds == {fs.TableModel, *(type(model) for model, _ in MODELS.values())}
     assert TABLE.keys() == MODELS.keys()
     assert all(cells.keys() == OPERATIONS.keys() for cells in TABLE.values())
 

@@ -11,7 +11,6 @@ import pytest
 from sklearn.base import BaseEstimator
 
 import fastsvm
-from fastsvm.io import TableModel
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -54,7 +53,7 @@ def test_docstring_examples(name):
     assert doctest.testmod(import_module(name), optionflags=doctest.ELLIPSIS).failed == 0
 
 
-PUBLIC = [TableModel, *(getattr(fastsvm, name) for name in fastsvm.__all__)]
+PUBLIC = [getattr(fastsvm, name) for name in fastsvm.__all__]
 
 
 @pytest.mark.parametrize("kind", [*filter(inspect.isclass, PUBLIC)], ids=lambda kind: kind.__name__)

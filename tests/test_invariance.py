@@ -22,6 +22,7 @@ FOLLOW_X = [
     fs.SVCCV(),
     fs.NuSVC(),
     fs.LocalSVC(80),
+    fs.AutoSVC(),
     TableModel(fs.LinearSVC()),
     fs.SVR(),
     fs.NuSVR(),
@@ -31,7 +32,7 @@ FOLLOW_X = [
     fs.OneClassSVMCV(),
     fs.SVDD(),
 ]
-FOLLOW_X_AND_Y = [fs.SVRCV(), fs.SVRCV(search="fast"), TableModel(fs.SVR())]
+FOLLOW_X_AND_Y = [fs.SVRCV(), fs.SVRCV(search="fast"), TableModel(fs.SVR()), fs.AutoSVR()]
 FOLLOW_ORDER = [fs.LinearSVC(), fs.LinearSVR(), fs.PegasosSVC(random_state=0)]
 EVERY = [*FOLLOW_X, *FOLLOW_X_AND_Y, *FOLLOW_ORDER]
 

@@ -10,6 +10,7 @@ from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut
 
 import fastsvm as fs
 from fastsvm import io
+from fastsvm._model.resolve import resolve
 
 pytestmark = pytest.mark.filterwarnings("ignore:The best .* is on the edge")
 N = 400
@@ -34,6 +35,8 @@ MODELS = [
     fs.SVRCV(**ONE_POINT, epsilons=[1], cv=LeaveOneOut()),
     fs.LocalSVC(50, C=30, probability=True),
     fs.LocalSVR(50, epsilon=1),
+    fs.AutoSVC(),
+    fs.AutoSVR(),
     io.TableModel(fs.SVRCV(**ONE_POINT, epsilons=[1]), scale=False),
 ]
 
@@ -64,8 +67,9 @@ def stored_arrays(node):
 def support_rows(model, X):
     """Found by their values, as a cell numbers its vectors among its own rows."""
     svms = getattr(model, "estimators_", [getattr(model, "estimator_", model)])
-    parts = [sp.csr_array(svm.support_vectors_).data for svm in svms if hasattr(svm, "support_")]
-    return np.isin(sp.csr_array(X).toarray(), np.concatenate([[], *parts])).any(axis=1)
+    parts = [sp.csr_array(svm.support_vectors_) for svm in svms if hasattr(svm, "support_")]
+    vectors = {tuple(row) for part in parts for row in part.toarray()}
+    return np.array([tuple(row) in vectors for row in sp.csr_array(X).toarray()])
 
 
 def test_every_estimator_is_listed():
@@ -78,14 +82,14 @@ def test_every_estimator_is_listed():
 def test_no_other_row_target_label_or_weight_is_stored(model, form, tmp_path):
     X, y, weight = training_data(model, form)
     model = clone(model).fit(X, y, sample_weight=weight)
-    others = ~support_rows(model, X)
+    others = ~support_rows(model, resolve(model).prepare(X))
     secrets = [sp.csr_array(X)[others].data, weight[others], weight[others] / weight.mean()]
     if is_regressor(model):
         secrets.append(y[others][y[others] != 0])
     if is_regressor(model) and hasattr(model, "cv_predictions_"):
         secrets.append(np.abs(model.cv_predictions_ - y)[others])
-    if isinstance(model, io.TableModel):  # the middle row's value is the median that fills gaps
-        secrets = [np.setdiff1d(each, model.median_) for each in secrets]
+    if resolve(model).schema.has_medians:  # the middle row's value is the median that fills gaps
+        secrets = [np.setdiff1d(each, np.median(sp.csr_array(X).toarray(), 0)) for each in secrets]
 
     io.save(model, tmp_path / "model")
     for stored in (io.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):

@@ -57,6 +57,8 @@ class AutoSVC(ClassifierMixin, AutoSVM):
         Each column's share of the variation of the decision function.
     converged_ : bool
         Whether the final fit met its tolerance.
+    error_bound_ : float
+        Only after :func:`compress`: its bound on how far a value of the SVM has moved.
     classes_, n_features_in_, feature_names_in_
         As for :class:`SVC`.
 
@@ -131,7 +133,7 @@ class AutoSVR(RegressorMixin, AutoSVM):
     ----------
     estimator_ : estimator
         The SVM of the rows that ``prepare`` returns, and of the standardised target.
-    best_params_, best_score_, feature_importances_, converged_
+    best_params_, best_score_, feature_importances_, converged_, error_bound_
         As for :class:`AutoSVC`.
     n_features_in_, feature_names_in_
         As for :class:`SVC`.

@@ -105,13 +105,15 @@ class Fitting:
     def _trivial_score(self, trial: Trial) -> float:
         """Return the held-out score of a model that knows only the mean or the classes' shares."""
         dummy = DummyClassifier() if len(self.target.classes) else DummyRegressor()
-        dummy.fit(np.zeros(len(self.weight)), self.target.given, self.weight)
+        # r² is the same for the standardised target, whose squares cannot overflow.
+        y = self.target.y if self.estimator.scoring is None else self.target.given
+        dummy.fit(np.zeros(len(y)), y, self.weight)
         if self.estimator.scoring is not None:
             try:
                 return self._mean_score([dummy] * len(trial.tests), trial.tests)
             except AttributeError:  # the scorer needs more of a model than that has
                 return np.nan
-        return float(dummy.score(None, self.target.given[trial.rows], trial.weight))
+        return float(dummy.score(None, y[trial.rows], trial.weight))
 
     def _judge(self, on_trial: Callable[[], None]) -> Callable[[Trial, Trial], bool]:
         score = cache(self._score)

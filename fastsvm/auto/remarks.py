@@ -1,5 +1,6 @@
 """Finds columns that are used, but may only number the rows or give the target away."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from .sample import Sample, comparable
 
 # With fewer rows, an honest column may look like either by chance.
 _LEAST_ROWS, _MOST_ROWS = 30, 2000
-_COPY_CORRELATION = 0.999
+_COPY_CORRELATION, _MOST_CHANCE = 0.999, 1e-6
 # Whole numbers are suspect if chance would repeat this many, or if all have one length of this many
 # digits or more, as account numbers do. Prices and salaries in a short table do neither.
 _EXPECTED_REPEATS, _LEAST_DIGITS = 7, 7
@@ -47,7 +48,10 @@ def _separate_classes(columns: Array, labels: Any) -> Any:
     lows, highs = (
         np.sort([end(own, axis=0) for own in by_class], axis=0) for end in (np.min, np.max)
     )
-    return (highs[:-1] < lows[1:]).all(axis=0) & (len(by_class) > 1)
+    # Of all the orders of the rows, this share keeps each class together. One rare row often does.
+    sizes = [len(by_class), *map(len, by_class)]
+    log_chance = sum(math.lgamma(size + 1) for size in sizes) - math.lgamma(len(labels) + 1)
+    return (highs[:-1] < lows[1:]).all(axis=0) & (log_chance < math.log(_MOST_CHANCE))
 
 
 def remarks_on(table: Data, reading: Reading, sample: Sample) -> dict[int, str]:

@@ -61,5 +61,5 @@ def summary(fitted: FittedAuto, score_name: Any) -> str:
     names = [f"x{j}" for j in range(fitted.features.count or 0)] if names is None else list(names)
     score = f"{score_name} on {fitted.n_held_out:,} held-out rows: {fitted.best_score:.4g}"
     if not np.isnan(fitted.trivial_score or 0.0):
-        score += f", and {fitted.trivial_score:.4g} without any column"
+        score += f", against {fitted.trivial_score:.4g} for a model that ignores the columns"
     return "\n".join([*_column_lines(fitted, names), _model_line(fitted), score])

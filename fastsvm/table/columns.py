@@ -52,7 +52,7 @@ def means_and_scales(X: Matrix) -> tuple[Array, Array]:
     if not sp.issparse(X):
         sizes = np.maximum(X.max(axis=0), -X.min(axis=0))
         if (is_tiny := (sizes > 0) & (sizes < _LEAST_SQUARED)).any():
-            X = X / (units := np.where(is_tiny, sizes, 1.0))
+            X = X / (units := np.ldexp(1.0, np.frexp(sizes)[1] * is_tiny))
     with np.errstate(over="ignore", invalid="ignore"):
         scaler = StandardScaler(with_mean=False).fit(X)
     if not np.isfinite(scaler.var_).all():

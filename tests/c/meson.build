@@ -40,6 +40,7 @@ foreach name : [
   'cache',
   'input_derivatives',
   'linear',
+  'metric',
   'policy',
   'product',
   'rounding',

@@ -63,6 +63,12 @@ _GRAM = X[:4] @ X[:4].T
 _SPARSE = sp.csr_matrix(X * (X > 0))
 # How to make each model, and the rows that it is tried on.
 _NOTED = TABLE.assign(note=[f"word{k % 3} and word{k % 5}" for k in range(len(TABLE))])
+_DATED = _NOTED.assign(
+    id=np.arange(len(TABLE)),
+    a=TABLE["a"].mask(TABLE["b"] > 0.9),
+    day=[f"{1 + k * k % 28}/{1 + k % 12}/2020" for k in range(len(TABLE))],
+    note=[f"word{k % 3} and then word{k % 5} or word{k}" for k in range(len(TABLE))],
+)
 MODELS = {
     "svc": (_fitted(fs.SVC(probability=True, random_state=0, history=True), X, THREE), X),
     "svc-composed": (_fitted(fs.SVC(kernel=_COMPOSED, warm_start=True), X, TWO), X),
@@ -97,6 +103,8 @@ MODELS = {
     "centerer": (_fitted(fs.KernelCenterer().set_output(transform="default"), _GRAM), _GRAM),
     "table-regressor": (_fitted(io.TableModel(fs.SVR()), TABLE, 100 * TARGET), TABLE),
     "table-command": (_from_the_command, TABLE),
+    "auto-svc": (_fitted(fs.AutoSVC(class_weight="balanced"), _DATED, THREE), _DATED),
+    "auto-svr": (_fitted(fs.AutoSVR(), X, 100 * TARGET), X),
     "from-libsvm": (_imported_from_libsvm, X),
     "from-sklearn-linear": (lambda: io.from_sklearn(sklearn.svm.LinearSVC().fit(X, TWO)), X),
     "from-sklearn": (lambda: io.from_sklearn(sklearn.svm.SVR().fit(X, TARGET)), X),
