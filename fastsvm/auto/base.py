@@ -85,7 +85,7 @@ class AutoSVM(Estimator):
     best_params_ = View("best_params", settable=False)
     best_score_ = View("best_score", settable=False)
     feature_importances_ = View("importances", settable=False)
-    converged_ = View("estimator.converged_", settable=False)
+    converged_ = View("converged", settable=False)
     error_bound_ = View("error_bound", settable=False)
 
     def __sklearn_tags__(self) -> Any:
@@ -132,7 +132,14 @@ class AutoSVM(Estimator):
             target = self._target(X, y, weight)
             fitting = Fitting(self, X, learn_reading(X, kinds), target, weight, groups)
             self._fitted = fitting.run(np.random.default_rng(seed), count, job)
-        if not (svm := self.estimator_).converged_:
+        if self._fitted.is_candidate:
+            warnings.warn(
+                f"{name} reached max_time={self.max_time} before it had fitted all rows, and keeps "
+                "its best model of some of them. Raise max_time for a better one.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        elif not (svm := self.estimator_).converged_:
             explanation = svm._with(max_time=self.max_time)._explain_early_stop(svm._fitted.reports)
             warnings.warn(explanation, ConvergenceWarning, stacklevel=3)
         return self

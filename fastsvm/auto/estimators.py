@@ -36,7 +36,8 @@ class AutoSVC(ClassifierMixin, AutoSVM):
         The price of missing a row of each class. It moves the thresholds of ``predict`` and
         ``decision_function``, and leaves the probabilities true to the classes' shares.
     max_time : float, default=None
-        Seconds, after which the best model so far is returned.
+        Seconds, after which the best model so far is returned. That may be a candidate, which saw
+        only some of the rows. ``converged_`` is then False, and :func:`certify` does not accept it.
     n_jobs : int, default=None
         As for :class:`SVC`.
     verbose : bool, default=False

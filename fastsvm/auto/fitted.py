@@ -10,7 +10,7 @@ from .._estimator import FITTED_SVM, Fitted
 from .._model import inputs
 from .._model.kernel import KernelModel
 from .._model.resolve import resolve
-from .._parameters import FINITE, NONE, POSITIVE, instance_of, integer
+from .._parameters import BOOLEAN, FINITE, NONE, POSITIVE, instance_of, integer
 from .._state.fields import TEXT, Sizes, dict_of, floats, require
 from .._state.values import freeze
 from .._types import Array, Data, Matrix
@@ -34,6 +34,8 @@ class FittedAuto(Fitted):
     target_centre: Annotated[float, FINITE] = 0.0
     target_scale: Annotated[float, POSITIVE] = 1.0
     noise: Noise | None = None
+    # Whether time ran out, so that the SVM is still the best candidate's, of only some of the rows.
+    is_candidate: Annotated[bool, BOOLEAN] = False
     # The account of the choice, which a candidate that is only being scored lacks.
     best_params: Annotated[dict[str, Any] | None, dict_of(TEXT, TEXT | FINITE | NONE)] = None
     best_score: Annotated[float | None, _SCORE] = None
@@ -69,6 +71,10 @@ class FittedAuto(Fitted):
         totals = np.bincount(sources, by_coordinate, self.features.count or 0)
         freeze(shares := totals / (totals.sum() or 1.0))
         return np.asarray(shares)
+
+    @property
+    def converged(self) -> bool:
+        return bool(self.estimator.converged_) and not self.is_candidate
 
     @property
     def error_bound(self) -> float | None:

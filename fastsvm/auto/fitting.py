@@ -138,7 +138,9 @@ class Fitting:
         selection = Selection(self.encoding, self.encoded, self.sample, random)
         starts = selection.starts(self.reading.keeps_sparse, job.part(_LEARNING_TIME))
         best = selection.best(starts, self._judge(on_trial), job.part(_CHOOSING_TIME))
-        best = selection.in_full(best, job.part(_HELD_OUT_TIME))
+        if job.seconds_left() > 0:
+            full = selection.in_full(best, job.part(_HELD_OUT_TIME))
+            best = best if _ran_out_of_time(full.svms[0]) and best.lead_over(full) > 0 else full
         metric, noise = selection.metric(best.point), None
         coordinates = metric.apply(self.encoded)
         spreads = _spreads(coordinates[best.rows])
@@ -146,9 +148,13 @@ class Fitting:
             data = coordinates, spreads, self.encoded, self.sample
             noise = fit_noise(best, *data, job.part(_NOISE_TIME))
         svm = self._final_svm(best, coordinates, job)
+        # The held-out rows vouch for the candidate, and not for a final fit that was cut short.
+        is_candidate = _ran_out_of_time(svm) and len(best.svms) == 1
+        svm = best.svms[0] if is_candidate else svm
         return replace(
             self._value(svm, metric, best),
             noise=noise,
+            is_candidate=is_candidate,
             best_params=_parameters(best, svm, self.target),
             best_score=self._score(best),
             trivial_score=self._trivial_score(best),
@@ -156,6 +162,10 @@ class Fitting:
             spreads=spreads,
             remarks=remarks_on(self.table, self.reading, self.sample),
         )
+
+
+def _ran_out_of_time(svm: Any) -> bool:
+    return any(report["stop_reason"] == "max_time" for report in svm.optimization_report())
 
 
 def _spreads(rows: Matrix) -> Array:

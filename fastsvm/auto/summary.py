@@ -51,6 +51,8 @@ def _model_line(fitted: FittedAuto) -> str:
         parts.append(f"{svm.n_vectors:,} support vectors")
     if svm.reports is None:
         parts.append("compressed since it was scored")
+    elif fitted.is_candidate:
+        parts.append("NOT fitted on all rows, as time ran out")
     else:
         parts.append("converged" if svm.reports.converged else "NOT converged")
     return f"model: {', '.join(parts)}"

@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 import pytest
-from automatic import quick, table, target, values
+from automatic import forced, quick, table, target, values
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
@@ -14,6 +14,8 @@ from sklearn.metrics import log_loss, make_scorer, mean_absolute_error
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fastsvm import AutoSVC, AutoSVR
+from fastsvm._runtime import Job
+from fastsvm.auto.fitting import Fitting
 
 both = pytest.mark.parametrize("model", [AutoSVC(), AutoSVR()], ids=repr)
 
@@ -126,6 +128,19 @@ def test_a_short_time_gives_a_calibrated_model_about_on_time():
     chances = model.predict_proba(new)[:, 1]
     assert chances.mean() == pytest.approx(truth.mean(), abs=0.05)
     assert log_loss(truth, chances) < 1.02 * log_loss(truth, np.full(2000, y.mean()))
+
+
+def test_a_final_fit_that_is_cut_short_gives_way_to_the_candidate(monkeypatch):
+    final_svm = Fitting._final_svm
+    monkeypatch.setattr(Fitting, "_final_svm", lambda *given: final_svm(*given[:3], Job(1, 0)))
+    (X, _), (new, _) = rows(3000), rows(2000, 1)
+    noise = np.random.default_rng(5).normal(size=5000) / 10
+    with pytest.warns(ConvergenceWarning, match="best model of some of them"):
+        model = forced("rbf", AutoSVR(), X, np.sin(3 * X[:, 0]) + noise[:3000])
+    assert not model.converged_
+    assert "time ran out" in model.summary()
+    (low, high), truth = model.predict_interval(new).T, np.sin(3 * new[:, 0]) + noise[3000:]
+    assert ((low <= truth) & (truth <= high)).mean() == pytest.approx(0.9, abs=0.04)
 
 
 def test_ctrl_c_stops_a_fit_and_leaves_the_estimator_as_it_was():

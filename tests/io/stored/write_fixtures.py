@@ -68,7 +68,7 @@ _DATED = _NOTED.assign(
     a=TABLE["a"].mask(TABLE["b"] > 0.9),
     day=[f"{1 + k * k % 28}/{1 + k % 12}/2020" for k in range(len(TABLE))],
     note=[f"word{k % 3} and then word{k % 5} or word{k}" for k in range(len(TABLE))],
-)
+)[:12]
 MODELS = {
     "svc": (_fitted(fs.SVC(probability=True, random_state=0, history=True), X, THREE), X),
     "svc-composed": (_fitted(fs.SVC(kernel=_COMPOSED, warm_start=True), X, TWO), X),
@@ -103,7 +103,7 @@ MODELS = {
     "centerer": (_fitted(fs.KernelCenterer().set_output(transform="default"), _GRAM), _GRAM),
     "table-regressor": (_fitted(io.TableModel(fs.SVR()), TABLE, 100 * TARGET), TABLE),
     "table-command": (_from_the_command, TABLE),
-    "auto-svc": (_fitted(fs.AutoSVC(class_weight="balanced"), _DATED, THREE), _DATED),
+    "auto-svc": (_fitted(fs.AutoSVC(class_weight="balanced"), _DATED, THREE[:12]), _DATED),
     "auto-svr": (_fitted(fs.AutoSVR(), X, 100 * TARGET), X),
     "from-libsvm": (_imported_from_libsvm, X),
     "from-sklearn-linear": (lambda: io.from_sklearn(sklearn.svm.LinearSVC().fit(X, TWO)), X),
