@@ -308,9 +308,11 @@ def check_sample_weight(sample_weight: Data, n_rows: int) -> Array:
         return np.ones(n_rows)
     if isinstance(sample_weight, Real):
         sample_weight = np.full(n_rows, sample_weight)
-    weight = check_array(
-        sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight"
-    )
+    weight = sample_weight
+    # scikit-learn's check takes as long as a tiny fit, of which an automatic model makes many.
+    is_plain = type(weight) is np.ndarray and weight.dtype == np.float64 and weight.ndim == 1
+    if not (is_plain and np.isfinite(weight).all()):
+        weight = check_array(weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     if weight.shape != (n_rows,):
         raise ValueError(f"sample_weight.shape == {weight.shape}, expected {(n_rows,)}!")
     if not (weight > 0).any():
