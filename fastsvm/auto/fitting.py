@@ -149,8 +149,8 @@ class Fitting:
             noise = fit_noise(best, *data, job.part(_NOISE_TIME))
         svm = self._final_svm(best, coordinates, job)
         # The held-out rows vouch for the candidate, and not for a final fit that was cut short.
-        is_candidate = _ran_out_of_time(svm) and len(best.svms) == 1
-        svm = best.svms[0] if is_candidate else svm
+        if is_candidate := _ran_out_of_time(svm):
+            svm, metric = best.svms[0], best.metrics[0]
         return replace(
             self._value(svm, metric, best),
             noise=noise,

@@ -10,12 +10,13 @@ static void the_inverse_gives_the_identity(const fsvm_simd *simd, fsvm_index n)
     for (fsvm_index i = 0; i < n; i++)
         for (fsvm_index j = 0; j <= i; j++)
             entries[i * n + j] = entries[j * n + i] = i == j ? 2 : check_uniform() / (double)n;
-    const fsvm_matrix matrix = {.n_rows = n, .n_columns = n, .values = entries};
+    const fsvm_matrix matrix = fsvm_matrix_of(n, n, entries);
     check_case("%s, inverse of %d rows", simd->name, (int)n);
     CHECK(fsvm_cholesky_invert(&matrix, simd, check_team(3), out) == FSVM_OK);
     for (fsvm_index i = 0; i < n; i++) {
         for (fsvm_index j = 0; j < n; j++) {
-            double product = 0;
+            /* What is inverted is the matrix with its diagonal raised, as cholesky.h says. */
+            double product = (32 + (double)n) * DBL_EPSILON * entries[i * n + i] * out[i * n + j];
             for (fsvm_index k = 0; k < n; k++)
                 product += entries[i * n + k] * out[k * n + j];
             CHECK_NEAR(product, i == j, 32 * (double)n * DBL_EPSILON);
