@@ -46,8 +46,8 @@ def tf_idf(step, counts):
 
 
 def interpolated(step, cells):
-    pairs = zip(cells.T.astype(float), step.knots.T, strict=True)
-    return np.column_stack([np.interp(column, knots, step.heights) for column, knots in pairs])
+    by_column = zip(cells.T.astype(float), step.knots.T, step.heights.T, strict=True)
+    return np.column_stack([np.interp(*each) for each in by_column])
 
 
 def ordinal(step, cells):
