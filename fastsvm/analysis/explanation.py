@@ -1,5 +1,6 @@
 """`explain`: how much each feature contributes to a model's output for each row."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,11 +9,12 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from .._model.heads import Quantiles, Regression, Sphere, Vote, value_factor
+from .._model.heads import OneVsRest, Quantiles, Regression, Sphere, Vote, value_factor
 from .._model.inputs import MixedColumnsError
 from .._model.kernel import KernelModel
 from .._model.linear import LinearModel
 from .._model.local import LocalModel
+from .._model.pairs import class_pairs
 from .._model.resolve import Resolved, resolve
 from .._runtime import Job, require_memory
 from .._types import Array, Data, Indices, Matrix
@@ -20,6 +22,7 @@ from .._validation import as_dense, as_matrix
 from ..kernels.algebra import LINEAR, is_of_distances
 from ..kernels.shapley import Game, kernel_values, no_exact_method
 from .coalitions import values_of_local_model
+from .margins import label_indices
 
 _BACKGROUND_ROWS = 50
 _Explained = KernelModel | LinearModel | LocalModel
@@ -38,6 +41,24 @@ class Explanation:
     data: Any
     feature_names: list[str]
     output_names: list[str] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    """What a classifier says of the explained rows. A class is given by its place in `classes`."""
+
+    classes: list[str]
+    predicted: Indices
+    probabilities: Array | None
+    # For each output, the class that it rises for, and the one that it falls for or −1 for all.
+    sides: Indices
+
+
+class ClassExplanation(Explanation):
+    """A classifier's explanation, from which a plot can name the class and its probability."""
+
+    __slots__ = ("verdicts",)  # `vars` omits a slot, and shap.Explanation would refuse this one
+    verdicts: Verdicts
 
 
 @dataclass(frozen=True)
@@ -154,6 +175,23 @@ def _values(model: _Explained, game: Game, n_outputs: int, job: Job) -> Array:
     return kernel_values(game, model.kernel, as_matrix(model.support_vectors), coef, job)
 
 
+def _verdicts(svm: Resolved, rows: Matrix) -> Verdicts:
+    """Return the answers of a classifier of one target for the prepared rows."""
+    estimator, classes = svm.estimator, svm.estimator.classes_
+    if len(classes) == 2:
+        sides = np.array([[1, 0]])
+    elif isinstance(svm.head, Vote):
+        sides = class_pairs(len(classes))
+    else:
+        sides = np.column_stack([np.arange(len(classes)), np.full(len(classes), -1)])
+    with warnings.catch_warnings():
+        # The columns were matched by name before the rows lost their names.
+        warnings.filterwarnings("ignore", "X does not have valid feature names")
+        predicted = label_indices(estimator, estimator.predict(rows))
+        probabilities = estimator.predict_proba(rows) if svm.has_probabilities else None
+    return Verdicts([str(name) for name in classes], predicted, probabilities, sides)
+
+
 def explain(model: Any, X: Data, background: Data = None) -> Explanation:
     """Return the exact interventional Shapley values of a decision function or a prediction.
 
@@ -220,10 +258,14 @@ def explain(model: Any, X: Data, background: Data = None) -> Explanation:
     if isinstance(head, Regression):
         values, base = head.scale * values, head.centre + head.scale * base
     base_values, is_single = np.tile(base, (n_rows, 1)), n_outputs == 1
-    return Explanation(
+    has_classes = isinstance(head, Vote | OneVsRest)
+    found = (ClassExplanation if has_classes else Explanation)(
         values[..., 0] if is_single else values,
         base_values[:, 0] if is_single else base_values,
         as_dense(players.cells) if sp.issparse(players.cells) else np.asarray(players.cells),
         players.names,
         None if is_single else head.output_names(n_outputs),
     )
+    if isinstance(found, ClassExplanation):
+        found.verdicts = _verdicts(svm, rows)
+    return found

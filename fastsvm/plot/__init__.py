@@ -4,6 +4,7 @@ Each function draws on ``ax``, or on a new figure, and returns the axes.
 """
 
 from .boundary import decision_boundary
+from .calibration import reliability
 from .eigenvalues import spectrum
 from .explanation import contributions, importance
 from .history import convergence
@@ -17,6 +18,7 @@ __all__ = [
     "importance",
     "margins",
     "path",
+    "reliability",
     "search",
     "spectrum",
 ]

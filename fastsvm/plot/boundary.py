@@ -130,6 +130,17 @@ def _draw_tube(ax: Axes, svm: Resolved, line: Array, values: Array, points: Arra
     return entries
 
 
+def _check_points(X: Data) -> Data:
+    """Return X as a matrix. A model of a table may take text and gaps, which lie on no axis."""
+    try:
+        return check_matrix(X)
+    except (TypeError, ValueError) as error:
+        raise ValueError(
+            "decision_boundary needs a number in every cell of X, to place each row. For text, "
+            "dates or gaps, use plot.importance or plot.contributions."
+        ) from error
+
+
 def _check_targets(svm: Resolved, points: Array, y: Data) -> Any:
     regresses = isinstance(svm.head, Regression)
     if points.shape[1] != 2 and not (points.shape[1] == 1 and regresses):
@@ -178,7 +189,7 @@ def decision_boundary(model: Any, X: Data, y: Data = None, ax: Axes | None = Non
     """
     svm = resolve(model)
     seen = svm.prepare(X)
-    points = check_matrix(X)
+    points = _check_points(X)
     targets = _check_targets(svm, points, y)
     points, named = as_dense(points), _with_names_of(X)
     names = list(getattr(X, "columns", [f"Feature {k}" for k in range(points.shape[1])]))

@@ -8,6 +8,7 @@ from .._model.heads import OneVsRest, Vote
 from .._model.pairs import class_pairs
 from .._model.reports import HISTORY_COLUMNS
 from .._model.resolve import Resolved, resolve
+from ..auto.base import AutoSVM
 from ..tuning.search import BaseSearch
 from .style import COLOURS, GREY, Axes, axes_for, colour, legend
 
@@ -27,13 +28,18 @@ def _model_names(svm: Resolved, count: int) -> list[str]:
     return [name + suffix for name in head.output_names(count)]
 
 
-def _why_no_history(svm: Resolved) -> str:
+def _why_no_history(model: Any, svm: Resolved) -> str:
     """Return the message for a model without a history, with advice that its parameters allow."""
     name = type(svm.estimator).__name__
     if isinstance(svm.search, BaseSearch):
         return (
             f"{type(svm.search).__name__} keeps no history. Fit a clone of its best_estimator_ "
             "with history=True."
+        )
+    if isinstance(model, AutoSVM):
+        return (
+            f"{type(model).__name__} keeps no history. Its optimization_report() says how the "
+            "fit ended."
         )
     if "history" in svm.estimator.get_params():
         return f"This {name} kept no history. Fit it with history=True."
@@ -66,7 +72,7 @@ def convergence(model: Any, ax: Axes | None = None) -> Axes:
     resolved = resolve(model)
     svm = resolved.estimator
     if resolved.reports is None or (histories := resolved.reports.histories) is None:
-        raise ValueError(_why_no_history(resolved))
+        raise ValueError(_why_no_history(model, resolved))
     ax = axes_for(ax)
     entries = []
     for index, name in enumerate(_model_names(resolved, len(histories))):

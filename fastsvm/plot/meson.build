@@ -1,6 +1,7 @@
 sources = [
   '__init__.py',
   'boundary.py',
+  'calibration.py',
   'eigenvalues.py',
   'explanation.py',
   'history.py',
