@@ -25,7 +25,8 @@ _EXAMPLES = {
     "train": """\
   fastsvm train sonar.csv                       the label is the last column
   fastsvm train wine.csv --target quality --task regress --tune --cv 5
-  fastsvm train survey.csv --missing median --ignore comment --plot fit.png
+  fastsvm train survey.csv --ignore comment --plot fit.png
+  fastsvm train sonar.csv --kernel rbf          a plain SVM, not the automatic model
   fastsvm train sensors.csv --task outliers --nu 0.01
   fastsvm train heart_scale --no-scale --C 2 --gamma 0.125""",
     "predict": """\
@@ -103,20 +104,29 @@ def _add_columns(parser: ArgumentParser) -> None:
     add("--text", **repeated, help="take its cells as words, even 12 or NA")
     add("--free-text", **repeated, help="learn from its words, though they are few")
     add("--keep", **repeated, help="use it, though it looks like row names or dates")
-    add("--no-scale", dest="scale", action="store_false", help="do not standardise")
     add(
         "--missing",
         choices=["error", "drop", "median"],
-        default="error",
-        help="stop at a missing value (default), drop its row, or fill it in",
+        help="stop at a missing value (a plain SVM's default), drop its row, or fill it in (the "
+        "automatic model's default)",
     )
 
 
 def _add_model(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("the model").add_argument
-    kernels = list(_core.term_parameters())
+    add = parser.add_argument_group("any model").add_argument
     add("--task", choices=["classify", "regress", "outliers"], help="default: by the target")
-    add("--kernel", choices=kernels, default="rbf", help="default: rbf")
+    add("--balanced", action="store_true", help="give every class the same total weight")
+    add("--scoring", metavar="NAME", help="a scikit-learn scorer, to report and to choose by")
+    folds = _value(int, lambda value: value == 0 or value > 1, "0, or a whole number from 2")
+    add("--cv", type=folds, metavar="K", help="folds to score by (default: 5), or 0 for none")
+    add("--seed", type=_whole(0), default=0, help="chooses the held-out rows (default: 0)")
+
+
+def _add_plain_model(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group(
+        "a plain SVM", "Without any of these, a table with one target gets AutoSVC or AutoSVR."
+    ).add_argument
+    add("--kernel", choices=list(_core.term_parameters()), help="default: rbf")
     add("--C", "-C", type=_POSITIVE, help="the price of an error (default: 1)")
     add("--gamma", type=_GAMMA, help="a number, auto, gram_variance or scale (default)")
     add("--degree", type=_whole(0), help="of the poly kernel (default: 3)")
@@ -131,7 +141,7 @@ def _add_model(parser: ArgumentParser) -> None:
         type=_value(float, lambda value: 0 < value <= 1, "above 0 and at most 1"),
         help="the largest share of outliers (default: 0.05)",
     )
-    add("--balanced", action="store_true", help="give every class the same total weight")
+    add("--no-scale", dest="scale", action="store_false", help="do not standardise")
     add(
         "--no-probability",
         dest="probability",
@@ -140,11 +150,14 @@ def _add_model(parser: ArgumentParser) -> None:
     )
     add("--tune", action="store_true", help="search for C, gamma and epsilon, unless given")
     add("--search", choices=["pruned", "fast", "grid"], help="of --tune (default: pruned)")
-    add("--scoring", metavar="NAME", help="a scikit-learn scorer, to report and to tune for")
     add("--local", action=BooleanOptionalAction, help="a model for each region (default: by size)")
-    folds = _value(int, lambda value: value == 0 or value > 1, "0, or a whole number from 2")
-    add("--cv", type=folds, metavar="K", help="folds to score by (default: 5), or 0 for none")
-    add("--seed", type=_whole(0), default=0, help="shuffles the folds (default: 0)")
+
+
+def asks_for_plain_model(options: Namespace) -> bool:
+    """Return whether `train` was given any option that only a plain SVM has."""
+    _add_plain_model(parser := ArgumentParser())
+    defaults = vars(parser.parse_args([]))
+    return any(getattr(options, name) != default for name, default in defaults.items())
 
 
 def _add_train(parser: ArgumentParser) -> None:
@@ -155,6 +168,7 @@ def _add_train(parser: ArgumentParser) -> None:
     add("--threads", type=_whole(1), metavar="N", help="default: all")
     _add_columns(parser)
     _add_model(parser)
+    _add_plain_model(parser)
     _add_reading(parser)
 
 

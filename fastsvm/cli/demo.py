@@ -1,4 +1,4 @@
-"""``fastsvm demo``: three models on scikit-learn's bundled data, timed beside its own."""
+"""``fastsvm demo``: a table and three plain models on scikit-learn's data, beside its own."""
 
 import statistics
 import time
@@ -11,17 +11,22 @@ import numpy as np
 import sklearn
 import sklearn.svm
 from sklearn import datasets, metrics
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.impute import SimpleImputer
 from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from .. import __version__
 from .._runtime import build_info
 from .._types import Array
+from ..auto.estimators import AutoSVC
 from ..estimators.classifiers import SVC
 from ..estimators.one_class import OneClassSVM
 from ..estimators.regressors import SVR
 
 _REPEATS = 7
+_SHARE_OF_GAPS = 0.1
 
 
 @dataclass(frozen=True)
@@ -46,8 +51,8 @@ def _own_score(model: Any, X: Array, y: Any) -> float:
     return float(model.score(X, y))
 
 
-def _ranking_score(model: Any, X: Array, is_inlier: Any) -> float:
-    return float(metrics.roc_auc_score(is_inlier, model.decision_function(X)))
+def _ranking_score(model: Any, X: Array, is_positive: Any) -> float:
+    return float(metrics.roc_auc_score(is_positive, model.decision_function(X)))
 
 
 def _tasks() -> Iterator[Task]:
@@ -65,13 +70,38 @@ def _tasks() -> Iterator[Task]:
     yield Task(title, OneClassSVM, {"nu": 0.1}, *tumours, "ROC AUC", _ranking_score)
 
 
-def _milliseconds(call: Callable[..., Any], *arguments: Any) -> float:
+def _milliseconds(call: Callable[..., Any], *arguments: Any, repeats: int = _REPEATS) -> float:
     times = []
-    for _ in range(_REPEATS):
+    for _ in range(repeats):
         start = time.perf_counter()
         call(*arguments)
         times.append(time.perf_counter() - start)
     return 1000 * statistics.median(times)
+
+
+def _show_table() -> None:
+    """Compare AutoSVC on raw columns with gaps. They are an array, which needs no pandas."""
+    tumours = datasets.load_breast_cancer()
+    is_gap = np.random.RandomState(0).random_sample(tumours.data.shape) < _SHARE_OF_GAPS
+    X, X_test, y, y_test = _split(np.where(is_gap, np.nan, tumours.data), tumours.target)
+    print(f"\nA table: breast tumours in raw units, with {_SHARE_OF_GAPS:.0%} of the cells erased")
+    print(f"AutoSVC() on {X.shape[0]} rows of {X.shape[1]} columns, and one fit of each model")
+    print(f"  {'':44}{'held-out accuracy':>18}{'ROC AUC':>9}{'fit, ms':>9}")
+    ours = AutoSVC()
+    prepared = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), sklearn.svm.SVC())
+    for name, model in (
+        ("fastsvm's AutoSVC", ours),
+        ("scikit-learn's SVC, filled in and scaled", prepared),
+        ("scikit-learn's HistGradientBoosting", HistGradientBoostingClassifier(random_state=0)),
+    ):
+        fit = _milliseconds(model.fit, X, y, repeats=1)
+        accuracy, area = (score(model, X_test, y_test) for score in (_own_score, _ranking_score))
+        print(f"  {name:44}{accuracy:18.4f}{area:9.4f}{fit:9.0f}")
+    chosen = ours.best_params_
+    print(f"  chosen: the {chosen['kernel']} kernel, {chosen['loss']} and C={chosen['C']:.3g}")
+    leading = tumours.feature_names[np.argsort(-ours.feature_importances_)[:3]]
+    print(f"  most important: {', '.join(leading)}")
+    _show_certificate(ours)
 
 
 def _show(task: Task) -> None:
@@ -89,7 +119,10 @@ def _show(task: Task) -> None:
         times.append((fit, predict))
     fit, predict = np.divide(times[1], times[0])
     print(f"  {'speed-up':32}{fit:9.1f}x{predict:12.1f}x")
+    _show_certificate(ours)
 
+
+def _show_certificate(ours: Any) -> None:
     reports = ours.optimization_report()
     print(
         f"  certificate: {'converged' if ours.converged_ else 'NOT converged'}, KKT violation "
@@ -104,8 +137,10 @@ def run(options: Namespace) -> None:
     info = build_info()
     print(
         f"fastsvm {__version__} (simd: {info['simd']}, threads: {info['threads']}) beside "
-        f"scikit-learn {sklearn.__version__}. Times are medians of {_REPEATS} runs, made now."
+        f"scikit-learn {sklearn.__version__}. All times are measured now."
     )
+    _show_table()
+    print(f"\nPlain SVMs follow, with the median time of {_REPEATS} runs.")
     for task in _tasks():
         _show(task)
-    print("\nThese data sets are tiny. The lead grows with the number of rows.")
+    print("\nThese data sets are tiny. A plain SVM's lead grows with the number of rows.")

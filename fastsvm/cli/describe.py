@@ -10,12 +10,15 @@ from .._model.reports import Reports
 from .._model.resolve import resolve
 from .models import (
     categories_of,
+    dates_of,
     free_text_of,
+    is_automatic,
     origin_of,
     outputs_of,
     read_model,
     spelt_classes,
     task_of,
+    unused_of,
 )
 from .output import as_json, counted, listed, print_lines
 
@@ -27,6 +30,19 @@ def _certificate(reports: Reports | None) -> dict[str, Any]:
     measures = ("kkt_violation", "relative_duality_gap")
     worst = {measure: max(reports[k][measure] for k in range(len(reports))) for measure in measures}
     return {"converged": reports.converged, **worst}
+
+
+def _automatic_facts(model: Any) -> dict[str, Any]:
+    """Return what an automatic model adds to the facts of the SVM that it chose."""
+    resolved = resolve(model)
+    names, remarks = resolved.feature_names, sorted(model._fitted.remarks.items())
+    return {
+        "estimator": type(model).__name__,
+        "chosen": type(resolved.estimator).__name__,
+        "date_features": dates_of(model),
+        "unused": unused_of(model),
+        "remarks": {names[place] if names else str(place + 1): text for place, text in remarks},
+    }
 
 
 def model_facts(model: Any) -> dict[str, Any]:
@@ -57,7 +73,7 @@ def model_facts(model: Any) -> dict[str, Any]:
         facts |= {"classes": spelt_classes(model), "probability": resolved.has_probabilities}
     if resolved.best_params is not None:
         facts["tuned"] = resolved.best_params
-    return facts
+    return facts | _automatic_facts(model) if is_automatic(model) else facts
 
 
 def _settings(values: dict[str, Any]) -> str:
@@ -69,7 +85,8 @@ def _settings(values: dict[str, Any]) -> str:
 
 def _features(facts: dict[str, Any]) -> str:
     texts = [f"{name} ({len(values):,})" for name, values in facts["categories"].items()]
-    numeric = facts["n_features"] - len(texts) - len(sentences := facts["free_text"])
+    sentences, dates, unused = (facts.get(k, []) for k in ("free_text", "date_features", "unused"))
+    numeric = facts["n_features"] - sum(map(len, (texts, sentences, dates, unused)))
     parts = []
     if numeric:
         parts.append(f"{numeric:,} numeric" + (", standardised" if facts["scaled"] else ""))
@@ -77,11 +94,36 @@ def _features(facts: dict[str, Any]) -> str:
         parts.append(f"{len(texts):,} one-hot encoded: {listed(texts)}")
     if sentences:
         parts.append(f"{len(sentences):,} as tf-idf: {listed(sentences)}")
+    if dates:
+        parts.append(f"{len(dates):,} as dates: {listed(dates)}")
+    if unused:
+        parts.append(f"{len(unused):,} left out: {listed(unused)}")
     return "; ".join(parts)
 
 
 def _rounded_kernel(text: str | None) -> str | None:
     return text and re.sub(r"\d+\.\d+(e-?\d+)?", lambda number: f"{float(number[0]):.3g}", text)
+
+
+def _model_lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yield the estimator with its settings, and what a search or an automatic model chose."""
+    probability = ["with probabilities"] if facts.get("probability") else []
+    if "chosen" in facts:
+        settings = dict(facts["tuned"])
+        metric = "plain metric" if settings.pop("metric_share") is None else "learnt metric"
+        yield "model", ", ".join([facts["estimator"], *probability])
+        yield "chosen", ", ".join([facts["chosen"], metric, _settings(settings)])
+        return
+    parts = [facts["estimator"], _settings(facts["parameters"]), _rounded_kernel(facts["kernel"])]
+    yield "model", ", ".join(filter(None, [*parts, *probability]))
+    if "tuned" in facts:
+        yield "tuned", _settings(facts["tuned"])
+
+
+def _remark_lines(remarks: dict[str, str]) -> Iterator[tuple[str, str]]:
+    for remark in dict.fromkeys(remarks.values()):
+        suspects = [repr(name) for name, own in remarks.items() if own == remark]
+        yield "check", f"column {listed(suspects)} {remark}"
 
 
 def fact_lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -95,12 +137,8 @@ def fact_lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     elif target := facts["target"]:
         yield "target", f"column {target}" if target.isdecimal() else target
     yield "features", _features(facts)
-    parts = [facts["estimator"], _settings(facts["parameters"]), _rounded_kernel(facts["kernel"])]
-    if facts.get("probability"):
-        parts.append("with probabilities")
-    yield "model", ", ".join(filter(None, parts))
-    if "tuned" in facts:
-        yield "tuned", _settings(facts["tuned"])
+    yield from _remark_lines(facts.get("remarks", {}))
+    yield from _model_lines(facts)
     if facts["n_support"] is not None:
         yield "support vectors", f"{facts['n_support']:,}"
     if facts["imported_from"]:

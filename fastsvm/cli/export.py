@@ -17,7 +17,7 @@ from ..analysis.compression import compress
 from ..io.atomic import replacing
 from ..io.exchange import in_target_units, only_cell
 from ..io.probes import probe_rows
-from .models import read_model, spelt_classes, task_of
+from .models import is_automatic, read_model, spelt_classes, task_of
 from .output import as_json, listed, print_lines, refuse_overwriting, rounded
 from .ranges import range_path, range_text
 
@@ -35,6 +35,21 @@ def _write_c(model: Any, path: str) -> dict[str, Any]:
     with replacing(path) as stream:
         stream.write(source.encode())
     return {"function": f"{name}_predict"}
+
+
+def _refuse_automatic(model: Any) -> None:
+    """Raise an error that says how to train a model which LIBSVM's format can hold."""
+    schema = resolve(model).schema
+    options = ["--kernel rbf"]
+    if len(model._fitted.encoding.incomplete):
+        options.append("--missing median")
+    texts = [repr(name) for name in (*schema.categories, *schema.free_text)]
+    ignoring = f", and with --ignore for each text column: {listed(texts)}" if texts else ""
+    others = "" if schema.free_text else " This one can be exported as .onnx or .c."
+    raise ValueError(
+        f"LIBSVM cannot express how an {type(model).__name__} prepares its columns. For a plain "
+        f"SVM, run `fastsvm train` with {' '.join(options)}{ignoring}.{others}"
+    )
 
 
 def _write_libsvm(model: Any, path: str) -> dict[str, Any]:
@@ -84,6 +99,8 @@ def run(options: Namespace) -> None:
         raise ValueError(f"{options.output} must end in .onnx, .c or .model.")
     refuse_overwriting(options.output, options.model)
     model, facts = read_model(options.model), dict[str, Any]()
+    if write is _write_libsvm and is_automatic(model):
+        _refuse_automatic(model)
     if options.vectors:
         model = compress(model, options.vectors)
         small = resolve(model)

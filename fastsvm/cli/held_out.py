@@ -15,7 +15,7 @@ from .quality import Outcome
 from .training_data import TrainingData
 
 FOLDS = 5
-# With more rows than this, or than the second figure with --tune, one fold is enough by default.
+# With more rows than this, or than the second figure for a search, one fold is enough by default.
 _MANY_ROWS, _MANY_TUNED_ROWS = 25_000, 5000
 
 
@@ -75,7 +75,8 @@ def cross_validate(
         raise ValueError(f"--cv {k} is more folds than the {units} {kind}. Use fewer.")
     if options.cv == 0 or k < 2 or (options.cv is None and n < 2 * FOLDS):
         return None
-    count = 1 if not options.cv and n > (_MANY_TUNED_ROWS if options.tune else _MANY_ROWS) else k
+    many = _MANY_TUNED_ROWS if options.tune or data.is_automatic else _MANY_ROWS
+    count = 1 if not options.cv and n > many else k
     classes = np.unique(data.y) if data.task == "classify" and data.y.ndim == 1 else None
     tests, predictions, scores, scored = [], [], [], []
     with warnings.catch_warnings():

@@ -10,14 +10,23 @@ from .._model.resolve import resolve
 from ..table.cells import fold, is_missing, meaning
 from ..table.kinds import kind_of
 from .layout import Layout
-from .models import categories_of, free_text_of, origin_of, outputs_of, spelt_classes
+from .models import (
+    categories_of,
+    dates_of,
+    free_text_of,
+    origin_of,
+    outputs_of,
+    spelt_classes,
+    unused_of,
+)
 from .output import counted, listed
 from .roles import are_row_names
 
 
 def _feature_names(model: Any, layout: Layout) -> list[str]:
     if names := resolve(model).feature_names:
-        return names
+        unused = set(unused_of(model))
+        return [name for name in names if name not in unused]
     if model.n_features_in_ > len(layout.names):
         raise _wrong_width(layout, model.n_features_in_)
     return [str(place + 1) for place in range(model.n_features_in_)]
@@ -31,13 +40,13 @@ def _wrong_width(layout: Layout, n_features: int) -> ValueError:
     )
 
 
-def _match_names(layout: Layout, features: list[str], targets: list[str]) -> dict[str, str]:
-    """Return the file's name for each feature, and for each target that is there."""
+def _match_names(layout: Layout, features: list[str], others: list[str]) -> dict[str, str]:
+    """Return the file's name for each feature, and for each of the `others` that is there."""
     folded = [fold(name) for name in layout.names]
     places = {name: at for at, name in enumerate(folded)}
     present, repeated = set(layout.names), pd.Index(folded).duplicated(keep=False)
     found = {}
-    for name in [*features, *targets]:
+    for name in [*features, *others]:
         if name in present:
             found[name] = name
         elif (at := places.get(fold(name))) is not None and not repeated[at]:
@@ -56,7 +65,7 @@ def _starts_with_row_names(model: Any, layout: Layout, first: str) -> bool:
     cells = pd.Series(layout.sample[name], name=name, dtype=object)
     if layout.has_header and name in layout.unnamed:
         return True
-    if first in [*origin_of(model)["like_row_names"], *free_text_of(model)]:
+    if first in [*origin_of(model)["like_row_names"], *free_text_of(model), *dates_of(model)]:
         return False
     if kind_of(layout.sample[name]) == "numbers":
         if resolve(model).schema.origin is None:  # a feature may have counted up in training too
@@ -75,7 +84,7 @@ def _could_hold(model: Any, layout: Layout, its: str, ours: str, targets: list[s
     is_text = kind_of(cells) not in ("empty", "numbers")
     if (words := categories_of(model).get(ours)) is not None:
         return is_text or not set(cells).isdisjoint(words)
-    return ours in free_text_of(model) or not is_text
+    return ours in [*free_text_of(model), *dates_of(model)] or not is_text
 
 
 def _readings(
@@ -85,7 +94,8 @@ def _readings(
 
     The file may lack the target or the columns that were left out, and may have gained row names.
     """
-    columns, needed = origin_of(model)["columns"] or [*features, *targets], {*features, *targets}
+    given = resolve(model).feature_names or features
+    columns, needed = origin_of(model)["columns"] or [*given, *targets], {*features, *targets}
     unlabelled = [name for name in columns if name not in targets]
     plain = [columns, unlabelled, [name for name in columns if name in needed], features]
     named = []
@@ -127,8 +137,10 @@ def match_columns(model: Any, layout: Layout) -> tuple[dict[str, str], list[str]
     features, origin = _feature_names(model, layout), origin_of(model)
     targets = outputs_of(model) or [origin["target"] or "\0target"]
     if layout.has_header and origin["header"]:
-        found = _match_names(layout, features, targets)
+        found = _match_names(layout, features, [*targets, *(unused := unused_of(model))])
         spare = set(layout.used_names) - set(found.values())
+        if unused:  # pandas makes up a name of its own for a column that has none
+            spare -= set(layout.unnamed)
         if not origin["columns"] and spare == {layout.used_names[-1]}:
             found[targets[0]] = layout.used_names[-1]
     else:

@@ -9,7 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._model.heads import CLASSIFIERS, Regression, Vote
 from .._model.resolve import resolve
-from ..io import load, load_libsvm
+from ..auto.base import AutoSVM
+from ..io import TableModel, load, load_libsvm
 
 SCORE_NAMES = {"classify": "accuracy", "regress": "r2", "outliers": "inliers"}
 
@@ -35,9 +36,9 @@ def ready_model(options: Namespace) -> Any:
         # The commands print a score for each class, and not for each pair.
         model = svm.rewrap(svm.estimator._with(decision_function_shape="ovr"))
     options.missing = options.missing or origin_of(model)["missing"]
-    if svm.schema.has_medians:
+    if isinstance(model, TableModel) and svm.schema.has_medians:
         return model._with(missing="median")  # the reader itself refuses or drops rows with gaps
-    if options.missing == "median":
+    if options.missing == "median" and not svm.schema.has_medians:
         raise ValueError("only a model from `fastsvm train` has medians. Use --missing drop.")
     return model
 
@@ -50,6 +51,15 @@ def task_of(model: Any) -> str:
     if isinstance(head, CLASSIFIERS):
         return "classify"
     return "regress" if isinstance(head, Regression) else "outliers"
+
+
+def is_automatic(model: Any) -> bool:
+    return isinstance(model, AutoSVM)
+
+
+def usual_missing(is_automatic: bool) -> str:
+    """Return what --missing is by default. An automatic model learns from the gaps themselves."""
+    return "median" if is_automatic else "error"
 
 
 def new_origin(**known: Any) -> dict[str, Any]:
@@ -65,7 +75,11 @@ def origin_of(model: Any) -> dict[str, Any]:
     """
     svm = resolve(model)
     first_index = svm.imported.first_index if svm.imported else None
-    plain = new_origin(header=svm.feature_names is not None, first_index=first_index)
+    plain = new_origin(
+        header=svm.feature_names is not None,
+        first_index=first_index,
+        missing=usual_missing(is_automatic(model)),
+    )
     return dict(svm.schema.origin or plain)
 
 
@@ -85,6 +99,29 @@ def categories_of(model: Any) -> dict[str, list[str]]:
 
 def free_text_of(model: Any) -> list[str]:
     return resolve(model).schema.free_text
+
+
+def unused_of(model: Any) -> list[str]:
+    """Return the columns that an automatic model was given, and left out. A file may lack them."""
+    if not is_automatic(model) or (names := resolve(model).feature_names) is None:
+        return []
+    used = set(model._fitted.reading.used.tolist())
+    return [name for place, name in enumerate(names) if place not in used]
+
+
+def dates_of(model: Any) -> list[str]:
+    """Return the columns of dates that the model learnt from, which it reads from text itself."""
+    unused = set(unused_of(model))
+    return [name for name in resolve(model).schema.other_text if name not in unused]
+
+
+def digits_of(model: Any) -> dict[str, str]:
+    """Return the digit for each folded word that may stand in a column of numbers.
+
+    An automatic model that was fitted in Python took its booleans as numbers.
+    """
+    is_from_python = is_automatic(model) and resolve(model).schema.origin is None
+    return {"false": "0", "true": "1"} if is_from_python else {}
 
 
 def spelt_classes(model: Any) -> list[str]:

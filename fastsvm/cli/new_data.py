@@ -14,11 +14,13 @@ import scipy.sparse as sp
 from .._model.resolve import resolve
 from .._validation import sparse_output
 from ..io.svmlight import MOST_FEATURES, index_range, shifted
-from ..table.cells import refuse_gaps, to_numbers, to_words
+from ..table.cells import fold, refuse_gaps, to_numbers, to_words
 from .formats import is_libsvm, open_table
 from .matching import match_columns
 from .models import (
     categories_of,
+    dates_of,
+    digits_of,
     free_text_of,
     is_from_libsvm,
     origin_of,
@@ -69,11 +71,13 @@ def _table_batches(
         names=set(model.feature_names_in_) if origin["header"] else (),
         words=words | set(spelt_classes(model)),
     )
-    layout, sentences = table.layout, free_text_of(model)
+    layout, sentences, dates = table.layout, free_text_of(model), dates_of(model)
     columns, targets = match_columns(model, layout)
     flag = "--id" if options.command == "predict" else "--weight"
     extra = extra and find_column(layout, extra, flag)
-    numeric = {columns[name] for name in columns if name not in {*categories, *sentences}} - {extra}
+    texts = {*categories, *sentences, *dates}
+    numeric = {columns[name] for name in columns if name not in texts} - {extra}
+    digits = digits_of(model)
     warned: set[str] = set()
     for chunk in table.read(set(layout.names) - numeric, False):
         if options.command != "predict" and not origin["literal"]:  # it would count as a row
@@ -84,8 +88,10 @@ def _table_batches(
                 cells[name] = to_words(column, name in origin["literal"], categories[name])
             elif name in sentences:
                 cells[name] = column.fillna("")
+            elif name in dates:
+                cells[name] = to_words(column)
             else:
-                cells[name] = to_numbers(column, layout.decimal)
+                cells[name] = to_numbers(_with_digits(column, digits), layout.decimal)
         if options.missing == "error":
             median = " or --missing median" if resolve(model).schema.has_medians else ""
             refuse_gaps(list(cells.values()), f"Fill it in, or pass --missing drop{median}.")
@@ -96,6 +102,14 @@ def _table_batches(
         X = X[usable] if resolve(model).feature_names else X.to_numpy()[usable]
         truth = chunk[targets] if targets else None
         yield Batch(model, X, usable, truth, layout.decimal, chunk.get(extra))
+
+
+def _with_digits(cells: Any, digits: dict[str, str]) -> Any:
+    """Return a column in which these words, however they are typed, have become their digits."""
+    if not digits or cells.dtype.kind in "iuf":
+        return cells
+    cells = cells.astype(object)
+    return cells.map(lambda cell: digits.get(fold(str(cell)), cell), na_action="ignore")
 
 
 def _with_new_words_marked(cells: Any, known: list[str], warned: set[str]) -> Any:

@@ -14,6 +14,7 @@ import numpy as np
 
 from .._model.conformal import error_fields
 from .._model.resolve import resolve
+from ..auto.estimators import AutoSVC, AutoSVR
 from ..estimators.classifiers import SVC
 from ..estimators.one_class import OneClassSVM
 from ..estimators.regressors import SVR
@@ -74,9 +75,14 @@ def _is_local(data: TrainingData, options: Namespace) -> bool:
     return data.task != "outliers" and (is_large if options.local is None else options.local)
 
 
+def _run_settings(options: Namespace, is_final: bool) -> dict[str, Any]:
+    """Return the parameters that belong to this run, and not to the saved model."""
+    return {"n_jobs": options.threads, "verbose": is_final and sys.stderr.isatty()}
+
+
 def _estimator(data: TrainingData, options: Namespace, is_local: bool, is_final: bool) -> Any:
     given = {"kernel": options.kernel, **_given_parameters(options, data.task)}
-    given |= {"n_jobs": options.threads, "verbose": is_final and sys.stderr.isatty()}
+    given |= _run_settings(options, is_final)
     searching = {name: given.pop(name) for name in ("search", "scoring") if name in given}
     searching["scoring"] = options.scorer
     if data.task == "outliers":
@@ -106,11 +112,11 @@ def _estimator(data: TrainingData, options: Namespace, is_local: bool, is_final:
     )
 
 
-def _fit(
+def _fit_plain(
     options: Namespace, is_local: bool, data: TrainingData, is_final: bool = False
 ) -> TableModel:
     estimator = _estimator(data, options, is_local, is_final)
-    missing = "median" if options.missing == "median" else "error"
+    missing = "median" if data.origin["missing"] == "median" else "error"
     metadata = {
         "sample_weight": data.weight,
         "groups": data.fold_groups if "cv" in estimator.get_params() else None,
@@ -119,29 +125,40 @@ def _fit(
     return model.fit(data.X, data.y, **{name: v for name, v in metadata.items() if v is not None})
 
 
-def _finished(
-    model: TableModel, data: TrainingData, options: Namespace, outcome: Outcome | None
-) -> TableModel:
-    """Return the model to save: with what later commands need, and without this run's settings."""
-    fields: dict[str, Any] = {
-        "origin": data.origin | {"missing": options.missing},
-        "outputs": data.outputs,
+def _fit_automatic(options: Namespace, data: TrainingData, is_final: bool = False) -> Any:
+    given = _given_parameters(options, data.task) | _run_settings(options, is_final)
+    given |= {"scoring": options.scorer, "random_state": options.seed}
+    model = (AutoSVC if data.task == "classify" else AutoSVR)(**given)
+    kinds = {
+        name: "numbers" if cells.dtype.kind == "f" else "categories"
+        for name, cells in data.X.items()
+        if cells.notna().any()  # in a fold it may be empty, and the model then leaves it out
     }
+    kinds |= dict.fromkeys(data.free_text, "sentences")
+    return model._fit_with_kinds(data.X, data.y, data.weight, data.groups, kinds)
+
+
+def _finished(model: Any, data: TrainingData, options: Namespace, outcome: Outcome | None) -> Any:
+    """Return the model to save: with what later commands need, and without this run's settings."""
+    svm, settings = resolve(model), {"verbose": False, "n_jobs": None}
+    estimator = svm.estimator._with(**settings)
+    if data.is_automatic or svm.search is not None:
+        settings["scoring"] = options.scoring  # a file can hold the name, but no scorer
+    if data.is_automatic:
+        fitted = replace(model._fitted, estimator=estimator, origin=data.origin)
+        return model._with(_fitted=fitted, **settings)
+    fields: dict[str, Any] = {"origin": data.origin, "outputs": data.outputs}
     if outcome and data.task == "regress":
         weight = np.ones(len(outcome.truth)) if outcome.weight is None else outcome.weight
         fields |= error_fields(outcome.truth, outcome.predicted, weight)
-    svm, settings = resolve(model), {"verbose": False, "n_jobs": None}
-    estimator = svm.estimator._with(**settings)
     if svm.search is not None:
-        settings["scoring"] = options.scoring  # a file can hold the name, but no scorer
         search = replace(svm.search._fitted, best_estimator=estimator)
         estimator = svm.search._with(_fitted=search, **settings)
     fitted = replace(model._fitted, estimator=estimator, **fields)
-    finished: TableModel = model._with(_fitted=fitted, estimator=model.estimator._with(**settings))
-    return finished
+    return model._with(_fitted=fitted, estimator=model.estimator._with(**settings))
 
 
-def _training_score(model: TableModel, data: TrainingData) -> float:
+def _training_score(model: Any, data: TrainingData) -> float:
     if data.task == "outliers":
         return float(np.mean(model.predict(data.X) > 0))
     measure = accuracy if data.task == "classify" else r2  # whatever --scoring says
@@ -169,7 +186,9 @@ def _lines(
     if data.n_dropped:
         yield "dropped", f"{counted(data.n_dropped, 'row')} with missing values"
     if data.n_filled:
-        yield "filled in", f"{counted(data.n_filled, 'cell')}, by the median or the commonest word"
+        filling = "by the median or the commonest word"
+        marking = ", and marked as gaps" if data.is_automatic else ""
+        yield "filled in", f"{counted(data.n_filled, 'cell')}, {filling}{marking}"
     for names, reason in ((data.row_names, "row names"), (data.dates, "dates")):
         if names:
             yield "left out", f"{listed(names)} ({reason}; --keep overrules)"
@@ -194,7 +213,12 @@ def run(options: Namespace) -> None:
         with opened(options.data, options.encoding, options.sheet) as source:
             data = read_training_data(source, options)
         options.scorer = scorer_for(data, options)
-        fit = partial(_fit, options, _is_local(data, options))
+        options.kernel = options.kernel or "rbf"  # only now, as the reader asks if one was given
+        fit = (
+            partial(_fit_automatic, options)
+            if data.is_automatic
+            else partial(_fit_plain, options, _is_local(data, options))
+        )
         model = fit(data, is_final=True)
         outcome, how = cross_validate(fit, data, options) or (None, "")
         model = _finished(model, data, options, outcome)

@@ -23,9 +23,10 @@ from ..table.cells import (
 )
 from ..table.kinds import MOST_NUMBERED_CLASSES, counts_upwards, kind_of
 from ..tuning.copies import copy_groups
+from .arguments import asks_for_plain_model
 from .formats import Table, is_libsvm, open_table
 from .layout import Layout
-from .models import new_origin
+from .models import new_origin, usual_missing
 from .roles import are_row_names, find_column, refuse_totals
 from .source import Source
 from .sparse import indicators, read_sparse_chunks, refuse_kernel_values
@@ -50,6 +51,7 @@ class TrainingData:
     n_filled: int = 0
     weight: Any = None
     groups: Any = None
+    is_automatic: bool = False  # whether AutoSVC or AutoSVR is to learn it
 
     @cached_property
     def fold_groups(self) -> Any:
@@ -92,7 +94,8 @@ def _read_sparse(source: Source, options: Namespace) -> TrainingData:
     else:
         refuse_gaps(targets := [to_numbers(cells, ".")], "Start the line with its label.")
     y, task, spellings = pose(targets, cells, options.task)
-    origin = new_origin(spellings=dict(spellings), first_index=first_index)
+    missing = options.missing or usual_missing(is_automatic=False)
+    origin = new_origin(spellings=dict(spellings), first_index=first_index, missing=missing)
     return TrainingData(X, y, task, origin, f"LIBSVM data, from feature {first_index}", outputs)
 
 
@@ -222,7 +225,9 @@ def _read_table(table: Table, options: Namespace) -> TrainingData:
     groups = [to_words(frame[name]) for name in named["group"]]
     weights = [to_weights(frame[name], layout.decimal) for name in named["weight"]]
     X = pd.DataFrame(features, copy=False)
-    kept = _complete_rows(X, targets + groups + weights, options.missing)
+    is_automatic = len(targets) == 1 and not asks_for_plain_model(options)
+    missing = options.missing or usual_missing(is_automatic)
+    kept = _complete_rows(X, targets + groups + weights, missing)
     X, rows = (X, slice(None)) if kept.all() else (X[kept], kept)
     target = next(iter(named["target"]), None)
     y, task, spellings = pose([cells.iloc[rows] for cells in targets], frame.get(target), task)
@@ -236,6 +241,7 @@ def _read_table(table: Table, options: Namespace) -> TrainingData:
         if counts_upwards(first) or are_row_names(first, layout)
         else [],
         spellings=dict(spellings),
+        missing=missing,
     )
     return TrainingData(
         X,
@@ -248,9 +254,10 @@ def _read_table(table: Table, options: Namespace) -> TrainingData:
         row_names=row_names,
         dates=dates,
         n_dropped=len(kept) - len(X),
-        n_filled=int(X.isna().to_numpy().sum()) if options.missing == "median" else 0,
+        n_filled=int(X.isna().to_numpy().sum()) if missing == "median" else 0,
         weight=weights[0].to_numpy()[rows] if weights else None,
         groups=groups[0].cat.codes.to_numpy()[rows] if groups else None,
+        is_automatic=is_automatic,
     )
 
 

@@ -20,6 +20,7 @@ HEADER = ["mass", "tilt", "größe", "city", "verdict"]
 ROWS = [
     [*map(str, row), city, label] for row, city, label in zip(X.tolist(), CITY, LABEL, strict=True)
 ]
+PLAIN = "--kernel", "rbf"
 
 
 class Result(NamedTuple):
@@ -54,8 +55,13 @@ def facts(*arguments):
     return json.loads(result.out, parse_constant=pytest.fail)
 
 
-def train(content, *options):
+def train_by_default(content, *options):
     return facts("train", write(content), "-o", "model", *options)
+
+
+def train(content, *options):
+    """Train a plain SVM, which is quick, and which scikit-learn can check."""
+    return train_by_default(content, *PLAIN, *options)
 
 
 def complaint(*arguments):

@@ -12,6 +12,7 @@ import sklearn.svm
 from command_line import (
     HEADER,
     LABEL,
+    PLAIN,
     ROWS,
     SIGNAL,
     X,
@@ -50,7 +51,7 @@ def test_every_format_gives_the_same_model(name, target):
     options = "--missing", "median", "--target", target
     expected = train(FRAME.to_csv(index=False), *options)
     SAVE[name](FRAME, name)
-    found = facts("train", name, "-o", "other", *options)
+    found = facts("train", name, "-o", "other", *options, *PLAIN)
     for key in ("features", "categories", "kernel", "n_support", "held_out", "n_filled"):
         assert found[key] == expected[key]
     assert facts("predict", "model", name) == facts("predict", "other", "data.csv")
@@ -63,7 +64,7 @@ def test_arff_gives_the_same_model():
     ]
     head = "% a note\n@relation r\n" + "".join(f"@attribute {name} real\n" for name in "pqr")
     head += "@attribute 'the city' {'K x', 'S x', 'Y x'}\n@attribute kind {a,b}\n@data\n"
-    found = facts("train", write(head + as_text(rows), "data.arff"))
+    found = facts("train", write(head + as_text(rows), "data.arff"), *PLAIN)
     expected = train("p,q,r,the city,kind\n" + as_text(rows).replace("'", ""))
     assert (found["categories"], found["held_out"]) == (
         expected["categories"],
@@ -76,14 +77,16 @@ def test_arff_gives_the_same_model():
 
 def test_arff_may_quote_only_its_later_rows():
     head = "@relation r\n@attribute x real\n@attribute c {blue,'dark red'}\n@data\n"
-    said = facts("train", write(head + "1,blue\n2,'dark red'\n" * 3, "a.arff"))
+    said = facts("train", write(head + "1,blue\n2,'dark red'\n" * 3, "a.arff"), *PLAIN)
     assert said["classes"] == ["blue", "dark red"]
 
 
 def test_a_merged_cell_counts_for_each_of_its_rows():
     frame = FRAME.dropna().sort_values("city")[["city", "mass", "tilt", "verdict"]]
     frame.set_index(["city", "mass"]).to_excel("a.xlsx")
-    assert facts("train", "a.xlsx")["held_out"] == train(frame.to_csv(index=False))["held_out"]
+    assert (
+        facts("train", "a.xlsx", *PLAIN)["held_out"] == train(frame.to_csv(index=False))["held_out"]
+    )
 
 
 def test_the_sheet_is_the_first_that_shows_something_or_the_one_named():
@@ -91,23 +94,23 @@ def test_the_sheet_is_the_first_that_shows_something_or_the_one_named():
         for name, count in ("old", 20), ("empty", 0), ("data", 30), ("more", 40):
             (FRAME[10 : 10 + count] if count else pd.DataFrame()).to_excel(book, sheet_name=name)
         book.book["old"].sheet_state = "hidden"
-    result = run("train", "a.xlsx")
+    result = run("train", "a.xlsx", *PLAIN)
     assert "30 rows" in result.out
     assert "sheet 'data' is read. For 'more', pass --sheet" in result.err
-    assert facts("train", "a.xlsx", "--sheet", "more")["n_samples"] == 40
+    assert facts("train", "a.xlsx", "--sheet", "more", *PLAIN)["n_samples"] == 40
     assert "only 'old', 'empty'" in complaint("train", "a.xlsx", "--sheet", "other")
 
 
 def test_a_formula_without_a_value_is_named():
     FRAME.dropna().assign(verdict="=A2>1500").to_excel("a.xlsx", index=False)
-    assert "cell E2 has a formula that was never calculated" in run("train", "a.xlsx").err
+    assert "cell E2 has a formula that was never calculated" in run("train", "a.xlsx", *PLAIN).err
 
 
 def test_parquet_types_read_as_they_print():
     frame = pd.DataFrame({"x": X[:, 0], "word": [b"p", b"q"] * 30, "list": X.tolist()})
     frame.assign(y=np.where(SIGNAL > 0, 0.1, 0.7).astype("f4")).to_parquet("a.parquet")
-    assert "'list' holds lists" in run("train", "a.parquet").err
-    said = facts("train", "a.parquet")
+    assert "'list' holds lists" in run("train", "a.parquet", *PLAIN).err
+    said = facts("train", "a.parquet", *PLAIN)
     assert (said["categories"], said["classes"]) == ({"word": ["p", "q"]}, ["0.1", "0.7"])
 
 
@@ -171,7 +174,7 @@ def test_spaces_with_a_tab_and_cells_with_line_breaks():
 
 def test_only_a_counter_is_left_out_for_counting():
     rows = [[k, k, *row] for k, row in enumerate(ROWS)]
-    result = run("train", write([["No.", "dose", *HEADER], *rows]))
+    result = run("train", write([["No.", "dose", *HEADER], *rows]), *PLAIN)
     assert "No. (row names" in result.out
     assert "'dose' counts up" in result.err
 
@@ -197,7 +200,7 @@ def test_free_text_becomes_tf_idf():
         ]
     )
     assert "--free-text 'text'" in complaint("train", short)
-    assert facts("train", short, "--free-text", "text")["free_text"] == ["text"]
+    assert facts("train", short, "--free-text", "text", *PLAIN)["free_text"] == ["text"]
 
 
 def test_a_polars_frame_is_taken_as_one_of_pandas():

@@ -7,7 +7,20 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn.svm
-from command_line import CITY, HEADER, LABEL, ROWS, SIGNAL, X, complaint, facts, run, train, write
+from command_line import (
+    CITY,
+    HEADER,
+    LABEL,
+    PLAIN,
+    ROWS,
+    SIGNAL,
+    X,
+    complaint,
+    facts,
+    run,
+    train,
+    write,
+)
 from numpy.testing import assert_allclose
 from sklearn import metrics
 from sklearn.model_selection import StratifiedGroupKFold, cross_val_predict
@@ -64,8 +77,8 @@ def test_evaluate_gives_the_errors_of_a_regression_and_needs_the_target():
 
 def test_a_model_that_never_finds_the_rare_class_is_called_out():
     content = write(table_of(kind=np.where(np.arange(60) % 12, "no", "yes")))
-    assert "NO BETTER" in run("train", content).out
-    assert "no longer the likeliest" in run("train", content, "--balanced").out
+    assert "NO BETTER" in run("train", content, *PLAIN).out
+    assert "no longer the likeliest" in run("train", content, "--balanced", *PLAIN).out
 
 
 def test_groups_are_held_out_together_and_weights_count():
@@ -168,7 +181,7 @@ def test_many_tiny_classes_are_spread_over_fewer_folds():
 
 def test_large_tables_get_local_models(monkeypatch):
     monkeypatch.setattr(command, "_MOST_EXACT_ROWS", 50)
-    assert "--no-local" in run("train", write([HEADER, *ROWS]), "-o", "model").out
+    assert "--no-local" in run("train", write([HEADER, *ROWS]), "-o", "model", *PLAIN).out
     assert facts("evaluate", "model", "data.csv")["accuracy"] > 0.9
     assert facts("export", "model", "-o", "model.c")["function"] == "model_predict"
     assert "Shapley" in run("explain", "model", "data.csv").out

@@ -7,7 +7,7 @@ import sys
 import sysconfig
 
 import pytest
-from command_line import HEADER, ROWS, as_text, run, train, write
+from command_line import HEADER, PLAIN, ROWS, as_text, run, train, write
 
 import fastsvm
 
@@ -23,7 +23,7 @@ def start(*arguments, **options):
 
 
 def test_a_model_is_trained_from_a_pipe():
-    trained = start(*COMMAND, "train", "-", input=as_text([HEADER, *ROWS]).encode())
+    trained = start(*COMMAND, "train", "-", *PLAIN, input=as_text([HEADER, *ROWS]).encode())
     assert (trained.returncode, trained.stderr) == (0, b"")
     assert b"cross-validation" in trained.stdout
     assert len(run("predict", "model.fsvm", write(ROWS)).out.splitlines()) == len(ROWS)
@@ -83,5 +83,5 @@ def test_ctrl_c_is_status_130_and_leaves_no_file(monkeypatch):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(fastsvm.SVC, "fit", interrupt)
-    assert run("train", write(ROWS)) == (130, "", "fastsvm: interrupted\n")
+    assert run("train", write(ROWS), *PLAIN) == (130, "", "fastsvm: interrupted\n")
     assert os.listdir() == ["data.csv"]

@@ -7,6 +7,7 @@ from command_line import (
     CITY,
     HEADER,
     LABEL,
+    PLAIN,
     ROWS,
     X,
     as_text,
@@ -161,7 +162,7 @@ def test_options_overrule_the_guesses():
 )
 def test_another_code_page_shows_a_word_and_can_be_named(encoding, labels):
     content = as_text([[x + 0.5, labels[x % 2]] for x in range(8)]).encode(encoding)
-    assert "--encoding" in "".join(run("train", write(content))[1:])
+    assert "--encoding" in "".join(run("train", write(content), *PLAIN)[1:])
     assert train(content, "--encoding", encoding)["classes"] == sorted(labels)
 
 
@@ -185,7 +186,15 @@ def test_codes_taken_as_text_keep_their_zeros():
 def test_a_total_is_found_under_a_column_that_is_ignored():
     content = write("who,x,y\na,1,2\nb,2,3\nc,3,4\nTotal,6,9\n")
     assert "'Total' sums" in complaint("train", content, "--ignore", "who")
-    facts("train", write("who,x,y\na,1,2\nb,2,3\nc,3,4\n", "a.csv"), "--ignore", 1, "-o", "model")
+    facts(
+        "train",
+        write("who,x,y\na,1,2\nb,2,3\nc,3,4\n", "a.csv"),
+        "--ignore",
+        1,
+        "-o",
+        "model",
+        *PLAIN,
+    )
     assert "'Total' sums" in complaint("evaluate", "model", content)
 
 

@@ -12,6 +12,7 @@ from command_line import (
     CITY,
     HEADER,
     LABEL,
+    PLAIN,
     ROWS,
     SIGNAL,
     X,
@@ -39,8 +40,8 @@ def peer_regressor():
     return TransformedTargetRegressor(svr, transformer=StandardScaler())
 
 
-def test_the_plain_case_needs_no_options():
-    result = run("train", write([[*row[:3], row[4]] for row in ROWS], "plain.csv"))
+def test_a_plain_svm_needs_only_its_kernel():
+    result = run("train", write([[*row[:3], row[4]] for row in ROWS], "plain.csv"), *PLAIN)
     peer = make_pipeline(StandardScaler(), sklearn.svm.SVC()).fit(X, LABEL)
     said = dict(line.split("  ", 1) for line in result.out.splitlines() if line)
     said = {heading: text.strip() for heading, text in said.items()}
@@ -158,7 +159,7 @@ def test_missing_values_stop_the_run_unless_told_otherwise():
     rows = [list(row) for row in ROWS]
     rows[3][1], rows[8][3], rows[9][4] = "?", "", "NA"
     write([HEADER, *rows])
-    assert "row 5, column 'tilt': the value is missing" in complaint("train", "data.csv")
+    assert "row 5, column 'tilt': the value is missing" in complaint("train", "data.csv", *PLAIN)
     assert train([HEADER, *rows], "--missing", "drop")["n_samples"] == 57
 
     filled = train([HEADER, *rows], "--missing", "median")
@@ -219,13 +220,13 @@ def test_the_picture_suits_the_model(columns, options, text):
 )
 def test_a_failed_run_leaves_the_old_model(options, message):
     write("old", "model")
-    assert message in complaint("train", write([HEADER, *ROWS]), "-o", "model", *options)
+    assert message in complaint("train", write([HEADER, *ROWS]), "-o", "model", *PLAIN, *options)
     assert (Path("model").read_text(), sorted(os.listdir())) == ("old", ["data.csv", "model"])
 
 
 def test_no_file_is_overwritten_unasked():
     write("old", "data.fsvm")
-    assert facts("train", write(ROWS))["model"] == "data-2.fsvm"
+    assert facts("train", write(ROWS), *PLAIN)["model"] == "data-2.fsvm"
     assert "would overwrite" in complaint("train", "data.csv", "-o", "./data.csv")
     assert Path("data.fsvm").read_text() == "old"
     assert Path("data.csv").read_text(encoding="utf-8") == as_text(ROWS)
@@ -262,7 +263,7 @@ def test_inspect_agrees_with_train():
 )
 def test_real_files(name, options, expected):
     path = Path(os.environ["FASTSVM_DATA"], "text", name)
-    said = facts("train", path, "-o", "model", *options)
+    said = facts("train", path, "-o", "model", *options, *PLAIN)
     assert (said["task"], said["n_samples"], said["n_features"]) == expected
     assert facts("predict", "model", path)["score"] == pytest.approx(said["training_score"])
 
