@@ -16,6 +16,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 from .. import __version__
 from .._runtime import build_info
@@ -85,9 +86,11 @@ def _show_table() -> None:
     is_gap = np.random.RandomState(0).random_sample(tumours.data.shape) < _SHARE_OF_GAPS
     X, X_test, y, y_test = _split(np.where(is_gap, np.nan, tumours.data), tumours.target)
     print(f"\nA table: breast tumours in raw units, with {_SHARE_OF_GAPS:.0%} of the cells erased")
-    print(f"AutoSVC() on {X.shape[0]} rows of {X.shape[1]} columns, and one fit of each model")
+    print(
+        f"AutoSVC() on {X.shape[0]} rows of {X.shape[1]} columns, with one fit of each model on one thread"
+    )
     print(f"  {'':44}{'held-out accuracy':>18}{'ROC AUC':>9}{'fit, ms':>9}")
-    ours = AutoSVC()
+    ours = AutoSVC(n_jobs=1)
     prepared = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), sklearn.svm.SVC())
     for name, model in (
         ("fastsvm's AutoSVC", ours),
@@ -139,7 +142,9 @@ def run(options: Namespace) -> None:
         f"fastsvm {__version__} (simd: {info['simd']}, threads: {info['threads']}) beside "
         f"scikit-learn {sklearn.__version__}. All times are measured now."
     )
-    _show_table()
+    # On so few rows, threads only slow gradient boosting down, most of all on a busy machine.
+    with threadpool_limits(1):
+        _show_table()
     print(f"\nPlain SVMs follow, with the median time of {_REPEATS} runs.")
     for task in _tasks():
         _show(task)

@@ -13,6 +13,7 @@ from .layout import Layout
 from .models import (
     categories_of,
     dates_of,
+    digits_of,
     free_text_of,
     origin_of,
     outputs_of,
@@ -84,7 +85,8 @@ def _could_hold(model: Any, layout: Layout, its: str, ours: str, targets: list[s
     is_text = kind_of(cells) not in ("empty", "numbers")
     if (words := categories_of(model).get(ours)) is not None:
         return is_text or not set(cells).isdisjoint(words)
-    return ours in [*free_text_of(model), *dates_of(model)] or not is_text
+    are_digits = set(map(fold, cells)) <= digits_of(model).keys()
+    return ours in [*free_text_of(model), *dates_of(model)] or are_digits or not is_text
 
 
 def _readings(

@@ -15,7 +15,7 @@ from .style import BLUE, GREY, INK, Axes, axes_for, legend, literal
 _NORMAL_QUANTILE = 1.959964  # of a 95% interval
 
 
-def _wilson_interval(shares: Array, counts: Array) -> tuple[Array, Array]:
+def _wilson_interval(shares: Array, counts: Any) -> tuple[Array, Array]:
     """Return the ends of Wilson's (1927) interval, which has a width even at a share of 0 or 1."""
     pull = _NORMAL_QUANTILE**2 / counts
     centre, half = shares + pull / 2, np.sqrt(pull * shares * (1 - shares) + pull**2 / 4)
