@@ -86,9 +86,7 @@ def _show_table() -> None:
     is_gap = np.random.RandomState(0).random_sample(tumours.data.shape) < _SHARE_OF_GAPS
     X, X_test, y, y_test = _split(np.where(is_gap, np.nan, tumours.data), tumours.target)
     print(f"\nA table: breast tumours in raw units, with {_SHARE_OF_GAPS:.0%} of the cells erased")
-    print(
-        f"AutoSVC() on {X.shape[0]} rows of {X.shape[1]} columns, with one fit of each model on one thread"
-    )
+    print(f"{X.shape[0]} rows of {X.shape[1]} columns. Each model is fitted once, on one thread")
     print(f"  {'':44}{'held-out accuracy':>18}{'ROC AUC':>9}{'fit, ms':>9}")
     ours = AutoSVC(n_jobs=1)
     prepared = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), sklearn.svm.SVC())

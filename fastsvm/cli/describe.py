@@ -123,7 +123,8 @@ def _model_lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
 def _remark_lines(remarks: dict[str, str]) -> Iterator[tuple[str, str]]:
     for remark in dict.fromkeys(remarks.values()):
         suspects = [repr(name) for name, own in remarks.items() if own == remark]
-        yield "check", f"column {listed(suspects)} {remark}"
+        subject = "column" if len(suspects) == 1 else "each of"
+        yield "check", f"{subject} {listed(suspects)} {remark}"
 
 
 def fact_lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -1,5 +1,6 @@
 """`fastsvm train` gives a table the automatic model, and every command takes that model."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -67,13 +68,13 @@ def test_a_table_gets_the_model_that_python_would_fit_and_every_command_takes_it
 
 def test_a_large_regression_holds_out_one_fold_and_points_out_suspects(monkeypatch):
     monkeypatch.setattr(held_out, "_MANY_TUNED_ROWS", 50)
-    serial = np.random.RandomState(0).permutation(1000)[:60]
+    serial = np.random.RandomState(0).permutation(100)[:60]
     _, held = next(KFold(5, shuffle=True, random_state=0).split(X))
     rare = np.where(np.arange(60) == held[0], 0.5, np.nan)  # the trial fit finds it empty
     content = write(table_of(serial=serial, rare=rare, twice=2 * SIGNAL, y=SIGNAL))
     text = run("train", content, "-o", "model", "--threads", 1).out
     assert "12 rows, held out from a trial fit" in text
-    assert "'serial' has another whole number in every row" in text
+    assert re.search("check +column 'serial' .* If it is an id", text)
     assert "'twice' gives the target away" in text
     assert list(facts("inspect", "model")["remarks"]) == ["serial", "twice"]
     found = facts("predict", "model", content, "--interval", 0.8)["intervals"]
