@@ -90,7 +90,7 @@ def reliability(
     (diagonal,) = ax.plot([0, 1], [0, 1], color=GREY, linewidth=1, linestyle="--")
     (points,) = ax.plot(predicted, observed, "o", color=BLUE)
     bars = ax.vlines(predicted, low, high, color=BLUE, linewidth=1.2)
-    above: dict[str, Any] = {"xytext": (0, 3), "textcoords": "offset points"}
+    above: dict[str, Any] = {"xytext": (0, 5), "textcoords": "offset points"}
     above["bbox"] = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}  # over the diagonal
     for count, *top in zip(counts, predicted, high, strict=True):
         ax.annotate(f"{count:,}", top, fontsize="x-small", ha="center", color=INK, **above)
