@@ -14,8 +14,6 @@ from .._runtime import Job
 from .._types import Array, Indices
 from ..kernels.matrices import row_products
 
-# The standard deviation of each class's own part of its offset, a priori.
-_OFFSET_PRIOR = 1.0
 # The range of 1 / T, in units of the scores' spread. Above 0, a higher score is always likelier.
 _LEAST_SLOPE, _MOST_SLOPE = 1e-3, 1e3
 _TOLERANCE = 1e-10  # of a row's loss
@@ -68,7 +66,11 @@ def _standardised(values: Array) -> Array:
 
 
 def fit_softmax(
-    scores: Array, labels: Indices, weight: Array, least_temperature: float = 0.0
+    scores: Array,
+    labels: Indices,
+    weight: Array,
+    least_temperature: float = 0.0,
+    offset_prior: float = 1.0,
 ) -> tuple[float, Array]:
     """Return the temperature and the offsets with the least log loss. Every class has a row.
 
@@ -76,7 +78,8 @@ def fit_softmax(
     is above 0 even where no row is misclassified.
 
     Small classes have too few errors to settle an offset each. So the offsets are a trend in the
-    classes' mean scores and log shares, plus a part of each class's own that is penalised.
+    classes' mean scores and log shares, plus a part of each class's own, whose standard deviation
+    a priori is `offset_prior`.
     """
     (n, k), shares = scores.shape, weight / weight.sum()
     centres = np.einsum("i,ij->j", shares, scores)
@@ -88,16 +91,15 @@ def fit_softmax(
     trends = np.array([_standardised(centres), _standardised(np.log(np.bincount(labels, shares)))])
     # The loss is Σ count·log Σ exp(logit), less a part that is linear in the slope and the offsets.
     counts = n * shares
-    own_scores = (1 - smoothing) * standard[np.arange(n), labels] + smoothing * standard.mean(
-        axis=1
-    )
+    own_scores = (1 - smoothing) * standard[np.arange(n), labels]
+    own_scores += smoothing * standard.mean(axis=1)
     slope_term = (counts * own_scores).sum()
     offset_terms = (1 - smoothing) * np.bincount(labels, counts) + smoothing * n / k
     by_class = np.ascontiguousarray(standard.T)  # sums over a few classes are quicker this way
     # How the slope and the offsets, the columns, follow from the parameters.
     design, job = np.zeros((k + 3, k + 1)), Job(1)
     design[0, 0], design[1:3, 1:], design[3:, 1:] = 1.0, trends, np.eye(k)
-    precisions = np.append(np.zeros(3), np.full(k, _OFFSET_PRIOR**-2))
+    precisions = np.append(np.zeros(3), np.full(k, offset_prior**-2))
 
     def offsets_of(parameters: Array) -> Array:
         return np.asarray(np.einsum("i,ij->j", parameters[1:3], trends) + parameters[3:])

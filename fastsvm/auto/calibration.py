@@ -15,6 +15,8 @@ from ..local.fitted import FittedLocal
 # The final model's intercepts differ from the folds' by up to the folds' tolerance. Where margins
 # hardly vary, a lower temperature would turn that difference into certainty.
 _LEAST_TEMPERATURE = 0.03
+# These offsets move the predictions too, so a class's own part of one needs more evidence.
+_OFFSET_PRIOR = 0.25
 
 
 def fit_calibration(margins: Array, labels: Indices, weight: Array, shares: Array) -> Softmax:
@@ -27,7 +29,7 @@ def fit_calibration(margins: Array, labels: Indices, weight: Array, shares: Arra
     temperature, offsets = 1.0, np.zeros(len(shares))
     if len(held) > 1:
         temperature, offsets[held] = fit_softmax(
-            margins[:, held], held.searchsorted(labels), weight, _LEAST_TEMPERATURE
+            margins[:, held], held.searchsorted(labels), weight, _LEAST_TEMPERATURE, _OFFSET_PRIOR
         )
     if len(rare):
         logits = margins / temperature + offsets
