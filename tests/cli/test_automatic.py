@@ -41,7 +41,7 @@ def test_a_table_gets_the_model_that_python_would_fit_and_every_command_takes_it
     options = "--group site --weight n --balanced --scoring recall --seed 3 --threads 1 --cv 0"
     content = table_of(day=DAYS, who=NAMES, verdict=LABEL, site=site, n=weight)
     said = train_by_default(content, *options.split())
-    assert (said["estimator"], said["chosen"], said["n_filled"]) == ("AutoSVC", "SVC", 2)
+    assert (said["estimator"], said["n_filled"]) == ("AutoSVC", 2)
     assert (said["dates"], said["row_names"], said["features"]) == (["day"], ["who"], HEADER[:4])
     model, expected = io.load("model"), AutoSVC(class_weight="balanced", random_state=3)
     assert model.get_params() == expected.get_params() | {"scoring": "recall"}
@@ -52,6 +52,7 @@ def test_a_table_gets_the_model_that_python_would_fit_and_every_command_takes_it
     inspected = facts("inspect", "model")
     assert inspected == {key: said[key] for key in inspected}
     assert inspected["tuned"] == expected.best_params_
+    assert said["chosen"] == type(expected.estimator_).__name__
     found = facts("predict", "model", "data.csv", "--probability")
     assert_allclose(found["probabilities"], expected.predict_proba(FRAME), rtol=1e-5)
     assert facts("evaluate", "model", "data.csv")["accuracy"] == said["training_score"]
