@@ -10,6 +10,7 @@ import scipy.sparse as sp
 from .._model.fitted import Imported
 from .._model.heads import Threshold, value_factor
 from .._model.kernel import KernelModel
+from .._model.linear import LinearModel
 from .._model.resolve import resolve
 from .._parameters import check_parameters, integer
 from .._runtime import Job
@@ -28,6 +29,10 @@ class _Projection(NamedTuple):
     model: KernelModel
     error: float  # the bound on ‖w − w̃‖ for the worst of its binary models
     can_improve: bool  # whether more vectors would lower that
+
+
+def _can_project(model: Any) -> bool:
+    return isinstance(model, KernelModel) and model.has_formula and model.kernel.is_psd
 
 
 def _on_vectors(model: KernelModel, kept: Indices, coef: Array) -> KernelModel:
@@ -97,7 +102,8 @@ def compress(model: Any, n_vectors: int) -> Any:
     ----------
     model : estimator, search, TableModel or pipeline
         Fitted, with a built-in kernel that is positive semidefinite. A search gives its best
-        estimator. The model is left as it is.
+        estimator. An automatic model that chose the linear kernel has no vectors to drop, and
+        keeps its answers. The model is left as it is.
     n_vectors : int
         The most vectors to keep in all. A local model's go to the cells with the largest errors,
         and each cell that has any needs at least one.
@@ -131,13 +137,17 @@ def compress(model: Any, n_vectors: int) -> Any:
     fitted, models = svm._fitted, svm.expansions
     if not models:
         raise ValueError(f"compress needs a kernel SVM of fastsvm. Got {svm.estimator!r} instead.")
-    if not all(isinstance(m, KernelModel) and m.has_formula and m.kernel.is_psd for m in models):
+    # Whoever leaves the kernel to the model cannot know beforehand that it will be linear.
+    chose_linear = isinstance(svm.model, LinearModel) and "kernel" in (svm.best_params or ())
+    if not chose_linear and not all(map(_can_project, models)):
         raise ValueError(
             "compress projects support vectors in a feature space, so it needs a kernel SVM with a "
             f"built-in kernel that is positive semidefinite. Got {svm.estimator!r} instead."
         )
     with Job(svm.n_jobs) as job:
-        if isinstance(svm.head, Threshold) and n_vectors < len(models[0].support):
+        if chose_linear:
+            found = [_Projection(models[0], 0.0, can_improve=False)]
+        elif isinstance(svm.head, Threshold) and n_vectors < len(models[0].support):
             fitted, *found = _reduced_detector(fitted, int(n_vectors), job)
         else:
             found = _projections(models, int(n_vectors), job)

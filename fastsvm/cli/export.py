@@ -105,8 +105,8 @@ def run(options: Namespace) -> None:
         model = compress(model, options.vectors)
         small = resolve(model)
         facts = {
-            "n_support": small.n_vectors,
-            "error_bound": np.max(small.target_scale) * small.estimator.error_bound_,
+            "n_support": small.n_vectors or 0,
+            "error_bound": np.max(small.target_scale) * small.estimator._fitted.error_bound,
         }
     facts |= {"model": options.output, **write(model, options.output)}
     if options.json:

@@ -95,6 +95,16 @@ def test_a_compressed_model_stays_within_its_bound(kind, n_classes, tmp_path):
         assert 0 < np.abs(values(small, NEW) - values(model, NEW)).max() <= small.error_bound_
 
 
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_a_linear_choice_meets_any_budget_of_vectors(n_classes, tmp_path):
+    model = fitted("linear", n_classes)[0]
+    io.save(fs.compress(model, 1), tmp_path / "model")
+    small = io.load(tmp_path / "model")
+    assert_array_equal(values(small, NEW), values(model, NEW))
+    assert small.error_bound_ == 0
+    assert "linear" in small.summary()
+
+
 @pytest.mark.skipif(not COMPILERS, reason="needs GCC or Clang")
 def test_c_takes_dates_as_seconds_and_categories_as_places(tmp_path):
     shades = [{"dark": 0, "grey": 1, "pale": 2, "unseen": -1}.get(x, np.nan) for x in NEW["shade"]]

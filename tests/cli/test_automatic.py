@@ -58,7 +58,8 @@ def test_a_table_gets_the_model_that_python_would_fit_and_every_command_takes_it
     assert facts("evaluate", "model", "data.csv")["accuracy"] == said["training_score"]
     assert set(list(facts("explain", "model", "data.csv")["importance"])[:2]) == {"mass", "tilt"}
     assert "row 6, column 'tilt'" in complaint("predict", "model", "data.csv", "--missing", "error")
-    assert facts("export", "model", "-o", "small.c", "--vectors", 9)["n_support"] == 9
+    exported = facts("export", "model", "-o", "small.c", "--vectors", 9)
+    assert exported["n_support"] == (9 if said["n_support"] else 0)
 
     advice = "--kernel rbf --missing median, and with --ignore for each text column: 'city'"
     assert advice in complaint("export", "model", "-o", "m.model")
