@@ -10,6 +10,10 @@ sys.path[:] = [entry for entry in sys.path if Path(entry).resolve() != ROOT]
 # A shell starts background jobs with Ctrl-C ignored, and some tests press it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# Each worker has a core to itself, and BLAS threads that wait for work would take the others'.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 if build := os.environ.get("FASTSVM_BUILD_DIR"):
     # An editable install would win over PYTHONPATH.
     sys.meta_path[:] = [f for f in sys.meta_path if type(f).__name__ != "MesonpyMetaFinder"]

@@ -10,6 +10,7 @@ from itertools import combinations
 import numpy as np
 
 EPSILON = np.finfo(float).eps
+CACHED_VALUES = 12_000  # a block of this size stays in the processor's cache
 
 
 def dense(X):
@@ -25,10 +26,13 @@ TERMS = {
 
 def distances(X, Y, power, gamma=1.0):
     """Σ γ·|x − z|^power, or χ². They come from differences, so offsets do no harm."""
-    total = np.zeros((len(X), len(Y)))
-    for x, z, factor in zip(X.T, Y.T, np.broadcast_to(gamma, X.shape[1]), strict=True):
-        if x.any() or z.any():
-            total += factor * TERMS[power](x[:, None], z)
+    total, gamma = np.zeros((len(X), len(Y))), np.broadcast_to(gamma, X.shape[1])
+    used, Z = np.flatnonzero(X.any(axis=0) | Y.any(axis=0)), np.ascontiguousarray(Y.T)
+    height = 1 + CACHED_VALUES // (1 + len(Y))
+    for top in range(0, len(X), height):
+        rows = slice(top, top + height)
+        for column in used:
+            total[rows] += gamma[column] * TERMS[power](X[rows, column, None], Z[column])
     return total
 
 
