@@ -15,6 +15,9 @@ enum {
 /* The kernel solver computes about this many entries for each of its matrix. */
 static const double KERNEL_PASSES = 2;
 
+/* The rounding of ordinary updates keeps the sum of the variables far below this share of |b|_1. */
+static const double LOST_EQUALITY = 1e-11;
+
 /* Half the median squared distance within a sample. A mean would follow the largest rows. */
 static fsvm_status find_variance(fsvm_router *router, const fsvm_batch *batch, fsvm_team team,
                                  fsvm_arena *arena)
@@ -120,6 +123,28 @@ static int has_diverged(fsvm_status status, const fsvm_solution *solution)
     return gave_up && solution->certificate.dual < 0;
 }
 
+/* Whether the sum of the variables is further from 0 than their size explains. A start that is many
+ * times the solution leaves its own rounding error there, and no pair update changes the sum. */
+static int has_lost_equality(const fsvm_binary *binary)
+{
+    const fsvm_solution *solution = &binary->solution;
+    if (solution->stop != FSVM_CONVERGED || fsvm_formulation_encloses(binary->problem.formulation))
+        return 0;
+    double norm = 0;
+    for (fsvm_index i = 0; i < binary->problem.size; i++)
+        norm += fabs(solution->beta[i]);
+    return fabs(solution->certificate.sum) > LOST_EQUALITY * norm;
+}
+
+/* Turns a solution into the start of another solver, which computes its residual afresh. */
+static void restart(fsvm_binary *binary)
+{
+    binary->solution.stop = FSVM_RUNNING;
+    binary->solution.known_beta = NULL;
+    binary->known_drift = 0;
+    fsvm_start_make_feasible(binary);
+}
+
 fsvm_status fsvm_route_solve(const fsvm_router *router, const fsvm_smo_settings *settings,
                              fsvm_team team, fsvm_binary *binary, fsvm_arena *arena)
 {
@@ -133,15 +158,16 @@ fsvm_status fsvm_route_solve(const fsvm_router *router, const fsvm_smo_settings 
         binary->weights = NULL; /* it has no more digits than the sum */
         if (binary->solution.stop != FSVM_STALLED && binary->solution.stop != FSVM_ROUNDING)
             return FSVM_OK;
-        binary->solution.stop = FSVM_RUNNING;
-        binary->solution.known_beta = NULL;
-        binary->known_drift = 0;
-        fsvm_start_make_feasible(binary);
+        restart(binary);
     }
     binary->solver = settings->solver;
     binary->weights = NULL;
-    const fsvm_status status =
+    fsvm_status status =
         fsvm_smo_solve(&router->smo, &binary->problem, settings, team, &binary->solution);
+    if (status == FSVM_OK && has_lost_equality(binary)) {
+        restart(binary);
+        status = fsvm_smo_solve(&router->smo, &binary->problem, settings, team, &binary->solution);
+    }
     return binary->problem.ridge && has_diverged(status, &binary->solution) ? FSVM_DIVERGED
                                                                             : status;
 }

@@ -171,10 +171,14 @@ def test_warm_starts_reach_the_optimum_across_costs_losses_and_kernels(estimator
         oracle.assert_optimal(model.set_params(**change).fit(X, y), X, y)
 
 
-def test_a_warm_start_at_a_far_larger_cost_keeps_its_digits():
-    X, y = blobs(40)
-    model = SVC(loss=HINGE, warm_start=True).fit(X, y)
-    assert certify(model.set_params(C=1e12, gamma=1).fit(X, y), X, y)[0]["converged"]
+@pytest.mark.parametrize(
+    "model", [SVC(loss=HINGE), SVC(), SVR()], ids=["squared hinge", "hinge", "tube"]
+)
+@pytest.mark.parametrize("C", [1e9, 1e12])
+def test_a_warm_start_at_a_far_larger_cost_keeps_its_digits(model, C):
+    X, y = task(type(model), 40)
+    model = clone(model).set_params(C=0.1, warm_start=True).fit(X, y)
+    assert certify(model.set_params(C=C, gamma=1).fit(X, y), X, y)[0]["converged"]
 
 
 @both_estimators
