@@ -192,7 +192,8 @@ def _missing_indicator(indicator: Any) -> InputStep:
 
 def _imputer(imputer: Any) -> InputStep:
     values = imputer.statistics_
-    if getattr(imputer, "_fit_dtype", None) == np.float32:  # it fills in values of that type
+    # Only the releases of scikit-learn that have this attribute round the values to the fit's type.
+    if getattr(imputer, "_fill_dtype", None) == np.float32:
         values = values.astype(np.float32)
     # A column that was empty in the fit has the statistic NaN, and is dropped.
     kept = np.flatnonzero((values == values) | imputer.keep_empty_features)

@@ -42,8 +42,10 @@ def numbers(cells: Any, decimal: str = ".") -> Array:
     """Return a column as floats, with NaN for its gaps. Durations become seconds."""
     if (cells := _typed(cells)).dtype.kind == "m":
         # Before pandas 2.1, the durations of pyarrow cannot give their seconds.
-        is_native = isinstance(cells.dtype, np.dtype)
-        cells = (cells if is_native else pd.to_timedelta(cells.astype(object))).dt.total_seconds()
+        spans = (
+            cells if isinstance(cells.dtype, np.dtype) else cells.to_numpy(object, na_value=None)
+        )
+        cells = pd.TimedeltaIndex(spans).total_seconds()
     if cells.dtype.kind in "biuf":
         return np.asarray(cells.to_numpy(dtype=float, na_value=np.nan))
     texts = as_text(cells).replace({"True": "1", "False": "0"}).astype(object)
