@@ -2,6 +2,7 @@
 
 import gzip
 import zipfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -191,7 +192,7 @@ def test_free_text_becomes_tf_idf():
         facts("predict", "model", "data.csv", "--scores")["scores"], expected, atol=1e-3
     )
     assert list(facts("explain", "model", "data.csv")["importance"]) == ["text"]
-    for name in ("m.c", "m.onnx", "m.model"):
+    for name in ("m.c", "m.model", *(["m.onnx"] if find_spec("onnxruntime") else [])):
         assert "text" in complaint("export", "model", "-o", name)
     short = write(
         [

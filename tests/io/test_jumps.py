@@ -50,7 +50,7 @@ def cases():
         (fitted(X, MinMaxScaler(), Binarizer(threshold=0.5)), X),
         (fitted(X, MaxAbsScaler(), Binarizer(threshold=0.6)), X),
         (fitted(X, PCA(2), KBinsDiscretizer(strategy="uniform")), X),
-        (fitted(WITH_GAPS, SimpleImputer(), KBinsDiscretizer(10)), WITH_GAPS),
+        (fitted(WITH_GAPS, SimpleImputer(), KBinsDiscretizer(10)), WITH_GAPS.astype(float)),
     ]
 
 
