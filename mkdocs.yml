@@ -32,6 +32,7 @@ validation:
 nav:
   - index.md
   - Using it:
+      - tables.md
       - scikit-learn.md
       - guide.md
       - recipes.md
