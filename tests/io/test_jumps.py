@@ -67,7 +67,7 @@ def test_c_puts_each_row_on_the_models_side_of_a_jump(cases, tmp_path):
 
 
 def test_onnx_puts_each_row_on_the_models_side_of_a_jump(cases):
-    quantiles_of_float32 = fitted(WITH_GAPS, SimpleImputer(), UNIFORM), WITH_GAPS
+    quantiles_of_float32 = fitted(WITH_GAPS, SimpleImputer(), UNIFORM), WITH_GAPS.astype(float)
     for model, rows in [*cases, quantiles_of_float32]:
         np.testing.assert_allclose(onnx_predictions(model, rows), model.predict(rows), atol=1e-6)
 
