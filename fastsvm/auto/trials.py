@@ -23,7 +23,7 @@ from .sample import Sample, Split
 
 # With more rows than this, a kernel model is divided into cells of about this size.
 _MOST_EXACT_ROWS, _CELL_ROWS = 40_000, 12_000
-_TRIAL_TOL = 0.01
+_TRIAL_TOL = 0.03  # a tighter one makes the same choices, and takes longer
 _LOSSES = {
     (True, True): "squared_hinge",
     (True, False): "hinge",
