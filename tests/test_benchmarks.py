@@ -186,6 +186,7 @@ def test_liblinear_trains_on_data_converted_beforehand(load, n_classes):
         assert model.decision_function(X) == pytest.approx(expected.decision_function(X), abs=1e-2)
 
 
+@pytest.mark.slow
 def test_small_suite_prints_tables_and_saves_every_field(tmp_path):
     output = tmp_path / "small.json"
     cases = ["rbf-binary", "linear-sparse"]
@@ -277,6 +278,7 @@ def test_measurements_take_turns_after_a_warm_up(load):
         (["workflows"], "pass its folder as --data"),
     ],
 )
+@pytest.mark.slow
 def test_bad_arguments_are_refused_with_the_cause(args, message):
     done = run(*args)
     assert done.returncode == 2

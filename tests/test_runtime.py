@@ -80,6 +80,7 @@ def test_concurrent_fits_and_predictions_agree():
 
 @needs_linux
 @needs_openmp
+@pytest.mark.slow
 def test_a_child_forked_after_a_threaded_fit_can_fit_on_threads(run, runtime):
     script = """
 import signal
@@ -96,6 +97,7 @@ assert os.wait()[1] == 0 and (fit(2) == expected).all()
 
 @needs_linux
 @needs_openmp
+@pytest.mark.slow
 def test_idle_threads_sleep_however_the_runtime_was_set_to_wait(run, runtime):
     script = """
 import time
@@ -114,6 +116,7 @@ for _ in range(500):
 @needs_linux
 @needs_openmp
 @pytest.mark.parametrize("first", ["fastsvm", "sklearn.svm"])
+@pytest.mark.slow
 def test_bound_threads_still_have_all_the_processors(run, runtime, first):
     script = """
 fit(None)
@@ -128,6 +131,7 @@ print(fastsvm.build_info()["threads"], len(set().union(*places)))
 @needs_linux
 @needs_address_space
 @pytest.mark.parametrize("stack", [{}, {"OMP_STACKSIZE": "2 g"}], ids=["usual", "large"])
+@pytest.mark.slow
 def test_a_fit_goes_on_without_the_threads_that_cannot_start(run, runtime, stack):
     script = """
 import resource
@@ -202,6 +206,7 @@ def test_limits_are_found_in_cgroups_with_escaped_names(tmp_path):
 
 
 @needs_linux
+@pytest.mark.slow
 def test_the_count_of_processors_follows_the_affinity(run, runtime):
     if _runtime.thread_count(-1) < 2:
         pytest.skip("needs two processors")
@@ -243,6 +248,7 @@ def test_no_bit_depends_on_the_threads_of_blas_or_openmp(model):
 
 @needs_linux
 @needs_address_space
+@pytest.mark.slow
 def test_a_failed_allocation_is_a_memory_error_and_the_next_fit_works(run):
     done = run("""
 import resource, numpy as np, fastsvm
@@ -260,6 +266,7 @@ print(model.fit(X[:600], X[:600, 0]).converged_)
     assert done.stdout.endswith("True\n"), done.stderr
 
 
+@pytest.mark.slow
 def test_the_environment_forces_a_table_or_is_told_which_exist(run):
     script = "import fastsvm; print(fastsvm.build_info()['simd'])"
     assert run(script, FASTSVM_SIMD="reference").stdout == "reference\n"
@@ -296,6 +303,7 @@ def test_very_wide_sparse_rows_are_never_made_dense(kernel):
     assert np.abs(model.decision_function(wide) - expected).max() < 0.02
 
 
+@pytest.mark.slow
 def test_the_subpackages_need_no_import_of_their_own(run):
     assert run("import fastsvm; print(fastsvm.io.__name__)").stdout == "fastsvm.io\n"
 

@@ -240,6 +240,7 @@ def test_ten_thousand_categories_stay_sparse():
     assert_array_equal(model.predict(new).round(), codes[:100] % 2)
 
 
+@pytest.mark.slow
 def test_arrays_need_no_pandas(tmp_path):
     script = """
 import sys

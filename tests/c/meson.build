@@ -56,6 +56,8 @@ if cc.has_multi_link_arguments(wrap_malloc)
   c_tests += {'no_memory': wrap_malloc}
 endif
 
+# These take minutes under emulation, where the other tests cover the SIMD table.
+long_tests = ['batch', 'no_memory']
 foreach name, link_args : c_tests
   test(
     name,
@@ -67,7 +69,7 @@ foreach name, link_args : c_tests
       build_by_default: false,
     ),
     env: {'OMP_WAIT_POLICY': 'passive', 'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1'},
-    suite: 'c',
+    suite: long_tests.contains(name) ? ['c', 'long'] : ['c'],
     timeout: 600,
   )
 endforeach

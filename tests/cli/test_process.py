@@ -11,6 +11,8 @@ from command_line import HEADER, PLAIN, ROWS, as_text, run, train, write
 
 import fastsvm
 
+pytestmark = pytest.mark.slow
+
 MODULE = [sys.executable, "-m", "fastsvm"]
 if "FASTSVM_BUILD_DIR" in os.environ:
     COMMAND = MODULE

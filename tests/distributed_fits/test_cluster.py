@@ -40,6 +40,8 @@ from fastsvm.distributed import decision_function, fit, local_start, predict
 from fastsvm.distributed.engine import Engine
 from fastsvm.distributed.fitting import fit_and_count
 
+pytestmark = pytest.mark.slow
+
 SQUARED_TUBE = {"loss": "squared_epsilon_insensitive", "epsilon": 0.3}
 LINEAR = [
     LinearSVC(tol=1e-10, class_weight="balanced"),

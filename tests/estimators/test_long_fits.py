@@ -48,6 +48,7 @@ def test_a_fit_is_silent_by_default(capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.slow
 def test_the_bar_is_a_widget_in_a_notebook(tmp_path, monkeypatch):
     pytest.importorskip("ipykernel")
     pytest.importorskip("ipywidgets")

@@ -177,6 +177,7 @@ def test_damaged_bytes_never_change_a_model(name, tmp_path):
     sorted(CURRENT.parent.glob("v*/*.fsvm")),
     ids=lambda path: f"{path.stem}-{path.parent.name}",
 )
+@pytest.mark.slow
 def test_mutated_state_gives_only_clean_errors(path, tmp_path):
     name, chance, refused = path.stem, random.Random(path.stem), 0
     for _ in range(50):

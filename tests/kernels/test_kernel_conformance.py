@@ -112,6 +112,7 @@ def test_values_match_the_formula_in_both_precisions(name):
 
 
 @pytest.mark.parametrize("simd", [simd for simd in _core.available_simd() if simd != _core.SIMD])
+@pytest.mark.slow
 def test_values_match_on_the_other_instruction_sets(simd):
     path = os.pathsep.join(sys.path)
     environment = {**os.environ, "FASTSVM_SIMD": simd, "PYTHONPATH": path}
