@@ -180,7 +180,7 @@ def test_damaged_bytes_never_change_a_model(name, tmp_path):
 @pytest.mark.slow
 def test_mutated_state_gives_only_clean_errors(path, tmp_path):
     name, chance, refused = path.stem, random.Random(path.stem), 0
-    for _ in range(50):
+    for _ in range(100):
         manifest, arrays = unpack(path)
         mutate(manifest, arrays, chance)
         try:
@@ -191,7 +191,7 @@ def test_mutated_state_gives_only_clean_errors(path, tmp_path):
         with suppress(ValueError), warnings.catch_warnings():  # another valid model, or overflow
             warnings.simplefilter("ignore")
             answers(model, name)
-    assert refused > 25
+    assert refused > 50
 
 
 @pytest.fixture
