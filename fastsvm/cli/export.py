@@ -106,7 +106,7 @@ def run(options: Namespace) -> None:
         small = resolve(model)
         facts = {
             "n_support": small.n_vectors or 0,
-            "error_bound": np.max(small.target_scale) * small.estimator._fitted.error_bound,
+            "error_bound": np.max(small.target_scale) * small._fitted.error_bound,
         }
     facts |= {"model": options.output, **write(model, options.output)}
     if options.json:
