@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from .._types import Array, Indices
-from .pairs import Voting, class_pairs, pair_table
+from .pairs import Voting, class_pairs, pair_signs, pair_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,8 +58,7 @@ class Vote:
         k = len(self.classes)
         if k == 2:
             return values * [-1.0, 1.0]
-        signs = np.where(np.arange(k - 1) >= np.arange(k)[:, None], 1.0, -1.0)
-        by_class = zip(pair_table(k), signs, strict=True)
+        by_class = zip(pair_table(k), pair_signs(k), strict=True)
         return np.column_stack([(values[:, pairs] * own).min(axis=1) for pairs, own in by_class])
 
     def voting(self, answer: str) -> Voting:
@@ -148,13 +147,17 @@ class Quantiles(Regression):
     def output_names(self, count: int) -> list[str]:
         return [str(level) for level in np.atleast_1d(self.levels)]
 
+    @property
+    def ranks(self) -> Indices:
+        """The place of each level among the rising levels."""
+        return np.atleast_1d(self.levels).argsort().argsort()
+
     def uncrossed(self, values: Array) -> Array:
         """Return each row's values, rearranged to rise with the levels.
 
         That never raises the loss (Chernozhukov, Fernández-Val and Galichon, 2010).
         """
-        ranks = np.atleast_1d(self.levels).argsort().argsort()
-        return np.sort(values, axis=1)[:, ranks]
+        return np.sort(values, axis=1)[:, self.ranks]
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,6 +43,20 @@ class Cell(Value):
         values[..., self.model.classes] = own
         return values
 
+    def among_pairs(self, n_classes: int) -> tuple[Any, Array]:
+        """Return which pairs of all the classes are the cell's own, and the value of each other.
+
+        That is ±1 in favour of the one class that the cell has, and 0 if it has neither.
+        """
+        first, second = class_pairs(n_classes).T
+        is_own = np.isin(first, self.model.classes) & np.isin(second, self.model.classes)
+        has_class = self.widened(np.where(self.model.absent, 0.0, 1.0), n_classes)
+        return is_own, np.where(is_own, 0.0, has_class[first] - has_class[second])
+
+    def prior_weight(self, n_rows: float | Array) -> Any:
+        """Return the weight of priors that are worth `n_rows` rows, beside the cell's own rows."""
+        return n_rows / (n_rows + self.model.shape_fit[0])
+
     def margins(self, X: Matrix, job: Job) -> Array:
         """Return the head's `class_margins` of the rows, for the cell's own classes."""
         model, step = self.model, _BLOCK_VALUES // self.model.n_outputs + 1
@@ -156,10 +170,8 @@ class LocalModel(Value):
             values = np.full((X.shape[0], len(self.classes)), -1.0)
             values[:, model.classes] = cell.margins(X, job)
             return values
-        first, second = class_pairs(len(self.classes)).T
-        has_class = cell.widened(np.where(model.absent, 0.0, 1.0), len(self.classes))
-        values = np.tile(has_class[first] - has_class[second], (X.shape[0], 1))
-        is_own = np.isin(first, model.classes) & np.isin(second, model.classes)
+        is_own, constants = cell.among_pairs(len(self.classes))
+        values = np.tile(constants, (X.shape[0], 1))
         # Among many pairs, even a cell's only pair is positive for its first class.
         values[:, is_own] = -model.orientation * model.predict(X, job)
         return values
@@ -170,7 +182,7 @@ class LocalModel(Value):
         Those are split as the classes are overall. So a class that the cell lacks is unlikely
         there, but not impossible.
         """
-        extra = n_rows / (n_rows + cell.model.shape_fit[0])
+        extra = cell.prior_weight(n_rows)
         return np.asarray((1 - extra) * cell.widened(own, len(self.classes)) + extra * self.priors)
 
     def to_tree(self) -> dict[str, Any]:

@@ -49,6 +49,11 @@ def pair_table(n_classes: int) -> Indices:
     return table
 
 
+def pair_signs(n_classes: int) -> Array:
+    """Return, laid out as `pair_table`, 1 where the class is its pair's first and otherwise −1."""
+    return np.where(np.arange(n_classes - 1) >= np.arange(n_classes)[:, None], 1.0, -1.0)
+
+
 def pair_entries(class_starts: Indices, pair: int) -> tuple[Indices, Indices]:
     """Return the lines and columns of a pair's entries in `dual_coef_`, its first class first."""
     k = len(class_starts) - 1

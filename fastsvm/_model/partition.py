@@ -115,6 +115,11 @@ class Partition(Value):
         return int((self.n_children == 0).sum())
 
     @cached_property
+    def cell_of_leaf(self) -> Indices:
+        """The number of each leaf's cell, by node. The entries of inner nodes mean nothing."""
+        return np.cumsum(self.n_children == 0, dtype=np.int32) - 1
+
+    @cached_property
     def _splits(self) -> dict[int, tuple[int, NodeScores]]:
         """For each inner node, the number of its first child and the scores of all its children."""
         ends = 1 + self.n_children.cumsum()
@@ -143,8 +148,7 @@ class Partition(Value):
             for first in range(0, n_rows, step):
                 block = slice(first, first + step)
                 leaves[block] = self._leaves(0, self.metric.coordinates(X[block]), job)
-        cell_of_leaf = np.cumsum(self.n_children == 0, dtype=np.int32) - 1
-        return np.asarray(cell_of_leaf[leaves])
+        return np.asarray(self.cell_of_leaf[leaves])
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)

@@ -55,9 +55,14 @@ def prior_strengths(shares: Sequence[Array], sizes: Array, priors: Array) -> Arr
     return np.asarray(1 / correlations.clip(_LEAST_SHARE, 0.5) - 1)
 
 
+def log_odds(shares: Array) -> Array:
+    """Return the part of the evidence that the classes' shares of a cell give."""
+    return np.asarray(logit(shares.clip(_LEAST_SHARE, 1 - _LEAST_SHARE)))
+
+
 def comparable_scores(shares: Array, standardized: Array, is_predicted: Array) -> Array:
     """Return scores that rise with the evidence, and are positive just where `is_predicted`."""
-    evidence = logit(shares.clip(_LEAST_SHARE, 1 - _LEAST_SHARE)) + standardized
+    evidence = log_odds(shares) + standardized
     signs = np.where(is_predicted, 1.0, -1.0)
     # The two branches of a hyperbola. Each nears 0 so slowly that no ranks are lost to rounding.
     return np.asarray(signs * np.exp(np.arcsinh(signs * evidence / 2)))

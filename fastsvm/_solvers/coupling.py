@@ -11,7 +11,7 @@ its own class's pairs, which the sigmoids were fitted to.
 
 import numpy as np
 
-from .._model.pairs import pair_table
+from .._model.pairs import pair_signs, pair_table
 from .._types import Array
 from .kernel import Solutions
 from .problems import Problems
@@ -52,7 +52,7 @@ def _rivals_log_odds(problems: Problems, solutions: Solutions) -> Array:
     sizes = np.diff(problems.class_starts)
     k = len(sizes)
     # A·f + B is the log odds of a pair's second class.
-    signs = np.where(np.arange(k - 1) >= np.arange(k)[:, None], 1.0, -1.0)
+    signs = pair_signs(k)
     slopes, offsets = (
         np.repeat((signs * each[pair_table(k)]).T, sizes, axis=1) for each in solutions.sigmoids.T
     )

@@ -13,8 +13,8 @@ from .._model.heads import Head, Vote
 from .._model.kernel import KernelModel
 from .._model.linear import LinearModel
 from .._model.local import Cell, LocalModel
-from .._model.pairs import class_pairs, count_pairs
-from .._model.ranking import comparable_scores
+from .._model.pairs import count_pairs
+from .._model.ranking import log_odds
 from .._model.resolve import Resolved
 from .._types import Array, Indices
 from ..estimators.probability import wants_probability
@@ -88,23 +88,18 @@ def _widened(part: Part, cell: Cell, local: LocalModel) -> Part:
 
     def with_priors(n_rows: Any) -> Widening:
         """Return the widening that mixes in the overall class shares, weighted as `n_rows` rows."""
-        extra = np.broadcast_to(n_rows / (n_rows + cell.model.shape_fit[0]), k)
+        extra = np.broadcast_to(cell.prior_weight(n_rows), k)
         return Widening(extra * local.priors, own, 1 - extra[own])
 
     part = replace(part, classes=own, probability_widening=with_priors(1.0))
     if part.shows_pairs:
-        first, second = class_pairs(k).T
-        has_class = cell.widened(np.where(cell.model.absent, 0.0, 1.0), k)
-        is_own = np.isin(first, own) & np.isin(second, own)
-        lacking = np.where(is_own, 0.0, has_class[first] - has_class[second])
+        is_own, constants = cell.among_pairs(k)
         signs = np.full(cell.model.n_outputs, -cell.model.orientation)
-        return replace(part, pairs=Widening(lacking, np.flatnonzero(is_own), signs))
+        return replace(part, pairs=Widening(constants, np.flatnonzero(is_own), signs))
     if (statistics := cell.statistics) is None:
         return part
     mixing = with_priors(local.prior_strengths)
     shares = mixing.base + cell.widened(mixing.factors * statistics.shares, k)
-    # A predicted class's score s and its evidence e are related by e = s − 1/s.
-    scores = comparable_scores(shares, np.zeros(k), np.ones(k, bool))
     factors = replace(statistics, means=np.zeros(len(own))).standardized(np.ones(len(own)))
-    base = scores - 1 / scores - cell.widened(factors * statistics.means, k)
+    base = log_odds(shares) - cell.widened(factors * statistics.means, k)
     return replace(part, evidence=Widening(base, own, factors))

@@ -156,6 +156,6 @@ def _add_vote(unit: Unit, head: heads.Vote, part: Part) -> None:
 def _add_regression(unit: Unit, head: heads.Regression, count: int) -> None:
     unit.define(centres=head.centre * np.ones(count), scales=head.scale * np.ones(count))
     if isinstance(head, heads.Quantiles):
-        unit.define(ranks=np.atleast_1d(head.levels).argsort().argsort())
+        unit.define(ranks=head.ranks)
     unit.function("decision", _SORT if isinstance(head, heads.Quantiles) else _IN_TARGET_UNITS)
     unit.function("prediction", "double all[@max_n_models];\n@decision(f, all);\nout[0] = all[0];")

@@ -89,7 +89,7 @@ def partition_source(partition: Partition) -> str:
         intercepts=scores.intercepts,
         slopes=scores.slopes,
         children=np.append(1, 1 + partition.n_children.cumsum()),
-        cells=np.cumsum(partition.n_children == 0) - 1,
+        cells=partition.cell_of_leaf,
     )
     coordinate = "z[j]" if metric.columns is None else "z[@features[j]] * @scales[j]"
     length = f"""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._model import heads
-from ..._model.pairs import LEAST_PROBABILITY, class_pairs, pair_table
+from ..._model.pairs import LEAST_PROBABILITY, class_pairs, pair_signs, pair_table
 from ..._types import Indices
 from ..parts import Part
 from .graph import Graph, Results
@@ -28,8 +28,7 @@ def head_results(graph: Graph, values: str, part: Part) -> Results:
                 results["predict_proba"] = sigmoid(graph, values, curves.a, curves.b)
             return results
         case heads.Quantiles():
-            ranks = np.atleast_1d(head.levels).argsort().argsort()
-            return {"predict": _sorted(graph, values, ranks)}
+            return {"predict": _sorted(graph, values, head.ranks)}
         case heads.Regression():
             return {"predict": values}
     labels = graph("Where", graph("Greater", values, 0.0), 1, -1)
@@ -80,7 +79,7 @@ def _rivals(k: int) -> Indices:
 
 def class_leads(graph: Graph, values: str, k: int) -> str:
     """Return, for each row, class and rival, the pair's value in favour of that class."""
-    signs = np.sign(_rivals(k) - np.arange(k)[:, None]).astype(float)
+    signs = pair_signs(k)
     return graph("Mul", graph.take(values, pair_table(k)), -signs if k == 2 else signs)
 
 

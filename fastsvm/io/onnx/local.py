@@ -128,7 +128,7 @@ def _cells_of(graph: Graph, X: str, partition: Partition) -> str:
         best = graph("ArgMax", graph("GatherElements", values, children, axis=1), axis=1)
         node = graph("GatherElements", children, best, axis=1)
         level = slice(level.stop, ends[level.stop - 1])
-    return graph("Gather", np.cumsum(n_children == 0) - 1, graph.take(node, 0))
+    return graph("Gather", partition.cell_of_leaf, graph.take(node, 0))
 
 
 def _widened(graph: Graph, own: str, widening: Widening) -> str:
