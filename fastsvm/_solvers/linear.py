@@ -82,7 +82,7 @@ def solve_linear(
     data, columns = without_empty_columns(X, w.size // w.shape[-1])
     if columns is None:
         return _solve(X, problems, w, beta, settings, job)
-    columns = np.append(columns, X.shape[1])
+    columns = np.append(columns, [X.shape[1]])
     used = w.take(columns, axis=-1)
     reports = _solve(data, problems, used, beta, settings, job)
     w[...] = 0.0
