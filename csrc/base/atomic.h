@@ -1,4 +1,4 @@
-/* Sequentially consistent counters, which C99 and OpenMP 2.0 lack. For base/ alone. */
+/* Sequentially consistent counters, which C99 and OpenMP 2.0 lack. */
 #ifndef FSVM_BASE_ATOMIC_H
 #define FSVM_BASE_ATOMIC_H
 

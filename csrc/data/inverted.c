@@ -15,11 +15,6 @@ static int bits_for(fsvm_index postings)
     return bits;
 }
 
-static uint32_t bucket_of(const fsvm_inverted *index, int32_t feature)
-{
-    return (uint32_t)feature * UINT32_C(0x9e3779b1) >> (32 - index->bucket_bits);
-}
-
 void fsvm_inverted_init(fsvm_inverted *index, const fsvm_rows *rows, int capacity,
                         const fsvm_simd *simd, fsvm_arena *arena)
 {
@@ -27,17 +22,17 @@ void fsvm_inverted_init(fsvm_inverted *index, const fsvm_rows *rows, int capacit
     for (fsvm_index i = 0; i < rows->count; i++)
         longest = fsvm_max(longest, rows->starts[i + 1] - rows->starts[i]);
     const fsvm_index postings = fsvm_min(longest * capacity, rows->stored);
-    *index = (fsvm_inverted){.rows = rows, .sum = simd->table[FSVM_DOUBLE]->sum};
-    index->starts =
-        fsvm_arena_take(arena, ((fsvm_index)1 << bits_for(postings)) + 2, sizeof *index->starts);
-    index->postings = fsvm_arena_take(arena, postings, sizeof *index->postings);
-    index->dense_features =
-        fsvm_arena_take(arena, COMMON * postings, sizeof *index->dense_features);
+    *index = (fsvm_inverted){.rows = rows, .ops = simd->table[FSVM_DOUBLE]->tile};
+    index->hashed.starts = fsvm_arena_take(arena, ((fsvm_index)1 << bits_for(postings)) + 2,
+                                           sizeof *index->hashed.starts);
+    index->hashed.postings = fsvm_arena_take(arena, postings, sizeof *index->hashed.postings);
+    index->hashed.dense_features =
+        fsvm_arena_take(arena, COMMON * postings, sizeof *index->hashed.dense_features);
 }
 
 /* In each long bucket, replaces the postings of the middle one's feature, which is probably the
  * most frequent, by one that points to a dense vector. */
-static void densify_common_features(fsvm_inverted *index)
+static void densify_common_features(fsvm_postings *index)
 {
     const fsvm_index enough = fsvm_max(fsvm_chunks(index->count, COMMON), LEAST_COMMON);
     fsvm_posting *postings = index->postings;
@@ -66,57 +61,40 @@ static void densify_common_features(fsvm_inverted *index)
 void fsvm_inverted_build(fsvm_inverted *index, const fsvm_index *chosen, int count, double scale)
 {
     const fsvm_rows *rows = index->rows;
-    fsvm_index postings = 0, *starts = index->starts;
+    fsvm_index postings = 0, *starts = index->hashed.starts;
     for (int j = 0; j < count; j++)
         postings += fsvm_rows_get(rows, chosen[j]).length;
     index->chosen = chosen;
-    index->count = count;
-    index->bucket_bits = bits_for(postings);
-    const fsvm_index buckets = (fsvm_index)1 << index->bucket_bits;
+    index->hashed.count = count;
+    index->hashed.bucket_bits = bits_for(postings);
+    const fsvm_index buckets = (fsvm_index)1 << index->hashed.bucket_bits;
 
     memset(starts, 0, (size_t)(buckets + 2) * sizeof *starts);
     for (int j = 0; j < count; j++) {
         const fsvm_row row = fsvm_rows_get(rows, chosen[j]);
         for (fsvm_index e = 0; e < row.length; e++)
-            starts[bucket_of(index, row.features[e]) + 2]++;
+            starts[fsvm_postings_bucket(&index->hashed, row.features[e]) + 2]++;
     }
     for (fsvm_index b = 2; b < buckets + 2; b++)
         starts[b] += starts[b - 1];
     for (int j = 0; j < count; j++) {
         const fsvm_row row = fsvm_rows_get(rows, chosen[j]);
         for (fsvm_index e = 0; e < row.length; e++)
-            index->postings[starts[bucket_of(index, row.features[e]) + 1]++] =
+            index->hashed
+                .postings[starts[fsvm_postings_bucket(&index->hashed, row.features[e]) + 1]++] =
                 (fsvm_posting){scale * ((const double *)row.values)[e], row.features[e], j};
     }
-    densify_common_features(index);
+    densify_common_features(&index->hashed);
 }
 
 void fsvm_inverted_dot(const fsvm_inverted *index, const fsvm_operands *in, void *tile)
 {
     const int width = in->panel.width;
     for (int i = 0; i < in->n_rows; i++) {
-        const fsvm_row row = in->rows[i];
         double *out = (double *)tile + i * width;
         for (int j = 0; j < width; j++)
             out[j] = ((const double *)in->row_offset)[i] + ((const double *)in->column_offset)[j];
-        for (fsvm_index e = 0; e < row.length; e++) {
-            const double value = ((const double *)row.values)[e];
-            const int32_t feature = row.features[e];
-            const fsvm_index *start = index->starts + bucket_of(index, feature);
-            const fsvm_posting *end = index->postings + start[1];
-            for (const fsvm_posting *posting = index->postings + start[0]; posting < end;
-                 posting++) {
-                if (posting->feature != feature)
-                    continue;
-                if (posting->point >= 0)
-                    out[posting->point] += value * posting->value;
-                else
-                    index->sum->axpy(out, value,
-                                     index->dense_features +
-                                         (fsvm_index)(-1 - posting->point) * index->count,
-                                     index->count);
-            }
-        }
+        index->ops->add_postings(&index->hashed, in->rows[i], out);
     }
 }
 
@@ -139,9 +117,10 @@ void fsvm_inverted_distance(const fsvm_inverted *index, fsvm_measure measure,
     double *out = tile;
     for (int j = 0; j < in->panel.width; j++) {
         const fsvm_row z = fsvm_row_within(
-            FSVM_DOUBLE, fsvm_rows_get(index->rows, index->chosen[j < index->count ? j : 0]), span);
+            FSVM_DOUBLE, fsvm_rows_get(index->rows, index->chosen[j < index->hashed.count ? j : 0]),
+            span);
         for (int i = 0; i < in->n_rows; i++)
             out[i * in->panel.width + j] =
-                j < index->count ? merged_distance(measure, in->rows[i], z) : 0;
+                j < index->hashed.count ? merged_distance(measure, in->rows[i], z) : 0;
     }
 }

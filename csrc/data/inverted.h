@@ -7,20 +7,10 @@
 #include "data/rows.h"
 
 typedef struct {
-    double value;
-    int32_t feature;
-    int32_t point; /* or -1 - k for the k-th dense feature */
-} fsvm_posting;
-
-typedef struct {
     const fsvm_rows *rows;
     const fsvm_index *chosen;
-    int count;
-    int bucket_bits;
-    fsvm_index *starts; /* of each bucket's postings */
-    fsvm_posting *postings;
-    double *dense_features; /* count values for each feature that many points have */
-    const fsvm_sum_ops *sum;
+    fsvm_postings hashed;
+    const fsvm_tile_ops *ops;
 } fsvm_inverted;
 
 /* Makes room for up to capacity of these rows, which must be sparse and in double precision. */

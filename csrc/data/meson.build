@@ -1,12 +1,15 @@
 core_sources += files(
-  'centre.c', 'cholesky.c',
+  'centre.c',
+  'cholesky.c',
   'duplicates.c',
+  'grid.c',
   'inverted.c',
   'kd_tree.c',
   'matrix.c',
-  'weighted_gram.c',
   'panel.c',
   'partition.c',
   'product.c',
-  'row_products.c', 'rows.c',
+  'row_products.c',
+  'rows.c',
+  'weighted_gram.c',
 )

@@ -60,9 +60,22 @@ static void pack_dense(void *panel, int width, const fsvm_rows *rows, const fsvm
     }
 }
 
+static void pack_words(uint32_t *panel, int width, const fsvm_rows *rows, const fsvm_index *chosen)
+{
+    for (int j = 0; j < width; j++) {
+        const uint32_t *words = fsvm_rows_words(rows, chosen[j]);
+        for (fsvm_index k = 0, n_words = rows->grid.n_words; k < n_words; k++)
+            panel[k * width + j] = words[k];
+    }
+}
+
 void fsvm_panel_pack(void *panel, int width, const fsvm_rows *rows, const fsvm_index *chosen,
                      double scale)
 {
+    if (rows->layout == FSVM_INTEGER) {
+        pack_words(panel, width, rows, chosen);
+        return;
+    }
     if (rows->layout == FSVM_DENSE) {
         pack_dense(panel, width, rows, chosen, scale);
         return;

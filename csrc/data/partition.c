@@ -15,8 +15,13 @@ typedef struct {
     fsvm_index count, *order, *upper_half;
     int n_cells; /* so far */
     double *keys, *ranking, *spare;
-    double *axes; /* two vectors for each worker: an axis, and room for a row */
+    double *axes; /* for each worker: an axis, and room for a row */
 } splitting;
+
+static fsvm_index worker_length(const fsvm_rows *rows)
+{
+    return rows->n_features + fsvm_rows_scratch_length(rows);
+}
 
 static fsvm_row row_at(const splitting *job, fsvm_index place, double *axis)
 {
@@ -55,7 +60,7 @@ static void halve(void *context, fsvm_index cell, int worker)
     const fsvm_index half =
         fsvm_partition_start(job->count, 2 * job->n_cells, 2 * (int)cell + 1) - first;
     fsvm_index *places = job->order + first, *upper_half = job->upper_half + first;
-    double *keys = job->keys + first, *axis = job->axes + 2 * worker * job->rows->n_features;
+    double *keys = job->keys + first, *axis = job->axes + worker * worker_length(job->rows);
 
     find_axis(job, places, count, axis);
     for (fsvm_index at = 0; at < count; at++) {
@@ -89,7 +94,7 @@ fsvm_status fsvm_partition(const fsvm_rows *rows, const fsvm_index *chosen, fsvm
     job.keys = fsvm_arena_take(&arena, count, sizeof(double));
     job.ranking = fsvm_arena_take(&arena, count, sizeof(double));
     job.spare = fsvm_arena_take(&arena, count, sizeof(double));
-    job.axes = fsvm_arena_take(&arena, 2 * team.threads * rows->n_features, sizeof(double));
+    job.axes = fsvm_arena_take(&arena, team.threads * worker_length(rows), sizeof(double));
     for (fsvm_index place = 0; place < count; place++)
         order[place] = place;
     fsvm_status status = arena.status;

@@ -1,5 +1,7 @@
 #include "data/rows.h"
 
+#include "base/atomic.h"
+
 /* Densities at which the layout changes. A sparse product costs about 1.5 times a dense one for
  * each entry that it touches. */
 static const double DENSE_FROM = 0.5, INVERTED_BELOW = 0.03, PLAINLY_DENSE = 0.75;
@@ -12,13 +14,19 @@ enum {
     LEAST_VALUES_IN_PLACE = 1 << 20,
 };
 
+fsvm_layout fsvm_rows_layout_for(double length, fsvm_index n_features)
+{
+    if (length >= DENSE_FROM * (double)n_features)
+        return FSVM_DENSE;
+    const int very_sparse = length < INVERTED_BELOW * (double)n_features;
+    return very_sparse && n_features > INVERTED_FEATURES ? FSVM_INVERTED : FSVM_SPARSE;
+}
+
 static fsvm_layout layout_for(fsvm_index non_zeros, const fsvm_matrix *matrix)
 {
-    const double entries = (double)matrix->n_rows * (double)matrix->n_columns;
-    if ((double)non_zeros >= DENSE_FROM * entries)
+    if (matrix->n_rows == 0)
         return FSVM_DENSE;
-    const int very_sparse = (double)non_zeros < INVERTED_BELOW * entries;
-    return very_sparse && matrix->n_columns > INVERTED_FEATURES ? FSVM_INVERTED : FSVM_SPARSE;
+    return fsvm_rows_layout_for((double)non_zeros / (double)matrix->n_rows, matrix->n_columns);
 }
 
 fsvm_rows fsvm_rows_borrow(const fsvm_matrix *matrix)
@@ -59,18 +67,25 @@ fsvm_row fsvm_row_within(fsvm_precision precision, fsvm_row row, fsvm_span span)
                       count_before(row, span.end) - first};
 }
 
-double fsvm_rows_squared_norm(const fsvm_rows *rows, const fsvm_sum_ops *sum, fsvm_index i,
-                              fsvm_span span)
+static double add_squares(double total, fsvm_precision precision, const void *values,
+                          fsvm_index count)
+{
+    for (fsvm_index e = 0; e < count; e++)
+        total += fsvm_real_get(precision, values, e) * fsvm_real_get(precision, values, e);
+    return total;
+}
+
+double fsvm_rows_squared_norm(const fsvm_rows *rows, fsvm_index i, fsvm_span span)
 {
     if (!rows->in_place) {
         const fsvm_row row = fsvm_row_within(rows->precision, fsvm_rows_get(rows, i), span);
-        return sum->dot(row.values, row.values, row.length);
+        return add_squares(0, rows->precision, row.values, row.length);
     }
     double total = 0, scratch[FSVM_SEGMENT];
     for (fsvm_index first = span.first; first < span.end; first += FSVM_SEGMENT) {
         const fsvm_index count = fsvm_min(FSVM_SEGMENT, span.end - first);
-        const double *values = fsvm_rows_segment(rows, i, first, count, scratch);
-        total += sum->dot(values, values, count);
+        total = add_squares(total, FSVM_DOUBLE, fsvm_rows_segment(rows, i, first, count, scratch),
+                            count);
     }
     return total;
 }
@@ -116,6 +131,7 @@ typedef struct {
     int32_t *features;
     fsvm_index *starts;
     double half_centre_square;
+    int sums_in_order;
 } preparation;
 
 /* Row i, made dense if a centre is to be taken off it. */
@@ -197,6 +213,22 @@ static void copy_sparse(const preparation *job, fsvm_index i, int worker)
     }
 }
 
+static double squared_norm_of(const preparation *job, fsvm_row row)
+{
+    return job->sums_in_order ? add_squares(0, FSVM_DOUBLE, row.values, row.length)
+                              : job->sum->dot(row.values, row.values, row.length);
+}
+
+static double product_with_centre(const preparation *job, fsvm_row row)
+{
+    if (!job->sums_in_order)
+        return fsvm_row_dot(job->sum, row, job->centre);
+    double total = 0;
+    for (fsvm_index e = 0; e < row.length; e++)
+        total += ((const double *)row.values)[e] * job->centre[row.features ? row.features[e] : e];
+    return total;
+}
+
 static void fill_task(void *context, fsvm_index task, int worker)
 {
     const preparation *job = context;
@@ -208,10 +240,9 @@ static void fill_task(void *context, fsvm_index task, int worker)
             copy_dense(job, i);
         const fsvm_row row =
             fsvm_rows_read(job->rows, i, job->scratch + worker * job->scratch_length);
-        job->squared_norm[i] = job->sum->dot(row.values, row.values, row.length);
+        job->squared_norm[i] = squared_norm_of(job, row);
         if (job->centre_product)
-            job->centre_product[i] =
-                fsvm_row_dot(job->sum, row, job->centre) + job->half_centre_square;
+            job->centre_product[i] = product_with_centre(job, row) + job->half_centre_square;
     }
 }
 
@@ -252,7 +283,8 @@ fsvm_status fsvm_rows_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, fsvm_r
     preparation job = {.matrix = matrix,
                        .centre = recipe.centre,
                        .sum = simd->table[FSVM_DOUBLE]->sum,
-                       .rows = rows};
+                       .rows = rows,
+                       .sums_in_order = recipe.sums_in_order};
     job.starts = fsvm_arena_take(arena, count + 1, sizeof *job.starts);
     job.squared_norm = fsvm_arena_take(arena, count, sizeof(double));
     job.scratch_length = recipe.centre ? n_features : fsvm_matrix_scratch_length(matrix);
@@ -273,6 +305,61 @@ fsvm_status fsvm_rows_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, fsvm_r
     rows->squared_norm = job.squared_norm;
     rows->centre_product = job.centre_product;
     for (fsvm_index i = 0; i < count; i++)
+        rows->largest_squared_norm = fsvm_greater(job.squared_norm[i], rows->largest_squared_norm);
+    return FSVM_OK;
+}
+
+typedef struct {
+    const fsvm_rows *rows;
+    uint32_t *words;
+    double *squared_norm;
+    char *is_on_grid;
+    fsvm_index n_off_grid;
+} encoding;
+
+static void encode_task(void *context, fsvm_index task, int worker)
+{
+    encoding *job = context;
+    const fsvm_grid *grid = &job->rows->grid;
+    const fsvm_index count = job->rows->count, step = rows_per_task(count);
+    fsvm_index n_off_grid = 0;
+    if (!job->is_on_grid && fsvm_atomic_load(&job->n_off_grid) > 0)
+        return;
+    for (fsvm_index i = task * step; i < fsvm_min((task + 1) * step, count); i++) {
+        uint32_t *words = job->words + i * grid->n_words;
+        const int is_on_grid = fsvm_grid_encode(grid, &job->rows->source, i, words);
+        job->squared_norm[i] = grid->step * grid->step * words[FSVM_SQUARES_WORD];
+        n_off_grid += !is_on_grid;
+        if (job->is_on_grid)
+            job->is_on_grid[i] = (char)is_on_grid;
+    }
+    fsvm_atomic_add(&job->n_off_grid, n_off_grid);
+    (void)worker;
+}
+
+fsvm_status fsvm_rows_encode(fsvm_rows *rows, const fsvm_matrix *matrix, const fsvm_grid *grid,
+                             char *is_on_grid, fsvm_index *n_off_grid, fsvm_team team,
+                             fsvm_arena *arena)
+{
+    const fsvm_index count = matrix->n_rows;
+    encoding job = {.rows = rows,
+                    .words = fsvm_arena_take(arena, count * grid->n_words, sizeof(uint32_t)),
+                    .squared_norm = fsvm_arena_take(arena, count, sizeof(double)),
+                    .is_on_grid = is_on_grid};
+    FSVM_TRY(arena->status);
+    *rows = (fsvm_rows){.layout = FSVM_INTEGER,
+                        .precision = FSVM_DOUBLE,
+                        .count = count,
+                        .n_features = matrix->n_columns,
+                        .stored = count * grid->n_words,
+                        .values = job.words,
+                        .squared_norm = job.squared_norm,
+                        .source = *matrix,
+                        .grid = *grid};
+    FSVM_TRY(fsvm_threads_run(fsvm_threads_for(team, (double)fsvm_matrix_stored(matrix)),
+                              fsvm_chunks(count, rows_per_task(count)), encode_task, &job));
+    *n_off_grid = job.n_off_grid;
+    for (fsvm_index i = 0; job.n_off_grid == 0 && i < count; i++)
         rows->largest_squared_norm = fsvm_greater(job.squared_norm[i], rows->largest_squared_norm);
     return FSVM_OK;
 }
@@ -300,6 +387,8 @@ fsvm_status fsvm_rows_narrow(fsvm_rows *single, const fsvm_rows *rows, fsvm_team
 {
     *single = *rows;
     single->precision = FSVM_SINGLE;
+    if (rows->layout == FSVM_INTEGER)
+        return FSVM_OK;
     single->in_place = 0;
     single->values = fsvm_arena_take(arena, rows->stored, sizeof(float));
     FSVM_TRY(arena->status);

@@ -10,12 +10,13 @@
 #include <string.h>
 
 #include "base/arena.h"
-#include "data/matrix.h"
+#include "data/grid.h"
 
 typedef enum {
     FSVM_DENSE,
     FSVM_SPARSE,   /* multiplied by dense panels */
     FSVM_INVERTED, /* so sparse that it is multiplied by an inverted index: see inverted.h */
+    FSVM_INTEGER,  /* encoded on a grid, and the same for both precisions: see grid.h */
 } fsvm_layout;
 
 typedef struct {
@@ -32,9 +33,16 @@ typedef struct {
     const double *products; /* NULL, or (x - c).(z - c) for all pairs: see row_products.h */
     int in_place;           /* whether there are no values, and the source is read */
     fsvm_matrix source;
+    fsvm_grid grid; /* of integer rows, whose values are words and whose centre is its origin */
 } fsvm_rows;
 
-/* Returns a view of row i. The rows must not be of the kind that is read in place. */
+/* Returns the words of row i of integer rows. */
+static inline const uint32_t *fsvm_rows_words(const fsvm_rows *rows, fsvm_index i)
+{
+    return (const uint32_t *)rows->values + i * rows->grid.n_words;
+}
+
+/* Returns a view of row i. The rows must be neither integer nor read in place. */
 static inline fsvm_row fsvm_rows_get(const fsvm_rows *rows, fsvm_index i)
 {
     if (rows->layout == FSVM_DENSE)
@@ -52,11 +60,15 @@ static inline fsvm_index fsvm_rows_length(const fsvm_rows *rows, fsvm_index i)
 
 static inline fsvm_index fsvm_rows_scratch_length(const fsvm_rows *rows)
 {
+    if (rows->layout == FSVM_INTEGER)
+        return fsvm_grid_scratch_length(&rows->grid);
     return rows->in_place ? rows->n_features : 0;
 }
 
 static inline fsvm_row fsvm_rows_read(const fsvm_rows *rows, fsvm_index i, double *scratch)
 {
+    if (rows->layout == FSVM_INTEGER)
+        return fsvm_grid_decode(&rows->grid, fsvm_rows_words(rows, i), scratch);
     if (!rows->in_place)
         return fsvm_rows_get(rows, i);
     fsvm_matrix_copy(&rows->source, i, 0, rows->n_features, rows->centre, scratch);
@@ -71,9 +83,8 @@ typedef struct {
 /* The entries of a row that lie in a span. A sparse row keeps the numbers of its features. */
 fsvm_row fsvm_row_within(fsvm_precision precision, fsvm_row row, fsvm_span span);
 
-/* The sum of squares of row i's values in a span. */
-double fsvm_rows_squared_norm(const fsvm_rows *rows, const fsvm_sum_ops *sum, fsvm_index i,
-                              fsvm_span span);
+/* The sum of squares of row i's values in a span, with the same bits in any layout. */
+double fsvm_rows_squared_norm(const fsvm_rows *rows, fsvm_index i, fsvm_span span);
 
 /* A few values of a row at a time, for callers with no scratch space. */
 enum { FSVM_SEGMENT = 256 };
@@ -123,6 +134,9 @@ static inline void fsvm_rows_add(const fsvm_sum_ops *sum, const fsvm_rows *rows,
 /* A view of the matrix, with no copy and no norms. */
 fsvm_rows fsvm_rows_borrow(const fsvm_matrix *matrix);
 
+/* Returns the layout of real rows that have this many non-zeros on average. */
+fsvm_layout fsvm_rows_layout_for(double length, fsvm_index n_features);
+
 /* Whether the matrix is so sparse that its layout would be FSVM_INVERTED. */
 int fsvm_rows_are_very_sparse(const fsvm_matrix *matrix);
 
@@ -145,13 +159,22 @@ typedef struct {
     const double *centre;
     int needs_centre_product;
     int must_be_sparse;
+    /* Whether norms and centre products are summed feature by feature. That is slower, but a row's
+     * then do not depend on the layout, and so not on the other rows. */
+    int sums_in_order;
 } fsvm_rows_recipe;
 
 /* Prepares the rows in double precision. Borrows from the matrix where a copy would be the same. */
 fsvm_status fsvm_rows_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, fsvm_rows_recipe recipe,
                               const fsvm_simd *simd, fsvm_team team, fsvm_arena *arena);
 
-/* A single-precision copy, which shares all but the values. */
+/* Makes integer rows, and counts those that are off the grid. is_on_grid gets a flag for each row.
+ * If it is NULL, the first row that is off the grid may end the work. */
+fsvm_status fsvm_rows_encode(fsvm_rows *rows, const fsvm_matrix *matrix, const fsvm_grid *grid,
+                             char *is_on_grid, fsvm_index *n_off_grid, fsvm_team team,
+                             fsvm_arena *arena);
+
+/* A single-precision copy, which shares all but the values. Integer rows share those too. */
 fsvm_status fsvm_rows_narrow(fsvm_rows *single, const fsvm_rows *rows, fsvm_team team,
                              fsvm_arena *arena);
 

@@ -13,7 +13,7 @@ static fsvm_status prepare_exponents(fsvm_points *points, const fsvm_kernel *ker
                                      const fsvm_matrix *x, const fsvm_simd *simd, fsvm_team team,
                                      fsvm_arena *arena)
 {
-    FSVM_TRY(fsvm_points_prepare(points, x, kernel, simd, team, arena));
+    FSVM_TRY(fsvm_points_prepare(points, x, kernel, (fsvm_points_recipe){0}, simd, team, arena));
     points->skips_map = 1;
     return FSVM_OK;
 }

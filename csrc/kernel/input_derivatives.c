@@ -200,8 +200,9 @@ static fsvm_status differentiate(differentiation *job, const fsvm_matrix *vector
 {
     fsvm_points *points = &job->points;
     if (x->n_rows > FEW_ROWS)
-        FSVM_TRY(
-            fsvm_points_prepare(points, vectors, points->kernel, points->simd, job->team, arena));
+        FSVM_TRY(fsvm_points_prepare(points, vectors, points->kernel,
+                                     (fsvm_points_recipe){.needs_reals = 1}, points->simd,
+                                     job->team, arena));
     points->skips_map = 1;
     FSVM_TRY(fsvm_points_prepare_others(points, &job->batch, x, job->team, arena));
     job->team = fsvm_threads_for(job->team, 2 * (double)x->n_rows * (double)vectors->n_rows *

@@ -38,6 +38,11 @@ static int find_cutoffs(cutoffs *c, const fsvm_kernel *kernel, fsvm_index n_feat
     return kernel->n_steps > 0;
 }
 
+double fsvm_locality_negligible(const fsvm_kernel *kernel)
+{
+    return 1.001 * DBL_EPSILON / 2 * fsvm_expression_bound(kernel, 0);
+}
+
 typedef struct {
     const double *low, *high;
 } box;

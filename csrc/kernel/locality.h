@@ -45,6 +45,9 @@ fsvm_leaf_set fsvm_locality_near(const fsvm_locality *locality, fsvm_precision p
 fsvm_leaf_set fsvm_locality_occupied(const fsvm_locality *locality, const fsvm_index *points,
                                      int count);
 
+/* Returns a limit that every skipped value is below in double precision, with room for rounding. */
+double fsvm_locality_negligible(const fsvm_kernel *kernel);
+
 static inline int fsvm_leaf_sets_meet(const fsvm_leaf_set *a, const fsvm_leaf_set *b)
 {
     uint64_t common = 0;

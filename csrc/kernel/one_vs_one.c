@@ -185,6 +185,29 @@ int fsvm_voting_answer(const fsvm_voting *voting, const fsvm_decisions *decision
     return 1;
 }
 
+/* Returns the value of a pair, with the sign that speaks for `label`. */
+static double lead_of(const fsvm_voting *voting, const fsvm_decisions *d, fsvm_index row,
+                      fsvm_index label, fsvm_index rival)
+{
+    const fsvm_index first = fsvm_min(label, rival), second = fsvm_max(label, rival);
+    const double value = value_of(d, fsvm_pair_number(first, second, voting->n_classes), row);
+    return (label == first) == (voting->n_classes > 2) ? value : -value;
+}
+
+fsvm_index fsvm_voting_sure_winner(const fsvm_voting *voting, const fsvm_decisions *decisions,
+                                   fsvm_index row, double error)
+{
+    fsvm_index best = 0;
+    for (fsvm_index rival = 1; rival < voting->n_classes; rival++)
+        best = lead_of(voting, decisions, row, best, rival) < 0 ? rival : best;
+    for (fsvm_index rival = 0; rival < voting->n_classes; rival++) {
+        const double lead = rival == best ? DBL_MAX : lead_of(voting, decisions, row, best, rival);
+        if (!(lead > error && isfinite(lead)))
+            return FSVM_IN_DOUBT;
+    }
+    return best;
+}
+
 /* For each number of lost pairs from 0 up, every class meets its next rivals until it has lost
  * more. The first that has met them all has the most votes. */
 fsvm_index fsvm_voting_winner(const fsvm_voting *voting,

@@ -46,7 +46,24 @@ fsvm_index fsvm_voting_scratch(const fsvm_voting *voting, fsvm_index n_rows);
 int fsvm_voting_answer(const fsvm_voting *voting, const fsvm_decisions *decisions,
                        const fsvm_sum_ops *sum, double *scratch, void *out);
 
-/* The winner of one row among more than two classes without ranks, from only the values that decide
+/* Returns the estimated time to answer one row from its values, in nanoseconds. */
+static inline double fsvm_voting_cost(const fsvm_voting *voting)
+{
+    return (double)voting->n_pairs * (voting->answer == FSVM_PROBABILITIES ? 30 : 2);
+}
+
+enum { FSVM_IN_DOUBT = -1 };
+
+/* Returns the class that beats every other by more than this error in one row, or FSVM_IN_DOUBT. */
+fsvm_index fsvm_voting_sure_winner(const fsvm_voting *voting, const fsvm_decisions *decisions,
+                                   fsvm_index row, double error);
+
+static inline int fsvm_voting_can_be_on_demand(const fsvm_voting *voting)
+{
+    return voting->answer == FSVM_WINNERS && !voting->ranks && voting->n_classes > 2;
+}
+
+/* The winner of one row of a voting that can be on demand, from only the values that decide
  * it: about k log k of them. scratch is that of one row. Returns -1 if a value is not finite. */
 fsvm_index fsvm_voting_winner(const fsvm_voting *voting,
                               double (*value)(const void *context, fsvm_index first,

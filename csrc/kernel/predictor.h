@@ -1,10 +1,18 @@
-/* A model made ready for prediction. It is read-only once built, so threads share it. It borrows
- * the model's arrays. */
+/* A model made ready for prediction. Threads may share it. It borrows the model's arrays. */
 #ifndef FSVM_KERNEL_PREDICTOR_H
 #define FSVM_KERNEL_PREDICTOR_H
 
-#include "kernel/one_vs_one.h"
-#include "kernel/points.h"
+#include "kernel/hyperplanes.h"
+#include "kernel/packed_vectors.h"
+#include "kernel/rounding.h"
+
+enum {
+    /* With more pairs, the sparse weights and the sums of a panel would take several times the
+     * model's memory. */
+    FSVM_MOST_SPARSE_PAIRS = 1 << 15,
+    /* From this many classes, finding the winner needs so few pairs that each is summed alone. */
+    FSVM_LEAST_CLASSES_ON_DEMAND = 64,
+};
 
 /* Sums of kernel values around some vectors, laid out as in LIBSVM's model. The vectors come class
  * by class, and line l of the coefficients sets a vector's class against the l-th of the others.
@@ -18,14 +26,6 @@ typedef struct {
     const double *coefficients;
 } fsvm_expansion;
 
-/* Linear functions. Dense weights have a row for each feature or, if by_output, for each function.
- * Sparse ones have a row for each of the features listed, which rise. */
-typedef struct {
-    fsvm_matrix weights;
-    const fsvm_index *features;
-    int by_output;
-} fsvm_hyperplanes;
-
 typedef struct {
     const fsvm_simd *simd;
     fsvm_index n_outputs;
@@ -33,17 +33,38 @@ typedef struct {
     fsvm_hyperplanes planes; /* if they have values, in place of all the rest */
     fsvm_expansion expansion;
     fsvm_points points;                 /* the vectors, sorted if they have locality */
+    fsvm_points integer_points;         /* the same on their grid, if they have one that pays */
     const double *coefficients;         /* of the points, for one output */
     fsvm_index *class_starts;           /* among the vectors */
     fsvm_sparse_weights sparse_weights; /* for several outputs, unless there are very many */
+    /* These two belong to the best points. */
+    fsvm_weighted_rounding label_rounding; /* no weights, if single precision cannot find labels */
+    fsvm_packed_vectors packed;
 } fsvm_predictor;
 
 /* Call once the expansion is set. The predictor must not move afterwards. */
 fsvm_status fsvm_predictor_prepare(fsvm_predictor *predictor, fsvm_team team, fsvm_arena *arena);
 
-/* Fills a line of fsvm_voting_width values for each row of x, and never holds the outputs of more
- * than a few rows. FSVM_OVERFLOW if one is not finite. */
-fsvm_status fsvm_predictor_run(const fsvm_predictor *predictor, const fsvm_matrix *x,
-                               const fsvm_voting *voting, fsvm_team team, void *out);
+/* Frees what predictions have added to it, which does not lie in that arena. */
+void fsvm_predictor_release(fsvm_predictor *predictor);
+
+/* Returns the points that new rows use if they can. */
+static inline const fsvm_points *fsvm_predictor_best_points(const fsvm_predictor *predictor)
+{
+    return fsvm_points_are_integer(&predictor->integer_points) ? &predictor->integer_points
+                                                               : &predictor->points;
+}
+
+static inline int fsvm_predictor_has_too_many_pairs(const fsvm_predictor *predictor)
+{
+    return predictor->expansion.n_classes > 1 && predictor->n_outputs > FSVM_MOST_SPARSE_PAIRS;
+}
+
+/* Returns the number of vectors after which sums in single precision move into double precision.
+ * More would loosen their error bound, and fewer would cost more than adding those vectors does. */
+static inline fsvm_index fsvm_predictor_single_terms(const fsvm_predictor *predictor)
+{
+    return fsvm_round_up(2 * predictor->n_outputs, FSVM_SWEEP_ROWS);
+}
 
 #endif

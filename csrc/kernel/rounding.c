@@ -14,19 +14,33 @@ enum {
     LONGEST_ROW = 1 << 16,
 };
 
-static double argument_error(const fsvm_points *points, fsvm_index length)
+/* Weights within this factor of 1 neither overflow in single precision, nor underflow by much. */
+static const double WEIGHT_RANGE = 1e12;
+
+/* Returns D over (|x| + |z|)^2, where x is a point that stores this many values. */
+static double error_rate(const fsvm_points *points, fsvm_index length)
 {
-    return (double)(length + ARGUMENT_ROUNDINGS) * UNIT *
-           points->kernel->steps[0].parameters.gamma / log(2);
+    const fsvm_step *step = points->kernel->steps;
+    const double rate = UNIT * step->parameters.gamma / log(2);
+    if (!fsvm_points_are_integer(points))
+        return (double)(length + ARGUMENT_ROUNDINGS) * rate;
+    const int is_squared = step->term->measure == FSVM_SQUARED_DISTANCE;
+    return ARGUMENT_ROUNDINGS * rate / (is_squared ? 1 : points->rows[FSVM_DOUBLE].grid.step);
+}
+
+static double error_rate_of(const fsvm_points *points, fsvm_index point)
+{
+    const fsvm_rows *rows = &points->rows[FSVM_DOUBLE];
+    return error_rate(points, fsvm_points_are_integer(points) ? 0 : fsvm_rows_length(rows, point));
 }
 
 int fsvm_rounding_is_bounded(const fsvm_points *points)
 {
     const fsvm_rows *rows = &points->rows[FSVM_DOUBLE];
-    return fsvm_expression_is_one(points->kernel, FSVM_EXPONENTIAL) &&
-           fsvm_expression_uses(points->kernel, FSVM_SQUARED_DISTANCE) && points->has_single &&
-           !points->direct && rows->n_features <= LONGEST_ROW &&
-           argument_error(points, rows->n_features) * 4 * rows->largest_squared_norm <= 1;
+    const int is_expanded = !points->direct && rows->n_features <= LONGEST_ROW;
+    return points->has_single && fsvm_expression_is_one(points->kernel, FSVM_EXPONENTIAL) &&
+           (is_expanded || fsvm_points_are_integer(points)) &&
+           error_rate(points, rows->n_features) * 4 * rows->largest_squared_norm <= 1;
 }
 
 void fsvm_rounding_add(fsvm_rounding *rounding, const fsvm_points *points, fsvm_list columns,
@@ -50,6 +64,38 @@ double fsvm_rounding_bound(const fsvm_rounding *rounding, const fsvm_points *poi
     const int lanes = points->simd->table[FSVM_SINGLE]->lanes;
     const int roundings = VALUE_ROUNDINGS + (points->locality ? SKIPPED_ROUNDINGS : 0) +
                           FSVM_MAX_COLUMNS / lanes + lanes;
-    return argument_error(points, fsvm_rows_length(rows, row)) * squares +
-           roundings * UNIT * norm_sums[0];
+    return error_rate_of(points, row) * squares + roundings * UNIT * norm_sums[0];
+}
+
+/* With f the fixed error and e the rate of a point z, its term errs by at most
+ * |weight| K (f + 2 e (|x|^2 + |z|^2)). The weights put the mean |z|^2 in place of |x|^2. */
+fsvm_weighted_rounding fsvm_weighted_rounding_of(const fsvm_points *points, double *sizes,
+                                                 fsvm_index additions)
+{
+    const fsvm_rows *rows = &points->rows[FSVM_DOUBLE];
+    fsvm_weighted_rounding rounding = {.fixed_error = (double)(VALUE_ROUNDINGS + additions) * UNIT};
+    double total = 0;
+    for (fsvm_index j = 0; j < rows->count; j++) {
+        total += sizes[j];
+        rounding.mean_square += rows->squared_norm[j] / (double)rows->count;
+        rounding.largest_rate = fsvm_greater(rounding.largest_rate, error_rate_of(points, j));
+    }
+    for (fsvm_index j = 0; j < rows->count; j++)
+        sizes[j] *= rounding.fixed_error +
+                    2 * error_rate_of(points, j) * (rounding.mean_square + rows->squared_norm[j]);
+    rounding.underflow = 2 * DBL_EPSILON * total;
+    rounding.weights = total > 1 / WEIGHT_RANGE && total < WEIGHT_RANGE ? sizes : NULL;
+    return rounding;
+}
+
+double fsvm_weighted_rounding_bound(const fsvm_weighted_rounding *rounding, double squared_norm,
+                                    double weighted_sum)
+{
+    const double rate = rounding->largest_rate;
+    if (!(rate * 4 * squared_norm <= 1))
+        return INFINITY;
+    /* A norm above the mean raises no term's bound by more than this. */
+    const double growth = (rounding->fixed_error + 2 * rate * squared_norm) /
+                          (rounding->fixed_error + 2 * rate * rounding->mean_square);
+    return fsvm_greater(growth, 1) * weighted_sum + rounding->underflow;
 }

@@ -7,6 +7,7 @@
 enum {
     TILE_BYTES = 8 << 10,  /* a quarter of an L1 cache, which it shares with the panel */
     BLOCK_BYTES = 4 << 20, /* of packed columns */
+    TRANSPOSED_PANEL_BYTES = 32 << 10,
 };
 
 /* How tiles form a term's argument: scale * measure + constant + offset(x) + offset(z), where
@@ -29,17 +30,31 @@ static argument argument_of(const fsvm_points *points, const fsvm_step *step)
 }
 
 /* A single term of x.z needs no separate pass for its argument: the scale is folded into the panel,
- * and the accumulators start from the offsets. */
+ * and the accumulators start from the offsets. An integer tile scales any measure as it is stored.
+ */
 static int is_folded(const fsvm_points *points)
 {
     const fsvm_step *step = points->kernel->steps;
     return points->kernel->n_steps == 1 && !fsvm_measure_is_normalised(step->term->measure) &&
-           argument_of(points, step).measure == FSVM_PRODUCT;
+           (fsvm_points_are_integer(points) || argument_of(points, step).measure == FSVM_PRODUCT);
 }
 
-static fsvm_layout layout_of(const fsvm_columns *columns)
+/* Returns the scale that is folded into one side of a product of reals. */
+static double folded_scale(const fsvm_points *points)
 {
-    return columns->points->rows[columns->table->precision].layout;
+    return is_folded(points) && !fsvm_points_are_integer(points)
+               ? argument_of(points, points->kernel->steps).scale
+               : 1;
+}
+
+static const fsvm_rows *swept_rows(const fsvm_columns *columns)
+{
+    return &columns->points->rows[columns->table->precision];
+}
+
+static int row_multiple(const fsvm_columns *columns)
+{
+    return columns->is_transposed ? 1 : FSVM_TILE_ROW_MULTIPLE;
 }
 
 /* Whether tiles look their values or products up, and read no features. */
@@ -50,42 +65,86 @@ static int needs_no_rows(const fsvm_columns *columns)
 
 int fsvm_columns_tile_rows(const fsvm_columns *columns)
 {
+    if (columns->is_transposed)
+        return 1;
     const fsvm_index row_bytes =
         columns->panel_width * (fsvm_index)fsvm_real_size(columns->table->precision);
     const fsvm_index groups = TILE_BYTES / row_bytes / FSVM_TILE_ROW_MULTIPLE;
     return (int)fsvm_min(fsvm_max(groups, 1) * FSVM_TILE_ROW_MULTIPLE, FSVM_SWEEP_ROWS / 2);
 }
 
-void fsvm_columns_init(fsvm_columns *columns, const fsvm_points *points, const fsvm_rows *source,
-                       fsvm_index capacity, fsvm_arena *arena)
+/* Returns the bytes that one column takes in a panel. */
+static fsvm_index column_bytes(const fsvm_columns *columns)
+{
+    return needs_no_rows(columns) ? 0 : fsvm_panel_point_bytes(columns->source);
+}
+
+/* Returns how many columns fit in these bytes: a multiple of width, and at least width. */
+static fsvm_index columns_within(const fsvm_columns *columns, fsvm_index bytes, fsvm_index width)
+{
+    const fsvm_index fitting = bytes / fsvm_max(1, column_bytes(columns));
+    return fsvm_max(1, fsvm_min(fitting, FSVM_MAX_COLUMNS) / width) * width;
+}
+
+static fsvm_index preferred_width(const fsvm_columns *columns)
+{
+    const fsvm_tile_ops *ops = columns->table->tile;
+    int width = columns->layout == FSVM_DENSE ? ops->dense_width : ops->sparse_width;
+    if (columns->layout == FSVM_INTEGER)
+        width = columns->points->simd->integer->width;
+    /* A tile of one row must be wide to repay its calls. */
+    return columns->is_transposed ? columns_within(columns, TRANSPOSED_PANEL_BYTES, width) : width;
+}
+
+static void init_columns(fsvm_columns *columns, const fsvm_points *points, const fsvm_rows *source,
+                         int is_transposed, fsvm_index capacity, fsvm_arena *arena)
 {
     const fsvm_table *table = points->simd->table[source->precision];
-    const size_t size = fsvm_real_size(table->precision);
-    *columns = (fsvm_columns){.points = points, .table = table, .source = source};
-    const fsvm_layout layout = layout_of(columns);
+    *columns = (fsvm_columns){.points = points,
+                              .table = table,
+                              .source = source,
+                              .layout = points->rows[source->precision].layout,
+                              .is_transposed = is_transposed,
+                              .lanes = table->lanes};
+    if (columns->layout == FSVM_INTEGER)
+        columns->lanes = (int)fsvm_max(table->lanes, points->simd->integer->lanes);
 
-    capacity = fsvm_round_up(fsvm_max(1, fsvm_min(capacity, FSVM_MAX_COLUMNS)), table->lanes);
-    if (layout == FSVM_INVERTED) {
+    capacity = fsvm_round_up(fsvm_max(1, fsvm_min(capacity, FSVM_MAX_COLUMNS)), columns->lanes);
+    if (columns->layout == FSVM_INVERTED) {
         columns->panel_width = columns->capacity = (int)capacity;
         fsvm_inverted_init(&columns->inverted, source, columns->capacity, points->simd, arena);
     } else {
-        const int preferred =
-            layout == FSVM_DENSE ? table->tile->dense_width : table->tile->sparse_width;
-        const fsvm_index width = fsvm_min(preferred, capacity);
-        const fsvm_index n_features = needs_no_rows(columns) ? 0 : source->n_features;
-        const fsvm_index fitting = BLOCK_BYTES / fsvm_max(1, n_features * (fsvm_index)size);
-        const fsvm_index most = fsvm_max(1, fsvm_min(fitting, FSVM_MAX_COLUMNS) / width) * width;
+        const fsvm_index width =
+            fsvm_min(fsvm_round_up(preferred_width(columns), columns->lanes), capacity);
         columns->panel_width = (int)width;
-        columns->capacity = (int)fsvm_min(fsvm_round_up(capacity, width), most);
-        columns->panels = fsvm_arena_take(arena, columns->capacity * n_features, size);
+        columns->capacity = (int)fsvm_min(fsvm_round_up(capacity, width),
+                                          columns_within(columns, BLOCK_BYTES, width));
+        columns->panels = fsvm_arena_take(arena, columns->capacity * column_bytes(columns), 1);
     }
     columns->chosen = fsvm_arena_take(arena, columns->capacity, sizeof *columns->chosen);
     if (points->locality)
         columns->near = fsvm_arena_take(arena, fsvm_chunks(columns->capacity, columns->panel_width),
                                         sizeof *columns->near);
     /* One more line stays zero, for measures that several terms share. */
-    columns->offsets =
-        fsvm_arena_take_zeroed(arena, (points->kernel->n_steps + 1) * columns->capacity, size);
+    columns->offsets = fsvm_arena_take_zeroed(
+        arena, (points->kernel->n_steps + 1) * columns->capacity, fsvm_real_size(table->precision));
+}
+
+void fsvm_columns_init(fsvm_columns *columns, const fsvm_points *points, const fsvm_rows *source,
+                       fsvm_index capacity, fsvm_arena *arena)
+{
+    init_columns(columns, points, source, 0, capacity, arena);
+}
+
+void fsvm_columns_init_transposed(fsvm_columns *columns, const fsvm_points *points,
+                                  fsvm_index capacity, fsvm_arena *arena)
+{
+    init_columns(columns, points, &points->rows[FSVM_DOUBLE], 1, capacity, arena);
+}
+
+static void *panel_at(const fsvm_columns *columns, fsvm_index column)
+{
+    return columns->panels ? (char *)columns->panels + column * column_bytes(columns) : NULL;
 }
 
 /* 1 / |x|, which a tiny row must not take out of the range of single precision. */
@@ -99,7 +158,8 @@ static double inverse_norm(fsvm_precision precision, double squared_norm)
 static void fill_offsets(const fsvm_points *points, const fsvm_rows *rows, const fsvm_index *chosen,
                          int count, int with_constant, void *offsets, fsvm_index stride)
 {
-    const fsvm_sum_ops *sum = points->simd->table[rows->precision]->sum;
+    if (fsvm_points_are_integer(points) && is_folded(points))
+        return;
     for (int s = 0; s < points->kernel->n_steps; s++) {
         const fsvm_step *step = &points->kernel->steps[s];
         if (!step->term)
@@ -110,9 +170,8 @@ static void fill_offsets(const fsvm_points *points, const fsvm_rows *rows, const
         for (int i = 0; i < count; i++) {
             double offset = 0;
             if (term.norm_factor != 0)
-                offset =
-                    term.norm_factor *
-                    (norms ? norms[chosen[i]] : fsvm_rows_squared_norm(rows, sum, chosen[i], span));
+                offset = term.norm_factor *
+                         (norms ? norms[chosen[i]] : fsvm_rows_squared_norm(rows, chosen[i], span));
             if (rows->centre_product)
                 offset += term.centre_factor * rows->centre_product[chosen[i]];
             if (step->term->measure == FSVM_COSINE)
@@ -140,7 +199,7 @@ int fsvm_columns_choose(fsvm_columns *columns, const fsvm_index *chosen, fsvm_in
     const fsvm_points *points = columns->points;
     const fsvm_rows *source = columns->source;
     columns->count = count;
-    columns->padded_count = (int)fsvm_round_up(count, columns->table->lanes);
+    columns->padded_count = (int)fsvm_round_up(count, columns->lanes);
     list_points(columns->chosen, chosen, first, count, columns->padded_count);
     if (fsvm_points_are_precomputed(points))
         return 0;
@@ -149,10 +208,10 @@ int fsvm_columns_choose(fsvm_columns *columns, const fsvm_index *chosen, fsvm_in
         columns->near[j / columns->panel_width] =
             fsvm_locality_near(columns->locality, source->precision, columns->chosen + j,
                                (int)fsvm_min(columns->panel_width, count - j));
-    fill_offsets(points, source, columns->chosen, columns->padded_count, 0, columns->offsets,
-                 columns->capacity);
-    columns->scale = is_folded(points) ? argument_of(points, &points->kernel->steps[0]).scale : 1;
-    if (layout_of(columns) == FSVM_INVERTED) {
+    fill_offsets(points, source, columns->chosen, columns->padded_count, columns->is_transposed,
+                 columns->offsets, columns->capacity);
+    columns->scale = columns->is_transposed ? 1 : folded_scale(points);
+    if (columns->layout == FSVM_INVERTED) {
         fsvm_inverted_build(&columns->inverted, columns->chosen, count, columns->scale);
         return 0;
     }
@@ -161,10 +220,9 @@ int fsvm_columns_choose(fsvm_columns *columns, const fsvm_index *chosen, fsvm_in
 
 void fsvm_columns_pack_panel(const fsvm_columns *columns, int panel)
 {
-    const fsvm_rows *source = columns->source;
     const int j = panel * columns->panel_width;
-    fsvm_panel_pack(fsvm_real_at(source->precision, columns->panels, j * source->n_features),
-                    (int)fsvm_min(columns->panel_width, columns->padded_count - j), source,
+    fsvm_panel_pack(panel_at(columns, j),
+                    (int)fsvm_min(columns->panel_width, columns->padded_count - j), columns->source,
                     columns->chosen + j, columns->scale);
 }
 
@@ -177,7 +235,18 @@ void fsvm_columns_pack(fsvm_columns *columns, const fsvm_index *chosen, fsvm_ind
 
 static int needs_dense_rows(const fsvm_columns *columns)
 {
-    return columns->points->direct && layout_of(columns) == FSVM_SPARSE;
+    const int has_panels = columns->layout == FSVM_DENSE || columns->layout == FSVM_SPARSE;
+    return columns->points->direct && has_panels && swept_rows(columns)->layout != FSVM_DENSE;
+}
+
+/* Returns the values that a sweep may have to copy. */
+static fsvm_index copies_length(const fsvm_columns *columns)
+{
+    const fsvm_rows *rows = swept_rows(columns);
+    if (needs_no_rows(columns) || columns->layout == FSVM_INTEGER)
+        return 0;
+    return columns->is_transposed ? fsvm_min(rows->stored, rows->n_features)
+                                  : FSVM_SWEEP_ROWS * fsvm_rows_scratch_length(rows);
 }
 
 void fsvm_tiler_init(fsvm_tiler *tiler, const fsvm_columns *columns, fsvm_arena *arena)
@@ -190,12 +259,9 @@ void fsvm_tiler_init(fsvm_tiler *tiler, const fsvm_columns *columns, fsvm_arena 
     tiler->offsets = fsvm_arena_take_zeroed(arena, (kernel->n_steps + 1) * FSVM_SWEEP_ROWS, size);
     tiler->tiles = fsvm_arena_take(
         arena, tiles * fsvm_columns_tile_rows(columns) * columns->panel_width, size);
-    const fsvm_rows *rows = &columns->points->rows[columns->table->precision];
-    tiler->copies = fsvm_arena_take(
-        arena, needs_no_rows(columns) ? 0 : FSVM_SWEEP_ROWS * fsvm_rows_scratch_length(rows),
-        sizeof(double));
+    tiler->copies = fsvm_arena_take(arena, copies_length(columns), sizeof(double));
     tiler->expanded = fsvm_arena_take(
-        arena, needs_dense_rows(columns) ? FSVM_TILE_ROW_MULTIPLE * columns->source->n_features : 0,
+        arena, needs_dense_rows(columns) ? row_multiple(columns) * columns->source->n_features : 0,
         size);
 }
 
@@ -218,17 +284,15 @@ static fsvm_operands operands_at(const position *at, int step)
 {
     const fsvm_columns *columns = at->columns;
     const fsvm_precision precision = columns->table->precision;
-    const fsvm_index n_features = columns->source->n_features, column = at->tile.first_column;
-    const void *panel = columns->panels && !needs_no_rows(columns)
-                            ? fsvm_real_at(precision, columns->panels, column * n_features)
-                            : NULL;
-    return (fsvm_operands){.rows = at->tiler->rows + at->tile.first_row,
-                           .n_rows = at->padded_rows,
-                           .panel = {panel, n_features, at->tile.width},
-                           .row_offset = fsvm_real_at(precision, at->tiler->offsets,
-                                                      step * FSVM_SWEEP_ROWS + at->tile.first_row),
-                           .column_offset = fsvm_real_at(precision, columns->offsets,
-                                                         step * columns->capacity + column)};
+    const fsvm_index column = at->tile.first_column;
+    return (fsvm_operands){
+        .rows = at->tiler->rows + at->tile.first_row,
+        .n_rows = at->padded_rows,
+        .panel = {panel_at(columns, column), fsvm_panel_lines(columns->source), at->tile.width},
+        .row_offset = fsvm_real_at(precision, at->tiler->offsets,
+                                   step * FSVM_SWEEP_ROWS + at->tile.first_row),
+        .column_offset =
+            fsvm_real_at(precision, columns->offsets, step * columns->capacity + column)};
 }
 
 fsvm_operands fsvm_operands_within(fsvm_operands in, fsvm_precision precision, fsvm_span span,
@@ -251,16 +315,16 @@ static void distances_of_sparse_rows(const position *at, fsvm_measure measure,
                                      const fsvm_operands *in, fsvm_span span, void *out)
 {
     const fsvm_precision precision = at->columns->table->precision;
-    const fsvm_rows *rows = &at->columns->points->rows[precision];
+    const fsvm_rows *rows = swept_rows(at->columns);
+    const int height = row_multiple(at->columns);
     fsvm_row dense[FSVM_TILE_ROW_MULTIPLE];
-    for (int i = 0; i < in->n_rows; i += FSVM_TILE_ROW_MULTIPLE) {
-        for (int r = 0; r < FSVM_TILE_ROW_MULTIPLE; r++)
+    for (int i = 0; i < in->n_rows; i += height) {
+        for (int r = 0; r < height; r++)
             dense[r] = fsvm_panel_expand(
                 rows, in->rows[i + r],
                 fsvm_real_at(precision, at->tiler->expanded, r * rows->n_features));
         const fsvm_operands few = fsvm_operands_within(
-            (fsvm_operands){dense, FSVM_TILE_ROW_MULTIPLE, in->panel, NULL, NULL}, precision, span,
-            dense);
+            (fsvm_operands){dense, height, in->panel, NULL, NULL}, precision, span, dense);
         at->columns->table->tile->distance(measure, &few,
                                            fsvm_real_at(precision, out, i * in->panel.width));
     }
@@ -279,6 +343,15 @@ static void look_up_products(const position *at, const fsvm_operands *in, double
     }
 }
 
+static void compute_integer_tile(const position *at, argument term, const fsvm_operands *in,
+                                 void *out)
+{
+    const fsvm_columns *columns = at->columns;
+    const fsvm_integer_formula formula = fsvm_grid_formula(
+        &columns->source->grid, term.measure, term.scale, term.constant, columns->table->precision);
+    columns->points->simd->integer->tile(&formula, in, out);
+}
+
 /* x.z or a distance, over the features that the step sees. */
 static void compute_measure(const position *at, fsvm_measure measure, const fsvm_step *step,
                             fsvm_operands all, void *out)
@@ -288,10 +361,13 @@ static void compute_measure(const position *at, fsvm_measure measure, const fsvm
     const fsvm_span span = fsvm_step_span(step, all.panel.n_features);
     fsvm_row rows[FSVM_SWEEP_ROWS];
     const fsvm_operands in = fsvm_operands_within(all, columns->table->precision, span, rows);
-    const fsvm_layout layout = layout_of(columns);
-    if (measure != FSVM_PRODUCT && layout == FSVM_INVERTED)
+    const fsvm_layout layout = columns->layout;
+    const int are_dense = swept_rows(columns)->layout == FSVM_DENSE;
+    if (layout == FSVM_INTEGER)
+        compute_integer_tile(at, (argument){.measure = measure, .scale = 1}, &in, out);
+    else if (measure != FSVM_PRODUCT && layout == FSVM_INVERTED)
         fsvm_inverted_distance(&columns->inverted, measure, &in, span, out);
-    else if (measure != FSVM_PRODUCT && layout == FSVM_SPARSE)
+    else if (measure != FSVM_PRODUCT && !are_dense)
         distances_of_sparse_rows(at, measure, &in, span, out);
     else if (measure != FSVM_PRODUCT)
         ops->distance(measure, &in, out);
@@ -300,7 +376,7 @@ static void compute_measure(const position *at, fsvm_measure measure, const fsvm
     else if (layout == FSVM_INVERTED)
         fsvm_inverted_dot(&columns->inverted, &in, out);
     else
-        (layout == FSVM_DENSE ? ops->dense_dot : ops->sparse_dot)(&in, out);
+        (are_dense ? ops->dense_dot : ops->sparse_dot)(&in, out);
 }
 
 static void apply_map(const position *at, const fsvm_step *step, void *values)
@@ -404,10 +480,15 @@ static const void *run_program(const position *at)
 
 static const void *run_folded_term(const position *at)
 {
+    const fsvm_points *points = at->columns->points;
+    const fsvm_step *step = points->kernel->steps;
+    const fsvm_operands in = operands_at(at, 0);
     void *values = scratch_tile(at, 0);
-    compute_measure(at, FSVM_PRODUCT, at->columns->points->kernel->steps, operands_at(at, 0),
-                    values);
-    apply_map(at, &at->columns->points->kernel->steps[0], values);
+    if (at->columns->layout == FSVM_INTEGER)
+        compute_integer_tile(at, argument_of(points, step), &in, values);
+    else
+        compute_measure(at, FSVM_PRODUCT, step, in, values);
+    apply_map(at, step, values);
     return values;
 }
 
@@ -425,17 +506,31 @@ static const void *look_up(const position *at)
     return out;
 }
 
+static fsvm_row scaled_copy(fsvm_row row, double scale, double *copy)
+{
+    for (fsvm_index e = 0; e < row.length; e++)
+        copy[e] = scale * ((const double *)row.values)[e];
+    return (fsvm_row){copy, row.features, row.length};
+}
+
+static fsvm_row load_row(const fsvm_tiler *tiler, const fsvm_rows *rows, fsvm_index row, int slot)
+{
+    if (rows->layout == FSVM_INTEGER)
+        return (fsvm_row){fsvm_rows_words(rows, row), NULL, rows->grid.n_words};
+    return fsvm_rows_read(rows, row, tiler->copies + slot * fsvm_rows_scratch_length(rows));
+}
+
 static void load_rows(fsvm_tiler *tiler, const fsvm_columns *columns, const fsvm_index *listed,
                       int count)
 {
-    const fsvm_rows *rows = &columns->points->rows[columns->table->precision];
-    const int padded_count = (int)fsvm_round_up(count, FSVM_TILE_ROW_MULTIPLE);
+    const fsvm_rows *rows = swept_rows(columns);
+    const int padded_count = (int)fsvm_round_up(count, row_multiple(columns));
     for (int i = 0; !needs_no_rows(columns) && i < padded_count; i++)
-        tiler->rows[i] = i < count
-                             ? fsvm_rows_read(rows, listed[i],
-                                              tiler->copies + i * fsvm_rows_scratch_length(rows))
-                             : tiler->rows[count - 1];
-    fill_offsets(columns->points, rows, listed, padded_count, 1, tiler->offsets, FSVM_SWEEP_ROWS);
+        tiler->rows[i] = i < count ? load_row(tiler, rows, listed[i], i) : tiler->rows[count - 1];
+    if (columns->is_transposed && folded_scale(columns->points) != 1)
+        tiler->rows[0] = scaled_copy(tiler->rows[0], folded_scale(columns->points), tiler->copies);
+    fill_offsets(columns->points, rows, listed, padded_count, !columns->is_transposed,
+                 tiler->offsets, FSVM_SWEEP_ROWS);
 }
 
 void fsvm_tiler_sweep(fsvm_tiler *tiler, const fsvm_columns *columns, const fsvm_index *chosen,
@@ -444,7 +539,7 @@ void fsvm_tiler_sweep(fsvm_tiler *tiler, const fsvm_columns *columns, const fsvm
     const fsvm_points *points = columns->points;
     const int precomputed = fsvm_points_are_precomputed(points), folded = is_folded(points);
     fsvm_index listed[FSVM_SWEEP_ROWS];
-    list_points(listed, chosen, first, count, (int)fsvm_round_up(count, FSVM_TILE_ROW_MULTIPLE));
+    list_points(listed, chosen, first, count, (int)fsvm_round_up(count, row_multiple(columns)));
     fsvm_leaf_set occupied;
     if (columns->locality)
         occupied = fsvm_locality_occupied(points->locality, listed, count);
@@ -461,7 +556,7 @@ void fsvm_tiler_sweep(fsvm_tiler *tiler, const fsvm_columns *columns, const fsvm
         for (int i = 0; i < count; i += height) {
             at.tile = (fsvm_tile){NULL, i, (int)fsvm_min(height, count - i), j,
                                   (int)fsvm_min(columns->panel_width, columns->padded_count - j)};
-            at.padded_rows = (int)fsvm_round_up(at.tile.n_rows, FSVM_TILE_ROW_MULTIPLE);
+            at.padded_rows = (int)fsvm_round_up(at.tile.n_rows, row_multiple(columns));
             at.tile.values = precomputed ? look_up(&at)
                              : folded    ? run_folded_term(&at)
                                          : run_program(&at);

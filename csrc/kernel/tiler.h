@@ -17,7 +17,12 @@ typedef struct {
     const fsvm_points *points;
     const fsvm_table *table;
     const fsvm_rows *source;
-    int capacity, panel_width;
+    fsvm_layout layout; /* that the block was made for */
+    /* Whether sweeps take a single row, and give it the roundings that a column has otherwise. The
+     * tile of a point against the block is then the transpose, bit for bit, of the block against
+     * that point. */
+    int is_transposed;
+    int capacity, panel_width, lanes;
     int count, padded_count;
     fsvm_index *chosen;
     void *panels;
@@ -50,7 +55,7 @@ typedef void (*fsvm_tile_visitor)(void *context, const fsvm_tile *tile);
 typedef struct {
     fsvm_row rows[FSVM_SWEEP_ROWS];
     void *offsets, *tiles, *expanded;
-    double *copies;     /* of the rows, if they are in place */
+    double *copies;     /* of the rows, if they are in place or scaled */
     fsvm_index skipped; /* entries, so far */
 } fsvm_tiler;
 
@@ -58,6 +63,11 @@ typedef struct {
  * fill a panel. source must have the same centre as the points. Failure is left in the arena. */
 void fsvm_columns_init(fsvm_columns *columns, const fsvm_points *points, const fsvm_rows *source,
                        fsvm_index capacity, fsvm_arena *arena);
+
+/* The same for a transposed block of the points themselves. Before a sweep, a copy of the block
+ * gets other points: those whose rows are swept. */
+void fsvm_columns_init_transposed(fsvm_columns *columns, const fsvm_points *points,
+                                  fsvm_index capacity, fsvm_arena *arena);
 
 /* Packs the rows of the source listed in chosen or, if that is NULL, those from first on. */
 void fsvm_columns_pack(fsvm_columns *columns, const fsvm_index *chosen, fsvm_index first,

@@ -1,6 +1,6 @@
 #include "python/bindings.h"
 
-#include "kernel/predictor.h"
+#include "kernel/prediction.h"
 
 static const char CAPSULE[] = "fastsvm.predictor";
 
@@ -16,6 +16,7 @@ typedef struct {
 
 static void release(capsule_contents *contents)
 {
+    fsvm_predictor_release(&contents->predictor);
     fsvm_arena_release(&contents->arena);
     Py_XDECREF(contents->held);
     PyMem_Free(contents);
@@ -171,11 +172,11 @@ static PyObject *predict(PyObject *module, PyObject *args)
     PyObject *capsule, *data, *voting_tuple, *execution, *answers;
     if (!PyArg_ParseTuple(args, "OOOO", &capsule, &data, &voting_tuple, &execution))
         return NULL;
-    const capsule_contents *contents = PyCapsule_GetPointer(capsule, CAPSULE);
+    capsule_contents *contents = PyCapsule_GetPointer(capsule, CAPSULE);
     if (!contents)
         return NULL;
     fsvm_call call = {0};
-    const fsvm_predictor *predictor = &contents->predictor;
+    fsvm_predictor *predictor = &contents->predictor;
     const fsvm_matrix x = fsvm_call_matrix(&call, data);
     fsvm_call_require(x.n_columns == contents->n_features,
                       "X has another number of features than the model.");
@@ -185,7 +186,7 @@ static PyObject *predict(PyObject *module, PyObject *args)
     void *out = new_answers(&call, &voting, x.n_rows, &answers);
     fsvm_status status = FSVM_OK;
     if (fsvm_call_begin(&call, execution)) {
-        status = fsvm_predictor_run(predictor, &x, &voting, call.team, out);
+        status = fsvm_prediction_run(predictor, &x, &voting, call.team, out);
         fsvm_call_end(&call, status == FSVM_OVERFLOW ? FSVM_OK : status);
     }
     fsvm_call_require(status == FSVM_OK,

@@ -167,6 +167,15 @@ static void map_shift(void *array, double addend, fsvm_index count)
         store(values + i, load(values + i) + (real)addend);
 }
 
+static void map_zero_below(void *array, double limit, fsvm_index count)
+{
+    real *values = array;
+    for (fsvm_index i = 0; i < count; i += LANES) {
+        const vec value = load(values + i);
+        store(values + i, choose(value < (real)limit, splat(0), value));
+    }
+}
+
 typedef struct {
     const real *tile, *row_offset, *column_offset, *addend;
     int n_rows, width;
@@ -265,6 +274,7 @@ const fsvm_map_ops VARIANT(map) = {
     .multiply = map_multiply,
     .scale = map_scale,
     .shift = map_shift,
+    .zero_below = map_zero_below,
     .affine = map_affine,
     .add_linear = map_add_linear,
     .matern = map_matern,

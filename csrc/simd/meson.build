@@ -2,13 +2,14 @@
 vector_sources = files(
   'derivative.c',
   'map.c',
+  'postings.c',
   'selection.c',
   'shapley.c',
   'sum.c',
   'table.c',
   'tile.c',
 )
-reference_sources = files('reference.c')
+reference_sources = files('postings.c', 'reference.c')
 
 has_vectors = cc.compiles(
   'typedef float v __attribute__((vector_size(16))); v f(v a) { return a * 2; }',
@@ -50,4 +51,17 @@ foreach isa, flags : instruction_sets + {'reference': []}
   endforeach
   core_args += '-DFSVM_HAVE_' + isa.to_upper()
 endforeach
-core_sources += files('dispatch.c')
+
+# The baseline has no instructions for integer tiles, and AVX-512 has them only in extensions.
+integer_flags = {'avx2': [], 'avx512': ['-mavx512bw', '-mavx512vnni', '-mavx512vpopcntdq'], 'neon': []}
+foreach isa, flags : instruction_sets
+  if isa in integer_flags
+    tables += static_library(
+      f'@isa@_integer',
+      'integer.c',
+      c_args: [f'-DFSVM_INTEGER_OPS=fsvm_integer_@isa@', flags, integer_flags[isa], vector_args],
+      kwargs: library_options,
+    )
+  endif
+endforeach
+core_sources += files('dispatch.c', 'integer_reference.c')

@@ -34,7 +34,7 @@ typedef struct {
     int width;
 } fsvm_panel;
 
-/* The two sides of a tile. Dense rows come in a multiple of FSVM_TILE_ROW_MULTIPLE. */
+/* The two sides of a tile. Dense rows are one, or a multiple of FSVM_TILE_ROW_MULTIPLE. */
 typedef struct {
     const fsvm_row *rows;
     int n_rows;
@@ -111,6 +111,26 @@ typedef struct {
     const double *weights;
 } fsvm_sparse_weights;
 
+typedef struct {
+    double value;
+    int32_t feature;
+    int32_t point; /* or -1 - k for the k-th dense feature */
+} fsvm_posting;
+
+/* The entries of count points, hashed by their feature: see data/inverted.h. */
+typedef struct {
+    int count;
+    int bucket_bits;
+    fsvm_index *starts; /* of each bucket's postings */
+    fsvm_posting *postings;
+    double *dense_features; /* count values for each feature that many points have */
+} fsvm_postings;
+
+static inline uint32_t fsvm_postings_bucket(const fsvm_postings *index, int32_t feature)
+{
+    return (uint32_t)feature * UINT32_C(0x9e3779b1) >> (32 - index->bucket_bits);
+}
+
 /* The second variable of a pair update. */
 typedef struct {
     int index;
@@ -124,6 +144,8 @@ typedef struct {
     void (*sparse_dot)(const fsvm_operands *operands, void *tile);
     /* tile[i][j] = a distance of dense row i from point j */
     void (*distance)(fsvm_measure measure, const fsvm_operands *operands, void *tile);
+    /* sums[j] += a sparse row . point j */
+    void (*add_postings)(const fsvm_postings *index, fsvm_row row, void *sums);
     int dense_width, sparse_width; /* the fastest panel width for each of the two products */
 } fsvm_tile_ops;
 
@@ -138,6 +160,7 @@ typedef struct {
     void (*multiply)(void *values, const void *factors, fsvm_index count);
     void (*scale)(void *values, double factor, fsvm_index count);
     void (*shift)(void *values, double addend, fsvm_index count);
+    void (*zero_below)(void *values, double limit, fsvm_index count);
     /* out[i][j] = scale * tile[i][j] + row_offset[i] + column_offset[j] */
     void (*affine)(void *out, const void *tile, int n_rows, int width, double scale,
                    const void *row_offset, const void *column_offset);
@@ -157,7 +180,9 @@ typedef struct {
     void (*rows)(const void *tile, int n_rows, int width, const void *weights, void *partials);
     /* sums[i] = the total of row i's partial sums */
     void (*fold)(const void *partials, int n_rows, double *sums);
-    /* sums[j] += the sum over i of weights[i] * tile[i][j] */
+    /* sums[j] += the sum over i of weights[i] * tile[i][j]. The width may also be 1. A column's
+     * bits depend neither on the width, nor on where a multiple of FSVM_TILE_ROW_MULTIPLE rows ends
+     * a call. */
     void (*columns)(const void *tile, int n_rows, int width, const double *weights, void *sums);
     /* The same with sparse weights for several outputs, each of `width` sums. */
     void (*sparse_columns)(const void *tile, int n_rows, int width, fsvm_sparse_weights sparse,
@@ -232,9 +257,12 @@ typedef struct {
     const fsvm_shapley_ops *shapley;
 } fsvm_table;
 
+typedef struct fsvm_integer_ops fsvm_integer_ops; /* see integer.h */
+
 typedef struct {
     const char *name;
     const fsvm_table *table[2]; /* by precision */
+    const fsvm_integer_ops *integer;
 } fsvm_simd;
 
 /* The instruction sets of this build that this processor runs, slowest first. NULL past the end. */

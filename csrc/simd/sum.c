@@ -38,31 +38,56 @@ static void fold(const void *partials, int n_rows, double *sums)
         sums[i] = lane_sum(load((const real *)partials + i * LANES));
 }
 
-/* Even and odd rows have a sum each, to halve the chain of dependent additions. */
+/* Each group of rows is summed by itself, which shortens the chain of dependent additions. */
+enum { GROUP = FSVM_TILE_ROW_MULTIPLE };
+
+INLINE void add_group(const real *tile, int count, fsvm_index width, const double *weights,
+                      vec *total, int vectors)
+{
+    vec sum[STRIP] = {{0}};
+    UNROLLED_FOR (int i = 0; i < GROUP; i++)
+        UNROLLED_FOR (int v = 0; v < vectors; v++)
+            if (i < count)
+                sum[v] = multiply_add_lanes(splat((real)weights[i]),
+                                            load(tile + i * width + v * LANES), sum[v]);
+    UNROLLED_FOR (int v = 0; v < vectors; v++)
+        total[v] += sum[v];
+}
+
 INLINE void columns_strip(const real *tile, int n_rows, fsvm_index width, const double *weights,
                           real *sums, int vectors)
 {
-    vec even[STRIP], odd[STRIP];
+    vec total[STRIP];
     UNROLLED_FOR (int v = 0; v < vectors; v++)
-        even[v] = odd[v] = splat(0);
+        total[v] = load(sums + v * LANES);
     int i = 0;
-    for (; i + 2 <= n_rows; i += 2, tile += 2 * width) {
-        UNROLLED_FOR (int v = 0; v < vectors; v++) {
-            even[v] += (real)weights[i] * load(tile + v * LANES);
-            odd[v] += (real)weights[i + 1] * load(tile + width + v * LANES);
-        }
+    for (; i + GROUP <= n_rows; i += GROUP)
+        add_group(tile + i * width, GROUP, width, weights + i, total, vectors);
+    if (i < n_rows)
+        add_group(tile + i * width, n_rows - i, width, weights + i, total, vectors);
+    UNROLLED_FOR (int v = 0; v < vectors; v++)
+        store(sums + v * LANES, total[v]);
+}
+
+static real add_one_column(real total, const real *values, int n_rows, const double *weights)
+{
+    for (int first = 0; first < n_rows; first += GROUP) {
+        real sum = 0;
+        for (int i = first; i < first + GROUP && i < n_rows; i++)
+            sum = multiply_add((real)weights[i], values[i], sum);
+        total += sum;
     }
-    UNROLLED_FOR (int v = 0; v < vectors; v++) {
-        if (i < n_rows)
-            even[v] += (real)weights[i] * load(tile + v * LANES);
-        store(sums + v * LANES, load(sums + v * LANES) + (even[v] + odd[v]));
-    }
+    return total;
 }
 
 static void sum_columns(const void *array, int n_rows, int width, const double *weights, void *out)
 {
     const real *tile = array;
     real *sums = out;
+    if (width == 1) {
+        *sums = add_one_column(*sums, tile, n_rows, weights);
+        return;
+    }
     int j = 0;
     for (; j + STRIP * LANES <= width; j += STRIP * LANES)
         columns_strip(tile + j, n_rows, width, weights, sums + j, STRIP);
@@ -81,8 +106,11 @@ INLINE void sparse_columns_loop(const real *tile, int n_rows, fsvm_index width,
         for (fsvm_index e = sparse.starts[i], end = sparse.starts[i + 1]; e < end; e++) {
             real *output = sums + sparse.outputs[e] * width;
             const real weight = (real)sparse.weights[e];
-            for (fsvm_index j = 0; j < width; j += LANES)
-                store(output + j, load(output + j) + weight * load(tile + j));
+            if (width == 1)
+                *output = multiply_add(weight, *tile, *output);
+            for (fsvm_index j = 0; j + LANES <= width; j += LANES)
+                store(output + j,
+                      multiply_add_lanes(splat(weight), load(tile + j), load(output + j)));
         }
     }
 }
@@ -90,7 +118,9 @@ INLINE void sparse_columns_loop(const real *tile, int n_rows, fsvm_index width,
 static void sum_sparse_columns(const void *tile, int n_rows, int width, fsvm_sparse_weights sparse,
                                void *sums)
 {
-    if (width == 3 * LANES)
+    if (width == 1)
+        sparse_columns_loop(tile, n_rows, 1, sparse, sums);
+    else if (width == 3 * LANES)
         sparse_columns_loop(tile, n_rows, 3 * LANES, sparse, sums);
     else
         sparse_columns_loop(tile, n_rows, width, sparse, sums);

@@ -17,26 +17,23 @@ INLINE vec accumulate(fsvm_measure measure, vec sum, vec x, vec z)
 {
     switch (measure) {
     case FSVM_SQUARED_DISTANCE:
-        return sum + (x - z) * (x - z);
+        return multiply_add_lanes(x - z, x - z, sum);
     case FSVM_MANHATTAN_DISTANCE:
         return sum + magnitude(x - z);
     case FSVM_CHI2_DISTANCE:
-        return sum + (x - z) * ((x - z) / larger(x + z, splat(LEAST_NORMAL)));
+        return multiply_add_lanes(x - z, (x - z) / larger(x + z, splat(LEAST_NORMAL)), sum);
     case FSVM_PRODUCT:
     case FSVM_COSINE:
     case FSVM_TANIMOTO:
         break;
     }
-    return sum + x * z;
+    return multiply_add_lanes(x, z, sum);
 }
 
-/* All rows against `vectors` vectors of the panel, from `column` on. */
-INLINE void dense_strip(const fsvm_operands *in, real *tile, int column, int vectors,
+/* All rows, `height` at a time, against `vectors` vectors of the panel from `column` on. */
+INLINE void dense_strip(const fsvm_operands *in, real *tile, int column, int vectors, int height,
                         fsvm_measure measure)
 {
-    /* A single vector needs more rows, to have enough sums in flight. */
-    const int height = vectors == 1 ? FSVM_TILE_ROW_MULTIPLE
-                                    : (measure == FSVM_PRODUCT ? DOT_ROWS : DISTANCE_ROWS);
     const fsvm_index width = in->panel.width, n_features = in->panel.n_features;
     const real *row_offset = in->row_offset, *column_offset = in->column_offset;
     const real *panel = (const real *)in->panel.values + column;
@@ -70,16 +67,28 @@ INLINE void dense_strip(const fsvm_operands *in, real *tile, int column, int vec
     }
 }
 
-INLINE void dense_tile(const fsvm_operands *in, real *tile, fsvm_measure measure)
+/* A strip of a single vector has a height of its own. */
+INLINE void dense_strips(const fsvm_operands *in, real *tile, int height, int narrow_height,
+                         fsvm_measure measure)
 {
     const int width = in->panel.width;
     int column = 0;
     for (; column + DENSE_VECTORS * LANES <= width; column += DENSE_VECTORS * LANES)
-        dense_strip(in, tile, column, DENSE_VECTORS, measure);
+        dense_strip(in, tile, column, DENSE_VECTORS, height, measure);
     if (width - column == 2 * LANES)
-        dense_strip(in, tile, column, 2, measure);
+        dense_strip(in, tile, column, 2, height, measure);
     else if (width - column == LANES)
-        dense_strip(in, tile, column, 1, measure);
+        dense_strip(in, tile, column, 1, narrow_height, measure);
+}
+
+INLINE void dense_tile(const fsvm_operands *in, real *tile, fsvm_measure measure)
+{
+    /* A single vector needs more rows, to have enough sums in flight. */
+    if (in->n_rows > 1)
+        dense_strips(in, tile, measure == FSVM_PRODUCT ? DOT_ROWS : DISTANCE_ROWS,
+                     FSVM_TILE_ROW_MULTIPLE, measure);
+    else
+        dense_strips(in, tile, 1, 1, measure);
 }
 
 static void dense_dot(const fsvm_operands *in, void *tile)
@@ -117,7 +126,7 @@ INLINE void sparse_strip(const fsvm_operands *in, real *tile, int column, int ve
         for (fsvm_index e = 0; e < length; e++) {
             const real *line = panel + features[e] * width;
             UNROLLED_FOR (int v = 0; v < vectors; v++)
-                sum[v] += values[e] * load(line + v * LANES);
+                sum[v] = multiply_add_lanes(splat(values[e]), load(line + v * LANES), sum[v]);
         }
         UNROLLED_FOR (int v = 0; v < vectors; v++)
             store(tile + i * width + column + v * LANES, sum[v]);
@@ -145,8 +154,9 @@ static void banded_sparse_tile(const fsvm_operands *in, real *tile)
                 fsvm_index e = next[i];
                 for (; e < row.length && row.features[e] < start + BAND_LINES; e++) {
                     const real *line = panel + (fsvm_index)row.features[e] * WIDTH;
+                    const vec value = splat(((const real *)row.values)[e]);
                     UNROLLED_FOR (int v = 0; v < SPARSE_VECTORS; v++)
-                        sum[v] += ((const real *)row.values)[e] * load(line + v * LANES);
+                        sum[v] = multiply_add_lanes(value, load(line + v * LANES), sum[v]);
                 }
                 next[i] = e;
                 UNROLLED_FOR (int v = 0; v < SPARSE_VECTORS; v++)
@@ -183,7 +193,7 @@ const fsvm_tile_ops VARIANT(tile) = {
     .dense_dot = dense_dot,
     .sparse_dot = sparse_dot,
     .distance = distance,
-
+    .add_postings = VARIANT(add_postings),
     .dense_width = DENSE_VECTORS * LANES,
     .sparse_width = SPARSE_VECTORS * LANES,
 };

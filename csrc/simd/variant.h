@@ -27,6 +27,27 @@ typedef int64_t real_bits;
 #define LEAST_NORMAL DBL_MIN
 #endif
 
+#if defined(FSVM_VECTOR_BYTES) && (defined(__FMA__) || defined(__ARM_FEATURE_FMA))
+#define IS_FUSED 1
+#else
+#define IS_FUSED 0
+#endif
+
+/* For sums that must have the same bits in several loops. Left to itself, a compiler may fuse the
+ * products in one loop and not in its twin. */
+static inline real multiply_add(real a, real b, real c)
+{
+#if IS_FUSED && FSVM_BITS == 32
+    return __builtin_fmaf(a, b, c);
+#elif IS_FUSED
+    return __builtin_fma(a, b, c);
+#else
+    return a * b + c;
+#endif
+}
+
+void VARIANT(add_postings)(const fsvm_postings *index, fsvm_row row, void *sums);
+
 extern const fsvm_tile_ops VARIANT(tile);
 extern const fsvm_map_ops VARIANT(map);
 extern const fsvm_sum_ops VARIANT(sum);

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "simd/inline.h"
 #include "simd/variant.h"
 
 typedef real vec __attribute__((vector_size(FSVM_VECTOR_BYTES)));
@@ -15,14 +16,6 @@ typedef uint64_t bits __attribute__((vector_size(FSVM_VECTOR_BYTES)));
 #endif
 
 enum { LANES = FSVM_VECTOR_BYTES / sizeof(real) };
-
-/* A loop whose bounds are constant after inlining keeps its arrays in registers once unrolled. */
-#define INLINE static inline __attribute__((always_inline))
-#ifdef __clang__
-#define UNROLLED_FOR _Pragma("unroll") for
-#else
-#define UNROLLED_FOR _Pragma("GCC unroll 16") for
-#endif
 
 INLINE vec load(const real *address)
 {
@@ -36,18 +29,6 @@ INLINE vec load_floats(const float *address)
     float floats __attribute__((vector_size(LANES * sizeof(float))));
     memcpy(&floats, address, sizeof floats);
     return __builtin_convertvector(floats, vec);
-}
-
-/* Fused wherever vector code is. A compiler may otherwise fuse a sum of scalar products in one loop
- * and not in its twin. */
-INLINE real multiply_add(real a, real b, real c)
-{
-#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
-    return FSVM_BITS == 32 ? __builtin_fmaf((float)a, (float)b, (float)c)
-                           : (real)__builtin_fma(a, b, c);
-#else
-    return a * b + c;
-#endif
 }
 
 INLINE void store(real *address, vec v)
@@ -86,7 +67,30 @@ INLINE vec magnitude(vec v)
 
 #ifdef X86
 #include <immintrin.h>
+#elif defined(__aarch64__) && FSVM_VECTOR_BYTES == 16
+#define NEON
+#include <arm_neon.h>
 #endif
+
+/* multiply_add in each lane. */
+INLINE vec multiply_add_lanes(vec a, vec b, vec c)
+{
+#if !IS_FUSED
+    return a * b + c;
+#elif defined(X86) && FSVM_BITS == 32
+    return X86(fmadd_ps)(a, b, c);
+#elif defined(X86)
+    return X86(fmadd_pd)(a, b, c);
+#elif defined(NEON) && FSVM_BITS == 32
+    return (vec)vfmaq_f32((float32x4_t)c, (float32x4_t)a, (float32x4_t)b);
+#elif defined(NEON)
+    return (vec)vfmaq_f64((float64x2_t)c, (float64x2_t)a, (float64x2_t)b);
+#else
+    for (int l = 0; l < LANES; l++)
+        c[l] = multiply_add(a[l], b[l], c[l]);
+    return c;
+#endif
+}
 
 INLINE vec larger(vec a, vec b)
 {

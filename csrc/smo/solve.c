@@ -16,7 +16,8 @@ fsvm_status fsvm_smo_prepare(fsvm_smo_data *data, const fsvm_matrix *matrix,
     fsvm_points *points = &data->points;
     const int is_large = largest > FSVM_SMALL_QP_SIZE;
     data->unique_rows = NULL;
-    FSVM_TRY(fsvm_points_prepare_for_fit(points, matrix, kernel, is_large, simd, team, arena));
+    const fsvm_points_recipe recipe = {.is_for_fit = 1, .wants_single = is_large};
+    FSVM_TRY(fsvm_points_prepare(points, matrix, kernel, recipe, simd, team, arena));
     /* Duplicates are found by their features, which a precomputed matrix does not have. */
     if (is_large && !fsvm_points_are_precomputed(points))
         FSVM_TRY(fsvm_duplicates_find(&points->rows[FSVM_DOUBLE], team, arena, &data->unique_rows));

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "simd/integer.h"
+
 enum { MOST_MESSAGES = 20 };
 
 static long checks, failures;
@@ -49,8 +51,10 @@ const fsvm_simd *check_simd(int index)
 {
 #ifdef HAVE_PORTABLE512
     extern const fsvm_table fsvm_table_portable512_f32, fsvm_table_portable512_f64;
+    extern const fsvm_integer_ops fsvm_integer_reference;
     static const fsvm_simd portable = {"portable512",
-                                       {&fsvm_table_portable512_f32, &fsvm_table_portable512_f64}};
+                                       {&fsvm_table_portable512_f32, &fsvm_table_portable512_f64},
+                                       &fsvm_integer_reference};
     if (!fsvm_simd_available(index) && fsvm_simd_available(index - 1))
         return &portable;
 #endif
@@ -86,6 +90,15 @@ fsvm_matrix check_matrix(fsvm_index n_rows, fsvm_index n_columns, double density
     for (fsvm_index e = 0; e < n_rows * n_columns; e++)
         values[e] = fabs(check_uniform()) <= density ? check_uniform() + offset : 0;
     return fsvm_matrix_of(n_rows, n_columns, values);
+}
+
+fsvm_matrix check_grid_matrix(fsvm_index n_rows, fsvm_index n_columns, double density, int top,
+                              double step, double origin)
+{
+    const fsvm_matrix x = check_matrix(n_rows, n_columns, density, 0);
+    for (fsvm_index e = 0; e < n_rows * n_columns; e++)
+        ((double *)x.values)[e] = origin + step * ceil(top * fabs(x.values[e]));
+    return x;
 }
 
 fsvm_matrix check_csr(const fsvm_matrix *dense)

@@ -8,7 +8,7 @@
 #include "base/arena.h"
 #include "base/random.h"
 #include "data/matrix.h"
-#include "kernel/expression.h"
+#include "kernel/points.h"
 
 #define COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
 
@@ -39,6 +39,10 @@ fsvm_team check_team(int threads);
 fsvm_matrix check_matrix(fsvm_index n_rows, fsvm_index n_columns, double density, double offset);
 fsvm_matrix check_csr(const fsvm_matrix *dense);
 
+/* A dense matrix of origin + step * code. About this share of the codes lie from 1 to top. */
+fsvm_matrix check_grid_matrix(fsvm_index n_rows, fsvm_index n_columns, double density, int top,
+                              double step, double origin);
+
 extern const fsvm_term fsvm_term_linear, fsvm_term_poly, fsvm_term_rbf, fsvm_term_sigmoid,
     fsvm_term_laplacian, fsvm_term_matern, fsvm_term_chi2, fsvm_term_cosine, fsvm_term_tanimoto;
 
@@ -53,5 +57,7 @@ extern const fsvm_term fsvm_term_linear, fsvm_term_poly, fsvm_term_rbf, fsvm_ter
 /* The kernel between row i of x and row j of z, both dense, by the textbook and libm. */
 double check_kernel(const fsvm_kernel *kernel, const fsvm_matrix *x, fsvm_index i,
                     const fsvm_matrix *z, fsvm_index j);
+
+static const fsvm_points_recipe FOR_FIT = {.is_for_fit = 1, .wants_single = 1};
 
 #endif

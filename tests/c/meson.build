@@ -39,6 +39,7 @@ foreach name : [
   'batch',
   'cache',
   'input_derivatives',
+  'integer',
   'linear',
   'metric',
   'policy',

@@ -3,7 +3,7 @@
 
 #include "kernel/input_derivatives.h"
 #include "kernel/pairwise.h"
-#include "kernel/predictor.h"
+#include "kernel/prediction.h"
 #include "linear/crammer_singer/solve.h"
 #include "linear/solve.h"
 #include "problems.h"
@@ -61,8 +61,9 @@ static fsvm_status predict(fsvm_index n_rows)
     fsvm_arena arena = {0};
     fsvm_status status = fsvm_predictor_prepare(&predictor, check_team(1), &arena);
     if (status == FSVM_OK)
-        status = fsvm_predictor_run(&predictor, &z, &voting, check_team(1),
-                                    check_take(n_rows, sizeof(fsvm_index)));
+        status = fsvm_prediction_run(&predictor, &z, &voting, check_team(1),
+                                     check_take(n_rows, sizeof(fsvm_index)));
+    fsvm_predictor_release(&predictor);
     fsvm_arena_release(&arena);
     return status;
 }

@@ -258,12 +258,13 @@ static void buckets_name_their_best(int count, int n_buckets, double sign)
 static void test_table(void)
 {
     const int feature_counts[] = {0, 1, 7, 33};
+    const int row_counts[] = {1, FSVM_TILE_ROW_MULTIPLE, 2 * FSVM_TILE_ROW_MULTIPLE};
     for (int width = table->lanes; width <= 9 * table->lanes; width += table->lanes) {
         for (int kind = DENSE_DOT; kind <= CHI2; kind++)
             for (int d = 0; d < COUNT(feature_counts); d++)
-                tile_matches_loops(kind, (1 + d % 2) * FSVM_TILE_ROW_MULTIPLE, width,
+                tile_matches_loops(kind, row_counts[(d + width / table->lanes) % 3], width,
                                    feature_counts[d]);
-        for (int n_rows = 1; n_rows <= 5; n_rows++)
+        for (int n_rows = 1; n_rows <= 19; n_rows += 3)
             tile_sums_match_loops(n_rows, width);
         for (double scale = 1e-9; scale < 1e5; scale *= 10)
             exp2_and_tanh_match_libm(width, scale);

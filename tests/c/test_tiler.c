@@ -1,9 +1,11 @@
 /* Whatever is built on tiles, against the textbook kernel: in every layout, table and precision. */
+#include <string.h>
+
 #include "check.h"
 #include "kernel/gram.h"
 #include "kernel/locality.h"
 #include "kernel/pairwise.h"
-#include "kernel/predictor.h"
+#include "kernel/prediction.h"
 
 static const fsvm_kernel KERNELS[] = {
     {1, {TERM(rbf, 0.3, 0, 0)}},
@@ -76,6 +78,20 @@ static void gram_matches(const fixture *f, const fsvm_points *points, fsvm_preci
     fsvm_arena_release(&arena);
 }
 
+/* The first call takes a batch of one row, and the others take the packed vectors. */
+static void rows_alone_have_the_same_bits(fsvm_predictor *predictor, const fsvm_matrix *z,
+                                          const fsvm_voting *voting, const double *in_batch)
+{
+    for (fsvm_index first = 0; first + 2 <= z->n_rows; first += 10) {
+        const fsvm_matrix few = fsvm_matrix_slice(z, first, 1 + first / 10 % 2);
+        double values[2 * 3];
+        CHECK(fsvm_prediction_run(predictor, &few, voting, check_team(2), values) == FSVM_OK);
+        CHECK(memcmp(values, in_batch + first * voting->n_pairs,
+                     (size_t)(few.n_rows * voting->n_pairs) * sizeof *values) == 0);
+    }
+    CHECK(predictor->packed.is_ready);
+}
+
 /* The decision values of a regression, which has one class, or of the three pairs of three. */
 static void prediction_matches(const fixture *f, const fsvm_matrix *x, fsvm_matrix z, int n_classes,
                                const fsvm_simd *simd)
@@ -93,7 +109,9 @@ static void prediction_matches(const fixture *f, const fsvm_matrix *x, fsvm_matr
     double *values = check_take(n_outputs * z.n_rows, sizeof *values);
     fsvm_arena arena = {0};
     CHECK(fsvm_predictor_prepare(&predictor, check_team(2), &arena) == FSVM_OK);
-    CHECK(fsvm_predictor_run(&predictor, &z, &voting, check_team(2), values) == FSVM_OK);
+    CHECK(fsvm_prediction_run(&predictor, &z, &voting, check_team(2), values) == FSVM_OK);
+    rows_alone_have_the_same_bits(&predictor, &z, &voting, values);
+    fsvm_predictor_release(&predictor);
     fsvm_arena_release(&arena);
 
     for (fsvm_index j = 0; j < z.n_rows; j++) {
@@ -115,7 +133,7 @@ static void everything_matches(const fixture *f, fsvm_matrix x, fsvm_matrix z,
 {
     fsvm_arena arena = {0};
     fsvm_points points;
-    CHECK(fsvm_points_prepare_for_fit(&points, &x, f->kernel, 1, simd, check_team(2), &arena) ==
+    CHECK(fsvm_points_prepare(&points, &x, f->kernel, FOR_FIT, simd, check_team(2), &arena) ==
           FSVM_OK);
     gram_matches(f, &points, FSVM_DOUBLE);
     if (points.has_single)
@@ -125,21 +143,17 @@ static void everything_matches(const fixture *f, fsvm_matrix x, fsvm_matrix z,
     CHECK(fsvm_pairwise_matrix(f->kernel, &x, &z, simd, check_team(2), across) == FSVM_OK);
     for (fsvm_index e = 0; e < x.n_rows * NEW_ROWS; e++)
         CHECK_NEAR(across[e], f->across[e], 1e-12);
-    for (int n_classes = 1; n_classes <= 3; n_classes += 2) {
+    for (int n_classes = 1; n_classes <= 3; n_classes += 2)
         prediction_matches(f, &x, z, n_classes, simd);
-        for (int few = 1; few <= 3; few++)
-            prediction_matches(f, &x, fsvm_matrix_slice(&z, 0, few), n_classes, simd);
-    }
     fsvm_arena_release(&arena);
 }
 
-static void test_shape(int n, int n_features, double density, double offset)
+static void test_matrices(fsvm_matrix x, fsvm_matrix z, int n_kernels)
 {
-    fixture f = {.x = check_matrix(n, n_features, density, offset),
-                 .z = check_matrix(NEW_ROWS, n_features, density, offset),
-                 .weights = (double *)check_matrix(2, n, 0.8, 0).values};
+    const int n = (int)x.n_rows, n_features = (int)x.n_columns;
+    fixture f = {.x = x, .z = z, .weights = (double *)check_matrix(2, n, 0.8, 0).values};
     const fsvm_matrix xs[] = {f.x, check_csr(&f.x)}, zs[] = {f.z, check_csr(&f.z)};
-    for (int k = 0; k < (offset != 0 ? DISTANCE_KERNELS : COUNT(KERNELS)); k++) {
+    for (int k = 0; k < n_kernels; k++) {
         f.kernel = &KERNELS[k];
         f.square = textbook_matrix(f.kernel, &f.x, &f.x);
         f.across = textbook_matrix(f.kernel, &f.x, &f.z);
@@ -150,6 +164,38 @@ static void test_shape(int n, int n_features, double density, double offset)
                 everything_matches(&f, xs[form], zs[(form + k + s) % 2], check_simd(s));
             }
         }
+    }
+}
+
+static void test_shape(int n, int n_features, double density, double offset)
+{
+    test_matrices(check_matrix(n, n_features, density, offset),
+                  check_matrix(NEW_ROWS, n_features, density, offset),
+                  offset != 0 ? DISTANCE_KERNELS : COUNT(KERNELS));
+}
+
+/* With strays, every third new row is off the grid. */
+static void test_grid(int top, double step, double origin, int has_strays)
+{
+    enum { N_FEATURES = 70 };
+    const fsvm_matrix x = check_grid_matrix(61, N_FEATURES, 0.6, top, step, origin);
+    const fsvm_matrix z = check_grid_matrix(NEW_ROWS, N_FEATURES, 0.6, top, step, origin);
+    for (int i = 1; has_strays && i < NEW_ROWS; i += 3)
+        ((double *)z.values)[i * N_FEATURES + i] += step / 3;
+    test_matrices(x, z, COUNT(KERNELS));
+}
+
+static void bits_are_encoded_for_the_laplacian(void)
+{
+    const fsvm_matrix x = check_grid_matrix(61, 70, 0.6, 1, 1, 0);
+    for (int s = 0; check_simd(s); s++) {
+        fsvm_arena arena = {0};
+        fsvm_points points;
+        check_case("bits, %s", check_simd(s)->name);
+        CHECK(fsvm_points_prepare(&points, &x, &KERNELS[1], FOR_FIT, check_simd(s), check_team(1),
+                                  &arena) == FSVM_OK);
+        CHECK(fsvm_points_are_integer(&points) && points.has_single);
+        fsvm_arena_release(&arena);
     }
 }
 
@@ -169,8 +215,8 @@ static void skipped_tiles_change_no_product(void)
     check_case("skipping");
     CHECK(fsvm_locality_find(&locality, &sorted, &kernel, check_team(2), &arena) == FSVM_OK &&
           locality);
-    CHECK(fsvm_points_prepare_for_fit(&points, &sorted, &kernel, 1, fsvm_simd_find(NULL),
-                                      check_team(2), &arena) == FSVM_OK);
+    CHECK(fsvm_points_prepare(&points, &sorted, &kernel, FOR_FIT, fsvm_simd_find(NULL),
+                              check_team(2), &arena) == FSVM_OK);
     points.locality = locality;
     fsvm_gram_init(&gram, &points, &points.rows[FSVM_DOUBLE], 256, check_team(2), &arena);
     CHECK(fsvm_gram_apply(&gram, all, all, weights, NULL, sums) == FSVM_OK);
@@ -193,5 +239,10 @@ int main(void)
     test_shape(49, 300, 0.01, 0);
     test_shape(50, 4, 1, 1e9);   /* an offset */
     test_shape(50, 2, 0.6, 1e6); /* far-apart clusters */
+    test_shape(600, 3, 1, 0);    /* more vectors than one packed block holds */
+    bits_are_encoded_for_the_laplacian();
+    test_grid(1, 0.25, 0, 0);
+    test_grid(1, 0.25, -0.125, 1);
+    test_grid(255, 1 / 1020.0, 0, 1);
     return check_summary();
 }
