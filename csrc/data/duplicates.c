@@ -16,6 +16,15 @@ static fsvm_row read_row(const hashing *job, fsvm_index i, int slot)
     return fsvm_rows_read(job->rows, i, job->scratch + slot * fsvm_rows_scratch_length(job->rows));
 }
 
+static uint64_t hash_of_words(const fsvm_rows *rows, fsvm_index i)
+{
+    const uint32_t *words = fsvm_rows_words(rows, i);
+    uint64_t hash = 0;
+    for (fsvm_index k = 0; k < rows->grid.n_words; k++)
+        hash += fsvm_random_hash(k, words[k]);
+    return hash;
+}
+
 static uint64_t hash_of(fsvm_row row)
 {
     uint64_t hash = 0;
@@ -30,7 +39,8 @@ static void hash_task(void *context, fsvm_index task, int worker)
     const hashing *job = context;
     const fsvm_index end = fsvm_min((task + 1) * ROWS_PER_TASK, job->rows->count);
     for (fsvm_index i = task * ROWS_PER_TASK; i < end; i++)
-        job->hashes[i] = hash_of(read_row(job, i, worker));
+        job->hashes[i] = job->rows->layout == FSVM_INTEGER ? hash_of_words(job->rows, i)
+                                                           : hash_of(read_row(job, i, worker));
 }
 
 static int same_row(const void *job, fsvm_index a, fsvm_index b)

@@ -15,10 +15,10 @@ typedef struct {
     double values[LARGEST_CODE + 1], counts[LARGEST_CODE + 1];
     int count;
     double least_gap;
-} levels;
+} sample;
 
 /* Returns 0 if the levels no longer fit on a grid. */
-static int add_level(levels *seen, double value, double count)
+static int add_level(sample *seen, double value, double count)
 {
     int at = 0;
     for (int end = seen->count; at < end;) {
@@ -61,7 +61,7 @@ static const double *read_segment(const fsvm_matrix *matrix, fsvm_index i, fsvm_
     return scratch;
 }
 
-static int add_levels_of_row(levels *seen, const fsvm_matrix *matrix, fsvm_index i)
+static int add_levels_of_row(sample *seen, const fsvm_matrix *matrix, fsvm_index i)
 {
     const fsvm_index length = stored_length(matrix, i);
     fsvm_index zeros = matrix->n_columns - length;
@@ -80,7 +80,7 @@ static int add_levels_of_row(levels *seen, const fsvm_matrix *matrix, fsvm_index
 
 static fsvm_grid with_top(fsvm_grid grid, int top)
 {
-    grid.top = top;
+    grid.levels.top = top;
     grid.n_words = FSVM_HEADER_WORDS + fsvm_chunks(grid.n_features, top == 1 ? 32 : 4);
     return grid;
 }
@@ -97,7 +97,7 @@ static int is_near_integer(double value)
 }
 
 /* Where the levels allow it the origin is 0, which other rows are the most likely to reach. */
-static double find_origin(const levels *seen)
+static double find_origin(const sample *seen)
 {
     const double lowest = seen->values[0], highest = seen->values[seen->count - 1];
     const int reaches_zero = seen->count > 2 && lowest > 0 &&
@@ -111,7 +111,7 @@ int fsvm_grid_find(const fsvm_matrix *matrix, fsvm_grid_guess *guess)
     const fsvm_index n_features = matrix->n_columns;
     const fsvm_index n_rows = fsvm_min(
         matrix->n_rows, fsvm_max(SAMPLE_VALUES / fsvm_max(n_features, 1), LEAST_SAMPLE_ROWS));
-    levels seen;
+    sample seen;
     seen.count = 0;
     seen.least_gap = INFINITY;
     for (fsvm_index s = 0; s < n_rows; s++)
@@ -123,38 +123,20 @@ int fsvm_grid_find(const fsvm_matrix *matrix, fsvm_grid_guess *guess)
     const double origin = find_origin(&seen), range = seen.values[seen.count - 1] - origin;
     /* The whole range gives the step more exactly than one gap does. */
     const double top = round(range / seen.least_gap);
-    const fsvm_grid grid = {.origin = origin, .step = range / top, .n_features = n_features};
+    const fsvm_grid grid = {.levels = {.origin = origin, .step = range / top},
+                            .n_features = n_features};
     const double zeros = seen.values[0] == origin ? seen.counts[0] : 0;
     *guess = (fsvm_grid_guess){top == 1 ? with_top(grid, 1) : fsvm_grid_widen(grid), range,
                                (double)n_features - zeros / (double)n_rows};
-    int fits = top <= guess->grid.top;
+    int fits = top <= guess->grid.levels.top;
     for (int level = 0; level < seen.count; level++)
-        fits &= is_near_integer((seen.values[level] - origin) / grid.step);
+        fits &= is_near_integer((seen.values[level] - origin) / grid.levels.step);
     return fits;
-}
-
-/* Returns whether all the values are on the grid. It has no branches, so that it is vectorised. */
-static int find_codes(const fsvm_grid *grid, const double *values, fsvm_index count,
-                      unsigned char *restrict codes)
-{
-    const double origin = grid->origin, step = grid->step, per_step = 1 / step, top = grid->top;
-    /* The subtraction of an origin carries that origin's rounding. A far one would admit too much.
-     */
-    const double slack = fsvm_lesser(fabs(origin), top * step), tolerance = grid->tolerance;
-    int misses = 0;
-    for (fsvm_index e = 0; e < count; e++) {
-        const double height = values[e] - origin;
-        const int code = (int)(fsvm_lesser(fsvm_greater(height * per_step, 0), top) + 0.5);
-        const double level = code * step;
-        misses |= !(fabs(height - level) <= tolerance * (level + slack));
-        codes[e] = (unsigned char)code;
-    }
-    return misses == 0;
 }
 
 static void set_code(const fsvm_grid *grid, unsigned char *bytes, fsvm_index feature, unsigned code)
 {
-    if (grid->top > 1) {
+    if (grid->levels.top > 1) {
         bytes[feature] = (unsigned char)code;
         return;
     }
@@ -166,7 +148,7 @@ static void set_code(const fsvm_grid *grid, unsigned char *bytes, fsvm_index fea
 static void set_codes(const fsvm_grid *grid, unsigned char *bytes, fsvm_index first,
                       fsvm_index count, const unsigned char *codes)
 {
-    if (grid->top > 1) {
+    if (grid->levels.top > 1) {
         memcpy(bytes + first, codes, (size_t)count);
         return;
     }
@@ -191,10 +173,11 @@ static void add_to_header(uint32_t *header, const unsigned char *codes, fsvm_ind
 }
 
 /* Gives every feature the code of 0, and counts in the header those that the row does not store. */
-static int encode_implicit_zeros(const fsvm_grid *grid, fsvm_index n_zeros, uint32_t *words)
+static int encode_implicit_zeros(const fsvm_grid *grid, const fsvm_map_ops *map, fsvm_index n_zeros,
+                                 uint32_t *words)
 {
     unsigned char code;
-    const int is_on_grid = find_codes(grid, &(double){0}, 1, &code);
+    const int is_on_grid = map->find_codes(grid->levels, &(double){0}, 1, &code);
     for (fsvm_index k = 0; code != 0 && k < grid->n_features; k++)
         set_code(grid, (unsigned char *)(words + FSVM_HEADER_WORDS), k, code);
     words[FSVM_SUM_WORD] = (uint32_t)(n_zeros * code);
@@ -202,20 +185,21 @@ static int encode_implicit_zeros(const fsvm_grid *grid, fsvm_index n_zeros, uint
     return is_on_grid;
 }
 
-int fsvm_grid_encode(const fsvm_grid *grid, const fsvm_matrix *matrix, fsvm_index i,
-                     uint32_t *words)
+int fsvm_grid_encode(const fsvm_grid *grid, const fsvm_simd *simd, const fsvm_matrix *matrix,
+                     fsvm_index i, uint32_t *words)
 {
+    const fsvm_map_ops *map = simd->table[FSVM_DOUBLE]->map;
     const fsvm_index length = stored_length(matrix, i);
     const int32_t *features = matrix->indptr ? fsvm_matrix_row(matrix, i).features : NULL;
     unsigned char *bytes = (unsigned char *)(words + FSVM_HEADER_WORDS), codes[SEGMENT + 8];
     double scratch[SEGMENT];
     memset(words, 0, (size_t)grid->n_words * sizeof *words);
-    int is_on_grid =
-        length == grid->n_features || encode_implicit_zeros(grid, grid->n_features - length, words);
+    int is_on_grid = length == grid->n_features ||
+                     encode_implicit_zeros(grid, map, grid->n_features - length, words);
     for (fsvm_index first = 0; first < length; first += SEGMENT) {
         const fsvm_index count = fsvm_min(SEGMENT, length - first);
-        is_on_grid &=
-            find_codes(grid, read_segment(matrix, i, first, count, scratch), count, codes);
+        is_on_grid &= map->find_codes(grid->levels, read_segment(matrix, i, first, count, scratch),
+                                      count, codes);
         memset(codes + count, 0, 8);
         add_to_header(words, codes, count);
         if (!features)
@@ -238,15 +222,15 @@ fsvm_row fsvm_grid_decode(const fsvm_grid *grid, const uint32_t *words, double *
     const unsigned char *bytes = (const unsigned char *)(words + FSVM_HEADER_WORDS);
     int32_t *features = (int32_t *)(scratch + grid->n_features + 1);
     fsvm_index length = 0;
-    for (fsvm_index k = 0; grid->top > 1 && k < grid->n_features; k++) {
+    for (fsvm_index k = 0; grid->levels.top > 1 && k < grid->n_features; k++) {
         features[length] = (int32_t)k;
-        scratch[length] = grid->step * bytes[k];
+        scratch[length] = grid->levels.step * bytes[k];
         length += bytes[k] != 0;
     }
-    for (fsvm_index first = 0; grid->top == 1 && first < grid->n_features; first += 8) {
+    for (fsvm_index first = 0; grid->levels.top == 1 && first < grid->n_features; first += 8) {
         for (unsigned byte = bytes[first / 8]; byte != 0; byte &= byte - 1) {
             features[length] = (int32_t)first + lowest_bit(byte);
-            scratch[length++] = grid->step;
+            scratch[length++] = grid->levels.step;
         }
     }
     return (fsvm_row){scratch, features, length};

@@ -8,11 +8,7 @@
 #include "simd/integer.h"
 
 typedef struct {
-    double origin, step;
-    int top; /* the largest code: 1 for bits */
-    /* A value is on the grid if it is within this multiple of its height above the origin. A few
-     * roundings let k / 255 pass, however it was computed. */
-    double tolerance;
+    fsvm_levels levels;             /* whose top is 1 for bits */
     fsvm_index n_features, n_words; /* of an encoded row */
 } fsvm_grid;
 
@@ -32,8 +28,8 @@ fsvm_grid fsvm_grid_widen(fsvm_grid grid);
 
 /* Writes the n_words of row i. Returns whether the row is on the grid. If it is not, the words are
  * those of some other row that is. */
-int fsvm_grid_encode(const fsvm_grid *grid, const fsvm_matrix *matrix, fsvm_index i,
-                     uint32_t *words);
+int fsvm_grid_encode(const fsvm_grid *grid, const fsvm_simd *simd, const fsvm_matrix *matrix,
+                     fsvm_index i, uint32_t *words);
 
 /* Returns an encoded row, less the origin, as a sparse row that lies in scratch. */
 fsvm_row fsvm_grid_decode(const fsvm_grid *grid, const uint32_t *words, double *scratch);
@@ -48,7 +44,7 @@ static inline int fsvm_grid_supports(const fsvm_grid *grid, fsvm_measure measure
 {
     if (measure == FSVM_SQUARED_DISTANCE || measure == FSVM_MANHATTAN_DISTANCE)
         return 1;
-    return grid->origin == 0 && (measure != FSVM_CHI2_DISTANCE || grid->top == 1);
+    return grid->levels.origin == 0 && (measure != FSVM_CHI2_DISTANCE || grid->levels.top == 1);
 }
 
 /* Returns the formula for tiles of scale * measure + constant, where the measure is that of the
@@ -59,12 +55,12 @@ static inline fsvm_integer_formula fsvm_grid_formula(const fsvm_grid *grid, fsvm
 {
     const int is_linear = measure == FSVM_MANHATTAN_DISTANCE || measure == FSVM_CHI2_DISTANCE;
     const fsvm_integer_sum of_bytes = is_linear ? FSVM_BYTE_MINIMA : FSVM_BYTE_PRODUCTS;
-    return (fsvm_integer_formula){.sum = grid->top == 1 ? FSVM_BIT_PRODUCTS : of_bytes,
-                                  .is_distance = fsvm_measure_is_distance(measure),
-                                  .scale =
-                                      scale * (is_linear ? grid->step : grid->step * grid->step),
-                                  .constant = constant,
-                                  .precision = precision};
+    return (fsvm_integer_formula){
+        .sum = grid->levels.top == 1 ? FSVM_BIT_PRODUCTS : of_bytes,
+        .is_distance = fsvm_measure_is_distance(measure),
+        .scale = scale * (is_linear ? grid->levels.step : grid->levels.step * grid->levels.step),
+        .constant = constant,
+        .precision = precision};
 }
 
 #endif

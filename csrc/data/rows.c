@@ -311,6 +311,7 @@ fsvm_status fsvm_rows_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, fsvm_r
 
 typedef struct {
     const fsvm_rows *rows;
+    const fsvm_simd *simd;
     uint32_t *words;
     double *squared_norm;
     char *is_on_grid;
@@ -327,8 +328,8 @@ static void encode_task(void *context, fsvm_index task, int worker)
         return;
     for (fsvm_index i = task * step; i < fsvm_min((task + 1) * step, count); i++) {
         uint32_t *words = job->words + i * grid->n_words;
-        const int is_on_grid = fsvm_grid_encode(grid, &job->rows->source, i, words);
-        job->squared_norm[i] = grid->step * grid->step * words[FSVM_SQUARES_WORD];
+        const int is_on_grid = fsvm_grid_encode(grid, job->simd, &job->rows->source, i, words);
+        job->squared_norm[i] = grid->levels.step * grid->levels.step * words[FSVM_SQUARES_WORD];
         n_off_grid += !is_on_grid;
         if (job->is_on_grid)
             job->is_on_grid[i] = (char)is_on_grid;
@@ -338,11 +339,12 @@ static void encode_task(void *context, fsvm_index task, int worker)
 }
 
 fsvm_status fsvm_rows_encode(fsvm_rows *rows, const fsvm_matrix *matrix, const fsvm_grid *grid,
-                             char *is_on_grid, fsvm_index *n_off_grid, fsvm_team team,
-                             fsvm_arena *arena)
+                             char *is_on_grid, fsvm_index *n_off_grid, const fsvm_simd *simd,
+                             fsvm_team team, fsvm_arena *arena)
 {
     const fsvm_index count = matrix->n_rows;
     encoding job = {.rows = rows,
+                    .simd = simd,
                     .words = fsvm_arena_take(arena, count * grid->n_words, sizeof(uint32_t)),
                     .squared_norm = fsvm_arena_take(arena, count, sizeof(double)),
                     .is_on_grid = is_on_grid};

@@ -171,8 +171,8 @@ fsvm_status fsvm_rows_prepare(fsvm_rows *rows, const fsvm_matrix *matrix, fsvm_r
 /* Makes integer rows, and counts those that are off the grid. is_on_grid gets a flag for each row.
  * If it is NULL, the first row that is off the grid may end the work. */
 fsvm_status fsvm_rows_encode(fsvm_rows *rows, const fsvm_matrix *matrix, const fsvm_grid *grid,
-                             char *is_on_grid, fsvm_index *n_off_grid, fsvm_team team,
-                             fsvm_arena *arena);
+                             char *is_on_grid, fsvm_index *n_off_grid, const fsvm_simd *simd,
+                             fsvm_team team, fsvm_arena *arena);
 
 /* A single-precision copy, which shares all but the values. Integer rows share those too. */
 fsvm_status fsvm_rows_narrow(fsvm_rows *single, const fsvm_rows *rows, fsvm_team team,

@@ -14,7 +14,7 @@ static fsvm_status prepare_both(fsvm_points *points, fsvm_rows *others, const fs
     if (fsvm_points_are_integer(points)) {
         fsvm_index n_off_grid;
         FSVM_TRY(fsvm_rows_encode(others, y, &points->rows[FSVM_DOUBLE].grid, NULL, &n_off_grid,
-                                  team, arena));
+                                  simd, team, arena));
         if (n_off_grid == 0)
             return FSVM_OK;
         FSVM_TRY(fsvm_points_prepare(points, x, kernel, (fsvm_points_recipe){.needs_reals = 1},

@@ -118,7 +118,7 @@ static double integer_cost(const fsvm_points *points, const fsvm_grid *grid)
 
 static int grid_suits(const fsvm_kernel *kernel, const fsvm_grid_guess *guess)
 {
-    int suits = !fsvm_expression_has_spans(kernel) && in_single_range(guess->grid.step) &&
+    int suits = !fsvm_expression_has_spans(kernel) && in_single_range(guess->grid.levels.step) &&
                 scaled_norm(kernel, guess->range * guess->range) <= MOST_SINGLE;
     for (const fsvm_step *step = kernel->steps; step < kernel->steps + kernel->n_steps; step++)
         suits &= !step->term || fsvm_grid_supports(&guess->grid, step->term->measure);
@@ -151,16 +151,17 @@ static fsvm_status try_grid(const fsvm_points *points, const fsvm_matrix *matrix
         return FSVM_OK;
     /* A kernel that is narrower than the range would magnify the difference. */
     if (scaled_norm(points->kernel, guess.range * guess.range) <= 1)
-        guess.grid.tolerance = GRID_TOLERANCE;
+        guess.grid.levels.tolerance = GRID_TOLERANCE;
     while (grid_suits(points->kernel, &guess) && grid_pays(points, &guess)) {
         fsvm_rows encoded;
         fsvm_index n_off_grid;
-        FSVM_TRY(fsvm_rows_encode(&encoded, matrix, &guess.grid, NULL, &n_off_grid, team, arena));
+        FSVM_TRY(fsvm_rows_encode(&encoded, matrix, &guess.grid, NULL, &n_off_grid, points->simd,
+                                  team, arena));
         if (n_off_grid == 0)
             *rows = encoded;
         /* A sample of counts can show nothing but 0 and 1. */
         const fsvm_grid wider = fsvm_grid_widen(guess.grid);
-        if (n_off_grid == 0 || wider.top == guess.grid.top)
+        if (n_off_grid == 0 || wider.levels.top == guess.grid.levels.top)
             break;
         guess.grid = wider;
     }

@@ -74,7 +74,7 @@ static fsvm_status predict_on_grid(const batch *job, fsvm_list *others, fsvm_are
     FSVM_TRY(arena->status);
     fsvm_rows rows;
     FSVM_TRY(fsvm_rows_encode(&rows, &job->x, &points->rows[FSVM_DOUBLE].grid, is_on_grid,
-                              &n_off_grid, job->team, arena));
+                              &n_off_grid, points->simd, job->team, arena));
     *others = list_flagged(is_on_grid, count, 0, index);
     return predict_listed(job, points, &rows,
                           list_flagged(is_on_grid, count, 1, index + n_off_grid), arena);

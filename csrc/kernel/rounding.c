@@ -25,7 +25,8 @@ static double error_rate(const fsvm_points *points, fsvm_index length)
     if (!fsvm_points_are_integer(points))
         return (double)(length + ARGUMENT_ROUNDINGS) * rate;
     const int is_squared = step->term->measure == FSVM_SQUARED_DISTANCE;
-    return ARGUMENT_ROUNDINGS * rate / (is_squared ? 1 : points->rows[FSVM_DOUBLE].grid.step);
+    return ARGUMENT_ROUNDINGS * rate /
+           (is_squared ? 1 : points->rows[FSVM_DOUBLE].grid.levels.step);
 }
 
 static double error_rate_of(const fsvm_points *points, fsvm_index point)

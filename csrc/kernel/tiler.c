@@ -167,6 +167,16 @@ static void fill_offsets(const fsvm_points *points, const fsvm_rows *rows, const
         const argument term = argument_of(points, step);
         const fsvm_span span = fsvm_step_span(step, rows->n_features);
         const double *norms = step->span.end == 0 ? rows->squared_norm : NULL;
+        void *line = fsvm_real_at(rows->precision, offsets, s * stride);
+        const double constant = with_constant ? term.constant : 0;
+        /* The usual case has a loop of its own, as sweeps of few columns spend much time here. */
+        if (norms && term.norm_factor != 0 && !rows->centre_product &&
+            step->term->measure != FSVM_COSINE) {
+            for (int i = 0; i < count; i++)
+                fsvm_real_set(rows->precision, line, i,
+                              constant + term.norm_factor * norms[chosen[i]]);
+            continue;
+        }
         for (int i = 0; i < count; i++) {
             double offset = 0;
             if (term.norm_factor != 0)
@@ -176,8 +186,7 @@ static void fill_offsets(const fsvm_points *points, const fsvm_rows *rows, const
                 offset += term.centre_factor * rows->centre_product[chosen[i]];
             if (step->term->measure == FSVM_COSINE)
                 offset = inverse_norm(rows->precision, offset);
-            fsvm_real_set(rows->precision, offsets, s * stride + i,
-                          (with_constant ? term.constant : 0) + offset);
+            fsvm_real_set(rows->precision, line, i, constant + offset);
         }
     }
 }

@@ -1,57 +1,7 @@
 /* The functions that turn a tile of products or distances into kernel values. */
-#include "simd/vector.h"
+#include "simd/exp2.h"
 
-/* (2^f - 1) / f on |f| <= 1/2, highest power first: the minimax fit for the relative error of 2^f,
- * which is 9e-8 in single and 2e-16 in double precision. 2^0 is exactly 1. */
-#if FSVM_BITS == 32
-static const real EXP2_SERIES[] = {0.00132647084f, 0.00967151393f, 0.0555073381f, 0.240222421f,
-                                   0.693146978f};
-#else
-static const real EXP2_SERIES[] = {
-    7.038183143196469e-09,  1.0208323763886474e-07, 1.3215653580480707e-06, 1.5252659423228015e-05,
-    0.00015403529994254832, 0.0013333558225809045,  0.009618129107983157,   0.05550410866448176,
-    0.240226506959091,      0.6931471805599492};
-#endif
-
-enum {
-    EXP2_TERMS = sizeof EXP2_SERIES / sizeof *EXP2_SERIES,
-    INTERLEAVE = 4, /* Horner's rule is one long chain, so several run side by side */
-};
-
-/* Adding this rounds to an integer, and leaves that integer in the last bits. */
-static const real ROUNDER = (real)1.5 * (real)((real_bits)1 << MANTISSA_BITS);
 static const real LOG2_E = (real)1.4426950408889634;
-
-/* Splits each x as n + f, with n an integer. exponent is n, shifted into the exponent bits of a
- * real, and fraction is 2^f - 1 + constant. */
-INLINE void split_exp2(const vec *x, int count, real constant, bits *exponent, vec *fraction)
-{
-    vec f[INTERLEAVE];
-    UNROLLED_FOR (int v = 0; v < count; v++) {
-        const vec rounded = x[v] + ROUNDER;
-        f[v] = x[v] - (rounded - ROUNDER);
-        exponent[v] = (bits)rounded << MANTISSA_BITS;
-        fraction[v] = splat(EXP2_SERIES[0]);
-    }
-    UNROLLED_FOR (int term = 1; term < EXP2_TERMS; term++)
-        UNROLLED_FOR (int v = 0; v < count; v++)
-            fraction[v] = fraction[v] * f[v] + EXP2_SERIES[term];
-    UNROLLED_FOR (int v = 0; v < count; v++)
-        fraction[v] = fraction[v] * f[v] + constant;
-}
-
-INLINE void exp2_vectors(real *values, int count)
-{
-    vec x[INTERLEAVE], fraction[INTERLEAVE];
-    bits exponent[INTERLEAVE];
-    UNROLLED_FOR (int v = 0; v < count; v++)
-        x[v] = load(values + v * LANES);
-    split_exp2(x, count, 1, exponent, fraction);
-    UNROLLED_FOR (int v = 0; v < count; v++) {
-        const mask in_range = load(values + v * LANES) > (real)EXP2_CUTOFF;
-        store(values + v * LANES, (vec)(((bits)fraction[v] + exponent[v]) & (bits)in_range));
-    }
-}
 
 static void map_exp2(void *array, fsvm_index count)
 {
@@ -279,4 +229,5 @@ const fsvm_map_ops VARIANT(map) = {
     .add_linear = map_add_linear,
     .matern = map_matern,
     .normalise = map_normalise,
+    .find_codes = VARIANT(find_codes),
 };

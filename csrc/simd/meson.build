@@ -1,5 +1,6 @@
 # Each instruction set compiles the same sources with its own flags, in both precisions.
 vector_sources = files(
+  'codes.c',
   'derivative.c',
   'map.c',
   'postings.c',
@@ -9,7 +10,7 @@ vector_sources = files(
   'table.c',
   'tile.c',
 )
-reference_sources = files('postings.c', 'reference.c')
+reference_sources = files('codes.c', 'postings.c', 'reference.c')
 
 has_vectors = cc.compiles(
   'typedef float v __attribute__((vector_size(16))); v f(v a) { return a * 2; }',
@@ -17,7 +18,10 @@ has_vectors = cc.compiles(
 )
 has_wide_vectors = has_vectors and host_machine.cpu_family() == 'x86_64'
 # Strict C99 mode forbids fused multiply-adds unless asked.
-vector_args = cc.get_supported_arguments(gnu_prefix + '-ffp-contract=fast')
+vector_args = cc.get_supported_arguments(
+  gnu_prefix + '-ffp-contract=fast',
+  gnu_prefix + '-fno-trapping-math',
+)
 if has_wide_vectors and cc.get_id() == 'gcc' and host_machine.system() == 'windows'
   # There GCC spills wide vectors as if the stack were aligned for them, and it is not.
   unaligned = cc.get_supported_arguments('-Wa,-muse-unaligned-vector-move')

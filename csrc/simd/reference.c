@@ -293,9 +293,10 @@ static void integrate(const fsvm_factors *in, fsvm_quadrature rule, void *scratc
 
 const fsvm_tile_ops VARIANT(tile) = {dot_tile,    dot_tile,   distance_tile, VARIANT(add_postings),
                                      PANEL_WIDTH, PANEL_WIDTH};
-const fsvm_map_ops VARIANT(map) = {map_exp2,     map_tanh,       map_cos,    map_power,
-                                   map_multiply, map_scale,      map_shift,  map_zero_below,
-                                   map_affine,   map_add_linear, map_matern, map_normalise};
+const fsvm_map_ops VARIANT(map) = {map_exp2,           map_tanh,       map_cos,    map_power,
+                                   map_multiply,       map_scale,      map_shift,  map_zero_below,
+                                   map_affine,         map_add_linear, map_matern, map_normalise,
+                                   VARIANT(find_codes)};
 const fsvm_sum_ops VARIANT(sum) = {sum_rows, fold, sum_columns, sum_sparse_columns,
                                    axpy,     dot,  axpy_floats, dot_floats};
 const fsvm_derivative_ops VARIANT(derivative) = {dense_derivative, sparse_derivative};

@@ -149,7 +149,16 @@ typedef struct {
     int dense_width, sparse_width; /* the fastest panel width for each of the two products */
 } fsvm_tile_ops;
 
-/* All in place, on count values: a multiple of the lanes. */
+/* The values origin + step * code, for the codes from 0 to top. */
+typedef struct {
+    double origin, step;
+    int top;
+    /* A value has a code if it is within this multiple of its height above the origin. A few
+     * roundings let k / 255 pass, however it was computed. */
+    double tolerance;
+} fsvm_levels;
+
+/* All but the last are in place, on count values: a multiple of the lanes. */
 typedef struct {
     /* 2^x for x up to about 0. Results near underflow are flushed to 0, as denormals are slow. */
     void (*exp2)(void *values, fsvm_index count);
@@ -173,6 +182,9 @@ typedef struct {
      * cosine, and with |x|^2 for Tanimoto's. */
     void (*normalise)(fsvm_measure measure, void *out, const void *tile, int n_rows, int width,
                       const void *of_row, const void *of_column);
+    /* Writes the nearest code of any count of values, and returns whether they all have one. */
+    int (*find_codes)(fsvm_levels levels, const void *values, fsvm_index count,
+                      unsigned char *codes);
 } fsvm_map_ops;
 
 typedef struct {

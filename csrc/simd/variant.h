@@ -46,6 +46,8 @@ static inline real multiply_add(real a, real b, real c)
 #endif
 }
 
+int VARIANT(find_codes)(fsvm_levels levels, const void *values, fsvm_index count,
+                        unsigned char *codes);
 void VARIANT(add_postings)(const fsvm_postings *index, fsvm_row row, void *sums);
 
 extern const fsvm_tile_ops VARIANT(tile);

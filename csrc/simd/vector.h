@@ -117,24 +117,30 @@ INLINE vec square_root(vec v)
 #endif
 }
 
+/* Returns v with each lane l in the place of lane l ^ distance. */
+INLINE vec exchange(vec v, int distance)
+{
+    vec exchanged = v;
+    UNROLLED_FOR (int l = 0; l < LANES; l++)
+        exchanged[l] = v[l ^ distance];
+    return exchanged;
+}
+
+/* These two halve the lanes in registers. The loops count up, or they would not be unrolled. */
 INLINE real largest_lane(vec v)
 {
-    real lanes[LANES];
-    store(lanes, v);
-    for (int half = LANES / 2; half > 0; half /= 2)
-        for (int l = 0; l < half; l++)
-            lanes[l] = lanes[l] > lanes[l + half] ? lanes[l] : lanes[l + half];
-    return lanes[0];
+    UNROLLED_FOR (int round = 1; round <= 4; round++)
+        if (LANES >> round > 0)
+            v = larger(v, exchange(v, LANES >> round));
+    return v[0];
 }
 
 INLINE real lane_sum(vec v)
 {
-    real lanes[LANES];
-    store(lanes, v);
-    for (int half = LANES / 2; half > 0; half /= 2)
-        for (int l = 0; l < half; l++)
-            lanes[l] += lanes[l + half];
-    return lanes[0];
+    UNROLLED_FOR (int round = 1; round <= 4; round++)
+        if (LANES >> round > 0)
+            v += exchange(v, LANES >> round);
+    return v[0];
 }
 
 #endif

@@ -5,11 +5,14 @@
 #include "check.h"
 #include "data/panel.h"
 
+static const fsvm_simd *simd; /* that encodes */
+
 static fsvm_rows encoded(const fsvm_matrix *x, const fsvm_grid *grid, fsvm_arena *arena)
 {
     fsvm_rows rows;
     fsvm_index n_off_grid = -1;
-    CHECK(fsvm_rows_encode(&rows, x, grid, NULL, &n_off_grid, check_team(2), arena) == FSVM_OK);
+    CHECK(fsvm_rows_encode(&rows, x, grid, NULL, &n_off_grid, simd, check_team(2), arena) ==
+          FSVM_OK);
     CHECK(n_off_grid == 0);
     return rows;
 }
@@ -76,8 +79,8 @@ static void test_tiles(fsvm_index n_features, int top, int most_vectors)
 static void codes_shrink_where_sums_would_overflow(void)
 {
     check_case("range");
-    CHECK(fsvm_grid_widen((fsvm_grid){.n_features = 33025}).top == 255);
-    CHECK(fsvm_grid_widen((fsvm_grid){.n_features = 33026}).top == 254);
+    CHECK(fsvm_grid_widen((fsvm_grid){.n_features = 33025}).levels.top == 255);
+    CHECK(fsvm_grid_widen((fsvm_grid){.n_features = 33026}).levels.top == 254);
     fsvm_grid_guess guess;
     const fsvm_matrix x = check_grid_matrix(2, 33026, 1, 255, 1, 0);
     CHECK(!fsvm_grid_find(&x, &guess));
@@ -90,10 +93,10 @@ static void rows_are_decoded_as_they_came(int top, double step, double origin)
     fsvm_grid_guess guess, of_csr;
     if (!CHECK(fsvm_grid_find(&x, &guess) && fsvm_grid_find(&csr, &of_csr)))
         return;
-    CHECK(guess.grid.origin == origin && guess.grid.top == (top == 1 ? 1 : 255));
-    CHECK(of_csr.grid.step == guess.grid.step && of_csr.length == guess.length);
-    CHECK_NEAR(guess.grid.step, step, 4 * DBL_EPSILON * step);
-    guess.grid.tolerance = 4 * DBL_EPSILON;
+    CHECK(guess.grid.levels.origin == origin && guess.grid.levels.top == (top == 1 ? 1 : 255));
+    CHECK(of_csr.grid.levels.step == guess.grid.levels.step && of_csr.length == guess.length);
+    CHECK_NEAR(guess.grid.levels.step, step, 4 * DBL_EPSILON * step);
+    guess.grid.levels.tolerance = 4 * DBL_EPSILON;
     fsvm_arena arena = {0};
     const fsvm_rows rows = encoded(&x, &guess.grid, &arena);
     const fsvm_rows sparse = encoded(&csr, &guess.grid, &arena);
@@ -116,25 +119,28 @@ static void a_value_off_the_grid_is_noticed(int top)
     fsvm_grid_guess guess;
     CHECK(fsvm_grid_find(&x, &guess));
     fsvm_grid grid = top == 1 ? guess.grid : fsvm_grid_widen(guess.grid);
-    grid.tolerance = 4 * DBL_EPSILON;
+    grid.levels.tolerance = 4 * DBL_EPSILON;
     uint32_t *words = check_take(grid.n_words, sizeof *words);
     for (int s = 0; s < COUNT(strays); s++) {
         check_case("up to %d, with %g", top, strays[s]);
         ((double *)x.values)[70 + 69] = strays[s];
         const fsvm_matrix csr = check_csr(&x);
-        CHECK(fsvm_grid_encode(&grid, &x, 0, words) && !fsvm_grid_encode(&grid, &x, 1, words));
-        CHECK(fsvm_grid_encode(&grid, &csr, 2, words) && !fsvm_grid_encode(&grid, &csr, 1, words));
+        CHECK(fsvm_grid_encode(&grid, simd, &x, 0, words) &&
+              !fsvm_grid_encode(&grid, simd, &x, 1, words));
+        CHECK(fsvm_grid_encode(&grid, simd, &csr, 2, words) &&
+              !fsvm_grid_encode(&grid, simd, &csr, 1, words));
     }
     check_case("a zero that is not stored");
     x = check_grid_matrix(1, 70, 0.5, 1, 1, 0);
     x = check_csr(&x);
-    grid.origin = 1;
-    CHECK(!fsvm_grid_encode(&grid, &x, 0, words));
+    grid.levels.origin = 1;
+    CHECK(!fsvm_grid_encode(&grid, simd, &x, 0, words));
 }
 
 int main(void)
 {
     const int feature_counts[] = {1, 4, 31, 33, 130};
+    simd = fsvm_simd_find(NULL);
     for (int d = 0; d < COUNT(feature_counts); d++) {
         test_tiles(feature_counts[d], 1, 7);
         test_tiles(feature_counts[d], 255, 7);
@@ -142,13 +148,15 @@ int main(void)
     test_tiles(33025, 255, 1);
     test_tiles(70000, 1, 1); /* more bits than a 16-bit counter holds */
     codes_shrink_where_sums_would_overflow();
-    rows_are_decoded_as_they_came(1, 1, 0);
-    rows_are_decoded_as_they_came(1, 2, -1);
-    rows_are_decoded_as_they_came(1, 1, -1);
-    rows_are_decoded_as_they_came(255, 1 / 255.0, 0);
-    rows_are_decoded_as_they_came(6, 0.5, -1.5);
-    a_value_off_the_grid_is_noticed(1);
-    a_value_off_the_grid_is_noticed(255);
+    for (int s = 0; (simd = check_simd(s)); s++) {
+        rows_are_decoded_as_they_came(1, 1, 0);
+        rows_are_decoded_as_they_came(1, 2, -1);
+        rows_are_decoded_as_they_came(1, 1, -1);
+        rows_are_decoded_as_they_came(255, 1 / 255.0, 0);
+        rows_are_decoded_as_they_came(6, 0.5, -1.5);
+        a_value_off_the_grid_is_noticed(1);
+        a_value_off_the_grid_is_noticed(255);
+    }
     const fsvm_matrix reals = check_matrix(50, 20, 1, 0);
     CHECK(!fsvm_grid_find(&reals, &(fsvm_grid_guess){.range = 0}));
     return check_summary();
