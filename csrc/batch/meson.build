@@ -1,5 +1,6 @@
 core_sources += files(
   'calibration.c',
+  'factored_start.c',
   'pair_gram.c',
   'primal.c',
   'problems.c',

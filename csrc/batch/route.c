@@ -1,6 +1,7 @@
 #include "batch/route.h"
 
 #include "base/rank.h"
+#include "batch/factored_start.h"
 #include "batch/primal.h"
 #include "batch/start.h"
 #include "linear/design.h"
@@ -70,10 +71,9 @@ int fsvm_route_is_kernel(const fsvm_router *router, fsvm_index size)
             affordable_passes(router, size) < LEAST_PASSES);
 }
 
-static int has_linear_form(const fsvm_kernel *kernel, const fsvm_batch *batch)
+static int suits_linear_solvers(const fsvm_batch *batch)
 {
-    int suits = fsvm_expression_is_linear(kernel) &&
-                (batch->formulation == FSVM_C_SVC || batch->formulation == FSVM_EPSILON_SVR);
+    int suits = batch->formulation == FSVM_C_SVC || batch->formulation == FSVM_EPSILON_SVR;
     for (fsvm_index e = 0; suits && e < batch->n_variants * batch->size; e++)
         suits = isfinite(batch->bounds[e]);
     return suits;
@@ -85,7 +85,8 @@ fsvm_status fsvm_route_prepare(fsvm_router *router, const fsvm_matrix *matrix,
                                const fsvm_simd *simd, fsvm_team team, fsvm_arena *arena)
 {
     *router = (fsvm_router){.matrix = matrix, .kernel = kernel, .simd = simd};
-    router->has_linear_form = solver == FSVM_BLOCK_SMO && has_linear_form(kernel, batch);
+    router->suits_linear_solvers = solver == FSVM_BLOCK_SMO && suits_linear_solvers(batch);
+    router->has_linear_form = router->suits_linear_solvers && fsvm_expression_is_linear(kernel);
     router->avoids_kernel = fsvm_route_is_linear(router, smallest);
     if (!router->avoids_kernel)
         FSVM_TRY(fsvm_smo_prepare(&router->smo, matrix, kernel, largest, simd, team, arena));
@@ -145,6 +146,25 @@ static void restart(fsvm_binary *binary)
     fsvm_start_make_feasible(binary);
 }
 
+/* A fit with max_iter keeps to pair updates, because those are what it counts. */
+static fsvm_status solve_by_kernel(const fsvm_router *router, const fsvm_smo_settings *settings,
+                                   fsvm_team team, fsvm_binary *binary)
+{
+    fsvm_smo_settings first = *settings;
+    first.yields_to_low_rank = router->suits_linear_solvers && settings->max_iter < 0;
+    FSVM_TRY(fsvm_smo_solve(&router->smo, &binary->problem, &first, team, &binary->solution));
+    if (binary->solution.stop == FSVM_RUNNING) {
+        FSVM_TRY(fsvm_factored_start(&router->smo.points, settings, binary->solution.most_rank,
+                                     team, binary));
+        restart(binary);
+        FSVM_TRY(fsvm_smo_solve(&router->smo, &binary->problem, settings, team, &binary->solution));
+    }
+    if (!has_lost_equality(binary))
+        return FSVM_OK;
+    restart(binary);
+    return fsvm_smo_solve(&router->smo, &binary->problem, settings, team, &binary->solution);
+}
+
 fsvm_status fsvm_route_solve(const fsvm_router *router, const fsvm_smo_settings *settings,
                              fsvm_team team, fsvm_binary *binary, fsvm_arena *arena)
 {
@@ -162,12 +182,7 @@ fsvm_status fsvm_route_solve(const fsvm_router *router, const fsvm_smo_settings 
     }
     binary->solver = settings->solver;
     binary->weights = NULL;
-    fsvm_status status =
-        fsvm_smo_solve(&router->smo, &binary->problem, settings, team, &binary->solution);
-    if (status == FSVM_OK && has_lost_equality(binary)) {
-        restart(binary);
-        status = fsvm_smo_solve(&router->smo, &binary->problem, settings, team, &binary->solution);
-    }
+    const fsvm_status status = solve_by_kernel(router, settings, team, binary);
     return binary->problem.ridge && has_diverged(status, &binary->solution) ? FSVM_DIVERGED
                                                                             : status;
 }

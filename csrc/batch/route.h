@@ -3,7 +3,8 @@
  * With a linear kernel, C-SVC and epsilon-SVR are linear problems with a free intercept. Newton's
  * method is much the fastest on tall data, and it sees features whose squares a Gram matrix would
  * round away. On wide data, coordinate descent is tried for about as long as the kernel solver
- * would take, and the kernel solver goes on from there. */
+ * would take, and the kernel solver goes on from there. With any other kernel, they can give it a
+ * start if its matrix has a low rank: see factored_start.h. */
 #ifndef FSVM_BATCH_ROUTE_H
 #define FSVM_BATCH_ROUTE_H
 
@@ -14,6 +15,7 @@ typedef struct {
     const fsvm_matrix *matrix;
     const fsvm_kernel *kernel;
     const fsvm_simd *simd;
+    int suits_linear_solvers; /* whether they could solve the problems, given their features */
     int has_linear_form;
     int avoids_kernel; /* whether all problems go to the linear solvers */
     double variance;   /* of the rows in feature space, or 0 if they do not show it */

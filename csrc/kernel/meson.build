@@ -10,6 +10,7 @@ core_sources += files(
   'hyperplanes.c',
   'input_derivatives.c',
   'locality.c',
+  'low_rank.c',
   'one_vs_one.c',
   'packed_vectors.c',
   'pairwise.c',

@@ -172,6 +172,7 @@ typedef enum {
     FSVM_END_NEEDS_DOUBLE,
     FSVM_END_NEEDS_ACTIVE_SET,
     FSVM_END_STALLED,
+    FSVM_END_LOW_RANK,
 } fsvm_phase_end;
 
 typedef struct {
@@ -283,6 +284,41 @@ static const double ACTIVE_SET_ENTRY_BYTES = 12, LEAST_CAPACITY = 1536, MOST_CAP
 
 /* The phase on q variables costs about as much as q^3 / this many pair updates. */
 static const double CUBE_PER_UPDATE = 2000;
+
+/* ---- Kernel matrices of low rank ---- */
+
+enum {
+    /* The rank is first tested after this many pair updates for each variable, and again whenever
+     * the updates have doubled. */
+    RANK_TEST_UPDATES = 25,
+    RANK_SAMPLE_ROWS = 2, /* for each unit of the rank tested */
+    RANK_ALLOWANCE = 2,   /* all the rows may have this many times the rank of the sample */
+    LARGEST_RANK = 1024,
+    EXPECTED_UPDATES = 50000, /* that a slow fit is taken to need beyond those so far */
+};
+
+/* A fit on a factor of rank r costs about as much as r^2 / this many updates for each variable. */
+static const double SQUARED_RANK_PER_UPDATE = 800;
+
+/* If SMO has given up on a subproblem, the updates that are still expected count at once. */
+static inline int fsvm_policy_is_slow_fit(fsvm_index updates, fsvm_index n_variables, int gave_up)
+{
+    return updates + (gave_up ? EXPECTED_UPDATES : 0) >= RANK_TEST_UPDATES * n_variables;
+}
+
+/* Returns the largest rank at which a factor would cost no more than those updates. It has two
+ * copies, which take the memory of the cache or else as much as the active-set phase would. */
+static inline fsvm_index fsvm_policy_affordable_rank(fsvm_index updates, fsvm_index n_variables,
+                                                     double cache_bytes)
+{
+    const double n = (double)n_variables;
+    const double rank = sqrt(SQUARED_RANK_PER_UPDATE * (double)(updates + EXPECTED_UPDATES) / n);
+    const double bytes =
+        fsvm_greater(cache_bytes, ACTIVE_SET_ENTRY_BYTES * LEAST_CAPACITY * LEAST_CAPACITY);
+    const double most =
+        fsvm_lesser(fsvm_lesser(bytes / (2 * sizeof(double) * n), n / 2), LARGEST_RANK);
+    return (fsvm_index)fsvm_lesser(rank, most / RANK_ALLOWANCE);
+}
 
 /* ---- Gradient reconstruction ---- */
 

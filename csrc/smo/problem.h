@@ -95,8 +95,9 @@ typedef struct {
     fsvm_stop stop;
     fsvm_index iterations; /* pair updates */
     fsvm_index outer_iterations;
-    double tolerance; /* the violation that counted as converged */
-    double rounding;  /* an estimate of the rounding error of the violation */
+    double tolerance;     /* the violation that counted as converged */
+    double rounding;      /* an estimate of the rounding error of the violation */
+    fsvm_index most_rank; /* see yields_to_low_rank */
     fsvm_certificate certificate;
     fsvm_profile profile;
 } fsvm_solution;
@@ -114,6 +115,9 @@ typedef struct {
     double cache_bytes;
     int shrinking;
     int polishes; /* whether a very small problem goes on from tol to the exact optimum */
+    /* Whether a slow fit returns early if K seems to have so low a rank that factoring it would
+     * pay. Its solution is then still running, and has nothing but its variables and most_rank. */
+    int yields_to_low_rank;
     fsvm_final_gradient final_gradient;
     fsvm_solver solver; /* FSVM_BLOCK_SMO, or for C-SVC one of smo/textbook/ */
 } fsvm_smo_settings;

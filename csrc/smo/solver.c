@@ -1,5 +1,6 @@
 #include "smo/solver.h"
 
+#include "kernel/low_rank.h"
 #include "smo/gradient.h"
 #include "smo/iteration.h"
 #include "smo/stagnation.h"
@@ -10,6 +11,7 @@ typedef struct {
     fsvm_gradient gradient;
     fsvm_stagnation stagnation;
     int is_inexact, n_phases;
+    fsvm_index rank_tested, updates_at_rank_test;
 
     /* Of the current phase. */
     fsvm_status status;
@@ -70,6 +72,40 @@ static fsvm_phase_end advance_active_set_phase(workspace *w)
     return w->progress.idle >= ACTIVE_SET_PATIENCE ? FSVM_END_STALLED : FSVM_END_NOT_YET;
 }
 
+static int rank_test_is_due(const workspace *w)
+{
+    const fsvm_smo_state *state = w->state;
+    const fsvm_index updates = state->solution->iterations;
+    return state->settings->yields_to_low_rank && updates >= 2 * w->updates_at_rank_test &&
+           fsvm_policy_is_slow_fit(updates, state->x.size, w->iteration.needs_double);
+}
+
+/* Ends the phase if a sample of the rows has a rank that the updates so far would have paid for. */
+static fsvm_status test_rank(workspace *w)
+{
+    const fsvm_smo_state *state = w->state;
+    w->updates_at_rank_test = state->solution->iterations;
+    const fsvm_index rank = fsvm_policy_affordable_rank(w->updates_at_rank_test, state->x.size,
+                                                        state->settings->cache_bytes);
+    if (rank <= w->rank_tested)
+        return FSVM_OK;
+    w->rank_tested = rank;
+    fsvm_index rows[RANK_SAMPLE_ROWS * LARGEST_RANK / RANK_ALLOWANCE];
+    const fsvm_list sample = {rows, RANK_SAMPLE_ROWS * rank};
+    for (fsvm_index s = 0; s < sample.count; s++)
+        rows[s] = state->problem->rows[state->x.size * s / sample.count];
+    fsvm_arena arena = {0};
+    fsvm_matrix factor = {0};
+    const fsvm_status status = fsvm_low_rank_factor(
+        state->points, sample, rank, (fsvm_team){1, state->team.monitor}, &factor, &arena);
+    fsvm_arena_release(&arena);
+    if (factor.n_columns > 0) {
+        state->solution->most_rank = RANK_ALLOWANCE * rank;
+        w->end = FSVM_END_LOW_RANK;
+    }
+    return status;
+}
+
 /* One outer iteration. Returns whether the phase goes on, so that it can be an overlapped task. */
 static int iterate(void *context)
 {
@@ -86,7 +122,9 @@ static int iterate(void *context)
         w->end = advance_active_set_phase(w);
     else
         w->end = advance_smo_phase(w);
-    return w->end == FSVM_END_NOT_YET;
+    if (w->end != FSVM_END_CHECK_DUE && rank_test_is_due(w))
+        w->status = test_rank(w);
+    return w->status == FSVM_OK && w->end == FSVM_END_NOT_YET;
 }
 
 static int phase_goes_on(const workspace *w)
@@ -104,7 +142,8 @@ static fsvm_status iterate_and_overlap(workspace *w)
     while (iterate(w) &&
            !fsvm_policy_overlap_pays(it->unshrunk.count, state->x.size, rows_are_costly))
         continue;
-    FSVM_TRY(w->status);
+    if (w->status != FSVM_OK || w->end == FSVM_END_LOW_RANK)
+        return w->status;
     fsvm_kernel_rows_set_threads(&it->rows, 1);
     const fsvm_status status = fsvm_gradient_begin_reconstruction(
         &w->gradient, it->unshrunk.position, fsvm_kkt_range_midpoint(&it->range, 0),
@@ -180,7 +219,7 @@ static fsvm_status solve(workspace *w)
     FSVM_TRY(fsvm_iteration_init(&w->iteration, state, w->stagnation.capacity));
     FSVM_TRY(fsvm_gradient_init(&w->gradient, state, w->iteration.rows.grams));
     FSVM_TRY(run_phase_from_estimate(w));
-    while (!(w->is_inexact && w->n_phases > 0)) {
+    while (!(w->is_inexact && w->n_phases > 0) && w->end != FSVM_END_LOW_RANK) {
         fsvm_kkt_range range;
         const double tolerance =
             w->n_phases > 0 ? fsvm_iteration_tolerance(&w->iteration) : INFINITY;

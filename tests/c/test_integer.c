@@ -57,8 +57,8 @@ static void test_tiles(fsvm_index n_features, int top, int most_vectors)
         values[k] = top;
         values[n_features + k] = 0;
     }
-    const fsvm_grid bits = {0, 1,          1,
-                            0, n_features, FSVM_HEADER_WORDS + fsvm_chunks(n_features, 32)};
+    const fsvm_grid bits = {
+        {0, 1, 1, 0}, n_features, FSVM_HEADER_WORDS + fsvm_chunks(n_features, 32)};
     const fsvm_grid grid = top == 1 ? bits : fsvm_grid_widen(bits);
     fsvm_arena arena = {0};
     const fsvm_rows rows = encoded(&x, &grid, &arena);
