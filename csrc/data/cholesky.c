@@ -36,45 +36,63 @@ static double *row_of(const fsvm_cholesky *cholesky, fsvm_index i)
     return cholesky->matrix + fsvm_min(i, cholesky->size - 1) * cholesky->size;
 }
 
-/* Finishes the panel's entries of one row, given the products of the columns to their left. */
-static void finish_row(step *at, fsvm_index i, const double *products)
-{
-    double *row = row_of(at->cholesky, i) + at->first;
-    for (int j = 0; j < at->width && at->first + j <= i; j++) {
-        const double *above = row_of(at->cholesky, at->first + j) + at->first;
-        double value = row[j] - products[j];
-        for (int k = 0; k < j; k++)
-            value -= row[k] * above[k];
-        if (at->first + j < i) {
-            row[j] = value * at->inverse[j];
-        } else {
-            /* A negative pivot can only be rounding error, and its size is an estimate of that. */
-            row[j] = sqrt(fsvm_greater(at->least[j], fabs(value)));
-            at->inverse[j] = 1 / row[j];
-        }
-    }
-}
-
-static void finish_rows(step *at, fsvm_index first, int count)
+/* Fills a tile with the products of the columns to the left of the panel, for count rows. */
+static void multiply_left(const step *at, fsvm_index first, int count, double *tile)
 {
     const fsvm_cholesky *cholesky = at->cholesky;
     const int padded = (int)fsvm_round_up(count, FSVM_TILE_ROW_MULTIPLE);
     fsvm_row rows[BAND];
-    double tile[BAND * WIDEST_PANEL];
     for (int i = 0; i < padded; i++)
         rows[i] = (fsvm_row){row_of(cholesky, first + fsvm_min(i, count - 1)), NULL, at->first};
     const fsvm_operands operands = {
         rows, padded, {cholesky->panel, at->first, panel_width(cholesky)}, ZEROS, ZEROS};
     cholesky->table->tile->dense_dot(&operands, tile);
-    for (int i = 0; i < count; i++)
-        finish_row(at, first + i, tile + i * operands.panel.width);
 }
 
+static void factor_diagonal_block(step *at)
+{
+    double tile[BAND * WIDEST_PANEL];
+    multiply_left(at, at->first, at->width, tile);
+    for (int i = 0; i < at->width; i++) {
+        double *row = row_of(at->cholesky, at->first + i) + at->first;
+        for (int j = 0; j <= i; j++) {
+            const double *above = row_of(at->cholesky, at->first + j) + at->first;
+            double value = row[j] - tile[i * panel_width(at->cholesky) + j];
+            for (int k = 0; k < j; k++)
+                value -= row[k] * above[k];
+            /* A negative pivot can only be rounding error, and its size is an estimate of that. */
+            row[j] = j < i ? value * at->inverse[j] : sqrt(fsvm_greater(at->least[j], fabs(value)));
+        }
+        at->inverse[i] = 1 / row[i];
+    }
+}
+
+/* Finishes the panel's entries in a band of rows below its diagonal block. Each row has a lane, and
+ * the entries are kept with the other sign, so that substitution only adds. */
 static void band_task(void *context, fsvm_index task, int worker)
 {
-    step *at = context;
+    const step *at = context;
+    const fsvm_cholesky *cholesky = at->cholesky;
     const fsvm_index first = at->first + at->width + task * BAND;
-    finish_rows(at, first, (int)fsvm_min(BAND, at->cholesky->size - first));
+    const int count = (int)fsvm_min(BAND, cholesky->size - first);
+    const int lanes = (int)fsvm_round_up(count, cholesky->table->lanes);
+    double tile[BAND * WIDEST_PANEL], columns[WIDEST_PANEL * BAND];
+    multiply_left(at, first, count, tile);
+    for (int i = 0; i < lanes; i++) {
+        const double *row = row_of(cholesky, first + i) + at->first;
+        for (int j = 0; j < at->width; j++)
+            columns[j * lanes + i] = i < count ? row[j] - tile[i * at->width + j] : 0;
+    }
+    for (int j = 0; j < at->width; j++) {
+        const double *above = row_of(cholesky, at->first + j) + at->first;
+        cholesky->table->sum->columns(columns, j, lanes, above, columns + j * lanes);
+        cholesky->table->map->scale(columns + j * lanes, -at->inverse[j], lanes);
+    }
+    for (int i = 0; i < count; i++) {
+        double *row = row_of(cholesky, first + i) + at->first;
+        for (int j = 0; j < at->width; j++)
+            row[j] = -columns[j * lanes + i];
+    }
     (void)worker;
 }
 
@@ -93,7 +111,7 @@ fsvm_status fsvm_cholesky_factor(const fsvm_cholesky *cholesky, fsvm_team team)
                 row[first + j] += at.least[j];
             }
         }
-        finish_rows(&at, first, at.width);
+        factor_diagonal_block(&at);
         const fsvm_index below = cholesky->size - first - at.width;
         FSVM_TRY(fsvm_threads_run(fsvm_threads_for(team, 0.05 * (double)(below * first * width)),
                                   fsvm_chunks(below, BAND), band_task, &at));

@@ -25,7 +25,8 @@ double fsvm_linear_newton_cost(const fsvm_rows *rows, fsvm_index count, int squa
 }
 
 /* Coordinate descent runs on one thread, so its problems go side by side. Newton's method has
- * parallel passes, and goes side by side only with many problems and small factors. */
+ * parallel passes, and goes side by side only with small factors, and with many problems or short
+ * passes. */
 int fsvm_linear_concurrency(const fsvm_rows *rows, fsvm_solver solver, fsvm_index count,
                             fsvm_team team)
 {
@@ -35,8 +36,9 @@ int fsvm_linear_concurrency(const fsvm_rows *rows, fsvm_solver solver, fsvm_inde
     const int fits =
         3 * sizeof(double) * n_features * n_features * team.threads <= PARALLEL_FACTOR_BYTES;
     const int threads = fsvm_threads_for(team, 30 * (double)(count * rows->stored)).threads;
-    return solver != FSVM_INTERIOR_POINT && (serial || (fits && count >= 2 * threads)) ? threads
-                                                                                       : 1;
+    const fsvm_design design = shape_of(rows, rows->count);
+    const fsvm_index least = (fsvm_design_cost(&design) < SHORT_PASS ? 1 : 2) * threads;
+    return solver != FSVM_INTERIOR_POINT && (serial || (fits && count >= least)) ? threads : 1;
 }
 
 fsvm_status fsvm_linear_solve_one(const fsvm_rows *rows, const fsvm_linear_problem *problem,

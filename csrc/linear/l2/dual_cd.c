@@ -12,6 +12,9 @@ typedef struct {
     fsvm_dual_sums sums;
     double multiplier; /* the free intercept, or 0 */
     double inverse_relaxation;
+    double
+        *gains; /* of each row's last update: twice what it added to the dual objective, roughly */
+    fsvm_index *repeated;
     fsvm_extrapolation extrapolation;
     fsvm_index epochs_since_extrapolation, updates_at_extrapolation;
 } workspace;
@@ -42,6 +45,7 @@ static int update_row(void *context, fsvm_index i)
     const double error = problem->target[i] - fsvm_dual_sums_value(&ws->sums, i) - ws->multiplier;
     const fsvm_derivatives derivatives = fsvm_loss_derivatives(problem, i, error, u);
     const double violation = fsvm_loss_violation(derivatives);
+    ws->gains[i] = 0;
     if (violation <= 0)
         return violation >= -ws->epoch.shrinking_threshold;
     ws->epoch.violation = fsvm_greater(ws->epoch.violation, violation);
@@ -54,7 +58,9 @@ static int update_row(void *context, fsvm_index i)
         fsvm_soft_threshold((curvature - diagonal) * u + error, problem->epsilon) /
         fsvm_greater(curvature, DBL_MIN);
     const double beta = cost * fsvm_clip(unclipped, fsvm_loss_range(problem, i));
-    fsvm_dual_sums_add(&ws->sums, i, beta - state->beta[i]);
+    const double change = beta - state->beta[i];
+    fsvm_dual_sums_add(&ws->sums, i, change);
+    ws->gains[i] = change * (change / cost) * curvature;
     state->beta[i] = beta;
     return 1;
 }
@@ -127,6 +133,38 @@ static fsvm_status run_epoch(workspace *ws)
     return FSVM_OK;
 }
 
+static double mean_gain(const workspace *ws, const fsvm_epoch *epoch)
+{
+    double total = 0;
+    for (fsvm_index at = 0; at < epoch->count; at++)
+        total += ws->gains[epoch->active[at]];
+    return total / (double)fsvm_max(epoch->count, 1);
+}
+
+/* Late in a fit most of the gain comes from a few rows, such as near copies of one text. Those get
+ * further updates for as long as they gain more than the others did (Glasmachers and Dogan, 2013).
+ */
+static fsvm_status repeat_best_rows(workspace *ws)
+{
+    const double ordinary_gain = mean_gain(ws, &ws->epoch);
+    fsvm_epoch few = ws->epoch;
+    few.active = ws->repeated;
+    few.count = 0;
+    for (fsvm_index at = 0; at < ws->epoch.count; at++) {
+        few.active[few.count] = ws->epoch.active[at];
+        few.count += ws->gains[ws->epoch.active[at]] > REPEATED_GAIN * ordinary_gain;
+    }
+    /* The updates add their gaps to the epoch, which must go on showing those of all its rows. */
+    fsvm_epoch all = ws->epoch;
+    const fsvm_index most_updates = all.updates + all.count / REPEATED_PART;
+    while (few.updates + few.count <= most_updates && mean_gain(ws, &few) > ordinary_gain)
+        FSVM_TRY(fsvm_epoch_run(&few, update_row, ws));
+    all.random = few.random;
+    all.updates = few.updates;
+    ws->epoch = all;
+    return FSVM_OK;
+}
+
 fsvm_status fsvm_l2_dual_cd(fsvm_l2_state *state, fsvm_index max_passes, fsvm_arena *arena)
 {
     const fsvm_index size = state->problem->size, n_features = state->design.n_features;
@@ -139,6 +177,8 @@ fsvm_status fsvm_l2_dual_cd(fsvm_l2_state *state, fsvm_index max_passes, fsvm_ar
                              .rho = rho_of(state),
                              .rows = fsvm_arena_take(arena, n_features, sizeof(double))},
                     .multiplier = fsvm_l2_has_free_bias(state) ? state->w[n_features] : 0};
+    ws.gains = fsvm_arena_take(arena, size, sizeof *ws.gains);
+    ws.repeated = fsvm_arena_take(arena, size, sizeof *ws.repeated);
     ws.extrapolation = fsvm_extrapolation_start(&ws.sums, arena);
     FSVM_TRY(arena->status);
     const fsvm_index first_iteration = solution->iterations;
@@ -146,10 +186,12 @@ fsvm_status fsvm_l2_dual_cd(fsvm_l2_state *state, fsvm_index max_passes, fsvm_ar
     for (fsvm_index next_check = FIRST_CHECK_PASSES;; next_check += next_check / 2) {
         const double first_gap = state->row_gap;
         fsvm_index passes;
+        int repeats = 0;
         do {
-            FSVM_TRY(run_epoch(&ws));
+            FSVM_TRY(repeats ? repeat_best_rows(&ws) : run_epoch(&ws));
             passes = fsvm_epoch_passes(&ws.epoch);
             solution->iterations = first_iteration + passes;
+            repeats = !repeats && passes >= PASSES_BEFORE_REPEATS;
         } while (!is_worth_checking(&ws, first_gap) && passes < next_check &&
                  passes != max_passes &&
                  fsvm_termination_limit(&state->termination) == FSVM_RUNNING);

@@ -23,6 +23,8 @@ enum { CHEAP_FACTOR_SIZE = 400 };
 static const double SMALL_COLUMN = 1e-4;
 /* Memory for the factors of problems that run side by side: more lets larger ones do so. */
 enum { PARALLEL_FACTOR_BYTES = 64 << 20 };
+/* Nanoseconds for a pass, below which its slices gain less than whole problems side by side do. */
+static const double SHORT_PASS = 250e3;
 /* Newton's method starts from 0 if its start is this many times worse: lower drops good starts. */
 static const double BAD_START = 2;
 /* The KKT violation and the steps at which polishing ends: digits, against a tiny fit's time. */
@@ -48,6 +50,9 @@ static const double RELAXATION_RATE = 0.1, MOST_RELAXATION = 1.5;
 /* Epochs between extrapolations, each of which costs a third of one, and passes before the first,
  * within which nearly orthogonal rows converge. */
 enum { EXTRAPOLATION_PERIOD = 2, PASSES_BEFORE_EXTRAPOLATION = 10 };
+/* After these first passes, rows that gain this many times the mean are repeated, for up to 1 /
+ * this of an epoch: more helps rows that are nearly equal, and delays the others. */
+enum { PASSES_BEFORE_REPEATS = 2, REPEATED_GAIN = 4, REPEATED_PART = 2 };
 /* Check once the active rows' gap has fallen by this: higher unshrinks sooner, at a pass each. */
 static const double CHECK_REDUCTION = 1e-3;
 /* Passes before a check is forced, at first: fewer notice a stall sooner, at a pass each. */
