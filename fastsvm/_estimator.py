@@ -144,6 +144,13 @@ def _defaults(kind: Any) -> list[tuple[str, Any]]:
     return [(name, default if rule.accepts(default) else MISSING) for name, rule, default in found]
 
 
+@lru_cache
+def _declared_defaults(kind: Any) -> dict[str, Any]:
+    """Return the defaults in a class's signature, which takes as long to read as a small pickle."""
+    declared = inspect.signature(kind).parameters.values()
+    return {each.name: each.default for each in declared if each.default is not each.empty}
+
+
 # From scikit-learn 1.10 on, its own estimators request `sample_weight` without being told to.
 _RequestsWeights: Any = getattr(metadata_routing, "AutoRequestMixin", type("NoRequests", (), {}))
 
@@ -214,9 +221,9 @@ class Estimator(_RequestsWeights, BaseEstimator):
 
     def _restore(self, state: dict[str, Any]) -> None:
         """Take on a stored state. A parameter that is newer than that state gets its default."""
-        declared = inspect.signature(public_class(public_name(self))).parameters.values()
-        defaults = {each.name: each.default for each in declared if each.default is not each.empty}
-        for key, item in (defaults | state["parameters"]).items():
+        for key, item in (
+            _declared_defaults(public_class(public_name(self))) | state["parameters"]
+        ).items():
             setattr(self, key, item)
         if state["fitted"] is not None:
             self._fitted = self._fitted_kind.from_tree(state["fitted"])

@@ -1,5 +1,7 @@
 """Turns what users pass into the arrays that the core reads. Input is never changed."""
 
+import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Real
 from typing import Annotated, Any
@@ -84,6 +86,40 @@ def _if_clean(X: Data, for_core: bool = False) -> Matrix | None:
     return None
 
 
+def _is_instance_of(library: str, name: str, data: Data) -> bool:
+    """Return whether `data` is exactly of a library's class, without importing that library."""
+    return type(data) is getattr(sys.modules.get(library), name, None)
+
+
+def _is_plain_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+
+
+def _as_array(X: Data) -> tuple[Data, list[str] | None]:
+    """Return a frame or a list of plain numbers as an array, with any names of its columns.
+
+    All else comes back as it is, with None. So do names that scikit-learn might refuse, and numbers
+    are no names. Its own checks take as long as a tiny fit, or up to a hundred small predictions.
+    """
+    if type(X) is list:
+        with suppress(ValueError):  # its rows differ in length
+            values = np.array(X)
+            return values if values.ndim == 2 and _is_plain_number(values.dtype) else X, None
+    if _is_instance_of("pandas", "DataFrame", X):
+        kinds = set(X.dtypes.to_numpy())
+        if not (kinds and all(map(_is_plain_number, kinds))):
+            return X, None
+        names, values = X.columns.tolist(), X.to_numpy(np.result_type(*kinds))
+    elif _is_instance_of("polars", "DataFrame", X):
+        names, values = X.columns, X.to_numpy()
+    else:
+        return X, None
+    types = set(map(type, names))
+    if _is_plain_number(values.dtype) and types in ({str}, {int}) and len(set(names)) == len(names):
+        return values, names if types == {str} else None
+    return X, None
+
+
 def _safe_to_convert(X: Data) -> Data:
     """Return sparse X as checked CSR: SciPy trusts indices, and its casts sort them in place."""
     if not (sp.issparse(X) and X.ndim == 2 and X.dtype.kind in "biuf"):
@@ -114,18 +150,19 @@ class Features(Value):
         require(all(isinstance(name, str) for name in names), "the features' names are not text")
 
 
-def _feature_names(X: Data) -> Any:
-    """Return the names that scikit-learn would record for the columns of X, or None."""
+def _with_feature_names(X: Data) -> tuple[Data, Any]:
+    """Return X or its values, and the names that scikit-learn would record for it, or None."""
+    X, names = _as_array(X)
     if type(X) is np.ndarray or sp.issparse(X):
-        return None
+        return X, names and np.array(names, dtype=object)
     blank = BaseEstimator()
     validate_data(blank, X, skip_check_array=True)
-    return blank.feature_names_in_.copy() if hasattr(blank, "feature_names_in_") else None
+    return X, blank.feature_names_in_.copy() if hasattr(blank, "feature_names_in_") else None
 
 
 def check_training_data(estimator: Any, X: Data) -> tuple[Matrix, Features]:
     """Return X as a checked matrix, and the number and names of its features."""
-    names = _feature_names(X)
+    X, names = _with_feature_names(X)
     X = check_matrix(X, "X", estimator)
     return X, Features(X.shape[1], names)
 
@@ -134,7 +171,7 @@ def check_solver_data(estimator: Any, X: Data) -> tuple[Matrix, Features]:
     """Return X and its features, keeping float32 and Fortran order, which solvers can read."""
     if sp.issparse(X):
         return check_training_data(estimator, X)
-    names = _feature_names(X)
+    X, names = _with_feature_names(X)
     kinds = (np.float64, np.float32)
     if type(X) is np.ndarray and X.dtype.kind in "biu":
         X = X.astype(np.promote_types(X.dtype, np.float32))  # the narrowest that is exact
@@ -154,7 +191,9 @@ def check_new_data(estimator: Any, features: Features, X: Data, for_core: bool =
     """
     if features.count is None:
         return X
-    clean = _if_clean(X, for_core) if features.names is None else None
+    values, names = (X, None) if type(X) is np.ndarray else _as_array(X)
+    expected = None if features.names is None else features.names.tolist()
+    clean = _if_clean(values, for_core) if names == expected else None
     if clean is not None and clean.shape[1] == features.count:
         return clean
     return as_matrix(validate_data(estimator, _safe_to_convert(X), reset=False, **_CORE_FORMAT))
@@ -222,6 +261,8 @@ def _check_target(estimator: Any, X: Data, y: Data, dtype: Any) -> Any:
             f"This {type(estimator).__name__} estimator requires y to be passed, but the "
             "target y is None."
         )
+    if _is_instance_of("pandas", "Series", y) and _is_plain_number(y.dtype):
+        y = y.to_numpy()
     if type(y) is np.ndarray and y.dtype.kind == "T" and dtype is None:
         return _check_strings(X, y)
     if type(y) is np.ndarray and y.shape == (count_rows(X),) and len(y):

@@ -5,6 +5,9 @@
 /* A feature is stored densely if one point in COMMON has it, and at least LEAST_COMMON do. */
 enum { COMMON = 6, LEAST_COMMON = 8 };
 
+/* A distance below this share of its two rows' distances from 0 has lost too many digits. */
+static const double LEAST_UNCANCELLED = 1.0 / 16;
+
 /* About one bucket for each posting, so that a look-up skips one posting of another feature on
  * average. */
 static int bits_for(fsvm_index postings)
@@ -16,7 +19,7 @@ static int bits_for(fsvm_index postings)
 }
 
 void fsvm_inverted_init(fsvm_inverted *index, const fsvm_rows *rows, int capacity,
-                        const fsvm_simd *simd, fsvm_arena *arena)
+                        int has_distances, const fsvm_simd *simd, fsvm_arena *arena)
 {
     fsvm_index longest = 0;
     for (fsvm_index i = 0; i < rows->count; i++)
@@ -28,6 +31,10 @@ void fsvm_inverted_init(fsvm_inverted *index, const fsvm_rows *rows, int capacit
     index->hashed.postings = fsvm_arena_take(arena, postings, sizeof *index->hashed.postings);
     index->hashed.dense_features =
         fsvm_arena_take(arena, COMMON * postings, sizeof *index->hashed.dense_features);
+    if (has_distances) {
+        index->sizes = fsvm_arena_take(arena, capacity, sizeof *index->sizes);
+        index->squares = fsvm_arena_take(arena, capacity, sizeof *index->squares);
+    }
 }
 
 /* In each long bucket, replaces the postings of the middle one's feature, which is probably the
@@ -55,6 +62,15 @@ static void densify_common_features(fsvm_postings *index)
             postings[kept++] = (fsvm_posting){0, feature, -++n_dense};
         index->starts[b] = kept;
     }
+}
+
+static double distance_from_zero(fsvm_measure measure, fsvm_row row)
+{
+    const double *values = row.values;
+    double total = 0;
+    for (fsvm_index e = 0; e < row.length; e++)
+        total += measure == FSVM_SQUARED_DISTANCE ? values[e] * values[e] : fabs(values[e]);
+    return total;
 }
 
 /* A counting sort by bucket. */
@@ -85,6 +101,11 @@ void fsvm_inverted_build(fsvm_inverted *index, const fsvm_index *chosen, int cou
                 (fsvm_posting){scale * ((const double *)row.values)[e], row.features[e], j};
     }
     densify_common_features(&index->hashed);
+    for (int j = 0; index->sizes && j < count; j++) {
+        const fsvm_row row = fsvm_rows_get(rows, chosen[j]);
+        index->sizes[j] = distance_from_zero(FSVM_MANHATTAN_DISTANCE, row);
+        index->squares[j] = distance_from_zero(FSVM_SQUARED_DISTANCE, row);
+    }
 }
 
 void fsvm_inverted_dot(const fsvm_inverted *index, const fsvm_operands *in, void *tile)
@@ -111,16 +132,62 @@ static double merged_distance(fsvm_measure measure, fsvm_row x, fsvm_row z)
     return total;
 }
 
+/* Returns what a feature that both rows have takes off the sum of their distances from 0. */
+static inline double overlap(fsvm_measure measure, double x, double z)
+{
+    if (measure == FSVM_SQUARED_DISTANCE)
+        return 2 * x * z;
+    return fabs(x) + fabs(z) - fsvm_measure_term(measure, x, z);
+}
+
+/* Inlined with a constant measure. */
+static inline void add_overlaps(const fsvm_postings *index, fsvm_measure measure, fsvm_row row,
+                                double *restrict out)
+{
+    for (fsvm_index e = 0; e < row.length; e++) {
+        const double value = ((const double *)row.values)[e];
+        const fsvm_index *start = index->starts + fsvm_postings_bucket(index, row.features[e]);
+        for (fsvm_index at = start[0]; at < start[1]; at++) {
+            const fsvm_posting posting = index->postings[at];
+            if (posting.feature != row.features[e])
+                continue;
+            if (posting.point >= 0) {
+                out[posting.point] += overlap(measure, value, posting.value);
+                continue;
+            }
+            const double *dense = fsvm_postings_dense(index, posting);
+            for (int j = 0, count = index->count; j < count; j++)
+                out[j] += overlap(measure, value, dense[j]);
+        }
+    }
+}
+
+/* Only the features that both rows have are visited. Where that cancels, or for a part of the
+ * features, the two rows are merged instead. */
+static void fill_distances(const fsvm_inverted *index, fsvm_measure measure, fsvm_row x,
+                           fsvm_span span, double *out)
+{
+    const int is_whole = span.end - span.first == index->rows->n_features;
+    if (is_whole && measure == FSVM_MANHATTAN_DISTANCE)
+        add_overlaps(&index->hashed, FSVM_MANHATTAN_DISTANCE, x, out);
+    else if (is_whole)
+        add_overlaps(&index->hashed, measure, x, out);
+    const double own = distance_from_zero(measure, x);
+    const double *others = measure == FSVM_SQUARED_DISTANCE ? index->squares : index->sizes;
+    for (int j = 0; j < index->hashed.count; j++) {
+        const double apart = own + others[j];
+        out[j] = apart - out[j];
+        if (is_whole && out[j] >= LEAST_UNCANCELLED * apart && apart < INFINITY)
+            continue;
+        const fsvm_row z = fsvm_rows_get(index->rows, index->chosen[j]);
+        out[j] = merged_distance(measure, x, fsvm_row_within(FSVM_DOUBLE, z, span));
+    }
+}
+
 void fsvm_inverted_distance(const fsvm_inverted *index, fsvm_measure measure,
                             const fsvm_operands *in, fsvm_span span, void *tile)
 {
-    double *out = tile;
-    for (int j = 0; j < in->panel.width; j++) {
-        const fsvm_row z = fsvm_row_within(
-            FSVM_DOUBLE, fsvm_rows_get(index->rows, index->chosen[j < index->hashed.count ? j : 0]),
-            span);
-        for (int i = 0; i < in->n_rows; i++)
-            out[i * in->panel.width + j] =
-                j < index->hashed.count ? merged_distance(measure, in->rows[i], z) : 0;
-    }
+    memset(tile, 0, (size_t)(in->n_rows * in->panel.width) * sizeof(double));
+    for (int i = 0; i < in->n_rows; i++)
+        fill_distances(index, measure, in->rows[i], span, (double *)tile + i * in->panel.width);
 }

@@ -100,7 +100,7 @@ static double real_cost(const fsvm_kernel *kernel, fsvm_layout layout, int direc
                         fsvm_index n_features)
 {
     if (layout == FSVM_INVERTED)
-        return (direct ? 100 : 2.5) * FEATURE_COST * length;
+        return (direct ? 5 : 2.5) * FEATURE_COST * length;
     if (layout == FSVM_SPARSE && !direct)
         return 1.5 * FEATURE_COST * length;
     const double divisions = fsvm_expression_uses(kernel, FSVM_CHI2_DISTANCE) ? 3 : 1;

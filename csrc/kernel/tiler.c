@@ -112,7 +112,8 @@ static void init_columns(fsvm_columns *columns, const fsvm_points *points, const
     capacity = fsvm_round_up(fsvm_max(1, fsvm_min(capacity, FSVM_MAX_COLUMNS)), columns->lanes);
     if (columns->layout == FSVM_INVERTED) {
         columns->panel_width = columns->capacity = (int)capacity;
-        fsvm_inverted_init(&columns->inverted, source, columns->capacity, points->simd, arena);
+        fsvm_inverted_init(&columns->inverted, source, columns->capacity, points->direct,
+                           points->simd, arena);
     } else {
         const fsvm_index width =
             fsvm_min(fsvm_round_up(preferred_width(columns), columns->lanes), capacity);

@@ -18,8 +18,7 @@ void VARIANT(add_postings)(const fsvm_postings *index, fsvm_row row, void *sums)
                     multiply_add(value, (real)posting->value, out[posting->point]);
                 continue;
             }
-            const double *dense =
-                index->dense_features + (fsvm_index)(-1 - posting->point) * index->count;
+            const double *dense = fsvm_postings_dense(index, *posting);
             for (int j = 0, count = index->count; j < count; j++)
                 out[j] = multiply_add(value, (real)dense[j], out[j]);
         }

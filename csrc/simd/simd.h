@@ -131,6 +131,12 @@ static inline uint32_t fsvm_postings_bucket(const fsvm_postings *index, int32_t 
     return (uint32_t)feature * UINT32_C(0x9e3779b1) >> (32 - index->bucket_bits);
 }
 
+/* Returns the values of the dense feature that a posting stands for. */
+static inline const double *fsvm_postings_dense(const fsvm_postings *index, fsvm_posting posting)
+{
+    return index->dense_features + (fsvm_index)(-1 - posting.point) * index->count;
+}
+
 /* The second variable of a pair update. */
 typedef struct {
     int index;

@@ -1,6 +1,7 @@
 """Frozen dataclasses of read-only arrays, which are stored as nested dicts of their fields."""
 
 from dataclasses import MISSING, Field, dataclass, fields, replace
+from functools import cache
 from typing import Any, TypeVar, get_args
 
 import numpy as np
@@ -38,6 +39,12 @@ class Value:
     def __post_init__(self) -> None:
         freeze(*vars(self).values())
 
+    @classmethod
+    @cache
+    def _fields(cls) -> list[tuple[Field[Any], Any]]:
+        """Return each field with its `_value_kind`."""
+        return [(field, _value_kind(field)) for field in fields(cls)]
+
     def __reduce__(self) -> Any:
         """Pickle and copy only the fields, and nothing that was cached."""
         return self.from_tree, (self.to_tree(),)
@@ -48,17 +55,17 @@ class Value:
 
     def to_tree(self) -> dict[str, Any]:
         """Return the fields as a dict, in which each nested value is a dict too."""
-        items = {field.name: getattr(self, field.name) for field in fields(self)}
+        items = {field.name: getattr(self, field.name) for field, _ in self._fields()}
         return {k: item.to_tree() if isinstance(item, Value) else item for k, item in items.items()}
 
     @classmethod
     def from_tree(cls: type[Self], tree: dict[str, Any]) -> Self:
         """Return the value with these fields. One that has a default may be absent."""
         items = dict(tree)
-        for field in fields(cls):
-            is_needed = field.default is field.default_factory is MISSING
-            require(field.name in items or not is_needed, f"it lacks {field.name}")
-            kind = _value_kind(field)
+        for field, kind in cls._fields():
+            if field.name not in items:
+                is_needed = field.default is field.default_factory is MISSING
+                require(not is_needed, f"it lacks {field.name}")
             if kind and items.get(field.name, field.default) is not None:
                 items[field.name] = kind.from_tree(items[field.name])
         unknown = ", ".join(sorted(items.keys() - cls.__dataclass_fields__.keys()))
@@ -67,11 +74,10 @@ class Value:
 
     def check(self, sizes: Sizes) -> None:
         """Raise ModelFileError if a field is invalid. Subclasses add checks across fields."""
-        for field in fields(self):
+        for field, kind in self._fields():
             item = getattr(self, field.name)
             if item is None and field.default is None:
                 continue
-            kind = _value_kind(field)
             if kind:
                 require(isinstance(item, kind), f"it lacks {field.name}")
                 item.check(sizes)

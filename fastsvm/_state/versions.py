@@ -1,6 +1,7 @@
 """The version of the stored format, and the public names under which objects are stored."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from importlib import import_module
 from typing import Any, SupportsIndex
 
@@ -35,6 +36,7 @@ def upgraded(name: str, state: dict[str, Any], version: int) -> dict[str, Any]:
     return state
 
 
+@lru_cache
 def public_class(name: str) -> Any:
     """Return the class that is exported under this name, or None."""
     for module in map(import_module, _PUBLIC_MODULES):

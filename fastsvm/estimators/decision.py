@@ -9,7 +9,9 @@ import numpy as np
 from .._estimator import Estimator, View
 from .._runtime import Job
 from .._types import Array, Data
-from .._validation import check_new_data
+from .._validation import check_new_data, count_rows
+
+_ONE_THREAD = Job(1)
 
 
 class DecisionFunction(Estimator):
@@ -30,6 +32,8 @@ class DecisionFunction(Estimator):
         """Return a column for each binary model, or the answer that the model's head gives."""
         fitted = self._require_fitted()
         X = check_new_data(self, fitted.features, X, for_core=True)
+        if count_rows(X) == 1:  # counting the free threads would add a quarter to its time
+            return fitted.model.predict(X, _ONE_THREAD, answer)
         with self._job() as job:
             return fitted.model.predict(X, job, answer)
 

@@ -13,6 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from .._types import Indices
+
+# The codes of cells that are in no category.
+GAP, UNSEEN = -1, -2
+
 _BOOLEANS = {"false": Decimal(0), "true": Decimal(1)}
 # Codes are no longer than this, and float32 holds every power of ten up to it.
 _MOST_DIGITS = 37
@@ -75,16 +80,16 @@ def count_categories(column: Any) -> Any:
     return counts.groupby(lambda text: first.get(text, text)).sum()
 
 
-def respelt(column: Any, categories: list[str], spellings: dict[str, str]) -> Any:
-    """Return a column in the spelling of the categories, and warn of values that match none."""
-    text = as_text(column)
-    is_other = text.notna() & ~text.isin(categories)
-    if not is_other.any():
-        return text
-    if unseen := [value for value in text[is_other].unique() if value not in spellings]:
+def category_codes(column: Any, places: dict[str, int]) -> Indices:
+    """Return each cell's place among the categories, GAP or UNSEEN, and warn of the unseen ones."""
+    is_text = column.dtype == "string"
+    codes, texts = (column if is_text else as_text(column)).array.factorize()
+    found = [places.get(text, UNSEEN) for text in texts.tolist()]
+    if UNSEEN in found:
+        unseen = [text for text in texts.tolist() if text not in places]
         warnings.warn(
             f"Unseen categories in the column {column.name!r}: {reprlib.repr(unseen)}. They were "
             "not in the training data, and count as none of the known ones.",
             stacklevel=2,
         )
-    return text.map(lambda value: spellings.get(value, value), na_action="ignore")
+    return np.array([*found, GAP]).take(codes)  # pandas gives a gap the code -1

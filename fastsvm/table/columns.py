@@ -1,6 +1,6 @@
-"""What was learnt of a table's columns, and the scikit-learn transformers that apply it.
+"""What was learnt of a table's columns, and how it is applied to new rows.
 
-Only their statistics are stored, as scikit-learn's objects do not open in its later versions.
+Only statistics are stored, as scikit-learn's objects do not open in its later versions.
 """
 
 from collections.abc import Collection
@@ -34,8 +34,8 @@ from .._state.fields import (
 )
 from .._state.values import Value
 from .._types import Array, Data, Indices, Matrix
-from .._validation import Features, as_matrix, take_columns
-from .categories import count_categories, other_spellings, respelt
+from .._validation import Features, as_dense, as_matrix, check_matrix, take_columns
+from .categories import GAP, UNSEEN, as_text, category_codes, count_categories, other_spellings
 
 # With more indicator columns than this, a dense matrix would be nearly all zeros.
 _MOST_DENSE_CATEGORIES = 128
@@ -88,7 +88,7 @@ def as_table(X: Data) -> Data:
 
     if not hasattr(X, "iloc"):
         X = pd.DataFrame({name: np.asarray(X[name]) for name in X.columns}).infer_objects()
-    return X.rename(columns=str)
+    return X if all(type(name) is str for name in X.columns.tolist()) else X.rename(columns=str)
 
 
 def require_distinct_names(frame: Any) -> None:
@@ -109,6 +109,11 @@ def _as_text() -> list[Any]:
 def _tf_idf(**options: Any) -> Any:
     vectorizer = TfidfVectorizer(sublinear_tf=True, **options)
     return make_pipeline(*_as_text(), _call("fillna", ""), vectorizer)
+
+
+def _require_filling(fills: bool) -> None:
+    if not fills:
+        raise ValueError('X has missing values. Fill them in, or set missing="median".')
 
 
 def _numbers(X: Data, columns: Indices) -> Matrix:
@@ -155,27 +160,22 @@ class Preparation(Value):
             branch(self.columns, self.median, inputs.Affine(self.centre, divisor=self.scale))
         ]
         for name, words in self.categories.items():
-            places = {word: place for place, word in enumerate(words)}
-            places |= {text: places[word] for text, word in self.spellings[name].items()}
-            encoding = inputs.AsText(), inputs.OneHot((places,), (len(words),), (-1,))
+            encoding = inputs.AsText(), inputs.OneHot((self._places[name],), (len(words),), (-1,))
             branches.append(branch([names.index(name)], [self.commonest[name]], *encoding))
-        for name, words in self.vocabularies.items():
-            vectorizer = _tf_idf(vocabulary=words)[-1]
-            vectorizer.idf_ = self.idf[name]
+        for name, vectorizer in self._vectorizers.items():
             reading = inputs.AsText(), inputs.Impute(np.array([""])), translate(vectorizer)
             branches.append(branch([names.index(name)], None, *reading))
         return inputs.Branches(tuple(branches))
 
-    def transformer(self, features: Features, fills: bool, respells: bool = True) -> Any:
-        """Return the preparation as one of scikit-learn's transformers.
+    def transformer(self, features: Features, fills: bool) -> Any:
+        """Return the preparation as one of scikit-learn's transformers, for use without fastsvm.
 
         It is fitted on one row of medians and commonest words, and then given the other statistics.
-        Unless it `respells`, it finds a category only under the text that was learnt.
         """
         imputers = [SimpleImputer(strategy="median")] if fills else []
         numbers = make_pipeline(*imputers, StandardScaler())
         if features.names is not None:
-            result = self._by_name(features.names, numbers, fills, respells)
+            result = self._by_name(features.names, numbers, fills)
         elif len(self.columns) == features.count:
             result = numbers.fit(self.median[None])
         else:
@@ -190,7 +190,7 @@ class Preparation(Value):
             fitted[f"words{place}"][-1].idf_ = self.idf[name].copy()
         return result
 
-    def _by_name(self, names: Any, numbers: Any, fills: bool, respells: bool) -> ColumnTransformer:
+    def _by_name(self, names: Any, numbers: Any, fills: bool) -> ColumnTransformer:
         import pandas as pd  # the model was fitted on a data frame
 
         is_sparse = sum(self.widths.values()) > _MOST_DENSE_CATEGORIES
@@ -200,7 +200,7 @@ class Preparation(Value):
             categories=list(categories.values()), handle_unknown="ignore", sparse_output=is_sparse
         )
         reading = _as_text()
-        if respells and (spellings := {n: each for n, each in self.spellings.items() if each}):
+        if spellings := {n: each for n, each in self.spellings.items() if each}:
             reading.append(_call("replace", spellings))
         if fills:
             reading.append(_call("fillna", self.commonest))
@@ -216,15 +216,52 @@ class Preparation(Value):
         return ColumnTransformer(parts, sparse_threshold=is_sparse).fit(pd.DataFrame([row]))
 
     @cached_property
-    def _transformers(self) -> dict[bool, Any]:
-        return {}
+    def _places(self) -> dict[str, dict[str, int]]:
+        """For each categorical column, the indicator that each text turns on."""
+        found = {}
+        for name, words in self.categories.items():
+            places = {word: place for place, word in enumerate(words)}
+            found[name] = places | {text: places[w] for text, w in self.spellings[name].items()}
+        return found
+
+    @cached_property
+    def _vectorizers(self) -> dict[str, Any]:
+        """For each column of free text, the fitted vectorizer that weighs its words."""
+        found = {name: _tf_idf(vocabulary=words)[-1] for name, words in self.vocabularies.items()}
+        for name, vectorizer in found.items():
+            vectorizer.idf_ = self.idf[name]
+        return found
+
+    def _indicators(self, X: Data, fills: bool) -> tuple[Indices, Indices]:
+        """Return the row and the place of each indicator that the categorical columns turn on."""
+        codes = np.empty((len(X), len(self.categories)), np.intp)
+        for column, (name, places) in zip(codes.T, self._places.items(), strict=True):
+            column[:] = category_codes(X[name], places)
+            if (gaps := column == GAP).any():
+                _require_filling(fills)
+                column[gaps] = places.get(self.commonest[name], UNSEEN)
+        rows, columns = np.nonzero(codes != UNSEEN)
+        starts = np.cumsum([0, *map(len, self.categories.values())])
+        return rows, starts[columns] + codes[rows, columns]
+
+    def _with_text(self, numbers: Array, X: Data, fills: bool) -> Matrix:
+        """Return the prepared numbers of a data frame, followed by its indicators and words."""
+        ones = self._indicators(X, fills)
+        shape = len(X), sum(map(len, self.categories.values()))
+        words = [v.transform(as_text(X[n]).fillna("")) for n, v in self._vectorizers.items()]
+        if sum(self.widths.values()) > _MOST_DENSE_CATEGORIES:
+            indicators = sp.csr_array((np.ones(len(ones[0])), ones), shape)
+            return as_matrix(sp.hstack([sp.csr_array(numbers), indicators, *words]))
+        indicators = np.zeros(shape)
+        indicators[ones] = 1.0
+        return np.hstack([numbers, indicators, *map(as_dense, words)])
 
     def apply(self, X: Data, features: Features, fills: bool) -> Matrix:
         """Return the prepared rows of a table from `as_table`."""
         if hasattr(X, "columns") and features.names is not None:
             if absent := [name for name in features.names if name not in X.columns]:
                 raise ValueError(f"X lacks the columns {absent}, which the model needs.")
-            X = X[features.names]
+            X = X if X.columns.tolist() == features.names.tolist() else X[features.names]
         elif self.widths:
             raise ValueError("This model has text columns, so X must be a data frame.")
         if X.shape[1:] != (features.count,):
@@ -234,18 +271,12 @@ class Preparation(Value):
             numbers = as_matrix(translated(numbers, -self.centre))
             numbers.data /= self.scale[numbers.indices]
             return numbers
-        if not fills and (np.isnan(numbers).any() or any(X[n].hasnans for n in self.categories)):
-            raise ValueError('X has missing values. Fill them in, or set missing="median".')
-        if not self.widths:
-            X, features = numbers, Features(len(self.columns))
-        else:
-            X = X.copy(deep=False)
-            for name, words in self.categories.items():
-                X[name] = respelt(X[name], words, self.spellings[name])
-        with config_context(transform_output="default"):
-            if fills not in self._transformers:
-                self._transformers[fills] = self.transformer(features, fills, respells=False)
-            return as_matrix(self._transformers[fills].transform(X))
+        if not np.isfinite(numbers).all():
+            if (gaps := np.isnan(numbers)).any():
+                _require_filling(fills)
+            numbers = check_matrix(np.where(gaps, self.median, numbers))
+        numbers = (numbers - self.centre) / self.scale
+        return self._with_text(numbers, X, fills) if self.widths else numbers
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)
