@@ -92,4 +92,4 @@ def category_codes(column: Any, places: dict[str, int]) -> Indices:
             "not in the training data, and count as none of the known ones.",
             stacklevel=2,
         )
-    return np.array([*found, GAP]).take(codes)  # pandas gives a gap the code -1
+    return np.asarray(np.array([*found, GAP])[codes])  # pandas gives a gap the code -1
