@@ -5,7 +5,7 @@
 #include "data/panel.h"
 
 enum {
-    TILE_BYTES = 8 << 10,  /* a quarter of an L1 cache, which it shares with the panel */
+    TILE_BYTES = 12 << 10, /* about a quarter of an L1 cache, which it shares with the panel */
     BLOCK_BYTES = 4 << 20, /* of packed columns */
     TRANSPOSED_PANEL_BYTES = 32 << 10,
 };

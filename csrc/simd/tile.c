@@ -7,7 +7,8 @@ enum {
     DISTANCE_ROWS = DOT_ROWS / 2, /* a difference needs a register of its own */
 
     DENSE_VECTORS = 3,
-    SPARSE_VECTORS = FSVM_VECTOR_BYTES == 64 ? 6 : 8, /* enough to hide the latency of an FMA */
+    /* Enough to hide the latency of an FMA. 128 floats would fit too few features in the cache. */
+    SPARSE_VECTORS = LANES == 16 ? 6 : 8,
 };
 
 /* Cache blocking of sparse products. It pays only if a row has enough entries in each band. */

@@ -225,7 +225,8 @@ static fsvm_status solve(workspace *w)
             w->n_phases > 0 ? fsvm_iteration_tolerance(&w->iteration) : INFINITY;
         FSVM_TRY(fsvm_gradient_reconstruct(&w->gradient, tolerance));
         FSVM_TRY(fsvm_smo_termination_check(state, &range));
-        fsvm_smo_state_charge_time(state, FSVM_TIME_RECONSTRUCTION);
+        fsvm_smo_state_charge_time(state,
+                                   w->n_phases > 0 ? FSVM_TIME_RECONSTRUCTION : FSVM_TIME_START);
         if (state->solution->stop != FSVM_RUNNING)
             break;
         FSVM_TRY(choose_phase(w));
