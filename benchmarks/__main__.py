@@ -18,6 +18,8 @@ BENCHMARKS = {
     "ceiling": "the most that many cores could gain",
     "chart": "draw the speed-ups of a saved run of suites",
     "cluster": "distributed fits on worker processes",
+    "corners": "unusual work beside scikit-learn",
+    "equal_objective": "LinearSVC beside multi-core LIBLINEAR, at the same quality",
     "files": "the command line on a large CSV file",
     "floor": "each fit beside one pass over its kernel values",
     "instruments": "kernel matrices, gradients and feature maps",

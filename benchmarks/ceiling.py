@@ -3,9 +3,10 @@
 Each task is timed on one thread, and those times are scheduled on imagined workers.
 """
 
-import statistics
 from argparse import ArgumentParser, Namespace
 from typing import Any
+
+import numpy as np
 
 from fastsvm import _core
 
@@ -18,14 +19,14 @@ from .timing import seconds_of
 LEAST_ROWS = 10_000
 
 
-def ceiling(model: Any, X: Any, y: Any) -> float:
-    """Return the speed-up that the model's fit could have on as many workers as its n_jobs."""
+def ceiling(model: Any, X: Any, y: Any) -> tuple[float, float]:
+    """Return the seconds that a fit could take on as many workers as its n_jobs, and that gain."""
     _core.simulate_threads(True)
     try:
         seconds = seconds_of(model.fit, X, y)
     finally:
         saved = _core.simulate_threads(False)
-    return seconds / (seconds - saved)
+    return seconds - saved, seconds / (seconds - saved)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -41,8 +42,10 @@ def run(args: Namespace) -> None:
         if len(y) >= LEAST_ROWS:
             models = [case.build(FASTSVM, threads) for threads in args.threads]
             runs = ([ceiling(model, X, y) for _ in range(args.repeat)] for model in models)
-            table[case.name] = [statistics.median(each) for each in runs]
-    means = [statistics.geometric_mean(column) for column in zip(*table.values(), strict=True)]
-    table["**Geometric mean**"] = means
-    rows = [[name, *(f"{value:.1f}" for value in values)] for name, values in table.items()]
+            table[case.name] = [np.median(each, axis=0) for each in runs]
+    table["**Geometric mean**"] = np.exp(np.log(list(table.values())).mean(axis=0))
+    rows = [
+        [name, *(f"{seconds:.3f} s ({gain:.1f}x)" for seconds, gain in values)]
+        for name, values in table.items()
+    ]
     print(markdown(["case", *(f"ceiling on {threads} threads" for threads in args.threads)], rows))

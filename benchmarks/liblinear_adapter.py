@@ -1,4 +1,4 @@
-"""Multi-core LIBLINEAR's dual solvers behind the attributes of ``LinearSVC``."""
+"""Multi-core LIBLINEAR's solvers behind the attributes of ``LinearSVC``."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +8,8 @@ from liblinear.liblinearutil import problem, train
 
 from .datasets import Matrix, Vector
 
-DUAL_SOLVERS = {"squared_hinge": 1, "hinge": 3}
+# By the loss, and whether they solve the dual.
+SOLVERS = {("squared_hinge", True): 1, ("squared_hinge", False): 2, ("hinge", True): 3}
 
 
 def convert(X: Matrix, y: Vector) -> tuple[problem, Vector]:
@@ -20,6 +21,7 @@ def convert(X: Matrix, y: Vector) -> tuple[problem, Vector]:
 @dataclass
 class LinearSVC:
     loss: str = "squared_hinge"
+    dual: bool = True
     C: float = 1.0
     tol: float = 1e-4
     intercept_scaling: float = 1.0
@@ -29,7 +31,7 @@ class LinearSVC:
     def fit(self, rows: problem, classes: Vector) -> "LinearSVC":
         self.classes_ = classes
         options = (
-            f"-q -s {DUAL_SOLVERS[self.loss]} -c {self.C} -e {self.tol} "
+            f"-q -s {SOLVERS[self.loss, self.dual]} -c {self.C} -e {self.tol} "
             f"-B {self.intercept_scaling} -m {self.n_jobs}"
         )
         model = train(rows, options)

@@ -134,3 +134,23 @@ def test_an_asymmetric_kernel_is_solved_as_its_symmetric_part():
     with pytest.warns(UserWarning, match="not symmetric"):
         model = SVC(kernel="precomputed").fit(K + skew - skew.T, y)
     oracle.assert_optimal(model, K, y)
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_a_frame_of_mixed_numbers_is_read_as_its_values(library):
+    frame = pytest.importorskip(library).DataFrame
+    X, y = blobs(60, 3)
+    columns = {"a": X[:, 0].astype(np.float32), "b": X[:, 1] > 0, "c": X[:, 2].astype(int)}
+    values = np.column_stack(list(columns.values())).astype(float)
+    model = SVC().fit(frame(columns), y)
+    assert model.feature_names_in_.tolist() == ["a", "b", "c"]
+    expected = SVC().fit(values, y).decision_function(values)
+    assert_array_equal(model.decision_function(frame(columns)), expected)
+    with pytest.raises(ValueError, match="must be in the same order"):
+        model.predict(frame(dict(reversed(columns.items()))))
+    with pytest.raises(ValueError, match="NaN"):
+        model.predict(frame(columns | {"a": np.full(60, np.nan)}))
+    with pytest.warns(UserWarning, match="does not have valid feature names"):
+        model.predict(values.tolist())
+    with pytest.warns(UserWarning, match="fitted without feature names"):
+        SVC().fit(values, y).predict(frame(columns))
