@@ -22,6 +22,9 @@ from ._types import Array, Data, Indices, Matrix
 MOST_ROWS_OR_COLUMNS = 2**31 - 2
 _MANY_BYTES = 2**20  # from this size on, a matrix of bytes that is mostly 0 is made sparse
 _FEW_COLUMNS = 8192  # their weights fit in the processor's cache
+_POLARS_NUMBERS = {"Boolean", "Float32", "Float64"} | {
+    f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)
+}
 # The arguments with which scikit-learn's checks give what the core reads.
 _CORE_FORMAT = {"accept_sparse": "csr", "dtype": np.float64, "order": "C"}
 
@@ -86,7 +89,7 @@ def _if_clean(X: Data, for_core: bool = False) -> Matrix | None:
     return None
 
 
-def _is_instance_of(library: str, name: str, data: Data) -> bool:
+def _is_exactly(library: str, name: str, data: Data) -> bool:
     """Return whether `data` is exactly of a library's class, without importing that library."""
     return type(data) is getattr(sys.modules.get(library), name, None)
 
@@ -95,28 +98,28 @@ def _is_plain_number(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
 
 
-def _as_array(X: Data) -> tuple[Data, list[str] | None]:
-    """Return a frame or a list of plain numbers as an array, with any names of its columns.
+def _can_be_read(names: list[Any]) -> bool:
+    """Return whether the names of a frame's columns are distinct, and all text or all integers."""
+    return set(map(type, names)) in ({str}, {int}) and len(set(names)) == len(names)
 
-    All else comes back as it is, with None. So do names that scikit-learn might refuse, and numbers
-    are no names. Its own checks take as long as a tiny fit, or up to a hundred small predictions.
+
+def _as_array(X: Data) -> tuple[Data, list[str] | None]:
+    """Return a frame or nested lists of numbers as an array, with the names of its columns or None.
+
+    Integers count as no names. Anything else is returned as it came, for scikit-learn to check, such
+    as a frame with repeated names. Its checks take as long as a hundred small predictions.
     """
-    if type(X) is list:
-        with suppress(ValueError):  # its rows differ in length
-            values = np.array(X)
-            return values if values.ndim == 2 and _is_plain_number(values.dtype) else X, None
-    if _is_instance_of("pandas", "DataFrame", X):
-        kinds = set(X.dtypes.to_numpy())
-        if not (kinds and all(map(_is_plain_number, kinds))):
-            return X, None
-        names, values = X.columns.tolist(), X.to_numpy(np.result_type(*kinds))
-    elif _is_instance_of("polars", "DataFrame", X):
-        names, values = X.columns, X.to_numpy()
-    else:
-        return X, None
-    types = set(map(type, names))
-    if _is_plain_number(values.dtype) and types in ({str}, {int}) and len(set(names)) == len(names):
-        return values, names if types == {str} else None
+    if type(X) is list and X and type(X[0]) is list:
+        with suppress(ValueError, TypeError, OverflowError):
+            return np.array(X, dtype=np.float64), None
+    if _is_exactly("pandas", "DataFrame", X):
+        kinds, names = set(X.dtypes.to_numpy()), X.columns.tolist()
+        if _can_be_read(names) and all(map(_is_plain_number, kinds)):
+            return X.to_numpy(np.result_type(*kinds)), (names if type(names[0]) is str else None)
+    if _is_exactly("polars", "DataFrame", X):
+        kinds, names = set(map(str, X.dtypes)), X.columns
+        if _can_be_read(names) and kinds <= _POLARS_NUMBERS:
+            return X.to_numpy(), names
     return X, None
 
 
@@ -154,7 +157,7 @@ def _with_feature_names(X: Data) -> tuple[Data, Any]:
     """Return X or its values, and the names that scikit-learn would record for it, or None."""
     X, names = _as_array(X)
     if type(X) is np.ndarray or sp.issparse(X):
-        return X, names and np.array(names, dtype=object)
+        return X, None if names is None else np.array(names, dtype=object)
     blank = BaseEstimator()
     validate_data(blank, X, skip_check_array=True)
     return X, blank.feature_names_in_.copy() if hasattr(blank, "feature_names_in_") else None
@@ -261,7 +264,7 @@ def _check_target(estimator: Any, X: Data, y: Data, dtype: Any) -> Any:
             f"This {type(estimator).__name__} estimator requires y to be passed, but the "
             "target y is None."
         )
-    if _is_instance_of("pandas", "Series", y) and _is_plain_number(y.dtype):
+    if _is_exactly("pandas", "Series", y) and _is_plain_number(y.dtype):
         y = y.to_numpy()
     if type(y) is np.ndarray and y.dtype.kind == "T" and dtype is None:
         return _check_strings(X, y)

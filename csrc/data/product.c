@@ -10,7 +10,6 @@ enum {
     PANEL_FEATURES = 256,
     TILE_ROWS = 32,
     WIDEST_PANEL = 3 * FSVM_MAX_LANES / 2,
-    FEW = 3, /* up to this many rows or columns, a tile would be mostly padding */
 };
 
 static const double ZEROS[TILE_ROWS];
@@ -36,20 +35,33 @@ static span span_from(fsvm_index first, fsvm_index most, fsvm_index end)
     return (span){first, fsvm_min(most, end - first)};
 }
 
-static void add_row(const multiplication *job, fsvm_index i, span columns)
+/* A dense row is summed a panel of features at a time, so that it has the bits that tiles give. */
+static void add_multiples(const multiplication *job, fsvm_row row, span columns, double *out)
 {
     const fsvm_sum_ops *sum = job->table->sum;
-    const double *right = job->of.right.values;
+    const double *right = job->of.right.values + columns.first, *values = row.values;
+    const fsvm_index step = row.features ? row.length : PANEL_FEATURES;
+    double part[TASK_COLUMNS];
+    for (fsvm_index first = 0; first < row.length; first += step) {
+        memset(part, 0, (size_t)columns.count * sizeof *part);
+        for (fsvm_index e = first; e < fsvm_min(first + step, row.length); e++)
+            sum->axpy(part, values[e],
+                      right + (row.features ? row.features[e] : e) * job->n_columns, columns.count);
+        sum->axpy(out, 1, part, columns.count);
+    }
+}
+
+static void add_row(const multiplication *job, fsvm_index i, span columns)
+{
     double *out = job->of.out + i * job->n_columns + columns.first;
     const fsvm_row row = fsvm_matrix_row(&job->of.left, i);
-    if (job->of.transposed)
-        for (fsvm_index j = 0; j < columns.count; j++)
-            out[j] += fsvm_row_dot(sum, row, right + (columns.first + j) * job->n_features);
-    else
-        for (fsvm_index e = 0; e < row.length; e++)
-            sum->axpy(out, ((const double *)row.values)[e],
-                      right + (row.features ? row.features[e] : e) * job->n_columns + columns.first,
-                      columns.count);
+    if (!job->of.transposed) {
+        add_multiples(job, row, columns, out);
+        return;
+    }
+    for (fsvm_index j = 0; j < columns.count; j++)
+        out[j] += fsvm_row_dot(job->table->sum, row,
+                               job->of.right.values + (columns.first + j) * job->n_features);
 }
 
 static fsvm_panel pack(const multiplication *job, span features, span columns, double *panel)
@@ -152,8 +164,8 @@ fsvm_status fsvm_product_compute(const fsvm_product *product, const fsvm_simd *s
                           .n_columns = product->transposed ? right->n_rows : right->n_columns,
                           .table = simd->table[FSVM_DOUBLE],
                           .monitor = team.monitor};
-    const int tiled =
-        !left->indptr && left->n_rows > FEW && (job.n_columns > FEW || !product->transposed);
+    const int tiled = !left->indptr && left->n_rows > FSVM_FEW_FOR_TILES &&
+                      (job.n_columns > FSVM_FEW_FOR_TILES || !product->transposed);
     const double nanoseconds_per_value = 0.5 + (tiled ? 0.05 : 0.3) * (double)job.n_columns;
     team = fsvm_threads_for(team, nanoseconds_per_value * (double)fsvm_matrix_stored(left));
     fsvm_arena arena = {0};

@@ -4,6 +4,9 @@
 
 #include "data/matrix.h"
 
+/* Up to this many rows or columns, a tile would be mostly padding. */
+enum { FSVM_FEW_FOR_TILES = 3 };
+
 /* out = left * right, or left * right' if transposed. right and out are dense. */
 typedef struct {
     fsvm_matrix left, right;

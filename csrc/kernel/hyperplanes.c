@@ -90,10 +90,27 @@ static void add_sparse_planes(const fsvm_hyperplanes *planes, const fsvm_sum_ops
     }
 }
 
+/* A product would take a few rows by dot products, and a batch by tiles, which round differently.
+ * With the weights as the left factor, each row has tiles too. */
+static fsvm_status multiply_weights_by_rows(const prediction *job, const fsvm_matrix *x,
+                                            double *sums)
+{
+    for (fsvm_index i = 0; i < x->n_rows; i++) {
+        const fsvm_matrix column = fsvm_matrix_of(x->n_columns, 1, fsvm_matrix_row(x, i).values);
+        const fsvm_product product = {job->planes->weights, column, 0,
+                                      sums + i * job->voting->n_pairs};
+        FSVM_TRY(fsvm_product_compute(&product, job->simd, (fsvm_team){1, job->monitor}));
+    }
+    return FSVM_OK;
+}
+
 static fsvm_status compute_sums(const prediction *job, const fsvm_matrix *x, double *sums)
 {
     const fsvm_hyperplanes *planes = job->planes;
     const fsvm_index n_outputs = job->voting->n_pairs;
+    if (planes->by_output && !x->indptr && x->n_rows <= FSVM_FEW_FOR_TILES &&
+        n_outputs > FSVM_FEW_FOR_TILES)
+        return multiply_weights_by_rows(job, x, sums);
     if (!planes->features) {
         const fsvm_product product = {*x, planes->weights, planes->by_output, sums};
         return fsvm_product_compute(&product, job->simd, (fsvm_team){1, job->monitor});

@@ -1,5 +1,5 @@
-/* The answers of a predictor for new rows. In a kernel model, those of a row have the same bits
- * whichever rows come with it. */
+/* The answers of a predictor for new rows. Those of a row have the same bits whichever rows come
+ * with it. */
 #ifndef FSVM_KERNEL_PREDICTION_H
 #define FSVM_KERNEL_PREDICTION_H
 

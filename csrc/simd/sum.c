@@ -153,11 +153,12 @@ INLINE void add_multiple(real *y, real a, operand x, fsvm_index count)
 {
     fsvm_index i = 0;
     for (; i + 2 * LANES <= count; i += 2 * LANES) {
-        store(y + i, load(y + i) + a * vector_at(x, i));
-        store(y + i + LANES, load(y + i + LANES) + a * vector_at(x, i + LANES));
+        store(y + i, multiply_add_lanes(splat(a), vector_at(x, i), load(y + i)));
+        store(y + i + LANES,
+              multiply_add_lanes(splat(a), vector_at(x, i + LANES), load(y + i + LANES)));
     }
     for (; i < count; i++)
-        y[i] += a * value_at(x, i);
+        y[i] = multiply_add(a, value_at(x, i), y[i]);
 }
 
 INLINE real sum_products(operand x, const real *y, fsvm_index count)

@@ -103,8 +103,9 @@ class FeatureMap(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator, m
         rows, features = check_training_data(self, X)
         with Job() as job:
             self._fitted = self._fit(rows, features, check_random_state(self.random_state), job)
-        # Validation may have made a dense array of small integers sparse.
-        if sp.issparse(getattr(self, "components_", None)) and isinstance(X, np.ndarray):
+        # Validation may have made dense rows of small integers sparse.
+        came_sparse = sp.issparse(X) or hasattr(X, "sparse")  # as a frame of sparse columns has
+        if sp.issparse(getattr(self, "components_", None)) and not came_sparse:
             self.components_ = as_dense(self.components_)
         return self
 

@@ -84,12 +84,11 @@ def category_codes(column: Any, places: dict[str, int]) -> Indices:
     """Return each cell's place among the categories, GAP or UNSEEN, and warn of the unseen ones."""
     is_text = column.dtype == "string"
     codes, texts = (column if is_text else as_text(column)).array.factorize()
-    found = [places.get(text, UNSEEN) for text in texts.tolist()]
-    if UNSEEN in found:
-        unseen = [text for text in texts.tolist() if text not in places]
+    found = {text: places.get(text, UNSEEN) for text in texts.tolist()}
+    if unseen := [text for text, place in found.items() if place == UNSEEN]:
         warnings.warn(
             f"Unseen categories in the column {column.name!r}: {reprlib.repr(unseen)}. They were "
             "not in the training data, and count as none of the known ones.",
             stacklevel=2,
         )
-    return np.asarray(np.array([*found, GAP])[codes])  # pandas gives a gap the code -1
+    return np.asarray(np.array([*found.values(), GAP])[codes])  # pandas gives a gap the code -1

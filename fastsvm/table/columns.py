@@ -34,7 +34,7 @@ from .._state.fields import (
 )
 from .._state.values import Value
 from .._types import Array, Data, Indices, Matrix
-from .._validation import Features, as_dense, as_matrix, check_matrix, take_columns
+from .._validation import Features, as_matrix, check_matrix, take_columns
 from .categories import GAP, UNSEEN, as_text, category_codes, count_categories, other_spellings
 
 # With more indicator columns than this, a dense matrix would be nearly all zeros.
@@ -116,9 +116,18 @@ def _require_filling(fills: bool) -> None:
         raise ValueError('X has missing values. Fill them in, or set missing="median".')
 
 
+def _refuse_dates(frame: Any) -> None:
+    if dates := [name for name, dtype in frame.dtypes.items() if dtype.kind in "Mm"]:
+        raise ValueError(
+            f"The column {dates[0]!r} holds dates or durations. Turn it into numbers, such "
+            "as days, or leave it out."
+        )
+
+
 def _numbers(X: Data, columns: Indices) -> Matrix:
     if hasattr(X, "columns"):
-        return as_matrix(X.iloc[:, columns].to_numpy(dtype=float, na_value=np.nan))
+        _refuse_dates(numeric := X.iloc[:, columns])
+        return as_matrix(numeric.to_numpy(dtype=float, na_value=np.nan))
     return X if len(columns) == X.shape[1] else take_columns(X, columns)
 
 
@@ -232,29 +241,27 @@ class Preparation(Value):
             vectorizer.idf_ = self.idf[name]
         return found
 
-    def _indicators(self, X: Data, fills: bool) -> tuple[Indices, Indices]:
-        """Return the row and the place of each indicator that the categorical columns turn on."""
-        codes = np.empty((len(X), len(self.categories)), np.intp)
+    def _indicators(self, X: Data, fills: bool) -> Matrix:
+        """Return the sparse indicators of a data frame's categorical columns."""
+        codes = np.empty((len(X), len(self.categories)), np.int32)
         for column, (name, places) in zip(codes.T, self._places.items(), strict=True):
             column[:] = category_codes(X[name], places)
             if (gaps := column == GAP).any():
                 _require_filling(fills)
                 column[gaps] = places.get(self.commonest[name], UNSEEN)
-        rows, columns = np.nonzero(codes != UNSEEN)
-        starts = np.cumsum([0, *map(len, self.categories.values())])
-        return rows, starts[columns] + codes[rows, columns]
+        is_known = codes != UNSEEN
+        firsts = np.cumsum([0, *map(len, self.categories.values())])
+        codes += firsts[:-1]
+        starts = np.concatenate([[0], is_known.sum(axis=1).cumsum()])
+        return sp.csr_array((np.ones(starts[-1]), codes[is_known], starts), (len(X), firsts[-1]))
 
     def _with_text(self, numbers: Array, X: Data, fills: bool) -> Matrix:
         """Return the prepared numbers of a data frame, followed by its indicators and words."""
-        ones = self._indicators(X, fills)
-        shape = len(X), sum(map(len, self.categories.values()))
         words = [v.transform(as_text(X[n]).fillna("")) for n, v in self._vectorizers.items()]
+        parts = [self._indicators(X, fills), *words]
         if sum(self.widths.values()) > _MOST_DENSE_CATEGORIES:
-            indicators = sp.csr_array((np.ones(len(ones[0])), ones), shape)
-            return as_matrix(sp.hstack([sp.csr_array(numbers), indicators, *words]))
-        indicators = np.zeros(shape)
-        indicators[ones] = 1.0
-        return np.hstack([numbers, indicators, *map(as_dense, words)])
+            return as_matrix(sp.hstack([sp.csr_array(numbers), *parts]))
+        return np.hstack([numbers, *(part.toarray() for part in parts)])
 
     def apply(self, X: Data, features: Features, fills: bool) -> Matrix:
         """Return the prepared rows of a table from `as_table`."""
@@ -266,6 +273,8 @@ class Preparation(Value):
             raise ValueError("This model has text columns, so X must be a data frame.")
         if X.shape[1:] != (features.count,):
             raise ValueError(f"X has shape {X.shape}, and {features.count} columns are needed.")
+        if not X.shape[0]:
+            raise ValueError(f"X must have rows. Got the shape {X.shape} instead.")
         numbers = _numbers(X, self.columns)
         if sp.issparse(numbers):  # StandardScaler cannot centre only the full columns
             numbers = as_matrix(translated(numbers, -self.centre))
@@ -315,11 +324,7 @@ def _kinds_of_columns(X: Data, keeps_positions: bool) -> tuple[Features, Indices
         columns = np.unique(X.indices) if is_mostly_empty else np.arange(X.shape[1])
         return Features(X.shape[1]), columns, {}
     require_distinct_names(X)
-    if dates := [name for name, dtype in X.dtypes.items() if dtype.kind in "Mm"]:
-        raise ValueError(
-            f"The column {dates[0]!r} holds dates or durations. Turn it into numbers, such "
-            "as days, or leave it out."
-        )
+    _refuse_dates(X)
     names = np.array(X.columns, dtype=object)
     is_numeric = np.array([dtype.kind in "biuf" for dtype in X.dtypes])
     counts = {n: count_categories(X[n]) for n in names[~is_numeric]}

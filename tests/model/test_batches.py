@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 from samples import blobs
 
-from fastsvm import SVC, SVR, Kernel, OneClassSVM
+from fastsvm import SVC, SVR, Kernel, LinearSVC, OneClassSVM
 
 
 def words(n, seed):
@@ -51,6 +51,14 @@ def test_a_row_has_the_same_bits_alone(data, kernel):
     model = SVC(kernel=kernel, decision_function_shape="ovo").fit(X, y)
     assert_alone_as_in_batch(model.decision_function, new)
     assert_alone_as_in_batch(SVR(kernel=kernel).fit(X, y).predict, new)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 6])
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_a_row_has_the_same_bits_alone_in_a_linear_model(n_classes, form):
+    X, y = blobs(130, features=600, classes=n_classes)
+    for model in (LinearSVC(), SVC(kernel="linear", decision_function_shape="ovo")):
+        assert_alone_as_in_batch(model.fit(form(X), y).decision_function, form(X))
 
 
 def test_skipped_values_count_as_zero_in_a_row_alone():

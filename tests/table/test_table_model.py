@@ -327,3 +327,11 @@ def test_counts_stay_unscaled_for_a_kernel_that_only_a_grid_names():
     search = GridSearchCV(fs.SVC(), {"kernel": ["chi2", "tanimoto"]}, error_score="raise")
     model = TableModel(search).fit(counts, counts[:, 0] > 3)
     assert (model.prepare(counts) == counts).all()
+
+
+@pytest.mark.parametrize("columns", [["a"], ["a", "word"]])
+def test_dates_in_place_of_numbers_are_refused(columns):
+    frame = pd.DataFrame({"a": np.arange(40.0), "word": ["u", "v"] * 20})[columns]
+    model = TableModel(SVC()).fit(frame, frame["a"] > 20)
+    with pytest.raises(ValueError, match="'a' holds dates"):
+        model.predict(frame.assign(a=pd.date_range("2020", periods=40)))
