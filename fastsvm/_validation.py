@@ -106,8 +106,8 @@ def _can_be_read(names: list[Any]) -> bool:
 def _as_array(X: Data) -> tuple[Data, list[str] | None]:
     """Return a frame or nested lists of numbers as an array, with the names of its columns or None.
 
-    Integers count as no names. Anything else is returned as it came, for scikit-learn to check, such
-    as a frame with repeated names. Its checks take as long as a hundred small predictions.
+    Integers count as no names. Anything else is returned as it came, for scikit-learn to check,
+    such as a frame with repeated names. Its checks take as long as a hundred small predictions.
     """
     if type(X) is list and X and type(X[0]) is list:
         with suppress(ValueError, TypeError, OverflowError):

@@ -18,19 +18,20 @@ static int bits_for(fsvm_index postings)
     return bits;
 }
 
-void fsvm_inverted_init(fsvm_inverted *index, const fsvm_rows *rows, int capacity,
+void fsvm_inverted_init(fsvm_inverted *index, const fsvm_rows *rows, fsvm_span among, int capacity,
                         int has_distances, const fsvm_simd *simd, fsvm_arena *arena)
 {
     fsvm_index longest = 0;
-    for (fsvm_index i = 0; i < rows->count; i++)
-        longest = fsvm_max(longest, rows->starts[i + 1] - rows->starts[i]);
-    const fsvm_index postings = fsvm_min(longest * capacity, rows->stored);
+    for (fsvm_index i = among.first; i < among.end; i++)
+        longest = fsvm_max(longest, fsvm_rows_length(rows, i));
+    const fsvm_index postings =
+        fsvm_min(longest * capacity, rows->starts[among.end] - rows->starts[among.first]);
     *index = (fsvm_inverted){.rows = rows, .ops = simd->table[FSVM_DOUBLE]->tile};
-    index->hashed.starts = fsvm_arena_take(arena, ((fsvm_index)1 << bits_for(postings)) + 2,
-                                           sizeof *index->hashed.starts);
-    index->hashed.postings = fsvm_arena_take(arena, postings, sizeof *index->hashed.postings);
-    index->hashed.dense_features =
-        fsvm_arena_take(arena, COMMON * postings, sizeof *index->hashed.dense_features);
+    fsvm_postings *hashed = &index->hashed;
+    hashed->starts =
+        fsvm_arena_take(arena, ((fsvm_index)1 << bits_for(postings)) + 2, sizeof *hashed->starts);
+    hashed->postings = fsvm_arena_take(arena, postings, sizeof *hashed->postings);
+    hashed->dense_features = fsvm_arena_take(arena, COMMON * postings, sizeof(double));
     if (has_distances) {
         index->sizes = fsvm_arena_take(arena, capacity, sizeof *index->sizes);
         index->squares = fsvm_arena_take(arena, capacity, sizeof *index->squares);
@@ -77,30 +78,30 @@ static double distance_from_zero(fsvm_measure measure, fsvm_row row)
 void fsvm_inverted_build(fsvm_inverted *index, const fsvm_index *chosen, int count, double scale)
 {
     const fsvm_rows *rows = index->rows;
-    fsvm_index postings = 0, *starts = index->hashed.starts;
+    fsvm_postings *hashed = &index->hashed;
+    fsvm_index postings = 0, *starts = hashed->starts;
     for (int j = 0; j < count; j++)
         postings += fsvm_rows_get(rows, chosen[j]).length;
     index->chosen = chosen;
-    index->hashed.count = count;
-    index->hashed.bucket_bits = bits_for(postings);
-    const fsvm_index buckets = (fsvm_index)1 << index->hashed.bucket_bits;
+    hashed->count = count;
+    hashed->bucket_bits = bits_for(postings);
+    const fsvm_index buckets = (fsvm_index)1 << hashed->bucket_bits;
 
     memset(starts, 0, (size_t)(buckets + 2) * sizeof *starts);
     for (int j = 0; j < count; j++) {
         const fsvm_row row = fsvm_rows_get(rows, chosen[j]);
         for (fsvm_index e = 0; e < row.length; e++)
-            starts[fsvm_postings_bucket(&index->hashed, row.features[e]) + 2]++;
+            starts[fsvm_postings_bucket(hashed, row.features[e]) + 2]++;
     }
     for (fsvm_index b = 2; b < buckets + 2; b++)
         starts[b] += starts[b - 1];
     for (int j = 0; j < count; j++) {
         const fsvm_row row = fsvm_rows_get(rows, chosen[j]);
         for (fsvm_index e = 0; e < row.length; e++)
-            index->hashed
-                .postings[starts[fsvm_postings_bucket(&index->hashed, row.features[e]) + 1]++] =
+            hashed->postings[starts[fsvm_postings_bucket(hashed, row.features[e]) + 1]++] =
                 (fsvm_posting){scale * ((const double *)row.values)[e], row.features[e], j};
     }
-    densify_common_features(&index->hashed);
+    densify_common_features(hashed);
     for (int j = 0; index->sizes && j < count; j++) {
         const fsvm_row row = fsvm_rows_get(rows, chosen[j]);
         index->sizes[j] = distance_from_zero(FSVM_MANHATTAN_DISTANCE, row);

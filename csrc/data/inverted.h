@@ -14,9 +14,9 @@ typedef struct {
     const fsvm_tile_ops *ops;
 } fsvm_inverted;
 
-/* Makes room for up to capacity of these rows, which must be sparse and in double precision. An
- * index that has distances is never scaled. */
-void fsvm_inverted_init(fsvm_inverted *index, const fsvm_rows *rows, int capacity,
+/* Makes room for up to capacity of the rows among these, which must be sparse and in double
+ * precision. An index that has distances is never scaled. */
+void fsvm_inverted_init(fsvm_inverted *index, const fsvm_rows *rows, fsvm_span among, int capacity,
                         int has_distances, const fsvm_simd *simd, fsvm_arena *arena);
 
 /* Indexes the chosen rows, multiplied by scale. No row is chosen twice. Keeps the pointer to

@@ -75,7 +75,7 @@ static inline fsvm_row fsvm_rows_read(const fsvm_rows *rows, fsvm_index i, doubl
     return (fsvm_row){scratch, NULL, rows->n_features};
 }
 
-/* The features from first up to end. */
+/* The features, or the rows, from first up to end. */
 typedef struct {
     fsvm_index first, end;
 } fsvm_span;

@@ -136,17 +136,25 @@ static void sum_values(const query *q, double *sums)
     add_terms(model, double_table(model), &column, 0, sums);
 }
 
+/* Returns how far a pair's value can be from the one that sum_values gives in another order. */
+static double order_error(const query *q)
+{
+    double largest = 0;
+    for (fsvm_index s = 0; s < q->model->expansion.n_vectors; s++)
+        largest = fsvm_greater(largest, fabs(q->values[s]));
+    return q->model->order_rounding * largest;
+}
+
 static void answer_by_values(const prediction *job, workspace *own, const double *values,
                              fsvm_index place)
 {
     const fsvm_expansion_pass *pass = &job->pass;
     const query q = {pass->model, values};
     if (votes_on_demand(pass)) {
-        const fsvm_index winner = fsvm_voting_winner(pass->voting, pair_value, &q, own->scratch);
-        ((fsvm_index *)pass->out)[row_at(job, place)] = winner;
-        if (winner < 0)
-            own->status = FSVM_OVERFLOW;
-        return;
+        fsvm_index *winner = (fsvm_index *)pass->out + row_at(job, place);
+        *winner = fsvm_voting_winner(pass->voting, pair_value, &q, order_error(&q), own->scratch);
+        if (*winner != FSVM_IN_DOUBT)
+            return;
     }
     sum_values(&q, own->sums);
     answer(job, own, (fsvm_decisions){own->sums, pass->model->intercepts, 1, 1, 0}, place);

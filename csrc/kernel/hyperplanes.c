@@ -57,20 +57,6 @@ static int votes_on_demand(const prediction *job)
            rows * k * log(k) < (double)job->voting->n_pairs * (1 + rows / TILE_SPEEDUP);
 }
 
-static void winners_task(void *context, fsvm_index task, int worker)
-{
-    const prediction *job = context;
-    workspace *own = &job->workers[worker];
-    fsvm_index *winners = job->out;
-    const fsvm_index end = fsvm_min((task + 1) * job->task_rows, job->x->n_rows);
-    for (fsvm_index i = task * job->task_rows; i < end; i++) {
-        const query q = {job, fsvm_matrix_row(job->x, i)};
-        winners[i] = fsvm_voting_winner(job->voting, pair_value, &q, own->scratch);
-        if (winners[i] < 0)
-            own->status = FSVM_OVERFLOW;
-    }
-}
-
 static void add_sparse_planes(const fsvm_hyperplanes *planes, const fsvm_sum_ops *sum, fsvm_row row,
                               double *sums)
 {
@@ -121,13 +107,9 @@ static fsvm_status compute_sums(const prediction *job, const fsvm_matrix *x, dou
     return FSVM_OK;
 }
 
-static void answers_task(void *context, fsvm_index task, int worker)
+static void answer_rows(const prediction *job, workspace *own, fsvm_index first, fsvm_index count)
 {
-    const prediction *job = context;
-    const fsvm_index first = task * job->task_rows;
-    const fsvm_matrix x =
-        fsvm_matrix_slice(job->x, first, fsvm_min(job->task_rows, job->x->n_rows - first));
-    workspace *own = &job->workers[worker];
+    const fsvm_matrix x = fsvm_matrix_slice(job->x, first, count);
     if (own->status == FSVM_OK)
         own->status = compute_sums(job, &x, own->sums);
     const fsvm_decisions decisions = {own->sums, job->intercepts, x.n_rows, 1,
@@ -136,6 +118,39 @@ static void answers_task(void *context, fsvm_index task, int worker)
         !fsvm_voting_answer(job->voting, &decisions, sum_ops(job), own->scratch,
                             (double *)job->out + first * fsvm_voting_width(job->voting)))
         own->status = FSVM_OVERFLOW;
+}
+
+static void answers_task(void *context, fsvm_index task, int worker)
+{
+    const prediction *job = context;
+    const fsvm_index first = task * job->task_rows;
+    answer_rows(job, &job->workers[worker], first,
+                fsvm_min(job->task_rows, job->x->n_rows - first));
+}
+
+/* Returns how far a dot product with this row can be from the one that a tile gives. Sparse rows
+ * have no tiles. */
+static double order_error(const prediction *job, fsvm_row row)
+{
+    if (row.features)
+        return 0;
+    const double norm = sqrt(sum_ops(job)->dot(row.values, row.values, row.length));
+    return 2 * DBL_EPSILON * (double)row.length * norm * job->planes->largest_norm;
+}
+
+static void winners_task(void *context, fsvm_index task, int worker)
+{
+    const prediction *job = context;
+    workspace *own = &job->workers[worker];
+    fsvm_index *winners = job->out;
+    const fsvm_index end = fsvm_min((task + 1) * job->task_rows, job->x->n_rows);
+    for (fsvm_index i = task * job->task_rows; i < end; i++) {
+        const query q = {job, fsvm_matrix_row(job->x, i)};
+        winners[i] =
+            fsvm_voting_winner(job->voting, pair_value, &q, order_error(job, q.row), own->scratch);
+        if (winners[i] == FSVM_IN_DOUBT)
+            answer_rows(job, own, i, 1);
+    }
 }
 
 static fsvm_index rows_per_task(fsvm_index count, fsvm_index n_outputs)
@@ -150,6 +165,17 @@ static double cost_of(const fsvm_matrix *x, const fsvm_voting *voting)
 {
     const double per_value = 0.3 + (x->indptr ? 1 : 0.05) * (double)voting->n_pairs;
     return (double)x->n_rows * fsvm_voting_cost(voting) + (double)fsvm_matrix_stored(x) * per_value;
+}
+
+void fsvm_hyperplanes_prepare(fsvm_hyperplanes *planes, const fsvm_simd *simd)
+{
+    double largest = 0;
+    for (fsvm_index i = 0; planes->by_output && i < planes->weights.n_rows; i++) {
+        const fsvm_row w = fsvm_matrix_row(&planes->weights, i);
+        largest =
+            fsvm_greater(largest, simd->table[FSVM_DOUBLE]->sum->dot(w.values, w.values, w.length));
+    }
+    planes->largest_norm = sqrt(largest);
 }
 
 fsvm_status fsvm_hyperplanes_predict(const fsvm_hyperplanes *planes, const double *intercepts,

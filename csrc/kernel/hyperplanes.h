@@ -11,7 +11,11 @@ typedef struct {
     fsvm_matrix weights;
     const fsvm_index *features;
     int by_output;
+    double largest_norm; /* of a function's weights, if they are by output */
 } fsvm_hyperplanes;
+
+/* Call once the weights are set. */
+void fsvm_hyperplanes_prepare(fsvm_hyperplanes *planes, const fsvm_simd *simd);
 
 /* Fills a line of fsvm_voting_width values for each row of x. There is a function and an intercept
  * for each of the voting's pairs. FSVM_OVERFLOW if a value is not finite. */

@@ -2,8 +2,7 @@
 
 enum {
     DIAGONAL_BLOCK = 16,
-    TASK_ROWS =
-        512, /* of a new column, which stay in the L1 cache while the others are taken off */
+    TASK_ROWS = 512, /* of a new column, which stay in the L1 cache during its elimination */
 };
 
 /* What is left of the diagonal counts as 0 within this many of the kernel values' roundings. */

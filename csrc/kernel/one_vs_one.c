@@ -213,7 +213,7 @@ fsvm_index fsvm_voting_sure_winner(const fsvm_voting *voting, const fsvm_decisio
 fsvm_index fsvm_voting_winner(const fsvm_voting *voting,
                               double (*value)(const void *context, fsvm_index first,
                                               fsvm_index second),
-                              const void *context, double *scratch)
+                              const void *context, double error, double *scratch)
 {
     const fsvm_index k = voting->n_classes;
     double *losses = scratch, *next = scratch + k;
@@ -227,8 +227,8 @@ fsvm_index fsvm_voting_winner(const fsvm_voting *voting,
                     continue;
                 const fsvm_index first = fsvm_min(label, rival), second = fsvm_max(label, rival);
                 const double decision = value(context, first, second);
-                if (!isfinite(decision))
-                    return -1;
+                if (!(fabs(decision) > error && isfinite(decision)))
+                    return FSVM_IN_DOUBT;
                 losses[decision > 0 ? second : first]++;
             }
             if (losses[label] <= allowed)

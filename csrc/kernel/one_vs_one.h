@@ -63,11 +63,12 @@ static inline int fsvm_voting_can_be_on_demand(const fsvm_voting *voting)
     return voting->answer == FSVM_WINNERS && !voting->ranks && voting->n_classes > 2;
 }
 
-/* The winner of one row of a voting that can be on demand, from only the values that decide
- * it: about k log k of them. scratch is that of one row. Returns -1 if a value is not finite. */
+/* The winner of one row of a voting that can be on demand, from only the values that decide it:
+ * about k log k of them. scratch is that of one row. Returns FSVM_IN_DOUBT if one of those is not
+ * finite, or is within this error of 0. */
 fsvm_index fsvm_voting_winner(const fsvm_voting *voting,
                               double (*value)(const void *context, fsvm_index first,
                                               fsvm_index second),
-                              const void *context, double *scratch);
+                              const void *context, double error, double *scratch);
 
 #endif

@@ -27,12 +27,11 @@ static fsvm_status pack(fsvm_packed_vectors *packed, const fsvm_points *vectors)
     const fsvm_index count = vectors->rows[FSVM_DOUBLE].count;
     for (fsvm_index first = 0; first < count; first += packed->blocks[packed->n_blocks++].count) {
         fsvm_columns block;
-        fsvm_columns_init_transposed(&block, vectors, count - first, &packed->arena);
+        fsvm_columns_pack_transposed(&block, vectors, first, &packed->arena);
         if (first == 0)
             packed->blocks =
                 fsvm_arena_take(&packed->arena, fsvm_chunks(count, block.capacity), sizeof block);
         FSVM_TRY(packed->arena.status);
-        fsvm_columns_pack(&block, NULL, first, (int)fsvm_min(block.capacity, count - first));
         packed->blocks[packed->n_blocks] = block;
     }
     return FSVM_OK;

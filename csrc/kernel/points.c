@@ -149,7 +149,7 @@ static fsvm_status try_grid(const fsvm_points *points, const fsvm_matrix *matrix
         fsvm_rows_are_wide(matrix->n_rows, matrix->n_columns) &&
         fsvm_rows_layout_for(guess.length, matrix->n_columns) == FSVM_DENSE)
         return FSVM_OK;
-    /* A kernel that is narrower than the range would magnify the difference. */
+    /* A kernel that is narrower than the range would magnify a value's distance from the grid. */
     if (scaled_norm(points->kernel, guess.range * guess.range) <= 1)
         guess.grid.levels.tolerance = GRID_TOLERANCE;
     while (grid_suits(points->kernel, &guess) && grid_pays(points, &guess)) {

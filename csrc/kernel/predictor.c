@@ -96,6 +96,22 @@ static fsvm_status prepare_label_rounding(fsvm_predictor *predictor, fsvm_arena 
     return FSVM_OK;
 }
 
+static double find_order_rounding(const fsvm_predictor *predictor)
+{
+    const fsvm_expansion *model = &predictor->expansion;
+    double largest = 0;
+    if (model->n_classes < FSVM_LEAST_CLASSES_ON_DEMAND || !predictor->sparse_weights.starts)
+        return 0;
+    for (fsvm_index label = 0; label < model->n_classes; label++) {
+        double total = 0;
+        for (fsvm_index s = 0; s < model->class_sizes[label]; s++)
+            total += largest_coefficient(predictor, predictor->class_starts[label] + s);
+        largest = fsvm_greater(largest, total);
+    }
+    /* Either order rounds a term at most once for each vector, and a pair has two classes. */
+    return 2 * DBL_EPSILON * (double)model->n_vectors * largest;
+}
+
 fsvm_status fsvm_predictor_prepare(fsvm_predictor *predictor, fsvm_team team, fsvm_arena *arena)
 {
     const fsvm_expansion *model = &predictor->expansion;
@@ -113,6 +129,7 @@ fsvm_status fsvm_predictor_prepare(fsvm_predictor *predictor, fsvm_team team, fs
     predictor->coefficients = order ? sorted : model->coefficients;
     if (predictor->n_outputs > 1 && !fsvm_predictor_has_too_many_pairs(predictor))
         FSVM_TRY(list_sparse_weights(predictor, order, arena));
+    predictor->order_rounding = find_order_rounding(predictor);
     return prepare_label_rounding(predictor, arena);
 }
 

@@ -37,6 +37,9 @@ typedef struct {
     const double *coefficients;         /* of the points, for one output */
     fsvm_index *class_starts;           /* among the vectors */
     fsvm_sparse_weights sparse_weights; /* for several outputs, unless there are very many */
+    /* How much a pair's sum can depend on its order, for kernel values up to 1. It is 0 if the sums
+     * have only one order, or no vote is on demand. */
+    double order_rounding;
     /* These two belong to the best points. */
     fsvm_weighted_rounding label_rounding; /* no weights, if single precision cannot find labels */
     fsvm_packed_vectors packed;

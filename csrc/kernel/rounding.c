@@ -95,7 +95,7 @@ double fsvm_weighted_rounding_bound(const fsvm_weighted_rounding *rounding, doub
     const double rate = rounding->largest_rate;
     if (!(rate * 4 * squared_norm <= 1))
         return INFINITY;
-    /* A norm above the mean raises no term's bound by more than this. */
+    /* A norm above the mean raises no term's bound by more than this factor. */
     const double growth = (rounding->fixed_error + 2 * rate * squared_norm) /
                           (rounding->fixed_error + 2 * rate * rounding->mean_square);
     return fsvm_greater(growth, 1) * weighted_sum + rounding->underflow;

@@ -97,7 +97,7 @@ static fsvm_index preferred_width(const fsvm_columns *columns)
 }
 
 static void init_columns(fsvm_columns *columns, const fsvm_points *points, const fsvm_rows *source,
-                         int is_transposed, fsvm_index capacity, fsvm_arena *arena)
+                         int is_transposed, fsvm_span among, fsvm_index capacity, fsvm_arena *arena)
 {
     const fsvm_table *table = points->simd->table[source->precision];
     *columns = (fsvm_columns){.points = points,
@@ -112,7 +112,7 @@ static void init_columns(fsvm_columns *columns, const fsvm_points *points, const
     capacity = fsvm_round_up(fsvm_max(1, fsvm_min(capacity, FSVM_MAX_COLUMNS)), columns->lanes);
     if (columns->layout == FSVM_INVERTED) {
         columns->panel_width = columns->capacity = (int)capacity;
-        fsvm_inverted_init(&columns->inverted, source, columns->capacity, points->direct,
+        fsvm_inverted_init(&columns->inverted, source, among, columns->capacity, points->direct,
                            points->simd, arena);
     } else {
         const fsvm_index width =
@@ -134,13 +134,17 @@ static void init_columns(fsvm_columns *columns, const fsvm_points *points, const
 void fsvm_columns_init(fsvm_columns *columns, const fsvm_points *points, const fsvm_rows *source,
                        fsvm_index capacity, fsvm_arena *arena)
 {
-    init_columns(columns, points, source, 0, capacity, arena);
+    init_columns(columns, points, source, 0, (fsvm_span){0, source->count}, capacity, arena);
 }
 
-void fsvm_columns_init_transposed(fsvm_columns *columns, const fsvm_points *points,
-                                  fsvm_index capacity, fsvm_arena *arena)
+void fsvm_columns_pack_transposed(fsvm_columns *columns, const fsvm_points *points,
+                                  fsvm_index first, fsvm_arena *arena)
 {
-    init_columns(columns, points, &points->rows[FSVM_DOUBLE], 1, capacity, arena);
+    const fsvm_rows *source = &points->rows[FSVM_DOUBLE];
+    const fsvm_index most = fsvm_min(FSVM_MAX_COLUMNS, source->count - first);
+    init_columns(columns, points, source, 1, (fsvm_span){first, first + most}, most, arena);
+    if (arena->status == FSVM_OK)
+        fsvm_columns_pack(columns, NULL, first, (int)fsvm_min(columns->capacity, most));
 }
 
 static void *panel_at(const fsvm_columns *columns, fsvm_index column)

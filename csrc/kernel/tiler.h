@@ -64,10 +64,10 @@ typedef struct {
 void fsvm_columns_init(fsvm_columns *columns, const fsvm_points *points, const fsvm_rows *source,
                        fsvm_index capacity, fsvm_arena *arena);
 
-/* The same for a transposed block of the points themselves. Before a sweep, a copy of the block
- * gets other points: those whose rows are swept. */
-void fsvm_columns_init_transposed(fsvm_columns *columns, const fsvm_points *points,
-                                  fsvm_index capacity, fsvm_arena *arena);
+/* Makes a transposed block of as many of the points as fit, from first on. Before a sweep, a copy
+ * of the block gets other points: those whose rows are swept. Failure is left in the arena. */
+void fsvm_columns_pack_transposed(fsvm_columns *columns, const fsvm_points *points,
+                                  fsvm_index first, fsvm_arena *arena);
 
 /* Packs the rows of the source listed in chosen or, if that is NULL, those from first on. */
 void fsvm_columns_pack(fsvm_columns *columns, const fsvm_index *chosen, fsvm_index first,

@@ -121,7 +121,8 @@ static PyObject *linear_predictor(PyObject *module, PyObject *args)
     const int fits = by_output
                          ? !w->indptr && w->n_rows == n_outputs && w->n_columns == n_features
                          : w->n_columns == n_outputs && (w->indptr || w->n_rows == n_features);
-    fsvm_call_require(fits, "coef_ does not match intercept_ or the number of features.");
+    if (fsvm_call_require(fits, "coef_ does not match intercept_ or the number of features."))
+        fsvm_hyperplanes_prepare(planes, fsvm_call_simd);
     (void)module;
     return close_contents(&call, contents);
 }

@@ -80,7 +80,7 @@ static int rank_test_is_due(const workspace *w)
            fsvm_policy_is_slow_fit(updates, state->x.size, w->iteration.needs_double);
 }
 
-/* Ends the phase if a sample of the rows has a rank that the updates so far would have paid for. */
+/* Ends the phase if a sample of the rows has so low a rank that a factor is affordable. */
 static fsvm_status test_rank(workspace *w)
 {
     const fsvm_smo_state *state = w->state;

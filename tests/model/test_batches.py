@@ -70,26 +70,38 @@ def test_skipped_values_count_as_zero_in_a_row_alone():
     assert_alone_as_in_batch(model.decision_function, outside)
 
 
+def implied_winners(model, rows):
+    """The class with the most votes by the decision values, where a 0 counts for the later one."""
+    n_classes = len(model.classes_)
+    values = model.decision_function(rows).reshape(len(rows), -1)
+    first, second = np.triu_indices(n_classes, 1)
+    winners = np.where((values > 0) == (n_classes > 2), first, second)
+    return np.array([np.bincount(row).argmax() for row in winners])
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_votes_on_demand_follow_values_that_tie_but_for_rounding(kernel):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 2, (300, 3)).repeat(5, axis=1) / 3
+    y = rng.permutation(np.arange(300) % 65)
+    model = SVC(kernel=kernel, decision_function_shape="ovo").fit(X, y)
+    alone = [model.predict(row)[0] for row in X[:40, None]]
+    assert_array_equal(alone, implied_winners(model, X[:40]))
+
+
 @pytest.mark.parametrize("C", [1, 1e6])
 @pytest.mark.parametrize("n_classes", [2, 5])
 def test_labels_follow_the_decision_values_right_up_to_a_boundary(C, n_classes):
     X, y = blobs(500, classes=n_classes)
     model = SVC(C=C, decision_function_shape="ovo").fit(X, y)
-
-    def implied(rows):
-        values = model.decision_function(rows).reshape(len(rows), -1)
-        first, second = np.triu_indices(n_classes, 1)
-        winners = np.where((values > 0) == (n_classes > 2), first, second)
-        return (winners[:, :, None] == np.arange(n_classes)).sum(axis=1).argmax(axis=1)
-
     inside, outside = X[:100], X[100:200]
     for _ in range(45):
         middle = (inside + outside) / 2
-        labels = implied(middle)
+        labels = implied_winners(model, middle)
         assert_array_equal(model.predict(middle), labels)
-        is_inside = (labels == implied(inside))[:, None]
+        is_inside = (labels == implied_winners(model, inside))[:, None]
         inside, outside = np.where(is_inside, middle, inside), np.where(is_inside, outside, middle)
-    assert (implied(inside) != implied(outside)).sum() > 20
+    assert (implied_winners(model, inside) != implied_winners(model, outside)).sum() > 20
 
 
 def test_threads_may_predict_single_rows_while_the_vectors_are_packed():

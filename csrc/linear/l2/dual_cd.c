@@ -12,8 +12,8 @@ typedef struct {
     fsvm_dual_sums sums;
     double multiplier; /* the free intercept, or 0 */
     double inverse_relaxation;
-    double
-        *gains; /* of each row's last update: twice what it added to the dual objective, roughly */
+    /* Of each row's last update: about twice what it added to the dual objective. */
+    double *gains;
     fsvm_index *repeated;
     fsvm_extrapolation extrapolation;
     fsvm_index epochs_since_extrapolation, updates_at_extrapolation;
