@@ -221,9 +221,8 @@ class Estimator(_RequestsWeights, BaseEstimator):
 
     def _restore(self, state: dict[str, Any]) -> None:
         """Take on a stored state. A parameter that is newer than that state gets its default."""
-        for key, item in (
-            _declared_defaults(public_class(public_name(self))) | state["parameters"]
-        ).items():
+        defaults = _declared_defaults(public_class(public_name(self)))
+        for key, item in (defaults | state["parameters"]).items():
             setattr(self, key, item)
         if state["fitted"] is not None:
             self._fitted = self._fitted_kind.from_tree(state["fitted"])

@@ -23,7 +23,7 @@ void fsvm_inverted_init(fsvm_inverted *index, const fsvm_rows *rows, fsvm_span a
  * chosen. */
 void fsvm_inverted_build(fsvm_inverted *index, const fsvm_index *chosen, int count, double scale);
 
-/* The tiles of simd.h, with the index in place of the panel's values.  */
+/* The tiles of simd.h, with the index in place of the panel's values. */
 void fsvm_inverted_dot(const fsvm_inverted *index, const fsvm_operands *operands, void *tile);
 void fsvm_inverted_distance(const fsvm_inverted *index, fsvm_measure measure,
                             const fsvm_operands *operands, fsvm_span span, void *tile);

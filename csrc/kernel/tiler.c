@@ -30,8 +30,7 @@ static argument argument_of(const fsvm_points *points, const fsvm_step *step)
 }
 
 /* A single term of x.z needs no separate pass for its argument: the scale is folded into the panel,
- * and the accumulators start from the offsets. An integer tile scales any measure as it is stored.
- */
+ * and the accumulators start from the offsets. An integer tile can scale any measure. */
 static int is_folded(const fsvm_points *points)
 {
     const fsvm_step *step = points->kernel->steps;
