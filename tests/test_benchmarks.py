@@ -157,8 +157,8 @@ def test_a_race_draws_the_same_problem_from_a_seed_and_stops_at_the_cap(load):
 def test_imagined_workers_change_no_result(load):
     X, y = make_classification(3000, random_state=0)
     alone, shared = fastsvm.SVC(n_jobs=1), fastsvm.SVC(n_jobs=16)
-    assert load("ceiling").ceiling(alone, X, y) == 1
-    assert 1 <= load("ceiling").ceiling(shared, X, y) <= 16
+    assert load("ceiling").ceiling(alone, X, y)[1] == 1
+    assert 1 <= load("ceiling").ceiling(shared, X, y)[1] <= 16
     assert np.array_equal(alone.dual_coef_, shared.dual_coef_)
 
 
