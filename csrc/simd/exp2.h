@@ -108,7 +108,7 @@ INLINE vec exp2_vector(vec x)
 
 INLINE void exp2_vectors(real *values, int count)
 {
-    UNROLLED_FOR (int v = 0; v < count; v++)
+    for (int v = 0; v < count; v++)
         store(values + v * LANES, exp2_vector(load(values + v * LANES)));
 }
 
