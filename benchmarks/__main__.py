@@ -27,6 +27,7 @@ BENCHMARKS = {
     "memory": "the peak memory of fits",
     "overheads": "probabilities, warm starts and parallel searches beside a plain fit",
     "race": "random problems beside scikit-learn",
+    "resampling": "searchlights and permutation tests behind a scaler",
     "scaling": "from one row to a million, and from one thread to two",
     "search": "SVCCV and SVRCV beside scikit-learn's searches",
     "workflows": "domain kernels, several outputs, resampling and compression",

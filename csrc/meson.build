@@ -37,6 +37,7 @@ binding_sources = files(
   'python/module.c',
   'python/predictor.c',
   'python/results.c',
+  'python/subsets.c',
   'python/terms.c',
 )
 

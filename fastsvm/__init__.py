@@ -41,13 +41,17 @@ if TYPE_CHECKING:
     from .kernels.pairwise import pairwise_kernel as pairwise_kernel
     from .local.estimators import LocalSVC as LocalSVC
     from .local.estimators import LocalSVR as LocalSVR
+    from .patching import patch_sklearn as patch_sklearn
+    from .patching import unpatch_sklearn as unpatch_sklearn
     from .table.model import TableModel as TableModel
     from .tuning.cross_validation import cross_val_predict as cross_val_predict
+    from .tuning.cross_validation import cross_val_score as cross_val_score
     from .tuning.estimators import SVCCV as SVCCV
     from .tuning.estimators import SVRCV as SVRCV
     from .tuning.false_alarms import OneClassSVMCV as OneClassSVMCV
     from .tuning.path import regularization_path as regularization_path
     from .tuning.permutations import permutation_test_score as permutation_test_score
+    from .tuning.searchlights import searchlight as searchlight
 
 # The module of each public name. Names load on first use, so that the command line can answer
 # without importing scikit-learn.
@@ -78,6 +82,7 @@ _MODULES = {
     "certify": "analysis.certificates",
     "compress": "analysis.compression",
     "cross_val_predict": "tuning.cross_validation",
+    "cross_val_score": "tuning.cross_validation",
     "explain": "analysis.explanation",
     "gram_diagnostics": "kernels.diagnostics",
     "gram_variance_gamma": "kernels.gram_variance",
@@ -85,9 +90,12 @@ _MODULES = {
     "l1_min_c": "estimators.linear_classifier",
     "margin_summary": "analysis.margins",
     "pairwise_kernel": "kernels.pairwise",
+    "patch_sklearn": "patching",
     "permutation_test_score": "tuning.permutations",
     "project_psd": "kernels.diagnostics",
     "regularization_path": "tuning.path",
+    "searchlight": "tuning.searchlights",
+    "unpatch_sklearn": "patching",
 }
 __all__ = sorted(_MODULES)
 

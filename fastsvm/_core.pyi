@@ -35,6 +35,22 @@ def solve_batch(
 ) -> _Results:
     """Solve `Problems` from a `Start`, if there is one. Return the fields of `Solutions`."""
 
+def solve_subsets(
+    X: _Matrix,
+    problems: Any,
+    program: _Program,
+    settings: Any,
+    linear: Any,
+    execution: _Execution,
+    /,
+) -> _Results:
+    """Solve splits on subsets of the columns. Return the held-out "values", and the "stops"."""
+
+def scale_columns(
+    X: _Array, columns: Any, copies: _Array, scaler: Any, out: _Array, execution: _Execution, /
+) -> None:
+    """Write some columns of X, scaled by a `Scaler` that is fitted on copies of the rows."""
+
 def evaluate(
     problems: Any,
     coef: _Array,

@@ -39,8 +39,10 @@ sources = [
   '_help.py',
   '_parameters.py',
   '_runtime.py',
+  '_sklearn_svm.py',
   '_types.py',
   '_validation.py',
+  'patching.py',
   'py.typed',
 ]
 py.install_sources(sources, subdir: 'fastsvm')

@@ -23,6 +23,7 @@ MODULES = [
     ),
 ]
 OPTIONAL = {"onnxruntime", "skops", "mlflow", "m2cgen", "eli5", "shap", "shapiq", "nilearn"}
+OPTIONAL |= {"mne", "nibabel", "pyod"}
 BLOCK = re.compile(r"^(<!-- needs data -->\n)?```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 

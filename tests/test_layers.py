@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parents[1]
 # A folder may use itself and those on earlier lines.
 C_LAYERS = [{"base"}, {"simd"}, {"data"}, {"kernel"}, {"smo", "linear"}, {"batch"}, {"python"}]
 PYTHON_LAYERS = [
-    {"_core", "_parameters", "_types", "__version__"},
+    {"_core", "_parameters", "_sklearn_svm", "_types", "__version__"},
     {"_runtime", "_state"},
     {"_validation", "_help"},
     {"_estimator"},
@@ -17,7 +17,7 @@ PYTHON_LAYERS = [
     {"_model"},
     {"_solvers"},
     {"estimators"},
-    {"analysis", "table"},
+    {"analysis", "patching", "table"},
     {"tuning", "io"},
     {"local"},
     {"auto"},

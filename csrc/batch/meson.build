@@ -1,6 +1,7 @@
 core_sources += files(
   'calibration.c',
   'factored_start.c',
+  'held_out.c',
   'pair_gram.c',
   'primal.c',
   'problems.c',
@@ -9,4 +10,5 @@ core_sources += files(
   'solve.c',
   'start.c',
   'subsample.c',
+  'subsets.c',
 )

@@ -78,8 +78,12 @@ fsvm_status fsvm_batch_pose_part(const fsvm_batch *batch, fsvm_pair pair, const 
         rows[i] = batch->rows[places[i]];
         lower[i] = parts[0] > 0 ? -parts[0] * bound : 0;
         upper[i] = parts[1] > 0 ? parts[1] * bound : 0;
-        if (batch->target || batch->formulation == FSVM_C_SVC)
+        if (batch->target ? batch->formulation != FSVM_NU_SVC : batch->formulation == FSVM_C_SVC)
             target[i] = batch->target ? batch->target[at] : 2 * positive - 1;
+        /* A held-out row's value follows from its residual, whose rounding must not show its label:
+         * that would break the ties of a ranking by the truth. */
+        if (batch->formulation == FSVM_C_SVC && bound == 0)
+            target[i] = 1;
         sides[positive] += bound;
         n_weighted += bound > 0;
     }

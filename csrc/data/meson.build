@@ -11,5 +11,6 @@ core_sources += files(
   'product.c',
   'row_products.c',
   'rows.c',
+  'scaler.c',
   'weighted_gram.c',
 )

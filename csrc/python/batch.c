@@ -30,7 +30,7 @@ static void read_rows(fsvm_call *call, PyObject *object, fsvm_index n_rows, fsvm
     fsvm_call_require(in_order, "class_starts must rise from 0 to the number of rows.");
 }
 
-static void require_distinct(fsvm_call *call, const fsvm_batch *batch, fsvm_index n_rows)
+void fsvm_bindings_require_distinct(fsvm_call *call, const fsvm_batch *batch, fsvm_index n_rows)
 {
     char *seen = PyErr_Occurred() ? NULL : fsvm_arena_take_zeroed(&call->arena, n_rows, 1);
     int distinct = 1;
@@ -53,7 +53,7 @@ static void read_folds(fsvm_call *call, PyObject *object, fsvm_batch *batch)
     fsvm_call_require(valid, "Only a classification has folds, and it has five.");
 }
 
-static fsvm_batch read_batch(fsvm_call *call, PyObject *object, fsvm_index n_rows)
+fsvm_batch fsvm_bindings_read_batch(fsvm_call *call, PyObject *object, fsvm_index n_rows)
 {
     static const char *const formulations[] = {[FSVM_C_SVC] = "c_svc",
                                                [FSVM_NU_SVC] = "nu_svc",
@@ -117,7 +117,7 @@ static fsvm_batch_solutions read_start(fsvm_call *call, PyObject *object, const 
     return start;
 }
 
-static fsvm_smo_settings read_settings(fsvm_call *call, PyObject *object)
+fsvm_smo_settings fsvm_bindings_read_smo_settings(fsvm_call *call, PyObject *object)
 {
     const double max_iter = fsvm_call_number(call, object, "max_iter");
     fsvm_smo_settings settings = {
@@ -204,9 +204,9 @@ static PyObject *solve_batch(PyObject *module, PyObject *args)
         (kernel.n_steps > 0 ? fsvm_call_matrix_in_place : fsvm_call_matrix)(&call, data);
     fsvm_call_require(kernel.n_steps > 0 || (!x.indptr && x.n_rows == x.n_columns),
                       "A precomputed kernel must be dense and square.");
-    const fsvm_batch batch = read_batch(&call, problems, x.n_rows);
-    require_distinct(&call, &batch, x.n_rows);
-    const fsvm_smo_settings settings = read_settings(&call, settings_object);
+    const fsvm_batch batch = fsvm_bindings_read_batch(&call, problems, x.n_rows);
+    fsvm_bindings_require_distinct(&call, &batch, x.n_rows);
+    const fsvm_smo_settings settings = fsvm_bindings_read_smo_settings(&call, settings_object);
     fsvm_call_require(settings.solver == FSVM_BLOCK_SMO ||
                           (batch.formulation == FSVM_C_SVC && !batch.squared),
                       "The textbook solvers solve only C-SVC, with the plain hinge.");
@@ -242,7 +242,7 @@ static PyObject *evaluate(PyObject *module, PyObject *args)
                           &execution))
         return NULL;
     fsvm_call call = {0};
-    fsvm_batch batch = read_batch(&call, problems, INT64_MAX);
+    fsvm_batch batch = fsvm_bindings_read_batch(&call, problems, INT64_MAX);
     fsvm_call_require(batch.n_variants == 1 && batch.n_classes <= 2, "Expected one problem.");
     fsvm_batch_solutions point = {.tolerance = &tolerance, .rounding = &rounding};
     point.coef = (double *)fsvm_call_input(&call, coef, "coef", NPY_DOUBLE, &batch.size);

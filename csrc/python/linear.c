@@ -7,7 +7,7 @@
 #include "linear/solve.h"
 #include "python/results.h"
 
-static fsvm_linear_settings read_settings(fsvm_call *call, PyObject *object)
+fsvm_linear_settings fsvm_bindings_read_linear_settings(fsvm_call *call, PyObject *object)
 {
     const double max_iter = fsvm_call_number(call, object, "max_iter");
     const double seed = fsvm_call_number(call, object, "seed");
@@ -129,7 +129,8 @@ static PyObject *solve_linear(PyObject *module, PyObject *args)
     if (!PyArg_ParseTuple(args, "OOOOOO", &data, &problem, &w, &beta, &settings_object, &execution))
         return NULL;
     fsvm_call call = {0};
-    const fsvm_linear_settings settings = read_settings(&call, settings_object);
+    const fsvm_linear_settings settings =
+        fsvm_bindings_read_linear_settings(&call, settings_object);
     const problem_set set =
         read_problems(&call, data, problem, settings.solver == FSVM_PROXIMAL_NEWTON);
     fsvm_linear_solution *solutions = read_points(&call, fsvm_call_output, w, beta, settings_object,
@@ -170,7 +171,8 @@ static PyObject *solve_crammer_singer(PyObject *module, PyObject *args)
         return NULL;
     fsvm_call call = {0};
     const fsvm_matrix x = fsvm_call_matrix_in_place(&call, data);
-    const fsvm_linear_settings settings = read_settings(&call, settings_object);
+    const fsvm_linear_settings settings =
+        fsvm_bindings_read_linear_settings(&call, settings_object);
     const fsvm_cs_problem problem =
         read_crammer_singer(&call, &x, labels, n_classes, cost, intercept_scale);
     fsvm_linear_solution *solution =

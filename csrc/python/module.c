@@ -60,6 +60,7 @@ static int populate(PyObject *module)
         PyModule_AddFunctions(module, fsvm_bindings_predictor) < 0 ||
         PyModule_AddFunctions(module, fsvm_bindings_gammas) < 0 ||
         PyModule_AddFunctions(module, fsvm_bindings_metric) < 0 ||
+        PyModule_AddFunctions(module, fsvm_bindings_subsets) < 0 ||
         PyModule_AddFunctions(module, fsvm_bindings_terms) < 0 ||
         PyModule_AddStringConstant(module, "SIMD", fsvm_call_simd->name) < 0 ||
         PyModule_AddStringConstant(module, "VERSION", FSVM_VERSION) < 0 ||

@@ -12,13 +12,13 @@ from functools import cached_property, singledispatch
 from typing import Any
 
 import numpy as np
-import sklearn.svm
 from sklearn.base import is_classifier, is_outlier_detector, is_regressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._estimator import Estimator
+from .._sklearn_svm import SKLEARN_SVMS
 from .._types import Array, Data, Indices, Matrix
 from .._validation import Features, as_matrix
 from .fitted import FittedSVM, Imported
@@ -32,8 +32,8 @@ from .reports import Reports
 from .stream import FittedPegasos
 from .translation import TRANSLATORS, transformers_among, translate
 
-_VOTERS = (sklearn.svm.SVC, sklearn.svm.NuSVC)
-_KERNEL_SVMS = (*_VOTERS, sklearn.svm.SVR, sklearn.svm.NuSVR, sklearn.svm.OneClassSVM)
+_VOTERS = (SKLEARN_SVMS["SVC"], SKLEARN_SVMS["NuSVC"])
+_KERNEL_SVMS = (*_VOTERS, *(SKLEARN_SVMS[name] for name in ("SVR", "NuSVR", "OneClassSVM")))
 
 
 @dataclass(frozen=True, eq=False)

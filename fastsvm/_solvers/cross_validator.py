@@ -91,7 +91,7 @@ class CrossValidator:
         self._kernel_at, self._random_state = kernel_at, random_state
         self._formulation = formulation
         if formulation.problems.regresses:
-            self._formulation, self._centres, self._scales = _standardised(
+            self._formulation, self._centres, self._scales = standardised(
                 formulation, tol_follows_spread
             )
         weight = formulation.sample_weight
@@ -188,7 +188,7 @@ class CrossValidator:
         return are_settled
 
 
-def _standardised(
+def standardised(
     formulation: Formulation, tol_follows_spread: bool
 ) -> tuple[Formulation, Array, Array]:
     """Return a regression in units taken from its targets, and their centres and scales."""

@@ -33,6 +33,10 @@ class Fold(NamedTuple):
         """Return the fold that holds out these rows, and trains on all the others."""
         return Fold(rows, rows, np.zeros(len(rows), np.intp))
 
+    def sources(self, rows: Indices) -> Indices:
+        """Return the row whose label or target each of these rows has in this fold."""
+        return rows if self.order is None else self.order[rows]
+
     def training_weight(self, weight: Array) -> Array:
         """Return each row's weight times its number of copies in the fold."""
         weight = weight.copy()
@@ -56,13 +60,12 @@ class Folds(list[Fold]):
         self.pool = np.concatenate([fold.test for fold in self])
         self.fold_of = np.repeat(np.arange(len(self)), self.sizes)  # each row of the pool
         self.are_permuted = self[0].order is not None
-        self._starts = np.concatenate([[0], np.cumsum(self.sizes)])
+        self.starts = np.concatenate([[0], np.cumsum(self.sizes)])  # in the pool
 
     @cached_property
     def target_rows(self) -> Indices:
         """The row whose label or target each row of the pool has."""
-        parts = [fold.test if fold.order is None else fold.order[fold.test] for fold in self]
-        return np.concatenate(parts)
+        return np.concatenate([fold.sources(fold.test) for fold in self])
 
     @cached_property
     def single_rows(self) -> Indices:
@@ -80,9 +83,17 @@ class Folds(list[Fold]):
         rows = np.concatenate([fold.changed for fold in self])
         return numbers, rows, np.concatenate([fold.copies for fold in self])
 
+    def by_split(self) -> list[list[int]]:
+        """Return the numbers of the folds, in groups that train on and hold out the same rows."""
+        groups: dict[tuple[bytes, ...], list[int]] = {}
+        for number, (test, changed, copies, _) in enumerate(self):
+            key = test.tobytes(), changed.tobytes(), copies.tobytes()
+            groups.setdefault(key, []).append(number)
+        return [*groups.values()]
+
     def places(self, number: int) -> slice:
         """Return where a fold's held-out rows lie in the pool."""
-        return slice(self._starts[number], self._starts[number + 1])
+        return slice(self.starts[number], self.starts[number + 1])
 
     def are_held_out_by(self, numbers: Any) -> Any:
         """Return for each row of the pool whether it belongs to one of these folds."""
@@ -100,3 +111,15 @@ class Folds(list[Fold]):
         numbers, rows, copies = self._changes
         changes = np.bincount(numbers, (copies - 1) * values[rows], len(self))
         return np.asarray(values.sum() + changes)
+
+    def sum_by_class(self, labels: Indices, k: int, weight: Array) -> Array:
+        """Return the training weight of each class in each fold. A weight moves with its label."""
+        numbers, _, copies = self._changes
+        rows = np.concatenate([fold.sources(fold.changed) for fold in self])
+        cells, size = numbers * k + labels[rows], len(self) * k
+        totals, counts = (
+            np.bincount(labels, each, k)
+            + np.bincount(cells, (copies - 1) * each[rows], size).reshape(-1, k)
+            for each in (weight, np.ones(len(weight)))
+        )
+        return np.where(counts > 0, totals, 0.0)  # the weights may not cancel exactly

@@ -18,7 +18,9 @@ sources = [
   'offsets.py',
   'partition.py',
   'problems.py',
+  'scalers.py',
   'softmax.py',
+  'subsets.py',
   'threads.py',
   'warm_start.py',
 ]

@@ -44,6 +44,9 @@ def _run(options: Namespace) -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its status: 0, or 1 for bad input, or 2 for bad usage."""
     options = parse(arguments)
+    if options.command == "run":  # its streams, warnings and errors are the program's own
+        import_module(f"{__name__}.run").run(options)
+        return 0
     try:
         _run(options)
     except KeyboardInterrupt:

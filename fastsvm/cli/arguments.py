@@ -3,6 +3,7 @@
 import codecs
 import math
 from argparse import (
+    REMAINDER,
     ArgumentParser,
     ArgumentTypeError,
     BooleanOptionalAction,
@@ -21,7 +22,8 @@ _EXAMPLES = {
   fastsvm evaluate flowers.fsvm test.csv
   fastsvm predict flowers.fsvm new.csv -o species.csv
   fastsvm export flowers.fsvm -o flowers.c
-  fastsvm inspect flowers.fsvm""",
+  fastsvm inspect flowers.fsvm
+  fastsvm run analysis.py""",
     "train": """\
   fastsvm train sonar.csv                       the label is the last column
   fastsvm train wine.csv --target quality --task regress --tune --cv 5
@@ -43,6 +45,9 @@ _EXAMPLES = {
     "inspect": """\
   fastsvm inspect model.fsvm
   fastsvm inspect heart_scale.model --json""",
+    "run": """\
+  fastsvm run analysis.py --subject 3
+  fastsvm run -m pytest tests""",
 }
 _DATA = "CSV, xlsx, Parquet, ARFF or LIBSVM data, or - for standard input"
 _MODEL = "a model file of fastsvm or LIBSVM"
@@ -259,4 +264,12 @@ def parse(arguments: Sequence[str] | None) -> Namespace:
         )
         command.add_argument("--json", action="store_true", help="print one JSON object")
         add_options(command)
-    return parser.parse_args(arguments)
+    purpose = "run a Python program with fastsvm in place of sklearn.svm"
+    usage = "%(prog)s (SCRIPT | -m MODULE) [ARGUMENT ...]"
+    run = commands.add_parser("run", help=purpose, usage=usage, **_style("run"))
+    run.add_argument("-m", dest="module", action="store_true", help="it is a module, as for python")
+    run.add_argument("program", nargs=REMAINDER, metavar="SCRIPT", help="and then its arguments")
+    options = parser.parse_args(arguments)
+    if options.command == "run" and not options.program:
+        run.error("name a script, or -m and a module")
+    return options

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import sklearn
-import sklearn.svm
 from sklearn import datasets, metrics
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
@@ -20,6 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from .. import __version__
 from .._runtime import build_info
+from .._sklearn_svm import SKLEARN_SVMS
 from .._types import Array
 from ..auto.estimators import AutoSVC
 from ..estimators.classifiers import SVC
@@ -89,7 +89,9 @@ def _show_table() -> None:
     print(f"{X.shape[0]} rows of {X.shape[1]} columns. Each model is fitted once, on one thread")
     print(f"  {'':44}{'held-out accuracy':>18}{'ROC AUC':>9}{'fit, ms':>9}")
     ours = AutoSVC(n_jobs=1)
-    prepared = make_pipeline(SimpleImputer(strategy="median"), StandardScaler(), sklearn.svm.SVC())
+    prepared = make_pipeline(
+        SimpleImputer(strategy="median"), StandardScaler(), SKLEARN_SVMS["SVC"]()
+    )
     for name, model in (
         ("fastsvm's AutoSVC", ours),
         ("scikit-learn's SVC, filled in and scaled", prepared),
@@ -108,7 +110,7 @@ def _show_table() -> None:
 def _show(task: Task) -> None:
     name = task.estimator.__name__
     ours = task.estimator(**task.parameters)
-    theirs = getattr(sklearn.svm, name)(**task.parameters)
+    theirs = SKLEARN_SVMS[name](**task.parameters)
     print(f"\n{task.title}\n{ours} on {task.X.shape[0]} rows of {task.X.shape[1]} features")
     print(f"  {'':14}{'held-out ' + task.score_name:>18}{'fit, ms':>10}{'predict, ms':>13}")
     times = []

@@ -19,6 +19,7 @@ sources = [
   'quality.py',
   'ranges.py',
   'roles.py',
+  'run.py',
   'scoring.py',
   'source.py',
   'sparse.py',

@@ -7,13 +7,13 @@ unless the loss is squared and so already grows as the penalty ½‖w‖² does.
 from typing import Any
 
 import numpy as np
-import sklearn.svm
 from sklearn.base import is_regressor
 from sklearn.compose import TransformedTargetRegressor
 
 from .._estimator import Estimator
+from .._sklearn_svm import SKLEARN_SVMS
 
-_KNOWN_SVMS = (Estimator, sklearn.svm.SVR, sklearn.svm.NuSVR, sklearn.svm.LinearSVR)
+_KNOWN_SVMS = (Estimator, *(SKLEARN_SVMS[name] for name in ("SVR", "NuSVR", "LinearSVR")))
 
 
 def _has_target_units(search: Any, point: dict[str, Any], name: str) -> bool:

@@ -1,45 +1,25 @@
-"""scikit-learn's `cross_val_predict`, with the folds as one batch on shared kernel values."""
+"""scikit-learn's `cross_val_score` and `cross_val_predict`, with the folds as one batch."""
 
-import warnings
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from sklearn import get_config, model_selection
+from sklearn import model_selection
 from sklearn.base import is_classifier
-from sklearn.exceptions import ConvergenceWarning
 
-from .._runtime import Job
 from .._solvers.folds import Folds
 from .._types import Array, Data
 from .._validation import has_columns
-from ..estimators.classifiers import SVC
-from ..estimators.regressors import SVR
+from .fold_fitter import FoldFitter, fold_fitter
+from .fold_scores import FoldScorer
+from .scoring import Scorer, batched_method
 from .splits import split
 from .task import Task
 
 _METHODS = ("predict", "decision_function", "predict_proba", "predict_log_proba")
 
 
-def can_batch(estimator: Any, y: Data) -> bool:
-    """Return whether a CrossValidator gives what separate fits of this estimator would."""
-    if type(estimator) not in (SVC, SVR) or y is None or get_config()["enable_metadata_routing"]:
-        return False
-    estimator._check_parameters()
-    if estimator.max_time is not None or estimator.check_psd:
-        return False
-    return type(estimator) is SVR or (estimator.solver == "auto" and not has_columns(y))
-
-
-def warn_of_early_stops(model: Any) -> None:
-    warnings.warn(
-        "Some folds did not converge, so the results may be off. Scale the data, lower C, or raise "
-        f"tol or max_iter (now {model.max_iter}).",
-        ConvergenceWarning,
-        stacklevel=4,
-    )
-
-
-def _lacks_classes(task: Task, folds: Folds, method: str) -> bool:
+def _lacks_classes(task: Task, folds: Folds, method: str | None) -> bool:
     """Return whether a fold lacks classes, for which scikit-learn has rules of its own."""
     if not (k := len(task.classes)):
         return False
@@ -47,12 +27,83 @@ def _lacks_classes(task: Task, folds: Folds, method: str) -> bool:
     return bool(np.min(present) < (2 if method == "predict" else k))
 
 
-def _predict(task: Task, folds: Folds, method: str, job: Job) -> Array:
-    validator = task.cross_validator(folds, task.kernels(*task.kernel_data(job)), job)
-    held_out = validator.held_out(task.own_point(), [task.answer_name(method)])
-    if not held_out.converged:
-        warn_of_early_stops(task.estimator)
-    return np.asarray(task.output_of(method, held_out.answers)[folds.pool.argsort()])
+def _as_splits(folds: Folds, n_rows: int) -> list[tuple[Any, Any]]:
+    """Return the folds as a `cv`. A random splitter that is asked again would give others."""
+    return [(fold.training_rows(n_rows), fold.test) for fold in folds]
+
+
+def _scores(fitter: FoldFitter, folds: Folds, scorer: Scorer) -> Array:
+    fold_scorer = FoldScorer(fitter.task, folds, scorer, {})
+    with fitter:
+        answers = fitter.answers(fitter.task.formulation, folds, fold_scorer.answer_names)
+        return np.asarray(fold_scorer.scores_by_subset(answers)[0])
+
+
+def _predictions(fitter: FoldFitter, folds: Folds, method: str) -> Array:
+    task = fitter.task
+    with fitter:
+        answers = fitter.answers(task.formulation, folds, [task.answer_name(method)])
+    return np.asarray(task.output_of(method, answers)[folds.pool.argsort()])
+
+
+def cross_val_score(
+    estimator: Any,
+    X: Data,
+    y: Data = None,
+    *,
+    groups: Data = None,
+    scoring: Any = None,
+    cv: Any = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    params: dict[str, Any] | None = None,
+    pre_dispatch: Any = "2*n_jobs",
+    error_score: Any = np.nan,
+) -> Array:
+    """Return the score of each fold, as scikit-learn does.
+
+    The folds are one batch for :class:`SVC`, :class:`SVR`, their ν forms, :class:`LinearSVC` and
+    :class:`LinearSVR`, alone or in a pipeline after a ``StandardScaler`` or a ``MinMaxScaler``,
+    with any metric of labels, predictions or decision values. Anything else goes to scikit-learn's
+    function.
+
+    Parameters
+    ----------
+    estimator, X, y, groups, scoring, cv, verbose, params, pre_dispatch, error_score
+        As for ``sklearn.model_selection.cross_val_score``.
+    n_jobs : int, default=None
+        Threads for the batch. None keeps the estimator's own setting.
+
+    Returns
+    -------
+    ndarray of shape (n_folds,)
+
+    Examples
+    --------
+    >>> from sklearn.pipeline import make_pipeline
+    >>> from sklearn.preprocessing import StandardScaler
+    >>> from fastsvm import SVC, cross_val_score
+    >>> X, y = [[0.0], [1.0], [2.0], [7.0], [8.0], [9.0]], [0, 0, 0, 1, 1, 1]
+    >>> cross_val_score(make_pipeline(StandardScaler(), SVC()), X, y, cv=3)
+    array([1., 1., 1.])
+    """
+    # What fails here fails in scikit-learn too, which then applies `error_score` fold by fold.
+    with suppress(ValueError):
+        method = None if y is None or has_columns(y) else batched_method(scoring, estimator)
+        if fitter := fold_fitter(estimator, X, y, method, n_jobs, params):
+            task = fitter.task
+            cv = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
+            folds = split(cv, X, y, task.weight, {"groups": groups})
+            with suppress(ValueError):
+                if not _lacks_classes(task, folds, method):
+                    return _scores(fitter, folds, Scorer(scoring, estimator, task.classes))
+            cv = _as_splits(folds, len(task.y))
+    options = {"n_jobs": n_jobs, "verbose": verbose, "pre_dispatch": pre_dispatch}
+    options |= {"params": params, "error_score": error_score}
+    scores: Array = model_selection.cross_val_score(
+        estimator, X, y, groups=groups, scoring=scoring, cv=cv, **options
+    )
+    return scores
 
 
 def cross_val_predict(
@@ -70,8 +121,9 @@ def cross_val_predict(
 ) -> Any:
     """Return each row's prediction by the fold that holds it out, as scikit-learn does.
 
-    The folds of an :class:`SVC` or :class:`SVR` share their kernel values, and leave-one-out refits
-    only the rows that can change the answer. Any other estimator goes to scikit-learn's function.
+    The folds are one batch for the estimators that :func:`cross_val_score` names, and any other
+    goes to scikit-learn's function. For an :class:`SVC` or :class:`SVR` alone, leave-one-out refits
+    only the rows that can change the answer.
 
     Parameters
     ----------
@@ -93,20 +145,16 @@ def cross_val_predict(
     >>> cross_val_predict(SVC(), X, y, cv=LeaveOneOut())
     array([0, 0, 0, 1, 1, 1])
     """
-    takes_all = (
-        method in _METHODS and hasattr(estimator, method) and {*(params or ())} <= {"sample_weight"}
-    )
-    if takes_all and can_batch(estimator, y):
-        task = Task.read(estimator, X, y, (params or {}).get("sample_weight"))
-        if task.formulation.bounds.all():
-            splitter = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
-            folds = split(splitter, X, y, task.weight, {"groups": groups})
-            if not np.array_equal(np.sort(folds.pool), np.arange(len(task.y))):
-                raise ValueError("cross_val_predict only works for partitions")
-            if not _lacks_classes(task, folds, method):
-                with Job(n_jobs or estimator.n_jobs) as job:
-                    return _predict(task, folds, method, job)
-            cv = [(fold.training_rows(len(task.y)), fold.test) for fold in folds]
+    is_known = method in _METHODS and hasattr(estimator, method)
+    if fitter := fold_fitter(estimator, X, y, method if is_known else None, n_jobs, params):
+        task = fitter.task
+        splitter = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
+        folds = split(splitter, X, y, task.weight, {"groups": groups})
+        if not np.array_equal(np.sort(folds.pool), np.arange(len(task.y))):
+            raise ValueError("cross_val_predict only works for partitions")
+        if not _lacks_classes(task, folds, method):
+            return _predictions(fitter, folds, method)
+        cv = _as_splits(folds, len(task.y))
     options = {"n_jobs": n_jobs, "verbose": verbose, "pre_dispatch": pre_dispatch}
     return model_selection.cross_val_predict(
         estimator, X, y, groups=groups, cv=cv, params=params, method=method, **options

@@ -48,6 +48,7 @@ class FoldScorer:
     """Applies a scorer to what a CrossValidator gives, which must include its `answer_names`.
 
     `metadata` is for the scorer, and `y` is the task's in the form that the scorer is to see.
+    `name_of` gives the name of a fold in messages, from its number.
     """
 
     def __init__(
@@ -57,15 +58,24 @@ class FoldScorer:
         scorer: Scorer,
         metadata: Mapping[str, Any],
         y: Data = None,
+        name_of: Callable[[int], str] = "fold {}".format,
     ) -> None:
         self._task, self._folds, self._scorer, self._metadata = task, folds, scorer, metadata
-        self._y = task.y if y is None else y
+        self._y, self._name_of = task.y if y is None else y, name_of
         self._numbers = np.flatnonzero(folds.sizes).tolist()
         self._known: dict[tuple[int, bytes], _Outcome] = {}
         self.answer_names = [task.answer_name(scorer.method), task.answer_name("predict")]
-        for number in self._numbers if scorer.is_ranking else ():
-            if len(np.unique(task.truth[self._rows(number)])) < 2:
-                raise ValueError(self._failure(number, "a ranking needs two classes"))
+        if scorer.is_ranking:
+            self._require_two_classes()
+
+    def _require_two_classes(self) -> None:
+        """Raise if some fold holds out rows that all have one class."""
+        truth, starts = self._task.truth[self._rows(None)], self._folds.starts[self._numbers]
+        truth = truth.reshape(len(truth), -1)
+        least, most = (each.reduceat(truth, starts) for each in (np.minimum, np.maximum))
+        if (has_one_class := least.min(axis=1) == most.max(axis=1)).any():
+            number = self._numbers[has_one_class.argmax()]
+            raise ValueError(self._failure(number, "a ranking needs two classes"))
 
     def scores(
         self, answers: dict[str, Any], fit_fold: Callable[[Fold], ModelAndRows] | None
@@ -75,7 +85,7 @@ class FoldScorer:
         A scorer that is a function of a model gets one from `fit_fold`.
         """
         by_fold, failure = self.fold_scores(answers, fit_fold)
-        if self._scorer.own_metric:
+        if self._scorer.own_metric and self._scorer.pooled:
             as_one_fold = np.zeros_like(self._folds.fold_of)
             overall = float(self._by_own_metric(answers, as_one_fold, 1)[0])
             failure = self._failure(None, "they are too few") if math.isnan(overall) else ""
@@ -107,13 +117,37 @@ class FoldScorer:
         scores[self._numbers] = [score for score, _ in outcomes]
         return scores, next((failure for _, failure in outcomes if failure), "")
 
+    def scores_by_subset(self, answers: dict[str, Any]) -> Array:
+        """Return each subset's score in each fold, or raise if one is undefined.
+
+        The answers have the rows of the pool for one subset after another.
+        """
+        folds, size = self._folds, len(self._folds.pool)
+        count = len(answers[self.answer_names[0]]) // size
+        if self._scorer.own_metric:
+            fold_of = (len(folds) * np.arange(count)[:, None] + folds.fold_of).ravel()
+            scores = self._by_own_metric(answers, fold_of, count * len(folds)).reshape(count, -1)
+        else:
+            scores = np.empty((count, len(folds)))
+            for subset, first in enumerate(range(0, count * size, size)):
+                own = {name: values[first : first + size] for name, values in answers.items()}
+                scores[subset], failure = self.fold_scores(own)
+                if failure:
+                    raise ValueError(failure)
+        if (are_undefined := np.isnan(scores).any(axis=0)).any():
+            raise ValueError(self._failure(int(are_undefined.argmax()), "it is NaN"))
+        return scores
+
     def _by_own_metric(self, answers: dict[str, Any], fold_of: Indices, count: int) -> Array:
+        """Return the scores of `count` groups of rows. The rows may go over the pool many times."""
         assert self._scorer.own_metric is not None
         task, folds = self._task, self._folds
+        places = np.tile(np.arange(len(folds.pool)), len(fold_of) // len(folds.pool))
         weight = self._metadata.get("sample_weight")
-        weight = np.ones(len(fold_of)) if weight is None else np.asarray(weight)[folds.pool]
-        truth = task.truth[folds.target_rows]
-        return self._scorer.own_metric(truth, task.predictions(answers), weight, fold_of, count)
+        weight = np.ones(len(places)) if weight is None else np.asarray(weight)[folds.pool[places]]
+        found = self._output(answers) if self._scorer.is_ranking else task.predictions(answers)
+        truth = task.truth[folds.target_rows[places]]
+        return self._scorer.own_metric(truth, found, weight, fold_of, count)
 
     def _output(self, answers: dict[str, Any]) -> Any:
         return self._task.output_of(str(self._scorer.method), answers)
@@ -159,13 +193,13 @@ class FoldScorer:
             return f"{name} is undefined on the held-out rows: {cause}. Choose another score."
         labels, test = self._task.formulation.labels, self._rows(number)
         absent = [] if labels is None else np.delete(self._task.classes, labels[test]).tolist()
-        fold = "a fold" if self._folds.are_permuted else f"fold {number}"
+        fold = self._name_of(number)
         if len(test) > 1 and not absent:
             return f"{name} is undefined on {fold}: {cause}."
         rows = "1 row" if len(test) == 1 else f"{len(test)} rows"
         rows += f" and none of class {absent[0]!r}" if absent else ""
         return (
             f"{name} is undefined on {fold}, which holds out {rows}: {cause}. It is "
-            "averaged over the folds, so each must give one. Use fewer or stratified folds, or a "
-            "score that is pooled, such as the default."
+            "averaged over the folds, so each must give one. Use fewer or stratified folds, or "
+            "another score."
         )

@@ -39,6 +39,19 @@ def balanced_accuracy(truth: Any, found: Any, weight: Array, folds: Indices, cou
     return accuracy(truth, found, weight / np.where(totals, totals, 1)[cells], folds, count)
 
 
+def roc_auc(truth: Any, values: Any, weight: Array, folds: Indices, count: int) -> Array:
+    """Return the chance that a row of class 1 outranks one of class 0. A tie counts as half."""
+    order = np.lexsort((values, folds))
+    truth, values, weight, folds = truth[order], values[order], weight[order], folds[order]
+    starts_tie = np.append(True, (values[1:] != values[:-1]) | (folds[1:] != folds[:-1]))
+    ties, folds = starts_tie.cumsum() - 1, folds[starts_tie]
+    positive, negative = (np.bincount(ties, weight * (truth == label)) for label in (1, 0))
+    positives, negatives = (np.bincount(folds, each, count) for each in (positive, negative))
+    below = negative.cumsum() - negative / 2 - (negatives.cumsum() - negatives)[folds]
+    pairs = positives * negatives
+    return np.asarray(np.bincount(folds, positive * below, count) / np.where(pairs, pairs, np.nan))
+
+
 def _explained_share(error: Any, spread: Any) -> Array:
     """Return r² from the squared errors and deviations. For a constant target it is 1 or 0."""
     shares = 1 - error / np.where(spread > 0, spread, 1)
@@ -120,6 +133,7 @@ OF_CLASSES: dict[Any, Metric] = {
     "accuracy": accuracy,
     "balanced_accuracy": balanced_accuracy,
 }
+OF_TWO_CLASSES: dict[Any, Metric] = {**OF_CLASSES, "roc_auc": roc_auc}
 OF_TARGETS: dict[Any, Metric] = {
     None: r2,
     "r2": r2,

@@ -1,7 +1,6 @@
 """scikit-learn's `permutation_test_score`, on the fold engine."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
 from numbers import Integral
 from typing import Any
 
@@ -11,23 +10,31 @@ from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
 from .._parameters import check_parameters, integer
-from .._runtime import Job
-from .._solvers.cross_validator import CrossValidator
-from .._solvers.folds import Fold, Folds
-from .._solvers.formulation import Formulation
+from .._solvers.folds import Fold
 from .._types import Array, Data, Indices
-from .._validation import has_columns
-from .cross_validation import can_batch, warn_of_early_stops
-from .fold_scores import FoldScorer
-from .scoring import Scorer
+from .._validation import has_columns, take_rows
+from .fold_fitter import fold_fitter
+from .resampling import mean_scores
+from .scoring import Scorer, batched_method
 from .splits import row_numbers
-from .task import Task
 
-# Of one batch. Its arrays then stay in the processor's cache.
-_MOST_COEFFICIENTS = 2**17
-_FEW_CLASSES = 6
 # Scores that agree to this share of the largest are the same, but for the order of their sums.
 _TIE = 1e-12
+# The splitters that do not read y.
+_UNSTRATIFIED = (
+    model_selection.GroupKFold,
+    model_selection.GroupShuffleSplit,
+    model_selection.KFold,
+    model_selection.LeaveOneGroupOut,
+    model_selection.LeaveOneOut,
+    model_selection.LeavePGroupsOut,
+    model_selection.LeavePOut,
+    model_selection.PredefinedSplit,
+    model_selection.RepeatedKFold,
+    model_selection.ShuffleSplit,
+    model_selection.TimeSeriesSplit,
+    type(model_selection.check_cv([])),  # of a list of splits
+)
 
 
 def _orders(n: int, groups: Data, count: int, random: Any) -> Iterator[Indices]:
@@ -42,98 +49,64 @@ def _orders(n: int, groups: Data, count: int, random: Any) -> Iterator[Indices]:
         yield order
 
 
-def _permuted_folds(
-    splitter: Any, X: Data, task: Task, groups: Data, orders: Iterable[Indices]
+def _is_repeatable(splitter: Any) -> bool:
+    """Return whether one of scikit-learn's splitters splits the same data in the same way again."""
+    is_random = hasattr(splitter, "random_state") and getattr(splitter, "shuffle", True)
+    return not is_random or isinstance(splitter.random_state, Integral)
+
+
+def _folds_in_orders(
+    splitter: Any, X: Data, y: Data, groups: Data, orders: Iterable[Indices]
 ) -> Iterator[list[Fold]]:
-    """Yield the folds of each permutation, which the splitter makes from the permuted y."""
-    n = len(task.y)
+    """Yield the folds that the splitter makes from y in each order.
+
+    Splitters take longer than the fits, so they are asked only when their answer may be new.
+    """
+    n = len(y)
 
     def split(order: Indices) -> list[Fold]:
-        splits = splitter.split(X, task.y[order], groups)
-        folds = [Fold.of(row_numbers(train, n), row_numbers(test, n), n) for train, test in splits]
-        for fold in folds if len(task.classes) else ():
-            if np.ptp(task.truth[order[fold.training_rows(n)]]) == 0:
-                raise ValueError(
-                    "A fold trains on only one class, so there is no model to score. Use "
-                    "stratified folds, and at least two rows of each class."
-                )
-        return [fold._replace(order=order) for fold in folds]
+        splits = splitter.split(X, take_rows(y, order), groups)
+        return [Fold.of(row_numbers(train, n), row_numbers(test, n), n) for train, test in splits]
 
-    is_stratified = type(splitter) is model_selection.StratifiedKFold and len(task.classes)
-    if not is_stratified or (splitter.shuffle and not isinstance(splitter.random_state, Integral)):
-        yield from map(split, orders)
-        return
-    # This splitter takes longer than the fits. But the fold of a class's i-th row depends only on
-    # the order in which the classes first appear, so its folds are kept by place within the class.
-    known: dict[bytes, list[Indices]] = {}
-    class_starts = np.sort(task.truth).searchsorted(np.arange(len(task.classes)))
-    for order in orders:
-        by_class = task.truth[order].argsort(kind="stable")
-        appearance = by_class[class_starts].argsort().tobytes()
-        if appearance not in known:
-            places = by_class.argsort()
-            known[appearance] = [places[fold.test] for fold in split(order)]
-        tests = (np.sort(by_class[test]) for test in known[appearance])
-        yield [Fold.without(test)._replace(order=order) for test in tests]
+    def reordered(folds: Iterable[Fold], order: Indices) -> list[Fold]:
+        return [Fold(test, changed, copies, order) for test, changed, copies, _ in folds]
 
-
-def _batches(
-    task: Task, permutations: Iterator[list[Fold]]
-) -> Iterator[tuple[list[list[Fold]], Formulation, Folds]]:
-    """Yield some permutations at a time, with the formulation and the folds that solve them.
-
-    Many permutations are one batch where each model has all the rows. For the pairs of many classes
-    that would waste time and memory, so there each permutation has a formulation of its own.
-    """
-    formulation = task.formulation
-    if len(task.classes) > _FEW_CLASSES or formulation.is_one_vs_rest:
-        for folds in permutations:
-            relabelled = task.relabelled(task.y[folds[0].order])
-            yield [folds], relabelled, Folds(fold._replace(order=None) for fold in folds)
-        return
-    formulation = formulation.with_pairs_as_variants() if formulation.has_pairs else formulation
-    for first in permutations:
-        batch = [
-            first,
-            *islice(
-                permutations, _MOST_COEFFICIENTS // (formulation.problems.bounds.size * len(first))
-            ),
-        ]
-        yield batch, formulation, Folds(chain(*batch))
+    if type(splitter) in _UNSTRATIFIED and _is_repeatable(splitter):
+        folds = split(np.arange(n))
+        yield from (reordered(folds, order) for order in orders)
+    elif type(splitter) is model_selection.StratifiedKFold and _is_repeatable(splitter):
+        # The fold of a class's i-th row depends only on the order in which the classes first
+        # appear, so the folds are kept by place within the class.
+        known: dict[bytes, list[Indices]] = {}
+        classes, labels = np.unique(np.ravel(y), return_inverse=True)
+        class_starts = np.sort(labels).searchsorted(np.arange(len(classes)))
+        for order in orders:
+            by_class = labels[order].argsort(kind="stable")
+            appearance = by_class[class_starts].argsort().tobytes()
+            if appearance not in known:
+                places = by_class.argsort()
+                known[appearance] = [places[fold.test] for fold in split(order)]
+            tests = (np.sort(by_class[test]) for test in known[appearance])
+            yield reordered(map(Fold.without, tests), order)
+    else:
+        yield from (reordered(split(order), order) for order in orders)
 
 
-def _mean_scores(
-    task: Task, scorer: Scorer, permutations: Iterator[list[Fold]], count: int, job: Job
-) -> Array:
-    """Return each permutation's mean score over its folds."""
-    kernels, means, converged = task.kernels(*task.kernel_data(job)), [], True
-    for batch, formulation, folds in _batches(task, permutations):
-        permuted = folds if folds.are_permuted else Folds(chain(*batch))
-        fold_scorer = FoldScorer(task, permuted, scorer, {})
-        validator = CrossValidator(formulation, folds, *kernels, job)
-        held_out = validator.held_out(
-            task.own_point(), fold_scorer.answer_names, count // len(batch)
-        )
-        scores, failure = fold_scorer.fold_scores(held_out.answers)
-        if failure:
-            raise ValueError(failure)
-        means += [each.mean() for each in np.split(scores, np.cumsum([*map(len, batch)])[:-1])]
-        converged &= held_out.converged
-    if not converged:
-        warn_of_early_stops(task.estimator)
-    return np.array(means)
+def permuted_folds(
+    estimator: Any, X: Data, y: Data, groups: Data, cv: Any, count: int, random_state: Any
+) -> Iterator[list[Fold]]:
+    """Yield the folds of y as it is, and then those of each of `count` permutations."""
+    splitter = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
+    orders = _orders(len(y), groups, count, check_random_state(random_state))
+    return _folds_in_orders(splitter, X, y, groups, orders)
 
 
-def _p_value(score: float, permuted: Array) -> float:
-    """Return the share of all scores that reach the true one. A tie reaches it."""
-    scores = np.append(score, permuted)
-    if np.isnan(scores).any():
-        raise ValueError(
-            "The score is undefined on a fold, which may hold out only one class or one row. Use "
-            "fewer or stratified folds, or another score."
-        )
-    slack = _TIE * np.abs(scores[np.isfinite(scores)]).max(initial=0)
-    return float(np.mean(scores >= score - slack))
+def p_values(scores: Array, null: Array) -> Array:
+    """Return the share of the null scores, and of itself, that reaches each score. A tie does."""
+    together = np.append(scores, null)
+    slack = _TIE * np.abs(together[np.isfinite(together)]).max(initial=0)
+    n_reaching = len(null) - np.sort(null).searchsorted(scores - slack)
+    return np.asarray((n_reaching + 1) / (len(null) + 1))
 
 
 def permutation_test_score(
@@ -152,9 +125,9 @@ def permutation_test_score(
 ) -> tuple[float, Array, float]:
     """Return how likely a cross-validated score is by chance, as scikit-learn's function does.
 
-    The fits of an :class:`SVC` or :class:`SVR` run in batches, and share their kernel values unless
-    γ is a rule such as "scale". Any other estimator goes to scikit-learn's function. In both cases
-    a permuted score that differs from the true one only by rounding counts as a tie.
+    The fits run in batches, for the estimators that :func:`cross_val_score` names. Any other goes
+    to scikit-learn's function. In both cases a permuted score that differs from the true one only
+    by rounding counts as a tie.
 
     Parameters
     ----------
@@ -177,30 +150,34 @@ def permutation_test_score(
     >>> permutation_test_score(SVC(kernel="linear"), X, y, n_permutations=99)[2]
     0.01
     """
-    is_plain = not params and can_batch(estimator, y) and not has_columns(y)
-    if is_plain and Scorer(scoring, estimator, ()).method in ("predict", "decision_function"):
+    is_plain = not params and y is not None and not has_columns(y)
+    method = batched_method(scoring, estimator) if is_plain else None
+    if fitter := fold_fitter(estimator, X, y, method, n_jobs):
         rules = {"n_permutations": integer(1)}
         check_parameters("permutation_test_score", rules, {"n_permutations": n_permutations})
-        task = Task.read(estimator, X, y, None)
-        if task.formulation.bounds.all():  # or a class weight of 0 has left rows out
-            splitter = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
-            orders = _orders(len(task.y), groups, n_permutations, check_random_state(random_state))
-            permutations = _permuted_folds(splitter, X, task, groups, orders)
-            with Job(n_jobs or estimator.n_jobs) as job:
-                scorer = Scorer(scoring, estimator, task.classes)
-                means = _mean_scores(task, scorer, permutations, n_permutations + 1, job)
-            return float(means[0]), means[1:], _p_value(means[0], means[1:])
-    score, permuted, _ = model_selection.permutation_test_score(
-        estimator,
-        X,
-        y,
-        groups=groups,
-        cv=cv,
-        n_permutations=n_permutations,
-        n_jobs=n_jobs,
-        random_state=random_state,
-        verbose=verbose,
-        scoring=scoring,
-        params=params,
-    )
-    return score, permuted, _p_value(score, permuted)
+        task = fitter.task
+        folds = permuted_folds(estimator, X, task.y, groups, cv, n_permutations, random_state)
+        with fitter:
+            scorer = Scorer(scoring, estimator, task.classes)
+            scores = mean_scores(fitter, scorer, folds, n_permutations + 1)[:, 0]
+        score, permuted = float(scores[0]), scores[1:]
+    else:
+        score, permuted, _ = model_selection.permutation_test_score(
+            estimator,
+            X,
+            y,
+            groups=groups,
+            cv=cv,
+            n_permutations=n_permutations,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            verbose=verbose,
+            scoring=scoring,
+            params=params,
+        )
+        if np.isnan(np.append(score, permuted)).any():
+            raise ValueError(
+                "The score is undefined on a fold, which may hold out only one class or one row. "
+                "Use fewer or stratified folds, or another score."
+            )
+    return score, permuted, float(p_values(np.array([score]), permuted)[0])

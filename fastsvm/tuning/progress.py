@@ -1,4 +1,4 @@
-"""The progress bar of a search."""
+"""The progress bars of searches and searchlights."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -27,3 +27,15 @@ def progress_bar(name: str, total: int | None, is_shown: bool) -> Iterator[Calla
             bar.update()
 
         yield advance
+
+
+@contextmanager
+def counting_bar(name: str, total: int, is_shown: bool) -> Iterator[Callable[[int], object]]:
+    """Yield the function that is to be told how many more scores are known."""
+    if not is_shown:
+        yield lambda count: None
+        return
+    from tqdm.auto import tqdm
+
+    with tqdm(desc=name, total=total, unit="score") as bar:
+        yield bar.update

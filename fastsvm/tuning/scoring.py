@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_clas
 
 from .._parameters import CALLABLE, NONE, Rule
 from .._types import Array, Data
-from .metrics import OF_CLASSES, OF_TARGETS
+from .metrics import OF_CLASSES, OF_TARGETS, OF_TWO_CLASSES
 
 _RANKINGS = (metrics.roc_auc_score, metrics.average_precision_score)
 _SCORER_NAME = Rule(
@@ -81,7 +81,8 @@ class Scorer:
 
     def __init__(self, scoring: Any, model: Any, classes: Any) -> None:
         self.scoring = scoring
-        known = OF_CLASSES if is_classifier(model) else OF_TARGETS
+        of_classes = OF_TWO_CLASSES if len(classes) == 2 else OF_CLASSES
+        known = of_classes if is_classifier(model) else OF_TARGETS
         self.own_metric = known.get(scoring) if isinstance(scoring, str | None) else None
         self._function: Any = None
         self.method: str | None = "predict"
@@ -130,6 +131,15 @@ class Scorer:
                 "Return that one."
             )
         return float(score)
+
+
+def batched_method(scoring: Any, model: Any) -> str | None:
+    """Return the method whose output is scored, if it is one that batches of folds can give."""
+    if scoring is None:
+        return "predict"
+    methods = _parts_of(metrics.check_scoring(model, scoring)).methods
+    method = next((each for each in methods if hasattr(model, each)), None)
+    return method if method in ("predict", "decision_function") else None
 
 
 def _is_scikit_learns(metric: Any) -> bool:

@@ -8,6 +8,7 @@ from onnx import TensorProto
 from sklearn.base import is_classifier
 
 from ..._estimator import Estimator
+from ..._sklearn_svm import unpatched
 from ..codes import predicts
 from ..nesting import nested_estimators
 from .graph import OPSETS, Graph, Results, Rows, session
@@ -27,7 +28,8 @@ def _converted(step: Any, inputs: list[tuple[bool, int]], dtype: Any) -> Any:
     """Return skl2onnx's model of a step, given whether each input is text, and its width."""
     name = type(step).__name__
     try:
-        from skl2onnx import convert_sklearn
+        with unpatched():  # skl2onnx finds its converters by class
+            from skl2onnx import convert_sklearn
         from skl2onnx.common.data_types import DoubleTensorType, FloatTensorType, StringTensorType
     except ImportError as error:
         raise ImportError(

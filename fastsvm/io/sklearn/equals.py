@@ -5,11 +5,11 @@ import inspect
 from typing import Any
 
 import scipy.sparse as sp
-import sklearn.svm
 from sklearn import config_context, kernel_approximation, preprocessing
 from sklearn.linear_model import SGDClassifier
 from sklearn.utils.metadata_routing import get_routing_for_object
 
+from ..._sklearn_svm import SKLEARN_SVMS
 from ..agreement import LIBSVM_COUPLING, answers, require_agreement
 from ..probes import dense_rows, probe_rows
 
@@ -18,11 +18,11 @@ _LINEAR_ATTRIBUTES = ("classes_", "coef_", "intercept_", "n_iter_")
 # scikit-learn's class of each name, and the fitted attributes that mean the same in both.
 EQUALS: dict[str, tuple[Any, tuple[str, ...]]] = {
     **{
-        name: (getattr(sklearn.svm, name), _SVM_ATTRIBUTES)
+        name: (SKLEARN_SVMS[name], _SVM_ATTRIBUTES)
         for name in ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")
     },
-    "LinearSVC": (sklearn.svm.LinearSVC, _LINEAR_ATTRIBUTES),
-    "LinearSVR": (sklearn.svm.LinearSVR, _LINEAR_ATTRIBUTES),
+    "LinearSVC": (SKLEARN_SVMS["LinearSVC"], _LINEAR_ATTRIBUTES),
+    "LinearSVR": (SKLEARN_SVMS["LinearSVR"], _LINEAR_ATTRIBUTES),
     "PegasosSVC": (SGDClassifier, _LINEAR_ATTRIBUTES),  # one way only
     "RBFSampler": (kernel_approximation.RBFSampler, ("random_weights_", "random_offset_")),
     "Nystroem": (kernel_approximation.Nystroem, ("components_", "component_indices_")),

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-import sklearn.svm
 from sklearn.base import BaseEstimator
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.metrics.pairwise import kernel_metrics
@@ -20,6 +19,7 @@ from ..._model.heads import CLASSIFIERS, Regression, Vote
 from ..._model.kernel import KernelModel
 from ..._model.pairs import public_sign
 from ..._model.resolve import Resolved, resolve
+from ..._sklearn_svm import SKLEARN_SVMS
 from ..._state.versions import public_name
 from ..._validation import as_dense, as_matrix, sparse_output
 from ...estimators.probability import wants_probability
@@ -219,7 +219,7 @@ def _fill_sklearn(result: Any, model: KernelModel) -> None:
     result._gamma, result._effective_probability = result.gamma, model.prob_a is not None
     sigmoids: Any = (model.prob_a, model.prob_b) if result._effective_probability else ([], [])
     result._probA, result._probB = map(np.array, sigmoids)
-    if isinstance(result, sklearn.svm.OneClassSVM):
+    if isinstance(result, SKLEARN_SVMS["OneClassSVM"]):
         result.offset_ = -result.intercept_
 
 
