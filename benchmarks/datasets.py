@@ -32,6 +32,13 @@ def path_of(name: str, folder: Path | None) -> Path:
     return path
 
 
+def leukemia(folder: Path) -> tuple[NDArray[Any], Vector]:
+    """Return the usual task of all_leukemia: BCR/ABL against NEG, among the B-cell rows."""
+    stored = np.load(path_of("all_leukemia", folder))
+    task = np.isin(stored["names"][stored["y"]], ["BCR/ABL", "NEG"]) & (stored["t_cell"] == 0)
+    return stored["X"][task].astype(float), stored["y"][task]
+
+
 def standardize(values: NDArray[Any]) -> NDArray[Any]:
     columns = values.reshape(len(values), -1).astype(np.float64)
     return np.reshape(StandardScaler().fit_transform(columns), values.shape)

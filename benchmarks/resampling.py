@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler
 import fastsvm
 
 from . import options
-from .datasets import Stored
+from .datasets import leukemia
 from .tables import markdown
 from .timing import least_seconds
 
@@ -70,11 +70,11 @@ def _permuted_scores(library: Any, *arguments: Any, **folds: Any) -> Any:
 
 
 def permutations(folder: Path, threads: int, seed: int) -> Iterator[Row]:
-    X, y = Stored("all_leukemia", "raw").load(folder)
+    X, y = leukemia(folder)
     order = np.random.default_rng(seed).permutation(len(y))  # so that each group has both classes
     sets = {
         "3,000 voxels": _scans(3000, seed),
-        "all_leukemia": (X[order], y[order] == np.bincount(y.astype(int)).argmax()),
+        "all_leukemia": (X[order], y[order]),
     }
     for name, data in sets.items():
         kinds = {"groups": _by_groups(len(data[1])), "stratified": {"cv": 6, "scoring": "roc_auc"}}

@@ -20,7 +20,7 @@ import fastsvm
 from fastsvm import SVC, SVR
 
 from . import options
-from .datasets import Data, Matrix, path_of
+from .datasets import Data, Matrix, leukemia, path_of
 from .tables import markdown
 from .timing import least_seconds
 
@@ -93,12 +93,11 @@ def outputs(folder: Path) -> Iterator[Row]:
 
 
 def resampling(folder: Path) -> Iterator[Row]:
-    random, stored = np.random.default_rng(0), np.load(path_of("all_leukemia", folder))
+    random = np.random.default_rng(0)
     X = random.normal(size=(200, 50))
-    task = np.isin(stored["names"][stored["y"]], ["BCR/ABL", "NEG"]) & (stored["t_cell"] == 0)
     cases = {
         "200 rows, precomputed": ("precomputed", rbf_kernel(X), X[:, 0] > random.normal(size=200)),
-        "all_leukemia, linear": ("linear", stored["X"][task].astype(float), stored["y"][task]),
+        "all_leukemia, linear": ("linear", *leukemia(folder)),
     }
     for name, (kernel, *data) in cases.items():
         test = partial(

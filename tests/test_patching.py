@@ -68,12 +68,12 @@ def test_converters_that_load_under_the_patch_reach_the_real_classes(tmp_path):
 import fastsvm
 fastsvm.patch_sklearn()
 import sklearn.svm
+from sklearn.cluster import KMeans
 from sklearn.datasets import load_iris
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures
 
 X, y = load_iris(return_X_y=True)
-model = make_pipeline(PolynomialFeatures(), sklearn.svm.SVC()).fit(X, y)
+model = make_pipeline(KMeans(3, random_state=0), sklearn.svm.SVC()).fit(X, y)
 fastsvm.io.to_onnx(model, X)
 theirs = fastsvm.io.to_sklearn(model)[-1]
 import skl2onnx
