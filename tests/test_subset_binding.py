@@ -19,7 +19,7 @@ X = np.random.default_rng(0).normal(size=(9, 30))
 COPIES = 1.0 * (np.arange(9) < 7)
 TARGETS = np.random.default_rng(1).normal(size=(5, 9))
 LINEAR, RUN = (("linear", 1.0, 0.0, 1),), (2, np.inf, None)
-REFUSAL = "outside|must|[Ee]xpected|needs|dense"
+REFUSAL = "outside|must|[Ee]xpected|need|dense"
 
 
 def lists(items, starts):

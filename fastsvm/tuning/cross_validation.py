@@ -27,6 +27,12 @@ def _lacks_classes(task: Task, folds: Folds, method: str | None) -> bool:
     return bool(np.min(present) < (2 if method == "predict" else k))
 
 
+def _skips_most_rows(folds: Folds, n_rows: int) -> bool:
+    """Return whether the folds use under half of the rows. A batch would carry them all."""
+    used = folds.sum_training(np.ones(n_rows)) + folds.sizes
+    return bool(2 * used.mean() < n_rows)
+
+
 def _as_splits(folds: Folds, n_rows: int) -> list[tuple[Any, Any]]:
     """Return the folds as a `cv`. A random splitter that is asked again would give others."""
     return [(fold.training_rows(n_rows), fold.test) for fold in folds]
@@ -95,7 +101,9 @@ def cross_val_score(
             cv = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
             folds = split(cv, X, y, task.weight, {"groups": groups})
             with suppress(ValueError):
-                if not _lacks_classes(task, folds, method):
+                if not (
+                    _lacks_classes(task, folds, method) or _skips_most_rows(folds, len(task.y))
+                ):
                     return _scores(fitter, folds, Scorer(scoring, estimator, task.classes))
             cv = _as_splits(folds, len(task.y))
     options = {"n_jobs": n_jobs, "verbose": verbose, "pre_dispatch": pre_dispatch}

@@ -182,6 +182,7 @@ def test_auc_of_many_folds_is_scikit_learns():
         (SVC(probability=True, random_state=0), {"scoring": "neg_log_loss"}),
         (SVC(), {"scoring": lambda model, X, y: len(model.support_)}),
         (SVC(), {"scoring": "neg_log_loss"}),
+        (SVC(), {"cv": selection.ShuffleSplit(3, train_size=12, test_size=8, random_state=0)}),
         (LinearSVC(), {"cv": selection.KFold(4), "scoring": "roc_auc"}),
         (NuSVC(nu=0.8), {"cv": selection.KFold(4), "error_score": -1}),
     ],
