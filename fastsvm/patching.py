@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
+from functools import wraps
 from typing import Any
 
-from joblib.parallel import BACKENDS, register_parallel_backend
+from joblib.parallel import LokyBackend, MultiprocessingBackend
 
 from ._sklearn_svm import SKLEARN_SVMS, install
 from .estimators.classifiers import SVC, NuSVC
@@ -16,10 +17,8 @@ from .estimators.regressors import SVR, NuSVR
 _OURS = {
     kind.__name__: kind for kind in (SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR)
 }
-# joblib's own backends by their names, while the patch is in force. It lacks them on a platform
-# that cannot start processes.
-_replaced_backends: dict[str, Any] = {}
-_is_patched = False
+# The own `configure` of joblib's backends that start processes, while the patch is in force.
+_replaced: dict[Any, Callable[..., Any]] = {}
 
 
 def _start_worker(initializer: Callable[..., object] | None, arguments: Any) -> None:
@@ -28,19 +27,21 @@ def _start_worker(initializer: Callable[..., object] | None, arguments: Any) -> 
         initializer(*arguments)
 
 
-def _patching_workers(backend: Any) -> Any:
-    """Return a subclass of a backend whose processes patch themselves before their first task.
+def _patching_workers(configure: Callable[..., Any]) -> Callable[..., Any]:
+    """Return a `configure` whose processes patch themselves before their first task.
 
     joblib reuses workers only if they had the same initializer, so no other worker gets a task.
     """
 
-    def configure(self: Any, *arguments: Any, **options: Any) -> Any:
-        given = getattr(self, "backend_kwargs", {}) | options  # older releases keep none
+    @wraps(configure)
+    def with_initializer(backend: Any, *arguments: Any, **options: Any) -> Any:
+        given = getattr(backend, "backend_kwargs", {}) | options  # older releases keep none
         own = given.get("initializer"), given.get("initargs", ())
-        options |= {"initializer": _start_worker, "initargs": own}
-        return backend.configure(self, *arguments, **options)
+        return configure(
+            backend, *arguments, **options | {"initializer": _start_worker, "initargs": own}
+        )
 
-    return type(backend.__name__, (backend,), {"configure": configure})
+    return with_initializer
 
 
 def patch_sklearn() -> AbstractContextManager[Any]:
@@ -62,14 +63,12 @@ def patch_sklearn() -> AbstractContextManager[Any]:
     ...     sklearn.svm.SVC is SVC
     True
     """
-    global _is_patched
     undo = ExitStack()
-    if not _is_patched:
-        _is_patched = True
+    if not _replaced:
         install(_OURS)
-        for name in {"loky", "multiprocessing"} & BACKENDS.keys():
-            _replaced_backends[name] = BACKENDS[name]
-            register_parallel_backend(name, _patching_workers(BACKENDS[name]))
+        for backend in (LokyBackend, MultiprocessingBackend):
+            _replaced[backend] = backend.configure
+            backend.configure = _patching_workers(backend.configure)
         undo.callback(unpatch_sklearn)
     return undo
 
@@ -86,9 +85,8 @@ def unpatch_sklearn() -> None:
     >>> sklearn.svm.SVC is SVC
     False
     """
-    global _is_patched
-    if _is_patched:
-        _is_patched = False
+    if _replaced:
         install(SKLEARN_SVMS)
-        while _replaced_backends:
-            register_parallel_backend(*_replaced_backends.popitem())
+    while _replaced:
+        backend, configure = _replaced.popitem()
+        backend.configure = configure

@@ -5,7 +5,6 @@ import pickle
 import subprocess
 import sys
 
-import joblib
 import pytest
 import sklearn.svm
 from numpy.testing import assert_allclose, assert_array_equal
@@ -36,14 +35,13 @@ def installed():
 
 
 def test_a_block_undoes_only_its_own_patch():
-    ours, backends = {name: getattr(fastsvm, name) for name in NAMES}, {**joblib.parallel.BACKENDS}
+    ours = {name: getattr(fastsvm, name) for name in NAMES}
     with patch_sklearn():
         with patch_sklearn():
             assert isinstance(fastsvm.LinearSVC(), sklearn.svm.LinearSVC)
         assert installed() == ours
     unpatch_sklearn()
     assert installed() == THEIRS
-    assert backends == joblib.parallel.BACKENDS
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -93,7 +91,7 @@ def ask():
     print(*{*joblib.Parallel(2)(joblib.delayed(library.package)() for _ in range(4))})
 
 ask()
-with fastsvm.patch_sklearn():
+with joblib.parallel_config("loky"), fastsvm.patch_sklearn():
     ask()
 ask()
 """
@@ -119,7 +117,7 @@ def test_a_program_runs_unedited(tmp_path, target):
     ("target", "status", "message"),
     [
         (["absent.py"], 1, "no file absent.py"),
-        (["-m", "absent"], 1, "no module"),
+        (["-m", "json.absent"], 1, "no module"),
         ([], 2, "name a"),
     ],
 )

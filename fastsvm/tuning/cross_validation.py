@@ -93,19 +93,15 @@ def cross_val_score(
     >>> cross_val_score(make_pipeline(StandardScaler(), SVC()), X, y, cv=3)
     array([1., 1., 1.])
     """
-    # What fails here fails in scikit-learn too, which then applies `error_score` fold by fold.
-    with suppress(ValueError):
-        method = None if y is None or has_columns(y) else batched_method(scoring, estimator)
-        if fitter := fold_fitter(estimator, X, y, method, n_jobs, params):
-            task = fitter.task
-            cv = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
-            folds = split(cv, X, y, task.weight, {"groups": groups})
-            with suppress(ValueError):
-                if not (
-                    _lacks_classes(task, folds, method) or _skips_most_rows(folds, len(task.y))
-                ):
-                    return _scores(fitter, folds, Scorer(scoring, estimator, task.classes))
-            cv = _as_splits(folds, len(task.y))
+    method = None if y is None or has_columns(y) else batched_method(scoring, estimator)
+    if fitter := fold_fitter(estimator, X, y, method, n_jobs, params):
+        task = fitter.task
+        splitter = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
+        folds = split(splitter, X, y, task.weight, {"groups": groups})
+        if not (_lacks_classes(task, folds, method) or _skips_most_rows(folds, len(task.y))):
+            with suppress(ValueError):  # scikit-learn gives a fold that fails its `error_score`
+                return _scores(fitter, folds, Scorer(scoring, estimator, task.classes))
+        cv = _as_splits(folds, len(task.y))
     options = {"n_jobs": n_jobs, "verbose": verbose, "pre_dispatch": pre_dispatch}
     options |= {"params": params, "error_score": error_score}
     scores: Array = model_selection.cross_val_score(

@@ -18,9 +18,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .. import _core
 from .._model.pairs import Voting
-from .._parameters import is_number
+from .._parameters import N_JOBS, check_parameters, is_number
 from .._runtime import Job
-from .._solvers.cross_validator import CrossValidator, HeldOut, standardised
+from .._solvers.cross_validator import HeldOut, standardised
 from .._solvers.folds import Folds
 from .._solvers.formulation import Formulation
 from .._solvers.problems import ordinary_error
@@ -62,7 +62,8 @@ def _with_kernel_formulation(svm: Any) -> Any:
         svm._check_combination(False)
         shared = {name: getattr(svm, name) for name in ("C", "loss", "class_weight")}
         return SVC(kernel="linear", multi_class="ovr", **shared)
-    return None if svm.check_psd or svm._solver() != "block_smo" else svm
+    refuses_to_predict = getattr(svm, "break_ties", False) and svm.decision_function_shape == "ovo"
+    return None if svm.check_psd or svm._solver() != "block_smo" or refuses_to_predict else svm
 
 
 class FoldFitter:
@@ -124,8 +125,8 @@ class FoldFitter:
         names: Sequence[str],
         n_kernel_uses: int = 1,
     ) -> dict[str, Any]:
-        seed = self._svm.random_state if len(self.task.classes) else None
-        validator = CrossValidator(formulation, folds, *kernels, self._job, random_state=seed)
+        task = replace(self.task, formulation=formulation)
+        validator = task.cross_validator(folds, kernels, self._job)
         held_out = validator.held_out(self.task.own_point(), names, n_kernel_uses)
         self._converged &= held_out.converged
         return held_out.answers
@@ -178,7 +179,7 @@ class FoldFitter:
         return {name: self._answer(name, values, formulation) for name in {*names}}
 
     def _class_weights(self, folds: Folds) -> Array:
-        """Return each fold's training weight of each class, with class weights."""
+        """Return what each class weighs in each fold, with class weights and up to a factor."""
         formulation = self.task.formulation
         totals = folds.sum_by_class(self.task.truth, len(self.task.classes), formulation.bounds)
         return np.asarray(totals > 0, float) if formulation.is_balanced else totals
@@ -206,6 +207,14 @@ def _suits_subset_solver(svm: Any, task: Task, method: str) -> bool:
     return is_named and has_one_gamma and (k <= most_classes or task.formulation.is_one_vs_rest)
 
 
+def _can_have_own_data(model: Any) -> bool:
+    """Return whether a kernel is computed from the rows, and gives every fold only one optimum."""
+    kernel = model.kernel
+    if isinstance(kernel, str) and kernel != "precomputed":
+        kernel = Kernel(kernel, 1.0, model.degree, model.coef0)
+    return isinstance(kernel, Kernel) and kernel.is_psd
+
+
 def fold_fitter(
     estimator: Any,
     X: Data,
@@ -221,15 +230,20 @@ def fold_fitter(
     """
     if method is None or y is None or get_config()["enable_metadata_routing"]:
         return None
+    check_parameters("cross-validation", {"n_jobs": N_JOBS}, {"n_jobs": n_jobs})
     parts, params = scaled_model(estimator, X), params or {}
-    model = parts and _with_kernel_formulation(parts.model)
-    if parts is None or model is None or {*params} - {parts.weight_name}:
+    if parts is None or {*params} - {parts.weight_name}:
         return None
     svm, shares_data = parts.model, parts.scaler == NO_SCALER and not has_subsets
-    reads_rows = isinstance(model.kernel, str | Kernel) and model.kernel != "precomputed"
-    if (has_columns(y) and type(svm) is not SVR) or not (shares_data or reads_rows):
+    try:
+        model = _with_kernel_formulation(svm)
+        if model is None or (has_columns(y) and type(svm) is not SVR):
+            return None
+        if not ((shares_data and type(svm) in (SVC, SVR)) or _can_have_own_data(model)):
+            return None
+        task = Task.read(model, X, y, params.get(parts.weight_name))
+    except ValueError:  # the folds may be valid though the whole is not, or else they will say so
         return None
-    task = Task.read(model, X, y, params.get(parts.weight_name))
     if not task.formulation.bounds.all() or (sp.issparse(task.rows) and not shares_data):
         return None
     suits_validator = type(svm) in (SVC, SVR)

@@ -16,7 +16,7 @@ from .._validation import has_columns, take_rows
 from .fold_fitter import fold_fitter
 from .resampling import mean_scores
 from .scoring import Scorer, batched_method
-from .splits import row_numbers
+from .splits import split
 
 # Scores that agree to this share of the largest are the same, but for the order of their sums.
 _TIE = 1e-12
@@ -64,15 +64,14 @@ def _folds_in_orders(
     """
     n = len(y)
 
-    def split(order: Indices) -> list[Fold]:
-        splits = splitter.split(X, take_rows(y, order), groups)
-        return [Fold.of(row_numbers(train, n), row_numbers(test, n), n) for train, test in splits]
+    def folds_of(order: Indices) -> list[Fold]:
+        return split(splitter, X, take_rows(y, order), np.ones(n), {"groups": groups})
 
     def reordered(folds: Iterable[Fold], order: Indices) -> list[Fold]:
         return [Fold(test, changed, copies, order) for test, changed, copies, _ in folds]
 
     if type(splitter) in _UNSTRATIFIED and _is_repeatable(splitter):
-        folds = split(np.arange(n))
+        folds = folds_of(np.arange(n))
         yield from (reordered(folds, order) for order in orders)
     elif type(splitter) is model_selection.StratifiedKFold and _is_repeatable(splitter):
         # The fold of a class's i-th row depends only on the order in which the classes first
@@ -85,11 +84,11 @@ def _folds_in_orders(
             appearance = by_class[class_starts].argsort().tobytes()
             if appearance not in known:
                 places = by_class.argsort()
-                known[appearance] = [places[fold.test] for fold in split(order)]
+                known[appearance] = [places[fold.test] for fold in folds_of(order)]
             tests = (np.sort(by_class[test]) for test in known[appearance])
             yield reordered(map(Fold.without, tests), order)
     else:
-        yield from (reordered(split(order), order) for order in orders)
+        yield from (reordered(folds_of(order), order) for order in orders)
 
 
 def permuted_folds(

@@ -24,13 +24,17 @@ class ScaledModel(NamedTuple):
 
 
 def _scaler_of(step: Any, X: Data) -> Scaler | None:
-    """Return the core's form of a step, or None if it has none."""
+    """Return the core's form of a step, or None if it has none or its parameters are unusual."""
     if type(step) is StandardScaler:
-        return Scaler("standard", bool(step.with_mean), bool(step.with_std))
-    if type(step) is not MinMaxScaler or not step.feature_range[0] < step.feature_range[1]:
+        options = step.with_mean, step.with_std
+        return Scaler("standard", *options) if {*map(type, options)} == {bool} else None
+    if type(step) is not MinMaxScaler or type(step.feature_range) is not tuple:
         return None
-    dtype = check_array(take_rows(X, np.arange(1)), dtype=[float, np.float32, np.float16]).dtype
     low, high = map(float, step.feature_range)
+    if not low < high:
+        return None
+    first, kinds = take_rows(X, np.arange(1)), [float, np.float32, np.float16]
+    dtype = check_array(first, accept_sparse=True, dtype=kinds, ensure_all_finite=False).dtype
     least_range = _CONSTANT_EPSILONS * float(np.finfo(dtype).eps)
     return Scaler("min_max", low=low, high=high, least_range=least_range, clips=bool(step.clip))
 

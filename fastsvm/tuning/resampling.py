@@ -93,7 +93,8 @@ def mean_scores(
         step = _MOST_COEFFICIENTS_IN_SUBSETS // (formulation.problems.bounds.size * len(folds)) + 1
         for first in range(0, means.shape[1], step):
             part = slice(first, first + step)
-            answers = fitter.answers(formulation, folds, names, subsets and subsets[part], n_uses)
+            some = None if subsets is None else subsets[part]
+            answers = fitter.answers(formulation, folds, names, some, n_uses)
             scores = fold_scorer.scores_by_subset(answers)
             sums = np.add.reduceat(scores, starts[:-1], axis=1)
             means[done : done + len(batch), part] = (sums / np.diff(starts)).T

@@ -86,6 +86,14 @@ def _as_columns(X: Data, subsets: Any) -> tuple[Matrix, Lists]:
     return by_time, Lists(columns, windows.starts * n_channels)
 
 
+def _without_unused(X: Matrix, subsets: Lists) -> tuple[Matrix, Lists]:
+    """Return X without the columns that no subset has, such as voxels outside a mask."""
+    is_used = np.bincount(subsets.items, minlength=X.shape[1]) > 0
+    if is_used.all():
+        return X, subsets
+    return X[:, np.flatnonzero(is_used)], Lists(is_used.cumsum()[subsets.items] - 1, subsets.starts)
+
+
 def _mean_scores_by_scikit_learn(
     estimator: Any,
     X: Matrix,
@@ -181,7 +189,9 @@ def searchlight(
     """
     given = cv, scoring, n_permutations, random_state, n_jobs
     check_parameters("searchlight", _RULES, dict(zip(_RULES, given, strict=True)))
-    X, columns = _as_columns(X, subsets)
+    if y is None:
+        raise ValueError("searchlight needs y, the labels or targets of the rows.")
+    X, columns = _without_unused(*_as_columns(X, subsets))
     check_consistent_length(X, y, groups)
     method = None if has_columns(y) else batched_method(scoring, estimator)
     fitter = fold_fitter(estimator, X, y, method, n_jobs, has_subsets=True)

@@ -182,6 +182,8 @@ def test_auc_of_many_folds_is_scikit_learns():
         (SVC(probability=True, random_state=0), {"scoring": "neg_log_loss"}),
         (SVC(), {"scoring": lambda model, X, y: len(model.support_)}),
         (SVC(), {"scoring": "neg_log_loss"}),
+        (make_pipeline(StandardScaler(), SVC(kernel="sigmoid", C=10)), {"scoring": "roc_auc"}),
+        (make_pipeline(StandardScaler(with_mean="no"), SVC()), {}),
         (SVC(), {"cv": selection.ShuffleSplit(3, train_size=12, test_size=8, random_state=0)}),
         (LinearSVC(), {"cv": selection.KFold(4), "scoring": "roc_auc"}),
         (NuSVC(nu=0.8), {"cv": selection.KFold(4), "error_score": -1}),
@@ -195,10 +197,25 @@ def test_other_estimators_and_failed_folds_are_left_to_scikit_learn(model, optio
     try:
         expected = selection.cross_val_score(model, X, y, **options)
     except ValueError:
-        with pytest.raises(ValueError, match="fits failed"):
+        with pytest.raises(ValueError, match=r"fits failed|with_mean"):
             fs.cross_val_score(model, X, y, **options)
     else:
         assert_array_equal(fs.cross_val_score(model, X, y, **options), expected)
+
+
+def test_nu_need_be_feasible_only_in_the_folds():
+    X, y = sample(0)[0], np.arange(60) < 10
+    cv = [(np.r_[0:5, 10:15], np.r_[5:10, 35:60]), (np.r_[5:10, 35:40], np.r_[0:5, 10:35])]
+    expected = selection.cross_val_predict(NuSVC(), X, y, cv=cv)
+    assert_array_equal(fs.cross_val_predict(NuSVC(), X, y, cv=cv), expected)
+
+
+@pytest.mark.parametrize(
+    ("cv", "message"), [([([], [0, 1])], "Fold 0 has no training row"), ([], "holds out no row")]
+)
+def test_a_permutation_test_refuses_empty_folds(cv, message):
+    with pytest.raises(ValueError, match=message):
+        fs.permutation_test_score(LinearSVR(), *sample(0), cv=cv)
 
 
 def test_folds_that_stop_early_warn_once_at_the_call():

@@ -61,6 +61,13 @@ def test_subsets_may_be_lists_masks_or_a_sparse_matrix():
     assert_allclose(searchlight(SVC(), sp.csr_array(X), y, SUBSETS), expected)
 
 
+def test_columns_outside_every_subset_may_be_missing():
+    X, y = sample()
+    expected = searchlight(SVC(), X, y, SUBSETS)[[0, 2]]
+    X[:, [2, 6]] = np.nan
+    assert_array_equal(searchlight(SVC(), X, y, SUBSETS[::2]), expected)
+
+
 def test_an_array_with_times_is_scored_at_each_time_or_window():
     X, y = sample(shape=(3, 4))
     for subsets, windows in ((None, np.arange(4)[:, None]), ([[0, 2], [3]],) * 2):
