@@ -7,7 +7,7 @@ row's fold among `count`. A fold in which the score is undefined gets NaN.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -39,17 +39,70 @@ def balanced_accuracy(truth: Any, found: Any, weight: Array, folds: Indices, cou
     return accuracy(truth, found, weight / np.where(totals, totals, 1)[cells], folds, count)
 
 
-def roc_auc(truth: Any, values: Any, weight: Array, folds: Indices, count: int) -> Array:
-    """Return the chance that a row of class 1 outranks one of class 0. A tie counts as half."""
-    order = np.lexsort((values, folds))
+def _f1_by_class(truth: Any, found: Any, weight: Array, folds: Indices, count: int) -> Array:
+    """Return each fold's F1 of each class, or NaN for one that is neither true nor predicted."""
+    k = max(truth.max(), found.max(), 1) + 1
+
+    def sums(labels: Indices, values: Any = None) -> Any:
+        return np.bincount(folds * k + labels, values, count * k).reshape(count, k)
+
+    sizes = sums(truth, weight) + sums(found, weight)
+    scores = 2 * sums(truth, weight * (truth == found)) / np.where(sizes > 0, sizes, 1)
+    return np.where(sums(truth) + sums(found) > 0, scores, np.nan)
+
+
+def f1(truth: Any, found: Any, weight: Array, folds: Indices, count: int) -> Array:
+    """Return the F1 of class 1. As in scikit-learn, it is 0 where that class does not occur."""
+    scores = _f1_by_class(truth, found, weight, folds, count)
+    return np.where(np.isnan(scores).all(axis=1), np.nan, np.nan_to_num(scores[:, 1]))
+
+
+def f1_macro(truth: Any, found: Any, weight: Array, folds: Indices, count: int) -> Array:
+    """Return the mean F1 of the classes that are true or predicted."""
+    scores = _f1_by_class(truth, found, weight, folds, count)
+    n_classes = np.isfinite(scores).sum(axis=1)
+    return np.asarray(np.nansum(scores, axis=1) / np.where(n_classes, n_classes, np.nan))
+
+
+class _Ranked(NamedTuple):
+    """One class's weight at each distinct value of each fold, from the largest value down."""
+
+    weight: Array
+    so_far: Array  # within the fold, with this value's own
+    totals: Array  # of each fold
+
+
+def _ranked(
+    truth: Any, values: Any, weight: Array, folds: Indices, count: int
+) -> tuple[Indices, _Ranked, _Ranked]:
+    """Return the fold of each distinct value, and the weights of class 1 and of class 0."""
+    order = np.lexsort((-values, folds))
     truth, values, weight, folds = truth[order], values[order], weight[order], folds[order]
     starts_tie = np.append(True, (values[1:] != values[:-1]) | (folds[1:] != folds[:-1]))
     ties, folds = starts_tie.cumsum() - 1, folds[starts_tie]
-    positive, negative = (np.bincount(ties, weight * (truth == label)) for label in (1, 0))
-    positives, negatives = (np.bincount(folds, each, count) for each in (positive, negative))
-    below = negative.cumsum() - negative / 2 - (negatives.cumsum() - negatives)[folds]
-    pairs = positives * negatives
-    return np.asarray(np.bincount(folds, positive * below, count) / np.where(pairs, pairs, np.nan))
+
+    def of_class(label: int) -> _Ranked:
+        own = np.bincount(ties, weight * (truth == label)).astype(float)
+        totals = np.bincount(folds, own, count).astype(float)
+        return _Ranked(own, own.cumsum() - (totals.cumsum() - totals)[folds], totals)
+
+    return folds, of_class(1), of_class(0)
+
+
+def roc_auc(truth: Any, values: Any, weight: Array, folds: Indices, count: int) -> Array:
+    """Return the chance that a row of class 1 outranks one of class 0. A tie counts as half."""
+    folds, positive, negative = _ranked(truth, values, weight, folds, count)
+    in_order = np.bincount(folds, negative.weight * (positive.so_far - positive.weight / 2), count)
+    pairs = positive.totals * negative.totals
+    return np.asarray(in_order / np.where(pairs, pairs, np.nan))
+
+
+def average_precision(truth: Any, values: Any, weight: Array, folds: Indices, count: int) -> Array:
+    """Return the mean, over the rows of class 1, of its share among the rows that rank as high."""
+    folds, positive, negative = _ranked(truth, values, weight, folds, count)
+    so_far = np.where(positive.weight > 0, positive.so_far + negative.so_far, 1)
+    sums = np.bincount(folds, positive.weight * positive.so_far / so_far, count)
+    return np.asarray(sums / np.where(positive.totals, positive.totals, np.nan))
 
 
 def _explained_share(error: Any, spread: Any) -> Array:
@@ -133,10 +186,20 @@ OF_CLASSES: dict[Any, Metric] = {
     "accuracy": accuracy,
     "balanced_accuracy": balanced_accuracy,
 }
-OF_TWO_CLASSES: dict[Any, Metric] = {**OF_CLASSES, "roc_auc": roc_auc}
 OF_TARGETS: dict[Any, Metric] = {
     None: r2,
     "r2": r2,
     "neg_mean_squared_error": squared_error,
     "neg_mean_absolute_error": absolute_error,
 }
+
+
+def of_classes(classes: Any) -> dict[Any, Metric]:
+    """Return the metrics that suit these classes, which are empty for a matrix of labels."""
+    known = OF_CLASSES | ({"f1_macro": f1_macro} if len(classes) else {})
+    if len(classes) == 2:
+        known["roc_auc"] = roc_auc
+    # scikit-learn's scorers of these names take the class whose label is 1 as the positive one.
+    if len(classes) == 2 and list(classes)[1] == 1:
+        known |= {"f1": f1, "average_precision": average_precision}
+    return known

@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_clas
 
 from .._parameters import CALLABLE, NONE, Rule
 from .._types import Array, Data
-from .metrics import OF_CLASSES, OF_TARGETS, OF_TWO_CLASSES
+from .metrics import OF_TARGETS, of_classes
 
 _RANKINGS = (metrics.roc_auc_score, metrics.average_precision_score)
 _SCORER_NAME = Rule(
@@ -81,8 +81,7 @@ class Scorer:
 
     def __init__(self, scoring: Any, model: Any, classes: Any) -> None:
         self.scoring = scoring
-        of_classes = OF_TWO_CLASSES if len(classes) == 2 else OF_CLASSES
-        known = of_classes if is_classifier(model) else OF_TARGETS
+        known = of_classes(classes) if is_classifier(model) else OF_TARGETS
         self.own_metric = known.get(scoring) if isinstance(scoring, str | None) else None
         self._function: Any = None
         self.method: str | None = "predict"

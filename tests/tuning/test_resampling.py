@@ -1,5 +1,7 @@
 """Batches of folds against separate fits in scikit-learn's loops."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,13 +12,13 @@ from sklearn import svm
 from sklearn.base import is_classifier
 from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import fastsvm as fs
 from fastsvm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR
-from fastsvm.tuning.metrics import roc_auc
+from fastsvm.tuning import metrics
 
 EXACT = {"tol": 1e-9}
 LINEAR = {"tol": 1e-12, "max_iter": 10_000}
@@ -161,15 +163,35 @@ def test_equal_rows_tie_whatever_their_labels(model):
     assert_array_equal(scores, 0.5)
 
 
-def test_auc_of_many_folds_is_scikit_learns():
-    random = np.random.default_rng(0)
-    truth, values, folds = (random.integers(size, size=400) for size in (2, 9, 5))
-    weight = random.uniform(size=400)
+@pytest.mark.filterwarnings("ignore:F-score is ill-defined")
+@pytest.mark.parametrize("size", [12, 400])
+@pytest.mark.parametrize(
+    ("ours", "theirs", "k", "n_values"),
+    [
+        (metrics.roc_auc, roc_auc_score, 2, 9),
+        (metrics.average_precision, average_precision_score, 2, 9),
+        (metrics.f1, f1_score, 2, 2),
+        (metrics.f1_macro, partial(f1_score, average="macro"), 4, 5),
+    ],
+)
+def test_scores_of_many_folds_are_scikit_learns(ours, theirs, k, n_values, size):
+    random, folds = np.random.default_rng(0), np.arange(size) % 3
+    truth, found = np.arange(size) // 3 % k, random.integers(n_values, size=size)
+    weight = random.uniform(size=size) * (truth < 3)
     expected = [
-        roc_auc_score(truth[own], values[own], sample_weight=weight[own])
-        for own in folds == np.arange(5)[:, None]
+        theirs(truth[own], found[own], sample_weight=weight[own])
+        for own in folds == np.arange(3)[:, None]
     ]
-    assert_allclose(roc_auc(truth, values, weight, folds, 6), [*expected, np.nan])
+    assert_allclose(ours(truth, found, weight, folds, 4), [*expected, np.nan], atol=1e-14)
+
+
+@pytest.mark.parametrize("scoring", ["f1", "average_precision", "matthews_corrcoef"])
+@pytest.mark.parametrize("labels", [(0, 1), (-1, 1), (False, True), (1, 2)], ids=str)
+def test_the_positive_class_is_scikit_learns(labels, scoring):
+    X, y = sample(2)
+    model, y = LinearSVC(), np.take(labels, y)
+    expected = selection.cross_val_score(model, X, y, scoring=scoring)
+    assert_allclose(fs.cross_val_score(model, X, y, scoring=scoring), expected)
 
 
 @pytest.mark.filterwarnings("ignore")

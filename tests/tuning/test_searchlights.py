@@ -34,7 +34,7 @@ def sample(k=2, shape=(8,)):
         (make_pipeline(MinMaxScaler(), SVC(tol=1e-8)), 3, None),
         (make_pipeline(StandardScaler(), SVC(tol=1e-8)), 8, None),
         (SVC(tol=1e-8), 8, "f1_macro"),
-        (LinearSVC(), 4, "f1_macro"),
+        (LinearSVC(), 4, "f1_weighted"),
         (SVR(tol=1e-8), 5, None),
         (RidgeClassifier(), 2, "roc_auc"),
     ],
