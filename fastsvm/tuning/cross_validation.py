@@ -9,11 +9,10 @@ from sklearn.base import is_classifier
 
 from .._solvers.folds import Folds
 from .._types import Array, Data
-from .._validation import has_columns
 from .fold_fitter import FoldFitter, fold_fitter
 from .fold_scores import FoldScorer
 from .scoring import Scorer, batched_method
-from .splits import split
+from .splits import as_splits, split
 from .task import Task
 
 _METHODS = ("predict", "decision_function", "predict_proba", "predict_log_proba")
@@ -23,19 +22,13 @@ def _lacks_classes(task: Task, folds: Folds, method: str | None) -> bool:
     """Return whether a fold lacks classes, for which scikit-learn has rules of its own."""
     if not (k := len(task.classes)):
         return False
-    present = sum(folds.sum_training(task.truth == label) > 0 for label in range(k))
-    return bool(np.min(present) < (2 if method == "predict" else k))
+    return bool(task.classes_trained_on(folds).min() < (2 if method == "predict" else k))
 
 
 def _skips_most_rows(folds: Folds, n_rows: int) -> bool:
     """Return whether the folds use under half of the rows. A batch would carry them all."""
     used = folds.sum_training(np.ones(n_rows)) + folds.sizes
     return bool(2 * used.mean() < n_rows)
-
-
-def _as_splits(folds: Folds, n_rows: int) -> list[tuple[Any, Any]]:
-    """Return the folds as a `cv`. A random splitter that is asked again would give others."""
-    return [(fold.training_rows(n_rows), fold.test) for fold in folds]
 
 
 def _scores(fitter: FoldFitter, folds: Folds, scorer: Scorer) -> Array:
@@ -93,7 +86,7 @@ def cross_val_score(
     >>> cross_val_score(make_pipeline(StandardScaler(), SVC()), X, y, cv=3)
     array([1., 1., 1.])
     """
-    method = None if y is None or has_columns(y) else batched_method(scoring, estimator)
+    method = batched_method(scoring, estimator, y)
     if fitter := fold_fitter(estimator, X, y, method, n_jobs, params):
         task = fitter.task
         splitter = model_selection.check_cv(cv, y, classifier=is_classifier(estimator))
@@ -101,7 +94,7 @@ def cross_val_score(
         if not (_lacks_classes(task, folds, method) or _skips_most_rows(folds, len(task.y))):
             with suppress(ValueError):  # scikit-learn gives a fold that fails its `error_score`
                 return _scores(fitter, folds, Scorer(scoring, estimator, task.classes))
-        cv = _as_splits(folds, len(task.y))
+        cv = as_splits(folds, len(task.y))  # a random splitter would give other folds
     options = {"n_jobs": n_jobs, "verbose": verbose, "pre_dispatch": pre_dispatch}
     options |= {"params": params, "error_score": error_score}
     scores: Array = model_selection.cross_val_score(
@@ -158,7 +151,7 @@ def cross_val_predict(
             raise ValueError("cross_val_predict only works for partitions")
         if not _lacks_classes(task, folds, method):
             return _predictions(fitter, folds, method)
-        cv = _as_splits(folds, len(task.y))
+        cv = as_splits(folds, len(task.y))  # a random splitter would give other folds
     options = {"n_jobs": n_jobs, "verbose": verbose, "pre_dispatch": pre_dispatch}
     return model_selection.cross_val_predict(
         estimator, X, y, groups=groups, cv=cv, params=params, method=method, **options

@@ -12,7 +12,7 @@ from sklearn.utils import check_random_state
 from .._parameters import check_parameters, integer
 from .._solvers.folds import Fold
 from .._types import Array, Data, Indices
-from .._validation import has_columns, take_rows
+from .._validation import take_rows
 from .fold_fitter import fold_fitter
 from .resampling import mean_scores
 from .scoring import Scorer, batched_method
@@ -149,8 +149,7 @@ def permutation_test_score(
     >>> permutation_test_score(SVC(kernel="linear"), X, y, n_permutations=99)[2]
     0.01
     """
-    is_plain = not params and y is not None and not has_columns(y)
-    method = batched_method(scoring, estimator) if is_plain else None
+    method = None if params else batched_method(scoring, estimator, y)
     if fitter := fold_fitter(estimator, X, y, method, n_jobs):
         rules = {"n_permutations": integer(1)}
         check_parameters("permutation_test_score", rules, {"n_permutations": n_permutations})

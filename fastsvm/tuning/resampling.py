@@ -61,8 +61,8 @@ def _name_in_batch(starts: Indices, n_before: int, number: int) -> str:
 
 def _require_two_classes(fitter: FoldFitter, folds: Folds, name_of: Callable[[int], str]) -> None:
     task = fitter.task
-    if k := len(task.classes):
-        counts = np.count_nonzero(folds.sum_by_class(task.truth, k, task.weight), axis=1)
+    if len(task.classes):
+        counts = task.classes_trained_on(folds)
         if counts.min() < 2:
             raise ValueError(
                 f"There is only one class to train on in {name_of(int(counts.argmin()))}, and so "

@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_clas
 
 from .._parameters import CALLABLE, NONE, Rule
 from .._types import Array, Data
+from .._validation import has_columns
 from .metrics import OF_TARGETS, of_classes
 
 _RANKINGS = (metrics.roc_auc_score, metrics.average_precision_score)
@@ -132,8 +133,10 @@ class Scorer:
         return float(score)
 
 
-def batched_method(scoring: Any, model: Any) -> str | None:
+def batched_method(scoring: Any, model: Any, y: Data) -> str | None:
     """Return the method whose output is scored, if it is one that batches of folds can give."""
+    if y is None or has_columns(y):
+        return None
     if scoring is None:
         return "predict"
     methods = _parts_of(metrics.check_scoring(model, scoring)).methods

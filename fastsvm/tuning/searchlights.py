@@ -13,13 +13,13 @@ from .._parameters import N_JOBS, RANDOM_STATE, check_parameters, integer
 from .._solvers.folds import Fold
 from .._solvers.subsets import Lists
 from .._types import Array, Data, Indices, Matrix
-from .._validation import has_columns, take_rows
+from .._validation import take_rows
 from .fold_fitter import fold_fitter
 from .permutations import p_values, permuted_folds
 from .progress import counting_bar
 from .resampling import fold_name, mean_scores
 from .scoring import SCORING, Scorer, batched_method
-from .splits import CV
+from .splits import CV, as_splits
 
 _RULES = {
     "cv": CV,
@@ -109,7 +109,7 @@ def _mean_scores_by_scikit_learn(
     with Parallel(n_jobs) as parallel:
         for permutation, folds in enumerate(permutations):
             labels = take_rows(y, folds[0].sources(np.arange(X.shape[0])))
-            splits = [(fold.training_rows(X.shape[0]), fold.test) for fold in folds]
+            splits = as_splits(folds, X.shape[0])
             options = {"cv": splits, "scoring": scoring, "error_score": "raise"}
             for first in range(0, len(subsets), _SUBSETS_AT_ONCE):
                 some = subsets[first : first + _SUBSETS_AT_ONCE]
@@ -193,7 +193,7 @@ def searchlight(
         raise ValueError("searchlight needs y, the labels or targets of the rows.")
     X, columns = _without_unused(*_as_columns(X, subsets))
     check_consistent_length(X, y, groups)
-    method = None if has_columns(y) else batched_method(scoring, estimator)
+    method = batched_method(scoring, estimator, y)
     fitter = fold_fitter(estimator, X, y, method, n_jobs, has_subsets=True)
     y = fitter.task.y if fitter else y
     folds = permuted_folds(estimator, X, y, groups, cv, n_permutations, random_state)

@@ -105,6 +105,11 @@ def split(splitter: Any, X: Data, y: Data, weight: Array, metadata: dict[str, An
     return Folds(folds)
 
 
+def as_splits(folds: Iterable[Fold], n_rows: int) -> list[tuple[Indices, Indices]]:
+    """Return the folds as a `cv` for scikit-learn: the training and the held-out rows of each."""
+    return [(fold.training_rows(n_rows), fold.test) for fold in folds]
+
+
 def usual_count(cv: Any, labels: Indices | None = None) -> int:
     """Return the number of folds that `cv` asks for, or fewer if each needs all these classes."""
     count = int(cv or _USUAL_FOLDS)

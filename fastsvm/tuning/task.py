@@ -115,6 +115,11 @@ class Task:
                 return np.log(values)
         return values[:, 0] if values.shape[1] == 1 else values
 
+    def classes_trained_on(self, folds: Folds) -> Indices:
+        """Return the number of classes among each fold's training rows."""
+        totals = folds.sum_by_class(self.truth, len(self.classes), np.ones(len(self.weight)))
+        return np.asarray(np.count_nonzero(totals, axis=1))
+
     def error_costs(self, held_out: Indices) -> Array:
         """Return the price of an error on each row, which class weights are part of.
 
