@@ -17,23 +17,28 @@ import pandas as pd
 
 from fastsvm import cli
 from fastsvm.cli.arguments import parse
-from fastsvm.cli.source import opened
 from fastsvm.cli.training_data import read_training_data
+from fastsvm.table.read.source import opened
 
 from . import memory, options
 from .tables import MIB, markdown
 from .timing import medians_in_turns
 
-COLUMNS = 20
+COLUMNS, WIDE = 20, (1000, 10_000)
 
 
-def write_table(path: Path, n_rows: int, kind: str) -> str:
-    X = np.random.default_rng(0).standard_normal((n_rows, COLUMNS - 1)).round(4)
+def write_table(path: Path, shape: tuple[int, int], kind: str) -> str:
+    random = np.random.default_rng(0)
+    X = random.standard_normal((shape[0], shape[1] - 1)).round(4)
     table = pd.DataFrame(X).add_prefix("x")
-    if kind == "mixed":
+    if kind in ("gaps", "NA"):
+        table = table.mask(random.random(X.shape) < 0.05)
+    if kind == "names":
         table["x1"] = np.where(X[:, 1] > 0, "north", "south")
-    table["y"] = X[:, 0] + X[:, 2] if kind == "regression" else np.where(X[:, 0] > 0, "yes", "no")
-    table.to_csv(path, index=kind == "mixed", float_format="%.4f")
+        table.insert(0, "name", [f"Family{k}, Given{k % 97}" for k in range(len(X))])
+    y = X[:, 0] + X[:, 2] if kind == "regression" else np.where(X[:, 0] > 0, "yes", "no")
+    gap = "NA" if kind == "NA" else ""
+    pd.concat([table, pd.Series(y, name="y")], axis=1).to_csv(path, index=False, na_rep=gap)
     return str(path)
 
 
@@ -55,10 +60,12 @@ def peak_mebibytes(*arguments: str) -> float:
 def measure(folder: Path, n_rows: int, repeat: int) -> list[tuple[str, float, float, float]]:
     """Return each target's name, our figure, the reference, and the largest ratio allowed."""
     figures = []
-    for kind in ("regression", "mixed", "classification"):
-        path = write_table(folder / "whole.csv", n_rows, kind)
+    kinds = "regression", "gaps", "NA", "names", "classification"
+    for shape, kind in [(WIDE, kinds[-1]), *(((n_rows, COLUMNS), kind) for kind in kinds)]:
+        path = write_table(folder / "whole.csv", shape, kind)
+        name = f"{shape[1]:,} columns" if shape == WIDE else kind
         calls = [partial(read_as_train_does, path), partial(pd.read_csv, path)]
-        figures.append((f"read, {kind}, against pandas (s)", *medians_in_turns(calls, repeat), 2.0))
+        figures.append((f"read, {name}, against pandas (s)", *medians_in_turns(calls, repeat), 2.0))
 
     start = partial(subprocess.run, check=True, capture_output=True, cwd=folder)
     commands = ["-m", "fastsvm", "--help"], ["-c", "import sklearn"]
@@ -66,8 +73,8 @@ def measure(folder: Path, n_rows: int, repeat: int) -> list[tuple[str, float, fl
     figures.append(("--help, against importing sklearn (s)", *medians_in_turns(calls, repeat), 1.0))
 
     model, output = str(folder / "model"), str(folder / "out.csv")
-    peak_mebibytes("train", write_table(folder / "few.csv", 200, kind), "-o", model)
-    quarter = write_table(folder / "quarter.csv", n_rows // 4, kind)
+    peak_mebibytes("train", write_table(folder / "few.csv", (200, COLUMNS), kind), "-o", model)
+    quarter = write_table(folder / "quarter.csv", (n_rows // 4, COLUMNS), kind)
     peaks = [peak_mebibytes("predict", model, data, "-o", output) for data in (path, quarter)]
     figures.append(("predict's peak, against a quarter of the rows (MiB)", *peaks, 1.2))
     return figures

@@ -42,6 +42,7 @@ sources = [
   '_sklearn_svm.py',
   '_types.py',
   '_validation.py',
+  '_wording.py',
   'patching.py',
   'py.typed',
 ]

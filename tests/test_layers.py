@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parents[1]
 # A folder may use itself and those on earlier lines.
 C_LAYERS = [{"base"}, {"simd"}, {"data"}, {"kernel"}, {"smo", "linear"}, {"batch"}, {"python"}]
 PYTHON_LAYERS = [
-    {"_core", "_parameters", "_sklearn_svm", "_types", "__version__"},
+    {"_core", "_parameters", "_sklearn_svm", "_types", "_wording", "__version__"},
     {"_runtime", "_state"},
     {"_validation", "_help"},
     {"_estimator"},

@@ -10,14 +10,13 @@ import pandas as pd
 from .._types import Array
 from ..table.categories import as_text
 from ..table.cells import is_missing, refusal, to_numbers
-from ..table.kinds import MOST_NUMBERED_CLASSES, identifies_rows, kind_of
+from ..table.kinds import MOST_NUMBERED_CLASSES, identifies_rows, kind_of, spread_sample, unit_of
 
 try:
     from pandas.tseries.api import guess_datetime_format
 except ImportError:  # it is public from pandas 2.2 on
     from pandas._libs.tslibs.parsing import guess_datetime_format
 
-_SAMPLE_CELLS = 1000
 # What pandas and polars call a column whose header is blank, as that of a saved index is.
 _NAMELESS = re.compile(r"(Unnamed: \d+)?")
 _ISO_DATES = "ISO8601"
@@ -38,8 +37,11 @@ def _typed(cells: Any) -> Any:
     return cells.astype("boolean") if held == "boolean" else cells
 
 
-def numbers(cells: Any, decimal: str = ".") -> Array:
-    """Return a column as floats, with NaN for its gaps. Durations become seconds."""
+def numbers(cells: Any, form: str = ".") -> Array:
+    """Return a column as floats, with NaN for its gaps. Durations become seconds.
+
+    The form of text is its decimal mark, followed by its unit if it has one.
+    """
     if (cells := _typed(cells)).dtype.kind == "m":
         # Before pandas 2.1, the durations of pyarrow cannot give their seconds.
         spans = (
@@ -50,7 +52,7 @@ def numbers(cells: Any, decimal: str = ".") -> Array:
         return np.asarray(cells.to_numpy(dtype=float, na_value=np.nan))
     texts = as_text(cells).replace({"True": "1", "False": "0"}).astype(object)
     advice = "Correct it, or give the column the type 'category'."
-    return np.asarray(to_numbers(texts, decimal, advice))
+    return np.asarray(to_numbers(texts, form[0], form[1:], advice))
 
 
 def seconds(cells: Any, form: str = _ISO_DATES) -> Array:
@@ -92,23 +94,23 @@ def _date_form(cells: Any) -> str | None:
 
 
 def _kind_of_text(cells: Any) -> tuple[str, str | None]:
-    filled = cells.dropna()
-    kind = kind_of(as_text(filled.iloc[:: len(filled) // _SAMPLE_CELLS + 1]).tolist())
+    kind = kind_of(sample := spread_sample(cells))
     if kind == "empty" and _filled_texts(cells).isna().all():
         return "empty", None
     if kind == "dates":
         form = _date_form(cells)
         return ("dates" if form else "unread dates"), form
     if kind == "numbers" and cells.dtype != "category":
-        decimal = next((mark for mark in ".," if _reads(numbers, cells, mark)), None)
+        forms = [mark + (unit_of(sample) or "") for mark in ".,"]
+        form = next((form for form in forms if _reads(numbers, cells, form)), None)
         # A few answers, such as 0, 1, 2 and 3+, are categories. Among many, a word is an error.
-        if decimal or filled.nunique() > MOST_NUMBERED_CLASSES:
-            return "numbers", decimal or "."
+        if form or cells.nunique() > MOST_NUMBERED_CLASSES:
+            return "numbers", form or forms[0]
     return ("sentences" if kind == "sentences" else "categories"), None
 
 
 def kind_and_form(cells: Any) -> tuple[str, str | None]:
-    """Return a column's kind, and for text the decimal mark or the form of dates, if it has one."""
+    """Return a column's kind, and for text the form of its numbers or dates, if it has one."""
     if cells.dtype.kind == "c":
         raise ValueError(f"Complex data not supported, as in the column {cells.name!r}.")
     if cells.isna().all():

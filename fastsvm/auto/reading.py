@@ -50,7 +50,7 @@ class Reading(Value):
 
     features: Features
     kinds: Annotated[list[str], list_of(one_of(*_USED, *_LEFT_OUT))] = field(default_factory=list)
-    # For text that holds numbers, its decimal mark, and for dates, their form as strptime takes it.
+    # For text that holds numbers, its decimal mark and unit. For dates, their form for strptime.
     forms: Annotated[dict[str, str], dict_of(TEXT, TEXT)] = field(default_factory=dict)
     keeps_sparse: Annotated[bool, BOOLEAN] = False
 

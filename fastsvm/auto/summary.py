@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from .._model.resolve import resolve
+from .._wording import listed
 from .fitted import FittedAuto
 
-_MOST_NAMES = 8
 _TITLES = {
     "numbers": "numbers",
     "dates": "dates, with their times of day, week and year",
@@ -21,21 +21,16 @@ _TITLES = {
 }
 
 
-def _listed(names: list[str]) -> str:
-    more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + f" and {more:,} more" * (more > 0)
-
-
 def _column_lines(fitted: FittedAuto, names: list[str]) -> Iterator[str]:
     reading, by_kind = fitted.reading, defaultdict(list)
     for name, kind in zip(names, reading.kinds or ["numbers"] * len(names), strict=True):
         by_kind[kind].append(name)
-    yield from (f"{title}: {_listed(by_kind[k])}" for k, title in _TITLES.items() if k in by_kind)
+    yield from (f"{title}: {listed(by_kind[k])}" for k, title in _TITLES.items() if k in by_kind)
     if len(incomplete := reading.used[fitted.encoding.incomplete]):
-        yield f"with gaps, which count as a value: {_listed([names[j] for j in incomplete])}"
+        yield f"with gaps, which count as a value: {listed([names[j] for j in incomplete])}"
     for remark in dict.fromkeys(fitted.remarks.values()):
         suspects = [names[place] for place, own in fitted.remarks.items() if own == remark]
-        subject = suspects[0] if len(suspects) == 1 else f"each of {_listed(suspects)}"
+        subject = suspects[0] if len(suspects) == 1 else f"each of {listed(suspects)}"
         yield f"check: {subject} {remark}"
     leading = (-fitted.importances).argsort(kind="stable")[:3]
     shares = (f"{names[place]} {fitted.importances[place]:.0%}" for place in leading)

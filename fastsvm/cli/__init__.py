@@ -13,9 +13,8 @@ from typing import Any
 from .arguments import parse
 
 _MODULES = {"inspect": "describe"}  # the others have modules of their own names
-_EXTRAS = dict.fromkeys(["pandas", "chardet", "openpyxl", "pyarrow"], "cli") | {
-    "matplotlib": "plot"
-}
+_EXTRAS = dict.fromkeys(["pandas", "chardet", "dateutil", "pyarrow", "python_calamine"], "cli")
+_EXTRAS["matplotlib"] = "plot"
 # As a shell reports a program that SIGINT or SIGPIPE ended.
 _INTERRUPTED, _BROKEN_PIPE = 130, 141
 

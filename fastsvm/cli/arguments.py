@@ -49,7 +49,7 @@ _EXAMPLES = {
   fastsvm run analysis.py --subject 3
   fastsvm run -m pytest tests""",
 }
-_DATA = "CSV, xlsx, Parquet, ARFF or LIBSVM data, or - for standard input"
+_DATA = "CSV, a workbook, Parquet, ARFF or LIBSVM data, or - for standard input"
 _MODEL = "a model file of fastsvm or LIBSVM"
 
 
@@ -94,9 +94,14 @@ def _add_reading(parser: ArgumentParser) -> None:
     add("--header", action=BooleanOptionalAction, help="whether the columns have names")
     add("--delimiter", type=_DELIMITER, metavar="CHAR", help="a character, tab or space")
     add("--decimal", choices=".,", metavar="MARK", help="the decimal mark: a point or a comma")
-    add("--encoding", type=_ENCODING, metavar="NAME", help="if not Unicode, Western or Japanese")
+    add("--encoding", type=_ENCODING, metavar="NAME", help="such as cp1252 or gbk")
     add("--sheet", metavar="NAME", help="of a workbook. By default the first visible one")
     add("--zero-based", action="store_true", help="LIBSVM data counts its features from 0")
+
+
+def reading_options(options: Namespace) -> dict[str, Any]:
+    """Return the options that say how a table is written."""
+    return {name: getattr(options, name) for name in ("sheet", "delimiter", "decimal", "header")}
 
 
 def _add_columns(parser: ArgumentParser) -> None:
@@ -186,7 +191,8 @@ def _add_model_and_data(parser: ArgumentParser) -> None:
         choices=["error", "drop", "median"],
         help="stop at a missing value, skip its row, or fill it in (default: as in training)",
     )
-    add("--range", metavar="FILE", help="svm-scale's, for a LIBSVM model (default: one beside it)")
+    add("--target", metavar="COLUMN", help="holds the answers (default: as in training)")
+    add("--range", metavar="FILE", help="a LIBSVM model's scaling (default: one beside it)")
     add("--no-range", dest="range", action="store_const", const=False, help="use none")
     _add_reading(parser)
 

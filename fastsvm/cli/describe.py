@@ -8,6 +8,7 @@ from typing import Any
 from .._model.kernel import KernelModel
 from .._model.reports import Reports
 from .._model.resolve import resolve
+from .._wording import counted, listed
 from .models import (
     categories_of,
     dates_of,
@@ -20,7 +21,7 @@ from .models import (
     task_of,
     unused_of,
 )
-from .output import as_json, counted, listed, print_lines
+from .output import as_json, print_lines
 
 
 def _certificate(reports: Reports | None) -> dict[str, Any]:

@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..io.atomic import replacing
-from ..table.cells import to_weights
 from .models import origin_of, outputs_of, ready_model, spelt_classes, task_of
 from .new_data import Batch, read_batches
 from .output import as_json, print_lines, refuse_overwriting
 from .picture import Picture, draw_outcome
 from .quality import Outcome, assess, quality_lines
+from .targets import read_weights
 
 
 def _answers(batch: Batch, task: str) -> tuple[Any, ...]:
@@ -22,7 +22,7 @@ def _answers(batch: Batch, task: str) -> tuple[Any, ...]:
     scores = predicted if task == "regress" else model.decision_function(batch.X)
     weight = np.ones(len(predicted))
     if batch.extra is not None:
-        weight = to_weights(batch.extra, batch.decimal).fillna(0).to_numpy()[batch.usable]
+        weight = read_weights(batch.extra, batch.decimal).fillna(0).to_numpy()[batch.usable]
     if task == "outliers":
         return predicted, predicted, scores, weight
     if batch.truth is None:

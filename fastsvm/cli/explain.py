@@ -9,11 +9,12 @@ import scipy.sparse as sp
 from .. import plot
 from .._model.resolve import resolve
 from .._validation import take_rows
+from .._wording import counted
 from ..analysis.explanation import explain
 from ..io.atomic import replacing
 from .models import origin_of, ready_model
 from .new_data import read_batches
-from .output import as_json, counted, print_lines, refuse_overwriting, rounded
+from .output import as_json, print_lines, refuse_overwriting, rounded
 from .picture import Picture
 
 _MOST_ROWS, _MOST_VALUES, _MOST_SHOWN = 200, 2**22, 20

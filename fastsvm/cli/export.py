@@ -13,12 +13,13 @@ import scipy.sparse as sp
 from .. import io
 from .._model.resolve import resolve
 from .._validation import sparse_output
+from .._wording import listed
 from ..analysis.compression import compress
 from ..io.atomic import replacing
 from ..io.exchange import in_target_units, only_cell
 from ..io.probes import probe_rows
 from .models import is_automatic, read_model, spelt_classes, task_of
-from .output import as_json, listed, print_lines, refuse_overwriting, rounded
+from .output import as_json, print_lines, refuse_overwriting, rounded
 from .ranges import range_path, range_text
 
 

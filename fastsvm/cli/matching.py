@@ -1,15 +1,17 @@
 """Finds a fitted model's columns in a new table: by name, or else by place."""
 
-import warnings
+import re
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
 import pandas as pd
 
 from .._model.resolve import resolve
+from .._wording import counted, listed
 from ..table.cells import fold, is_missing, meaning
-from ..table.kinds import kind_of
-from .layout import Layout
+from ..table.kinds import is_called_identifier, kind_of
+from ..table.read.layout import Layout
 from .models import (
     categories_of,
     dates_of,
@@ -20,8 +22,10 @@ from .models import (
     spelt_classes,
     unused_of,
 )
-from .output import counted, listed
 from .roles import are_row_names
+
+_TARGETS = "label", "target", "class", "outcome", "response"
+_NUMBERED = re.compile(r"(\D*)(\d+)")
 
 
 def _feature_names(model: Any, layout: Layout) -> list[str]:
@@ -90,7 +94,7 @@ def _could_hold(model: Any, layout: Layout, its: str, ours: str, targets: list[s
 
 
 def _readings(
-    model: Any, layout: Layout, features: list[str], targets: list[str]
+    model: Any, layout: Layout, features: list[str], targets: list[str], has_target: bool
 ) -> list[dict[str, str]]:
     """Return each way in which the model's columns could lie in the file, by position.
 
@@ -100,6 +104,7 @@ def _readings(
     columns, needed = origin_of(model)["columns"] or [*given, *targets], {*features, *targets}
     unlabelled = [name for name in columns if name not in targets]
     plain = [columns, unlabelled, [name for name in columns if name in needed], features]
+    plain = plain if has_target else [unlabelled, features]
     named = []
     if _starts_with_row_names(model, layout, columns[0]):
         named = [["", *form] if form[0] in needed else form for form in plain]
@@ -115,9 +120,9 @@ def _readings(
 
 
 def _match_places(
-    model: Any, layout: Layout, features: list[str], targets: list[str]
+    model: Any, layout: Layout, features: list[str], targets: list[str], has_target: bool
 ) -> dict[str, str]:
-    readings = _readings(model, layout, features, targets)
+    readings = _readings(model, layout, features, targets, has_target)
     if len(readings) == 1:
         return readings[0]
     likely = [
@@ -134,10 +139,45 @@ def _match_places(
     return (likely or readings)[0]
 
 
-def match_columns(model: Any, layout: Layout) -> tuple[dict[str, str], list[str]]:
-    """Return the file's name for each feature, and those of its targets if it has them all."""
+def _is_target_clear(model: Any, layout: Layout, found: dict[str, str], target: str) -> bool:
+    """Return whether the header or the labels show that the target is last, or is not there."""
+    names = list(found.values())
+    # After the first place, y may be a coordinate.
+    if any(fold(name) in _TARGETS for name in names[:-1]) or fold(names[0]) == "y":
+        return False
+    if target not in found:
+        return fold(names[-1]) not in _TARGETS
+    holders = [name for name in names if _could_hold(model, layout, name, target, [target])]
+    has_labels = bool(spelt_classes(model)) and holders == names[-1:]
+    return has_labels or fold(names[-1]) in (*_TARGETS, "y")
+
+
+def _doubt_of_order(features: list[str]) -> str | None:
+    """Return what these names show to be wrong with taking them as the features, in order."""
+    if identifiers := [repr(name) for name in features if is_called_identifier(name)]:
+        return f"would take {listed(identifiers)} for a feature. Remove or rename it."
+    numbered = [match for name in features if (match := _NUMBERED.fullmatch(name))]
+    numbers = [int(match[2]) for match in numbered]
+    are_alike = len(numbered) == len(features) and len({match[1] for match in numbered}) == 1
+    if are_alike and numbers != sorted(numbers):
+        return f"the columns {listed(features)} are out of order. Sort them."
+    return None
+
+
+def match_columns(
+    model: Any, layout: Layout, target: str | None
+) -> tuple[dict[str, str], list[str]]:
+    """Return the file's name for each feature, and those of its targets if it has them all.
+
+    `target` is the file's column of answers, if the user has named it.
+    """
     features, origin = _feature_names(model, layout), origin_of(model)
     targets = outputs_of(model) or [origin["target"] or "\0target"]
+    if target and len(targets) > 1:
+        raise ValueError("--target is for a model of one target. Name its columns as in training.")
+    if target:
+        sample = {name: cells for name, cells in layout.sample.items() if name != target}
+        layout = replace(layout, sample=sample)
     if layout.has_header and origin["header"]:
         found = _match_names(layout, features, [*targets, *(unused := unused_of(model))])
         spare = set(layout.used_names) - set(found.values())
@@ -146,12 +186,13 @@ def match_columns(model: Any, layout: Layout) -> tuple[dict[str, str], list[str]
         if not origin["columns"] and spare == {layout.used_names[-1]}:
             found[targets[0]] = layout.used_names[-1]
     else:
-        found = _match_places(model, layout, features, targets)
-        if layout.has_header and not origin["columns"] and targets[0] in found:
-            last = found[targets[0]]
-            message = (
-                f"the model knows no names, so the last column, {last!r}, counts as the target."
-            )
-            warnings.warn(message, stacklevel=1)
+        found = _match_places(model, layout, features, targets, has_target=not target)
+        if layout.has_header and not origin["columns"]:
+            doubt = _doubt_of_order([found[name] for name in features])
+            if not (doubt or target or _is_target_clear(model, layout, found, targets[0])):
+                doubt = "the header does not show which is the target. Name it with --target."
+            if doubt:
+                raise ValueError(f"the model knows its columns only by position, and {doubt}")
+    found |= {targets[0]: target} if target else {}
     present = [found[name] for name in targets] if found.keys() >= set(targets) else []
     return {name: found[name] for name in features}, present

@@ -1,15 +1,14 @@
 sources = [
   '__init__.py',
   'arguments.py',
-  'delimited.py',
   'demo.py',
   'describe.py',
   'evaluate.py',
   'explain.py',
   'export.py',
-  'formats.py',
+  'faults.py',
+  'features.py',
   'held_out.py',
-  'layout.py',
   'matching.py',
   'models.py',
   'new_data.py',
@@ -21,12 +20,10 @@ sources = [
   'roles.py',
   'run.py',
   'scoring.py',
-  'source.py',
   'sparse.py',
   'targets.py',
   'train.py',
   'training_data.py',
-  'workbook.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder)
 foreach source : sources

@@ -65,7 +65,8 @@ def usual_missing(is_automatic: bool) -> str:
 def new_origin(**known: Any) -> dict[str, Any]:
     """Return what a model keeps of its training file, to read the next one."""
     plain = {"header": False, "target": None, "first_index": None, "missing": "error"}
-    return plain | {"columns": [], "literal": [], "like_row_names": [], "spellings": {}} | known
+    lists: dict[str, Any] = {"columns": [], "literal": [], "like_row_names": []}
+    return plain | lists | {"spellings": {}, "units": {}} | known
 
 
 def origin_of(model: Any) -> dict[str, Any]:
@@ -80,7 +81,7 @@ def origin_of(model: Any) -> dict[str, Any]:
         first_index=first_index,
         missing=usual_missing(is_automatic(model)),
     )
-    return dict(svm.schema.origin or plain)
+    return plain | (svm.schema.origin or {})
 
 
 def is_from_libsvm(model: Any) -> bool:
@@ -113,6 +114,15 @@ def dates_of(model: Any) -> list[str]:
     """Return the columns of dates that the model learnt from, which it reads from text itself."""
     unused = set(unused_of(model))
     return [name for name in resolve(model).schema.other_text if name not in unused]
+
+
+def units_of(model: Any) -> dict[str, str]:
+    """Return the unit of each column whose numbers were written with one."""
+    if not is_automatic(model):
+        return dict(origin_of(model)["units"])
+    reading = model._fitted.reading
+    forms = {name: reading.forms.get(name, ".") for name in reading.named("numbers")}
+    return {name: form[1:] for name, form in forms.items()} | dict(origin_of(model)["units"])
 
 
 def digits_of(model: Any) -> dict[str, str]:

@@ -3,8 +3,10 @@
 import copy
 import warnings
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,8 +16,11 @@ import scipy.sparse as sp
 from .._model.resolve import resolve
 from .._validation import sparse_output
 from ..io.svmlight import MOST_FEATURES, index_range, shifted
-from ..table.cells import fold, refuse_gaps, to_numbers, to_words
-from .formats import is_libsvm, open_table
+from ..table.cells import fold, to_numbers, to_words
+from ..table.read.source import Source, opened
+from ..table.read.table import WEIGHT, open_table
+from .arguments import reading_options
+from .faults import converted, refuse_gaps, totals_in
 from .matching import match_columns
 from .models import (
     categories_of,
@@ -27,11 +32,11 @@ from .models import (
     outputs_of,
     spelt_classes,
     task_of,
+    units_of,
 )
 from .ranges import Ranges
-from .roles import find_column, refuse_totals
-from .source import Source, opened
-from .sparse import indicators, read_sparse_chunks
+from .roles import find_column
+from .sparse import indicators, is_libsvm, read_sparse_chunks
 
 _NEW_WORD = "(none of the known categories)"
 
@@ -49,7 +54,12 @@ class Batch:
         """Return which rows of X have their targets, and those targets, as numbers or as text."""
         model, columns = self.model, [cells for _, cells in self.truth.items()]
         if task_of(model) == "regress" or model.classes_.dtype.kind in "iuf":
-            columns = [to_numbers(cells, self.decimal) for cells in columns]
+            units = units_of(model)
+            names = outputs_of(model) or [origin_of(model)["target"]]
+            pairs = zip(columns, names, strict=True)
+            columns = [
+                to_numbers(cells, self.decimal, units.get(name, "")) for cells, name in pairs
+            ]
         else:
             literal = origin_of(model)["target"] in origin_of(model)["literal"]
             columns = [to_words(columns[0], literal, spelt_classes(model)).astype(object)]
@@ -58,55 +68,70 @@ class Batch:
         return known, truth.to_numpy()[known] if len(columns) > 1 else truth.to_numpy()[known, 0]
 
 
+def _conversions(
+    model: Any, columns: dict[str, str], decimal: str
+) -> dict[str, Callable[[Any], Any]]:
+    """Return the function that turns text into a feature, for each of the file's columns."""
+    literal, units, digits = origin_of(model)["literal"], units_of(model), digits_of(model)
+
+    def numbers(name: str, cells: Any) -> Any:
+        return to_numbers(_with_digits(cells, digits), decimal, units.get(name, ""))
+
+    found: dict[str, Callable[[Any], Any]] = {name: partial(numbers, name) for name in columns}
+    found |= dict.fromkeys(free_text_of(model), lambda cells: cells.fillna(""))
+    found |= dict.fromkeys(dates_of(model), to_words)
+    for name, known in categories_of(model).items():
+        found[name] = partial(to_words, literal=name in literal, known=known)
+    return {its: found[ours] for ours, its in columns.items()}
+
+
 def _table_batches(
     model: Any, source: Source, options: Namespace, extra: str | None
 ) -> Iterator[Batch]:
-    origin, categories = origin_of(model), categories_of(model)
-    words = {word for values in categories.values() for word in values}
+    categories = categories_of(model)
     table = open_table(
         source,
-        options.delimiter,
-        decimal=options.decimal,
-        header=options.header,
-        names=set(model.feature_names_in_) if origin["header"] else (),
-        words=words | set(spelt_classes(model)),
+        **reading_options(options),
+        names=set(model.feature_names_in_) if origin_of(model)["header"] else (),
+        words={*chain(*categories.values()), *spelt_classes(model)},
     )
-    layout, sentences, dates = table.layout, free_text_of(model), dates_of(model)
-    columns, targets = match_columns(model, layout)
-    flag = "--id" if options.command == "predict" else "--weight"
-    extra = extra and find_column(layout, extra, flag)
-    texts = {*categories, *sentences, *dates}
-    numeric = {columns[name] for name in columns if name not in texts} - {extra}
-    digits = digits_of(model)
+    layout, is_predicting = table.layout, options.command == "predict"
+    target = options.target and find_column(layout, options.target, "--target")
+    columns, targets = match_columns(model, layout, target)
+    extra = extra and find_column(layout, extra, "--id" if is_predicting else "--weight")
+    extra = extra or (WEIGHT if table.has_weights and not is_predicting else None)
+    texts = {*categories, *free_text_of(model), *dates_of(model)}
+    numeric = {its for ours, its in columns.items() if ours not in texts}
+    numeric |= set(targets if task_of(model) == "regress" else ())
+    conversions = _conversions(model, columns, layout.decimal)
     warned: set[str] = set()
-    for chunk in table.read(set(layout.names) - numeric, False):
-        if options.command != "predict" and not origin["literal"]:  # it would count as a row
-            refuse_totals(chunk[layout.used_names[0]])
-        cells = {name: chunk[its] for name, its in columns.items()}
-        for name, column in cells.items():
-            if name in categories:
-                cells[name] = to_words(column, name in origin["literal"], categories[name])
-            elif name in sentences:
-                cells[name] = column.fillna("")
-            elif name in dates:
-                cells[name] = to_words(column)
-            else:
-                cells[name] = to_numbers(_with_digits(column, digits), layout.decimal)
+    for rows in table.blocks():
+        cells = table.frame(set(layout.names) - (numeric - {extra}), [rows])
+        X = cells[list(columns.values())]
+        X, fault = converted(
+            X, {name: conversions[name] for name in X.select_dtypes(exclude=float)}
+        )
+        truth = cells[targets] if targets else None
+        if totals := totals_in(pd.concat([X, truth], axis=1)):
+            if not is_predicting:
+                raise ValueError(totals)
+            warnings.warn(f"{totals} It is predicted like any other.", stacklevel=1)
+        if fault:
+            raise fault
         if options.missing == "error":
             median = " or --missing median" if resolve(model).schema.has_medians else ""
-            refuse_gaps(list(cells.values()), f"Fill it in, or pass --missing drop{median}.")
+            refuse_gaps(X, f"Fill it in, or pass --missing drop{median}.")
         for name, known in categories.items():
-            cells[name] = _with_new_words_marked(cells[name], known, warned)
-        X = pd.DataFrame(cells)
-        usable = X.notna().all(axis=1).to_numpy() | (options.missing == "median")
+            X[columns[name]] = _with_new_words_marked(X[columns[name]], known, warned)
+        X.columns = list(columns)
+        usable = X.notna().to_numpy(bool).all(axis=1) | (options.missing == "median")
         X = X[usable] if resolve(model).feature_names else X.to_numpy()[usable]
-        truth = chunk[targets] if targets else None
-        yield Batch(model, X, usable, truth, layout.decimal, chunk.get(extra))
+        yield Batch(model, X, usable, truth, layout.decimal, cells.get(extra))
 
 
 def _with_digits(cells: Any, digits: dict[str, str]) -> Any:
     """Return a column in which these words, however they are typed, have become their digits."""
-    if not digits or cells.dtype.kind in "iuf":
+    if not digits:
         return cells
     cells = cells.astype(object)
     return cells.map(lambda cell: digits.get(fold(str(cell)), cell), na_action="ignore")
@@ -183,11 +208,11 @@ def _sparse_batches(model: Any, source: Source, options: Namespace) -> Iterator[
 def read_batches(model: Any, options: Namespace, extra: str | None = None) -> Iterator[Batch]:
     """Yield the batches of the file that the options name. `extra` is a column to bring along."""
     ranges = Ranges.beside(model, options)
-    with opened(options.data, options.encoding, options.sheet) as source:
+    with opened(options.data, options.encoding) as source:
         if not is_libsvm(source, options.delimiter):
             batches = _table_batches(model, source, options, extra)
-        elif extra:
-            raise ValueError(f"this is LIBSVM data, which has no column {extra!r}.")
+        elif column := extra or options.target:
+            raise ValueError(f"this is LIBSVM data, which has no column {column!r}.")
         else:
             batches = _sparse_batches(model, source, options)
         for batch in batches:

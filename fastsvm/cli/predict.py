@@ -14,11 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._model.resolve import resolve
+from .._wording import counted
 from ..io.atomic import replacing
 from ..tuning.metrics import RunningAccuracy, RunningR2
 from .models import SCORE_NAMES, outputs_of, ready_model, spelt_classes, task_of
 from .new_data import Batch, read_batches
-from .output import as_json, counted, print_lines, progress, refuse_overwriting, score_text
+from .output import as_json, print_lines, progress, refuse_overwriting, score_text
 
 _FORMULA = re.compile(r"\s*[-=+@＝＋－＠].", re.DOTALL)
 _PLAIN_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")

@@ -9,8 +9,9 @@ import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
 
 from .._types import Array
+from .._wording import counted, listed
 from ..tuning import metrics
-from .output import counted, listed, rounded
+from .output import rounded
 
 _MOST_SHOWN_CLASSES = 10
 

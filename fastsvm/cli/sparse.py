@@ -1,6 +1,8 @@
 """Reads LIBSVM data, a chunk at a time."""
 
+import re
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -8,9 +10,25 @@ import pandas as pd
 
 from .._types import Matrix
 from ..io.svmlight import parse_lines
-from .source import Source
+from ..table.read.source import Source
+from ..table.read.table import NAMED_FORMATS
 
 CHUNK_CHARACTERS = 2**22
+_LABEL, _PAIR = r"[-+]?[\w.]+([eE][-+]\d+)?|\d+(,\d+)+|\?", r"(qid|\d+):[-+.\w]+(,\d+)?"
+# Strict enough that a table's "2024-01-05 12:30,4.5" is no such line, and nor is "12:30".
+_WITH_PAIRS = re.compile(rf"({_LABEL}|{_PAIR})\s+{_PAIR}(\s+\d+:|$)|\d+:[-+]?\d*\.\d+$")
+_SHORT = re.compile(rf"[-+.\deE?]+|{_PAIR}")
+
+
+def is_libsvm(source: Source, delimiter: str | None) -> bool:
+    """Return whether most of a file's first lines are a label and pairs, or either alone."""
+    if delimiter or source.suffix in NAMED_FORMATS:
+        return False
+    with source.open() as stream:
+        lines = list(islice(filter(None, (line.partition("#")[0].strip() for line in stream)), 100))
+    others = [line for line in lines if not _WITH_PAIRS.match(line)]
+    n_foreign = sum(not _SHORT.fullmatch(line) for line in others)
+    return len(others) < len(lines) and 2 * n_foreign < len(lines)
 
 
 def read_sparse_chunks(source: Source) -> Iterator[tuple[Matrix, Any]]:
@@ -22,13 +40,13 @@ def read_sparse_chunks(source: Source) -> Iterator[tuple[Matrix, Any]]:
             rows = {number: line for number, line in enumerate(bare, done + 1) if line}
             done += len(lines)
             if rows:
-                # A multilabel line starts with a list, which may be empty.
+                # A label may be unknown, and a multilabel line starts with a list.
                 labels = [
                     "" if ":" in (first := line.split(maxsplit=1)[0]) else first
                     for line in rows.values()
                 ]
                 plain = [
-                    line if label and "," not in label else f"0 {line[len(label) :]}"
+                    line if label.strip("?") and "," not in label else f"0 {line[len(label) :]}"
                     for line, label in zip(rows.values(), labels, strict=True)
                 ]
                 X, _ = parse_lines(plain, list(rows))
@@ -40,7 +58,7 @@ def indicators(labels: Any, names: list[str] | None = None) -> Any:
 
     By default those are all the labels that occur.
     """
-    bits = labels.str.get_dummies(",")
+    bits = labels.replace("?", "").str.get_dummies(",")
     names = names or sorted(bits, key=lambda name: (len(name), name))
     return bits.reindex(columns=names, fill_value=0)
 

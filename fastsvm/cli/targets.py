@@ -1,12 +1,13 @@
-"""Reads the targets, and decides which task they pose."""
+"""Reads the targets and their weights, and decides which task they pose."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..table.cells import holds_numbers, refuse_second_spellings, to_numbers, to_words
-from ..table.kinds import MOST_NUMBERED_CLASSES
+from .._wording import option_for
+from ..table.cells import is_symbol, refusal, to_distinct_words, to_numbers, to_words
+from ..table.kinds import MOST_NUMBERED_CLASSES, spread_sample, unit_of
 
 # Each pair of classes is a model, so more than this is a mistake that would take hours.
 MOST_CLASSES = 1000
@@ -21,17 +22,25 @@ class Targets(NamedTuple):
 def read_target(cells: Any, decimal: str, task: str | None, literal: bool) -> Any:
     """Return a target as floats or as categories.
 
-    Among numbers, a word is a typing error, unless the column is `literal`.
+    Among numbers, a word is a typing error, unless the column is `literal`. Classes such as
+    "36 months" stay words.
     """
-    if (task == "regress" or not literal) and holds_numbers(cells):
-        advice = f"Correct it, or pass --text {cells.name!r} to take the labels as words."
-        return to_numbers(cells, decimal, advice)
+    unit = "" if cells.dtype.kind == "f" else unit_of(spread_sample(cells))
+    if unit is not None and (task == "regress" or not literal):
+        advice = f"Correct it, or pass {option_for('--text', cells.name)} if the labels are words."
+        numbers = to_numbers(cells, decimal, unit, advice)
+        if is_symbol(unit) or task == "regress" or not (task or _are_classes(numbers.dropna())):
+            return numbers
     if task == "regress":
         raise ValueError(f"the target {cells.name!r} holds text, so it cannot be regressed on.")
-    words = to_words(cells, literal)
-    if not literal:
-        refuse_second_spellings(words)
-    return words
+    return to_words(cells, literal) if literal else to_distinct_words(cells)
+
+
+def read_weights(cells: Any, decimal: str) -> Any:
+    weights = to_numbers(cells, decimal)
+    if (weights < 0).any():
+        raise refusal(cells, weights < 0, "is negative, and cannot be a weight. Correct it.")
+    return weights
 
 
 def _are_classes(target: Any) -> bool:

@@ -14,6 +14,7 @@ import numpy as np
 
 from .._model.conformal import error_fields
 from .._model.resolve import resolve
+from .._wording import counted, listed
 from ..auto.estimators import AutoSVC, AutoSVR
 from ..estimators.classifiers import SVC
 from ..estimators.one_class import OneClassSVM
@@ -23,17 +24,17 @@ from ..io.archive import write_model
 from ..io.atomic import replacing
 from ..kernels.steps import PARAMETERS
 from ..local.estimators import LocalSVC, LocalSVR
+from ..table.read.source import opened
 from ..tuning.estimators import SVCCV, SVRCV
 from ..tuning.metrics import accuracy, overall, r2
 from ..tuning.scoring import needs_probabilities
 from .describe import fact_lines, model_facts
 from .held_out import class_sizes, cross_validate, splitter, usual_folds
 from .models import SCORE_NAMES
-from .output import as_json, counted, listed, print_lines, refuse_overwriting
+from .output import as_json, print_lines, refuse_overwriting
 from .picture import Picture, draw_outcome
 from .quality import Outcome, assess, quality_lines
 from .scoring import scorer_for
-from .source import opened
 from .training_data import TrainingData, read_training_data
 
 # The library's own default would flag half of the rows.
@@ -189,9 +190,13 @@ def _lines(
         filling = "by the median or the commonest word"
         marking = ", and marked as gaps" if data.is_automatic else ""
         yield "filled in", f"{counted(data.n_filled, 'cell')}, {filling}{marking}"
-    for names, reason in ((data.row_names, "row names"), (data.dates, "dates")):
+    for names, reason in (
+        (data.row_names, "row names; --keep overrules"),
+        (data.dates, "dates; --keep overrules"),
+        (data.empty, "no values"),
+    ):
         if names:
-            yield "left out", f"{listed(names)} ({reason}; --keep overrules)"
+            yield "left out", f"{listed(names)} ({reason})"
     yield from fact_lines(facts)
     if options.balanced:
         yield "note", "--balanced favours rare classes, so a label is no longer the likeliest class"
@@ -210,7 +215,7 @@ def run(options: Namespace) -> None:
     with ExitStack() as files:  # opened first, so that a bad path is found before the work
         model_file = files.enter_context(replacing(output))
         picture_file = files.enter_context(replacing(options.plot)) if picture else None
-        with opened(options.data, options.encoding, options.sheet) as source:
+        with opened(options.data, options.encoding) as source:
             data = read_training_data(source, options)
         options.scorer = scorer_for(data, options)
         options.kernel = options.kernel or "rbf"  # only now, as the reader asks if one was given
@@ -236,6 +241,7 @@ def run(options: Namespace) -> None:
         "n_filled": data.n_filled,
         "row_names": data.row_names,
         "dates": data.dates,
+        "empty": data.empty,
         "score_name": name,
         "model": output,
     }

@@ -10,16 +10,18 @@ from .._parameters import BOOLEAN, FINITE, NONE, POSITIVE, integer, one_of
 from .._state.fields import TEXT, Sizes, any_array, dict_of, floats, list_of, record, require
 from .columns import Preparation
 
-ORIGIN = record(
-    columns=list_of(TEXT),
-    header=BOOLEAN,
-    target=TEXT | NONE,
-    literal=list_of(TEXT),
-    like_row_names=list_of(TEXT),
-    spellings=dict_of(integer(-(2**63), 2**63), TEXT),
-    first_index=integer(0, 1) | NONE,
-    missing=one_of("error", "drop", "median"),
-)
+_ORIGIN = {
+    "columns": list_of(TEXT),
+    "header": BOOLEAN,
+    "target": TEXT | NONE,
+    "literal": list_of(TEXT),
+    "like_row_names": list_of(TEXT),
+    "spellings": dict_of(integer(-(2**63), 2**63), TEXT),
+    "first_index": integer(0, 1) | NONE,
+    "missing": one_of("error", "drop", "median"),
+}
+# Earlier releases kept no units.
+ORIGIN = record(**_ORIGIN, units=dict_of(TEXT, TEXT)) | record(**_ORIGIN)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

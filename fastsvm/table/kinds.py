@@ -2,12 +2,16 @@
 
 import re
 from collections import Counter
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
+import dateutil.parser
 import numpy as np
 
-from .cells import is_date, is_missing, is_mostly_numbers, is_number
+from .cells import MISSING_NUMBERS, is_missing, is_number, is_symbol, split_unit
 
+Kind: TypeAlias = Literal["empty", "numbers", "digits", "codes", "dates", "sentences", "words"]
+
+_SAMPLE_CELLS, _SAMPLE_DATES = 1000, 40
 # Whole numbers with more distinct values than this are taken as a quantity.
 MOST_NUMBERED_CLASSES = 20
 # In fewer rows than this, a true feature may well count upwards.
@@ -23,29 +27,86 @@ _COUNTER = re.compile(
 _CODE = re.compile(r"[^\W\d].*\d.*|\d+[-/]?[A-Z]+\d.*")
 # Sentences have about this many words or more, and differ from row to row.
 _LEAST_WORDS = 5
+_PLAIN_NUMBERS = re.compile(r"(-?\d{1,7}([.,]\d+)?(e[-+]\d+)?\n)+")
+_DIGITS = re.compile(r"[01]{8,}|\d{21,}")
+# dateutil also takes "1.2.3" and "18-24". A date has a year, a month's name or three full parts.
+_DATE_PARTS = re.compile(
+    r"(?i)\b(1[5-9]|20)\d\d\W+\w|\w\W+(1[5-9]|20)\d\d\b|[a-z]{3}\W+\d\d|\d/\d+/\d\d|\d\d([-.]\d\d){2}"
+)
+_JAPANESE_DATES = str.maketrans("年月", "//", "日")
 
 
-def kind_of(
-    sample: list[str],
-) -> Literal["empty", "numbers", "codes", "dates", "sentences", "words"]:
+def is_date(text: str) -> bool:
+    """Return whether `text` is a date, in any order of day and month, perhaps with a time."""
+    text = text.translate(_JAPANESE_DATES)
+    try:
+        return bool(_DATE_PARTS.search(text) and dateutil.parser.parse(text, ignoretz=True))
+    except (ValueError, OverflowError):
+        return False
+
+
+def spread_sample(cells: Any) -> list[str]:
+    """Return filled cells from all over a column, as text."""
+    filled = cells.dropna()
+    return [str(cell) for cell in filled.iloc[:: len(filled) // _SAMPLE_CELLS + 1].tolist()]
+
+
+def unit_of(sample: list[str]) -> str | None:
+    """Return the unit that a column's numbers share, which may be "", or None if it holds words.
+
+    Whole numbers are words after a name, as "rig 12" is, and so are a few answers such as "1 year"
+    and "2 years". Any other column that is half numbers counts, so that a fault in it is named.
+    """
+    counts = Counter(text for text in sample if not is_missing(text))
+    units, fractions = Counter[str](), Counter[str]()
+    for text, count in counts.items():
+        number, unit = split_unit(text)
+        is_whole = number.lstrip("-+").isdecimal()
+        units[unit] += count * (is_number(number) and not (is_whole and _is_named(text, unit)))
+        fractions[unit] += count * (is_number(number) and not is_whole)
+    unit = max(units, key=units.__getitem__, default="")
+    numeric = sum(units[own] if own == unit or is_symbol(own) else fractions[own] for own in units)
+    is_varied = fractions[unit] > 0 or len(counts) > MOST_NUMBERED_CLASSES
+    is_clear = is_symbol(unit) or is_varied or units[unit] == counts.total()
+    return unit if is_clear and 2 * numeric >= counts.total() > 0 else None
+
+
+def _is_named(text: str, unit: str) -> bool:
+    """Return whether a number follows a word that is no currency, as "R$" and "USD" are."""
+    return text[0].isalpha() and not (is_symbol(unit[-1:]) or re.fullmatch("[A-Z]{3}", unit))
+
+
+def kind_of(sample: list[str]) -> Kind:
     """Return what a sample of a column's cells holds.
 
     Codes, such as tickets and part numbers, may be mostly digits. Among numbers, one or two cells
-    that look like codes are taken for typing errors.
+    that look like codes are taken for typing errors. A string of digits, such as a fingerprint's
+    bits, is not one number.
     """
+    if _PLAIN_NUMBERS.fullmatch(
+        "".join([f"{t}\n" for t in sample if t not in MISSING_NUMBERS])
+    ):  # for speed
+        return "numbers"
     counts = Counter(text for text in sample if not is_missing(text))
     if not counts:
         return "empty"
+    if all(map(_DIGITS.fullmatch, counts)):
+        return "digits"
     others = [text for text in counts if not text.isdecimal()]
     are_codes = not any(map(is_number, others)) and len(list(filter(_CODE.fullmatch, others))) > 2
-    if is_mostly_numbers(counts) and not are_codes:
+    if (unit := unit_of(sample)) or (unit is not None and not are_codes):
         return "numbers"
-    if 2 * sum(count for text, count in counts.items() if is_date(text)) > counts.total():
+    commonest = dict(counts.most_common(_SAMPLE_DATES))
+    if 2 * sum(n for text, n in commonest.items() if is_date(text)) > sum(commonest.values()):
         return "dates"
     is_varied = len(counts) > max(_LEAST_WORDS, len(sample) / 2)
     if is_varied and np.median([len(text.split()) for text in counts]) >= _LEAST_WORDS:
         return "sentences"
     return "codes" if are_codes else "words"
+
+
+def is_called_identifier(name: str) -> bool:
+    return _IDENTIFIER.fullmatch(name) is not None
 
 
 def counts_upwards(numbers: Any) -> bool:
@@ -64,7 +125,7 @@ def identifies_rows(cells: Any, is_nameless: bool = False, may_count: bool = Fal
     """
     if len(cells) < _LEAST_COUNTED_ROWS:
         return False
-    is_called_so = _IDENTIFIER.fullmatch(cells.name) is not None
+    is_called_so = is_called_identifier(cells.name)
     if cells.dtype.kind == "f":
         is_counter = is_called_so or may_count or _COUNTER.fullmatch(cells.name)
         if is_counter and counts_upwards(cells):
@@ -72,9 +133,12 @@ def identifies_rows(cells: Any, is_nameless: bool = False, may_count: bool = Fal
         if not (is_called_so or is_nameless) or (cells.dropna() % 1).any():
             return False
     count = int(cells.count())
+    enough = max(_MOST_RARE_WORDS, count / _LEAST_ROWS_A_WORD) if cells.dtype.kind != "f" else count
+    if cells.iloc[: len(cells) // 4].nunique() > enough:  # counting them all is slow
+        return True
     distinct = len(cells.cat.categories) if cells.dtype == "category" else cells.nunique()
     if count >= _LEAST_COUNTED_ROWS and distinct > 0.9 * count:  # names may repeat now and then
         return True
     if is_called_so:
         return bool(distinct > MOST_NUMBERED_CLASSES)
-    return cells.dtype.kind != "f" and distinct > max(_MOST_RARE_WORDS, count / _LEAST_ROWS_A_WORD)
+    return bool(distinct > enough)

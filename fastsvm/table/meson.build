@@ -3,3 +3,4 @@ py.install_sources(sources, subdir: 'fastsvm' / folder)
 foreach source : sources
   package += fs.copyfile(source)
 endforeach
+subdir('read')

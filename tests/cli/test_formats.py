@@ -71,9 +71,6 @@ def test_arff_gives_the_same_model():
         expected["categories"],
         expected["held_out"],
     )
-    assert "ARFF" in complaint(
-        "train", write("@relation r\n@attribute a string\n@data\nx\n", "bad.arff")
-    )
 
 
 def test_arff_may_quote_only_its_later_rows():

@@ -26,7 +26,8 @@ from sklearn.metrics import r2_score
 
 import fastsvm as fs
 from fastsvm import io
-from fastsvm.cli import delimited, sparse
+from fastsvm.cli import sparse
+from fastsvm.table.read import delimited
 
 FRAME = pd.DataFrame(X, columns=HEADER[:3]).assign(city=CITY)
 
@@ -35,6 +36,11 @@ FRAME = pd.DataFrame(X, columns=HEADER[:3]).assign(city=CITY)
 def expected():
     train([HEADER, *ROWS])
     return io.load("model").predict(FRAME).tolist()
+
+
+def split_after(monkeypatch, characters):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", characters)
+    monkeypatch.setattr(delimited, "COLUMN_CHARACTERS", 0)
 
 
 def predictions(content, *options):
@@ -157,7 +163,7 @@ def test_a_row_with_a_gap_keeps_its_place(expected):
 def test_the_score_adds_up_over_chunks(monkeypatch):
     y = 1e9 + SIGNAL
     train(np.column_stack([X, y]).tolist())
-    monkeypatch.setattr(delimited, "CHUNK_CELLS", 0)
+    split_after(monkeypatch, 3000)
     order = np.repeat(np.argsort(y), 6)
     said = facts("predict", "model", write(np.column_stack([X, y])[order].tolist()))
     assert said["n_scored"] == 360
@@ -165,7 +171,7 @@ def test_the_score_adds_up_over_chunks(monkeypatch):
 
 
 def test_memory_does_not_grow_with_the_file(expected, monkeypatch):
-    monkeypatch.setattr(delimited, "CHUNK_CELLS", 10_000)
+    split_after(monkeypatch, 60_000)
     peaks = []
     for copies in (200, 600):
         write(as_text([HEADER]) + as_text(ROWS) * copies)
@@ -177,7 +183,7 @@ def test_memory_does_not_grow_with_the_file(expected, monkeypatch):
 
 
 def test_a_late_fault_leaves_the_old_output(expected, monkeypatch):
-    monkeypatch.setattr(delimited, "CHUNK_CELLS", 0)
+    split_after(monkeypatch, 3000)
     write([HEADER, *ROWS * 5, ["oops", *ROWS[0][1:]]])
     assert "row 302" in complaint("predict", "model", "data.csv", "-o", write("old", "out.csv"))
     assert Path("out.csv").read_text() == "old"
@@ -185,7 +191,7 @@ def test_a_late_fault_leaves_the_old_output(expected, monkeypatch):
 
 
 def test_a_long_row_is_found_at_the_start_of_a_chunk(expected, monkeypatch):
-    monkeypatch.setattr(delimited, "CHUNK_CELLS", 0)  # 100 rows each
+    split_after(monkeypatch, 3000)
     write([*(ROWS * 2)[:100], [*ROWS[0], 1, 2], *ROWS])
     assert "row 101 has " in complaint("predict", "model", "data.csv", "-o", "out.csv")
 

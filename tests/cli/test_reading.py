@@ -1,7 +1,6 @@
 """A file as people save it gives the numbers that were typed, or names the cell that is wrong."""
 
 import numpy as np
-import pandas as pd
 import pytest
 from command_line import (
     CITY,
@@ -19,13 +18,22 @@ from command_line import (
 )
 
 from fastsvm.io import load
-from fastsvm.table.cells import is_date, parse_number, to_numbers
+from fastsvm.table.cells import parse_number
+from fastsvm.table.kinds import is_date
 
 TABLE = [HEADER, *ROWS]
 CLEAN = as_text(TABLE)
 GROUPED = [HEADER, *([f"{float(row[0]):,.2f}", *row[1:]] for row in ROWS)]
+KILOS = [[f"{row[0]} kg", *row[1:]] for row in ROWS]
 FORMS = {
     "clean": CLEAN,
+    "units": as_text([HEADER, *KILOS]),
+    "units, no header": as_text(KILOS),
+    "a row of units": as_text([HEADER, ["", "", "cm", "", ""], *ROWS]),
+    "settings": "Bench,,,,\nOperator:,XY,,,\nBatch:,17,,,\n" + CLEAN,
+    "notes": CLEAN + "\nSource:,own tests\nDraft\n",
+    "count of rows": CLEAN + "(60 rows)\n",
+    "space before quotes": as_text([[*row[:3], f' "{row[3]}"', row[4]] for row in TABLE]),
     "decimal commas": as_text(TABLE, ";").replace(".", ","),
     "the same, no header": as_text(ROWS, ";").replace(".", ","),
     "quoted decimal commas": as_text([[f'"{c}"'.replace(".", ",") for c in r] for r in TABLE]),
@@ -91,18 +99,20 @@ def edited(row, column, text, rows=ROWS * 5):
         ("n.d.,-1,3,90\n1,0,2,80\n2,-2,4,99\n3,5,1,70\n", "row 1, column '1': 'n.d.' is not"),
         ("x,day\n1,2024-01-05\n2,2024-01-05\n3,2024-01-06\n", "the target 'day' holds dates"),
         (as_text([[x / 7, f"note {x % 40}"] for x in range(60)]), "40 different labels in 60"),
-        (edited(9, 4, "bad,1"), "row 9 has more cells"),
+        (edited(9, 4, "bad,1"), "row 9 has 6 cells, and the table has 5"),
         ("T\n\n" + edited(102, 4, "bad,1,2"), "row 104 has 7 cells"),
         (edited(150, 4, "bad,1,2"), "row 150 has 7 cells"),
         (edited(9, 3, '"York'), "row 9 opens a quote"),
-        (CLEAN + "1,2\n", "row 62 has only 2 of the table's 5 columns"),
-        (as_text([[f"{row[0]} g", *row[1:]] for row in ROWS]), " g' is not a number"),
-        ("who,x,y\n" + "a,1,2\nb,2,3\nc,3,4\nTotal,6,9\n", "row 5, column 'who': 'Total' sums"),
+        (CLEAN + "1,2\n", "row 62 has 2 cells, and the table has 5"),
+        (edited(9, 0, "2 lb", KILOS), "'2 lb' is not a number, in a column of numbers in 'kg'"),
+        (edited(9, 0, "950", KILOS), "row 9, column 'mass': '950' lacks the unit 'kg'"),
+        (edited(9, 0, "12k"), "row 9, column 'mass': '12k' is not a number"),
+        ("who,x,y\n" + "a,1,2\nb,2,3\nc,3,4\nTotal,6,9\n", "row 5 sums up"),
         ("x;y\n1,234;a\n2,345;b\n", "row 2: '1,234' may have decimals or thousands"),
         ("x,y\n1,1\n2,1\n3,2\n4,two\n", "row 5, column 'y': 'two' is not a number"),
         ("x,y\n1,a\n2,a\n", "every row has the same label"),
         ("x,y\n1e300,a\n-1e300,b\n", "too large to standardise"),
-        ("x,z,y\n1,,a\n2,,b\n", "column 'z' has no values"),
+        ("x,z,y\n1,a,\n2,b,\n", "column 'y' has no values"),
         ("x\n1\n2\n", "no column is left"),
         ("", "holds no data"),
         (" \n,,\n", "holds no data"),
@@ -116,11 +126,6 @@ def edited(row, column, text, rows=ROWS * 5):
 def test_a_fault_in_the_file_is_named(content, message):
     said = complaint("train", write(content), "--missing", "median")
     assert message in said
-
-
-def test_numbers_stay_right_where_pandas_read_a_part_of_their_column_as_text():
-    mixed = pd.Series([1.234, "2,5", "NA", 3, 1e-7], dtype=object)
-    np.testing.assert_array_equal(to_numbers(mixed, ","), [1.234, 2.5, np.nan, 3, 1e-7])
 
 
 def test_a_column_of_numbers_is_not_taken_for_text_by_its_first_rows():
@@ -157,16 +162,28 @@ def test_options_overrule_the_guesses():
         ("cp1250", ["červená", "zelená"]),
         ("cp1251", ["да", "нет"]),
         ("cp1254", ["erkek", "kadın"]),
-        ("mac-roman", ["Köln", "très bon"]),
+        ("cp949", ["불합격", "합격"]),
+        ("big5", ["不合格", "合格"]),
     ],
 )
-def test_another_code_page_shows_a_word_and_can_be_named(encoding, labels):
+def test_a_code_page_is_found_and_every_command_names_it(encoding, labels):
     content = as_text([[x + 0.5, labels[x % 2]] for x in range(8)]).encode(encoding)
-    assert "--encoding" in "".join(run("train", write(content), *PLAIN)[1:])
-    assert train(content, "--encoding", encoding)["classes"] == sorted(labels)
+    assert train(content)["classes"] == sorted(labels)
+    for command in (
+        ["train", *PLAIN],
+        *([name, "model"] for name in ("predict", "evaluate", "explain")),
+    ):
+        assert run(*command, "data.csv").err.count(f"the text is read as {encoding}") == 1
 
 
-@pytest.mark.parametrize("label", ["España", "Tromsø", "élevé", "µg/m³", "18–24", "don’t", "£ low"])
+@pytest.mark.parametrize(("encoding", "label"), [("mac-roman", "Köln"), ("cp1252", "Tromsø")])
+def test_a_word_that_leaves_the_code_page_open_is_shown_and_the_advice_works(encoding, label):
+    content = as_text([[x + 0.5, ["no", label][x % 2]] for x in range(8)]).encode(encoding)
+    assert "is garbled, pass --encoding" in run("train", write(content), *PLAIN).err
+    assert label in train(content, "--encoding", encoding)["classes"]
+
+
+@pytest.mark.parametrize("label", ["España", "élevé", "20 °C", "18–24", "don’t", "größe"])
 def test_western_text_needs_no_option(label):
     content = as_text([[x + 0.5, ["no", label][x % 2]] for x in range(8)]).encode("cp1252")
     assert label in train(content)["classes"]
@@ -185,7 +202,7 @@ def test_codes_taken_as_text_keep_their_zeros():
 
 def test_a_total_is_found_under_a_column_that_is_ignored():
     content = write("who,x,y\na,1,2\nb,2,3\nc,3,4\nTotal,6,9\n")
-    assert "'Total' sums" in complaint("train", content, "--ignore", "who")
+    assert "row 5 sums up" in complaint("train", content, "--ignore", "who")
     facts(
         "train",
         write("who,x,y\na,1,2\nb,2,3\nc,3,4\n", "a.csv"),
@@ -195,7 +212,7 @@ def test_a_total_is_found_under_a_column_that_is_ignored():
         "model",
         *PLAIN,
     )
-    assert "'Total' sums" in complaint("evaluate", "model", content)
+    assert "row 5 sums up" in complaint("evaluate", "model", content)
 
 
 def test_the_order_of_the_columns_does_not_matter():
@@ -221,7 +238,7 @@ def test_a_short_row_is_told_from_a_gap(quote):
     rows[5][-1] = ""
     assert train(rows, "--target", 4, "--missing", "median")["n_filled"] == 1
     del rows[9][-1]
-    assert "row 10 has only 4" in complaint("train", write(rows), "--target", 4)
+    assert "row 10 has 4 cells" in complaint("train", write(rows), "--target", 4)
 
 
 @pytest.mark.parametrize("text", ["1.2.3", "1.2.10", "18-24", "1000-20", "10 to 20", "May", "3/4"])

@@ -233,7 +233,9 @@ def test_no_file_is_overwritten_unasked():
 
 
 def test_a_missing_package_names_its_extra(monkeypatch):
-    for name in [name for name in sys.modules if name.startswith("fastsvm.cli.")]:
+    for name in [
+        name for name in sys.modules if name.startswith(("fastsvm.cli.", "fastsvm.table.read."))
+    ]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "chardet", None)
     assert 'pip install "fastsvm[cli]"' in complaint("train", write(ROWS))

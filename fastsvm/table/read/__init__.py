@@ -1,0 +1,1 @@
+"""Reads a table from a file. Each format gives rows of text, and `Table` casts their columns."""

@@ -1,0 +1,167 @@
+"""A table in any format: its layout, and its rows as data frames."""
+
+import warnings
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..._wording import counted
+from ..cells import MISSING_NUMBERS, tidy
+from . import arff, delimited
+from .layout import Layout, by_name, find_layout, is_remark, sample_size, take_sample
+from .parquet import read_parquet
+from .rows import Rows, as_text
+from .source import Source
+from .workbook import read_workbook
+
+_WORKBOOKS = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
+NAMED_FORMATS = *_WORKBOOKS, ".parquet", ".pq", ".arff"
+WEIGHT = "{weight}"  # the column that a frame of ARFF has beyond those of its layout
+_FEW_CELLS = 1000
+
+
+def _without_gaps(cells: Any) -> Any:
+    return pc.if_else(pc.is_in(cells, pa.array(MISSING_NUMBERS)), None, cells)
+
+
+def _cast(columns: list[Any], decimal: str) -> Any:
+    """Return each column as a row of floats, with infinity if it has more than numbers and gaps."""
+    if len({column.type for column in columns}) == 1:  # one call for all, as each has a cost
+        cells = pa.concat_arrays([chunk for column in columns for chunk in column.chunks])
+        if cells.type == pa.string() and decimal == ",":
+            cells = pc.replace_substring(pc.replace_substring(cells, ".", "!"), ",", ".")
+        for clean in pa.array, _without_gaps, pc.ascii_trim_whitespace, _without_gaps:
+            with suppress(pa.ArrowInvalid):
+                cells = clean(cells)
+                cells[:_FEW_CELLS].cast("float64", safe=False)  # a cast does not stop at a fault
+                return np.asarray(cells.cast("float64", safe=False)).reshape(len(columns), -1)
+    if (half := len(columns) // 2) == 0:
+        return np.full((1, len(columns[0])), np.inf)
+    return np.vstack([_cast(columns[:half], decimal), _cast(columns[half:], decimal)])
+
+
+@dataclass(frozen=True)
+class Table:
+    """An opened table, whose data frames are indexed by the rows' numbers in the file.
+
+    A column of plain numbers has floats, unless it is among the `texts`. Any other has its text.
+    """
+
+    layout: Layout
+    form: str  # how it was read, in words
+    blocks: Callable[[], Iterable[Rows]]
+    delimiter: str | None = None
+    has_weights: bool = False
+
+    def frame(self, texts: Collection[str], blocks: Iterable[Rows] | None = None) -> Any:
+        """Return these blocks of rows as one frame, and by default all of them."""
+        names = self.layout.names + ([WEIGHT] if self.has_weights else [])
+        numeric = [place for place, name in enumerate(names) if name not in texts]
+        read, casts = [], []
+        with ThreadPoolExecutor(2) as caster:  # they work while the next block is split
+            for rows in blocks or self.blocks():
+                read.append(rows)
+                if columns := rows.cells.select(numeric).columns:
+                    casts.append(caster.submit(_cast, columns, self.layout.decimal))
+        numbers = np.concatenate([rows.numbers for rows in read])
+        values = np.hstack([cast.result() for cast in casts] or [np.empty((0, len(numbers)))])
+        left = [numeric[k] for k in np.flatnonzero(np.isinf(values).any(axis=1))]
+        floats = pd.DataFrame(values.T, numbers, numeric, copy=False).drop(columns=left)
+        cells = pa.concat_tables(rows.cells for rows in read)
+        others = set(range(len(names))).difference(floats.columns)
+        words = {at: pd.arrays.ArrowExtensionArray(as_text(cells[at])) for at in others}
+        frame = pd.concat([floats, pd.DataFrame(words, numbers)], axis=1).sort_index(axis=1)
+        frame.columns = names
+        if self.delimiter:
+            for at in words:
+                delimited.check_line_breaks(frame.iloc[:, at], self.delimiter, at, len(names))
+        return frame
+
+
+def _count_notes(rows: Rows, kept: Any, n_columns: int) -> int:
+    """Return how many of the last rows are remarks, from an empty row or a lone phrase on."""
+    last, count = rows.take(kept[-sample_size(n_columns) :]), 0
+    steps, texts = np.diff(last.numbers)[::-1], list(last.texts(str))[::-1]
+    for place, (row, step) in enumerate(zip(texts, steps, strict=False), 1):
+        if not is_remark(row, n_columns):
+            break
+        if step > 1 or (" " in max(row) and row.count("") == len(row) - 1):
+            count = place
+    return count
+
+
+def _body(blocks: Callable[[], Iterable[Rows]], layout: Layout) -> Iterator[Rows]:
+    """Yield the rows of data, without those that are empty or stand around the table."""
+    width, least = len(layout.names), layout.names.index(layout.used_names[-1]) + 1
+    for rows, following in pairwise(chain[Any](blocks(), [None])):
+        kept = np.flatnonzero(rows.filled() & (rows.numbers > layout.n_skipped))
+        ends_short = following is None and not rows.cells[least - 1].take(kept[-1:]).drop_null()
+        if ends_short and (count := _count_notes(rows, kept, least)):
+            kept, first = kept[:-count], rows.numbers[kept[-count]]
+            warnings.warn(f"the table ends above row {first}, which is a note.", stacklevel=1)
+        if not len(kept):
+            continue
+        rows = rows.take(kept)
+        for at in np.flatnonzero((rows.lengths < least) | rows.filled(width))[:1]:
+            raise ValueError(
+                f"row {rows.numbers[at]} has {counted(rows.lengths[at], 'cell')}, and the table "
+                f"has {least}. Correct it, and put quotes around any cell that holds the delimiter."
+            )
+        yield rows._replace(cells=rows.cells.select(range(width)))
+
+
+def _declared_table(source: Source, decimal: str) -> Table:
+    blocks: Callable[[], Iterable[Rows]] = partial(arff.read_blocks, source)
+    if source.suffix == ".arff":
+        names, kinds, *_ = map(list, zip(*arff.read_attributes(source), strict=True))
+    else:
+        names, kinds, rows = read_parquet(source)
+        blocks = [rows].copy
+    first = next(iter(blocks()), None)
+    if first is None or not len(first.numbers):
+        raise ValueError("the file has a header, and no rows of data.")
+    sample = first.take(np.arange(len(first.numbers))[: sample_size(len(names))]).texts(tidy)
+    columns, unnamed = by_name([*map(tidy, names)], list(sample), len(names))
+    declared = {name: kind for name, kind in zip(columns, kinds, strict=True) if kind}
+    layout = Layout(columns, decimal, unnamed=unnamed, declared=declared)
+    return Table(layout, source.suffix[1:], blocks, has_weights=source.suffix == ".arff")
+
+
+def open_table(
+    source: Source,
+    *,
+    sheet: str | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    names: Collection[str] = (),
+    words: Collection[str] = (),
+) -> Table:
+    """Return the table in a file of any format. The last options are those of `find_layout`."""
+    blocks: Callable[[], Iterable[Rows]]
+    if source.suffix in _WORKBOOKS:
+        blocks, delimiter = [read_workbook(source, sheet, decimal or ".")].copy, None
+        layout = find_layout(take_sample(*blocks()), ",", decimal or ".", header, names, words)
+        form = [source.suffix[1:]]
+    elif sheet:
+        raise ValueError("--sheet is for a workbook, and this is none.")
+    elif source.suffix in NAMED_FORMATS:
+        return _declared_table(source, decimal or ".")
+    else:
+        delimiter, sample = delimited.find_delimiter(source, delimiter)
+        layout = find_layout(sample, delimiter, decimal, header, names, words)
+        blocks = partial(delimited.read_blocks, source, delimiter, len(layout.names))
+        form = [f"split at {delimited.DELIMITERS.get(delimiter, repr(delimiter))}"]
+        form += ["decimal commas"] if layout.decimal == "," else []
+    form.append("with a header" if layout.has_header else "with no header")
+    form += [counted(layout.n_titles, "title row")] if layout.n_titles else []
+    return Table(layout, ", ".join(form), partial(_body, blocks, layout), delimiter)
