@@ -32,7 +32,7 @@ def totals_in(frame: Any) -> str | None:
     """Return a sentence that names the frame's row of totals, if it has one."""
     numbers = frame.select_dtypes(float)
     step = max(numbers.shape[1] // max(_ENOUGH_CELLS // len(frame), _ENOUGH_COLUMNS), 1)
-    place = find_totals(numbers.iloc[:, ::step].to_numpy(float))
+    place = None if numbers.empty else find_totals(numbers.iloc[:, ::step].to_numpy(float))
     if place is None:
         return None
     return f"row {frame.index[place]} sums up other rows, as a total or a mean. Remove it."

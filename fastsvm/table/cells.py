@@ -86,6 +86,14 @@ def is_number(text: str) -> bool:
     return is_plain or bool(decimal_marks(text))
 
 
+def is_measure(text: str) -> bool:
+    """Return whether `text` is a number, perhaps with a unit. "Column 2" is not."""
+    if is_number(text):
+        return True
+    number, unit = split_unit(text)
+    return bool(unit) and is_number(number) and not (text[0].isalpha() and number.isdecimal())
+
+
 def meaning(text: str) -> str | float:
     """Return the key by which words match, so that "YORK" finds "York" and "0,50" finds "0.5"."""
     marks = decimal_marks(text)

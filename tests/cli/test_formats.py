@@ -242,7 +242,7 @@ def test_a_range_file_beside_a_model_scales_raw_data_only():
         dump_svmlight_file(rows, SIGNAL, name, zero_based=False)
         result = run("predict", "data.model", name)
         assert_allclose(np.array(result.out.split(), float), model.predict(scaled))
-        assert "data.range" in result.err
+        assert f"the data is {name}" in result.err
     write("y\n0 1\n10 30\n" + Path("data.range").read_text(), "both")
     found = facts("predict", "data.model", "raw", "--range", "both")["predictions"]
     assert_allclose(found, 10 + 20 * model.predict(scaled))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from .rows import Rows
+from .rows import Blocks, Rows
 from .source import Source
 
 _TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|%.*|[{}]|[^\s,{}%]+""")
@@ -79,11 +79,7 @@ def _cells(number: int, tokens: list[str], defaults: list[str | None]) -> list[s
     return [*cells, weight]
 
 
-def read_attributes(source: Source) -> list[Attribute]:
-    return _attributes(_lines(source))
-
-
-def read_blocks(source: Source) -> Iterator[Rows]:
+def _read_blocks(source: Source) -> Iterator[Rows]:
     """Yield the rows, whose last cell is their weight."""
     attributes, done = _attributes(lines := _lines(source)), 0
     defaults = [attribute.default for attribute in attributes]
@@ -97,3 +93,9 @@ def read_blocks(source: Source) -> Iterator[Rows]:
                     f"row {number}, column {name!r}: {value!r} is not declared. Correct it."
                 )
         yield rows
+
+
+def read_arff(source: Source) -> tuple[list[str], list[str | None], Blocks]:
+    """Return the columns' names, their kinds where those are declared, and the rows."""
+    found = _attributes(_lines(source))
+    return [a.name for a in found], [a.kind for a in found], lambda: _read_blocks(source)

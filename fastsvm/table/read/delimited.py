@@ -2,7 +2,10 @@
 
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -10,23 +13,29 @@ import pyarrow as pa
 from pyarrow import csv
 
 from ..._wording import counted
-from ..cells import is_missing, is_number
-from .layout import Row, Sample, take_sample
-from .rows import Rows
+from ..cells import is_measure
+from .rows import LEAST_ROWS, Row, Rows, Sample, take_sample
 from .source import Source
 
-# In order of preference: commas also occur inside the numbers of a table split by the others.
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 # A block has this many characters, or more for each column, to hide what a call costs.
 BLOCK_CHARACTERS, COLUMN_CHARACTERS = 2**22, 4000
-# The first lines are this many, or as few as the second number once they have so many characters.
-_MOST_LINES, _LEAST_LINES, _ENOUGH_CHARACTERS = 1000, 15, 2**19
+_SAMPLE_CHARACTERS = 2**16
+_NOTE_CHARACTERS = (
+    2000  # that the last block has at least, so that it holds the notes below a table
+)
+_SPACES_LEAD = 0.33  # in the share of numbers, which spaces need because they also occur in cells
 _END = '\0"'  # as a last line, it is a row of its own, unless it closes an open quote
 
 
 def _parse(text: bytes, delimiter: str, width: int) -> Rows:
     """Return the rows of a text. Those of another length than `width` are padded to the longest."""
     names, odd = list(map(str, range(width))), list[Any]()
+
+    def set_aside(row: Any) -> str:
+        odd.append(row)
+        return "skip"
+
     cells = csv.read_csv(
         pa.BufferReader(text),
         csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
@@ -34,7 +43,7 @@ def _parse(text: bytes, delimiter: str, width: int) -> Rows:
             delimiter=delimiter,
             newlines_in_values=True,
             ignore_empty_lines=False,  # so that rows keep their numbers
-            invalid_row_handler=lambda row: odd.append(row) or "skip",  # type: ignore[func-returns-value]
+            invalid_row_handler=set_aside,
         ),
         csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.string()),
@@ -53,9 +62,8 @@ def _parse(text: bytes, delimiter: str, width: int) -> Rows:
     padded = "".join(f"{row.text}{delimiter * (longest - row.actual_columns)}\n" for row in odd)
     others = _parse(padded.encode(), delimiter, longest).cells
     order = np.argsort(np.concatenate([np.delete(np.arange(count), places), places]))
-    return rows._replace(
-        cells=pa.concat_tables([cells, others], promote_options="default").take(order)
-    )
+    cells = pa.concat_tables([cells, others], promote_options="default")
+    return rows._replace(cells=cells.take(order))
 
 
 def _split(text: str, delimiter: str, width: int) -> tuple[Rows, int]:
@@ -71,14 +79,17 @@ def _split(text: str, delimiter: str, width: int) -> tuple[Rows, int]:
     rows = _parse(data, delimiter, width)
     last = len(rows.numbers) - 1
     is_open = rows.cells[0][-1].as_py() != _END
-    n_open = "".join(next(rows.take([last]).texts(str))).count("\n") if is_open else 0
+    n_open = "".join(*rows.take([last]).texts(str).values()).count("\n") if is_open else 0
     return rows.take(np.arange(last)), n_open
 
 
-def read_blocks(source: Source, delimiter: str, width: int) -> Iterator[Rows]:
-    size, done, rest = max(BLOCK_CHARACTERS, COLUMN_CHARACTERS * width), 0, ""
+def read_blocks(source: Source, delimiter: str, width: int, size: int) -> Iterator[Rows]:
+    """Yield a file's rows. They may have any length, but are quickest to read at this one."""
+    size, done, rest, ahead = max(size, COLUMN_CHARACTERS * width), 0, "", ""
     with source.open() as stream:
-        while lines := stream.read(max(size, len(rest))) + stream.readline():
+        while lines := ahead + stream.read(size + len(rest)) + "".join(islice(stream, LEAST_ROWS)):
+            if len(ahead := stream.read(_NOTE_CHARACTERS)) < _NOTE_CHARACTERS:
+                lines, ahead = lines + ahead, ""
             text = rest + lines + ("" if lines.endswith("\n") else "\n")
             rows, n_open = _split(text, delimiter, width)
             rest = "\n".join(text.rsplit("\n", n_open + 1)[-n_open - 1 :]) if n_open else ""
@@ -88,42 +99,21 @@ def read_blocks(source: Source, delimiter: str, width: int) -> Iterator[Rows]:
         raise ValueError(f"row {done + 1} opens a quote that is never closed. Close or remove it.")
 
 
-def _first_lines(source: Source) -> str:
-    lines, count, size = [], 0, 0
-    with source.open() as stream:
-        for line in stream:
-            lines.append(line.removesuffix("\n") + "\n")
-            count, size = count + (not line.isspace()), size + len(line)
-            if count >= (_MOST_LINES if size < _ENOUGH_CHARACTERS else _LEAST_LINES):
-                break
-    return "".join(lines)
-
-
-def _is_divided(row: Row, delimiter: str) -> bool:
-    """Return whether the delimiter separates this row's cells, and does not just occur in them."""
-    parts = (
-        cell.split() for cell in row if delimiter == "\t" and " " in cell and not is_number(cell)
-    )
-    if any(all(is_number(part) or is_missing(part) for part in each) for each in parts):
-        return False
-    if len(row) == 1 or delimiter == "," or any(map(is_number, row)):
-        return len(row) > 1
-    return delimiter != " " and sum(cell.count(",") for cell in row) < len(row) - 1
+def _merit(delimiter: str, rows: list[Row]) -> tuple[float, float, int]:
+    """Return how evenly a delimiter splits the rows, and how much of them it leaves as numbers."""
+    width, count = max(Counter(map(len, rows)).items(), key=itemgetter(1, 0), default=(1, 0))
+    cells = [cell for row in rows[-LEAST_ROWS:] for cell in row]
+    numeric = sum(map(len, filter(is_measure, cells))) / (sum(map(len, cells)) or 1)
+    if width == 1 or (delimiter == " " and not numeric):
+        return (0.5 if delimiter == "," else 0), 0, 0
+    return round(count / len(rows), 1), numeric - (_SPACES_LEAD if delimiter == " " else 0), width
 
 
 def find_delimiter(source: Source, given: str | None) -> tuple[str, Sample]:
-    """Return the first delimiter that divides most rows, or else a comma, and the first rows."""
-    text = _first_lines(source)
-
-    def sample(delimiter: str) -> Sample:
-        rows, n_open = _split(text, delimiter, 1)
-        return take_sample(_split(text + '"\n', delimiter, 1)[0] if n_open else rows)
-
-    for delimiter in filter(text.__contains__, () if given else DELIMITERS):
-        rows = sample(delimiter)
-        if 2 * sum(_is_divided(row, delimiter) for row in rows.values()) >= len(rows):
-            return delimiter, rows
-    return given or ",", sample(given or ",")
+    """Return the delimiter that splits the first rows best, and those rows."""
+    blocks = {d: read_blocks(source, d, 1, _SAMPLE_CHARACTERS) for d in given or DELIMITERS}
+    samples = {delimiter: take_sample(each) for delimiter, each in blocks.items()}
+    return max(samples.items(), key=lambda pair: _merit(pair[0], list(pair[1].values())))
 
 
 def check_line_breaks(cells: Any, delimiter: str, place: int, width: int) -> None:

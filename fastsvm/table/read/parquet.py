@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import parquet, types
 
-from .rows import Rows
+from .rows import Blocks, Rows
 from .source import Source
 
 _TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
@@ -26,7 +26,7 @@ def _plain(cells: Any) -> Any:
     return cells if is_number else cells.cast(pa.string())
 
 
-def read_parquet(source: Source) -> tuple[list[str], list[str | None], Rows]:
+def read_parquet(source: Source) -> tuple[list[str], list[str | None], Blocks]:
     """Return the columns' names, their kinds where those are declared, and the rows."""
     sizes = parquet.read_metadata(source.path)
     unpacked = sum(sizes.row_group(k).total_byte_size for k in range(sizes.num_row_groups))
@@ -50,4 +50,4 @@ def read_parquet(source: Source) -> tuple[list[str], list[str | None], Rows]:
     names += [name for name in table.column_names if name not in index and name not in lists]
     cells = pa.table([_plain(table[name]) for name in names], names=names)
     rows = Rows(cells, np.arange(2, len(cells) + 2), np.full(len(cells), len(names)))
-    return names, ["index" if name in index else kinds.get(name) for name in names], rows
+    return names, ["index" if name in index else kinds.get(name) for name in names], [rows].copy

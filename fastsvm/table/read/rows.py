@@ -1,11 +1,19 @@
 """A block of a file's rows, which is what every format is read into."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from ..cells import tidy
+
+Row: TypeAlias = list[str]
+Sample: TypeAlias = dict[int, Row]  # by the rows' numbers
+
+# A sample has the first of these many rows. A wide table's ends sooner, but not before the second.
+_SAMPLE_ROWS, LEAST_ROWS, _SAMPLE_CELLS = 200, 10, 100_000
 
 
 class Rows(NamedTuple):
@@ -26,20 +34,43 @@ class Rows(NamedTuple):
 
     def filled(self, first_column: int = 0) -> Any:
         """Return which rows have more than spaces in them, from this column on."""
-        empty = np.arange(len(self.numbers))
+        found = np.zeros(len(self.numbers), bool)
         for place in range(first_column, self.cells.num_columns):
-            if len(empty):
-                cells = pc.utf8_trim_whitespace(self.cells[place].take(empty).fill_null(""))
-                empty = empty[pc.equal(cells, "").to_numpy()]
-        return ~np.isin(np.arange(len(self.numbers)), empty)
+            if not len(empty := np.flatnonzero(~found)):
+                break
+            cells = self.cells[place].take(empty) if found.any() else self.cells[place]
+            texts = pc.utf8_trim_whitespace(cells.cast("string"))
+            found[empty] = pc.binary_length(texts).fill_null(0)
+        return found
 
-    def texts(self, clean: Callable[[str], str]) -> Iterator[list[str]]:
-        """Yield each row's cells as text, after this function."""
-        chunks = [as_text(chunk) for column in self.cells.columns for chunk in column.chunks]
-        cells = pa.chunked_array(chunks, pa.string()).combine_chunks().fill_null("")
-        rows = np.asarray(cells).reshape(self.cells.num_columns, -1).T
-        return (list(map(clean, row[:n])) for row, n in zip(rows, self.lengths, strict=True))
+    def texts(self, clean: Callable[[str], str] = tidy) -> Sample:
+        """Return each row's cells as text, after this function."""
+        text = pa.schema([(name, pa.string()) for name in self.cells.column_names])
+        cells = self.cells if self.cells.schema == text else self.cells.cast(text)
+        grid = np.asarray(joined(cells.columns).fill_null("")).reshape(len(text), -1).T
+        rows = zip(self.numbers.tolist(), grid, self.lengths, strict=True)
+        return {number: list(map(clean, row[:length])) for number, row, length in rows}
 
 
-def as_text(cells: Any) -> Any:
-    return cells if cells.type == pa.string() else cells.cast(pa.string())
+Blocks: TypeAlias = Callable[[], Iterable[Rows]]  # it reads them, each time from the start
+
+
+def joined(columns: list[Any]) -> Any:
+    """Return columns of one type as one array, since each call on an array has a cost."""
+    return pa.concat_arrays([chunk for column in columns for chunk in column.chunks])
+
+
+def sample_size(width: int) -> int:
+    return min(_SAMPLE_ROWS, max(LEAST_ROWS, _SAMPLE_CELLS // max(width, 1)))
+
+
+def take_sample(blocks: Iterable[Rows]) -> Sample:
+    """Return the first rows that are not empty."""
+    sample: Sample = {}
+    for rows in blocks:
+        size = sample_size(rows.cells.num_columns)
+        if len(places := np.flatnonzero(rows.filled())[: max(size - len(sample), 0)]):
+            sample |= rows.take(places).texts()
+        if len(sample) >= size:
+            break
+    return sample

@@ -21,6 +21,7 @@ from zipfile import BadZipFile, ZipFile
 import chardet
 
 _BLOCK_BYTES = 2**16
+_SEPARATOR = re.compile(rb'[,;"\s]|(?<![\x80-\xff])\|')  # a bar may be a character's second byte
 # A file may unpack to this many bytes or cells, or to this many times its size.
 _MOST_BYTES, _MOST_GROWTH = 2**27, 250
 
@@ -37,7 +38,7 @@ class Source:
             if b"\0" in stream.peek()[:16]:  # UTF-16, or no text
                 return stream.read(_BLOCK_BYTES)
             blocks = iter(lambda: stream.read(_BLOCK_BYTES) + stream.readline(_BLOCK_BYTES), b"")
-            cells = re.split(rb"[,;\t\r\n]", next(filterfalse(bytes.isascii, blocks), b""))
+            cells = _SEPARATOR.split(next(filterfalse(bytes.isascii, blocks), b""))
         return b"".join(cell + b" " for cell in dict.fromkeys(cells) if not cell.isascii())
 
     @cached_property

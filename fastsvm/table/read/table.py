@@ -1,12 +1,12 @@
 """A table in any format: its layout, and its rows as data frames."""
 
 import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain, pairwise, takewhile
 from typing import Any
 
 import numpy as np
@@ -16,10 +16,12 @@ import pyarrow.compute as pc
 
 from ..._wording import counted
 from ..cells import MISSING_NUMBERS, tidy
-from . import arff, delimited
-from .layout import Layout, by_name, find_layout, is_remark, sample_size, take_sample
+from . import delimited
+from .arff import read_arff
+from .header import is_remark
+from .layout import Layout, by_name, find_layout
 from .parquet import read_parquet
-from .rows import Rows, as_text
+from .rows import Blocks, Rows, Sample, joined, sample_size, take_sample
 from .source import Source
 from .workbook import read_workbook
 
@@ -35,8 +37,8 @@ def _without_gaps(cells: Any) -> Any:
 
 def _cast(columns: list[Any], decimal: str) -> Any:
     """Return each column as a row of floats, with infinity if it has more than numbers and gaps."""
-    if len({column.type for column in columns}) == 1:  # one call for all, as each has a cost
-        cells = pa.concat_arrays([chunk for column in columns for chunk in column.chunks])
+    if len({column.type for column in columns}) == 1:
+        cells = joined(columns)
         if cells.type == pa.string() and decimal == ",":
             cells = pc.replace_substring(pc.replace_substring(cells, ".", "!"), ",", ".")
         for clean in pa.array, _without_gaps, pc.ascii_trim_whitespace, _without_gaps:
@@ -58,7 +60,7 @@ class Table:
 
     layout: Layout
     form: str  # how it was read, in words
-    blocks: Callable[[], Iterable[Rows]]
+    blocks: Blocks
     delimiter: str | None = None
     has_weights: bool = False
 
@@ -78,7 +80,7 @@ class Table:
         floats = pd.DataFrame(values.T, numbers, numeric, copy=False).drop(columns=left)
         cells = pa.concat_tables(rows.cells for rows in read)
         others = set(range(len(names))).difference(floats.columns)
-        words = {at: pd.arrays.ArrowExtensionArray(as_text(cells[at])) for at in others}
+        words = {at: pd.arrays.ArrowExtensionArray(cells[at].cast("string")) for at in others}
         frame = pd.concat([floats, pd.DataFrame(words, numbers)], axis=1).sort_index(axis=1)
         frame.columns = names
         if self.delimiter:
@@ -87,26 +89,23 @@ class Table:
         return frame
 
 
-def _count_notes(rows: Rows, kept: Any, n_columns: int) -> int:
-    """Return how many of the last rows are remarks, from an empty row or a lone phrase on."""
-    last, count = rows.take(kept[-sample_size(n_columns) :]), 0
-    steps, texts = np.diff(last.numbers)[::-1], list(last.texts(str))[::-1]
-    for place, (row, step) in enumerate(zip(texts, steps, strict=False), 1):
-        if not is_remark(row, n_columns):
-            break
-        if step > 1 or (" " in max(row) and row.count("") == len(row) - 1):
-            count = place
-    return count
+def _first_note(last: Sample, width: int) -> int | None:
+    """Return the row from which all are remarks, if it follows an empty row or is a lone phrase."""
+    remarks = takewhile(lambda number: is_remark(last[number], width), reversed(list(last)[1:]))
+    lone = {n for n, row in last.items() if " " in max(row) and row.count("") == len(row) - 1}
+    return min((n for n in remarks if n - 1 not in last or n in lone), default=None)
 
 
-def _body(blocks: Callable[[], Iterable[Rows]], layout: Layout) -> Iterator[Rows]:
+def _body(blocks: Blocks, layout: Layout) -> Iterator[Rows]:
     """Yield the rows of data, without those that are empty or stand around the table."""
     width, least = len(layout.names), layout.names.index(layout.used_names[-1]) + 1
     for rows, following in pairwise(chain[Any](blocks(), [None])):
         kept = np.flatnonzero(rows.filled() & (rows.numbers > layout.n_skipped))
         ends_short = following is None and not rows.cells[least - 1].take(kept[-1:]).drop_null()
-        if ends_short and (count := _count_notes(rows, kept, least)):
-            kept, first = kept[:-count], rows.numbers[kept[-count]]
+        if ends_short and (
+            first := _first_note(rows.take(kept[-sample_size(least) :]).texts(), least)
+        ):
+            kept = kept[rows.numbers[kept] < first]
             warnings.warn(f"the table ends above row {first}, which is a note.", stacklevel=1)
         if not len(kept):
             continue
@@ -120,20 +119,12 @@ def _body(blocks: Callable[[], Iterable[Rows]], layout: Layout) -> Iterator[Rows
 
 
 def _declared_table(source: Source, decimal: str) -> Table:
-    blocks: Callable[[], Iterable[Rows]] = partial(arff.read_blocks, source)
-    if source.suffix == ".arff":
-        names, kinds, *_ = map(list, zip(*arff.read_attributes(source), strict=True))
-    else:
-        names, kinds, rows = read_parquet(source)
-        blocks = [rows].copy
-    first = next(iter(blocks()), None)
-    if first is None or not len(first.numbers):
-        raise ValueError("the file has a header, and no rows of data.")
-    sample = first.take(np.arange(len(first.numbers))[: sample_size(len(names))]).texts(tidy)
-    columns, unnamed = by_name([*map(tidy, names)], list(sample), len(names))
+    is_arff = source.suffix == ".arff"
+    names, kinds, blocks = (read_arff if is_arff else read_parquet)(source)
+    columns, unnamed = by_name([*map(tidy, names)], [*take_sample(blocks()).values()], len(names))
     declared = {name: kind for name, kind in zip(columns, kinds, strict=True) if kind}
     layout = Layout(columns, decimal, unnamed=unnamed, declared=declared)
-    return Table(layout, source.suffix[1:], blocks, has_weights=source.suffix == ".arff")
+    return Table(layout, source.suffix[1:], blocks, has_weights=is_arff)
 
 
 def open_table(
@@ -147,10 +138,10 @@ def open_table(
     words: Collection[str] = (),
 ) -> Table:
     """Return the table in a file of any format. The last options are those of `find_layout`."""
-    blocks: Callable[[], Iterable[Rows]]
+    blocks: Blocks
     if source.suffix in _WORKBOOKS:
         blocks, delimiter = [read_workbook(source, sheet, decimal or ".")].copy, None
-        layout = find_layout(take_sample(*blocks()), ",", decimal or ".", header, names, words)
+        layout = find_layout(take_sample(blocks()), ",", decimal or ".", header, names, words)
         form = [source.suffix[1:]]
     elif sheet:
         raise ValueError("--sheet is for a workbook, and this is none.")
@@ -159,7 +150,9 @@ def open_table(
     else:
         delimiter, sample = delimited.find_delimiter(source, delimiter)
         layout = find_layout(sample, delimiter, decimal, header, names, words)
-        blocks = partial(delimited.read_blocks, source, delimiter, len(layout.names))
+        blocks = partial(
+            delimited.read_blocks, source, delimiter, len(layout.names), delimited.BLOCK_CHARACTERS
+        )
         form = [f"split at {delimited.DELIMITERS.get(delimiter, repr(delimiter))}"]
         form += ["decimal commas"] if layout.decimal == "," else []
     form.append("with a header" if layout.has_header else "with no header")

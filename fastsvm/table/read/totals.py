@@ -30,4 +30,7 @@ def find_totals(values: Array) -> int | None:
                 return int(places[at])
     errors, used = np.abs(rows[-1] - above[-1] / max(count - 1, 1)), rows[-1] != 0
     is_mean = used.sum() > 1 and (errors < 10 * _ROUNDING * rows.std(axis=0))[used].all()
-    return count - 1 if is_mean and count > _LEAST_ROW else None
+    is_varied = (
+        len(np.unique(rows[:, used.argmax()])) > _LEAST_ROW
+    )  # a design's centre is a mean too
+    return count - 1 if is_mean and is_varied else None

@@ -1,0 +1,114 @@
+"""Tells a table's titles, header and notes from its data, by comparing a row with the others."""
+
+from collections import Counter
+from collections.abc import Collection
+from itertools import chain, pairwise
+from statistics import multimode
+
+from ..cells import is_measure, is_missing, is_number, meaning
+from .rows import Row, Sample
+
+_ENOUGH_COLUMNS = 100  # at each end of a row, to judge it by
+
+
+def used_width(row: Row) -> int:
+    return next((place for place in range(len(row), 0, -1) if row[place - 1]), 0)
+
+
+def _count(row: Row) -> int:
+    return len(row) - row.count("")
+
+
+def _rises(row: Row) -> bool:
+    values = [float(meaning(cell)) for cell in row if is_number(cell)]
+    return len(values) > 1 and all(a < b for a, b in pairwise(values))
+
+
+class _Comparison:
+    """How the cells of one row compare with their columns in some other rows."""
+
+    def __init__(self, row: Row, others: list[Row], words: Collection[str] = ()) -> None:
+        self.numbers: list[tuple[str, Row]] = []  # in columns of numbers, each with its column
+        self.n_names = 0  # words in columns of numbers
+        self.n_known = self.n_new = 0  # words that recur, and that alone in their columns do not
+        places = range(len(row))
+        for at in sorted({*places[:_ENOUGH_COLUMNS], *places[-_ENOUGH_COLUMNS:]}):
+            column = [each[at] for each in others if at < len(each) and not is_missing(each[at])]
+            if is_missing(cell := row[at]):
+                continue
+            if not column or 2 * sum(map(is_measure, column)) < len(column):
+                self.n_known += cell in column or cell in words
+                self.n_new += cell not in column and 0 < 2 * len(set(column)) <= len(column)
+            elif is_measure(cell):
+                self.numbers.append((cell, column))
+            else:
+                self.n_names += 1
+        self.is_like_data = bool(self.numbers or self.n_known)
+
+
+def is_remark(row: Row, width: int) -> bool:
+    """Return whether a row could be a title or a note: a word, and little more at its start."""
+    is_narrow = 2 * _count(row) <= width and used_width(row) <= min(width / 2 + 1, width - 1)
+    return is_narrow and not is_number(next(filter(None, row), "0"))
+
+
+def count_titles(sample: Sample) -> int:
+    """Return how many rows stand above the table, which is the longest run of rows of one shape.
+
+    It starts at a row of names that is set apart from the rows above, or is wider than they are.
+    """
+    numbers, rows = list(sample), list(sample.values())
+    for at in range(min(len(rows) // 2, len(rows) - 2), 0, -1):
+        above, row, below = rows[at - 1 : at + 2]
+        is_apart = numbers[at] > numbers[at - 1] + 1 or above[0].startswith("# ")
+        names_groups = len(above) == len(row) < 2 * _count(above) and not any(map(is_number, above))
+        is_wider = max(map(_count, rows[:at])) < _count(row) and not names_groups
+        if (is_apart or is_wider) and 2 * _count(row) > _count(below):
+            found = _Comparison(row, rows[at + 1 :])
+            if not found.is_like_data and (is_wider or found.n_names) and row not in rows[:at]:
+                return at
+    width, cells = max(multimode(map(used_width, rows))), Counter(chain(*rows))
+    are_titles = (is_remark(row, width) and cells[max(row)] == 1 for row in rows[:-1])
+    return [*are_titles, False].index(False)
+
+
+def _are_names(numbers: list[tuple[str, Row]], body: list[Row]) -> bool:
+    """Return whether these numbers in a first row name the columns of numbers beneath them.
+
+    Wavelengths and years rise. So may a row of data by chance, but then its steps are uneven, and
+    its values are like those below.
+    """
+    if not _rises([cell for cell, _ in numbers]) or all(map(_rises, body[:5])):
+        return False
+    columns = [
+        [float(meaning(c)) for c in (cell, *below) if is_number(c)] for cell, below in numbers
+    ]
+    steps = Counter(round(b[0] - a[0], 6) for a, b in pairwise(filter(None, columns)))
+    n_outside = sum(not min(c[1:]) <= c[0] <= max(c[1:]) for c in columns if c[1:])
+    return max(steps.values()) > max(0.9 * steps.total(), 1) or 2 * n_outside > len(columns)
+
+
+def is_header(first: Row, body: list[Row], names: Collection[str], words: Collection[str]) -> bool:
+    """Return whether a row names the columns. A model's column names and words help to tell."""
+    named = [cell for cell in first if cell]
+    known = [cell for cell in named if cell in names]
+    if not all(map(is_number, known)) or len(known) > max(len(names) / 2, 2):
+        return True
+    if len(named) > 2 and named == [str(place) for place in range(len(named))]:
+        # pandas' names, unless a short row of whole numbers may have come out so by chance.
+        return len(named) > 5 or not all(cell.isdecimal() for row in body for cell in row)
+    if not body:
+        return not any(is_number(cell) or cell in words for cell in named)
+    found = _Comparison(first, body, words)
+    if found.n_names > len(found.numbers):
+        return True
+    is_new = not found.n_known and found.n_new + found.n_names > 0
+    return is_new and (not found.numbers or _are_names(found.numbers, body))
+
+
+def continues_header(row: Row, body: list[Row]) -> bool:
+    """Return whether a row under a header has only words over numbers, as a row of units has."""
+    found, n_filled = _Comparison(row, body), sum(not is_missing(cell) for cell in row)
+    return not found.is_like_data and (
+        found.n_names > 1 or found.n_names == n_filled == 1 < len(row)
+    )
