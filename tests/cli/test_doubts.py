@@ -69,13 +69,14 @@ def test_libsvm_rows_need_no_labels(label):
 
 def test_new_data_must_have_the_unit_of_training():
     kilos, pounds = (
-        pd.DataFrame({"mass": [f"{x:.0f} {u}" for x in X[:, 0]]}) for u in ("kg", "lb")
+        pd.DataFrame({"mass": [f"{x:.0f} {u}" for x in X[:, 0]], "b": X[:, 1]})
+        for u in ("kg", "lb")
     )
     train(kilos.assign(y=LABEL).to_csv(index=False))
     io.save(automatic := AutoSVC(n_jobs=1).fit(kilos, LABEL), "automatic")
     for name in "model", "automatic":
         assert "numbers in 'kg'" in complaint("predict", name, table(**pounds))
-        plain = facts("predict", name, table(mass=X[:, 0].round()))
+        plain = facts("predict", name, table(mass=X[:, 0].round(), b=X[:, 1]))
         assert facts("predict", name, table(**kilos)) == plain
     with pytest.raises(ValueError, match="numbers in 'kg'"):
         automatic.predict(pounds)

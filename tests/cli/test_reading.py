@@ -30,6 +30,10 @@ FORMS = {
     "units": as_text([HEADER, *KILOS]),
     "units, no header": as_text(KILOS),
     "a row of units": as_text([HEADER, ["", "", "cm", "", ""], *ROWS]),
+    "a form of dates": as_text(
+        [["day", *HEADER], ["(date)", *[""] * 5], *(["5/1/24", *row] for row in ROWS)]
+    ),
+    "a row without units": as_text([HEADER, ["-", "-", "-", "", ""], *ROWS]),
     "settings": "Bench,,,,\nOperator:,XY,,,\nBatch:,17,,,\n" + CLEAN,
     "notes": CLEAN + "\nSource:,own tests\nDraft\n",
     "count of rows": CLEAN + "(60 rows)\n",

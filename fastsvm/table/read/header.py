@@ -1,5 +1,6 @@
 """Tells a table's titles, header and notes from its data, by comparing a row with the others."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from itertools import chain, pairwise
@@ -9,6 +10,7 @@ from ..cells import is_measure, is_missing, is_number, meaning
 from .rows import Row, Sample
 
 _ENOUGH_COLUMNS = 100  # at each end of a row, to judge it by
+_DIGIT = re.compile(r"\d")
 
 
 def used_width(row: Row) -> int:
@@ -29,14 +31,16 @@ class _Comparison:
 
     def __init__(self, row: Row, others: list[Row], words: Collection[str] = ()) -> None:
         self.numbers: list[tuple[str, Row]] = []  # in columns of numbers, each with its column
-        self.n_names = 0  # words in columns of numbers
+        self.n_names = 0  # words in columns of numbers, dates or codes
         self.n_known = self.n_new = 0  # words that recur, and that alone in their columns do not
         places = range(len(row))
         for at in sorted({*places[:_ENOUGH_COLUMNS], *places[-_ENOUGH_COLUMNS:]}):
             column = [each[at] for each in others if at < len(each) and not is_missing(each[at])]
             if is_missing(cell := row[at]):
                 continue
-            if not column or 2 * sum(map(is_measure, column)) < len(column):
+            if column and not _DIGIT.search(cell) and all(map(_DIGIT.search, column)):
+                self.n_names += 1
+            elif not column or 2 * sum(map(is_measure, column)) < len(column):
                 self.n_known += cell in column or cell in words
                 self.n_new += cell not in column and 0 < 2 * len(set(column)) <= len(column)
             elif is_measure(cell):
@@ -107,7 +111,9 @@ def is_header(first: Row, body: list[Row], names: Collection[str], words: Collec
 
 
 def continues_header(row: Row, body: list[Row]) -> bool:
-    """Return whether a row under a header has only words over numbers, as a row of units has."""
+    """Return whether a row under a header has only words over numbers or dashes, as units do."""
+    if not "".join(row).strip("-"):
+        return True
     found, n_filled = _Comparison(row, body), sum(not is_missing(cell) for cell in row)
     return not found.is_like_data and (
         found.n_names > 1 or found.n_names == n_filled == 1 < len(row)

@@ -20,8 +20,9 @@ from zipfile import BadZipFile, ZipFile
 
 import chardet
 
-_BLOCK_BYTES = 2**16
-_SEPARATOR = re.compile(rb'[,;"\s]|(?<![\x80-\xff])\|')  # a bar may be a character's second byte
+_BLOCK_BYTES, _PLAIN_WORDS = 2**16, 4
+# Around cells. A bar may also be a character's second byte.
+_SEPARATOR = re.compile(rb'[,;"\t\r\n]| [-.\d]+|(?<![\x80-\xff])\|')
 # A file may unpack to this many bytes or cells, or to this many times its size.
 _MOST_BYTES, _MOST_GROWTH = 2**27, 250
 
@@ -33,13 +34,15 @@ class Source:
     given_encoding: str | None
 
     def _words(self) -> bytes:
-        """Return the first distinct cells that are not ASCII. Numbers would hide the encoding."""
+        """Return some distinct words, mostly not ASCII. Numbers would hide the encoding."""
         with open(self.path, "rb") as stream:
             if b"\0" in stream.peek()[:16]:  # UTF-16, or no text
                 return stream.read(_BLOCK_BYTES)
             blocks = iter(lambda: stream.read(_BLOCK_BYTES) + stream.readline(_BLOCK_BYTES), b"")
             cells = _SEPARATOR.split(next(filterfalse(bytes.isascii, blocks), b""))
-        return b"".join(cell + b" " for cell in dict.fromkeys(cells) if not cell.isascii())
+        words = dict.fromkeys(cells)
+        plain = [word for word in words if word.isalpha()][:_PLAIN_WORDS]
+        return b" ".join([*plain, *filterfalse(bytes.isascii, words)])
 
     @cached_property
     def encoding(self) -> str:
@@ -51,8 +54,8 @@ class Source:
         if (found := guess["encoding"]) is None:
             raise ValueError("this is not a text file. Give it its usual ending, such as .xlsx.")
         if not found.startswith("utf"):
-            start = words.decode(found, "replace")[:40].strip()
-            message = f"the text is read as {found}. If {start!r} is garbled, pass --encoding."
+            word = next(filterfalse(str.isascii, words.decode(found, "replace").split()), "")[:30]
+            message = f"the text is read as {found}. If {word!r} is garbled, pass --encoding."
             warnings.warn(message, stacklevel=1)
         return found
 
