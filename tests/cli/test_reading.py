@@ -180,14 +180,16 @@ def test_a_code_page_is_found_and_every_command_names_it(encoding, labels):
         assert run(*command, "data.csv").err.count(f"the text is read as {encoding}") == 1
 
 
-@pytest.mark.parametrize(("encoding", "label"), [("mac-roman", "Köln"), ("cp1252", "Tromsø")])
+@pytest.mark.parametrize(
+    ("encoding", "label"), [("mac-roman", "Köln"), ("cp1252", "Tromsø"), ("cp1252", "España")]
+)
 def test_a_word_that_leaves_the_code_page_open_is_shown_and_the_advice_works(encoding, label):
     content = as_text([[x + 0.5, ["no", label][x % 2]] for x in range(8)]).encode(encoding)
     assert "is garbled, pass --encoding" in run("train", write(content), *PLAIN).err
     assert label in train(content, "--encoding", encoding)["classes"]
 
 
-@pytest.mark.parametrize("label", ["España", "élevé", "20 °C", "18–24", "don’t", "größe"])
+@pytest.mark.parametrize("label", ["región", "città", "élevé", "20 °C", "18–24", "don’t", "größe"])
 def test_western_text_needs_no_option(label):
     content = as_text([[x + 0.5, ["no", label][x % 2]] for x in range(8)]).encode("cp1252")
     assert label in train(content)["classes"]

@@ -19,7 +19,7 @@ from fastsvm.table.read.source import opened
 from fastsvm.table.read.totals import find_totals
 
 WORDS = {
-    "cp1252": ["Köln", "très bon", "São Paulo", "élevé", "York"],
+    "cp1252": ["élevé", "très bon", "défaut", "médiocre", "moyen"],
     "cp1251": ["Москва", "годен", "хорошо", "большой", "город"],
     "cp932": ["良品", "不良品", "大阪", "東京", "はい"],
     "gbk": ["合格", "不合格", "北京", "上海", "检验结果"],

@@ -20,7 +20,7 @@ from zipfile import BadZipFile, ZipFile
 
 import chardet
 
-_BLOCK_BYTES, _PLAIN_WORDS = 2**16, 4
+_BLOCK_BYTES = 2**16
 # Around cells. A bar may also be a character's second byte.
 _SEPARATOR = re.compile(rb'[,;"\t\r\n]| [-.\d]+|(?<![\x80-\xff])\|')
 # A file may unpack to this many bytes or cells, or to this many times its size.
@@ -34,21 +34,20 @@ class Source:
     given_encoding: str | None
 
     def _words(self) -> bytes:
-        """Return some distinct words, mostly not ASCII. Numbers would hide the encoding."""
+        """Return the first distinct cells that are not ASCII. Numbers would hide the encoding."""
         with open(self.path, "rb") as stream:
             if b"\0" in stream.peek()[:16]:  # UTF-16, or no text
                 return stream.read(_BLOCK_BYTES)
             blocks = iter(lambda: stream.read(_BLOCK_BYTES) + stream.readline(_BLOCK_BYTES), b"")
             cells = _SEPARATOR.split(next(filterfalse(bytes.isascii, blocks), b""))
-        words = dict.fromkeys(cells)
-        plain = [word for word in words if word.isalpha()][:_PLAIN_WORDS]
-        return b" ".join([*plain, *filterfalse(bytes.isascii, words)])
+        return b" ".join(dict.fromkeys(cell.strip() for cell in cells if not cell.isascii()))
 
     @cached_property
     def encoding(self) -> str:
         """The encoding. A warning names it if it was detected, and is not Unicode."""
         if self.given_encoding:
             return self.given_encoding
+        # With the code pages of DOS and mainframes on offer, many more Western words are misread.
         words, era = self._words(), chardet.EncodingEra.MODERN_WEB
         guess = chardet.detect(words, encoding_era=era, prefer_superset=True, compat_names=False)
         if (found := guess["encoding"]) is None:
