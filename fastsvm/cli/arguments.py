@@ -96,6 +96,7 @@ def _add_reading(parser: ArgumentParser) -> None:
     add("--decimal", choices=".,", metavar="MARK", help="the decimal mark: a point or a comma")
     add("--encoding", type=_ENCODING, metavar="NAME", help="such as cp1252 or gbk")
     add("--sheet", metavar="NAME", help="of a workbook. By default the first visible one")
+    add("--no-totals", dest="totals", action="store_false", help="no row sums up the others")
     add("--zero-based", action="store_true", help="LIBSVM data counts its features from 0")
 
 

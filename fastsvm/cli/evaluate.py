@@ -52,7 +52,7 @@ def run(options: Namespace) -> None:
         if batch.usable.any()
     ]
     if not sum(part[-1].sum() for part in parts):
-        raise ValueError(f"{options.data} has no row with its features, its target and a weight.")
+        raise ValueError(f"{options.data} has no row with both its features and its target.")
     truth, predicted, scores, weight = map(np.concatenate, zip(*parts, strict=True))
     if task == "classify" and truth.ndim == 1:
         names = spelt_classes(model)

@@ -35,7 +35,8 @@ def totals_in(frame: Any) -> str | None:
     place = None if numbers.empty else find_totals(numbers.iloc[:, ::step].to_numpy(float))
     if place is None:
         return None
-    return f"row {frame.index[place]} sums up other rows, as a total or a mean. Remove it."
+    advice = "Remove it, or pass --no-totals if it is data."
+    return f"row {frame.index[place]} sums up other rows, as a total or a mean. {advice}"
 
 
 def refuse_gaps(frame: Any, advice: str) -> None:

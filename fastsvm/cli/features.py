@@ -14,7 +14,7 @@ from .._wording import listed, option_for
 from ..table.cells import to_distinct_words, to_numbers, to_words
 from ..table.kinds import counts_upwards, is_called_identifier, kind_of, spread_sample, unit_of
 from ..table.read.layout import Layout
-from .roles import are_row_names
+from .roles import are_row_names, is_margin
 
 _DECLARED = {"categories": "literal", "numbers": "numbers", "dates": "dates"}
 
@@ -33,6 +33,7 @@ def first_kinds(layout: Layout, named: dict[str, list[str]]) -> dict[str, str]:
     """Return the kind of each column that has no other use, as its first cells show it."""
     others = {*named["ignore"], *named["target"], *named["group"], *named["weight"]}
     names = (name for name in layout.names if name not in others)
+    names = (name for name in names if name in named["keep"] or not is_margin(name, layout))
     return {name: _given_kind(name, kind_of(layout.sample[name]), layout, named) for name in names}
 
 
@@ -44,7 +45,10 @@ def _may_name_rows(numbers: Any, layout: Layout) -> list[str]:
     return [
         name
         for name, is_suspect in zip(numbers.columns, rises | is_first, strict=True)
-        if is_suspect or name in nameless or name in layout.declared or is_called_identifier(name)
+        if is_suspect
+        or name in nameless
+        or layout.declared.get(name) == "index"
+        or is_called_identifier(name)
     ]
 
 

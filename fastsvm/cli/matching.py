@@ -155,7 +155,7 @@ def _is_target_clear(model: Any, layout: Layout, found: dict[str, str], target: 
 def _doubt_of_order(features: list[str]) -> str | None:
     """Return what these names show to be wrong with taking them as the features, in order."""
     if identifiers := [repr(name) for name in features if is_called_identifier(name)]:
-        return f"would take {listed(identifiers)} for a feature. Remove or rename it."
+        return f"would take {listed(identifiers)} for a feature. Name it with --id, or remove it."
     numbered = [match for name in features if (match := _NUMBERED.fullmatch(name))]
     numbers = [int(match[2]) for match in numbered]
     are_alike = len(numbered) == len(features) and len({match[1] for match in numbered}) == 1
@@ -165,19 +165,19 @@ def _doubt_of_order(features: list[str]) -> str | None:
 
 
 def match_columns(
-    model: Any, layout: Layout, target: str | None
+    model: Any, layout: Layout, target: str | None, extra: str | None
 ) -> tuple[dict[str, str], list[str]]:
     """Return the file's name for each feature, and those of its targets if it has them all.
 
-    `target` is the file's column of answers, if the user has named it.
+    The user may have named the file's column of answers, and an `extra` one of ids or weights.
     """
     features, origin = _feature_names(model, layout), origin_of(model)
     targets = outputs_of(model) or [origin["target"] or "\0target"]
     if target and len(targets) > 1:
         raise ValueError("--target is for a model of one target. Name its columns as in training.")
-    if target:
-        sample = {name: cells for name, cells in layout.sample.items() if name != target}
-        layout = replace(layout, sample=sample)
+    is_spare = not (origin["header"] or origin["columns"]) and len(layout.names) > len(features)
+    others = target, extra if is_spare else None
+    layout = replace(layout, sample={n: c for n, c in layout.sample.items() if n not in others})
     if layout.has_header and origin["header"]:
         found = _match_names(layout, features, [*targets, *(unused := unused_of(model))])
         spare = set(layout.used_names) - set(found.values())

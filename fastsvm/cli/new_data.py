@@ -15,6 +15,7 @@ import scipy.sparse as sp
 
 from .._model.resolve import resolve
 from .._validation import sparse_output
+from .._wording import listed
 from ..io.svmlight import MOST_FEATURES, index_range, shifted
 from ..table.cells import fold, to_numbers, to_words
 from ..table.read.source import Source, opened
@@ -97,25 +98,29 @@ def _table_batches(
     )
     layout, is_predicting = table.layout, options.command == "predict"
     target = options.target and find_column(layout, options.target, "--target")
-    columns, targets = match_columns(model, layout, target)
     extra = extra and find_column(layout, extra, "--id" if is_predicting else "--weight")
+    columns, targets = match_columns(model, layout, target, extra)
     extra = extra or (WEIGHT if table.has_weights and not is_predicting else None)
     texts = {*categories, *free_text_of(model), *dates_of(model)}
     numeric = {its for ours, its in columns.items() if ours not in texts}
     numeric |= set(targets if task_of(model) == "regress" else ())
     conversions = _conversions(model, columns, layout.decimal)
+    in_per_cent = [
+        columns[n] for n, unit in units_of(model).items() if unit == "%" and n in columns
+    ]
     warned: set[str] = set()
     for rows in table.blocks():
         cells = table.frame(set(layout.names) - (numeric - {extra}), [rows])
         X = cells[list(columns.values())]
+        _refuse_bare_percentages(X[in_per_cent].select_dtypes(float))
         X, fault = converted(
             X, {name: conversions[name] for name in X.select_dtypes(exclude=float)}
         )
         truth = cells[targets] if targets else None
-        if totals := totals_in(pd.concat([X, truth], axis=1)):
+        if options.totals and (totals := totals_in(pd.concat([X, truth], axis=1))):
             if not is_predicting:
                 raise ValueError(totals)
-            warnings.warn(f"{totals} It is predicted like any other.", stacklevel=1)
+            warnings.warn(totals, stacklevel=1)
         if fault:
             raise fault
         if options.missing == "error":
@@ -127,6 +132,14 @@ def _table_batches(
         usable = X.notna().to_numpy(bool).all(axis=1) | (options.missing == "median")
         X = X[usable] if resolve(model).feature_names else X.to_numpy()[usable]
         yield Batch(model, X, usable, truth, layout.decimal, cells.get(extra))
+
+
+def _refuse_bare_percentages(numbers: Any) -> None:
+    """Raise if plain numbers are too large to be the shares that 70% and its like were read as."""
+    if names := [repr(name) for name, cells in numbers.items() if (cells.abs() > 1).mean() > 0.5]:
+        raise ValueError(
+            f"training had per cent in {listed(names)}. Write 70 as 70%, or 1.5 as 150%."
+        )
 
 
 def _with_digits(cells: Any, digits: dict[str, str]) -> Any:

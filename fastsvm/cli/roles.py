@@ -31,7 +31,7 @@ def find_column(layout: Layout, wanted: str, option: str) -> str:
     raise ValueError(f"there is no column {wanted!r} for {option}. {hint}")
 
 
-def _is_margin(name: str, layout: Layout) -> bool:
+def is_margin(name: str, layout: Layout) -> bool:
     """Return whether a column has no name in the header, and little in it, as side notes have."""
     cells = layout.sample[name]
     return layout.has_header and name in layout.unnamed and 2 * cells.count("") > len(cells)
@@ -47,7 +47,7 @@ def named_columns(layout: Layout, options: Namespace) -> dict[str, list[str]]:
     if not named["target"] and options.task != "outliers":
         taken = {*named["ignore"], *named["free_text"], *named["group"], *named["weight"]}
         free = (
-            n for n in reversed(layout.used_names) if n not in taken and not _is_margin(n, layout)
+            n for n in reversed(layout.used_names) if n not in taken and not is_margin(n, layout)
         )
         named["target"] = list(islice(free, 1))
     for name in set(named["target"]) - set(named["text"]):

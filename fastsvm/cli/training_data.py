@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from .._types import Indices
 from .._validation import take_rows
 from ..io.svmlight import index_range, shifted
-from ..table.cells import is_number, to_numbers, to_words
+from ..table.cells import is_number, meaning, to_numbers, to_words
 from ..table.kinds import MOST_NUMBERED_CLASSES, counts_upwards, spread_sample, unit_of
 from ..table.read.layout import Layout
 from ..table.read.source import Source
@@ -91,12 +91,13 @@ def _read_sparse(source: Source, options: Namespace) -> TrainingData:
 def _is_literal(name: str, layout: Layout, named: dict[str, list[str]]) -> bool:
     """Return whether a target's cells are words as they stand: by --text, or as declared."""
     is_declared = layout.declared.get(name) == "categories"
-    are_numbers = all(map(is_number, filter(None, layout.sample[name])))
+    labels = set(layout.sample[name]) - {""}
+    are_numbers = all(map(is_number, labels)) and len(set(map(meaning, labels))) == len(labels)
     return name in named["text"] or (is_declared and not are_numbers)
 
 
 def _read_columns(
-    table: Table, named: dict[str, list[str]], task: str | None
+    table: Table, named: dict[str, list[str]], task: str | None, seeks_totals: bool
 ) -> tuple[Any, Any, dict[str, str]]:
     """Return the table's cells, the same with the used columns converted, and their kinds."""
     layout = table.layout
@@ -115,7 +116,8 @@ def _read_columns(
     conversions |= dict.fromkeys(named["group"], to_words)
     conversions |= dict.fromkeys(named["weight"], partial(read_weights, decimal=layout.decimal))
     frame, fault = converted(cells, conversions)
-    if totals := totals_in(frame.drop(columns=WEIGHT, errors="ignore")):  # it may be the cause
+    # It comes first, as it may be the cause of the fault.
+    if seeks_totals and (totals := totals_in(frame.drop(columns=WEIGHT, errors="ignore"))):
         raise ValueError(totals)
     if fault:
         raise fault
@@ -142,7 +144,7 @@ def _read_table(table: Table, options: Namespace) -> TrainingData:
         task = "classify"
     if table.has_weights and not named["weight"]:
         named["weight"] = [WEIGHT]
-    cells, frame, kinds = _read_columns(table, named, task)
+    cells, frame, kinds = _read_columns(table, named, task, options.totals)
 
     def of_kind(*wanted: str) -> list[str]:
         return [name for name, kind in kinds.items() if kind in wanted]

@@ -21,9 +21,10 @@ _WITH_UNIT = re.compile(
     r"(?P<number>[-+]?[.,]?\d([\d.,'’\s]*\d)?[.,]?([eE][-+]?\d+)?)"
     r"\s?(?P<after>[^-+.,:\d\s]\D{0,11}((?<=[a-z])[23])?)?"
 )
+_INDIAN = r",\d\d(?=,)"  # the groups of 12,34,567
 _NUMBER = {
     mark: re.compile(
-        rf"([-+]?)([1-9]\d{{0,2}}(?:[{other}'’\s]\d{{3}})+|\d*)(?:[{mark}](\d*))?([eE][-+]?\d+)?"
+        rf"([-+]?)([1-9]\d{{0,2}}(?:{_INDIAN})*(?:[{other}'’\s]\d{{3}})+|\d*)(?:[{mark}](\d*))?([eE][-+]?\d+)?"
     )
     for mark, other in _OTHER_MARK.items()
 }
@@ -69,7 +70,9 @@ def parse_number(text: str, decimal: str, unit: str = "") -> float | None:
     """Return the number that `text` stands for, or None. It may be written with this unit."""
     number, own = split_unit(text)
     match = number and _NUMBER[decimal].fullmatch(number)
-    if not match or not (own in ("", unit) or (not unit and is_symbol(own))):
+    if not match or not (
+        own in ("", unit, unit.removesuffix("s")) or (not unit and is_symbol(own))
+    ):
         return None
     sign, whole, fraction, exponent = match.groups("")
     digits = "".join(filter(str.isdigit, whole))
@@ -134,12 +137,10 @@ def _refuse_two_readings(cells: Any, values: Any, decimal: str, unit: str) -> No
         return cells.str.contains(part, regex=False, na=False).to_numpy(bool)
 
     sizes = np.nan_to_num(np.abs(values))
-    if (
-        not is_symbol(unit)
-        and have(unit[-1]).any()
-        and (bare := ~have(unit[-1]) & (sizes > 0)).any()
-    ):
-        raise refusal(cells, bare, f"lacks the unit {unit!r} that the others have. Add it.")
+    if unit == "%" or not is_symbol(unit):
+        has_unit = have(unit.removesuffix("s")[-1:] or unit)
+        if has_unit.any() and (bare := ~has_unit & (sizes > (unit == "%"))).any():
+            raise refusal(cells, bare, f"lacks the unit {unit!r} that the others have. Add it.")
     marked, grouped = have(decimal), have(_OTHER_MARK[decimal])
     is_unsure = marked.any() and grouped.any() and not (marked & grouped).any()
     if is_unsure and sizes[grouped].min() > _FAR_LARGER * sizes[~grouped].max():

@@ -12,6 +12,7 @@ from .cells import MISSING_NUMBERS, is_missing, is_number, is_symbol, split_unit
 Kind: TypeAlias = Literal["empty", "numbers", "digits", "codes", "dates", "sentences", "words"]
 
 _SAMPLE_CELLS, _SAMPLE_DATES = 1000, 40
+_NEARLY_ALL = 0.9
 # Whole numbers with more distinct values than this are taken as a quantity.
 MOST_NUMBERED_CLASSES = 20
 # In fewer rows than this, a true feature may well count upwards.
@@ -31,7 +32,8 @@ _PLAIN_NUMBERS = re.compile(r"(-?\d{1,7}([.,]\d+)?(e[-+]\d+)?\n)+")
 _DIGITS = re.compile(r"[01]{8,}|\d{21,}")
 # dateutil also takes "1.2.3" and "18-24". A date has a year, a month's name or three full parts.
 _DATE_PARTS = re.compile(
-    r"(?i)\b(1[5-9]|20)\d\d\W+\w|\w\W+(1[5-9]|20)\d\d\b|[a-z]{3}\W+\d\d|\d/\d+/\d\d|\d\d([-.]\d\d){2}"
+    r"(?i)\b(1[5-9]|20)\d\d\W+\w|\w\W+(1[5-9]|20)\d\d\b|[a-z]{3}\W+\d\d|\d/\d+/\d\d"
+    r"|^\d\d([-.]\d\d){2}(?![.\d])"
 )
 _JAPANESE_DATES = str.maketrans("年月", "//", "日")
 
@@ -54,26 +56,24 @@ def spread_sample(cells: Any) -> list[str]:
 def unit_of(sample: list[str]) -> str | None:
     """Return the unit that a column's numbers share, which may be "", or None if it holds words.
 
-    Whole numbers are words after a name, as "rig 12" is, and so are a few answers such as "1 year"
-    and "2 years". Any other column that is half numbers counts, so that a fault in it is named.
+    A column counts if it is half numbers, so that a fault in it is named. Whole numbers with a word
+    may be answers or names instead, as "2 years", "4G" and "rig 12" are, so they need more.
     """
     counts = Counter(text for text in sample if not is_missing(text))
     units, fractions = Counter[str](), Counter[str]()
     for text, count in counts.items():
         number, unit = split_unit(text)
-        is_whole = number.lstrip("-+").isdecimal()
-        units[unit] += count * (is_number(number) and not (is_whole and _is_named(text, unit)))
-        fractions[unit] += count * (is_number(number) and not is_whole)
-    unit = max(units, key=units.__getitem__, default="")
+        units[unit] += count * is_number(number)
+        fractions[unit] += count * (is_number(number) and not number.lstrip("-+").isdecimal())
+    unit, total = max(units, key=units.__getitem__, default=""), counts.total()
     numeric = sum(units[own] if own == unit or is_symbol(own) else fractions[own] for own in units)
-    is_varied = fractions[unit] > 0 or len(counts) > MOST_NUMBERED_CLASSES
-    is_clear = is_symbol(unit) or is_varied or units[unit] == counts.total()
-    return unit if is_clear and 2 * numeric >= counts.total() > 0 else None
-
-
-def _is_named(text: str, unit: str) -> bool:
-    """Return whether a number follows a word that is no currency, as "R$" and "USD" are."""
-    return text[0].isalpha() and not (is_symbol(unit[-1:]) or re.fullmatch("[A-Z]{3}", unit))
+    if is_symbol(unit[-1:]) or fractions[unit]:
+        return unit if 2 * numeric >= total > 0 else None
+    is_varied = len(counts) > MOST_NUMBERED_CLASSES and units[unit] > _NEARLY_ALL * total
+    if max(counts).startswith(unit):  # USD 1538 is an amount, unless it rises as INV 1001 does
+        is_amount = is_varied and re.fullmatch("[A-Z]{3}", unit) and list(counts) != sorted(counts)
+        return unit if is_amount else None
+    return unit if is_varied or all(text.endswith(f" {unit}") for text in counts) else None
 
 
 def kind_of(sample: list[str]) -> Kind:
@@ -90,7 +90,7 @@ def kind_of(sample: list[str]) -> Kind:
     counts = Counter(text for text in sample if not is_missing(text))
     if not counts:
         return "empty"
-    if all(map(_DIGITS.fullmatch, counts)):
+    if all(map(_DIGITS.fullmatch, counts)) and (min(counts)[0] == "0" or len(min(counts)) > 20):
         return "digits"
     others = [text for text in counts if not text.isdecimal()]
     are_codes = not any(map(is_number, others)) and len(list(filter(_CODE.fullmatch, others))) > 2
@@ -137,7 +137,9 @@ def identifies_rows(cells: Any, is_nameless: bool = False, may_count: bool = Fal
     if cells.iloc[: len(cells) // 4].nunique() > enough:  # counting them all is slow
         return True
     distinct = len(cells.cat.categories) if cells.dtype == "category" else cells.nunique()
-    if count >= _LEAST_COUNTED_ROWS and distinct > 0.9 * count:  # names may repeat now and then
+    if (
+        count >= _LEAST_COUNTED_ROWS and distinct > _NEARLY_ALL * count
+    ):  # names may repeat now and then
         return True
     if is_called_so:
         return bool(distinct > MOST_NUMBERED_CLASSES)

@@ -54,6 +54,8 @@ def test_a_model_without_names_is_not_matched_against_the_header(estimator):
     assert facts("predict", "m", table(a=a, b=b, c=c, label=Y)) == said
     assert "--target" in complaint("predict", "m", table(label=Y, a=a, b=b))
     assert "'id' for a feature" in complaint("predict", "m", table(id=9 * a, a=a, b=b))
+    ids = facts("predict", "m", table(id=9 * a, a=a, b=b, c=c), "--id", "id")
+    assert ids["predictions"] == said["predictions"]
     assert "out of order" in complaint("predict", "m", table(x3=c, x1=a, x2=b))
     assert facts("predict", "m", table(x=a, y=b, z=c))["predictions"] == said["predictions"]
 
@@ -82,11 +84,20 @@ def test_new_data_must_have_the_unit_of_training():
         automatic.predict(pounds)
 
 
+def test_a_number_that_lacks_its_per_cent_sign_is_refused():
+    facts("train", table(rate=[f"{x:.0f}%" for x in 9 * X[:, 2]], y=Y), "-o", "model", *PLAIN)
+    assert "per cent in 'rate'" in complaint("predict", "model", table(rate=[70]))
+    assert facts("predict", "model", table(rate=[0.7])) == facts(
+        "predict", "model", table(rate=["70%"])
+    )
+
+
 def test_names_and_classes_with_numbers_in_them_stay_words():
     terms, years = np.where(Y > 0, "36 months", "60 months"), np.resize(["1 year", "2 years"], 60)
-    columns = {"who": [f"rig {k}" for k in range(60)], "code": np.resize(["A11", "A12"], 60)}
+    columns = {"who": [f"rig {k}" for k in range(60)], "code": np.resize(["3G", "4G"], 60)}
+    columns["bill"] = [f"INV {k}" for k in range(1001, 1061)]
     said = facts("train", table(**columns, years=years, y=terms), "-o", "model", *PLAIN)
-    assert (said["row_names"], list(said["categories"])) == (["who"], ["code", "years"])
+    assert (said["row_names"], list(said["categories"])) == (["who", "bill"], ["code", "years"])
     assert io.load("model").classes_.tolist() == ["36 months", "60 months"]
 
 
@@ -96,6 +107,7 @@ def test_a_row_of_totals_stops_a_score_and_is_named_among_predictions():
     content = write([*rows[:9].tolist(), rows.sum(axis=0), *rows[9:].tolist()])
     for command in ["train"], ["evaluate", "model"], ["explain", "model"]:
         assert "row 10 sums up" in complaint(*command, content)
+    assert facts("evaluate", "model", content, "--no-totals")["n_scored"] == 61
     result = run("predict", "model", content)
     assert (len(result.out.split()), "row 10 sums up" in result.err) == (61, True)
 

@@ -30,9 +30,10 @@ FORMS = {
     "units": as_text([HEADER, *KILOS]),
     "units, no header": as_text(KILOS),
     "a row of units": as_text([HEADER, ["", "", "cm", "", ""], *ROWS]),
-    "a form of dates": as_text(
-        [["day", *HEADER], ["(date)", *[""] * 5], *(["5/1/24", *row] for row in ROWS)]
+    "names that start with digits": as_text(
+        [["400nm", "2m_temp", "1 day", "city", "verdict"], *ROWS]
     ),
+    "falling numbers as names": as_text([[4000, 3998, 3996, "city", "verdict"], *ROWS]),
     "a row without units": as_text([HEADER, ["-", "-", "-", "", ""], *ROWS]),
     "settings": "Bench,,,,\nOperator:,XY,,,\nBatch:,17,,,\n" + CLEAN,
     "notes": CLEAN + "\nSource:,own tests\nDraft\n",
@@ -117,6 +118,12 @@ def edited(row, column, text, rows=ROWS * 5):
         ("x,y\n1,a\n2,a\n", "every row has the same label"),
         ("x,y\n1e300,a\n-1e300,b\n", "too large to standardise"),
         ("x,z,y\n1,a,\n2,b,\n", "column 'y' has no values"),
+        (
+            CLEAN + "\n" + as_text([list("abcde"), *ROWS * 2]),
+            "a second table seems to start at row 63",
+        ),
+        (CLEAN * 9 + "1," * 9999, "row 550 has 10,000 cells"),
+        ("x,y\n42%,a\n7%,b\n42,a\n", "'42' lacks the unit '%'"),
         ("x\n1\n2\n", "no column is left"),
         ("", "holds no data"),
         (" \n,,\n", "holds no data"),
@@ -257,10 +264,32 @@ def test_versions_and_ranges_are_no_dates(text):
     [
         *[("1,234.5", ".", 1234.5), ("1 234,5", ",", 1234.5), ("1'234'567", ".", 1234567)],
         *[("-$5.50", ".", -5.5), ("5,5 €", ",", 5.5), ("12.5%", ".", 0.125), ("−.5", ".", -0.5)],
-        *[("(3)", ".", -3), ("3-", ".", -3), ("５．１", ".", 5.1), ("1,5E3", ",", 1500)],
+        *[
+            ("12,34,567", ".", 1234567),
+            ("(3)", ".", -3),
+            ("3-", ".", -3),
+            ("５．１", ".", 5.1),
+            ("1,5E3", ",", 1500),
+        ],
         *[("1,5", ".", None), ("0,123", ".", None), ("1.2.3", ",", None), ("2²", ".", None)],
         *[("", ".", None), ("%", ".", None), ("2024-01-05", ".", None), ("1.5.2024", ",", None)],
     ],
 )
 def test_numbers_as_people_write_them(text, decimal, value):
     assert parse_number(text, decimal) == value
+
+
+@pytest.mark.parametrize("cell", ["{} 200 7 9", "{};0;7;1", "red|{}|x"])
+def test_a_delimiter_inside_cells_loses_to_one_that_splits_the_header(cell):
+    said = train([["a", "y"], *([cell.format(k % 3), "pq"[k % 2]] for k in range(60))], "--text", 1)
+    assert (said["features"], said["classes"]) == (["a"], ["p", "q"])
+
+
+def test_no_row_of_new_data_is_lost_in_silence():
+    train([["c", "a", "y"], *zip(["A1", "B2", "no code"] * 20, X[:, 1], LABEL, strict=True)])
+    content = write("c,a\nno code,\nA1,1\nB2,2\nno code,\n")
+    assert facts("predict", "model", content, "--missing", "drop")["n_samples"] == 4
+    assert "row 2 is taken for units" in run("predict", "model", write("c,a\n,kg\nA1,1\n")).err
+    train([["a", "y"], *zip(X[:, 1], LABEL, strict=True)])
+    found = facts("predict", "model", write("a\n1,5\n-1,5\n"))["predictions"]
+    assert found == load("model").predict([[1.5], [-1.5]]).tolist()

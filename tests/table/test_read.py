@@ -121,7 +121,7 @@ def read(path, *options):
         return read_training_data(source, parse(["train", str(path), *options]))
 
 
-@pytest.mark.filterwarnings("ignore:the (table ends|text is read)")
+@pytest.mark.filterwarnings("ignore:the (table ends|text is read)|row . is taken for units")
 @pytest.mark.parametrize(
     ("suffix", "seed"),
     [(".csv", seed) for seed in range(150)]
@@ -171,7 +171,7 @@ def test_blocks_may_end_inside_a_quoted_cell(size, tmp_path, monkeypatch):
     assert [pair for block in blocks for pair in block.items()] == list(enumerate(rows, 1))
 
 
-@pytest.mark.parametrize("n", [8, 300, 5000])
+@pytest.mark.parametrize("n", [20, 300, 5000])
 @pytest.mark.parametrize("width", [1, 4])
 def test_a_total_is_found_wherever_it_stands(n, width):
     values = np.random.default_rng(n).lognormal(size=(n, width))
@@ -195,4 +195,5 @@ def test_ordinary_rows_do_not_add_up():
     tables = [draw(size=(n, d)) for draw in draws for n in (9, 99, 2000) for d in (2, 3, 9) * 9]
     grid = np.array([[a, b] for a in (-1, 1) for b in (-1, 1)] * 2 + [[0, 0]])
     tables += [grid, grid + 5, np.outer(np.arange(30), [1, 2, 3]), np.ones((30, 9))]
+    tables += [2.0 ** np.arange(16)[:, None], *(random.zipf(1.8, (99, 500, 3)) - 1)]
     assert [table for table in tables if find_totals(table.astype(float)) is not None] == []

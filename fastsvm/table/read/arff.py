@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .rows import Blocks, Rows
 from .source import Source
 
-_TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|%.*|[{}]|[^\s,{}%]+""")
+_TOKEN = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|%.*|[{}]|,(?=\s*,)|[^\s,{}%]+""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _KINDS = {"{": "categories", "date": "dates", "string": None}
 _KINDS |= dict.fromkeys(["numeric", "real", "integer"], "numbers")

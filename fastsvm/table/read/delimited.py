@@ -3,7 +3,7 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
 from operator import itemgetter
 from typing import Any
@@ -20,7 +20,8 @@ from .source import Source
 DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 # A block has this many characters, or more for each column, to hide what a call costs.
 BLOCK_CHARACTERS, COLUMN_CHARACTERS = 2**22, 4000
-_SAMPLE_CHARACTERS = 2**16
+_SAMPLE_CHARACTERS, _ENOUGH_CELLS = 2**15, 100
+_MOST_PADDING = 50  # cells for each character
 _NOTE_CHARACTERS = (
     2000  # that the last block has at least, so that it holds the notes below a table
 )
@@ -28,7 +29,7 @@ _SPACES_LEAD = 0.33  # in the share of numbers, which spaces need because they a
 _END = '\0"'  # as a last line, it is a row of its own, unless it closes an open quote
 
 
-def _parse(text: bytes, delimiter: str, width: int) -> Rows:
+def _parse(text: bytes, delimiter: str, width: int, done: int = 0) -> Rows:
     """Return the rows of a text. Those of another length than `width` are padded to the longest."""
     names, odd = list(map(str, range(width))), list[Any]()
 
@@ -53,12 +54,14 @@ def _parse(text: bytes, delimiter: str, width: int) -> Rows:
         ),
     )
     count = cells.num_rows + len(odd)
-    rows = Rows(cells, np.arange(1, count + 1), np.full(count, width))
+    rows = Rows(cells, done + np.arange(1, count + 1), np.full(count, width))
     if not odd:
         return rows
     places = [row.number - 1 for row in odd]
     rows.lengths[places] = [row.actual_columns for row in odd]
     longest = rows.lengths.max()
+    if width > 1 and longest * count > _MOST_PADDING * len(text) + width * count:
+        raise rows.length_error(int(rows.lengths.argmax()), width)
     padded = "".join(f"{row.text}{delimiter * (longest - row.actual_columns)}\n" for row in odd)
     others = _parse(padded.encode(), delimiter, longest).cells
     order = np.argsort(np.concatenate([np.delete(np.arange(count), places), places]))
@@ -66,7 +69,7 @@ def _parse(text: bytes, delimiter: str, width: int) -> Rows:
     return rows._replace(cells=cells.take(order))
 
 
-def _split(text: str, delimiter: str, width: int) -> tuple[Rows, int]:
+def _split(text: str, delimiter: str, width: int, done: int) -> tuple[Rows, int]:
     """Return the rows of whole lines, and how many more lines lie in a quote that is still open."""
     data = f"{text}{_END}{delimiter * (width - 1)}\n".encode()
     codes = np.frombuffer(data, np.uint8)
@@ -76,7 +79,7 @@ def _split(text: str, delimiter: str, width: int) -> tuple[Rows, int]:
         # Arrow knows a quote only at the very start of a cell.
         quoted = rf'(?<![^\n{re.escape(delimiter)}]) *("[^"]*(""[^"]*)*")'
         data = re.sub(quoted.encode(), rb"\1", data)
-    rows = _parse(data, delimiter, width)
+    rows = _parse(data, delimiter, width, done)
     last = len(rows.numbers) - 1
     is_open = rows.cells[0][-1].as_py() != _END
     n_open = "".join(*rows.take([last]).texts(str).values()).count("\n") if is_open else 0
@@ -91,28 +94,35 @@ def read_blocks(source: Source, delimiter: str, width: int, size: int) -> Iterat
             if len(ahead := stream.read(_NOTE_CHARACTERS)) < _NOTE_CHARACTERS:
                 lines, ahead = lines + ahead, ""
             text = rest + lines + ("" if lines.endswith("\n") else "\n")
-            rows, n_open = _split(text, delimiter, width)
+            rows, n_open = _split(text, delimiter, width, done)
             rest = "\n".join(text.rsplit("\n", n_open + 1)[-n_open - 1 :]) if n_open else ""
-            yield rows._replace(numbers=rows.numbers + done)
+            yield rows
             done += len(rows.numbers)
     if rest:
         raise ValueError(f"row {done + 1} opens a quote that is never closed. Close or remove it.")
 
 
-def _merit(delimiter: str, rows: list[Row]) -> tuple[float, float, int]:
+def _merit(delimiter: str, rows: list[Row]) -> tuple[float, ...]:
     """Return how evenly a delimiter splits the rows, and how much of them it leaves as numbers."""
     width, count = max(Counter(map(len, rows)).items(), key=itemgetter(1, 0), default=(1, 0))
-    cells = [cell for row in rows[-LEAST_ROWS:] for cell in row]
+    cells = [cell for row in rows[-LEAST_ROWS:] for cell in row[:_ENOUGH_CELLS]]
     numeric = sum(map(len, filter(is_measure, cells))) / (sum(map(len, cells)) or 1)
-    if width == 1 or (delimiter == " " and not numeric):
-        return (0.5 if delimiter == "," else 0), 0, 0
-    return round(count / len(rows), 1), numeric - (_SPACES_LEAD if delimiter == " " else 0), width
+    if width == 1 or 2 * count < len(rows) or (delimiter == " " and not numeric):
+        return False, delimiter == ","
+    return True, count - len(rows), numeric - (_SPACES_LEAD if delimiter == " " else 0), width
 
 
-def find_delimiter(source: Source, given: str | None) -> tuple[str, Sample]:
-    """Return the delimiter that splits the first rows best, and those rows."""
-    blocks = {d: read_blocks(source, d, 1, _SAMPLE_CHARACTERS) for d in given or DELIMITERS}
-    samples = {delimiter: take_sample(each) for delimiter, each in blocks.items()}
+def find_delimiter(source: Source, given: str | None, names: Collection[str]) -> tuple[str, Sample]:
+    """Return the delimiter that splits the first rows best, and those rows.
+
+    A first row that is a model's only column name shows that there is nothing to split.
+    """
+    samples = {}
+    for delimiter in given or DELIMITERS:
+        blocks = read_blocks(source, delimiter, 1, _SAMPLE_CHARACTERS)
+        samples[delimiter] = take_sample(islice((b for b in blocks if b.filled().any()), 2))
+        if list(names) in list(samples[delimiter].values())[:1] and len(names) == 1:
+            return delimiter, samples[delimiter]
     return max(samples.items(), key=lambda pair: _merit(pair[0], list(pair[1].values())))
 
 

@@ -1,16 +1,15 @@
 """Tells a table's titles, header and notes from its data, by comparing a row with the others."""
 
-import re
 from collections import Counter
 from collections.abc import Collection
 from itertools import chain, pairwise
 from statistics import multimode
 
-from ..cells import is_measure, is_missing, is_number, meaning
+from ..cells import is_measure, is_missing, is_number, meaning, split_unit
 from .rows import Row, Sample
 
 _ENOUGH_COLUMNS = 100  # at each end of a row, to judge it by
-_DIGIT = re.compile(r"\d")
+_MOST_SETTINGS = 4  # above a table, that are as wide as it is
 
 
 def used_width(row: Row) -> int:
@@ -21,9 +20,12 @@ def _count(row: Row) -> int:
     return len(row) - row.count("")
 
 
-def _rises(row: Row) -> bool:
-    values = [float(meaning(cell)) for cell in row if is_number(cell)]
-    return len(values) > 1 and all(a < b for a, b in pairwise(values))
+def _values(cells: Row) -> list[float]:
+    return [float(meaning(cell)) for cell in cells if is_number(cell)]
+
+
+def _is_sorted(row: Row) -> bool:
+    return {(a < b) - (b < a) for a, b in pairwise(_values(row))} in ({1}, {-1})
 
 
 class _Comparison:
@@ -31,19 +33,19 @@ class _Comparison:
 
     def __init__(self, row: Row, others: list[Row], words: Collection[str] = ()) -> None:
         self.numbers: list[tuple[str, Row]] = []  # in columns of numbers, each with its column
-        self.n_names = 0  # words in columns of numbers, dates or codes
+        self.n_names = 0  # words in columns of numbers
         self.n_known = self.n_new = 0  # words that recur, and that alone in their columns do not
         places = range(len(row))
         for at in sorted({*places[:_ENOUGH_COLUMNS], *places[-_ENOUGH_COLUMNS:]}):
             column = [each[at] for each in others if at < len(each) and not is_missing(each[at])]
             if is_missing(cell := row[at]):
                 continue
-            if column and not _DIGIT.search(cell) and all(map(_DIGIT.search, column)):
-                self.n_names += 1
-            elif not column or 2 * sum(map(is_measure, column)) < len(column):
+            if not column or 2 * sum(map(is_measure, column)) < len(column):
                 self.n_known += cell in column or cell in words
                 self.n_new += cell not in column and 0 < 2 * len(set(column)) <= len(column)
-            elif is_measure(cell):
+            elif is_number(cell) or split_unit(cell)[1] in {split_unit(c)[1] for c in column} - {
+                ""
+            }:
                 self.numbers.append((cell, column))
             else:
                 self.n_names += 1
@@ -70,26 +72,28 @@ def count_titles(sample: Sample) -> int:
         if (is_apart or is_wider) and 2 * _count(row) > _count(below):
             found = _Comparison(row, rows[at + 1 :])
             if not found.is_like_data and (is_wider or found.n_names) and row not in rows[:at]:
+                if sum(_count(each) >= _count(below) for each in rows[:at]) > _MOST_SETTINGS:
+                    raise ValueError(
+                        f"a second table seems to start at row {numbers[at]}. Keep one."
+                    )
                 return at
     width, cells = max(multimode(map(used_width, rows))), Counter(chain(*rows))
     are_titles = (is_remark(row, width) and cells[max(row)] == 1 for row in rows[:-1])
     return [*are_titles, False].index(False)
 
 
-def _are_names(numbers: list[tuple[str, Row]], body: list[Row]) -> bool:
-    """Return whether these numbers in a first row name the columns of numbers beneath them.
+def _signs_of_names(numbers: list[tuple[str, Row]], body: list[Row]) -> int:
+    """Return how many signs there are that these numbers in a first row name their columns.
 
-    Wavelengths and years rise. So may a row of data by chance, but then its steps are uneven, and
-    its values are like those below.
+    Wavelengths and years are sorted. So may a row of data be by chance, but then its steps are
+    uneven, and its values are like those below.
     """
-    if not _rises([cell for cell, _ in numbers]) or all(map(_rises, body[:5])):
-        return False
-    columns = [
-        [float(meaning(c)) for c in (cell, *below) if is_number(c)] for cell, below in numbers
-    ]
-    steps = Counter(round(b[0] - a[0], 6) for a, b in pairwise(filter(None, columns)))
+    if not _is_sorted([cell for cell, _ in numbers]) or all(map(_is_sorted, body[:5])):
+        return 0
+    columns = [_values([cell, *below]) for cell, below in numbers if is_number(cell)]
+    steps = Counter(round(b[0] - a[0], 6) for a, b in pairwise(columns))
     n_outside = sum(not min(c[1:]) <= c[0] <= max(c[1:]) for c in columns if c[1:])
-    return max(steps.values()) > max(0.9 * steps.total(), 1) or 2 * n_outside > len(columns)
+    return (max(steps.values()) > max(0.9 * steps.total(), 1)) + (2 * n_outside > len(columns))
 
 
 def is_header(first: Row, body: list[Row], names: Collection[str], words: Collection[str]) -> bool:
@@ -106,15 +110,13 @@ def is_header(first: Row, body: list[Row], names: Collection[str], words: Collec
     found = _Comparison(first, body, words)
     if found.n_names > len(found.numbers):
         return True
-    is_new = not found.n_known and found.n_new + found.n_names > 0
-    return is_new and (not found.numbers or _are_names(found.numbers, body))
+    has_new_word = found.n_new + found.n_names > 0
+    signs = _signs_of_names(found.numbers, body) if found.numbers else 1
+    return not found.n_known and has_new_word + signs > 1
 
 
-def continues_header(row: Row, body: list[Row]) -> bool:
-    """Return whether a row under a header has only words over numbers or dashes, as units do."""
-    if not "".join(row).strip("-"):
-        return True
-    found, n_filled = _Comparison(row, body), sum(not is_missing(cell) for cell in row)
-    return not found.is_like_data and (
-        found.n_names > 1 or found.n_names == n_filled == 1 < len(row)
-    )
+def continues_header(row: Row, body: list[Row], words: Collection[str]) -> bool:
+    """Return whether a row under a header has only words over numbers, or dashes, as units do."""
+    found, filled = _Comparison(row, body, words), [cell for cell in row if not is_missing(cell)]
+    are_units = found.n_names > 1 or found.n_names == len(filled) == 1 < len(row)
+    return (are_units and not found.is_like_data) or not "".join(row).strip("-")

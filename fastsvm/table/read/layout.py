@@ -1,5 +1,6 @@
 """Works out a table's columns, first row of data and decimal mark, from its first rows."""
 
+import warnings
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -84,13 +85,17 @@ def find_layout(
         header = is_header(first, rows, names, words)
     if not header:
         first, rows = [], [first, *rows]
-    while header and rows and continues_header(rows[0], rows[1:]):
+    while header and rows and continues_header(rows[0], rows[1:], words):
+        number = list(sample)[-len(rows)]
+        warnings.warn(f"row {number} is taken for units or names, and not for data.", stacklevel=1)
         pairs = zip_longest(first, rows.pop(0), fillvalue="")
         if len(set(first)) < len(first) or not all(first):
             first = [a if a == b else f"{a} {b}".strip() for a, b in pairs]
     width = max(multimode(map(len, rows)), default=0)
     if header and len(first) == width - 1 and any(used_width(row) == width for row in rows):
         first = ["", *first]  # R gives no name to its row names
+    elif first[:1] == ["#"] and len(first) == width + 1:
+        first = first[1:]  # NumPy writes a header as a comment
     columns, unnamed = by_name(first, rows, max(width, used_width(first)))
     data = dict(list(sample.items())[-len(rows) :])
     decimal = decimal or _decimal_mark(data, delimiter)

@@ -14,16 +14,26 @@ from .source import Source
 _TICKS_A_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
+def _kind(own: Any, in_pandas: str) -> str | None:
+    """Return the kind of a column of this type. Only pandas' notes tell categories of numbers."""
+    if types.is_dictionary(own) or in_pandas.startswith("categorical"):
+        return "categories"
+    if types.is_timestamp(own) or types.is_date(own) or "period" in in_pandas:
+        return "dates"
+    return "numbers" if types.is_integer(own) or types.is_floating(own) else None
+
+
 def _plain(cells: Any) -> Any:
-    """Return a column as numbers or text. Durations become seconds."""
+    """Return a column as numbers or text, or None if it is neither. Durations become seconds."""
     if types.is_duration(cells.type):
-        return pc.divide(
-            cells.cast("int64").cast("float64", safe=False), _TICKS_A_SECOND[cells.type.unit]
-        )
+        ticks = cells.cast("int64").cast("float64", safe=False)
+        return pc.divide(ticks, _TICKS_A_SECOND[cells.type.unit])
     if types.is_boolean(cells.type):
         return pc.if_else(cells, "True", "False")
-    is_number = types.is_integer(cells.type) or types.is_floating(cells.type)
-    return cells if is_number else cells.cast(pa.string())
+    try:
+        return cells if _kind(cells.type, "") == "numbers" else cells.cast("string")
+    except pa.ArrowException:
+        return None
 
 
 def read_parquet(source: Source) -> tuple[list[str], list[str | None], Blocks]:
@@ -33,21 +43,16 @@ def read_parquet(source: Source) -> tuple[list[str], list[str | None], Blocks]:
     source.refuse_growth(max(unpacked, sizes.num_rows * sizes.num_columns))
     table = parquet.ParquetFile(source.path).read()
     pandas = table.schema.pandas_metadata or {"columns": [], "index_columns": []}
-    kinds = {
-        f.name: "dates" for f in table.schema if types.is_timestamp(f.type) or types.is_date(f.type)
-    }
-    kinds |= {f.name: "categories" for f in table.schema if types.is_dictionary(f.type)}
-    kinds |= {
-        c["field_name"]: "categories"
-        for c in pandas["columns"]
-        if c["pandas_type"] == "categorical"
-    }
-    index = [name for name in table.column_names if name in pandas["index_columns"]]
-    if lists := [field.name for field in table.schema if field.type.num_fields]:
-        advice = "Give each value of a list or record a column."
-        warnings.warn(f"column {lists[0]!r} holds lists, and is left out. {advice}", stacklevel=1)
-    names = [name for name in index if not name.startswith("__")]  # pandas' and Dask's own go
-    names += [name for name in table.column_names if name not in index and name not in lists]
-    cells = pa.table([_plain(table[name]) for name in names], names=names)
-    rows = Rows(cells, np.arange(2, len(cells) + 2), np.full(len(cells), len(names)))
-    return names, ["index" if name in index else kinds.get(name) for name in names], [rows].copy
+    notes = {c["field_name"]: f"{c['pandas_type']} {c['numpy_type']}" for c in pandas["columns"]}
+    columns, kinds, index = {}, [], pandas["index_columns"]
+    for field in sorted(table.schema, key=lambda field: field.name not in index):
+        if (cells := _plain(table[field.name])) is None:
+            message = f"column {field.name!r} holds lists or bytes, and is left out."
+            warnings.warn(f"{message} Give each of their values a column.", stacklevel=1)
+        elif not (field.name in index and field.name.startswith("__")):  # pandas' or Dask's own
+            columns[field.name] = cells
+            kinds.append(
+                "index" if field.name in index else _kind(field.type, notes.get(field.name, ""))
+            )
+    rows = Rows(pa.table(columns), np.arange(len(table)) + 2, np.full(len(table), len(columns)))
+    return list(columns), kinds, [rows].copy

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..._wording import counted
 from ..cells import tidy
 
 Row: TypeAlias = list[str]
@@ -42,6 +43,12 @@ class Rows(NamedTuple):
             texts = pc.utf8_trim_whitespace(cells.cast("string"))
             found[empty] = pc.binary_length(texts).fill_null(0)
         return found
+
+    def length_error(self, place: int, width: int) -> ValueError:
+        return ValueError(
+            f"row {self.numbers[place]} has {counted(self.lengths[place], 'cell')}, and the table "
+            f"has {width}. Correct it, and put quotes around any cell that holds the delimiter."
+        )
 
     def texts(self, clean: Callable[[str], str] = tidy) -> Sample:
         """Return each row's cells as text, after this function."""

@@ -21,8 +21,8 @@ from zipfile import BadZipFile, ZipFile
 import chardet
 
 _BLOCK_BYTES = 2**16
-# Around cells. A bar may also be a character's second byte.
-_SEPARATOR = re.compile(rb'[,;"\t\r\n]| [-.\d]+|(?<![\x80-\xff])\|')
+# Around cells. Between two other bytes that are not ASCII, a bar may be part of a character.
+_SEPARATOR = re.compile(rb'[,;"\t\r\n]|[.\d]*\d|(?<![\x80-\xff])\||\|(?![\x80-\xff])')
 # A file may unpack to this many bytes or cells, or to this many times its size.
 _MOST_BYTES, _MOST_GROWTH = 2**27, 250
 
@@ -53,8 +53,8 @@ class Source:
         if (found := guess["encoding"]) is None:
             raise ValueError("this is not a text file. Give it its usual ending, such as .xlsx.")
         if not found.startswith("utf"):
-            word = next(filterfalse(str.isascii, words.decode(found, "replace").split()), "")[:30]
-            message = f"the text is read as {found}. If {word!r} is garbled, pass --encoding."
+            start = words.decode(found, "replace")[:60]
+            message = f"the text is read as {found}. If {start!r} is garbled, pass --encoding."
             warnings.warn(message, stacklevel=1)
         return found
 
@@ -93,7 +93,7 @@ def _unpack(packed: Source, copy: Any) -> str:
                 packed.refuse_growth(copy.tell() + len(block))
                 copy.write(block)
             return Path(stream.name if packed.suffix == ".zip" else packed.path.stem).suffix.lower()
-    except (EOFError, BadZipFile, RuntimeError, lzma.LZMAError, zlib.error) as error:
+    except (EOFError, OSError, BadZipFile, RuntimeError, lzma.LZMAError, zlib.error) as error:
         raise ValueError(
             f"it is damaged, locked, or not packed as its name says ({error})."
         ) from None

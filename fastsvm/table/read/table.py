@@ -1,5 +1,6 @@
 """A table in any format: its layout, and its rows as data frames."""
 
+import re
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -29,6 +30,7 @@ _WORKBOOKS = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
 NAMED_FORMATS = *_WORKBOOKS, ".parquet", ".pq", ".arff"
 WEIGHT = "{weight}"  # the column that a frame of ARFF has beyond those of its layout
 _FEW_CELLS = 1000
+_NOTE = re.compile(r"^[(*]|: |( \S+){3}")
 
 
 def _without_gaps(cells: Any) -> Any:
@@ -90,9 +92,11 @@ class Table:
 
 
 def _first_note(last: Sample, width: int) -> int | None:
-    """Return the row from which all are remarks, if it follows an empty row or is a lone phrase."""
+    """Return the row from which all are remarks, if it follows an empty row or reads as a note."""
     remarks = takewhile(lambda number: is_remark(last[number], width), reversed(list(last)[1:]))
-    lone = {n for n, row in last.items() if " " in max(row) and row.count("") == len(row) - 1}
+    lone = {
+        n for n, row in last.items() if _NOTE.search(max(row)) and row.count("") == len(row) - 1
+    }
     return min((n for n in remarks if n - 1 not in last or n in lone), default=None)
 
 
@@ -111,10 +115,7 @@ def _body(blocks: Blocks, layout: Layout) -> Iterator[Rows]:
             continue
         rows = rows.take(kept)
         for at in np.flatnonzero((rows.lengths < least) | rows.filled(width))[:1]:
-            raise ValueError(
-                f"row {rows.numbers[at]} has {counted(rows.lengths[at], 'cell')}, and the table "
-                f"has {least}. Correct it, and put quotes around any cell that holds the delimiter."
-            )
+            raise rows.length_error(at, least)
         yield rows._replace(cells=rows.cells.select(range(width)))
 
 
@@ -148,7 +149,7 @@ def open_table(
     elif source.suffix in NAMED_FORMATS:
         return _declared_table(source, decimal or ".")
     else:
-        delimiter, sample = delimited.find_delimiter(source, delimiter)
+        delimiter, sample = delimited.find_delimiter(source, delimiter, names)
         layout = find_layout(sample, delimiter, decimal, header, names, words)
         blocks = partial(
             delimited.read_blocks, source, delimiter, len(layout.names), delimited.BLOCK_CHARACTERS

@@ -75,7 +75,9 @@ def read_workbook(source: Source, wanted: str | None, decimal: str) -> Rows:
                 calamine.CalamineWorkbook.from_filelike(stream), wanted, has_merges
             )
     except (BadZipFile, calamine.CalamineError) as error:
-        raise ValueError(f"this is not a workbook that can be read ({error}).") from None
+        raise ValueError(
+            f"this is not a workbook ({error}). If it is text, name it .csv."
+        ) from None
     source.refuse_growth((sheet.end[0] + 1) * (sheet.end[1] + 1))
     rows = [
         [_text(value, decimal) for value in row] for row in sheet.to_python(skip_empty_area=False)
