@@ -80,23 +80,41 @@ def as_delimited(random, table, encoding):
     return text.getvalue().encode(encoding), has_header
 
 
+def save_xls(rows, stream):
+    book = pytest.importorskip("xlwt").Workbook()
+    sheet = book.add_sheet("data")
+    for i, row in enumerate(rows):
+        for j, cell in enumerate(row):
+            sheet.write(i, j, cell)
+    book.save(stream)
+
+
+def save_xlsx(rows, stream):
+    pd.DataFrame(rows).to_excel(stream, engine="openpyxl", header=False, index=False)
+
+
+def save_ods(rows, stream):
+    book = pytest.importorskip("odf.opendocument").OpenDocumentSpreadsheet()
+    parts = pytest.importorskip("odf.table")
+    book.spreadsheet.addElement(sheet := parts.Table(name="data"))
+    for row in rows:
+        sheet.addElement(line := parts.TableRow())
+        for cell in row or [None]:
+            kind, key = ("string", "stringvalue") if isinstance(cell, str) else ("float", "value")
+            line.addElement(
+                parts.TableCell(**{} if cell is None else {"valuetype": kind, key: cell})
+            )
+    book.save(stream)
+
+
 def as_workbook(random, table, suffix):
     rows = table.astype(object).where(table.notna(), None).to_numpy().tolist()
     rows, has_header = with_surroundings(random, table, rows)
-    stream = io.BytesIO()
-    if suffix == ".xls":
-        book = pytest.importorskip("xlwt").Workbook()
-        sheet = book.add_sheet("data")
-        for i, row in enumerate(rows):
-            for j, cell in enumerate(row):
-                sheet.write(i, j, cell)
-        book.save(stream)
-    else:
-        engine = "odf" if suffix == ".ods" else "openpyxl"
-        frame = pd.DataFrame(rows).fillna("")
-        frame.to_excel(
-            stream, engine=engine, header=False, index=False, startcol=pick(random, [0, 1])
-        )
+    save, margin = (
+        {".xls": save_xls, ".xlsx": save_xlsx, ".ods": save_ods}[suffix],
+        pick(random, [[], [None]]),
+    )
+    save([[*margin, *row] for row in rows], stream := io.BytesIO())
     return stream.getvalue(), has_header
 
 
@@ -132,7 +150,7 @@ def test_a_table_reads_back_the_same(suffix, seed, tmp_path, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", pick(random, [5000, 2**22]))
     monkeypatch.setattr(delimited, "COLUMN_CHARACTERS", 0)
     encoding = pick(random, WORDS) if suffix == ".csv" else "utf-8"
-    words = [word for word in WORDS[encoding] if word != "=A1" or suffix not in (".xlsx", ".ods")]
+    words = [word for word in WORDS[encoding] if word != "=A1" or suffix != ".xlsx"]
     table, has_header = random_table(random, words), True
     if suffix == ".csv":
         content, has_header = as_delimited(random, table, encoding)
