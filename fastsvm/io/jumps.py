@@ -6,6 +6,7 @@ longer formulas, and a model whose rows depend on those bits is refused.
 """
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -123,7 +124,7 @@ def _at_categories(step: inputs.OneHot | inputs.Ordinal, before: Rounding) -> Ro
 def _at_knots(step: inputs.PiecewiseLinear, before: Rounding) -> Rounding:
     """Return the rounding with the jumps at repeated knots taken into account, or raise."""
     knots, ends = step.knots, step.knots[[0, -1]]
-    is_repeated = np.diff(knots, axis=0) <= _SAME_KNOT * np.abs(ends).max(axis=0)
+    is_repeated = _repeats(knots)
     before = replace(before, is_float32=before.is_float32 or _in_float32(ends))
     if step.reach:
         # Normal scores are so steep at the ends that a float32 input would change them.
@@ -137,6 +138,45 @@ def _at_knots(step: inputs.PiecewiseLinear, before: Rounding) -> Rounding:
         if (is_repeated[[0, -1]] & (ends.astype(np.float32) + outwards == ends)).any():
             raise ValueError(_IN_FLOAT32)
     return _at_jumps(before, knots[1:][is_repeated], are_training_values=True)
+
+
+@np.errstate(over="ignore")
+def edges_in_float32(edges: Array) -> Array:
+    """Return numbers of float32 that leave real rows, once rounded, on their sides of the edges.
+
+    A row on an edge is rounded as the edge is. But an edge such as 4.900000000000001, or the least
+    number above a threshold, must stay apart from the round number beside it, on which rows lie.
+    """
+    nearest = edges.astype(np.float32)
+    moved = nearest
+    for neighbour in (nearest.astype(float), nearest.astype(str).astype(float)):
+        is_beside = (edges != neighbour) & np.isclose(edges, neighbour, _SAME_KNOT, 0)
+        away = np.where(edges > neighbour, np.inf, -np.inf).astype(np.float32)
+        moved = np.where(is_beside, np.nextafter(nearest, away), moved)
+    return np.asarray(np.maximum.accumulate(moved), float)
+
+
+def jumping_knots(step: inputs.PiecewiseLinear) -> Any:
+    """Return which knots are repeated, or are ends beyond which normal scores leap."""
+    is_repeated = _repeats(step.knots)
+    jumps = np.zeros(step.knots.shape, bool)
+    jumps[[0, -1]] = step.reach > 0
+    jumps[1:] |= is_repeated
+    jumps[:-1] |= is_repeated
+    return jumps
+
+
+def knots_in_float32(step: inputs.PiecewiseLinear) -> Array:
+    """Return the knots, of which those at jumps are rounded as the rows on them will be."""
+    knots, jumps = step.knots.astype(float), jumping_knots(step)
+    if not jumps.any():
+        return knots
+    return np.asarray(np.maximum.accumulate(np.where(jumps, edges_in_float32(knots), knots)))
+
+
+def _repeats(knots: Array) -> Any:
+    """Return whether each knot after the first repeats the one before it."""
+    return np.diff(knots, axis=0) <= _SAME_KNOT * np.abs(knots[[0, -1]]).max(axis=0)
 
 
 @np.errstate(over="ignore")

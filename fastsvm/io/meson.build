@@ -5,6 +5,8 @@ sources = [
   'atomic.py',
   'codes.py',
   'exchange.py',
+  'float32.py',
+  'folding.py',
   'jumps.py',
   'nesting.py',
   'numerics.py',

@@ -3,17 +3,25 @@
 import re
 from typing import Any
 
+import numpy as np
+
 from ..._model.heads import CLASSIFIERS
 from ..._model.resolve import Resolved, resolve
 from ..codes import coded
-from ..parts import Part, count_decisions, parts_of
+from ..float32 import checked_dtype
+from ..folding import folded
+from ..parts import count_decisions, parts_of
 from ..sklearn.importer import with_own_estimators
 from .check import check_source
 from .heads import add_head
 from .inputs import preparation_source
 from .local import add_widening, partition_source
-from .source import Linked, Unit, block, function, strings, table
+from .sizes import Footprint, footprint_of
+from .source import Linked, Unit, block, function
+from .text import Piece, Strings, Table, text_of
 from .values import MATERN, add_values
+
+__all__ = ["Footprint", "footprint", "to_c"]
 
 _HEADER = """\
 /* A support vector machine, written by fastsvm. It needs only libm, and allocates nothing.
@@ -35,7 +43,7 @@ _SIGNATURES = {
 }
 
 
-def to_c(model: Any, name: str = "model") -> str:
+def to_c(model: Any, name: str = "model", dtype: Any = "float64") -> str:
     """Return the source of one C99 file that predicts as the model does, and needs only libm.
 
     It defines ``double NAME_predict(const double *x)``, which returns a class's index, the
@@ -50,6 +58,9 @@ def to_c(model: Any, name: str = "model") -> str:
         become part of the file.
     name : str, default="model"
         A C identifier, with which all the file's names begin.
+    dtype : {"float64", "float32"}, default="float64"
+        With "float32", every ``double`` of the interface is a ``float``, and none is used inside.
+        That suits processors without double precision, such as a Cortex-M4.
 
     Returns
     -------
@@ -60,6 +71,7 @@ def to_c(model: Any, name: str = "model") -> str:
     ValueError
         If C cannot express the model. Where a C compiler is found, the file is compiled and run
         in a temporary folder, and it is refused if its answers differ from the model's.
+        A model that float32 cannot hold is refused with the column or constant at fault.
 
     Examples
     --------
@@ -67,26 +79,46 @@ def to_c(model: Any, name: str = "model") -> str:
     >>> source = io.to_c(SVC().fit([[0.0], [1.0]], ["no", "yes"]), name="spam")
     >>> "double spam_predict(const double *x)" in source
     True
+    >>> "double" in io.to_c(SVC().fit([[0.0], [1.0]], ["no", "yes"]), dtype="float32")
+    False
     """
     if not (isinstance(name, str) and re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", name)):
         raise ValueError(f"name must be a C identifier, such as 'model'. Got {name!r} instead.")
-    model = with_own_estimators(model)
+    dtype, model = checked_dtype(dtype), with_own_estimators(model)
+    svm = _resolved(model)
+    source = text_of(_pieces(svm, dtype), dtype)
+    check_source(source, model, svm, parts_of(svm)[0].has_probabilities)
+    return source.replace("$", name)
+
+
+def footprint(model: Any, dtype: Any = "float32") -> Footprint:
+    """Return upper bounds on the bytes of constants and of stack that the model's C file takes.
+
+    They are for a 32-bit ARM processor, and leave out the code and libm. The file is neither
+    written nor checked, so this is quick, and says nothing of whether float32 can hold the model.
+    """
+    dtype = checked_dtype(dtype)
+    return footprint_of(_pieces(_resolved(with_own_estimators(model)), dtype), dtype)
+
+
+def _resolved(model: Any) -> Resolved:
+    """Return the parts of a model, or raise if it is not one SVM or local model."""
     svm = resolve(model)
     if not svm.expansions:
         raise ValueError(
             f"to_c cannot express this {type(svm.estimator).__name__}: the functions of a C file "
             "give the predictions of one SVM or local model. Export each SVM, or use to_onnx."
         )
-    parts = parts_of(svm)
-    source = _source(svm, parts)
-    check_source(source, model, svm, parts[0].has_probabilities)
-    return source.replace("$", name)
+    return svm
 
 
-def _source(svm: Resolved, parts: list[Part]) -> str:
+def _pieces(svm: Resolved, dtype: Any) -> list[Piece]:
+    """Return the code, tables and strings of the file, in their order."""
     inputs = coded(svm.inputs, svm.n_features)
-    preparation = preparation_source(inputs.chain, svm.n_features)
-    units = [Unit() for _ in parts]
+    chain, svm = folded(inputs.chain, svm) if dtype == np.float32 else (inputs.chain, svm)
+    preparation = preparation_source(chain, svm.n_features, dtype)
+    parts = parts_of(svm)
+    units = [Unit(dtype) for _ in parts]
     for unit, part in zip(units, parts, strict=True):
         add_values(unit, part.model)
         add_head(unit, part)
@@ -107,19 +139,19 @@ def _source(svm: Resolved, parts: list[Part]) -> str:
     }
     lists: dict[str, Any] = {"features": svm.feature_names, "classes": classes}
     lists |= {f"categories_{j}": words.codes for j, words in inputs.vocabularies.items()}
-    private = [*preparation, *linked.source]
+    private = [*preparation, *linked.pieces]
     if svm.local is not None and len(parts) > 1:
-        private += [partition_source(svm.local.partition), table("$_places", linked.places)]
-        private += [table("$_kinds", linked.kind_of_unit)] if any(linked.kind_of_unit) else []
-    sections = [
-        _HEADER,
+        private += [*partition_source(svm.local.partition, dtype), Table("$_places", linked.places)]
+        private += [Table("$_kinds", linked.kind_of_unit)] if any(linked.kind_of_unit) else []
+    has_matern = any(isinstance(each, str) and "$_matern" in each for each in private)
+    return [
+        _HEADER + ("#include <stdint.h>\n" if dtype == np.float32 else ""),
         "".join(f"#define $_n_{key} {size}\n" for key, size in sizes.items()),
-        *(strings(f"$_{key}", each) for key, each in lists.items() if each is not None),
-        *([MATERN] if any("$_matern" in each for each in private) else []),
+        *(Strings(f"$_{key}", each) for key, each in lists.items() if each is not None),
+        *([MATERN] if has_matern else []),
         *private,
         *(_public_function(each, entries[each], linked, bool(preparation)) for each in answers),
     ]
-    return "\n".join(sections)
 
 
 def _calls(linked: Linked, entry: str) -> list[str]:

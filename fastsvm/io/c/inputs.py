@@ -11,6 +11,7 @@ import numpy as np
 from ..._model import inputs
 from ..numerics import normal_quantile_series
 from .source import Linked, Unit, block, function
+from .text import Piece
 from .values import ROW_TO_ROW, add_linear_values, add_values
 
 _IS_MISSING = "(isnan(@missing[j]) ? isnan(v) != 0 : v == @missing[j])"
@@ -192,7 +193,7 @@ _NO_TEXT = (
 )
 
 
-def preparation_source(chain: inputs.Chain, n_features: int | None) -> list[str]:
+def preparation_source(chain: inputs.Chain, n_features: int | None, dtype: Any) -> list[Piece]:
     """Return the source of `$_prepare` and of all that it calls. With no steps there is none."""
     if n_features is None:
         raise ValueError(_NO_TEXT)
@@ -216,7 +217,7 @@ def preparation_source(chain: inputs.Chain, n_features: int | None) -> list[str]
                 source, width = row, n_outputs
             add(last, source, target, width)
         else:
-            units.append(unit := Unit())
+            units.append(unit := Unit(dtype))
             unit.function("apply", *_statements(unit, step, width), takes=ROW_TO_ROW)
             arguments.append(f"{source}, {target}")
 
@@ -227,4 +228,4 @@ def preparation_source(chain: inputs.Chain, n_features: int | None) -> list[str]
     places = zip(linked.kind_of_unit, linked.places, arguments, strict=True)
     calls = [linked.call(kind, place, "apply", rows) for kind, place, rows in places]
     prepare = function("static void $_prepare(const double *x, double *z)", *buffers, *calls)
-    return [*linked.source, prepare]
+    return [*linked.pieces, prepare]

@@ -1,11 +1,14 @@
 """C for a local model: finding a row's cell, and widening a cell's answers to all the classes."""
 
+from typing import Any
+
 import numpy as np
 
 from ..._model.heads import Labels, Vote
 from ..._model.partition import Partition
 from ..parts import Part, Widening
 from .source import Linked, Unit, block
+from .text import Piece
 from .values import store_rows
 
 _WIDEN = """
@@ -80,9 +83,9 @@ def add_widening(unit: Unit, part: Part, n_decisions: int) -> None:
         unit.function("wide_decision", "@decision(f, out);")
 
 
-def partition_source(partition: Partition) -> str:
+def partition_source(partition: Partition, dtype: Any) -> list[Piece]:
     """Return `$_cells0_find(z, cell)`, which descends the tree to the cell of the features z."""
-    unit, metric, scores = Unit(), partition.metric, partition.scores
+    unit, metric, scores = Unit(dtype), partition.metric, partition.scores
     unit.define(
         features=metric.columns,
         scales=metric.scales,
@@ -127,4 +130,4 @@ def partition_source(partition: Partition) -> str:
         "*cell = @cells[node];",
         takes="const double *z, long *cell",
     )
-    return Linked([unit], ["find"], "$_cells").source[0]
+    return Linked([unit], ["find"], "$_cells").pieces

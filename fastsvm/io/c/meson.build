@@ -5,7 +5,9 @@ sources = [
   'heads.py',
   'inputs.py',
   'local.py',
+  'sizes.py',
   'source.py',
+  'text.py',
   'values.py',
 ]
 py.install_sources(sources, subdir: 'fastsvm' / folder / subfolder)

@@ -1,9 +1,8 @@
-"""Writes numbers, text, tables and functions as C99 source.
+"""Composes C99 functions, and links them with the tables that they read.
 
 Everywhere `$` stands for the name that the user chooses for the file's symbols.
 """
 
-import math
 import re
 import textwrap
 from collections.abc import Iterable
@@ -11,43 +10,10 @@ from typing import Any
 
 import numpy as np
 
-# The longest string literal that every C99 compiler must accept.
-_LONGEST_STRING = 4095
-# Neither these nor any sequence of them means anything in a string, or opens a comment.
-_PLAIN = frozenset(b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789 _-+=.,:;()[]<>")
+from .text import Piece, Table, number
 
-
-def _number(value: float) -> str:
-    if math.isinf(value):
-        return "INFINITY" if value > 0 else "-INFINITY"
-    return "NAN" if math.isnan(value) else repr(value)
-
-
-def _string(value: Any) -> str:
-    """Return a literal in UTF-8. Users' text appears only in these, never in comments or names."""
-    encoded = str(value).encode(errors="backslashreplace")
-    if len(encoded) > _LONGEST_STRING:
-        return "(const char[]){" + "".join(f"'\\{byte:03o}',\n" for byte in encoded) + "0}"
-    return '"' + "".join(chr(byte) if byte in _PLAIN else f"\\{byte:03o}" for byte in encoded) + '"'
-
-
-def table(name: str, values: Any) -> str:
-    """Return a flat array of doubles, or of the narrowest integers that surely hold the values."""
-    values = np.ravel(values)
-    if values.dtype.kind == "f":
-        kind, step = "double", 4
-    else:
-        kind, step = "short" if np.abs(values).max(initial=0) < 2**15 else "long", 12
-    items = [*map(_number, (values + 0).tolist())]  # the sum turns booleans into integers
-    lines = (", ".join(items[first : first + step]) for first in range(0, len(items), step))
-    body = ",\n    ".join(lines) or "0"  # an array cannot be empty
-    return f"static const {kind} {name}[] = {{\n    {body}}};\n"
-
-
-def strings(name: str, values: Iterable[Any]) -> str:
-    """Return a public list of strings, which ends in a null pointer."""
-    items = "".join(f"    {_string(value)},\n" for value in values)
-    return f"extern const char *const {name}[];\nconst char *const {name}[] = {{\n{items}    0}};\n"
+# What stands between the brackets of a subscript that has no effects, and holds no other.
+_SUBSCRIPT = r"\[((?:[\w@ *]|\+(?!\+))+)\]"
 
 
 def block(opening: str, *statements: str) -> str:
@@ -67,9 +33,11 @@ class Unit:
 
     In their code, `@name` is a field or another of the functions, and `@max_name` is a constant
     that is at least the field, for the size of an array. A field is a number or an array.
+    Code is written for `double` even in a unit that `is_float32`, and text.py rewrites it.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, dtype: Any) -> None:
+        self.is_float32 = dtype == np.float32
         self.fields: dict[str, Any] = {}
         self._functions: dict[str, str] = {}
 
@@ -107,10 +75,9 @@ class Linked:
             self.kind_of_unit.append(kind)
             self.places.append(len(members))
             members.append(unit)
-        self.source = [
-            _shared_source(code, members, f"{prefix}{kind}_")
-            for code, (kind, members) in groups.items()
-        ]
+        self.pieces: list[Piece] = []
+        for code, (kind, members) in groups.items():
+            self.pieces += _shared_pieces(code, members, f"{prefix}{kind}_")
 
     def call(self, kind: int, place: int | str, name: str, arguments: str) -> str:
         """Return a statement that calls a function of the unit at a place among its kind."""
@@ -118,8 +85,29 @@ class Linked:
         return f"{self._prefix}{kind}_{name}({first}{arguments});"
 
 
-def _shared_source(code: str, units: list[Unit], prefix: str) -> str:
+def _literal(value: Any) -> str:
+    text = number((value + 0).item())  # the sum turns a boolean into an integer
+    return f"({text})" if text.startswith("-") else text
+
+
+def _without_plain_tables(code: str, units: list[Unit]) -> str:
+    """Return code that does not read the arrays which repeat one number, or count from 0."""
+    for name in dict.fromkeys(re.findall(r"@(\w+)\[", code)):
+        arrays = [np.ravel(unit.fields[name]) for unit in units]
+        entries = np.concatenate(arrays)
+        if not entries.size:
+            continue
+        if np.array_equal(entries, np.full_like(entries, entries[0]), equal_nan=True):
+            code = re.sub(f"@{name}{_SUBSCRIPT}", _literal(entries[0]), code)
+        elif entries.dtype.kind == "i" and all((x == np.arange(len(x))).all() for x in arrays):
+            code = re.sub(f"@{name}{_SUBSCRIPT}", r"(\1)", code)
+    return code
+
+
+def _shared_pieces(code: str, units: list[Unit], prefix: str) -> list[Piece]:
     """Return the tables of these units, and their code with each `@name` written out."""
+    if units[0].is_float32:  # such a file is for a device on which every byte counts
+        code = _without_plain_tables(code, units)
     if len(units) > 1:
         # Each call passes the unit on: `@f(x)` becomes `@f(unit, x)`.
         code = re.sub(r"(?<!void )(@\w+\()", r"\1unit, ", code)
@@ -135,13 +123,12 @@ def _shared_source(code: str, units: list[Unit], prefix: str) -> str:
         if name.startswith("max_"):
             written[name] = str(max(*values, 1))
         elif is_shared and first.ndim == 0:
-            literal = _number((first + 0).item())
-            written[name] = f"({literal})" if literal.startswith("-") else literal
+            written[name] = _literal(first)
         elif is_shared or first.ndim == 0:
-            tables.append(table(symbol, first if is_shared else values))
+            tables.append(Table(symbol, first if is_shared else values))
             written[name] = symbol if is_shared else f"{symbol}[unit]"
         else:
-            tables.append(table(symbol, np.concatenate([each.ravel() for each in values])))
-            tables.append(table(f"{symbol}_at", np.cumsum([0, *map(np.size, values[:-1])])))
+            tables.append(Table(symbol, np.concatenate([each.ravel() for each in values])))
+            tables.append(Table(f"{symbol}_at", np.cumsum([0, *map(np.size, values[:-1])])))
             written[name] = f"({symbol} + {symbol}_at[unit])"
-    return "\n".join([*tables, re.sub(r"@(\w+)", lambda found: written[found[1]], code)])
+    return [*tables, re.sub(r"@(\w+)", lambda found: written[found[1]], code)]

@@ -43,12 +43,13 @@ _DENSE_LOOP = """for (long j = 0; j < @width; j++) {
 _SPARSE_LOOP = """for (long e = @starts[i]; e < @starts[i + 1]; e++) {
     const long j = @columns[e];
     const double a = z[j], b = @entries[e];"""
-# A sum that corrections have brought below this share of its start has lost four digits, as with
-# a column of large offsets. The vector's sums are then taken again, over all the features.
+# A sum that corrections have brought far below its start has lost digits, as with a column of large
+# offsets. The vector's sums are then taken again, over all the features. A double can spare four
+# digits, and a float only one.
 _DIRECT_SUMS = """\
 int has_cancelled = 0;
 for (int k = 0; k < {count}; k++)
-    has_cancelled |= fabs(s[k]) < 1e-4 * start[k];
+    has_cancelled |= fabs(s[k]) < {share} * start[k];
 if (has_cancelled) {{
     for (int k = 0; k < {count}; k++)
         s[k] = 0;
@@ -57,6 +58,20 @@ if (has_cancelled) {{
         @add(s, 1, j, z[j], is_stored ? @entries[e++] : 0);
     }}
 }}"""
+_ADD_TERMS = """\
+for (long row = 0; row < @n_coef_rows; row++)
+    out[@outputs[group * @n_coef_rows + row]] +=
+        @coefficients[i * @n_coef_rows + row] * value;"""
+# Kahan's sum. The vectors of one class come together, so a sum grows far beyond its final value,
+# and a float would round away most digits of each further term.
+_ADD_TERMS_WITH_CARRY = """\
+for (long row = 0; row < @n_coef_rows; row++) {
+    const long m = @outputs[group * @n_coef_rows + row];
+    const double term = @coefficients[i * @n_coef_rows + row] * value + carry[m];
+    const double sum = out[m] + term;
+    carry[m] = term - (sum - out[m]);
+    out[m] = sum;
+}"""
 MATERN = function(
     "static double $_matern(double s, int degree)",
     "return (1 + (degree > 0) * s + (degree > 1) * s * s / 3) * exp(-s);",
@@ -181,20 +196,20 @@ def _add_kernel_values(unit: Unit, model: KernelModel) -> None:
     if loop == _SPARSE_LOOP:
         start += "\nfor (long j = 0; j < @width; j++)\n    @add(start, 1, j, z[j], 0);"
         corrections = block(loop, "@add(s, -1, j, a, 0);", "@add(s, 1, j, a, b);")
-        sums = [corrections, _DIRECT_SUMS.format(count=count)]
+        share = "0.1" if unit.is_float32 else "1e-4"
+        sums = [corrections, _DIRECT_SUMS.format(count=count, share=share)]
     else:
         sums = [block(loop, "@add(s, 1, j, a, b);")]
     vector = block(
         "for (long i = @groups[group]; i < @groups[group + 1]; i++) {",
         f"for (int k = 0; k < {count}; k++)\n    s[k] = start[k];",
         *sums,
-        f"""
-        const double value = {kernel};
-        for (long row = 0; row < @n_coef_rows; row++)
-            out[@outputs[group * @n_coef_rows + row]] +=
-                @coefficients[i * @n_coef_rows + row] * value;
-        """,
+        f"const double value = {kernel};",
+        _ADD_TERMS_WITH_CARRY if unit.is_float32 else _ADD_TERMS,
     )
+    finish = "out[m] += @intercepts[m];"
+    if unit.is_float32:
+        finish = "out[m] = (out[m] + @intercepts[m]) + carry[m];"
     sphere = f"""
         for (int k = 0; k < {count}; k++)
             s[k] = 0;
@@ -204,10 +219,11 @@ def _add_kernel_values(unit: Unit, model: KernelModel) -> None:
     """
     unit.function(
         "values",
+        "double carry[@max_n_models] = {0};" if unit.is_float32 else "",
         start,
         "for (long m = 0; m < @n_models; m++)\n    out[m] = 0;",
         block("for (long group = 0; group < @n_groups; group++) {", vector),
-        "for (long m = 0; m < @n_models; m++)\n    out[m] += @intercepts[m];",
+        f"for (long m = 0; m < @n_models; m++)\n    {finish}",
         "" if model.radius is None else sphere,
         takes=ROW_TO_ROW,
     )
