@@ -14,11 +14,11 @@ if find_spec(f"{__name__}._core") is None:  # a checkout hides the installed pac
 if TYPE_CHECKING:
     from ._runtime import build_info as build_info
     from .analysis.certificates import certify as certify
-    from .analysis.compression import compress as compress
     from .analysis.explanation import explain as explain
     from .analysis.margins import margin_summary as margin_summary
     from .auto.estimators import AutoSVC as AutoSVC
     from .auto.estimators import AutoSVR as AutoSVR
+    from .compression.api import compress as compress
     from .estimators.classifiers import SVC as SVC
     from .estimators.classifiers import NuSVC as NuSVC
     from .estimators.linear_classifier import LinearSVC as LinearSVC
@@ -80,7 +80,7 @@ _MODULES = {
     "TableModel": "table.model",
     "build_info": "_runtime",
     "certify": "analysis.certificates",
-    "compress": "analysis.compression",
+    "compress": "compression.api",
     "cross_val_predict": "tuning.cross_validation",
     "cross_val_score": "tuning.cross_validation",
     "explain": "analysis.explanation",

@@ -21,6 +21,7 @@ folders = [
   'analysis',
   'auto',
   'cli',
+  'compression',
   'distributed',
   'estimators',
   'io',

@@ -21,7 +21,7 @@ PYTHON_LAYERS = [
     {"tuning", "io"},
     {"local"},
     {"auto"},
-    {"plot", "distributed"},
+    {"compression", "plot", "distributed"},
     {"cli"},
     {"__init__", "__main__"},
 ]

@@ -14,6 +14,8 @@ from .linear import LinearModel
 from .records import KernelRecord, LinearRecord, TrainingRecord
 from .reports import Reports
 
+COMPRESSED = "a larger model, by compression"  # as the source of a model
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Imported(Value):
@@ -57,6 +59,11 @@ class FittedSVM(Fitted):
         (model,) = models
         return replace(self, model=model, reports=None, record=None, imported=imported)
 
+    @property
+    def held_out_scores(self) -> tuple[Array, Array] | None:
+        """A table of rising scores of held-out rows and their counts, if a subclass has one."""
+        return None
+
     def with_held_out_scores(self, move: Callable[[Array], Array]) -> "FittedSVM":
         """Return the value with `move` applied to its held-out scores, if a subclass has any."""
         return self
@@ -64,6 +71,10 @@ class FittedSVM(Fitted):
     @property
     def histories(self) -> list[Array] | None:
         return self.reports.histories if self.reports else None
+
+    @property
+    def is_compressed(self) -> bool:
+        return self.imported is not None and self.imported.source == COMPRESSED
 
     @property
     def error_bound(self) -> float | None:

@@ -63,6 +63,12 @@ class Cell(Value):
         blocks = (model.predict(X[at : at + step], job) for at in range(0, X.shape[0], step))
         return np.concatenate([model.head.class_margins(values) for values in blocks])
 
+    def statistics_of(self, X: Matrix, shares: Array, job: Job) -> ClassStatistics:
+        """Return the statistics of the margins of these rows, whose classes have these shares."""
+        margins = self.margins(X, job)
+        deviations = np.where(self.model.absent, 0.0, margins.std(axis=0))
+        return ClassStatistics(shares=shares, means=margins.mean(axis=0), deviations=deviations)
+
     def winners(self, X: Matrix, job: Job, break_ties: bool) -> Indices:
         """Return each row's class, as a position in `model.classes`, or each label's 0 or 1."""
         model = self.model

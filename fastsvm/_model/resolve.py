@@ -21,7 +21,7 @@ from .._estimator import Estimator
 from .._sklearn_svm import SKLEARN_SVMS
 from .._types import Array, Data, Indices, Matrix
 from .._validation import Features, as_matrix
-from .fitted import FittedSVM, Imported
+from .fitted import COMPRESSED, FittedSVM, Imported
 from .heads import Head, OneVsRest, Regression, Sphere, Threshold, Vote
 from .inputs import Affine, Chain
 from .kernel import KernelModel, translated
@@ -178,7 +178,7 @@ class Resolved:
     @property
     def is_compressed(self) -> bool:
         """Whether `compress` made the model from a larger one."""
-        return self.imported is not None and self.imported.error_bound is not None
+        return self.imported is not None and self.imported.source == COMPRESSED
 
     @property
     def reports(self) -> Reports | None:

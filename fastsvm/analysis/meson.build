@@ -2,8 +2,6 @@ sources = [
   '__init__.py',
   'certificates.py',
   'coalitions.py',
-  'compression.py',
-  'detectors.py',
   'explanation.py',
   'kernel_claims.py',
   'linear_optimality.py',

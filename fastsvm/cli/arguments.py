@@ -41,7 +41,8 @@ _EXAMPLES = {
   fastsvm explain model.fsvm data.csv --plot importance.png""",
     "export": """\
   fastsvm export model.fsvm -o model.onnx
-  fastsvm export model.fsvm -o model.c --vectors 200""",
+  fastsvm export model.fsvm -o model.c --vectors 200
+  fastsvm export model.fsvm -o model.c --max-bytes 65536 --data train.csv""",
     "inspect": """\
   fastsvm inspect model.fsvm
   fastsvm inspect heart_scale.model --json""",
@@ -187,6 +188,11 @@ def _add_model_and_data(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help=_MODEL)
     add("data", metavar="DATA", help=_DATA)
+    _add_new_data(parser)
+
+
+def _add_new_data(parser: ArgumentParser) -> None:
+    add = parser.add_argument
     add(
         "--missing",
         choices=["error", "drop", "median"],
@@ -230,7 +236,14 @@ def _add_export(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help=_MODEL)
     add("-o", "--output", required=True, metavar="FILE", help=".onnx, .c, or .model for LIBSVM")
-    add("--vectors", type=_whole(1), metavar="N", help="first compress it to this many")
+    add("--float32", action="store_true", help="C or ONNX with no float64 in it")
+    limit = parser.add_mutually_exclusive_group().add_argument
+    limit("--vectors", type=_whole(1), metavar="N", help="first compress it to this many")
+    limit(
+        "--max-bytes", type=_whole(1), metavar="N", help="or to float32 C with so many of constants"
+    )
+    add("--data", metavar="FILE", help="the training rows, to fit the vectors to and to score on")
+    _add_new_data(parser)
 
 
 def _add_inspect(parser: ArgumentParser) -> None:

@@ -3,8 +3,6 @@
 from argparse import Namespace
 
 import numpy as np
-import pandas as pd
-import scipy.sparse as sp
 
 from .. import plot
 from .._model.resolve import resolve
@@ -13,7 +11,7 @@ from .._wording import counted
 from ..analysis.explanation import explain
 from ..io.atomic import replacing
 from .models import origin_of, ready_model
-from .new_data import read_batches
+from .new_data import read_whole
 from .output import as_json, print_lines, refuse_overwriting, rounded
 from .picture import Picture
 
@@ -23,19 +21,11 @@ _MOST_ROWS, _MOST_VALUES, _MOST_SHOWN = 200, 2**22, 20
 def run(options: Namespace) -> None:
     refuse_overwriting(options.plot, options.data, options.model)
     picture, model = Picture(options.plot) if options.plot else None, ready_model(options)
-    if not (batches := [batch for batch in read_batches(model, options) if batch.usable.any()]):
-        raise ValueError(f"{options.data} has no row without missing values. Try --missing median.")
-    widest = max(batches, key=lambda batch: batch.X.shape[1])
-    parts, width = [batch.X for batch in batches], widest.X.shape[1]
-    if sp.issparse(widest.X):
-        X = sp.vstack(
-            [sp.csr_array((p.data, p.indices, p.indptr), (p.shape[0], width)) for p in parts], "csr"
-        )
-    else:
-        X = pd.concat(parts) if isinstance(widest.X, pd.DataFrame) else np.vstack(parts)
+    whole = read_whole(model, options)
+    X, width = whole.X, whole.X.shape[1]
     count = min(_MOST_ROWS, _MOST_VALUES // width + 2)
     rows = np.sort(np.random.RandomState(0).permutation(X.shape[0])[:count])
-    found = explain(widest.model, take_rows(X, rows))
+    found = explain(whole.model, take_rows(X, rows))
     if resolve(model).feature_names is None:  # as the file numbers them
         first = int(not options.zero_based and origin_of(model)["first_index"] != 0)
         found.feature_names[:] = [str(j + first) for j in range(width)]

@@ -3,39 +3,53 @@
 import copy
 import re
 from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 from .. import io
+from .._model.heads import Vote
 from .._model.resolve import resolve
-from .._validation import sparse_output
+from .._validation import sparse_output, take_rows
 from .._wording import listed
-from ..analysis.compression import compress
+from ..compression.api import compress
 from ..io.atomic import replacing
+from ..io.c.export import footprint
 from ..io.exchange import in_target_units, only_cell
 from ..io.probes import probe_rows
-from .models import is_automatic, read_model, spelt_classes, task_of
-from .output import as_json, print_lines, refuse_overwriting, rounded
+from .models import (
+    SCORE_NAMES,
+    is_automatic,
+    read_model,
+    spelt_classes,
+    task_of,
+    usual_score,
+    with_gaps_as_asked,
+)
+from .new_data import read_whole
+from .output import as_json, print_lines, refuse_overwriting, rounded, score_text
 from .ranges import range_path, range_text
 
 
-def _write_onnx(model: Any, path: str) -> dict[str, Any]:
-    graph = io.to_onnx(model, probe_rows(model))
+def _write_onnx(model: Any, path: str, dtype: str | None) -> dict[str, Any]:
+    graph = io.to_onnx(model, probe_rows(model), dtype=dtype)
     with replacing(path) as stream:
         stream.write(graph.SerializeToString())
     return {}
 
 
-def _write_c(model: Any, path: str) -> dict[str, Any]:
+def _write_c(model: Any, path: str, dtype: str) -> dict[str, Any]:
     name = re.sub(r"^(?=[0-9_]|$)", "model_", re.sub("[^A-Za-z0-9_]", "_", Path(path).stem))
-    source = io.to_c(model, name)
+    source = io.to_c(model, name, dtype)
     with replacing(path) as stream:
         stream.write(source.encode())
-    return {"function": f"{name}_predict"}
+    constants, stack = footprint(model, dtype)
+    return {"function": f"{name}_predict", "bytes": constants, "stack_bytes": stack}
 
 
 def _refuse_automatic(model: Any) -> None:
@@ -92,35 +106,89 @@ def _with_all_columns(svm: Any, model: Any) -> Any:
     return svm
 
 
-_WRITERS = {".onnx": _write_onnx, ".c": _write_c, ".model": _write_libsvm}
+def _training_rows(model: Any, options: Namespace) -> tuple[Any, Any, Any]:
+    """Return the model as it takes the rows of --data, those rows, and their targets if any."""
+    whole = read_whole(model, options)
+    if task_of(model) == "outliers" or whole.truth is None:
+        return whole.model, whole.X, None
+    known, y = whole.targets()
+    if y.dtype == object:  # the model's classes need not be text
+        y = pd.Series(y).replace(dict(zip(spelt_classes(model), model.classes_, strict=True)))
+    return whole.model, take_rows(whole.X, np.flatnonzero(known)), np.array(y.tolist())
+
+
+def _smaller(model: Any, options: Namespace, keeps_pairs: bool) -> tuple[Any, dict[str, Any]]:
+    """Return the model within the options' limit, and the facts of that change."""
+    X, y, facts = None, None, dict[str, Any]()
+    if options.data:
+        model, X, y = _training_rows(with_gaps_as_asked(model, options), options)
+        facts = {
+            "score_name": SCORE_NAMES[task_of(model)],
+            "score_before": usual_score(model, X, y),
+        }
+    if options.vectors or options.max_bytes:
+        if keeps_pairs and isinstance((svm := resolve(model)).head, Vote):
+            model = svm.rewrap(svm.estimator._with(decision_function_shape="ovo"))
+        model = compress(model, options.vectors, X, y, max_bytes=options.max_bytes)
+        small = resolve(model)
+        bound = small._fitted.error_bound
+        facts["n_support"] = small.n_vectors or 0
+        facts["error_bound"] = bound and np.max(small.target_scale) * bound
+    return model, facts | {"score": usual_score(model, X, y)} if options.data else facts
+
+
+def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    yield "saved", listed([facts[key] for key in ("model", "range") if key in facts])
+    yield from ((key, facts[key]) for key in ("function", "first feature") if key in facts)
+    if "labels" in facts:
+        yield (
+            "labels",
+            listed([f"{number} for {label}" for number, label in facts["labels"].items()]),
+        )
+    if "stack_bytes" in facts:
+        yield (
+            "size",
+            f"{facts['bytes']:,} bytes of constants, and {facts['stack_bytes']:,} of stack",
+        )
+    else:
+        yield "size", f"{facts['bytes']:,} bytes"
+    if "n_support" in facts:
+        yield "support vectors", f"{facts['n_support']:,}"
+    if facts.get("score") is not None:
+        before, after = (
+            score_text(facts["score_name"], facts[k]) for k in ("score_before", "score")
+        )
+        change = f"{before} before, and {after} after" if "n_support" in facts else after
+        yield facts["score_name"], f"{change}, on the rows of --data"
+    elif facts.get("error_bound") is not None:
+        yield "error bound", f"{rounded(facts['error_bound'])}; usual changes are far smaller"
 
 
 def run(options: Namespace) -> None:
-    if (write := _WRITERS.get(Path(options.output).suffix.lower())) is None:
+    if (suffix := Path(options.output).suffix.lower()) not in (".onnx", ".c", ".model"):
         raise ValueError(f"{options.output} must end in .onnx, .c or .model.")
-    refuse_overwriting(options.output, options.model)
-    model, facts = read_model(options.model), dict[str, Any]()
-    if write is _write_libsvm and is_automatic(model):
+    if options.float32 and suffix == ".model":
+        raise ValueError("--float32 is for .c and .onnx. LIBSVM computes in float64.")
+    if options.max_bytes and suffix != ".c":
+        raise ValueError("--max-bytes bounds the constants of a .c file. Pass --vectors.")
+    refuse_overwriting(options.output, options.model, options.data)
+    model = read_model(options.model, options.zero_based)
+    if suffix == ".model" and is_automatic(model):
         _refuse_automatic(model)
-    if options.vectors:
-        model = compress(model, options.vectors)
-        small = resolve(model)
-        facts = {
-            "n_support": small.n_vectors or 0,
-            "error_bound": np.max(small.target_scale) * small._fitted.error_bound,
-        }
-    facts |= {"model": options.output, **write(model, options.output)}
+    model, facts = _smaller(model, options, keeps_pairs=suffix == ".model")
+    dtype = "float32" if options.float32 or options.max_bytes else None
+    if suffix == ".c":
+        facts |= _write_c(model, options.output, dtype or "float64")
+    else:
+        is_graph = suffix == ".onnx"
+        facts |= (
+            _write_onnx(model, options.output, dtype)
+            if is_graph
+            else _write_libsvm(model, options.output)
+        )
+        facts["bytes"] = Path(options.output).stat().st_size
+    facts["model"] = options.output
     if options.json:
         print(as_json(facts))
-        return
-    lines = [("saved", listed([facts.pop(key) for key in ("model", "range") if key in facts]))]
-    if options.vectors:
-        lines.append(("support vectors", f"{facts.pop('n_support'):,}"))
-        lines.append(
-            ("error bound", f"{rounded(facts.pop('error_bound'))}; usual changes are far smaller")
-        )
-    if "labels" in facts:
-        facts["labels"] = listed(
-            [f"{number} for {label}" for number, label in facts["labels"].items()]
-        )
-    print_lines([*lines, *facts.items()])
+    else:
+        print_lines(_lines(facts))

@@ -4,6 +4,7 @@ import codecs
 from argparse import Namespace
 from typing import Any
 
+import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
@@ -11,6 +12,7 @@ from .._model.heads import CLASSIFIERS, Regression, Vote
 from .._model.resolve import resolve
 from ..auto.base import AutoSVM
 from ..io import TableModel, load, load_libsvm
+from ..tuning.metrics import accuracy, overall, r2
 
 SCORE_NAMES = {"classify": "accuracy", "regress": "r2", "outliers": "inliers"}
 
@@ -28,14 +30,19 @@ def read_model(path: str, zero_based: bool = False) -> Any:
 
 
 def ready_model(options: Namespace) -> Any:
-    """Return the model, set up to take a file's rows, and settle the option --missing."""
+    """Return the model, set up to take a file's rows."""
     model = read_model(options.model, options.zero_based)
     if task_of(model) == "transform":
         raise ValueError(f"{options.model} holds a {type(model).__name__}, which predicts nothing.")
     if isinstance((svm := resolve(model)).head, Vote):
         # The commands print a score for each class, and not for each pair.
         model = svm.rewrap(svm.estimator._with(decision_function_shape="ovr"))
-    options.missing = options.missing or origin_of(model)["missing"]
+    return with_gaps_as_asked(model, options)
+
+
+def with_gaps_as_asked(model: Any, options: Namespace) -> Any:
+    """Return the model, set up for the option --missing, whose default it settles."""
+    svm, options.missing = resolve(model), options.missing or origin_of(model)["missing"]
     if isinstance(model, TableModel) and svm.schema.has_medians:
         return model._with(missing="median")  # the reader itself refuses or drops rows with gaps
     if options.missing == "median" and not svm.schema.has_medians:
@@ -51,6 +58,14 @@ def task_of(model: Any) -> str:
     if isinstance(head, CLASSIFIERS):
         return "classify"
     return "regress" if isinstance(head, Regression) else "outliers"
+
+
+def usual_score(model: Any, X: Any, y: Any) -> float | None:
+    """Return the score that SCORE_NAMES names, or None if it needs targets and there are none."""
+    if (task := task_of(model)) == "outliers":
+        return float(np.mean(model.predict(X) > 0))
+    measure = accuracy if task == "classify" else r2
+    return None if y is None else overall(measure, y, model.predict(X))
 
 
 def is_automatic(model: Any) -> bool:

@@ -233,3 +233,17 @@ def read_batches(model: Any, options: Namespace, extra: str | None = None) -> It
                 model, X = ranges.apply(batch.model, batch.X)
                 batch = replace(batch, model=model, X=X)
             yield batch
+
+
+def read_whole(model: Any, options: Namespace) -> Batch:
+    """Return the file that the options name as one batch."""
+    if not (batches := [batch for batch in read_batches(model, options) if batch.usable.any()]):
+        raise ValueError(f"{options.data} has no row without missing values. Try --missing median.")
+    widest, parts = max(batches, key=lambda batch: batch.X.shape[1]), [batch.X for batch in batches]
+    if sp.issparse(widest.X):
+        X = sp.vstack([shifted(part, 0, widest.X.shape[1]) for part in parts], "csr")
+    else:
+        X = pd.concat(parts) if isinstance(widest.X, pd.DataFrame) else np.vstack(parts)
+    usable = np.concatenate([batch.usable for batch in batches])
+    truth = None if widest.truth is None else pd.concat([batch.truth for batch in batches])
+    return replace(widest, X=X, usable=usable, truth=truth, extra=None)

@@ -26,11 +26,10 @@ from ..kernels.steps import PARAMETERS
 from ..local.estimators import LocalSVC, LocalSVR
 from ..table.read.source import opened
 from ..tuning.estimators import SVCCV, SVRCV
-from ..tuning.metrics import accuracy, overall, r2
 from ..tuning.scoring import needs_probabilities
 from .describe import fact_lines, model_facts
 from .held_out import class_sizes, cross_validate, splitter, usual_folds
-from .models import SCORE_NAMES
+from .models import SCORE_NAMES, usual_score
 from .output import as_json, print_lines, refuse_overwriting
 from .picture import Picture, draw_outcome
 from .quality import Outcome, assess, quality_lines
@@ -159,13 +158,6 @@ def _finished(model: Any, data: TrainingData, options: Namespace, outcome: Outco
     return model._with(_fitted=fitted, estimator=model.estimator._with(**settings))
 
 
-def _training_score(model: Any, data: TrainingData) -> float:
-    if data.task == "outliers":
-        return float(np.mean(model.predict(data.X) > 0))
-    measure = accuracy if data.task == "classify" else r2  # whatever --scoring says
-    return overall(measure, data.y, model.predict(data.X))
-
-
 def _free_name(data: str) -> str:
     """Return a name for the model, after the data file, that no existing file has."""
     stem = "model" if data == "-" else Path(data).stem
@@ -247,6 +239,6 @@ def run(options: Namespace) -> None:
     }
     facts |= {"cv_score": quality[name]} if quality else {}
     if options.json:
-        print(as_json(facts | {"training_score": _training_score(model, data)}))
+        print(as_json(facts | {"training_score": usual_score(model, data.X, data.y)}))
     else:
         print_lines(_lines(facts, data, options, how))

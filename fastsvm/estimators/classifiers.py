@@ -118,7 +118,7 @@ class SVC(OneVsOneSVM):
     n_features_in_ : int
     feature_names_in_ : ndarray of str
         If X had them.
-    error_bound_ : float
+    error_bound_ : float or None
         Only after :func:`compress`.
     feature_importances_ : ndarray of shape (n_features,)
         Each feature's share of the mean |∂f/∂x · (x − mean)| among the support vectors, for ``RFE``

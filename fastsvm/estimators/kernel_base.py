@@ -102,7 +102,13 @@ class KernelSVM(KernelParameters, BaseSVM):
     n_support_ = View("model.n_support")
     dual_coef_ = View("model.dual_coef")
     fit_status_ = View("fit_status")
-    error_bound_ = View("error_bound")
+
+    @property
+    def error_bound_(self) -> float | None:
+        """How far `compress` has moved the binary models, or None if it gave it other ones."""
+        if self._fitted is None or not self._fitted.is_compressed:
+            raise AttributeError("error_bound_ is only available after compress")
+        return self._fitted.error_bound
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

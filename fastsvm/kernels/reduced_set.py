@@ -27,6 +27,34 @@ _LEAST_GAIN = 0.3
 _LEAST_PIVOT = math.sqrt(np.finfo(float).eps)
 
 
+def _gains(r: Array, d: Array, diagonal: Array) -> Array:
+    """Return r² / d for each candidate, or 0 for one that lies in the span already."""
+    is_usable = d > _LEAST_PIVOT * diagonal
+    return np.asarray(np.einsum("ij,ij->i", r, r) / np.where(is_usable, d, np.inf))
+
+
+def greedy_pivots(
+    gram: Array, r: Array, diagonal: Array, most: int, threshold: float = 0.0
+) -> tuple[list[int], Array]:
+    """Return up to `most` pivots whose gains pass the threshold, and their triangular factor.
+
+    `gram` and `r` are residuals, and are overwritten. `diagonal` is that of the whole matrix.
+    """
+    chosen, columns = [], []
+    for _ in range(most):
+        gains = _gains(r, gram.diagonal(), diagonal)
+        best = int(gains.argmax())
+        if not gains[best] > threshold:
+            break
+        root = math.sqrt(gram[best, best])
+        column = gram[best] / root
+        r -= np.outer(column, r[best] / root)
+        gram -= np.outer(column, column)
+        chosen.append(best)
+        columns.append(column)
+    return chosen, np.tril(np.array(columns).reshape(len(chosen), len(gram))[:, chosen].T)
+
+
 class _Factorisation:
     """A Cholesky factorisation of the vectors' Gram matrix, which grows by blocks of pivots."""
 
@@ -57,33 +85,15 @@ class _Factorisation:
             gram -= row_products(block if rows is None else block[rows], block[columns], self._job)
         return gram
 
-    def _gains(self, r: Array, d: Array, diagonal: Array) -> Array:
-        """Return r² / d for each candidate, or 0 for one that lies in the span already."""
-        is_usable = d > _LEAST_PIVOT * diagonal
-        return np.asarray(np.einsum("ij,ij->i", r, r) / np.where(is_usable, d, np.inf))
-
     def _choose(self, most: int) -> tuple[Indices, Array]:
         """Return the next pivots, and the triangular factor of their residual Gram matrix."""
-        gains = self._gains(self._r, self._d, self.diagonal)
+        gains = _gains(self._r, self._d, self.diagonal)
         least = np.partition(gains, -_CANDIDATES)[-_CANDIDATES] if len(gains) > _CANDIDATES else 0
         rows = np.append(np.flatnonzero(gains > least), np.flatnonzero(gains == least))
         rows = rows[:_CANDIDATES]
-        threshold = _LEAST_GAIN * least
-        gram = self._residual_gram(rows, rows)
-        r = self._r[rows]
-        chosen, columns = [], []
-        for _ in range(most):
-            gains = self._gains(r, gram.diagonal(), self.diagonal[rows])
-            best = int(gains.argmax())
-            if not gains[best] > threshold:
-                break
-            root = math.sqrt(gram[best, best])
-            column = gram[best] / root
-            r -= np.outer(column, r[best] / root)
-            gram -= np.outer(column, column)
-            chosen.append(best)
-            columns.append(column)
-        return rows[chosen], np.tril(np.array(columns).reshape(len(chosen), len(rows))[:, chosen].T)
+        gram, threshold = self._residual_gram(rows, rows), _LEAST_GAIN * least
+        chosen, triangle = greedy_pivots(gram, self._r[rows], self.diagonal[rows], most, threshold)
+        return rows[chosen], triangle
 
     def extend(self, most: int) -> bool:
         """Add up to `most` pivots, and return whether there was any left to add."""

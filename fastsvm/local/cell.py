@@ -70,12 +70,7 @@ def _statistics(cell: Cell, X: Matrix, formulation: Formulation, job: Job) -> Cl
     """Return the shares of a cell's classes, and how their margins spread on its own rows."""
     rows = formulation.problems.rows
     sample = rows[:: math.ceil(len(rows) / _MOST_SAMPLED_ROWS)]
-    margins = cell.margins(as_matrix(X[sample]), job)
-    return ClassStatistics(
-        shares=class_shares(formulation),
-        means=margins.mean(axis=0),
-        deviations=np.where(cell.model.absent, 0.0, margins.std(axis=0)),
-    )
+    return cell.statistics_of(as_matrix(X[sample]), class_shares(formulation), job)
 
 
 def fit_cell(X: Matrix, task: CellTask, job: Job) -> tuple[Cell, CellFit]:

@@ -8,13 +8,15 @@ from .._estimator import Fitted
 from .._model.fitted import FittedKernelSVM, Imported
 from .._model.kernel import KernelModel
 from .._model.local import LocalModel
+from .._model.partition import grouped
 from .._model.records import KernelRecord
 from .._model.reports import Reports
 from .._parameters import NON_NEGATIVE, POSITIVE, POSITIVE_OR_INFINITE, instance_of, sequence_of
+from .._runtime import Job
 from .._state.fields import Sizes, any_array, floats, list_of, require
 from .._state.values import Value
-from .._types import Array
-from .._validation import Features
+from .._types import Array, Matrix
+from .._validation import Features, as_matrix
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -76,6 +78,15 @@ class FittedLocal(Fitted):
         cells = [replace(c, model=model) for c, model in zip(self.model.cells, models, strict=True)]
         fits = [replace(fit, reports=None, record=None) for fit in self.fits]
         return replace(self, model=replace(self.model, cells=cells), fits=fits, imported=imported)
+
+    def with_statistics_of(self, X: Matrix, job: Job) -> "FittedLocal":
+        """Return the value with the spread of each cell's margins taken from these rows."""
+        cells = self.model.cells.copy()
+        for number, rows in enumerate(grouped(self.model.partition.cells_of(X, job), len(cells))):
+            if (statistics := cells[number].statistics) is not None and len(rows):
+                found = cells[number].statistics_of(as_matrix(X[rows]), statistics.shares, job)
+                cells[number] = replace(cells[number], statistics=found)
+        return replace(self, model=replace(self.model, cells=cells))
 
     def as_solved(self) -> "FittedLocal":
         """Return the model that the reports are about, before its thresholds were moved."""

@@ -136,7 +136,7 @@ ATTRIBUTES: dict[str, Conversion] = {
     **dict.fromkeys([*_OF_THE_FIT, *_WITHOUT_UNITS], _unchanged),
     **OF_THE_SEARCH,
     "epsilon_": lambda table, width: table.target_scale * width,
-    "error_bound_": lambda table, bound: float(np.max(table.target_scale) * bound),
+    "error_bound_": lambda table, bound: bound and float(np.max(table.target_scale) * bound),
     "shape_fit_": lambda table, shape: (shape[0], table.features.count),
     "feature_importances_": _importances,
     "coef_": _coef,

@@ -95,6 +95,10 @@ class FittedOneClassCV(FittedKernelSVM):
     def as_solved(self) -> "FittedOneClassCV":
         return replace(self, model=replace(self.model, intercept=self.solved_intercept))
 
+    @property
+    def held_out_scores(self) -> tuple[Array, Array]:
+        return -self.anomalies[::-1], self.anomaly_weights[::-1]
+
     def with_held_out_scores(self, move: Callable[[Array], Array]) -> "FittedOneClassCV":
         return replace(self, anomalies=-move(-self.anomalies))
 

@@ -9,7 +9,6 @@ all the vectors, whose score tends to 0, is still flagged.
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from .._model.heads import value_factor
 from .._model.kernel import KernelModel
@@ -17,6 +16,9 @@ from .._runtime import Job
 from .._types import Array, Matrix
 from .._validation import as_matrix
 from ..kernels.expansion import Expansion
+from ..kernels.reduced_set import reduce
+from .projection import Smaller, on_vectors
+from .rows import Rows, points_between
 
 # More points estimate a small share better, and each costs one prediction.
 _POINTS = 4000
@@ -26,14 +28,6 @@ _ON_BOUNDARY = 1e-3
 _OTHERS_PER_VECTOR = 4
 # A larger factor would only magnify scores that are next to nothing.
 _LARGEST_FACTOR = 1e12
-
-
-def _points_between(vectors: Matrix) -> Matrix:
-    """Return a fixed sample of points on the segments that join pairs of the vectors."""
-    random = np.random.RandomState(0)  # the legacy generator has the same stream in every NumPy
-    ends, along = random.randint(vectors.shape[0], size=2 * _POINTS), random.rand(_POINTS)
-    entries = np.column_stack([along, 1 - along]).ravel(), ends, np.arange(0, 2 * _POINTS + 1, 2)
-    return as_matrix(sp.csr_array(entries, shape=(_POINTS, vectors.shape[0])) @ vectors)
 
 
 def _sums(model: KernelModel, rows: Matrix, job: Job) -> Array:
@@ -50,37 +44,50 @@ def _scores(whole: KernelModel, projection: KernelModel, rows: Matrix, job: Job)
     return np.asarray(np.divide(sums, least, out=np.full(sums.shape, np.inf), where=least > 0))
 
 
-class NormalRows:
-    """Stand-ins for the training rows, with their scores under a model and under its projection.
+class _NormalRows:
+    """Rows like the training rows, with their scores under a model and under its projection.
 
-    The support vectors stand for themselves. All other training rows were inliers, and points
-    between the vectors that the model accepts stand for those. The boundary has the score 1.
+    Unless they are given, the support vectors stand for themselves. All other training rows were
+    inliers, and points between the vectors that the model accepts stand for those. The boundary has
+    the score 1.
     """
 
-    def __init__(self, fitted: Any, projection: KernelModel, job: Job) -> None:
+    def __init__(self, fitted: Any, projection: KernelModel, rows: Rows | None, job: Job) -> None:
         whole = fitted.model
-        self._threshold, vectors = -float(whole.intercept[0]), as_matrix(whole.support_vectors)
-        inside = _scores(whole, projection, _points_between(vectors), job)
-        inside = inside[:, inside[0] > 1]
-        n_vectors, n_inside = len(whole.support), inside.shape[1]
-        n_others = whole.shape_fit[0] - n_vectors
-        if fitted.imported and not n_others:
-            n_others = _OTHERS_PER_VECTOR * n_vectors
-        self._before, self._after = np.hstack([_scores(whole, projection, vectors, job), inside])
-        self._weight = np.repeat([1.0, n_others / max(n_inside, 1)], [n_vectors, n_inside])
-        self.factor = self._matching_factor(self._before[:n_vectors])
+        self._threshold = -float(whole.intercept[0])
+        real = as_matrix(whole.support_vectors) if rows is None else rows.X
+        scores, n_real = _scores(whole, projection, real, job), real.shape[0]
+        self._weight = np.ones(n_real)
+        if rows is None:
+            random = np.random.RandomState(0)  # its stream is the same in every NumPy
+            points = points_between(real, random.randint(n_real, size=2 * _POINTS), random)
+            inside = _scores(whole, projection, points, job)
+            inside, n_others = inside[:, inside[0] > 1], whole.shape_fit[0] - n_real
+            if fitted.imported and not n_others:
+                n_others = _OTHERS_PER_VECTOR * n_real
+            scores = np.hstack([scores, inside])
+            self._weight = np.append(
+                self._weight, np.full(inside.shape[1], n_others / max(inside.shape[1], 1))
+            )
+        elif (held_out := fitted.held_out_scores) is not None and self._threshold > 0:
+            # A large model favours its own rows, and a small one hardly can. Only ranks count here.
+            values, counts = held_out
+            ranks = (np.arange(n_real) + 0.5) / n_real * counts.sum()
+            scores[0] = values[counts.cumsum().searchsorted(ranks)] / self._threshold
+        self._before, self._after = scores
+        self.factor = self._matching_factor(self._before[:n_real])
 
     def _quantiles(self, scores: Array, weights_below: Any) -> Any:
-        """Return the scores below which the stand-ins have these total weights."""
+        """Return the scores below which the rows have these total weights."""
         order = scores.argsort(kind="stable")
         places = self._weight[order].cumsum().searchsorted(weights_below)
         return scores[order[np.minimum(places, len(order) - 1)]]
 
-    def _matching_factor(self, of_vectors: Array) -> float:
-        """Return the factor with which the projection flags as many stand-ins as the model."""
+    def _matching_factor(self, of_real: Array) -> float:
+        """Return the factor with which the projection flags as many rows as the model."""
         # New rows like the vectors on the boundary fall on either side of it, so those count half.
         bounds = 1 - _ON_BOUNDARY, 1 + _ON_BOUNDARY
-        flagged = np.mean([np.count_nonzero(of_vectors < bound) for bound in bounds])
+        flagged = np.mean([np.count_nonzero(of_real < bound) for bound in bounds])
         before, after = (self._quantiles(each, flagged) for each in (self._before, self._after))
         usable = self._after[self._after > 1 / _LARGEST_FACTOR]
         after = max(after, usable.min(initial=np.inf))
@@ -89,7 +96,7 @@ class NormalRows:
     def moved_scores(self, scores: Array) -> Array:
         """Return the scores of the scaled projection that stand for these scores of the model.
 
-        Each has the same rank among the stand-ins, and stays on its side of the threshold.
+        Each has the same rank among the rows, and stays on its side of the threshold.
         """
         if self._threshold <= 0:
             return scores
@@ -100,3 +107,16 @@ class NormalRows:
         moved = np.interp(before, knots, heights)
         moved = np.select([before < 1, before > 1], [moved.clip(max=1), moved.clip(min=1)], 1.0)
         return np.asarray(self._threshold * moved)
+
+
+def reduced_detector(
+    fitted: Any, n_vectors: int, rows: Rows | None, job: Job
+) -> tuple[Any, Smaller]:
+    """Return a detector's fitted value and projection, adjusted to flag as many rows as before."""
+    model = fitted.model
+    vectors = as_matrix(model.support_vectors)
+    found = reduce(model.kernel, vectors, model.coef_by_output(), n_vectors, job)
+    normal = _NormalRows(fitted, on_vectors(model, found.kept, found.coef, False), rows, job)
+    smaller = on_vectors(model, found.kept, normal.factor * found.coef, False)
+    error = float(found.distances(normal.factor).max()) * value_factor(model.head)
+    return fitted.with_held_out_scores(normal.moved_scores), Smaller(smaller, error)

@@ -1,0 +1,50 @@
+"""Finds how many vectors a budget of bytes holds, in the float32 C file."""
+
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._model.kernel import KernelModel
+from ..io.c.export import footprint
+from .projection import on_vectors
+
+
+def mock_up(model: KernelModel, n_vectors: int, has_pairs: bool) -> KernelModel:
+    """Return a model of the size that compression would give, whose numbers mean nothing."""
+    if n_vectors >= len(model.support) and has_pairs == model.has_pairs:
+        return model
+    kept = np.unique(np.linspace(0, len(model.support) - 1, n_vectors).astype(np.intp))
+    n_outputs = model.n_outputs if has_pairs == model.has_pairs else len(model.classes)
+    numbers = np.random.RandomState(0).rand(n_outputs, len(kept) + 1)
+    small = on_vectors(model, kept, numbers[:, 1:].copy(), has_pairs)
+    small = replace(small, intercept=numbers[:, 0].copy())
+    if has_pairs == model.has_pairs or not model.has_probabilities:
+        return small
+    return replace(small, prob_a=None, prob_b=None, temperature=2.0, class_offsets=small.intercept)
+
+
+def within(
+    max_bytes: int, counts: range, mocked: Callable[[int], Any], compressed: Callable[[int], Any]
+) -> Any:
+    """Return the model of the most vectors, among these counts, whose constants fit the budget.
+
+    Sparse vectors differ in size, so the model may be larger than its mock-up, and is then redone.
+    """
+
+    def size(count: int) -> int:
+        return footprint(mocked(count)).constants
+
+    allowed = max_bytes
+    while n_fitting := bisect_right(counts, allowed, key=size):
+        small = compressed(count := counts[n_fitting - 1])
+        if (excess := footprint(small).constants - max_bytes) <= 0:
+            return small
+        allowed = size(count) - excess
+    needed = size(counts[0]) + max_bytes - allowed
+    raise ValueError(
+        f"max_bytes={max_bytes} is too small: with the fewest vectors, the model's constants take "
+        f"{needed:,} bytes. Raise it, or fit a model of fewer columns or classes."
+    )
