@@ -24,9 +24,10 @@ from .refit import Task, refit
 from .rows import Rows, given_rows, stand_ins
 from .sizes import mock_up, within
 
-# Without rows, a new fit must lead the projection by this share of the stand-ins, of which one in
-# so many is kept for that comparison. With a smaller head, it may trail by as much.
-_CLEAR_LEAD, _JUDGED_EVERY = 0.01, 5
+# Without rows, a new fit is compared with the projection on one in so many stand-ins. Its values
+# stray further, so it must lead by the first share. With a smaller head it may trail by the second,
+# which is about what the projection gains from having seen those stand-ins.
+_JUDGED_EVERY, _CLEAR_LEAD, _NEAR_ENOUGH = 5, 0.03, 0.02
 
 
 def _agreement(model: KernelModel, rows: Rows, job: Job) -> float:
@@ -53,10 +54,11 @@ class _Compression:
             class_weight=settings["class_weight"]
             if isinstance(model.head, Labels)
             else fit.class_weight,
-            follows_probabilities=fit.intercept_shift is not None,
+            intercept_shift=fit.intercept_shift,
             has_pairs=self._has_pairs(model),
         )
-        if not rows.are_observed:  # the model's answers have the classes' weights in them already
+        if self.rows is not None and not rows.are_observed:
+            # The model's answers have the classes' weights in them already
             task = replace(task, class_weight=None)
         start = np.flatnonzero(np.isin(model.support, projected.model.support))
         small = refit(model, task, rows, start, self.job)
@@ -64,12 +66,14 @@ class _Compression:
 
     def _without_rows(self, model: KernelModel, fit: Any, projected: Smaller) -> Smaller:
         """Return a classifier's fit to stand-ins, or its projection if that agrees with it more."""
-        rows = stand_ins(model, self.job)
+        rows = stand_ins(model, self.svm.is_compressed, self.job)
         is_judged = np.arange(len(rows.y)) % _JUDGED_EVERY == 0
         judged, others = (rows.take(np.flatnonzero(each)) for each in (is_judged, ~is_judged))
-        needed = _agreement(projected.model, judged, self.job) + _CLEAR_LEAD
-        if self._has_pairs(model) != model.has_pairs:
-            needed = 0.0 if self.counts_bytes else needed - 2 * _CLEAR_LEAD
+        needed = _agreement(projected.model, judged, self.job)
+        if self._has_pairs(model) == model.has_pairs:
+            needed += _CLEAR_LEAD
+        else:
+            needed = 0.0 if self.counts_bytes else needed - _NEAR_ENOUGH
         if needed > 1:
             return projected
         found = self._refit(model, fit, others, projected)

@@ -1,7 +1,6 @@
 """How far the values of a model that was fitted again can be from the original's."""
 
 import numpy as np
-import scipy.sparse as sp
 
 from .._model.kernel import KernelModel
 from .._runtime import Job
@@ -9,6 +8,7 @@ from .._types import Array, Matrix
 from .._validation import as_matrix
 from ..kernels.algebra import Kernel, embed, kernel_diagonal
 from ..kernels.expansion import ROUNDING, weighted_sums
+from .rows import stacked
 
 
 def _norms(kernel: Kernel, vectors: Matrix, coef: Array, job: Job) -> Array:
@@ -31,8 +31,7 @@ def error_bound(whole: KernelModel, small: KernelModel, job: Job) -> float | Non
     vectors = [as_matrix(each.support_vectors) for each in (whole, small)]
     coef = [whole.coef_by_output(), -small.coef_by_output()]
     if whole.kernel == small.kernel:
-        both = sp.vstack(vectors) if sp.issparse(vectors[0]) else np.vstack(vectors)
-        distances = _norms(whole.kernel, as_matrix(both), np.hstack(coef), job)
+        distances = _norms(whole.kernel, stacked(vectors), np.hstack(coef), job)
     else:
         distances = _norms(whole.kernel, vectors[0], coef[0], job)
         distances += _norms(small.kernel, vectors[1], coef[1], job)

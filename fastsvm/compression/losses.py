@@ -9,7 +9,7 @@ from .._types import Array, Indices
 
 
 class Evaluation(NamedTuple):
-    total: float
+    losses: Array  # of each row
     gradient: Array  # by each value
     curvature: Array  # for each row, a mean second derivative over its outputs
 
@@ -38,8 +38,8 @@ class TubeLoss:
         weight = 2 * self.weight * np.where(excess < 0, self.share_below, 1 - self.share_below)
         # Beyond the knee, this is the curvature of the least parabola that bounds the loss.
         curvature = np.divide(slope, excess, out=np.zeros(excess.shape), where=excess != 0)
-        total = (weight * slope * (excess - slope / 2)).sum()
-        return Evaluation(float(total), weight * slope, (weight * curvature).mean(axis=0))
+        losses = (weight * slope * (excess - slope / 2)).sum(axis=0)
+        return Evaluation(losses, weight * slope, (weight * curvature).mean(axis=0))
 
 
 @dataclass(frozen=True)
@@ -57,10 +57,10 @@ class LogLoss:
         logits = values - values.max(axis=0)
         chances = np.exp(logits)
         chances /= (totals := chances.sum(axis=0))
-        total = (self.weight * (np.log(totals) - logits[own])).sum()
+        losses = self.weight * (np.log(totals) - logits[own])
         curvature = (1 - np.einsum("ij,ij->j", chances, chances)) / len(values)
         chances[own] -= 1
-        return Evaluation(float(total), self.weight * chances, self.weight * curvature)
+        return Evaluation(losses, self.weight * chances, self.weight * curvature)
 
 
 Loss: TypeAlias = TubeLoss | LogLoss

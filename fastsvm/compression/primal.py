@@ -104,10 +104,10 @@ class Primal:
         basis, norms = self._basis(start.kernel, start.kept), self._norms(start, start.kept)
 
         def objective(coef: Array, values: Array) -> tuple[float, Array, Array]:
-            total, by_values, curvature = self.loss(values)
+            losses, by_values, curvature = self.loss(values)
             pull = product(coef, norms, self.job)
             gradient = row_products(by_values, basis, self.job) + pull
-            return total + _dot(coef, pull) / 2, gradient, curvature
+            return losses.sum() + _dot(coef, pull) / 2, gradient, curvature
 
         coef, values = start.coef, product(start.coef, basis, self.job)
         total, gradient, curvature = objective(coef, values)
@@ -149,7 +149,7 @@ class Primal:
         return replace(at, kept=np.append(at.kept, candidates[chosen]), coef=coef)
 
     def greedy(self, like: Solution, count: int) -> Solution:
-        """Return a rough minimum over at most this many vectors, with the same kernel and penalty."""
+        """Return a rough minimum over at most so many vectors, for this kernel and penalty."""
         random = np.random.RandomState(0)  # the legacy generator has the same stream in every NumPy
         at = replace(like, kept=np.zeros(0, np.intp), coef=np.zeros((len(like.coef), 1)))
         n_rounds = max(_ROUNDS, count // _MOST_ADDED + 1)

@@ -18,7 +18,7 @@ from .losses import LogLoss, Loss, TubeLoss
 from .primal import Primal, Solution
 from .projection import on_vectors
 from .rows import Rows
-from .search import Found, search
+from .search import Trial, search
 
 # So many rows are enough, or so many for each vector. One in five is held out, if that gives ten.
 _ENOUGH_ROWS, _ROWS_A_VECTOR, _FOLDS, _LEAST_HELD = 20_000, 20, 5, 10
@@ -33,7 +33,8 @@ class Task:
 
     has_squared_loss: bool
     class_weight: Any  # a factor for each of the model's classes, or for labels the parameter
-    follows_probabilities: bool  # whether the intercepts make it predict the class that they favour
+    # What calibration added to the intercepts, so that it predicts the class that that favours.
+    intercept_shift: Array | None
     has_pairs: bool  # whether the small model has a binary model for each pair of classes
 
 
@@ -86,7 +87,23 @@ def _regression_loss(
     return loss, units
 
 
-def _with_outputs(model: KernelModel, found: Found, coef: Array, has_pairs: bool) -> KernelModel:
+def _own_penalty(
+    model: KernelModel, task: Task, rows: Rows, loss: Loss, units: Array, job: Job
+) -> float:
+    """Return about the penalty of the model's own fit, whatever its estimator called it.
+
+    At the optimum, a row's coefficient times the penalty is the slope of its loss.
+    """
+    sizes = np.abs(as_dense(model.dual_coef) / units)
+    if isinstance(loss, TubeLoss) and rows.are_observed:
+        shift = 0.0 if task.intercept_shift is None else task.intercept_shift
+        slopes = loss((model.predict(rows.X, job) - shift).T / units).gradient
+        if slopes.any() and sizes.any():
+            return float(np.abs(slopes).sum() / sizes.sum())
+    return float(1 / (sizes.max() or 1.0))  # the steepest slope is about 1
+
+
+def _with_outputs(model: KernelModel, found: Trial, coef: Array, has_pairs: bool) -> KernelModel:
     """Return the model of the vectors that were found. Rows of `coef` start with the intercept."""
     kept, kernel = found.solution.kept, found.solution.kernel
     small = on_vectors(model, np.sort(kept), coef[:, 1:][:, kept.argsort()].copy(), has_pairs)
@@ -111,7 +128,7 @@ def _calibration_labels(model: KernelModel, held: Rows, job: Job) -> Indices:
 
 def _log_odds(values: Array, labels: Indices, weight: Array) -> tuple[float, float]:
     """Return the slope and the offset of the second class's log odds, as a line in the values."""
-    shares = np.bincount(labels, weight, 2) + 1.0  # as by Laplace's rule
+    shares = np.bincount(labels, weight, 2).astype(float) + 1  # as by Laplace's rule
     found = fit_calibration(np.outer(values, [-1.0, 1.0]), labels, weight, shares)
     return 2 / found.temperature, float(np.diff(found.offsets)[0])
 
@@ -128,14 +145,14 @@ def _sigmoids(
     outputs = zip(values, labels.reshape(len(labels), -1).T, strict=True)
     slopes, offsets = np.array([_log_odds(own, are_on, weight) for own, are_on in outputs]).T
     sign = 1.0 if small.has_pairs else -1.0  # a pair's sigmoid is that of its first class
-    if task.follows_probabilities:
+    if task.intercept_shift is not None:
         intercept = small.intercept + (offsets - sign * model.prob_b) / slopes
         return replace(small, prob_a=-slopes, intercept=intercept)
     return replace(small, prob_a=-slopes, prob_b=sign * offsets)
 
 
 def _many_classes(
-    model: KernelModel, task: Task, found: Found, calibration: Softmax | None
+    model: KernelModel, task: Task, found: Trial, calibration: Softmax | None
 ) -> KernelModel:
     """Return the model of a score for each class, or of their differences for each pair.
 
@@ -149,7 +166,7 @@ def _many_classes(
     first, second = class_pairs(len(coef)).T
     if calibration is not None:
         temperature, offsets = calibration.temperature, calibration.offsets
-        if task.follows_probabilities:
+        if task.intercept_shift is not None:
             coef[:, 0] += temperature * (offsets - model.class_offsets)
             offsets = model.class_offsets
         if task.has_pairs:
@@ -171,12 +188,10 @@ def refit(model: KernelModel, task: Task, rows: Rows, start: Indices, job: Job) 
         (loss, units), n_outputs = _regression_loss(model, task, rows, weight, job), model.n_outputs
     else:
         (loss, n_outputs), units = _class_loss(model, task, rows.y, weight), np.ones((1, 1))
-    # At the larger model's optimum, penalty·coefficient is the slope of a row's loss.
-    slope = min(np.max(getattr(loss, "knee", 1.0)), 1.0)
-    penalty = slope / (np.abs(as_dense(model.dual_coef) / units).max() or 1.0)
+    penalty = _own_penalty(model, task, rows, loss, units, job)
     primal = Primal(as_matrix(model.support_vectors), rows.X, loss, job)
     projected = Solution(model.kernel, penalty, start, np.zeros((n_outputs, 1 + n_vectors)))
-    found = search(primal, held, projected, n_vectors)
+    found = search(primal, held, projected)
 
     held = held if len(held) else np.arange(len(weight))
     labels = _calibration_labels(model, rows.take(held), job) if model.has_probabilities else None

@@ -10,7 +10,7 @@ from .._model.kernel import KernelModel
 from .._model.resolve import Resolved
 from .._runtime import Job
 from .._types import Data, Indices, Matrix
-from .._validation import as_matrix, check_indicator, check_outputs, count_rows
+from .._validation import as_dense, as_matrix, check_indicator, check_outputs, count_rows
 from .._wording import listed
 
 _STAND_INS = 6000  # between the vectors. More describe the model better, and cost time
@@ -24,7 +24,7 @@ class Rows(NamedTuple):
 
     X: Matrix
     y: Any
-    are_observed: bool  # or else the targets are only the larger model's answers
+    are_observed: bool  # or else the targets came from the larger model
 
     def take(self, rows: Indices) -> "Rows":
         y = None if self.y is None else self.y[rows]
@@ -67,6 +67,10 @@ def given_rows(svm: Resolved, X: Data, y: Data, job: Job) -> Rows:
     return Rows(X, whole.predict(X, job, answer), False)
 
 
+def stacked(parts: list[Matrix]) -> Matrix:
+    return as_matrix(sp.vstack(parts) if sp.issparse(parts[0]) else np.vstack(parts))
+
+
 def points_between(vectors: Matrix, ends: Indices, random: np.random.RandomState) -> Matrix:
     """Return a point on each segment that joins two of the vectors, which `ends` lists in turn."""
     along = random.rand(len(ends) // 2)
@@ -74,18 +78,32 @@ def points_between(vectors: Matrix, ends: Indices, random: np.random.RandomState
     return as_matrix(sp.csr_array(entries, shape=(len(along), vectors.shape[0])) @ vectors)
 
 
-def stand_ins(model: KernelModel, job: Job) -> Rows:
-    """Return a classifier's vectors, and points between those of one class, with its own labels.
+def _labels_of_vectors(model: KernelModel, is_compressed: bool, job: Job) -> Indices:
+    """Return the vectors' labels where their coefficients tell them, or else the model's own."""
+    answers = model.predict(as_matrix(model.support_vectors), job, "winners")
+    if is_compressed:
+        return np.asarray(answers)
+    if model.is_grouped:
+        return np.repeat(np.arange(len(model.n_support)), model.n_support)
+    coef = as_dense(model.dual_coef).T
+    if isinstance(model.head, Labels):
+        return np.where(coef == 0, answers, coef > 0)
+    return np.where(coef.max(axis=1) > 0, coef.argmax(axis=1), answers)
 
-    The vectors lie along the boundaries, and the points stand for the other rows, further inside.
+
+def stand_ins(model: KernelModel, is_compressed: bool, job: Job) -> Rows:
+    """Return rows like a classifier's training rows: its vectors, and points between them.
+
+    The vectors lie along the boundaries. The points join two of one class, and so stand for the
+    other rows, further inside. They have the model's answers as their labels.
     """
     vectors, random = as_matrix(model.support_vectors), np.random.RandomState(0)
-    labels = model.predict(vectors, job, "winners").reshape(vectors.shape[0], -1)
-    classes = np.unique(labels, axis=0, return_inverse=True)[1].ravel()
+    labels = _labels_of_vectors(model, is_compressed, job)
+    classes = np.unique(labels.reshape(len(labels), -1), axis=0, return_inverse=True)[1].ravel()
     order, sizes = classes.argsort(kind="stable"), np.bincount(classes)
     first = random.randint(len(classes), size=_STAND_INS)
     own = classes[first]
     second = order[(sizes.cumsum() - sizes)[own] + random.randint(sizes[own])]
-    parts = vectors, points_between(vectors, np.column_stack([first, second]).ravel(), random)
-    X = as_matrix(sp.vstack(parts) if sp.issparse(vectors) else np.vstack(parts))
-    return Rows(X, model.predict(X, job, "winners"), False)
+    points = points_between(vectors, np.column_stack([first, second]).ravel(), random)
+    y = np.concatenate([labels, model.predict(points, job, "winners")])
+    return Rows(stacked([vectors, points]), y, False)

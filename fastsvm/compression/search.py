@@ -4,7 +4,9 @@ Few vectors need less of a penalty than many, and must reach further, so neither
 nor its γ would do.
 """
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,81 +18,87 @@ from .primal import Primal, Solution
 
 # The factors of one step, and the most steps in each direction.
 _PENALTY_STEP, _GAMMA_STEP, _MOST_STEPS = 6.0, 0.5, 6
-_LEAST_GAIN = 2e-3  # of the held-out loss, for which a step is taken
-_TRIAL_PASSES, _FINAL_PASSES = 3, 8
+_CLEAR_LEAD = 1.0  # in standard errors, by which a trial replaces the best so far
+_TRIAL_PASSES, _FULL_PASSES = 3, 8
 _TRIAL_ROWS = 6000  # on which the first vectors are chosen, and most steps are tried
 
 
-class Found(NamedTuple):
+class Trial(NamedTuple):
     solution: Solution
     gamma_factor: float
-    held_out: Array  # the held-out rows' values, from the fit without them
+    held_out: Array  # the held-out rows' values, from a fit without them
+    losses: Array  # of those rows
+
+    def leads(self, other: "Trial") -> bool:
+        gains = other.losses - self.losses
+        return bool(gains.mean() > _CLEAR_LEAD * gains.std() / np.sqrt(len(gains)))
 
 
-def with_gamma_times(kernel: Kernel, factor: float) -> Kernel:
-    steps = (
-        step._replace(gamma=(factor * np.array(step.gamma)).tolist())
-        if step.name in PARAMETERS
-        else step
-        for step in kernel.program
-    )
-    return Kernel.from_program(steps)
+def _widened(solution: Solution) -> Solution:
+    """Return the solution with a lower γ, and with less of a penalty, as norms then grow."""
+    steps = list(solution.kernel.program)
+    for place, step in enumerate(steps):
+        if step.name in PARAMETERS:
+            steps[place] = step._replace(gamma=(_GAMMA_STEP * np.array(step.gamma)).tolist())
+    penalty = _GAMMA_STEP**2 * solution.penalty
+    return replace(solution, kernel=Kernel.from_program(steps), penalty=penalty)
 
 
-class _Walk:
-    """Moves the penalty and γ of a solution, for as long as the held-out loss falls."""
+@dataclass(frozen=True)
+class _Split:
+    fitted: Primal
+    held: Primal
 
-    def __init__(self, fitted: Primal, held: Primal, start: Solution, gamma_factor: float) -> None:
-        self._fitted, self._held, self.gamma_factor = fitted, held, gamma_factor
-        self.best, self.loss = self._tried(start)
+    def trial(self, start: Solution, gamma_factor: float) -> Trial:
+        solution = self.fitted.minimum(start, _TRIAL_PASSES if start.coef.any() else _FULL_PASSES)
+        values = self.held.values(solution)
+        return Trial(solution, gamma_factor, values, self.held.loss(values).losses)
 
-    def _tried(self, start: Solution) -> tuple[Solution, float]:
-        solution = self._fitted.minimum(start, _TRIAL_PASSES if start.coef.any() else _FINAL_PASSES)
-        return solution, self._held.loss(self._held.values(solution)).total
+    def _followed(self, best: Trial, step: Callable[[Trial], Trial]) -> Trial:
+        """Return the trial at which such steps stop gaining."""
+        for _ in range(_MOST_STEPS):
+            if not (trial := step(best)).leads(best):
+                break
+            best = trial
+        return best
 
-    def _step(self, penalty_factor: float, gamma_factor: float) -> bool:
-        start = replace(self.best, penalty=penalty_factor * self.best.penalty)
-        if gamma_factor != 1:
-            kernel = with_gamma_times(start.kernel, gamma_factor)
-            start = replace(start, kernel=kernel, coef=np.zeros(start.coef.shape))
-        solution, loss = self._tried(start)
-        if is_better := loss < (1 - _LEAST_GAIN) * self.loss:
-            self.best, self.loss = solution, loss
-            self.gamma_factor *= gamma_factor
-        return is_better
+    def _with_penalty_times(self, factor: float, at: Trial) -> Trial:
+        return self.trial(
+            replace(at.solution, penalty=factor * at.solution.penalty), at.gamma_factor
+        )
 
-    def _follow(self, penalty_factor: float, gamma_factor: float = 1.0) -> bool:
-        """Step in one direction while that gains, and return whether it gained at all."""
-        count = 0
-        while count < _MOST_STEPS and self._step(penalty_factor, gamma_factor):
-            count += 1
-        return count > 0
+    def _with_lower_gamma(self, at: Trial) -> Trial:
+        """Return a trial with other vectors too, as those suit the γ that they were chosen for."""
+        start = self.fitted.greedy(_widened(at.solution), len(at.solution.kept))
+        return self.trial(start, _GAMMA_STEP * at.gamma_factor)
 
-    def run(self) -> "_Walk":
-        if not self._follow(1 / _PENALTY_STEP):
-            self._follow(_PENALTY_STEP)
-        if is_of_distances(self.best.kernel):
-            self._follow(_GAMMA_STEP**2, _GAMMA_STEP)  # the same function then has a larger norm
-        return self
+    def with_best_penalty(self, first: Trial) -> Trial:
+        best = self._followed(first, partial(self._with_penalty_times, 1 / _PENALTY_STEP))
+        if best is first:
+            best = self._followed(first, partial(self._with_penalty_times, _PENALTY_STEP))
+        return best
+
+    def with_best_gamma(self, first: Trial) -> Trial:
+        is_free = is_of_distances(first.solution.kernel)
+        return self._followed(first, self._with_lower_gamma) if is_free else first
 
 
-def search(whole: Primal, held: Indices, projected: Solution, count: int) -> Found:
-    """Return the solution on all the rows, with at most `count` vectors.
+def search(whole: Primal, held: Indices, projected: Solution) -> Trial:
+    """Return the best trial, whose solution has been fitted to all the rows in the end.
 
-    It starts from the kernel and the penalty of `projected`. Where labels are noisy, that one's
-    vectors do better than any that the labels choose. The rows must be in random order.
+    It starts from the kernel, the penalty and the number of vectors of `projected`. Where labels
+    are noisy, that one's vectors do better than any that the labels choose. The rows must be in
+    random order. If none is `held`, there is only that one trial.
     """
     if not len(held):
-        solution = whole.minimum(projected, _FINAL_PASSES)
-        return Found(solution, 1.0, whole.values(solution))
-    others, tests = np.setdiff1d(np.arange(whole.X.shape[0]), held), whole.take(held)
-    few, fitted = whole.take(others[:_TRIAL_ROWS]), whole.take(others)
-    first = _Walk(few, tests, few.greedy(projected, count), 1.0).run()
-    walks = [
-        _Walk(fitted, tests, projected, 1.0),
-        _Walk(fitted, tests, fitted.greedy(first.best, count), first.gamma_factor),
-    ]
-    walk = min(walks, key=lambda walk: walk.loss).run()
-    return Found(
-        whole.minimum(walk.best, _FINAL_PASSES), walk.gamma_factor, tests.values(walk.best)
-    )
+        return _Split(whole, whole).trial(projected, 1.0)
+    others, count = np.setdiff1d(np.arange(whole.X.shape[0]), held), len(projected.kept)
+    split = _Split(whole.take(others), whole.take(held))
+    rough = replace(split, fitted=whole.take(others[:_TRIAL_ROWS]))
+    first = rough.trial(rough.fitted.greedy(projected, count), 1.0)
+    first = rough.with_best_gamma(rough.with_best_penalty(first))
+    best = split.trial(split.fitted.greedy(first.solution, count), first.gamma_factor)
+    best, plain = split.with_best_penalty(best), split.trial(projected, 1.0)
+    if not best.leads(plain):
+        best = split.with_best_penalty(plain)
+    return best._replace(solution=whole.minimum(best.solution, _FULL_PASSES))
