@@ -1,6 +1,7 @@
 """The check that ends every conversion: both sides must give the same answers."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -26,7 +27,7 @@ METHODS = ("decision_function", "predict_proba", "transform", "predict")
 _TOLERANCE = 1e-4
 # Decision values may always differ by this much. It is only rounding beside a margin of 1, and a
 # constant model's values have no range to measure errors by.
-_DECISION_SLACK = 1e-9
+DECISION_SLACK = 1e-9
 # LIBSVM couples the pairs' probabilities by iteration, and stops early.
 LIBSVM_COUPLING = 0.02
 _NUDGES = 8
@@ -99,8 +100,19 @@ def _nudged(model: Any, seed: int) -> Any:
     return rebuilt(model, nudge)
 
 
-def _distances(first: Any, second: Any, are_labels: bool) -> Array:
-    return np.asarray(first != second if are_labels else abs(first - second), dtype=float)
+def nudged_answers(model: Any, rows: Data, method: str) -> Iterator[Any]:
+    """Yield a method's answers for each of a few slight moves of the model's boundaries."""
+    for seed in range(_NUDGES):
+        yield answers(_nudged(model, seed), rows, [method])[method]
+
+
+def are_labels(model: Any, method: str, found: Any) -> bool:
+    """Return whether a method's answers are labels, which can only be equal or not."""
+    return method == "predict" and (found.dtype.kind != "f" or is_classifier(model))
+
+
+def _distances(first: Any, second: Any, of_labels: bool) -> Array:
+    return np.asarray(first != second if of_labels else abs(first - second), dtype=float)
 
 
 def _tolerance(method: str, ours: Array, dtype: Any, n_typical: int | None) -> Any:
@@ -148,22 +160,20 @@ def require_agreement(
     Rounding decides a label or a vote on a boundary, where rows of whole numbers often lie.
     So an answer may also be off by as much as it changes when the boundaries move slightly.
     """
-    allowances = {"predict_proba": coupling, "decision_function": _DECISION_SLACK}
+    allowances = {"predict_proba": coupling, "decision_function": DECISION_SLACK}
     for method, ours in answers(model, rows, list(theirs)).items():
         found = theirs[method]
         problem = f"{target} cannot express this {type(model).__name__}: its {method}"
         if found.shape != ours.shape:
             raise ValueError(f"{problem} has the shape {found.shape} there, and not {ours.shape}.")
-        are_labels = method == "predict" and (ours.dtype.kind != "f" or is_classifier(model))
-        excess = _distances(found, ours, are_labels) - allowances.get(method, 0.0)
-        if not are_labels:
+        of_labels = are_labels(model, method, ours)
+        excess = _distances(found, ours, of_labels) - allowances.get(method, 0.0)
+        if not of_labels:
             excess -= _tolerance(method, ours, found.dtype, n_typical)
-        wrong = ~(excess <= 0).all(axis=1)
-        for seed in range(_NUDGES):
-            if wrong.any():
-                moved = answers(_nudged(model, seed), rows, [method])[method]
-                change = _distances(moved, ours, are_labels).max(axis=1)
-                wrong &= ~(excess.max(axis=1) <= 2 * change)
+        wrong, nudged = ~(excess <= 0).all(axis=1), nudged_answers(model, rows, method)
+        while wrong.any() and (moved := next(nudged, None)) is not None:
+            change = _distances(moved, ours, of_labels).max(axis=1)
+            wrong &= ~(excess.max(axis=1) <= 2 * change)
         if wrong.any():
             row = int(np.where(wrong, excess.max(axis=1), 0).argmax())
             column = excess[row].argmax()

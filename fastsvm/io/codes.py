@@ -115,7 +115,7 @@ def _rewritten(
     return steps, None if (width := step.width(len(origins))) is None else np.full(width, -1)
 
 
-def _tables(step: InputStep) -> tuple[dict[Any, Any], ...]:
+def tables_of(step: InputStep) -> tuple[dict[Any, Any], ...]:
     """Return, if the step is an encoder, its entry for each category of each column."""
     if isinstance(step, inputs.OneHot):
         return step.places
@@ -132,7 +132,7 @@ def coded(step: inputs.Chain, n_features: int | None) -> CodedInputs:
             return
         if isinstance(step, inputs.CountWords) and origins[0] >= 0:
             documents[int(origins[0])] = step.words
-        for table, origin in zip(_tables(step), origins, strict=False):
+        for table, origin in zip(tables_of(step), origins, strict=False):
             are_numbers = all(_is_gap(key) or isinstance(key, Real) for key in table)
             if origin >= 0 and not are_numbers:
                 vocabulary = vocabularies.setdefault(int(origin), Vocabulary())
@@ -152,7 +152,7 @@ def coded(step: inputs.Chain, n_features: int | None) -> CodedInputs:
             return step
         tables = tuple(
             {code(column, key): entry for key, entry in table.items()}
-            for column, table in enumerate(_tables(step))
+            for column, table in enumerate(tables_of(step))
         )
         match step:
             case inputs.OneHot():

@@ -5,6 +5,7 @@ from the row first, which float32 does exactly for values near that origin, and 
 measured from there. In exact arithmetic the answers stay the same.
 """
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +19,7 @@ from .._model.linear import LinearModel
 from .._model.partition import Partition, fixed_projection
 from .._model.resolve import Resolved
 from .._types import Array
-from .._validation import as_dense
+from .._validation import as_dense, as_matrix
 from ..kernels.algebra import LINEAR
 from ..kernels.steps import Term, parse
 from .exchange import with_model
@@ -27,6 +28,8 @@ from .jumps import edges_in_float32, knots_in_float32
 # An offset is folded out if it is this many times what it is added to. A smaller one costs at most
 # four of float32's 24 bits, which is not worth a table of origins.
 _LARGE = 16.0
+# Whether a kernel's median value is this near 1 is judged on so many of the vectors.
+_NEAR_ONE, _SAMPLED_VECTORS = 0.7, 32
 _EPSILON = float(np.finfo(np.float32).eps)
 
 
@@ -66,10 +69,11 @@ def _origin_of(models: list[Any]) -> Array:
     blocks = [each.support_vectors for each in models if len(each.support)]
     if not blocks or not all(_is_linear(each) or _sees_only_differences(each) for each in models):
         return np.zeros(1)
-    vectors = (
-        sp.vstack([*map(sp.csr_array, blocks)]) if sp.issparse(blocks[0]) else np.vstack(blocks)
-    )
-    low, high = (as_dense(x).ravel() for x in (vectors.min(axis=0), vectors.max(axis=0)))
+    if not sp.issparse(blocks[0]):
+        vectors = np.vstack(blocks)
+        return _origin_between(vectors.min(axis=0), vectors.max(axis=0))
+    entries = sp.vstack([*map(sp.csr_array, blocks)])
+    low, high = (x.toarray().ravel() for x in (entries.min(axis=0), entries.max(axis=0)))
     return _origin_between(low, high)
 
 
@@ -181,6 +185,26 @@ def _folded_steps(chain: inputs.InputStep, last_origin: Any = 0.0) -> inputs.Cha
     for step in merged:
         steps += _in_two_parts(step) if isinstance(step, inputs.Affine) else [step]
     return inputs.Chain(tuple(steps))
+
+
+def near_one(model: KernelModel) -> KernelModel | None:
+    """If the kernel is one exponential whose values are mostly near 1, fold that 1 out too.
+
+    Return the model whose intercepts hold the sums of its coefficients, so that an export must
+    take expm1 in place of exp. A small γ calls for large coefficients, which would magnify the
+    rounding of 1 + a little. For any other kernel, return None.
+    """
+    if not model.has_formula or model.radius is not None or not len(model.support):
+        return None
+    term, *others = parse(model.kernel.program)
+    if others or not (isinstance(term, Term) and term.is_exponential):
+        return None
+    vectors = as_matrix(model.support_vectors)
+    some = vectors[:: math.ceil(vectors.shape[0] / _SAMPLED_VECTORS)]
+    if np.median(model.kernel(some)) < _NEAR_ONE:
+        return None
+    sums = [math.fsum(model.pair_coef(pair)[1]) for pair in range(model.n_outputs)]
+    return replace(model, intercept=model.intercept + sums)
 
 
 def folded(chain: inputs.Chain, svm: Resolved) -> tuple[inputs.Chain, Resolved]:

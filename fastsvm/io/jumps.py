@@ -40,6 +40,7 @@ class Rounding:
     needs_float64: bool = False
     has_exact_jumps: bool = False  # which an export follows even for a value on an edge
     has_inexact_jumps: bool = False
+    has_computed_jumps: bool = False  # which only a scaler's own float64 arithmetic can follow
 
     @property
     def has_only_exact_jumps(self) -> bool:
@@ -63,6 +64,7 @@ def rounding_after(step: inputs.InputStep, before: Rounding) -> Rounding:
                 needs_float64=any(end.needs_float64 for end in ends),
                 has_exact_jumps=any(end.has_exact_jumps for end in ends),
                 has_inexact_jumps=any(end.has_inexact_jumps for end in ends),
+                has_computed_jumps=any(end.has_computed_jumps for end in ends),
             )
         case inputs.Select() | inputs.Clip() | inputs.Impute() | inputs.AsText():
             return before
@@ -107,6 +109,7 @@ def _at_jumps(before: Rounding, edges: Array, are_training_values: bool) -> Roun
         needs_float64=before.needs_float64 or before.is_computed or not _fit_float32(edges),
         has_exact_jumps=before.has_exact_jumps or (inexact is None and edges.size > 0),
         has_inexact_jumps=before.has_inexact_jumps or inexact is not None,
+        has_computed_jumps=before.has_computed_jumps or (before.is_computed and inexact is None),
     )
 
 
@@ -137,7 +140,12 @@ def _at_knots(step: inputs.PiecewiseLinear, before: Rounding) -> Rounding:
         outwards = np.array([[-step.reach], [step.reach]], np.float32)
         if (is_repeated[[0, -1]] & (ends.astype(np.float32) + outwards == ends)).any():
             raise ValueError(_IN_FLOAT32)
-    return _at_jumps(before, knots[1:][is_repeated], are_training_values=True)
+    after = _at_jumps(before, knots[1:][is_repeated], are_training_values=True)
+    if (np.diff(knots, axis=0) > 0).all():
+        # Such knots are a warp's, of values that differ by rounding. The step between them is
+        # mostly too small to matter, so probes decide whether float32 may ignore it.
+        return replace(after, has_computed_jumps=before.has_computed_jumps)
+    return after
 
 
 @np.errstate(over="ignore")

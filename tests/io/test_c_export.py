@@ -19,9 +19,11 @@ from fastsvm.kernels.steps import PARAMETERS
 
 pytestmark = pytest.mark.skipif(not COMPILERS, reason="needs GCC or Clang")
 every_compiler = pytest.mark.parametrize("compiler", COMPILERS)
+every_dtype = pytest.mark.parametrize("dtype", ["float64", "float32"])
 
 
-def test_every_kernel_on_dense_and_sparse_vectors(tmp_path):
+@every_dtype
+def test_every_kernel_on_dense_and_sparse_vectors(dtype, tmp_path):
     mixed = Kernel("rbf", [0.1, 0.5], columns=[3, 1]) * Kernel("matern", 0.2, nu=2.5)
     mixed += 0.5 * Kernel("tanimoto", columns=[0, 0, 2]) + Kernel(
         "laplacian", [0.1] * 5 + [0.4] * 7
@@ -35,10 +37,11 @@ def test_every_kernel_on_dense_and_sparse_vectors(tmp_path):
             cases.append((SVR(kernel=kernel, coef0=-0.5).fit(train, y[:60]), X[50:], X[50:]))
         for kernel in ("linear", mixed):
             cases.append((fs.SVDD(kernel=kernel).fit(train), X[60:] + 0.1, X[60:] + 0.1))
-    check(tmp_path, cases)
+    check(tmp_path, cases, dtype=dtype)
 
 
-def test_every_kind_of_model(tmp_path):
+@every_dtype
+def test_every_kind_of_model(dtype, tmp_path):
     X, y = blobs(120, 4, classes=4)
     new, weight, bits = np.random.default_rng(0).normal(size=(60, 4)) * 2, y != 1, X[:, :2] > 0
     calibrated = {"probability": True, "random_state": 0}
@@ -62,7 +65,7 @@ def test_every_kind_of_model(tmp_path):
         fs.OneClassSVMCV(0.1).fit(X),
         fs.SVCCV([1.0], [0.1]).fit(X, y),
     ]
-    check(tmp_path, [(model, new, new) for model in models])
+    check(tmp_path, [(model, new, new) for model in models], dtype=dtype)
 
 
 def test_the_steps_before_a_model_are_folded_in(tmp_path):
@@ -89,14 +92,16 @@ def test_the_steps_before_a_model_are_folded_in(tmp_path):
     check(tmp_path, [*cases, (model, frame, np.insert(gaps, 2, codes, axis=1))])
 
 
-def test_every_kind_of_input_step(tmp_path):
+@every_dtype
+def test_every_kind_of_input_step(dtype, tmp_path):
     (numeric, rows), (mixed, frame) = pipelines()
     codes = frame.assign(**{"the shade": frame["the shade"].map({"x": 0, "y": 1, "z": -1})})
-    check(tmp_path, [(numeric, rows, rows), (mixed, frame, codes.to_numpy(float))])
+    check(tmp_path, [(numeric, rows, rows), (mixed, frame, codes.to_numpy(float))], dtype=dtype)
 
 
-def test_every_kind_of_local_model(tmp_path):
-    check(tmp_path, [(model, NEW, NEW) for model in local_models()])
+@every_dtype
+def test_every_kind_of_local_model(dtype, tmp_path):
+    check(tmp_path, [(model, NEW, NEW) for model in local_models()], dtype=dtype)
 
 
 def test_cells_share_their_functions():

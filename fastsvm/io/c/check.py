@@ -15,13 +15,16 @@ from ..._model.heads import CLASSIFIERS, OneVsRest, Regression, Vote
 from ..._model.resolve import Resolved
 from ..._types import Array, Data, Matrix
 from ..agreement import answers, require_agreement
+from ..float32 import Float32Check, require_constants, require_jumps
+from ..folding import folded
 from ..jumps import Rounding, rounding_after
-from ..probes import probes_of
+from ..parts import parts_of
+from ..probes import Probes, probes_of
 
 # A compiler takes seconds and hundreds of megabytes for a million constants. So the program that is
 # checked reads the text of any table of more than this many characters when it starts.
 _LONGEST_TABLE = 20_000
-_TABLE = re.compile(r"^static const (double|short|long) (\$\w+)\[\] = \{([^}]*)\};", re.MULTILINE)
+_TABLE = re.compile(r"^static const (\w+) (\$\w+)\[\] = \{([^}]*)\};", re.MULTILINE)
 # The probes are limited to about this many characters of source times rows, or a second's work.
 _MOST_WORK, _FEWEST_PROBES = 2**30, 8
 
@@ -40,13 +43,13 @@ static double next(void)
 
 int main(void)
 {{
-    static double out[1 + $_n_outputs + $_n_classes];
+    static {real} out[1 + $_n_outputs + $_n_classes];
     {read_tables}
     for (long rows = (long)next(); rows > 0; rows--) {{
-        double *x = calloc($_n_features, sizeof *x);
+        {real} *x = calloc($_n_features, sizeof *x);
         for (long entries = (long)next(); entries > 0; entries--) {{
             const long column = (long)next();
-            x[column] = next();
+            x[column] = ({real})next();
         }}
         out[0] = $_predict(x);
         $_decision(x, out + 1);
@@ -104,7 +107,7 @@ def _output(program: str, text: str) -> str | None:
     return None
 
 
-def _program(source: str, rows: Matrix, has_probabilities: bool) -> tuple[str, str]:
+def _program(source: str, rows: Matrix, has_probabilities: bool, dtype: Any) -> tuple[str, str]:
     """Return a program that prints the answers to these rows, and the text that it must read."""
     loops, text = [], []
 
@@ -114,19 +117,21 @@ def _program(source: str, rows: Matrix, has_probabilities: bool) -> tuple[str, s
             return table[0]
         count = numbers.count(",") + 1
         loops.append(_READ_TABLE.format(count=count, name=name, kind=kind))
-        text.append(numbers)
+        text.append(numbers.replace("f", ""))  # scanf takes no suffix
         return f"static {kind} {name}[{count}];"
 
     source = _TABLE.sub(read_later, source)
     # Make the row buffers static, in this copy only, so a wide model cannot overflow the stack.
-    source = re.sub(r"double (z|row\d+|centred)\[", r"static \g<0>", source)
+    source = re.sub(r"(double|float) (z|row\d+|centred)\[", r"static \g<0>", source)
     rows = sp.csr_array(rows)
     text.append(str(rows.shape[0]))
     for start, end in zip(rows.indptr[:-1], rows.indptr[1:], strict=True):
         pairs = np.column_stack([rows.indices[start:end], rows.data[start:end]])
         text.append(" ".join(map(str, [end - start, *pairs.ravel().tolist()])))
     main = _MAIN.format(
-        read_tables="\n".join(loops), probabilities=_PROBABILITIES if has_probabilities else ""
+        real="float" if dtype == np.float32 else "double",
+        read_tables="\n".join(loops),
+        probabilities=_PROBABILITIES if has_probabilities else "",
     )
     return (source + main).replace("$", "model"), "\n".join(text)
 
@@ -147,21 +152,40 @@ def _answers_of_c(printed: Array, model: Any, svm: Resolved, rows: Data) -> dict
     predicted = answers(model, rows, ["predict"])["predict"]
     is_place = isinstance(svm.head, Vote | OneVsRest)
     predicted[:, 0] = np.take(classes, first.astype(int)) if is_place else first
-    return {"decision_function": decisions, "predict": predicted, "predict_proba": probabilities}
+    found = {"decision_function": decisions, "predict": predicted}
+    return found | ({"predict_proba": probabilities} if parts_of(svm)[0].has_probabilities else {})
 
 
-def check_source(source: str, model: Any, svm: Resolved, has_probabilities: bool) -> None:
+def _run(source: str, rows: Matrix, svm: Resolved, dtype: Any) -> Array | None:
+    """Return what the file answers for each coded row, or None if no compiler works."""
+    output = _output(*_program(source, rows, parts_of(svm)[0].has_probabilities, dtype))
+    return None if output is None else np.array(output.split(), float).reshape(rows.shape[0], -1)
+
+
+def _count_probes(source: str, probes: Probes) -> int:
+    return max(_MOST_WORK // (len(source) + probes.width), _FEWEST_PROBES)
+
+
+def check_float64(source: str, model: Any, svm: Resolved) -> None:
     """Raise unless the source gives the model's answers. Without a compiler, it is not run."""
     probes = probes_of(model)
     rounding = rounding_after(probes.inputs.chain, Rounding())  # raises if C cannot follow a jump
-    count = max(_MOST_WORK // (len(source) + probes.width), _FEWEST_PROBES)
     found = probes.find(aims_at_edges=rounding.has_only_exact_jumps)
-    coded_rows, raw_rows = (each[:count] for each in found)
-    if (output := _output(*_program(source, coded_rows, has_probabilities))) is None:
-        return
-    printed = np.array(output.split(), dtype=float).reshape(coded_rows.shape[0], -1)
-    rows = probes.as_input(raw_rows)
-    theirs = _answers_of_c(printed, model, svm, rows)
-    if not has_probabilities:
-        theirs.pop("predict_proba", None)
-    require_agreement("to_c", model, rows, theirs)
+    coded_rows, raw_rows = (each[: _count_probes(source, probes)] for each in found)
+    if (printed := _run(source, coded_rows, svm, np.float64)) is not None:
+        rows = probes.as_input(raw_rows)
+        require_agreement("to_c", model, rows, _answers_of_c(printed, model, svm, rows))
+
+
+def check_float32(source: str, model: Any, svm: Resolved) -> None:
+    """Raise unless float32 holds the model and, if there is a compiler, the source agrees."""
+    probes = probes_of(model)
+    chain = probes.inputs.chain
+    require_jumps(chain, rounding_after(chain, Rounding()))
+    found = probes.find(is_typical=True)
+    coded_rows, raw_rows = (each[: _count_probes(source, probes)] for each in found)
+    check = Float32Check(probes, raw_rows)
+    require_constants(*folded(chain, svm))
+    check.require_resolution()
+    if (printed := _run(source, coded_rows, svm, np.float32)) is not None:
+        check.require_agreement(_answers_of_c(printed, model, svm, check.rows))

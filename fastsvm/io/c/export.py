@@ -12,7 +12,7 @@ from ..float32 import checked_dtype
 from ..folding import folded
 from ..parts import count_decisions, parts_of
 from ..sklearn.importer import with_own_estimators
-from .check import check_source
+from .check import check_float32, check_float64
 from .heads import add_head
 from .inputs import preparation_source
 from .local import add_widening, partition_source
@@ -87,7 +87,8 @@ def to_c(model: Any, name: str = "model", dtype: Any = "float64") -> str:
     dtype, model = checked_dtype(dtype), with_own_estimators(model)
     svm = _resolved(model)
     source = text_of(_pieces(svm, dtype), dtype)
-    check_source(source, model, svm, parts_of(svm)[0].has_probabilities)
+    check = check_float32 if dtype == np.float32 else check_float64
+    check(source, model, svm)
     return source.replace("$", name)
 
 

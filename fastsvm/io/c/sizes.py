@@ -28,7 +28,7 @@ def _padded(size: int, alignment: int) -> int:
 
 
 def _constant_bytes(piece: Piece, dtype: Any) -> int:
-    real_size = np.dtype(dtype).itemsize
+    real_size: int = np.dtype(dtype).itemsize
     if isinstance(piece, Table):
         return _padded(max(np.size(piece.values), 1) * piece.element(dtype)[1], real_size)
     if isinstance(piece, Strings):

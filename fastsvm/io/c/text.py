@@ -95,6 +95,7 @@ def _in_float(code: str) -> str:
     return REAL_LITERAL.sub(lambda found: _float(float(found[0])), code)
 
 
+@np.errstate(over="ignore")  # a number beyond float32 is refused, with its name, by the check
 def text_of(pieces: list[Piece], dtype: Any) -> str:
     """Return the source of a file whose numbers have this dtype."""
 

@@ -13,6 +13,7 @@ from ..._validation import as_dense, as_matrix
 from ...kernels.algebra import LINEAR
 from ...kernels.steps import Term, evaluate
 from ..exchange import by_weights
+from ..folding import near_one
 from ..probes import placed
 from .source import Unit, block, function
 
@@ -125,8 +126,9 @@ class _Formula:
     Its numbers become fields of the unit, since cells that tuned their γ must share their code.
     """
 
-    def __init__(self, unit: Unit, n_features: int) -> None:
+    def __init__(self, unit: Unit, n_features: int, exp: str) -> None:
         self._unit, self._n_features = unit, n_features
+        self._exponential = exp + "(-{gamma} * {m})"
         self._weights: dict[bytes, str] = {}
         self.addends: dict[str, int] = {}  # what each feature adds to a sum, and the sum's place
 
@@ -152,7 +154,7 @@ class _Formula:
         else:
             kinds = {"p": "product", "x": "row_square", "v": "vector_square"}
             sums = {letter: self._sum(kind, term) for letter, kind in kinds.items()}
-        formula = "exp(-{gamma} * {m})" if term.is_exponential else _FORMULAS.get(step.name)
+        formula = self._exponential if term.is_exponential else _FORMULAS.get(step.name)
         if formula is None:
             raise ValueError(f"to_c cannot express the kernel {step.name!r}.")
         gamma, coef0 = self._field("gamma", step.gamma), self._field("coef", step.coef0)
@@ -168,7 +170,10 @@ def _add_kernel_values(unit: Unit, model: KernelModel) -> None:
     With sparse vectors, each sum starts from its value at b = 0, and the entries correct it.
     The intercepts are added last, so that a large one does not round each term.
     """
-    formula = _Formula(unit, model.support_vectors.shape[1])
+    exp = "exp"
+    if unit.is_float32 and (less_one := near_one(model)) is not None:
+        model, exp = less_one, "expm1"
+    formula = _Formula(unit, model.support_vectors.shape[1], exp)
     operators = "({} + {})".format, "({} * {})".format, formula.scaled
     kernel = evaluate(model.kernel.program, formula.of_term, *operators)
     count, n_groups, n_coef_rows = (

@@ -7,12 +7,8 @@ from sklearn.utils.validation import check_is_fitted
 from ..._types import Data
 
 
-def to_onnx(model_or_pipeline: Any, X: Data) -> Any:
+def to_onnx(model_or_pipeline: Any, X: Data, dtype: Any = None) -> Any:
     """Convert a fitted model to an ONNX graph. Needs ``pip install ".[onnx]"``.
-
-    The graph computes in float64. It takes and returns float32, unless that would change its
-    answers, as with a Unix time in a column or in the target, or with rows on the edges of bins:
-    then it takes and returns float64.
 
     A classifier's outputs are its labels and a matrix of its probabilities, or of its scores if
     it has none.
@@ -25,6 +21,11 @@ def to_onnx(model_or_pipeline: Any, X: Data) -> Any:
     X : array-like or data frame
         One or more real rows of input. The graph takes one matrix, named "X". If the model picks
         a data frame's columns by name, it takes an input of shape (n, 1) for each instead.
+    dtype : {"float32", "float64"} or None, default=None
+        The type that the graph takes, computes in and returns. "float32" is for runtimes that
+        lack float64. With None, the graph computes in float64, but takes and returns float32
+        unless that would change its answers, as with a Unix time in a column or in the target,
+        or with rows on the edges of bins.
 
     Returns
     -------
@@ -35,7 +36,8 @@ def to_onnx(model_or_pipeline: Any, X: Data) -> Any:
     ------
     ValueError
         If ONNX cannot express the model, or if onnxruntime's answers differ from the model's
-        on the first rows of X or on probe rows.
+        on the first rows of X or on probe rows. A model that float32 cannot hold is refused
+        with the column or constant at fault.
 
     Examples
     --------
@@ -53,4 +55,4 @@ def to_onnx(model_or_pipeline: Any, X: Data) -> Any:
         ) from error
 
     check_is_fitted(model_or_pipeline)
-    return export(model_or_pipeline, X)
+    return export(model_or_pipeline, X, dtype)

@@ -17,12 +17,13 @@ from ..._types import Data
 from ...table.columns import as_table
 from ..agreement import DisagreementError, answers, require_agreement, survives_float32
 from ..codes import predicts
+from ..float32 import Float32Check, checked_dtype
 from ..jumps import Rounding, rounding_after
 from ..nesting import is_fitted, nested_estimators
 from ..probes import N_PROBES, Probes, dense_rows, probe_rows
 from ..sklearn.importer import with_own_estimators
 from .foreign import onnx_labels
-from .graph import Graph, Results, declare, run
+from .graph import Graph, Results, declare, has_float64, run
 from .models import result, write
 
 
@@ -63,12 +64,15 @@ def _feed(rows: Data, dtype: Any) -> dict[str, Any]:
     return feed
 
 
-def _written(model: Any, rows: Data, dtype: Any) -> tuple[Any, list[str], Graph]:
+@np.errstate(over="ignore")  # likewise
+def _written(
+    model: Any, rows: Data, dtype: Any, precision: Any = np.float64
+) -> tuple[Any, list[str], Graph]:
     """Return the graph for input like these rows, with numbers of this type at both ends.
 
-    With it come the method behind each output, and the builder of the graph.
+    It computes in `precision`. With it come the method behind each output, and its builder.
     """
-    graph, feed = Graph(dtype), _feed(rows, dtype)
+    graph, feed = Graph(dtype, precision), _feed(rows, dtype)
     declared = [declare(name, x.dtype, [None, x.shape[1]]) for name, x in feed.items()]
     graph.text.update(name for name in feed if feed[name].dtype == object)
     X = [name if name in graph.text else graph.cast(name) for name in feed]
@@ -87,16 +91,22 @@ def _written(model: Any, rows: Data, dtype: Any) -> tuple[Any, list[str], Graph]
     return graph.finish(type(model).__name__, declared, outputs), [*methods.values()], graph
 
 
-def _check(
-    proto: Any, methods: list[str], model: Any, rows: Data, dtype: Any, n_typical: int | None = None
-) -> None:
-    """Compare the graph with the model, and declare the shapes that its outputs have."""
+def _answers(proto: Any, methods: list[str], model: Any, rows: Data, dtype: Any) -> dict[str, Any]:
+    """Return the graph's answers as the model gives them, and declare the shapes of its outputs."""
     found, values = {}, run(proto, _feed(rows, dtype))
     for method, output, x in zip(methods, proto.graph.output, values, strict=True):
         output.CopyFrom(declare(output.name, x.dtype, [None, *x.shape[1:]]))
         is_binary = method == "decision_function" and len(getattr(model, "classes_", ())) == 2
         is_binary &= values[0].ndim == 1  # two labels are not two classes
         found[method] = x[:, -1:] if is_binary else x.reshape(len(x), -1)
+    return found
+
+
+def _check(
+    proto: Any, methods: list[str], model: Any, rows: Data, dtype: Any, n_typical: int | None = None
+) -> None:
+    """Raise unless a graph that computes in float64 gives the model's answers."""
+    found = _answers(proto, methods, model, rows, dtype)
     require_agreement("ONNX", model, rows, found, n_typical=n_typical)
 
 
@@ -187,16 +197,24 @@ def _sample(model: Any, X: Data) -> tuple[Probes, Any]:
     return Probes(model, raw_rows.shape[1]), raw_rows.astype(float)
 
 
-def export(model: Any, X: Data) -> Any:
-    """Return the model's graph, with float32 at its ends if that is right, and else float64."""
-    if not (predicts(model) or hasattr(model, "transform")):
+def _in_float32(model: Any, probes: Probes, sample: Any) -> Any:
+    """Return the graph that has no float64 in it, or raise if float32 cannot hold the model."""
+    check = Float32Check(probes, np.vstack([probes.find(sample, is_typical=True)[1], sample]))
+    proto, methods, _ = _written(model, probes.as_input(sample), np.float32, np.float32)
+    if has_float64(proto.graph):
         raise ValueError(
-            f"ONNX cannot express this {type(model).__name__}, which neither predicts nor "
-            "transforms. Fit a search with refit=True."
+            f"ONNX cannot express this {type(model).__name__} in float32, as skl2onnx writes one "
+            "of its steps with float64. Apply that step outside the graph, or leave dtype out."
         )
-    model = with_own_estimators(model)
-    probes, sample = _sample(model, X)
-    proto, methods, graph = _written(model, probes.as_input(sample), np.float32)
+    check.require_resolution()
+    check.require_agreement(_answers(proto, methods, model, check.rows, np.float32))
+    return proto
+
+
+def _in_float64(model: Any, probes: Probes, sample: Any, may_narrow: bool) -> Any:
+    """Return the graph that computes in float64. Its ends are float32 if they may and can be."""
+    ends = np.float32 if may_narrow else np.float64
+    proto, methods, graph = _written(model, probes.as_input(sample), ends)
     rounding = rounding_after(probes.inputs.chain, Rounding())
     telling = probes.find(sample, aims_at_edges=rounding.has_only_exact_jumps)[1]
     typical = probes.find(sample, is_typical=True)[1]
@@ -212,10 +230,12 @@ def export(model: Any, X: Data) -> Any:
     is_right = not graph.may_jump or all(survives_float32(x) for x in columns if x.dtype != object)
     is_right &= not graph.needs_float64
     try:
-        check(np.float32)
+        check(ends)
     except DisagreementError:
+        if not may_narrow:
+            raise
         is_right = False
-    if not is_right:
+    if may_narrow and not is_right:
         proto, methods, graph = _written(model, probes.as_input(sample), np.float64)
         check(np.float64)
     # The steps before a model may have kept the probes away from where it varies.
@@ -224,3 +244,18 @@ def export(model: Any, X: Data) -> Any:
             rows = dense_rows(probe_rows(part))
             _check(*_written(part, rows, np.float64)[:2], part, rows, np.float64)
     return proto
+
+
+def export(model: Any, X: Data, dtype: Any) -> Any:
+    """Return the model's graph in this dtype. With None, its ends are float32 if that is right."""
+    dtype = None if dtype is None else checked_dtype(dtype)
+    if not (predicts(model) or hasattr(model, "transform")):
+        raise ValueError(
+            f"ONNX cannot express this {type(model).__name__}, which neither predicts nor "
+            "transforms. Fit a search with refit=True."
+        )
+    model = with_own_estimators(model)
+    probes, sample = _sample(model, X)
+    if dtype == np.float32:
+        return _in_float32(model, probes, sample)
+    return _in_float64(model, probes, sample, may_narrow=dtype is None)

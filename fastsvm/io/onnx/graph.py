@@ -15,7 +15,7 @@ from onnx import helper, numpy_helper
 from ..._validation import as_dense
 from ..jumps import Rounding
 
-# One matrix, or one tensor of shape (n, 1) for each column. Numbers are float64.
+# One matrix, or one tensor of shape (n, 1) for each column. Numbers have the graph's precision.
 Rows: TypeAlias = str | list[str]
 # The tensor of each method that a model has. A classifier predicts a position in its classes_.
 Results: TypeAlias = dict[str, str]
@@ -60,14 +60,31 @@ def _tensors_read(node: Any) -> Iterator[str]:
             yield from _tensors_read(inner)
 
 
+def has_float64(graph: Any) -> bool:
+    """Return whether an ONNX graph, or a loop in it, declares, stores or casts to float64."""
+    declared = (*graph.input, *graph.output, *graph.value_info)
+    types = [each.type.tensor_type.elem_type for each in declared]
+    types += [each.data_type for each in graph.initializer]
+    for node in graph.node:
+        for attribute in node.attribute:
+            if attribute.HasField("g") and has_float64(attribute.g):
+                return True
+            types.append(
+                attribute.i if attribute.name in ("to", "dtype") else attribute.t.data_type
+            )
+    return onnx.TensorProto.DOUBLE in types
+
+
 class Graph:
     """`graph("Add", x, 1.0)` adds a node, and returns the name of its result.
 
     An operand that is a str names a tensor, and any other is a constant.
     """
 
-    def __init__(self, dtype: Any = np.float64, prefix: str = "") -> None:
+    def __init__(self, dtype: Any, precision: Any, prefix: str = "") -> None:
         self.dtype = dtype  # of the numbers in its inputs and outputs
+        self.precision = precision  # the type in which it computes
+        self.tiny = float(np.finfo(precision).tiny)
         self.nodes: list[Any] = []
         self.constants: dict[str, Any] = {}
         self.opsets = dict(OPSETS)
@@ -84,17 +101,23 @@ class Graph:
 
     def reserve(self, shape: Sequence[int]) -> None:
         """Refuse a constant that will not fit, before it is made dense."""
-        if (size := self._bytes + 8 * math.prod(shape)) > _MOST_BYTES:
+        if (
+            size := self._bytes + np.dtype(self.precision).itemsize * math.prod(shape)
+        ) > _MOST_BYTES:
             raise ValueError(
                 f"ONNX cannot express a model of {size / 2**30:,.1f} GiB or more: its matrices are "
                 "dense, and its limit is 2 GiB. Use a linear estimator, or save_libsvm."
             )
 
+    def rounded(self, values: Any) -> Any:
+        """Return the float64 values that a constant of these will stand for."""
+        return np.asarray(values, self.precision).astype(float)
+
     def constant(self, value: Any) -> str:
-        """Add a constant of int64, float64 or text, and return its name."""
+        """Add a constant of int64, of the graph's precision or of text, and return its name."""
         self.reserve(np.shape(value))
         array = as_dense(value) if sp.issparse(value) else np.asarray(value)
-        wide = {"i": np.int64, "u": np.int64, "b": np.int64, "f": np.float64}
+        wide = {"i": np.int64, "u": np.int64, "b": np.int64, "f": self.precision}
         array = array.astype(wide.get(array.dtype.kind, object), copy=False)
         self._bytes += array.nbytes
         self.constants[name := self.name("constant")] = array
@@ -106,8 +129,9 @@ class Graph:
         self.nodes.append(helper.make_node(operator, inputs, [name], name, **attributes))
         return name
 
-    def cast(self, tensor: str, dtype: Any = np.float64, name: str = "") -> str:
-        return self("Cast", tensor, to=_element_type(dtype), name=name)
+    def cast(self, tensor: str, dtype: Any = None, name: str = "") -> str:
+        """Return the tensor in this type, or by default in the graph's precision."""
+        return self("Cast", tensor, to=_element_type(dtype or self.precision), name=name)
 
     def matrix(self, X: Rows) -> str:
         """Return the columns, or blocks of columns, as one tensor."""
@@ -155,7 +179,7 @@ class Graph:
 
         `kind` is the type and rank of an item, and `rank` is that of a step's result.
         """
-        body = self._body(lambda *given: [step(*given)], [kind], [(np.float64, rank)])
+        body = self._body(lambda *given: [step(*given)], [kind], [(self.precision, rank)])
         return self("Scan", items, body=body, num_scan_inputs=1)
 
     def repeated(self, step: Callable[..., str], times: Any, state: str, rank: int) -> str:
@@ -164,7 +188,7 @@ class Graph:
         def turn(body: Graph, number: str, goes_on: str, state: str) -> list[str]:
             return [body("Identity", goes_on), step(body, state, number)]
 
-        carried = [(bool, 0), (np.float64, rank)]
+        carried = [(bool, 0), (self.precision, rank)]
         body = self._body(turn, [(np.int64, 0), *carried], carried)
         return self("Loop", times, self.cast(self.constant(1), bool), state, body=body)
 

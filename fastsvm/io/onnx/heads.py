@@ -89,7 +89,7 @@ def _vote(graph: Graph, values: str, head: heads.Vote, part: Part) -> Results:
 
     def votes(ranks: Indices) -> str:
         """Count each class's wins. A value of exactly 0 goes to the class of the higher rank."""
-        least = np.where(ranks[:, None] > ranks[_rivals(k)], -np.finfo(float).tiny, 0.0)
+        least = np.where(ranks[:, None] > ranks[_rivals(k)], -graph.tiny, 0.0)
         return graph.total(graph.cast(graph("Greater", leads, least)), axis=2, keep=False)
 
     confidence = graph.total(leads, axis=2, keep=False)
@@ -119,7 +119,8 @@ def _one_vs_rest(graph: Graph, scores: str, head: heads.OneVsRest, part: Part) -
         return results | {"predict": winners, "decision_function": scores}
     if part.has_probabilities:
         logits = graph("Mul", scores, np.full(k, 1 / calibration.temperature))
-        logits = graph("Add", logits, calibration.offsets.clip(min=-1e300))
+        lowest_offset = np.finfo(graph.precision).min / 2  # for a class that is absent
+        logits = graph("Add", logits, calibration.offsets.clip(min=lowest_offset))
         results["predict_proba"] = graph("Softmax", logits, axis=1)
     if head.absent.any():
         lowest = graph("ReduceMin", graph.take(scores, np.flatnonzero(~head.absent)), axes=[1])

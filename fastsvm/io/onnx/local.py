@@ -37,7 +37,7 @@ def local_results(graph: Graph, X: str, svm: Resolved, parts: list[Part]) -> Res
 
     prefix, kinds = graph.name("cell") + "/", dict[Any, list[_CellGraph]]()
     for number, part in enumerate(parts):
-        cell = Graph(graph.dtype, prefix)
+        cell = Graph(graph.dtype, graph.precision, prefix)
         results = _cell_results(cell, f"{prefix}rows", part, n_decisions)
         cell("Concat", *(results[method] for method in widths), axis=1, name=f"{prefix}answers")
         nodes, constants = cell.needed([f"{prefix}answers"])
@@ -110,7 +110,7 @@ def _cells_of(graph: Graph, X: str, partition: Partition) -> str:
         X = graph("Mul", graph.take(X, metric.columns), metric.scales)
     if metric.normalizes:
         lengths = graph("Sqrt", graph.total(graph("Mul", X, X)))
-        X = graph("Div", X, graph("Max", lengths, np.finfo(float).tiny))
+        X = graph("Div", X, graph("Max", lengths, graph.tiny))
     values = graph("Add", graph("MatMul", X, scores.weights.T), scores.intercepts)
     if scores.slopes.any():
         projection = graph.total(graph("Mul", X, np.cos(np.arange(scores.weights.shape[1]))))
@@ -139,7 +139,7 @@ def _widened(graph: Graph, own: str, widening: Widening) -> str:
 
 
 def _cell_results(graph: Graph, X: str, part: Part, n_decisions: int) -> Results:
-    """Return a cell's answers for all the classes, each as a matrix of float64."""
+    """Return a cell's answers for all the classes, each as a matrix of real numbers."""
     values = expansion_values(graph, X, part.model)
     results = head_results(graph, values, part)
     if part.classes is None or part.probability_widening is None:

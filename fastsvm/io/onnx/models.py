@@ -1,6 +1,7 @@
 """The ONNX graph of a whole model: its input steps, and then an SVM or an ensemble of models."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
@@ -16,6 +17,8 @@ from ..._model.heads import Regression, Vote
 from ..._model.resolve import Resolved, resolve
 from ...estimators.pegasos import PegasosSVC
 from ..codes import all_steps, coded, predicts
+from ..float32 import require_constants, require_jumps
+from ..folding import folded
 from ..jumps import rounding_after
 from ..parts import parts_of
 from .foreign import through_skl2onnx
@@ -34,9 +37,15 @@ def write(graph: Graph, X: Rows, model: Any) -> Results:
     svm = resolve(model)
     graph.models += [x for x in (*svm.transformers, svm.estimator) if isinstance(x, Estimator)]
     inputs = coded(all_steps(svm), svm.n_features if isinstance(X, str) else len(X))
-    X, outer = prepared(graph, X, inputs), graph.rounding
+    chain, outer = inputs.chain, graph.rounding
+    if graph.precision == np.float32:
+        require_jumps(chain, rounding_after(chain, outer))
+        steps, svm = folded(chain, svm)
+        require_constants(steps, svm)
+        inputs = replace(inputs, chain=steps)
+    X = prepared(graph, X, inputs)
     # The members of an ensemble may have jumps of their own, which follow these steps.
-    graph.rounding = rounding_after(inputs.chain, outer)
+    graph.rounding = rounding_after(chain, outer)
     graph.needs_float64 |= graph.rounding.needs_float64
     results = _estimator_results(graph, X, svm)
     graph.rounding = outer
@@ -112,7 +121,8 @@ def _uncalibrated(graph: Graph, X: Rows, model: Any, method: str) -> str:
     shares = _response(graph, X, model, "predict_proba")
     if method == "isotonic":
         return shares
-    shares = graph("Clip", shares, np.finfo(float).eps, 1 - np.finfo(float).eps)
+    margin = float(np.finfo(graph.precision).eps)
+    shares = graph("Clip", shares, margin, 1 - margin)
     if method == "temperature" and len(model.classes_) > 2:
         return graph("Log", shares)
     logits = graph("Log", graph("Div", shares, graph("Sub", 1.0, shares)))

@@ -1,6 +1,7 @@
-"""The ONNX graph of an expansion: each binary model's value for each row, in float64."""
+"""The ONNX graph of an expansion: each binary model's value for each row."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,14 +10,19 @@ from ..._model.kernel import KernelModel
 from ..._model.linear import LinearModel
 from ..._model.pairs import class_pairs
 from ..._types import Array, Matrix
-from ..._validation import as_dense
+from ..._validation import as_dense, as_matrix
 from ...kernels.algebra import LINEAR, Kernel
 from ...kernels.steps import Step, Term, evaluate
+from ..folding import near_one
 from .graph import Graph
 
-# Up to this γ‖z‖², expanding ‖x − z‖² into products leaves a kernel value 12 digits.
-_MOST_EXPANDED = 1e4
-_TINY = float(np.finfo(float).tiny)
+# Up to this γ‖z‖², expanding ‖x − z‖² into products leaves a kernel value 12 digits in
+# float64, and 5 in float32.
+_MOST_EXPANDED = {np.float64: 1e4, np.float32: 1e2}
+
+# Up to this many classes, a float32 graph gives every pair a coefficient for every vector, so that
+# it can mix the classes in each sum. With more, the classes are smaller, and so are their sums.
+_MOST_MIXED_CLASSES = 10
 
 
 def _distances(graph: Graph, X: str, vectors: Array, measure: str) -> str:
@@ -31,19 +37,19 @@ def _distances(graph: Graph, X: str, vectors: Array, measure: str) -> str:
             return body.total(body("Abs", differences), keep=False)
         terms = body("Mul", differences, differences)
         if measure == "chi2_distance":
-            terms = body("Div", terms, body("Max", body("Add", stored, row), _TINY))
+            terms = body("Div", terms, body("Max", body("Add", stored, row), graph.tiny))
         return body.total(terms, keep=False)
 
-    return graph.by_rows(lambda rows: graph.stacked(of_row, rows, (np.float64, 1), 1), X)
+    return graph.by_rows(lambda rows: graph.stacked(of_row, rows, (graph.precision, 1), 1), X)
 
 
 def _scaled_distances(graph: Graph, X: str, term: Term, vectors: Array, factor: float) -> str:
     """Return the factor times the distances, by a matrix product where that is accurate."""
     # The factor goes into the vectors: onnxruntime would round one beside a MatMul to float32.
-    centre = vectors.mean(axis=0)
+    centre = graph.rounded(vectors.mean(axis=0))
     centred = vectors - centre
     norms = factor * (centred**2).sum(axis=1)
-    if not term.is_smooth or np.abs(norms).max() > _MOST_EXPANDED:
+    if not term.is_smooth or np.abs(norms).max() > _MOST_EXPANDED[graph.precision]:
         return graph("Mul", _distances(graph, X, vectors, term.measure), factor)
     X = graph("Sub", X, centre)
     products = graph("Add", graph("MatMul", X, -2 * factor * centred.T), norms)
@@ -66,14 +72,24 @@ def _normalised(graph: Graph, X: str, measure: str, vectors: Array) -> str:
     """Return the cosine or the Tanimoto kernel."""
     own, norms = graph.total(graph("Mul", X, X)), (vectors**2).sum(axis=1)
     if measure == "cosine":
-        units = vectors / np.sqrt(np.maximum(norms, _TINY))[:, None]
-        return graph("Div", graph("MatMul", X, units.T), graph("Sqrt", graph("Max", own, _TINY)))
+        units = vectors / np.sqrt(np.maximum(norms, graph.tiny))[:, None]
+        return graph(
+            "Div", graph("MatMul", X, units.T), graph("Sqrt", graph("Max", own, graph.tiny))
+        )
     products = graph("MatMul", X, vectors.T)
     divisor = graph("Sub", graph("Add", own, norms), products)
     return graph("Where", graph("Greater", divisor, 0.0), graph("Div", products, divisor), 1.0)
 
 
-def _term_values(graph: Graph, X: str, term: Term, vectors: Array) -> str:
+def _exp(graph: Graph, exponents: str, less_one: bool) -> str:
+    """Return exp or expm1. ONNX lacks the latter, which is 2t / (1 − t) for t = tanh(x / 2)."""
+    if not less_one:
+        return graph("Exp", exponents)
+    t = graph("Tanh", graph("Mul", exponents, 0.5))
+    return graph("Div", graph("Add", t, t), graph("Sub", 1.0, t))
+
+
+def _term_values(graph: Graph, X: str, term: Term, vectors: Array, less_one: bool) -> str:
     """Return one built-in kernel. All but those of the form exp(−γ·distance) need a case here."""
     step = term.scalar_step
     if term.columns:
@@ -81,7 +97,7 @@ def _term_values(graph: Graph, X: str, term: Term, vectors: Array) -> str:
     if term.scales is not None:
         X, vectors = graph("Mul", X, term.scales), vectors * term.scales
     if term.is_exponential:
-        return graph("Exp", _scaled_distances(graph, X, term, vectors, -step.gamma))
+        return _exp(graph, _scaled_distances(graph, X, term, vectors, -step.gamma), less_one)
     if step.name == "matern":
         squares = _scaled_distances(graph, X, term, vectors, (4 * step.degree + 2) * step.gamma)
         s = graph("Sqrt", squares := graph("Max", squares, 0.0))
@@ -98,9 +114,10 @@ def _expression(graph: Graph, kernel: Kernel, of_term: Callable[[Term], str]) ->
     return str(evaluate(kernel.program, of_term, add, multiply, multiply))
 
 
-def _kernel_values(graph: Graph, X: str, kernel: Kernel, vectors: Matrix) -> str:
+def _kernel_values(graph: Graph, X: str, kernel: Kernel, vectors: Matrix, less_one: bool) -> str:
     graph.reserve(vectors.shape)
-    return _expression(graph, kernel, partial(_term_values, graph, X, vectors=as_dense(vectors)))
+    of_term = partial(_term_values, graph, X, vectors=as_dense(vectors), less_one=less_one)
+    return _expression(graph, kernel, of_term)
 
 
 def _diagonal(graph: Graph, X: str, term: Term) -> str:
@@ -134,7 +151,23 @@ def _sums_by_pair(graph: Graph, values: str, model: KernelModel) -> str:
     return graph("Add", *(graph.take(sums, places) for places in halves))
 
 
-def _sums(graph: Graph, X: str, model: KernelModel | LinearModel) -> str:
+def _mixed(model: KernelModel) -> KernelModel:
+    """Return the same expansion as one group of vectors, in an order that owes nothing to class.
+
+    Class by class, a sum would grow far beyond its final value, and float32 would round away most
+    digits of each further term. A runtime chooses how it adds, so no carry can make up for that.
+    """
+    order = np.random.default_rng(0).permutation(len(model.support))
+    return replace(
+        model,
+        support=model.support[order],
+        support_vectors=as_matrix(model.support_vectors)[order],
+        n_support=np.array([len(order)]),
+        dual_coef=model.coef_by_output()[:, order],
+    )
+
+
+def _sums(graph: Graph, X: str, model: KernelModel | LinearModel, less_one: bool) -> str:
     """Return a column for each binary model, without its intercept."""
     if isinstance(model, LinearModel) or model.kernel == LINEAR:
         return graph("MatMul", X, model.weights.T)
@@ -146,7 +179,9 @@ def _sums(graph: Graph, X: str, model: KernelModel | LinearModel) -> str:
     if len(model.support) == 0:
         return graph("MatMul", X, np.zeros((model.shape_fit[1], model.n_outputs)))
     if model.has_formula:
-        values = _kernel_values(graph, X, model.kernel, model.support_vectors)
+        if graph.precision == np.float32 and len(model.n_support) <= _MOST_MIXED_CLASSES:
+            model = _mixed(model)
+        values = _kernel_values(graph, X, model.kernel, model.support_vectors, less_one)
     else:
         values = graph.take(X, model.support)
     if len(model.n_support) > 2:
@@ -156,7 +191,11 @@ def _sums(graph: Graph, X: str, model: KernelModel | LinearModel) -> str:
 
 def expansion_values(graph: Graph, X: str, model: KernelModel | LinearModel) -> str:
     """Return the value of each binary model. That of a sphere is 2f(x) − K(x, x)."""
-    values = graph("Add", _sums(graph, X, model), model.intercept * np.ones(model.n_outputs))
+    is_narrow = graph.precision == np.float32
+    less_one = near_one(model) if is_narrow and isinstance(model, KernelModel) else None
+    model = less_one or model
+    sums = _sums(graph, X, model, less_one is not None)
+    values = graph("Add", sums, model.intercept * np.ones(model.n_outputs))
     if isinstance(model, LinearModel) or model.radius is None:
         return values
     diagonal = _expression(graph, model.kernel, partial(_diagonal, graph, X))

@@ -126,14 +126,17 @@ class Probes:
     def _attempt(self, inversion: Inversion, sample: Any) -> tuple[Matrix, Any]:
         chain, random = self.inputs.chain, inversion.random
         wanted = svm_probes(self._svm, random)
-        if wanted is not None and not chain.steps and sample is None and self.names is None:
-            return wanted, wanted  # they may be sparse
+        model = self._svm.model
+        is_bare = not chain.steps and sample is None and self.names is None
+        follows_mean = inversion.is_typical and isinstance(model, LinearModel)
+        if wanted is not None and is_bare and (sp.issparse(wanted) or not follows_mean):
+            return wanted, wanted
         n_prepared = chain.width(self.width)
         count = inversion.count = count_dense(max(self.width, n_prepared or 1))
         wanted = None if wanted is None or n_prepared is None else repeated(wanted, count)
-        model = self._svm.model
         if inversion.is_typical and wanted is not None and isinstance(model, LinearModel):
-            wanted = typical_linear_rows(model, wanted, self._prepared(sample, count))
+            prepared = np.zeros_like(wanted) if sample is None else self._prepared(sample, count)
+            wanted = typical_linear_rows(model, wanted, prepared)
         coded_rows = inversion.rows(chain, wanted, self.width)
         is_free = coded_rows == FREE
         coded_rows = np.where(is_free, random.random(coded_rows.shape), coded_rows)
