@@ -16,11 +16,11 @@ from .._model import inputs
 from .._model.heads import Regression, Vote
 from .._model.kernel import KernelModel
 from .._model.resolve import Resolved, resolve
-from .._types import Array
+from .._types import Array, Matrix
 from ..kernels.steps import PARAMETERS
 from .agreement import DECISION_SLACK, METHODS, answers, are_labels, nudged_answers
 from .codes import tables_of
-from .jumps import Rounding, jumping_knots
+from .jumps import Rounding, jumping_knots, snapped, values_at_knots
 from .probes import Probes
 
 # A share of the answers' range. It is what the solver's default tolerance leaves open, and errors
@@ -31,6 +31,8 @@ _TOLERANCE = 1e-3
 _MOST_JUMPED = 0.02
 # Class scores are whole votes, plus a confidence of this range in which errors show.
 _CONFIDENCE_RANGE = 2 / 3
+# A column whose rounding is below this share of its spread has no offset to blame.
+_LARGEST_FINE_ERROR = 1e-6
 _MOST_SUSPECTS = 64  # the columns that are tried one by one, to name the one at fault
 _LIMITS = np.finfo(np.float32)
 _LARGEST, _SMALLEST, _EPSILON = float(_LIMITS.max), float(_LIMITS.tiny), float(_LIMITS.eps)
@@ -57,6 +59,10 @@ def _single_steps(step: inputs.InputStep) -> Iterator[inputs.InputStep]:
             yield from _single_steps(each)
     else:
         yield step
+
+
+def _kinds_of_step(probes: Probes) -> set[type]:
+    return set(map(type, _single_steps(probes.inputs.chain)))
 
 
 def _constants(chain: inputs.Chain, svm: Resolved) -> Iterator[tuple[str, str, Any]]:
@@ -121,8 +127,8 @@ def _landmarks(chain: inputs.Chain) -> Array:
         found += [[*table] for table in tables_of(step)]
         if isinstance(step, inputs.Impute | inputs.IsMissing):
             found.append(np.ravel(step.missing))
-        elif isinstance(step, inputs.PiecewiseLinear):
-            found.append(step.knots[jumping_knots(step)])
+        elif isinstance(step, inputs.PiecewiseLinear) and (jumps := jumping_knots(step)).any():
+            found.append(values_at_knots(step)[jumps])
     return np.concatenate([np.asarray(each, float) for each in found])
 
 
@@ -146,6 +152,16 @@ def _numbers_in(raw_rows: Any) -> tuple[Array, Any, Callable[[Array], Any]]:
     return values[places].astype(float), columns, rows_with
 
 
+def typical_probes(probes: Probes, sample: Any = None) -> tuple[Matrix, Any]:
+    """Return coded and raw rows that are spread like real data, and lie on knots as that does.
+
+    They avoid the edges of bins, of which `edges_in_float32` moves some on purpose.
+    """
+    kinds = _kinds_of_step(probes)
+    aims_at_knots = inputs.PiecewiseLinear in kinds and inputs.Bins not in kinds
+    return probes.find(sample, is_typical=True, aims_at_edges=aims_at_knots)
+
+
 class Float32Check:
     """Judges a model and its export on raw rows that are spread like real data."""
 
@@ -153,7 +169,9 @@ class Float32Check:
         self._probes, self._model, self._svm = probes, probes.model, resolve(probes.model)
         self._numbers, self._columns, self._rows_with = _numbers_in(raw_rows)
         self._require_range()
-        is_landmark = np.isin(self._numbers, _landmarks(probes.inputs.chain))
+        landmarks = _landmarks(probes.inputs.chain)
+        self._numbers = snapped(self._numbers, landmarks)  # where real rows lie
+        is_landmark = np.isin(self._numbers, landmarks)
         self._rounded = np.where(is_landmark, self._numbers, self._numbers.astype(np.float32))
         # The rows as the export sees them, in the form that the model takes.
         self.rows = self._input(self._rounded)
@@ -232,6 +250,13 @@ class Float32Check:
         column = max(suspects[:_MOST_SUSPECTS], key=effect)
         values = values_of(column)
         size = np.abs(values).max()
+        has_cycles = inputs.Waves in _kinds_of_step(self._probes)  # which magnify any error
+        if coarseness(column) < _LARGEST_FINE_ERROR and not has_cycles:
+            _refuse(
+                f"it tells apart values of {self._name(column)} that differ only in digits which "
+                "float32 lacks",
+                "Round that column before the fit",
+            )
         _refuse(
             f"{self._name(column)} has values near {size:.3g}, which float32 gives only in steps "
             f"of {np.spacing(np.float32(size)):.3g}, and that changes the model's answers",

@@ -6,6 +6,7 @@ measured from there. In exact arithmetic the answers stay the same.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -30,7 +31,6 @@ from .jumps import edges_in_float32, knots_in_float32
 _LARGE = 16.0
 # Whether a kernel's median value is this near 1 is judged on so many of the vectors.
 _NEAR_ONE, _SAMPLED_VECTORS = 0.7, 32
-_EPSILON = float(np.finfo(np.float32).eps)
 
 
 @np.errstate(over="ignore")
@@ -58,14 +58,21 @@ def _sees_only_differences(model: KernelModel | LinearModel) -> bool:
     return all(term.measure in ("squared_distance", "manhattan_distance") for term in terms)
 
 
+def _origin_of_hyperplanes(model: LinearModel) -> Array:
+    """Return the training mean if the terms of w·x cancel there, and otherwise just 0."""
+    if model.mean is None:
+        return np.zeros(1)
+    weights, mean = model.weights[:, model.mean.columns], model.mean.values
+    terms, values = abs(weights) @ abs(mean), weights @ mean + model.intercept
+    if (terms < _LARGE * (1 + abs(values))).all():
+        return np.zeros(1)
+    return _nearest(model.mean.as_array(model.weights.shape[1]))
+
+
 def _origin_of(models: list[Any]) -> Array:
     """Return the origin from which these expansions should measure a row. It is often just 0."""
-    if isinstance(model := models[0], LinearModel):
-        if model.mean is None:
-            return np.zeros(1)
-        weights, mean = model.weights[:, model.mean.columns], model.mean.values
-        cancels = abs(weights) @ abs(mean) > _LARGE * (1 + abs(weights @ mean + model.intercept))
-        return _nearest(model.mean.as_array(model.weights.shape[1]) * cancels.any())
+    if isinstance(models[0], LinearModel):
+        return _origin_of_hyperplanes(models[0])
     blocks = [each.support_vectors for each in models if len(each.support)]
     if not blocks or not all(_is_linear(each) or _sees_only_differences(each) for each in models):
         return np.zeros(1)
@@ -122,7 +129,7 @@ def _without_offset(step: inputs.InputStep, previous: Any) -> tuple[Any, inputs.
         case inputs.Branches():
             return 0.0, inputs.Branches(tuple(map(_folded_steps, step.branches)))
         case inputs.Bins():
-            return 0.0, replace(step, edges=edges_in_float32(step.edges))
+            return 0.0, replace(step, edges=edges_in_float32(step))
         case inputs.PiecewiseLinear():
             # float32 would lose a reach, and without one a row on an end still gets its height.
             knots = knots_in_float32(step)
@@ -141,50 +148,54 @@ def _without_offset(step: inputs.InputStep, previous: Any) -> tuple[Any, inputs.
     return 0.0, step
 
 
-def _composed(first: inputs.Affine, second: inputs.Affine) -> list[inputs.InputStep]:
-    """Return one step that does what these two do, or both if the first has a factor of 0."""
-    slope = np.divide(first.factor, first.divisor, dtype=float)
-    if not np.all(slope):
-        return [first, second]
-    return [
-        inputs.Affine(first.centre + second.centre / slope, slope * second.factor, second.divisor)
-    ]
+def _slope(step: inputs.Affine) -> Any:
+    return np.divide(step.factor, step.divisor, dtype=float)
 
 
-def _in_two_parts(step: inputs.Affine) -> list[inputs.InputStep]:
-    """Return steps that subtract a centre's nearest float32 and then, if it matters, the rest."""
-    slope, leading = np.divide(step.factor, step.divisor, dtype=float), _nearest(step.centre)
-    rest = step.centre - leading
+def _merged(steps: Iterable[inputs.InputStep]) -> list[inputs.InputStep]:
+    """Return the steps with each run of affine ones as one, which subtracts before it scales."""
+    merged: list[inputs.InputStep] = []
+    for step in steps:
+        last = merged[-1] if merged else None
+        if isinstance(last, inputs.Affine) and isinstance(step, inputs.Affine):
+            slope = _slope(last)
+            if np.all(slope):
+                merged[-1] = inputs.Affine(last.centre + step.centre / slope, slope * _slope(step))
+                continue
+        merged.append(step)
+    return merged
+
+
+def _with_nearest_centre(step: inputs.InputStep) -> inputs.InputStep:
+    """Return the step, with its centre rounded if it is a scaler whose offsets are all small."""
+    if not isinstance(step, inputs.Affine):
+        return step
+    slope, nearest = _slope(step), _nearest(step.centre)
     # A scaler's output is of the order of 1. That of a mere shift may be of any size.
-    is_negligible = np.where(slope == 1, rest == 0, np.abs(rest * slope) < _LARGE * _EPSILON)
-    if is_negligible.all():
-        return [inputs.Affine(leading, slope)]
-    return [inputs.Affine(leading), inputs.Affine(rest, slope)]
+    is_small = (np.abs(step.centre * slope) < _LARGE) & (slope != 1)
+    return replace(step, centre=nearest) if np.all(is_small | (step.centre == nearest)) else step
+
+
+def _in_two_parts(step: inputs.InputStep) -> list[inputs.InputStep]:
+    """Return the step, or two that subtract its centre's nearest float32 and then the rest."""
+    if not isinstance(step, inputs.Affine):
+        return [step]
+    nearest = _nearest(step.centre)
+    if np.all(step.centre == nearest):
+        return [inputs.Affine(nearest, _slope(step))]
+    return [inputs.Affine(nearest), inputs.Affine(step.centre - nearest, _slope(step))]
 
 
 def _folded_steps(chain: inputs.InputStep, last_origin: Any = 0.0) -> inputs.Chain:
     """Return the steps without offsets, followed by the subtraction of `last_origin`."""
     assert isinstance(chain, inputs.Chain)
-    merged: list[inputs.InputStep] = []
-
-    def append(step: inputs.InputStep) -> None:
-        # Scaling a value before its centre is subtracted would round it with its offset.
-        if merged and isinstance(last := merged[-1], inputs.Affine):
-            merged[-1:] = _composed(last, step) if isinstance(step, inputs.Affine) else [last, step]
-        else:
-            merged.append(step)
-
-    for step in chain.steps:
-        origin, step = _without_offset(step, merged[-1] if merged else None)
-        if np.any(origin):
-            append(inputs.Affine(origin))
-        append(step)
-    if np.any(last_origin):
-        append(inputs.Affine(last_origin))
     steps: list[inputs.InputStep] = []
-    for step in merged:
-        steps += _in_two_parts(step) if isinstance(step, inputs.Affine) else [step]
-    return inputs.Chain(tuple(steps))
+    for step in map(_with_nearest_centre, _merged(chain.steps)):
+        origin, moved = _without_offset(step, steps[-1] if steps else None)
+        steps += [inputs.Affine(origin), moved] if np.any(origin) else [moved]
+    if np.any(last_origin):
+        steps.append(inputs.Affine(last_origin))
+    return inputs.Chain(tuple(part for step in _merged(steps) for part in _in_two_parts(step)))
 
 
 def near_one(model: KernelModel) -> KernelModel | None:

@@ -141,32 +141,40 @@ def _at_knots(step: inputs.PiecewiseLinear, before: Rounding) -> Rounding:
         if (is_repeated[[0, -1]] & (ends.astype(np.float32) + outwards == ends)).any():
             raise ValueError(_IN_FLOAT32)
     after = _at_jumps(before, knots[1:][is_repeated], are_training_values=True)
-    if (np.diff(knots, axis=0) > 0).all():
-        # Such knots are a warp's, of values that differ by rounding. The step between them is
-        # mostly too small to matter, so probes decide whether float32 may ignore it.
+    if _is_continuous(knots):
         return replace(after, has_computed_jumps=before.has_computed_jumps)
     return after
 
 
 @np.errstate(over="ignore")
-def edges_in_float32(edges: Array) -> Array:
+def _round_numbers_beside(values: Array) -> Array:
+    """Return the short decimal from which each value differs only by rounding, or the value."""
+    decimals = values.astype(np.float32).astype(str).astype(float)
+    return np.where(np.isclose(values, decimals, _SAME_KNOT, 0), decimals, values)
+
+
+@np.errstate(over="ignore")
+def _rounded_apart(edges: Array, neighbours: Array) -> Array:
+    """Return the edges in float32, where each stays on its side of a neighbour that it is not."""
+    nearest = edges.astype(np.float32)
+    away = np.where(edges > neighbours, np.inf, -np.inf).astype(np.float32)
+    return np.where(edges == neighbours, nearest, np.nextafter(nearest, away)).astype(float)
+
+
+def edges_in_float32(step: inputs.Bins) -> Array:
     """Return numbers of float32 that leave real rows, once rounded, on their sides of the edges.
 
-    A row on an edge is rounded as the edge is. But an edge such as 4.900000000000001, or the least
-    number above a threshold, must stay apart from the round number beside it, on which rows lie.
+    A row on an edge is rounded as the edge is. But an edge that was computed, such as
+    4.900000000000001, must stay apart from the round number beside it, on which rows lie.
     """
-    nearest = edges.astype(np.float32)
-    moved = nearest
-    for neighbour in (nearest.astype(float), nearest.astype(str).astype(float)):
-        is_beside = (edges != neighbour) & np.isclose(edges, neighbour, _SAME_KNOT, 0)
-        away = np.where(edges > neighbour, np.inf, -np.inf).astype(np.float32)
-        moved = np.where(is_beside, np.nextafter(nearest, away), moved)
-    return np.asarray(np.maximum.accumulate(moved), float)
+    edges = step.edges.astype(float)
+    neighbours = edges if step.are_training_values else _round_numbers_beside(edges)
+    return np.asarray(np.maximum.accumulate(_rounded_apart(edges, neighbours)))
 
 
 def jumping_knots(step: inputs.PiecewiseLinear) -> Any:
     """Return which knots are repeated, or are ends beyond which normal scores leap."""
-    is_repeated = _repeats(step.knots)
+    is_repeated = _repeats(step.knots) & (not _is_continuous(step.knots))
     jumps = np.zeros(step.knots.shape, bool)
     jumps[[0, -1]] = step.reach > 0
     jumps[1:] |= is_repeated
@@ -174,12 +182,52 @@ def jumping_knots(step: inputs.PiecewiseLinear) -> Any:
     return jumps
 
 
+@np.errstate(over="ignore")
+def _usual_values(knots: Array) -> Array:
+    """Return, for each of one column's knots, the commonest of those that it all but equals.
+
+    Interpolation leaves a knot such as 4.300000000000001 beside a run of 4.3, on which rows lie.
+    """
+    values, places, counts = np.unique(knots, return_inverse=True, return_counts=True)
+    is_apart = ~np.isclose(values[1:], values[:-1], _SAME_KNOT, 0)
+    groups = np.append(0, is_apart.cumsum())
+    is_round = values == _round_numbers_beside(values)
+    by_rank = np.lexsort([is_round, counts, groups])
+    commonest = by_rank[np.append(is_apart, True)]  # the last of each group
+    return np.asarray(values[commonest][groups][places])
+
+
+def values_at_knots(step: inputs.PiecewiseLinear) -> Array:
+    """Return the value that the rows at each knot have, which may differ from it by rounding."""
+    return np.column_stack([*map(_usual_values, step.knots.T.astype(float))])
+
+
 def knots_in_float32(step: inputs.PiecewiseLinear) -> Array:
     """Return the knots, of which those at jumps are rounded as the rows on them will be."""
     knots, jumps = step.knots.astype(float), jumping_knots(step)
     if not jumps.any():
         return knots
-    return np.asarray(np.maximum.accumulate(np.where(jumps, edges_in_float32(knots), knots)))
+    rounded = _rounded_apart(knots, values_at_knots(step))
+    return np.asarray(np.maximum.accumulate(np.where(jumps, rounded, knots)))
+
+
+def _is_continuous(knots: Array) -> bool:
+    """Return whether all the knots rise, if only by rounding, as those of a warp do.
+
+    The step between two such knots is mostly too small to matter. So probes decide whether float32
+    may ignore it.
+    """
+    return bool((np.diff(knots, axis=0) > 0).all())
+
+
+def snapped(values: Array, landmarks: Array) -> Array:
+    """Return the values, with each that differs from a landmark only by rounding moved onto it."""
+    landmarks = np.unique(landmarks[np.isfinite(landmarks)])
+    if not len(landmarks):
+        return values
+    nearest = landmarks[np.searchsorted((landmarks[1:] + landmarks[:-1]) / 2, values)]
+    is_beside = np.isclose(values, nearest, _SAME_KNOT, 0) & ~np.isin(values, landmarks)
+    return np.where(is_beside, nearest, values)
 
 
 def _repeats(knots: Array) -> Any:

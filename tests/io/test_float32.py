@@ -28,6 +28,8 @@ pytestmark = pytest.mark.filterwarnings("ignore:The current default behavior", "
 needs_compiler = pytest.mark.skipif(not COMPILERS, reason="needs GCC or Clang")
 
 FAR, NEW_FAR = 1e5 + 5 * X, (1e5 + 5 * NEW).astype(np.float32).astype(float)
+# Equal values differ here in their last bits, and a model of ranks tells them apart.
+RAGGED = np.round(X, 1) + np.arange(90)[:, None] / 10 - np.arange(90)[:, None] / 10
 SECONDS = X * [1, 100, 1] + [0, 1.7e9, 0]
 
 
@@ -121,14 +123,18 @@ def test_rows_stay_on_their_knots_and_edges(errors):
         Binarizer(threshold=3.0),
         OneHotEncoder(),
     ]
-    found = errors([(make_pipeline(step, SVR()).fit(rows, y), rows) for step in steps])
+    cases = [(make_pipeline(step, SVR()).fit(rows, y), rows) for step in steps]
+    for other in (rows / 3, np.round(10 * rows) * 0.1):  # these are no short decimals
+        for step in (KBinsDiscretizer(10), QuantileTransformer(n_quantiles=150)):
+            cases.append((make_pipeline(step, SVR()).fit(other, y), other))
+    found = errors(cases)
     assert (found < 1e-5).all(), found
 
 
-def test_an_automatic_model_takes_gaps_and_values_that_differ_by_rounding(errors):
-    rows = np.round(X, 1) + 0.1 * np.arange(90)[:, None] - 0.1 * np.arange(90)[:, None]
+def test_an_automatic_model_takes_gaps_and_rows_on_its_knots(errors):
+    rows = np.round(X, 1)
     rows[::7, 2] = np.nan
-    assert errors([(fs.AutoSVR().fit(rows, TARGET), rows)]) < 1e-3
+    assert errors([(fs.AutoSVR().fit(rows, TARGET), rows)]) < 1e-5
 
 
 def test_a_graph_of_every_kind_of_model():
@@ -167,6 +173,7 @@ def test_a_float64_graph_takes_and_returns_float64():
         (fs.LocalSVR(30), SECONDS, TARGET, "column 1"),
         (io.TableModel(SVC()), pd.DataFrame(SECONDS, columns=[*"atb"]), THREE, "the column 't'"),
         (io.TableModel(SVR()), X * [1, 1, 1e40], TARGET, "column 2 .* range of float32"),
+        (fs.AutoSVR(), RAGGED, TARGET, "digits which float32 lacks. Round that column"),
         (SVR(), X * 1e25, TARGET, "the gamma of the kernel"),
         (io.TableModel(SVR()), X, 1e45 * TARGET, "of the target"),
         (io.TableModel(SVR()), X, 1.7e9 + 100 * TARGET, "predictions lie near 1.7e.09"),

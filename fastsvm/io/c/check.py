@@ -15,7 +15,7 @@ from ..._model.heads import CLASSIFIERS, OneVsRest, Regression, Vote
 from ..._model.resolve import Resolved
 from ..._types import Array, Data, Matrix
 from ..agreement import answers, require_agreement
-from ..float32 import Float32Check, require_constants, require_jumps
+from ..float32 import Float32Check, require_constants, require_jumps, typical_probes
 from ..folding import folded
 from ..jumps import Rounding, rounding_after
 from ..parts import parts_of
@@ -182,7 +182,7 @@ def check_float32(source: str, model: Any, svm: Resolved) -> None:
     probes = probes_of(model)
     chain = probes.inputs.chain
     require_jumps(chain, rounding_after(chain, Rounding()))
-    found = probes.find(is_typical=True)
+    found = typical_probes(probes)
     coded_rows, raw_rows = (each[: _count_probes(source, probes)] for each in found)
     check = Float32Check(probes, raw_rows)
     require_constants(*folded(chain, svm))

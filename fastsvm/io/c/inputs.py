@@ -134,8 +134,9 @@ def _statements(unit: Unit, step: inputs.InputStep, width: int) -> list[str]:
             by_column(missing=step.missing, fills=step.values)
             return [_each(f"out[j] = {_IS_MISSING} ? @fills[j] : v;")]
         case inputs.IsMissing():
+            cast = "(double)" if unit.is_float32 else ""  # not every int fits a float
             by_column(missing=step.missing)
-            return [_each(f"out[j] = {_IS_MISSING};")]
+            return [_each(f"out[j] = {cast}{_IS_MISSING};")]
         case inputs.PiecewiseLinear():
             unit.define(heights=step.heights.T.astype(float), reach=step.reach)
             ends = _NEAR_ENDS if step.reach else _AT_ENDS

@@ -17,7 +17,7 @@ from ..._types import Data
 from ...table.columns import as_table
 from ..agreement import DisagreementError, answers, require_agreement, survives_float32
 from ..codes import predicts
-from ..float32 import Float32Check, checked_dtype
+from ..float32 import Float32Check, checked_dtype, typical_probes
 from ..jumps import Rounding, rounding_after
 from ..nesting import is_fitted, nested_estimators
 from ..probes import N_PROBES, Probes, dense_rows, probe_rows
@@ -199,7 +199,7 @@ def _sample(model: Any, X: Data) -> tuple[Probes, Any]:
 
 def _in_float32(model: Any, probes: Probes, sample: Any) -> Any:
     """Return the graph that has no float64 in it, or raise if float32 cannot hold the model."""
-    check = Float32Check(probes, np.vstack([probes.find(sample, is_typical=True)[1], sample]))
+    check = Float32Check(probes, np.vstack([typical_probes(probes, sample)[1], sample]))
     proto, methods, _ = _written(model, probes.as_input(sample), np.float32, np.float32)
     if has_float64(proto.graph):
         raise ValueError(

@@ -1,7 +1,7 @@
 """The ONNX graph of an expansion: each binary model's value for each row."""
 
+import math
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -151,20 +151,22 @@ def _sums_by_pair(graph: Graph, values: str, model: KernelModel) -> str:
     return graph("Add", *(graph.take(sums, places) for places in halves))
 
 
-def _mixed(model: KernelModel) -> KernelModel:
-    """Return the same expansion as one group of vectors, in an order that owes nothing to class.
+def _mixed_sums(graph: Graph, X: str, model: KernelModel, less_one: bool) -> str:
+    """Return the sums of a kernel's terms, shuffled and added in blocks, as float32 needs them.
 
-    Class by class, a sum would grow far beyond its final value, and float32 would round away most
-    digits of each further term. A runtime chooses how it adds, so no carry can make up for that.
+    Class by class, a sum would grow far beyond its final value, and lose most digits of each
+    further term. Shuffled terms keep it small, and √n blocks of √n terms keep it short.
     """
-    order = np.random.default_rng(0).permutation(len(model.support))
-    return replace(
-        model,
-        support=model.support[order],
-        support_vectors=as_matrix(model.support_vectors)[order],
-        n_support=np.array([len(order)]),
-        dual_coef=model.coef_by_output()[:, order],
-    )
+    count = len(model.support)
+    side = math.ceil(math.sqrt(count))
+    order = np.resize(np.random.default_rng(0).permutation(count), side * side)
+    coefficients = model.coef_by_output().T[order]
+    coefficients[count:] = 0.0  # these vectors only fill up the last blocks
+    vectors = as_matrix(model.support_vectors)[order]
+    values = _kernel_values(graph, X, model.kernel, vectors, less_one)
+    blocks = graph("Transpose", graph("Reshape", values, [0, side, side]), perm=[1, 0, 2])
+    sums = graph("MatMul", blocks, coefficients.reshape(side, side, -1))
+    return graph.total(sums, axis=0, keep=False)
 
 
 def _sums(graph: Graph, X: str, model: KernelModel | LinearModel, less_one: bool) -> str:
@@ -180,7 +182,7 @@ def _sums(graph: Graph, X: str, model: KernelModel | LinearModel, less_one: bool
         return graph("MatMul", X, np.zeros((model.shape_fit[1], model.n_outputs)))
     if model.has_formula:
         if graph.precision == np.float32 and len(model.n_support) <= _MOST_MIXED_CLASSES:
-            model = _mixed(model)
+            return _mixed_sums(graph, X, model, less_one)
         values = _kernel_values(graph, X, model.kernel, model.support_vectors, less_one)
     else:
         values = graph.take(X, model.support)
