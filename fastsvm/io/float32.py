@@ -140,7 +140,7 @@ def _numbers_in(raw_rows: Any) -> tuple[Array, Any, Callable[[Array], Any]]:
     else:
         is_number = np.ones(raw_rows.shape, bool)
         if raw_rows.dtype == object:
-            is_number.flat = [isinstance(entry, float | int) for entry in raw_rows.flat]
+            is_number = np.array([[isinstance(x, float | int) for x in row] for row in raw_rows])
         values, places = raw_rows, is_number.nonzero()
         columns = places[1]
 
@@ -295,8 +295,10 @@ class Float32Check:
         models = [each for each in self._svm.expansions if isinstance(each, KernelModel)]
         sizes = [abs(each.dual_coef).max() for each in models if len(each.support)]
         terms = f"terms, with coefficients of up to {max(sizes):.3g}," if sizes else "terms"
+        has_knots = inputs.PiecewiseLinear in _kinds_of_step(self._probes)
+        knots = " rows may lie on knots that differ only in their last bits," if has_knots else ""
         _refuse(
-            f"{symptom}. Its {terms} may cancel or overflow, or a step or a subclass may predict "
-            "in its own way",
+            f"{symptom}. Its {terms} may cancel or overflow,{knots} or a step or a subclass may "
+            "predict in its own way",
             "Standardise the columns, or fit with a smaller C",
         )

@@ -147,10 +147,9 @@ def _at_knots(step: inputs.PiecewiseLinear, before: Rounding) -> Rounding:
 
 
 @np.errstate(over="ignore")
-def _round_numbers_beside(values: Array) -> Array:
-    """Return the short decimal from which each value differs only by rounding, or the value."""
-    decimals = values.astype(np.float32).astype(str).astype(float)
-    return np.where(np.isclose(values, decimals, _SAME_KNOT, 0), decimals, values)
+def _short_decimals(values: Array) -> Array:
+    """Return the shortest decimals that give the same numbers in float32."""
+    return values.astype(np.float32).astype(str).astype(float)
 
 
 @np.errstate(over="ignore")
@@ -168,7 +167,9 @@ def edges_in_float32(step: inputs.Bins) -> Array:
     4.900000000000001, must stay apart from the round number beside it, on which rows lie.
     """
     edges = step.edges.astype(float)
-    neighbours = edges if step.are_training_values else _round_numbers_beside(edges)
+    decimals = _short_decimals(edges)
+    is_beside = np.isclose(edges, decimals, _SAME_KNOT, 0) & (not step.are_training_values)
+    neighbours = np.where(is_beside, decimals, edges)
     return np.asarray(np.maximum.accumulate(_rounded_apart(edges, neighbours)))
 
 
@@ -182,19 +183,20 @@ def jumping_knots(step: inputs.PiecewiseLinear) -> Any:
     return jumps
 
 
-@np.errstate(over="ignore")
 def _usual_values(knots: Array) -> Array:
     """Return, for each of one column's knots, the commonest of those that it all but equals.
 
     Interpolation leaves a knot such as 4.300000000000001 beside a run of 4.3, on which rows lie.
+    Where none is repeated or round, each knot stands for itself.
     """
     values, places, counts = np.unique(knots, return_inverse=True, return_counts=True)
     is_apart = ~np.isclose(values[1:], values[:-1], _SAME_KNOT, 0)
     groups = np.append(0, is_apart.cumsum())
-    is_round = values == _round_numbers_beside(values)
+    is_round = values == _short_decimals(values)
     by_rank = np.lexsort([is_round, counts, groups])
-    commonest = by_rank[np.append(is_apart, True)]  # the last of each group
-    return np.asarray(values[commonest][groups][places])
+    commonest = by_rank[np.append(is_apart, True)][groups]  # the last of each value's group
+    stands_out = (is_round | (counts > 1))[commonest]
+    return np.asarray(np.where(stands_out, values[commonest], values)[places])
 
 
 def values_at_knots(step: inputs.PiecewiseLinear) -> Array:

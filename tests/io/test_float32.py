@@ -125,7 +125,7 @@ def test_rows_stay_on_their_knots_and_edges(errors):
     ]
     cases = [(make_pipeline(step, SVR()).fit(rows, y), rows) for step in steps]
     for other in (rows / 3, np.round(10 * rows) * 0.1):  # these are no short decimals
-        for step in (KBinsDiscretizer(10), QuantileTransformer(n_quantiles=150)):
+        for step in (KBinsDiscretizer(10), QuantileTransformer(n_quantiles=40)):
             cases.append((make_pipeline(step, SVR()).fit(other, y), other))
     found = errors(cases)
     assert (found < 1e-5).all(), found
@@ -150,6 +150,13 @@ def test_a_graph_of_every_kind_of_model():
         assert_array_equal(predicted, wanted)
         if hasattr(model, "predict_proba"):
             assert_allclose(scores[0], model.predict_proba(rows), atol=1e-4)
+
+
+def test_a_graph_takes_an_empty_batch():
+    runtime = pytest.importorskip("onnxruntime")
+    graph = io.to_onnx(SVC(probability=True).fit(X, THREE), X, dtype="float32")
+    session = runtime.InferenceSession(graph.SerializeToString())
+    assert [x.shape for x in session.run(None, {"X": np.zeros((0, 3), "f4")})] == [(0,), (0, 3)]
 
 
 def test_a_float64_graph_takes_and_returns_float64():

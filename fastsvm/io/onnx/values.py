@@ -163,10 +163,14 @@ def _mixed_sums(graph: Graph, X: str, model: KernelModel, less_one: bool) -> str
     coefficients = model.coef_by_output().T[order]
     coefficients[count:] = 0.0  # these vectors only fill up the last blocks
     vectors = as_matrix(model.support_vectors)[order]
-    values = _kernel_values(graph, X, model.kernel, vectors, less_one)
-    blocks = graph("Transpose", graph("Reshape", values, [0, side, side]), perm=[1, 0, 2])
-    sums = graph("MatMul", blocks, coefficients.reshape(side, side, -1))
-    return graph.total(sums, axis=0, keep=False)
+
+    def sums_of(rows: str) -> str:
+        values = _kernel_values(graph, rows, model.kernel, vectors, less_one)
+        blocks = graph("Transpose", graph("Reshape", values, [0, side, side]), perm=[1, 0, 2])
+        sums = graph("MatMul", blocks, coefficients.reshape(side, side, -1))
+        return graph.total(sums, axis=0, keep=False)
+
+    return graph.by_rows(sums_of, X)  # old runtimes crash on blocks of no rows
 
 
 def _sums(graph: Graph, X: str, model: KernelModel | LinearModel, less_one: bool) -> str:
