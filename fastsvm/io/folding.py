@@ -5,6 +5,8 @@ from the row first, which float32 does exactly for values near that origin, and 
 measured from there. In exact arithmetic the answers stay the same.
 """
 
+import math
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +20,7 @@ from .._model.linear import LinearModel
 from .._model.partition import Partition, fixed_projection
 from .._model.resolve import Resolved
 from .._types import Array
-from .._validation import as_dense
+from .._validation import as_dense, as_matrix
 from ..kernels.algebra import LINEAR
 from ..kernels.steps import Term, parse
 from .exchange import with_model
@@ -27,7 +29,8 @@ from .jumps import edges_in_float32, knots_in_float32
 # An offset is folded out if it is this many times what it is added to. A smaller one costs at most
 # four of float32's 24 bits, which is not worth a table of origins.
 _LARGE = 16.0
-_EPSILON = float(np.finfo(np.float32).eps)
+# Whether a kernel's median value is this near 1 is judged on so many of the vectors.
+_NEAR_ONE, _SAMPLED_VECTORS = 0.7, 32
 
 
 @np.errstate(over="ignore")
@@ -55,21 +58,29 @@ def _sees_only_differences(model: KernelModel | LinearModel) -> bool:
     return all(term.measure in ("squared_distance", "manhattan_distance") for term in terms)
 
 
+def _origin_of_hyperplanes(model: LinearModel) -> Array:
+    """Return the training mean if the terms of w·x cancel there, and otherwise just 0."""
+    if model.mean is None:
+        return np.zeros(1)
+    weights, mean = model.weights[:, model.mean.columns], model.mean.values
+    terms, values = abs(weights) @ abs(mean), weights @ mean + model.intercept
+    if (terms < _LARGE * (1 + abs(values))).all():
+        return np.zeros(1)
+    return _nearest(model.mean.as_array(model.weights.shape[1]))
+
+
 def _origin_of(models: list[Any]) -> Array:
     """Return the origin from which these expansions should measure a row. It is often just 0."""
-    if isinstance(model := models[0], LinearModel):
-        if model.mean is None:
-            return np.zeros(1)
-        weights, mean = model.weights[:, model.mean.columns], model.mean.values
-        cancels = abs(weights) @ abs(mean) > _LARGE * (1 + abs(weights @ mean + model.intercept))
-        return _nearest(model.mean.as_array(model.weights.shape[1]) * cancels.any())
+    if isinstance(models[0], LinearModel):
+        return _origin_of_hyperplanes(models[0])
     blocks = [each.support_vectors for each in models if len(each.support)]
     if not blocks or not all(_is_linear(each) or _sees_only_differences(each) for each in models):
         return np.zeros(1)
-    vectors = (
-        sp.vstack([*map(sp.csr_array, blocks)]) if sp.issparse(blocks[0]) else np.vstack(blocks)
-    )
-    low, high = (as_dense(x).ravel() for x in (vectors.min(axis=0), vectors.max(axis=0)))
+    if not sp.issparse(blocks[0]):
+        vectors = np.vstack(blocks)
+        return _origin_between(vectors.min(axis=0), vectors.max(axis=0))
+    entries = sp.vstack([*map(sp.csr_array, blocks)])
+    low, high = (x.toarray().ravel() for x in (entries.min(axis=0), entries.max(axis=0)))
     return _origin_between(low, high)
 
 
@@ -118,7 +129,7 @@ def _without_offset(step: inputs.InputStep, previous: Any) -> tuple[Any, inputs.
         case inputs.Branches():
             return 0.0, inputs.Branches(tuple(map(_folded_steps, step.branches)))
         case inputs.Bins():
-            return 0.0, replace(step, edges=edges_in_float32(step.edges))
+            return 0.0, replace(step, edges=edges_in_float32(step))
         case inputs.PiecewiseLinear():
             # float32 would lose a reach, and without one a row on an end still gets its height.
             knots = knots_in_float32(step)
@@ -137,50 +148,74 @@ def _without_offset(step: inputs.InputStep, previous: Any) -> tuple[Any, inputs.
     return 0.0, step
 
 
-def _composed(first: inputs.Affine, second: inputs.Affine) -> list[inputs.InputStep]:
-    """Return one step that does what these two do, or both if the first has a factor of 0."""
-    slope = np.divide(first.factor, first.divisor, dtype=float)
-    if not np.all(slope):
-        return [first, second]
-    return [
-        inputs.Affine(first.centre + second.centre / slope, slope * second.factor, second.divisor)
-    ]
+def _slope(step: inputs.Affine) -> Any:
+    return np.divide(step.factor, step.divisor, dtype=float)
 
 
-def _in_two_parts(step: inputs.Affine) -> list[inputs.InputStep]:
-    """Return steps that subtract a centre's nearest float32 and then, if it matters, the rest."""
-    slope, leading = np.divide(step.factor, step.divisor, dtype=float), _nearest(step.centre)
-    rest = step.centre - leading
+def _merged(steps: Iterable[inputs.InputStep]) -> list[inputs.InputStep]:
+    """Return the steps with each run of affine ones as one, which subtracts before it scales."""
+    merged: list[inputs.InputStep] = []
+    for step in steps:
+        last = merged[-1] if merged else None
+        if isinstance(last, inputs.Affine) and isinstance(step, inputs.Affine):
+            slope = _slope(last)
+            if np.all(slope):
+                merged[-1] = inputs.Affine(last.centre + step.centre / slope, slope * _slope(step))
+                continue
+        merged.append(step)
+    return merged
+
+
+def _with_nearest_centre(step: inputs.InputStep) -> inputs.InputStep:
+    """Return the step, with its centre rounded if it is a scaler whose offsets are all small."""
+    if not isinstance(step, inputs.Affine):
+        return step
+    slope, nearest = _slope(step), _nearest(step.centre)
     # A scaler's output is of the order of 1. That of a mere shift may be of any size.
-    is_negligible = np.where(slope == 1, rest == 0, np.abs(rest * slope) < _LARGE * _EPSILON)
-    if is_negligible.all():
-        return [inputs.Affine(leading, slope)]
-    return [inputs.Affine(leading), inputs.Affine(rest, slope)]
+    is_small = (np.abs(step.centre * slope) < _LARGE) & (slope != 1)
+    return replace(step, centre=nearest) if np.all(is_small | (step.centre == nearest)) else step
+
+
+def _in_two_parts(step: inputs.InputStep) -> list[inputs.InputStep]:
+    """Return the step, or two that subtract its centre's nearest float32 and then the rest."""
+    if not isinstance(step, inputs.Affine):
+        return [step]
+    nearest = _nearest(step.centre)
+    if np.all(step.centre == nearest):
+        return [inputs.Affine(nearest, _slope(step))]
+    return [inputs.Affine(nearest), inputs.Affine(step.centre - nearest, _slope(step))]
 
 
 def _folded_steps(chain: inputs.InputStep, last_origin: Any = 0.0) -> inputs.Chain:
     """Return the steps without offsets, followed by the subtraction of `last_origin`."""
     assert isinstance(chain, inputs.Chain)
-    merged: list[inputs.InputStep] = []
-
-    def append(step: inputs.InputStep) -> None:
-        # Scaling a value before its centre is subtracted would round it with its offset.
-        if merged and isinstance(last := merged[-1], inputs.Affine):
-            merged[-1:] = _composed(last, step) if isinstance(step, inputs.Affine) else [last, step]
-        else:
-            merged.append(step)
-
-    for step in chain.steps:
-        origin, step = _without_offset(step, merged[-1] if merged else None)
-        if np.any(origin):
-            append(inputs.Affine(origin))
-        append(step)
-    if np.any(last_origin):
-        append(inputs.Affine(last_origin))
     steps: list[inputs.InputStep] = []
-    for step in merged:
-        steps += _in_two_parts(step) if isinstance(step, inputs.Affine) else [step]
-    return inputs.Chain(tuple(steps))
+    for step in map(_with_nearest_centre, _merged(chain.steps)):
+        origin, moved = _without_offset(step, steps[-1] if steps else None)
+        steps += [inputs.Affine(origin), moved] if np.any(origin) else [moved]
+    if np.any(last_origin):
+        steps.append(inputs.Affine(last_origin))
+    return inputs.Chain(tuple(part for step in _merged(steps) for part in _in_two_parts(step)))
+
+
+def near_one(model: KernelModel) -> KernelModel | None:
+    """If the kernel is one exponential whose values are mostly near 1, fold that 1 out too.
+
+    Return the model whose intercepts hold the sums of its coefficients, so that an export must
+    take expm1 in place of exp. A small γ calls for large coefficients, which would magnify the
+    rounding of 1 + a little. For any other kernel, return None.
+    """
+    if not model.has_formula or model.radius is not None or not len(model.support):
+        return None
+    term, *others = parse(model.kernel.program)
+    if others or not (isinstance(term, Term) and term.is_exponential):
+        return None
+    vectors = as_matrix(model.support_vectors)
+    some = vectors[:: math.ceil(vectors.shape[0] / _SAMPLED_VECTORS)]
+    if np.median(model.kernel(some)) < _NEAR_ONE:
+        return None
+    sums = [math.fsum(model.pair_coef(pair)[1]) for pair in range(model.n_outputs)]
+    return replace(model, intercept=model.intercept + sums)
 
 
 def folded(chain: inputs.Chain, svm: Resolved) -> tuple[inputs.Chain, Resolved]:
