@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._types import Array
-from ..table.categories import as_text
+from ..table.categories import as_text, holds_only_text
 from ..table.cells import is_missing, refusal, to_numbers
 from ..table.kinds import MOST_NUMBERED_CLASSES, identifies_rows, kind_of, spread_sample, unit_of
 
@@ -139,7 +139,8 @@ def read(X: Any, kinds: dict[str, str], forms: dict[str, str]) -> Any:
         elif kind == "dates":
             columns[name] = seconds(X[name], forms.get(name, _ISO_DATES))
         else:
-            columns[name] = X[name].astype(object).reset_index(drop=True)
+            cells = X[name] if holds_only_text(X[name]) else X[name].astype(object)
+            columns[name] = cells.reset_index(drop=True)
     return pd.DataFrame(columns)
 
 

@@ -74,7 +74,7 @@ class _Compression:
             needed += _CLEAR_LEAD
         else:
             needed = 0.0 if self.counts_bytes else needed - _NEAR_ENOUGH
-        if needed > 1:
+        if needed > _agreement(model, judged, self.job):  # there is not that much to gain
             return projected
         found = self._refit(model, fit, others, projected)
         return found if _agreement(found.model, judged, self.job) >= needed else projected

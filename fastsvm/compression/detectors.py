@@ -15,15 +15,17 @@ from .._model.kernel import KernelModel
 from .._runtime import Job
 from .._types import Array, Matrix
 from .._validation import as_matrix
+from ..kernels.algebra import is_of_distances, kernel_diagonal, kernel_matrix
 from ..kernels.expansion import Expansion
 from ..kernels.reduced_set import reduce
 from .projection import Smaller, on_vectors
 from .rows import Rows, points_between
 
-# More points estimate a small share better, and each costs one prediction.
-_POINTS = 4000
+# More points or rows estimate a small share better, and each costs one prediction.
+_POINTS, _MOST_ROWS = 4000, 50_000
 # A row whose score is within this share of the threshold lies on the boundary.
 _ON_BOUNDARY = 1e-3
+_SAME = 1e-9  # of a kernel value, by which that of a row with itself may be rounded
 # A LIBSVM file does not say how many rows were no support vectors. This many means that ν is 0.2.
 _OTHERS_PER_VECTOR = 4
 # A larger factor would only magnify scores that are next to nothing.
@@ -36,9 +38,23 @@ def _sums(model: KernelModel, rows: Matrix, job: Job) -> Array:
     return Expansion(model.kernel, as_matrix(model.support_vectors), coef).values(rows, job)
 
 
-def _scores(whole: KernelModel, projection: KernelModel, rows: Matrix, job: Job) -> Array:
+def _own_terms(model: KernelModel, rows: Matrix, job: Job) -> Array:
+    """Return what each row that is a vector, and has no copy, adds to its own sum."""
+    terms = np.zeros(rows.shape[0])
+    if is_of_distances(model.kernel):
+        vectors, coef = as_matrix(model.support_vectors), model.coef_by_output()[0]
+        largest = kernel_diagonal(model.kernel, vectors)[0]
+        are_same = kernel_matrix(model.kernel, vectors, rows, job) > (1 - _SAME) * largest
+        places, own = np.nonzero(are_same & (are_same.sum(axis=1, keepdims=True) == 1))
+        terms[own] = value_factor(model.head) * largest * coef[places]
+    return terms
+
+
+def _scores(
+    whole: KernelModel, projection: KernelModel, rows: Matrix, job: Job, left_out: Any = 0.0
+) -> Array:
     """Return each model's sums, as multiples of the least sum with which the row is an inlier."""
-    sums = np.array([_sums(whole, rows, job), _sums(projection, rows, job)])
+    sums = np.array([_sums(whole, rows, job), _sums(projection, rows, job) - left_out])
     least = sums[0] - whole.predict(rows, job)[:, 0]
     # A row that needs no positive sum does not depend on the scale.
     return np.asarray(np.divide(sums, least, out=np.full(sums.shape, np.inf), where=least > 0))
@@ -56,7 +72,9 @@ class _NormalRows:
         whole = fitted.model
         self._threshold = -float(whole.intercept[0])
         real = as_matrix(whole.support_vectors) if rows is None else rows.X
-        scores, n_real = _scores(whole, projection, real, job), real.shape[0]
+        # A new row is never one of the vectors, so those are scored without their own terms.
+        left_out = 0.0 if rows is None else _own_terms(projection, real, job)
+        scores, n_real = _scores(whole, projection, real, job, left_out), real.shape[0]
         self._weight = np.ones(n_real)
         if rows is None:
             random = np.random.RandomState(0)  # its stream is the same in every NumPy
@@ -115,6 +133,8 @@ def reduced_detector(
     """Return a detector's fitted value and projection, adjusted to flag as many rows as before."""
     model = fitted.model
     vectors = as_matrix(model.support_vectors)
+    if rows is not None and rows.X.shape[0] > _MOST_ROWS:
+        rows = rows.take(np.random.RandomState(0).permutation(rows.X.shape[0])[:_MOST_ROWS])
     found = reduce(model.kernel, vectors, model.coef_by_output(), n_vectors, job)
     normal = _NormalRows(fitted, on_vectors(model, found.kept, found.coef, False), rows, job)
     smaller = on_vectors(model, found.kept, normal.factor * found.coef, False)

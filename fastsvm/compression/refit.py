@@ -114,16 +114,24 @@ def _with_outputs(model: KernelModel, found: Trial, coef: Array, has_pairs: bool
     )
 
 
-def _calibration_labels(model: KernelModel, held: Rows, job: Job) -> Indices:
-    """Return the rows' labels, or if they have none, labels as likely as the model says."""
-    if held.are_observed:
-        return np.asarray(held.y)
-    chances, random = model.predict(held.X, job, "probabilities"), np.random.RandomState(0)
-    if isinstance(model.head, Labels):
-        return np.asarray(random.rand(*chances.shape) < chances, np.intp)
-    return np.asarray(
-        (chances.cumsum(axis=1) > random.rand(len(chances), 1) * (1 - 1e-9)).argmax(axis=1)
-    )
+def _calibration_rows(
+    model: KernelModel, rows: Rows, weight: Array, held: Indices, job: Job
+) -> tuple[Indices, Array]:
+    """Return the labels and the weights of the held-out rows, with the classes' shares of all rows.
+
+    Rows that were not observed get labels that are as likely as the larger model says.
+    """
+    labels = rows.y
+    if not rows.are_observed:
+        chances = model.predict(rows.X, job, "probabilities")
+        draws = np.random.RandomState(0).rand(*chances.shape)
+        by_class = (draws[:, :1] > chances.cumsum(axis=1)[:, :-1]).sum(axis=1)
+        labels = (draws < chances).astype(np.intp) if labels.ndim > 1 else by_class
+    if labels.ndim > 1:
+        return labels[held], weight[held]
+    own = labels[held]
+    factors = np.bincount(labels, weight)[own] / np.bincount(own, weight[held])[own]
+    return own, weight[held] * factors
 
 
 def _log_odds(values: Array, labels: Indices, weight: Array) -> tuple[float, float]:
@@ -194,16 +202,13 @@ def refit(model: KernelModel, task: Task, rows: Rows, start: Indices, job: Job) 
     found = search(primal, held, projected)
 
     held = held if len(held) else np.arange(len(weight))
-    labels = _calibration_labels(model, rows.take(held), job) if model.has_probabilities else None
+    tests = _calibration_rows(model, rows, weight, held, job) if model.has_probabilities else None
     if not isinstance(loss, LogLoss):
         small = _with_outputs(model, found, units * found.solution.coef, model.has_pairs)
-        if labels is None:
-            return small
-        return _sigmoids(model, small, task, found.held_out, labels, weight[held])
-    calibration = None
-    if labels is not None:
-        scores = np.zeros((len(held), len(model.classes)))
-        scores[:, ~model.absent] = found.held_out.T
-        shares = np.bincount(rows.y, weight, len(model.classes)).astype(float)
-        calibration = fit_calibration(scores, labels, weight[held], shares)
-    return _many_classes(model, task, found, calibration)
+        return small if tests is None else _sigmoids(model, small, task, found.held_out, *tests)
+    if tests is None:
+        return _many_classes(model, task, found, None)
+    scores = np.zeros((len(held), len(model.classes)))
+    scores[:, ~model.absent] = found.held_out.T
+    shares = np.bincount(rows.y, weight, len(model.classes)).astype(float)
+    return _many_classes(model, task, found, fit_calibration(scores, *tests, shares))

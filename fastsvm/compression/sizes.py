@@ -37,13 +37,12 @@ def within(
     def size(count: int) -> int:
         return footprint(mocked(count)).constants
 
-    allowed = max_bytes
-    while n_fitting := bisect_right(counts, allowed, key=size):
-        small = compressed(count := counts[n_fitting - 1])
-        if (excess := footprint(small).constants - max_bytes) <= 0:
+    allowed, count = max_bytes, None
+    while count != counts[0]:
+        count = counts[max(bisect_right(counts, allowed, key=size) - 1, 0)]
+        if (needed := footprint(small := compressed(count)).constants) <= max_bytes:
             return small
-        allowed = size(count) - excess
-    needed = size(counts[0]) + max_bytes - allowed
+        allowed = size(count) - (needed - max_bytes)
     raise ValueError(
         f"max_bytes={max_bytes} is too small: with the fewest vectors, the model's constants take "
         f"{needed:,} bytes. Raise it, or fit a model of fewer columns or classes."

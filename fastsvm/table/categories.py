@@ -23,6 +23,11 @@ _BOOLEANS = {"false": Decimal(0), "true": Decimal(1)}
 _MOST_DIGITS = 37
 
 
+def holds_only_text(column: Any) -> bool:
+    """Return whether a column has one of pandas' string types, which need no conversion."""
+    return column.dtype.name in ("string", "str")
+
+
 def as_text(column: Any) -> Any:
     """Return a pandas column as text, with its gaps kept."""
     # By way of objects, or gaps would turn a categorical column's 1 into "1.0".
@@ -82,8 +87,7 @@ def count_categories(column: Any) -> Any:
 
 def category_codes(column: Any, places: dict[str, int]) -> Indices:
     """Return each cell's place among the categories, GAP or UNSEEN, and warn of the unseen ones."""
-    is_text = column.dtype == "string"
-    codes, texts = (column if is_text else as_text(column)).array.factorize()
+    codes, texts = (column if holds_only_text(column) else as_text(column)).array.factorize()
     found = {text: places.get(text, UNSEEN) for text in texts.tolist()}
     if unseen := [text for text, place in found.items() if place == UNSEEN]:
         warnings.warn(

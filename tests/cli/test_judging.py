@@ -249,3 +249,30 @@ def test_a_compressed_regression_has_no_intervals():
     io.save(compress(io.load("model"), 3), "small")
     assert "intervals" in facts("predict", "model", "data.csv", "--interval", 0.8)
     assert "was compressed" in complaint("predict", "small", "data.csv", "--interval", 0.8)
+
+
+@pytest.mark.parametrize("target", ["verdict", "mass"])
+def test_export_fits_a_budget_and_says_what_it_cost(target):
+    train([HEADER, *ROWS], "--target", target)
+    options = "export", "model", "-o", "m.c", "--max-bytes", 700, "--data", "data.csv"
+    said, model = facts(*options), io.load("model")
+    rows = pd.read_csv("data.csv")
+    small = compress(model, None, rows, rows[target], max_bytes=700)
+    assert Path("m.c").read_text() == io.to_c(small, "m", "float32")
+    scores = [each.score(rows, rows[target]) for each in (model, small)]
+    assert [said["score_before"], said["score"]] == pytest.approx(scores)
+    assert 600 < said["bytes"] <= 700
+    text = run(*options).out
+    assert f"{said['bytes']} bytes of constants, and {said['stack_bytes']} of stack" in text
+    assert "before, and" in text
+
+
+def test_export_keeps_pairs_for_libsvm_and_names_a_bad_request():
+    rows = [[*row[:3], k % 5] for k, row in enumerate(ROWS)]
+    train(rows)
+    assert facts("export", "model", "-o", "m.model", "--vectors", 4, "--data", "data.csv")["error_bound"]
+    assert facts("export", "model", "-o", "m.c", "--vectors", 4, "--data", "data.csv")["error_bound"] is None
+    assert "too small" in complaint("export", "model", "-o", "m.c", "--max-bytes", 20)
+    assert "a .c file" in complaint("export", "model", "-o", "m.onnx", "--max-bytes", 900)
+    other = write([*rows, [1, 2, 3, 7]], "other.csv")
+    assert "lacks: 7" in complaint("export", "model", "-o", "m.c", "--vectors", 4, "--data", other)

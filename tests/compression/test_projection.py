@@ -1,4 +1,4 @@
-"""`compress`, against projections and norms that NumPy computes from the whole Gram matrix."""
+"""`compress` without rows, against projections and norms from the whole Gram matrix."""
 
 import pickle
 
@@ -31,7 +31,8 @@ def values(model, X):
     [
         (SVC(), 2),
         (SVC(decision_function_shape="ovo"), 4),
-        (SVC(multi_class="ovr", kernel="laplacian"), 3),
+        (SVC(multi_class="ovr", gamma=0.1), 3),
+        (SVR(kernel="laplacian"), 3),
         (fs.NuSVR(kernel=Kernel("matern", 0.3) + Kernel("cosine")), 3),
         (SVR(gamma=[0.1, 0.5, 1.0]), 2),
     ],

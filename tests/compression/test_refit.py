@@ -29,7 +29,14 @@ X, Y, NEW, TRUTH = DIGITS[::2], NAMES[::2], DIGITS[1::2], NAMES[1::2]
 def noisy(n_classes, n=3000):
     shares = 0.6 ** np.arange(n_classes) / (0.6 ** np.arange(n_classes)).sum()
     X, y = make_classification(
-        n, 6, n_informative=5, n_redundant=0, n_classes=n_classes, weights=shares.tolist(), flip_y=0.1, random_state=0
+        n,
+        6,
+        n_informative=5,
+        n_redundant=0,
+        n_classes=n_classes,
+        weights=shares.tolist(),
+        flip_y=0.1,
+        random_state=0,
     )
     return X[:800], y[:800], X[800:], y[800:]
 
@@ -65,14 +72,18 @@ def test_the_minimum_is_that_of_scipy(kind):
         "squared hinge": TubeLoss(np.where([y], 1, -np.inf), np.where([y], np.inf, -1), weight),
         "pinball": TubeLoss(target[None], target[None], weight, 0.1, 0.8),
     }[kind]
-    start = Solution(fs.Kernel("rbf", 0.1), 0.3, np.arange(8), np.zeros((1 + 2 * (kind == "softmax"), 9)))
+    start = Solution(
+        fs.Kernel("rbf", 0.1), 0.3, np.arange(8), np.zeros((1 + 2 * (kind == "softmax"), 9))
+    )
     found = Primal(rows, rows, loss, Job(1)).minimum(start, 8)
     assert objective(found.coef) == pytest.approx(minimize(objective, start.coef.ravel()).fun, 1e-4)
 
 
 @pytest.mark.parametrize("has_rows", [True, False])
 @pytest.mark.parametrize(
-    "model", [SVC(), fs.NuSVC(0.1), SVC(multi_class="ovr", gamma=0.002)], ids=["ovo", "nu", "narrow"]
+    "model",
+    [SVC(), fs.NuSVC(nu=0.1), SVC(multi_class="ovr", gamma=0.002)],
+    ids=["ovo", "nu", "narrow"],
 )
 def test_many_classes_get_a_row_each_and_beat_as_many_random_vectors(model, has_rows):
     model = clone(model).fit(X, Y)
@@ -123,7 +134,11 @@ def test_the_bound_holds_near_the_rows_and_far_from_them(model, n_classes, form)
 @pytest.mark.parametrize("n_classes", [2, 3, 5])
 @pytest.mark.parametrize(
     "model",
-    [SVC(probability=True, class_weight="balanced", random_state=0), fs.AutoSVC(), fs.LocalSVC(probability=True, cell_size=400)],
+    [
+        SVC(probability=True, class_weight="balanced", random_state=0),
+        fs.AutoSVC(),
+        fs.LocalSVC(probability=True, cell_size=400),
+    ],
     ids=["balanced", "automatic", "local"],
 )
 def test_probabilities_are_fitted_again(model, n_classes, tmp_path):
@@ -139,13 +154,18 @@ def test_probabilities_are_fitted_again(model, n_classes, tmp_path):
 
 def test_class_weights_still_favour_the_rare_class():
     rows, y, new, _ = noisy(2)
-    shares = [compress(SVC(class_weight={1: w}).fit(rows, y), 9, rows, y).predict(new).mean() for w in (1, 6)]
+    shares = [
+        compress(SVC(class_weight={1: w}).fit(rows, y), 9, rows, y).predict(new).mean()
+        for w in (1, 6)
+    ]
     assert shares[1] > shares[0] + 0.1
 
 
 def test_labels_and_their_probabilities():
     rows, _, new, _ = waves()
-    y, truth = (np.column_stack([each[:, 0] * each[:, 1] > 0, each[:, 0] > 1]) for each in (rows, new))
+    y, truth = (
+        np.column_stack([each[:, 0] * each[:, 1] > 0, each[:, 0] > 1]) for each in (rows, new)
+    )
     small = compress(SVC(probability=True, random_state=0).fit(rows, y), 10, rows, y)
     assert small.score(new, truth) > 0.93
     assert np.abs(small.predict_proba(new) - truth).mean() < 0.05
@@ -167,10 +187,12 @@ def test_quantiles_keep_their_levels():
     assert_allclose(shares, [0.1, 0.9], atol=0.05)
 
 
-@pytest.mark.parametrize("n_vectors", [1, 3, 20])
-@pytest.mark.parametrize("model", [fs.OneClassSVM(nu=0.1), fs.SVDD(0.1), fs.OneClassSVMCV(0.1)], ids=str)
+@pytest.mark.parametrize("n_vectors", [1, 3, 20, 70])
+@pytest.mark.parametrize(
+    "model", [fs.OneClassSVM(nu=0.1), fs.SVDD(0.1), fs.OneClassSVMCV(0.1)], ids=str
+)
 def test_a_detectors_threshold_follows_its_rows(model, n_vectors):
-    rows, new = np.split(np.random.default_rng(0).standard_t(5, size=(5000, 8)), [1000])
+    rows, new = np.split(np.random.default_rng(0).standard_t(5, size=(9000, 8)), [3000])
     small = compress(clone(model).fit(rows), n_vectors, rows)
     assert np.mean(small.predict(new) < 0) == pytest.approx(0.1, abs=0.035)
 
@@ -199,7 +221,14 @@ def bytes_of_tables(source):
 
 @pytest.mark.parametrize("has_rows", [True, False])
 @pytest.mark.parametrize(
-    "model", [make_pipeline(StandardScaler(), SVC(probability=True)), SVR(), fs.OneClassSVM(), fs.LocalSVR(cell_size=400)], ids=["classes", "regression", "detector", "local"]
+    "model",
+    [
+        make_pipeline(StandardScaler(), SVC(probability=True)),
+        SVR(),
+        fs.OneClassSVM(),
+        fs.LocalSVR(cell_size=400),
+    ],
+    ids=["classes", "regression", "detector", "local"],
 )
 def test_a_budget_is_nearly_filled_and_never_passed(model, has_rows):
     model = clone(model).fit(X, Y)
