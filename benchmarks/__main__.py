@@ -18,6 +18,7 @@ BENCHMARKS = {
     "ceiling": "the most that many cores could gain",
     "chart": "draw the speed-ups of a saved run of suites",
     "cluster": "distributed fits on worker processes",
+    "compression": "what small models keep of their accuracy",
     "corners": "unusual work beside scikit-learn",
     "equal_objective": "LinearSVC beside multi-core LIBLINEAR, at the same quality",
     "files": "the command line on a large CSV file",
@@ -30,7 +31,7 @@ BENCHMARKS = {
     "resampling": "searchlights and permutation tests behind a scaler",
     "scaling": "from one row to a million, and from one thread to two",
     "search": "SVCCV and SVRCV beside scikit-learn's searches",
-    "workflows": "domain kernels, several outputs, resampling and compression",
+    "workflows": "domain kernels, several outputs and resampling",
 }
 
 

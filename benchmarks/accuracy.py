@@ -74,7 +74,7 @@ def load(name: str, folder: Path | None) -> tuple[Any, Vector]:
 def judged(model: Any, X: Any, y: Vector, regresses: bool, seconds: float) -> Result:
     if regresses:
         predicted, coverage = model.predict(X), []
-        if isinstance(model, AutoSVR):
+        if hasattr(model, "predict_interval"):
             low, high = model.predict_interval(X, CONFIDENCE).T
             is_covered = ((low <= y) & (y <= high))[predicted.argsort()]
             coverage = [fifth.mean() for fifth in np.array_split(is_covered, 5)]
@@ -87,13 +87,16 @@ def judged(model: Any, X: Any, y: Vector, regresses: bool, seconds: float) -> Re
     return Result(1 - auc, seconds, log_loss, [])
 
 
+def split(n_rows: int, most_trained: int, seed: int) -> list[Any]:
+    """Return the places of the training rows, and of the test rows."""
+    n = min(most_trained, int(TRAINING_SHARE * n_rows))
+    return np.split(np.random.default_rng(seed).permutation(n_rows)[: n + MOST_TEST_ROWS], [n])
+
+
 def measure(
     entrant: Entrant, frame: Any, y: Vector, regresses: bool, rows: int, seed: int
 ) -> Result:
-    n = min(rows, int(TRAINING_SHARE * len(y)))
-    train, test = np.split(
-        np.random.default_rng(seed).permutation(len(y))[: n + MOST_TEST_ROWS], [n]
-    )
+    train, test = split(len(y), rows, seed)
     model, frame = entrant(frame, regresses)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Unseen categories")

@@ -1,4 +1,4 @@
-"""Domain kernels, several outputs, resampling and compression.
+"""Domain kernels, several outputs and resampling.
 
 Each row is one call beside what users would otherwise run, in the least of a few timings.
 """
@@ -128,20 +128,7 @@ def resampling(folder: Path) -> Iterator[Row]:
         )
 
 
-def compression(folder: Path) -> Iterator[Row]:
-    """Yield the costs of keeping a fifteenth of the vectors. A quarter of the rows is held out."""
-    for name, model in {"magic": SVC(), "a9a": SVC(), "california": SVR()}.items():
-        X, y = shuffled(folder, name)
-        X, n = X.astype(float) if name == "a9a" else scale(X.astype(float)), 3 * len(y) // 4
-        fit = least_seconds(model.fit, X[:n], y[:n], repeat=3)
-        shrink = partial(fastsvm.compress, model, len(model.support_) // 15)
-        yield f"`compress`, {name}", least_seconds(shrink, repeat=3), "its fit", fit, ""
-        small, whole = (least_seconds(each.predict, X[n:], repeat=9) for each in (shrink(), model))
-        loss = model.score(X[n:], y[n:]) - shrink().score(X[n:], y[n:])
-        yield "Its prediction", small, "the whole model's", whole, f"loses {loss:.4f}"
-
-
-PARTS = {part.__name__: part for part in (kernels, outputs, resampling, compression)}
+PARTS = {part.__name__: part for part in (kernels, outputs, resampling)}
 
 
 def add_arguments(parser: ArgumentParser) -> None:

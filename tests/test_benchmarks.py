@@ -275,6 +275,7 @@ def test_measurements_take_turns_after_a_warm_up(load):
     [
         (["core"], "pass its folder as --data"),
         (["small", "--case", "x"], "named x"),
+        (["compression"], "pass its folder as --data"),
         (["workflows"], "pass its folder as --data"),
     ],
 )

@@ -33,7 +33,7 @@ class Task:
 
     has_squared_loss: bool
     class_weight: Any  # a factor for each of the model's classes, or for labels the parameter
-    # What calibration added to the intercepts, so that it predicts the class that that favours.
+    # What was added to the intercepts, if the model predicts by its probabilities.
     intercept_shift: Array | None
     has_pairs: bool  # whether the small model has a binary model for each pair of classes
 
@@ -136,7 +136,7 @@ def _calibration_rows(
 
 def _log_odds(values: Array, labels: Indices, weight: Array) -> tuple[float, float]:
     """Return the slope and the offset of the second class's log odds, as a line in the values."""
-    shares = np.bincount(labels, weight, 2).astype(float) + 1  # as by Laplace's rule
+    shares: Any = np.bincount(labels, weight, 2) + 1  # as by Laplace's rule
     found = fit_calibration(np.outer(values, [-1.0, 1.0]), labels, weight, shares)
     return 2 / found.temperature, float(np.diff(found.offsets)[0])
 

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from .._model.heads import Labels, Regression, Threshold
 from .._model.kernel import KernelModel
+from .._model.partition import grouped
 from .._model.resolve import Resolved
 from .._runtime import Job
 from .._types import Data, Indices, Matrix
@@ -31,11 +32,15 @@ class Rows(NamedTuple):
         return Rows(as_matrix(self.X[rows]), y, self.are_observed)
 
 
-def _positions(y: Data, classes: Any) -> Indices:
-    labels, places = np.asarray(y).ravel().tolist(), {c: k for k, c in enumerate(classes.tolist())}
-    if unknown := [repr(label) for label in dict.fromkeys(labels) if label not in places]:
+def _positions(y: Data, head: Any) -> Indices:
+    """Return each label's position among the classes, all of which must occur."""
+    labels = np.asarray(y).ravel().tolist()
+    places, distinct = {c: k for k, c in enumerate(head.classes.tolist())}, dict.fromkeys(labels)
+    if unknown := [repr(label) for label in distinct if label not in places]:
         known = listed([*map(repr, places)])
         raise ValueError(f"y has labels that the model lacks: {listed(unknown)}. It knows {known}.")
+    if lacking := [repr(c) for c in head.classes[~head.absent].tolist() if c not in distinct]:
+        raise ValueError(f"y has no row of {listed(lacking)}. Pass rows of every class.")
     return np.array([places[label] for label in labels], np.intp)
 
 
@@ -49,7 +54,7 @@ def _targets(svm: Resolved, X: Matrix, y: Data) -> Any:
     elif isinstance(head, Labels):
         y = (check_indicator(X, np.c_[y] if np.ndim(y) == 1 else y)[0] > 0).astype(np.intp)
     else:
-        y, n_outputs = np.reshape(_positions(y, svm.estimator.classes_), (X.shape[0], -1)), 1
+        y, n_outputs = _positions(y, head).reshape(X.shape[0], -1), 1
     if y.shape[1] != n_outputs:
         raise ValueError(f"y has {y.shape[1]} columns, and the model was fitted on {n_outputs}.")
     return y if isinstance(head, Regression | Labels) else y[:, 0]
@@ -65,6 +70,19 @@ def given_rows(svm: Resolved, X: Data, y: Data, job: Job) -> Rows:
     answer = "decisions" if isinstance(svm.head, Regression) else "winners"
     whole: Any = svm.local or svm.model
     return Rows(X, whole.predict(X, job, answer), False)
+
+
+def by_cell(svm: Resolved, rows: Rows, job: Job) -> list[Rows]:
+    """Return the rows of each expansion, with its own positions of the classes that it has."""
+    models, parts = svm.expansions, [rows]
+    if svm.local is not None:
+        places = grouped(svm.local.partition.cells_of(rows.X, job), len(models))
+        parts = [rows.take(each) for each in places]
+    for number, model in enumerate(models if rows.y.ndim == 1 else ()):
+        classes = model.classes if svm.is_local else np.arange(len(model.classes))
+        part = parts[number].take(np.flatnonzero(np.isin(parts[number].y, classes[~model.absent])))
+        parts[number] = part._replace(y=classes.searchsorted(part.y))
+    return parts
 
 
 def stacked(parts: list[Matrix]) -> Matrix:

@@ -270,8 +270,13 @@ def test_export_fits_a_budget_and_says_what_it_cost(target):
 def test_export_keeps_pairs_for_libsvm_and_names_a_bad_request():
     rows = [[*row[:3], k % 5] for k, row in enumerate(ROWS)]
     train(rows)
-    assert facts("export", "model", "-o", "m.model", "--vectors", 4, "--data", "data.csv")["error_bound"]
-    assert facts("export", "model", "-o", "m.c", "--vectors", 4, "--data", "data.csv")["error_bound"] is None
+    assert facts("export", "model", "-o", "m.model", "--vectors", 4, "--data", "data.csv")[
+        "error_bound"
+    ]
+    assert (
+        facts("export", "model", "-o", "m.c", "--vectors", 4, "--data", "data.csv")["error_bound"]
+        is None
+    )
     assert "too small" in complaint("export", "model", "-o", "m.c", "--max-bytes", 20)
     assert "a .c file" in complaint("export", "model", "-o", "m.onnx", "--max-bytes", 900)
     other = write([*rows, [1, 2, 3, 7]], "other.csv")
