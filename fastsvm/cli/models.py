@@ -43,11 +43,11 @@ def ready_model(options: Namespace) -> Any:
 def with_gaps_as_asked(model: Any, options: Namespace) -> Any:
     """Return the model, set up for the option --missing, whose default it settles."""
     svm, options.missing = resolve(model), options.missing or origin_of(model)["missing"]
-    if isinstance(model, TableModel) and svm.schema.has_medians:
-        return model._with(missing="median")  # the reader itself refuses or drops rows with gaps
-    if options.missing == "median" and not svm.schema.has_medians:
+    if options.missing != "median":  # the reader itself refuses or drops rows with gaps
+        return model
+    if not svm.schema.has_medians:
         raise ValueError("only a model from `fastsvm train` has medians. Use --missing drop.")
-    return model
+    return model._with(missing="median") if isinstance(model, TableModel) else model
 
 
 def task_of(model: Any) -> str:

@@ -106,7 +106,7 @@ def _labels_of_vectors(model: KernelModel, is_compressed: bool, job: Job) -> Ind
     coef = as_dense(model.dual_coef).T
     if isinstance(model.head, Labels):
         return np.where(coef == 0, answers, coef > 0)
-    return np.where(coef.max(axis=1) > 0, coef.argmax(axis=1), answers)
+    return np.asarray(np.where(coef.max(axis=1) > 0, coef.argmax(axis=1), answers))
 
 
 def stand_ins(model: KernelModel, is_compressed: bool, job: Job) -> Rows:
