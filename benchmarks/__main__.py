@@ -21,6 +21,7 @@ BENCHMARKS = {
     "corners": "unusual work beside scikit-learn",
     "equal_objective": "LinearSVC beside multi-core LIBLINEAR, at the same quality",
     "files": "the command line on a large CSV file",
+    "float32": "the float32 exports beside their models, on real tables",
     "floor": "each fit beside one pass over its kernel values",
     "instruments": "kernel matrices, gradients and feature maps",
     "large": "half a million rows and more",

@@ -20,7 +20,8 @@ from .._types import Array, Matrix
 from ..kernels.steps import PARAMETERS
 from .agreement import DECISION_SLACK, METHODS, answers, are_labels, nudged_answers
 from .codes import tables_of
-from .jumps import Rounding, jumping_knots, snapped, values_at_knots
+from .edges import jumping_knots, snapped, values_at_knots
+from .jumps import Rounding
 from .probes import Probes
 
 # A share of the answers' range. It is what the solver's default tolerance leaves open, and errors
@@ -163,9 +164,15 @@ def typical_probes(probes: Probes, sample: Any = None) -> tuple[Matrix, Any]:
 
 
 class Float32Check:
-    """Judges a model and its export on raw rows that are spread like real data."""
+    """Judges a model and its export on raw rows that are spread like real data.
 
-    def __init__(self, probes: Probes, raw_rows: Any) -> None:
+    A user's `sample` is judged with them. It may be made up, so it does not count for the range of
+    the answers.
+    """
+
+    def __init__(self, probes: Probes, raw_rows: Any, sample: Any = None) -> None:
+        self._n_typical = raw_rows.shape[0]
+        raw_rows = raw_rows if sample is None else np.vstack([raw_rows, sample])
         self._probes, self._model, self._svm = probes, probes.model, resolve(probes.model)
         self._numbers, self._columns, self._rows_with = _numbers_in(raw_rows)
         self._require_range()
@@ -194,7 +201,7 @@ class Float32Check:
 
     def _excess(self, method: str, ours: Array, theirs: Array) -> Array:
         """Return each error as a multiple of the error that is allowed."""
-        spread = np.ptp(ours, axis=0) if method == "predict" else np.ptp(ours)
+        spread = np.ptp(ours[: self._n_typical], axis=0 if method == "predict" else None)
         is_vote = isinstance(self._svm.head, Vote) and not self._svm.is_local
         shape = getattr(self._svm.estimator, "decision_function_shape", None)
         if method == "decision_function" and is_vote and shape == "ovr" and ours.shape[1] > 1:
@@ -217,7 +224,7 @@ class Float32Check:
         if self._share_changed(exact, self._rounded) > _MOST_JUMPED:
             self._refuse_column(exact)
         if "predict" in exact:
-            self._require_fine_target(exact["predict"])
+            self._require_fine_target(exact["predict"][: self._n_typical])
 
     def _require_fine_target(self, predicted: Array) -> None:
         sizes, spreads = np.abs(predicted).max(axis=0), np.ptp(predicted, axis=0)

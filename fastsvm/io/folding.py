@@ -23,8 +23,8 @@ from .._types import Array
 from .._validation import as_dense, as_matrix
 from ..kernels.algebra import LINEAR
 from ..kernels.steps import Term, parse
+from .edges import edges_in_float32, knots_in_float32
 from .exchange import with_model
-from .jumps import edges_in_float32, knots_in_float32
 
 # An offset is folded out if it is this many times what it is added to. A smaller one costs at most
 # four of float32's 24 bits, which is not worth a table of origins.

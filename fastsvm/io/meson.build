@@ -4,6 +4,7 @@ sources = [
   'archive.py',
   'atomic.py',
   'codes.py',
+  'edges.py',
   'exchange.py',
   'float32.py',
   'folding.py',

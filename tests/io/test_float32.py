@@ -194,6 +194,13 @@ def test_what_float32_cannot_hold_is_refused_with_its_cause(model, rows, y, caus
     assert footprint(model).constants > 0
 
 
+def test_a_made_up_sample_hides_nothing():
+    pytest.importorskip("onnxruntime")
+    model = make_pipeline(StandardScaler(), fs.LinearSVR()).fit(SECONDS, X[:, 1])
+    with pytest.raises(ValueError, match="column 1 has values near"):
+        io.to_onnx(model, np.zeros((1, 3)), dtype="float32")
+
+
 def test_times_with_a_wide_spread_are_not_refused(export):
     rows = X * [1, 1e7, 1] + [0, 1.7e9, 0]
     for model in (make_pipeline(StandardScaler(), SVC()), io.TableModel(fs.LinearSVC())):

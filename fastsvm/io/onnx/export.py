@@ -64,7 +64,7 @@ def _feed(rows: Data, dtype: Any) -> dict[str, Any]:
     return feed
 
 
-@np.errstate(over="ignore")  # likewise
+@np.errstate(over="ignore")  # a constant beyond float32 is refused, with its name, by the check
 def _written(
     model: Any, rows: Data, dtype: Any, precision: Any = np.float64
 ) -> tuple[Any, list[str], Graph]:
@@ -199,7 +199,7 @@ def _sample(model: Any, X: Data) -> tuple[Probes, Any]:
 
 def _in_float32(model: Any, probes: Probes, sample: Any) -> Any:
     """Return the graph that has no float64 in it, or raise if float32 cannot hold the model."""
-    check = Float32Check(probes, np.vstack([typical_probes(probes, sample)[1], sample]))
+    check = Float32Check(probes, typical_probes(probes, sample)[1], sample)
     proto, methods, _ = _written(model, probes.as_input(sample), np.float32, np.float32)
     if has_float64(proto.graph):
         raise ValueError(

@@ -19,7 +19,6 @@ from .graph import Graph
 # Up to this γ‖z‖², expanding ‖x − z‖² into products leaves a kernel value 12 digits in
 # float64, and 5 in float32.
 _MOST_EXPANDED = {np.float64: 1e4, np.float32: 1e2}
-
 # Up to this many classes, a float32 graph gives every pair a coefficient for every vector, so that
 # it can mix the classes in each sum. With more, the classes are smaller, and so are their sums.
 _MOST_MIXED_CLASSES = 10
@@ -73,9 +72,8 @@ def _normalised(graph: Graph, X: str, measure: str, vectors: Array) -> str:
     own, norms = graph.total(graph("Mul", X, X)), (vectors**2).sum(axis=1)
     if measure == "cosine":
         units = vectors / np.sqrt(np.maximum(norms, graph.tiny))[:, None]
-        return graph(
-            "Div", graph("MatMul", X, units.T), graph("Sqrt", graph("Max", own, graph.tiny))
-        )
+        lengths = graph("Sqrt", graph("Max", own, graph.tiny))
+        return graph("Div", graph("MatMul", X, units.T), lengths)
     products = graph("MatMul", X, vectors.T)
     divisor = graph("Sub", graph("Add", own, norms), products)
     return graph("Where", graph("Greater", divisor, 0.0), graph("Div", products, divisor), 1.0)
