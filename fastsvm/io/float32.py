@@ -247,7 +247,8 @@ class Float32Check:
 
         def coarseness(column: int) -> float:
             error = errors[self._columns == column].max()
-            return float(error / (np.ptp(values_of(column)) + error))
+            low, high = np.quantile(values_of(column), [0.05, 0.95])  # without a made-up sample
+            return float(error / (high - low + error))
 
         def effect(column: int) -> float:
             numbers = np.where(self._columns == column, self._rounded, self._numbers)
