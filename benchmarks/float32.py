@@ -40,7 +40,7 @@ def fitted_models(frame: Any, y: Vector, n: int, regresses: bool) -> Iterator[tu
     yield "Table", io.TableModel(plain(), missing="median").fit(frame[:n], y[:n]), frame[n:]
     automatic = (fs.AutoSVR() if regresses else fs.AutoSVC()).fit(frame[:n], y[:n])
     yield "Automatic", automatic, frame[n:]
-    yield "Compressed", fs.compress(automatic, KEPT_VECTORS), frame[n:]
+    yield "Compressed", fs.compress(automatic, KEPT_VECTORS, frame[:n], y[:n]), frame[n:]
 
 
 def _coded(library: Any, frame: Any) -> Any:

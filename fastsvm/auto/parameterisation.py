@@ -12,6 +12,7 @@ import scipy.sparse as sp
 
 from .._types import Array, Indices, Matrix
 from .._validation import as_dense, take_columns
+from ..kernels.expansion import ROUNDING
 from .encoding import Encoding
 from .metric import Metric, Warps, padded_knots
 
@@ -31,6 +32,9 @@ def _first_warp(values: Array) -> tuple[Array, Array]:
     The warp is the mean of the standardised rank and of the z-score, which is softly clipped at 3.
     """
     distinct, counts = np.unique(values, return_counts=True)
+    # 0.3 and 0.1 + 0.2 share a rank, or the model would depend on a row's last bits.
+    (firsts,) = np.nonzero(np.diff(distinct, prepend=-np.inf) > ROUNDING * np.abs(distinct))
+    distinct, counts = distinct[firsts], np.add.reduceat(counts, firsts)
     if len(distinct) < 3:
         return distinct, np.full(len(distinct) - 1, _CATEGORY_DISTANCE)
     ranks = (np.cumsum(counts) - counts / 2) / len(values) - 0.5

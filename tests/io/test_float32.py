@@ -29,7 +29,7 @@ needs_compiler = pytest.mark.skipif(not COMPILERS, reason="needs GCC or Clang")
 
 FAR, NEW_FAR = 1e5 + 5 * X, (1e5 + 5 * NEW).astype(np.float32).astype(float)
 # Equal values differ here in their last bits, and a model of ranks tells them apart.
-RAGGED = np.round(X, 1) + np.arange(90)[:, None] / 10 - np.arange(90)[:, None] / 10
+RAGGED = np.round(X, 1) + 1e-11 * (np.arange(90)[:, None] % 3)
 SECONDS = X * [1, 100, 1] + [0, 1.7e9, 0]
 
 
