@@ -33,7 +33,8 @@ def _first_warp(values: Array) -> tuple[Array, Array]:
     """
     distinct, counts = np.unique(values, return_counts=True)
     # 0.3 and 0.1 + 0.2 share a rank, or the model would depend on a row's last bits.
-    (firsts,) = np.nonzero(np.diff(distinct, prepend=-np.inf) > ROUNDING * np.abs(distinct))
+    steps = np.diff(distinct, prepend=-np.inf)
+    (firsts,) = np.nonzero(steps > ROUNDING * (1 + np.abs(distinct)))  # they are standardised
     distinct, counts = distinct[firsts], np.add.reduceat(counts, firsts)
     if len(distinct) < 3:
         return distinct, np.full(len(distinct) - 1, _CATEGORY_DISTANCE)

@@ -162,6 +162,8 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield facts["score_name"], f"{change}, on the rows of --data"
     elif facts.get("error_bound") is not None:
         yield "error bound", f"{rounded(facts['error_bound'])}; usual changes are far smaller"
+    elif "n_support" in facts:
+        yield "note", "--data fits the vectors to training rows, and scores the result"
 
 
 def run(options: Namespace) -> None:
@@ -171,6 +173,8 @@ def run(options: Namespace) -> None:
         raise ValueError("--float32 is for .c and .onnx. LIBSVM computes in float64.")
     if options.max_bytes and suffix != ".c":
         raise ValueError("--max-bytes bounds the constants of a .c file. Pass --vectors.")
+    if options.range and not options.data:
+        raise ValueError("--range scales the rows of --data. Pass those too.")
     refuse_overwriting(options.output, options.model, options.data)
     model = read_model(options.model, options.zero_based)
     if suffix == ".model" and is_automatic(model):

@@ -46,7 +46,7 @@ def compress(
         and each cell that has any needs at least one.
     X, y : default=None
         The training rows, as the model's ``fit`` took them. Without y, the model's own answers
-        are the targets.
+        are the targets, which suits a model that was fitted with ``sample_weight``.
     max_bytes : int, default=None
         In place of ``n_vectors``, the most bytes of constants in ``to_c(..., dtype="float32")``.
 
@@ -83,7 +83,10 @@ def compress(
         raise ValueError("compress got y without X. Pass the training rows too.")
     svm = resolve(model)
     if not (models := svm.expansions):
-        raise ValueError(f"compress needs a kernel SVM of fastsvm. Got {svm.estimator!r} instead.")
+        raise ValueError(
+            f"compress needs a kernel SVM of fastsvm. Got {svm.estimator!r} of another library, "
+            "which io.from_sklearn may convert."
+        )
     # Whoever leaves the kernel to the model cannot know beforehand that it will be linear.
     chose_linear = isinstance(svm.model, LinearModel) and "kernel" in (svm.best_params or ())
     if not chose_linear and not all(map(_can_project, models)):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._model.fitted import COMPRESSED, Imported
-from .._model.heads import CLASSIFIERS, Labels, Threshold, Vote
+from .._model.heads import Labels, Threshold, Vote
 from .._model.kernel import KernelModel
 from .._model.resolve import Resolved
 from .._runtime import Job
@@ -14,18 +14,22 @@ from ..kernels.algebra import LINEAR
 from .bounds import error_bound
 from .detectors import reduced_detector
 from .projection import Smaller, projection, shared_out
-from .refit import Task, refit
-from .rows import Rows, by_cell, stand_ins
+from .refit import refit
+from .rows import Rows, by_cell, stacked, stand_ins
 from .sizes import mock_up
+from .task import Task
 
-# Without rows, a new fit is compared with the projection on one in so many stand-ins. Its values
-# stray further, so it must lead by the first share. With a smaller head it may trail by the second,
-# which is about what the projection gains from having seen those stand-ins.
-_JUDGED_EVERY, _CLEAR_LEAD, _NEAR_ENOUGH = 5, 0.03, 0.02
+# Without rows, a new fit must give the model's answers on this share more of the stand-ins than the
+# projection does, as its values stray further.
+_CLEAR_LEAD = 0.03
+# With a smaller head it may differ from the model this many times as often, plus this share.
+# It also learns from the vectors' own labels, so such differences are mostly no errors.
+_MOST_RATIO, _MOST_EXTRA = 6.0, 0.01
+_JUDGED = 1500  # the last stand-ins, which are kept for that comparison
 
 
-def _agreement(model: KernelModel, rows: Rows, job: Job) -> float:
-    return float(np.mean(model.predict(rows.X, job, "winners") == rows.y))
+def _share_missed(model: KernelModel, rows: Rows, job: Job) -> float:
+    return float(np.mean(model.predict(rows.X, job, "winners") != rows.y))
 
 
 @dataclass(frozen=True)
@@ -45,31 +49,35 @@ class Compression:
 
     def _refit(self, model: KernelModel, fit: Any, rows: Rows, projected: Smaller) -> Smaller:
         settings = self.svm.estimator.get_params(deep=False)
-        class_weight = (
-            settings["class_weight"] if isinstance(model.head, Labels) else fit.class_weight
+        weights = settings["class_weight"] if isinstance(model.head, Labels) else fit.class_weight
+        task = Task(
+            has_squared_loss=settings.get("loss", "").startswith("squared"),
+            class_weight=weights if rows.are_observed else None,  # else the labels have them in
+            intercept_shift=fit.intercept_shift,
+            has_pairs=self._has_pairs(model),
         )
-        if self.rows is not None and not rows.are_observed:
-            class_weight = None  # the model's answers have the weights in them already
-        is_squared = settings.get("loss", "").startswith("squared")
-        task = Task(is_squared, class_weight, fit.intercept_shift, self._has_pairs(model))
-        start = np.flatnonzero(np.isin(model.support, projected.model.support))
-        small = refit(model, task, rows, start, self.job)
+        small = refit(model, task, rows, projected.model, self.job)
+        if small is projected.model:
+            return projected
         return Smaller(small, error_bound(model, small, self.job))
 
-    def _without_rows(self, model: KernelModel, fit: Any, projected: Smaller) -> Smaller:
-        """Return a classifier's fit to stand-ins, or its projection if that agrees with it more."""
-        rows = stand_ins(model, self.svm.is_compressed, self.job)
-        is_judged = np.arange(len(rows.y)) % _JUDGED_EVERY == 0
-        judged, others = (rows.take(np.flatnonzero(each)) for each in (is_judged, ~is_judged))
-        needed = _agreement(projected.model, judged, self.job)
+    def _with_stand_ins(
+        self, model: KernelModel, fit: Any, rows: Rows | None, projected: Smaller
+    ) -> Smaller:
+        """Return a classifier's fit to stand-ins and any rows, or else its projection."""
+        made = stand_ins(model, self.svm.is_compressed, self.job)
+        others, judged = map(made.take, np.split(np.arange(len(made.y)), [-_JUDGED]))
+        allowed = _share_missed(projected.model, judged, self.job)
         if self._has_pairs(model) == model.has_pairs:
-            needed += _CLEAR_LEAD
+            allowed -= _CLEAR_LEAD
         else:
-            needed = 0.0 if self.counts_bytes else needed - _NEAR_ENOUGH
-        if needed > _agreement(model, judged, self.job):  # there is not that much to gain
+            allowed = 1.0 if self.counts_bytes else _MOST_RATIO * allowed + _MOST_EXTRA
+        if allowed < 0:
             return projected
+        if rows is not None:
+            others = Rows(stacked([others.X, rows.X]), np.concatenate([others.y, rows.y]), False)
         found = self._refit(model, fit, others, projected)
-        return found if _agreement(found.model, judged, self.job) >= needed else projected
+        return found if _share_missed(found.model, judged, self.job) <= allowed else projected
 
     def _smaller(self, model: KernelModel, fit: Any, rows: Rows | None, count: int) -> Smaller:
         """Return one expansion with at most so many vectors. `fit` is the account of its fit."""
@@ -77,11 +85,13 @@ class Compression:
         is_exact = len(projected.model.support) < count or projected.error == 0
         if is_exact and (projected.model.is_grouped or self._has_pairs(model) == model.has_pairs):
             return projected
-        if rows is not None and len(rows.y) > 1:
+        # Rows that are far fewer than the vectors tell less than those do.
+        has_enough = rows is not None and 2 * len(rows.y) >= len(model.support)
+        if rows is not None and has_enough and (rows.are_observed or model.classes is None):
             return self._refit(model, fit, rows, projected)
-        if isinstance(self.svm.head, CLASSIFIERS) and not self.svm.is_local:
-            return self._without_rows(model, fit, projected)
-        return projected
+        if model.classes is None or self.svm.is_local:
+            return projected
+        return self._with_stand_ins(model, fit, rows, projected)
 
     def _around(self, fitted: Any, found: list[Smaller]) -> Any:
         """Return the whole model around these expansions."""

@@ -103,9 +103,10 @@ class _NormalRows:
 
     def _matching_factor(self, of_real: Array) -> float:
         """Return the factor with which the projection flags as many rows as the model."""
-        # New rows like the vectors on the boundary fall on either side of it, so those count half.
-        bounds = 1 - _ON_BOUNDARY, 1 + _ON_BOUNDARY
-        flagged = np.mean([np.count_nonzero(of_real < bound) for bound in bounds])
+        # New rows like those on the boundary fall on either side of it, so they count half. Copies
+        # of a row are no such rows, as new ones would be copies too.
+        is_on = np.abs(of_real - 1) < _ON_BOUNDARY
+        flagged = np.count_nonzero((of_real < 1) & ~is_on) + len(np.unique(of_real[is_on])) / 2
         before, after = (self._quantiles(each, flagged) for each in (self._before, self._after))
         usable = self._after[self._after > 1 / _LARGEST_FACTOR]
         after = max(after, usable.min(initial=np.inf))

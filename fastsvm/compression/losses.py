@@ -46,21 +46,20 @@ class TubeLoss:
 class LogLoss:
     """The log loss of the values' softmax. On few vectors it beats a hinge for each class."""
 
-    labels: Indices
+    targets: Array  # each row's shares of the classes
     weight: Array
 
     def take(self, rows: Indices) -> "LogLoss":
-        return LogLoss(self.labels[rows], self.weight[rows])
+        return LogLoss(self.targets[:, rows], self.weight[rows])
 
     def __call__(self, values: Array) -> Evaluation:
-        own = self.labels, np.arange(len(self.labels))
         logits = values - values.max(axis=0)
         chances = np.exp(logits)
         chances /= (totals := chances.sum(axis=0))
-        losses = self.weight * (np.log(totals) - logits[own])
+        losses = np.log(totals) - np.einsum("ij,ij->j", self.targets, logits)
         curvature = (1 - np.einsum("ij,ij->j", chances, chances)) / len(values)
-        chances[own] -= 1
-        return Evaluation(losses, self.weight * chances, self.weight * curvature)
+        chances -= self.targets
+        return Evaluation(self.weight * losses, self.weight * chances, self.weight * curvature)
 
 
 Loss: TypeAlias = TubeLoss | LogLoss

@@ -86,7 +86,9 @@ def by_cell(svm: Resolved, rows: Rows, job: Job) -> list[Rows]:
 
 
 def stacked(parts: list[Matrix]) -> Matrix:
-    return as_matrix(sp.vstack(parts) if sp.issparse(parts[0]) else np.vstack(parts))
+    return as_matrix(
+        sp.vstack([*map(sp.csr_array, parts)]) if any(map(sp.issparse, parts)) else np.vstack(parts)
+    )
 
 
 def points_between(vectors: Matrix, ends: Indices, random: np.random.RandomState) -> Matrix:
@@ -112,8 +114,8 @@ def _labels_of_vectors(model: KernelModel, is_compressed: bool, job: Job) -> Ind
 def stand_ins(model: KernelModel, is_compressed: bool, job: Job) -> Rows:
     """Return rows like a classifier's training rows: its vectors, and points between them.
 
-    The vectors lie along the boundaries. The points join two of one class, and so stand for the
-    other rows, further inside. They have the model's answers as their labels.
+    The vectors lie along the boundaries. Half of the points join two of one class, and so stand for
+    the other rows, further inside. The rest join any two. All have the model's answers as labels.
     """
     vectors, random = as_matrix(model.support_vectors), np.random.RandomState(0)
     labels = _labels_of_vectors(model, is_compressed, job)
@@ -122,6 +124,7 @@ def stand_ins(model: KernelModel, is_compressed: bool, job: Job) -> Rows:
     first = random.randint(len(classes), size=_STAND_INS)
     own = classes[first]
     second = order[(sizes.cumsum() - sizes)[own] + random.randint(sizes[own])]
+    second[1::2] = random.randint(len(classes), size=_STAND_INS // 2)
     points = points_between(vectors, np.column_stack([first, second]).ravel(), random)
     y = np.concatenate([labels, model.predict(points, job, "winners")])
     return Rows(stacked([vectors, points]), y, False)

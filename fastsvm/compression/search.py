@@ -23,6 +23,12 @@ _TRIAL_PASSES, _FULL_PASSES = 3, 8
 _TRIAL_ROWS = 6000  # on which the first vectors are chosen, and most steps are tried
 
 
+def is_clearly_less(losses: Array, others: Array) -> bool:
+    """Return whether these losses of some rows are below those others, by more than chance."""
+    gains = others - losses
+    return bool(gains.mean() > _CLEAR_LEAD * gains.std() / np.sqrt(len(gains)))
+
+
 class Trial(NamedTuple):
     solution: Solution
     gamma_factor: float
@@ -30,8 +36,7 @@ class Trial(NamedTuple):
     losses: Array  # of those rows
 
     def leads(self, other: "Trial") -> bool:
-        gains = other.losses - self.losses
-        return bool(gains.mean() > _CLEAR_LEAD * gains.std() / np.sqrt(len(gains)))
+        return is_clearly_less(self.losses, other.losses)
 
 
 def _widened(solution: Solution) -> Solution:

@@ -11,12 +11,14 @@ from .._model.kernel import KernelModel
 from ..io.c.export import footprint
 from .projection import on_vectors
 
+_FULL_ENOUGH, _MOST_TRIES = 0.9, 4  # the share of a budget, and the models made to reach it
+
 
 def mock_up(model: KernelModel, n_vectors: int, has_pairs: bool) -> KernelModel:
     """Return a model of the size that compression would give, whose numbers mean nothing."""
     if n_vectors >= len(model.support) and has_pairs == model.has_pairs:
         return model
-    kept = np.unique(np.linspace(0, len(model.support) - 1, n_vectors).astype(np.intp))
+    kept = np.sort(np.random.RandomState(0).permutation(len(model.support))[:n_vectors])
     n_outputs = model.n_outputs if has_pairs == model.has_pairs else len(model.classes)
     numbers = np.random.RandomState(0).rand(n_outputs, len(kept) + 1)
     small = on_vectors(model, kept, numbers[:, 1:].copy(), has_pairs)
@@ -31,18 +33,24 @@ def within(
 ) -> Any:
     """Return the model of the most vectors, among these counts, whose constants fit the budget.
 
-    Sparse vectors differ in size, so the model may be larger than its mock-up, and is then redone.
+    Sparse vectors differ in size, so a model that is far from the size of its mock-up is redone.
     """
 
     def size(count: int) -> int:
         return footprint(mocked(count)).constants
 
-    allowed, count = max_bytes, None
-    while count != counts[0]:
-        count = counts[max(bisect_right(counts, allowed, key=size) - 1, 0)]
-        if (needed := footprint(small := compressed(count)).constants) <= max_bytes:
-            return small
-        allowed = size(count) - (needed - max_bytes)
+    allowed, tried, best = float(max_bytes), set[int](), None
+    while (count := counts[max(bisect_right(counts, allowed, key=size) - 1, 0)]) not in tried:
+        tried.add(count)
+        needed = footprint(small := compressed(count)).constants
+        if needed <= max_bytes and (best is None or needed > best[0]):
+            best = needed, small
+        if best and (best[0] > _FULL_ENOUGH * max_bytes or len(tried) >= _MOST_TRIES):
+            break
+        allowed = size(count) * max_bytes / needed
+        allowed = allowed if best else min(allowed, size(min(tried)) - 1)
+    if best:
+        return best[1]
     raise ValueError(
         f"max_bytes={max_bytes} is too small: with the fewest vectors, the model's constants take "
         f"{needed:,} bytes. Raise it, or fit a model of fewer columns or classes."

@@ -204,7 +204,8 @@ def refuse_own_formulations(model: KernelModel | LinearModel, target: str) -> No
         case Sphere():
             what = "a sphere: its decision functions have no term K(x, x)"
         case OneVsRest() if not is_linear and model.n_outputs > 1:
-            what = "several outputs of one-vs-rest with a kernel: its classes vote by pairs"
+            what = "several outputs of one-vs-rest with a kernel: its classes vote by pairs, "
+            what += 'as those of a compressed model do under decision_function_shape="ovo"'
         case OneVsRest() if is_linear and model.has_probabilities:
             what = "a linear model's probabilities: it calibrates only the pairs of a kernel model"
         case _:

@@ -158,3 +158,10 @@ def test_progress_is_shown_only_on_request(capsys):
     assert capsys.readouterr() == ("", "")
     AutoSVR(verbose=True).fit(*rows(10))
     assert "AutoSVR" in capsys.readouterr().err
+
+
+def test_the_last_bits_of_a_value_change_no_prediction():
+    steps = np.arange(200) % 5
+    X = np.where(np.arange(200) % 2, steps / 10, steps / 10 + 0.7 - 0.7)[:, None]
+    model = AutoSVR().fit(X, np.sin(3 * steps) + np.arange(200) % 2)
+    assert np.ptp(model.predict(X)[steps == 2]) < 1e-9 < np.ptp(X[steps == 2]) * 1e9

@@ -117,7 +117,7 @@ def test_a_kernel_of_low_rank_needs_no_more_vectors(kernel, rank):
 
 def test_a_compressed_classifier_votes_stores_and_exports(tmp_path):
     X, y = noisy(600, 4)
-    model = SVC(probability=True, random_state=0).fit(X, y)
+    model = SVC(probability=True, random_state=0, decision_function_shape="ovo").fit(X, y)
     small = compress(model, 60)
     assert (small.predict(X) == model.predict(X)).mean() > 0.97
     assert_allclose(small.predict_proba(X), model.predict_proba(X), atol=0.1)

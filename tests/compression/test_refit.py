@@ -68,7 +68,7 @@ def test_the_minimum_is_that_of_scipy(kind):
         return weight @ row_losses(w @ K + b) + 0.3 * np.sum(w @ K[:, :8] * w) / 2
 
     loss = {
-        "softmax": LogLoss(y, weight),
+        "softmax": LogLoss(np.eye(3)[:, y], weight),
         "squared hinge": TubeLoss(np.where([y], 1, -np.inf), np.where([y], np.inf, -1), weight),
         "pinball": TubeLoss(target[None], target[None], weight, 0.1, 0.8),
     }[kind]
@@ -181,7 +181,7 @@ def test_a_regression_is_fitted_in_its_own_units(n_targets):
 
 
 def test_quantiles_keep_their_levels():
-    rows, y, new, truth = waves()
+    new, truth, rows, y = waves()
     model = fs.QuantileSVR([0.1, 0.9], C=300, gamma=1).fit(rows, y)
     shares = (truth[:, None] < compress(model, 30, rows, y).predict(new)).mean(axis=0)
     assert_allclose(shares, [0.1, 0.9], atol=0.05)
@@ -262,3 +262,28 @@ def test_a_budget_holds_for_sparse_vectors_of_uneven_sizes():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         compress(SVC().fit(X, Y), **arguments)
+
+
+def test_without_rows_a_projection_that_loses_nothing_keeps_its_pairs():
+    model = SVC(kernel="poly").fit(X, Y)
+    assert_array_equal(compress(model, 250).predict(NEW), model.predict(NEW))
+
+
+@pytest.mark.parametrize(
+    "rows", [(X[Y < 5],), (DIGITS[:30], NAMES[:30])], ids=["half the classes", "few"]
+)
+def test_rows_that_tell_too_little_do_no_harm(rows):
+    model = SVC().fit(X, Y)
+    assert compress(model, 40, *rows).score(NEW, TRUTH) > model.score(NEW, TRUTH) - 0.04
+
+
+def test_a_few_wild_targets_do_not_lead_a_regression_astray():
+    rows, y, new, truth = waves()
+    y = np.where(np.arange(len(y)) < 5, 1e6, y)
+    assert compress(SVR(C=100, gamma=1).fit(rows, y), 20, rows, y).score(new, truth) > 0.85
+
+
+def test_copies_of_one_row_on_a_detectors_boundary_are_not_flagged():
+    rows = np.random.default_rng(0).exponential(size=(1500, 4))
+    rows[:450] = 0
+    assert np.mean(compress(fs.OneClassSVM(nu=0.05).fit(rows), 10, rows).predict(rows) < 0) < 0.08
