@@ -86,7 +86,7 @@ def decimal_marks(text: str) -> list[str]:
 
 def is_number(text: str) -> bool:
     is_plain = text.removeprefix("-").replace(",", ".").replace(".", "", 1).isdecimal()  # quick
-    return is_plain or bool(decimal_marks(text))
+    return is_plain or (not text[:1].isalpha() and bool(decimal_marks(text)))
 
 
 def is_measure(text: str) -> bool:

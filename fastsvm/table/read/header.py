@@ -8,7 +8,7 @@ from statistics import multimode
 from ..cells import is_measure, is_missing, is_number, meaning, split_unit
 from .rows import Row, Sample
 
-_ENOUGH_COLUMNS = 100  # at each end of a row, to judge it by
+_ENOUGH_COLUMNS, _ENOUGH_CELLS = 100, 30  # at each end of a row, and of a column, to judge it by
 _MOST_SETTINGS = 4  # above a table, that are as wide as it is
 
 
@@ -40,7 +40,7 @@ class _Comparison:
             column = [each[at] for each in others if at < len(each) and not is_missing(each[at])]
             if is_missing(cell := row[at]):
                 continue
-            if not column or 2 * sum(map(is_measure, column)) < len(column):
+            if not column or 2 * sum(map(is_measure, first := column[:_ENOUGH_CELLS])) < len(first):
                 self.n_known += cell in column or cell in words
                 self.n_new += cell not in column and 0 < 2 * len(set(column)) <= len(column)
             elif is_number(cell) or split_unit(cell)[1] in {split_unit(c)[1] for c in column} - {
@@ -67,7 +67,9 @@ def count_titles(sample: Sample) -> int:
     for at in range(min(len(rows) // 2, len(rows) - 2), 0, -1):
         above, row, below = rows[at - 1 : at + 2]
         is_apart = numbers[at] > numbers[at - 1] + 1 or above[0].startswith("# ")
-        names_groups = len(above) == len(row) < 2 * _count(above) and not any(map(is_number, above))
+        names_groups = len(above) == len(row) < 2 * _count(above) and not _values(
+            above[:_ENOUGH_COLUMNS]
+        )
         is_wider = max(map(_count, rows[:at])) < _count(row) and not names_groups
         if (is_apart or is_wider) and 2 * _count(row) > _count(below):
             found = _Comparison(row, rows[at + 1 :])
