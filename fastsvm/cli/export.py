@@ -36,11 +36,10 @@ from .output import as_json, print_lines, refuse_overwriting, rounded, score_tex
 from .ranges import range_path, range_text
 
 
-def _write_onnx(model: Any, path: str, dtype: str | None) -> dict[str, Any]:
+def _write_onnx(model: Any, path: str, dtype: str | None) -> None:
     graph = io.to_onnx(model, probe_rows(model), dtype=dtype)
     with replacing(path) as stream:
         stream.write(graph.SerializeToString())
-    return {}
 
 
 def _write_c(model: Any, path: str, dtype: str) -> dict[str, Any]:
@@ -140,26 +139,17 @@ def _smaller(model: Any, options: Namespace, keeps_pairs: bool) -> tuple[Any, di
 def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "saved", listed([facts[key] for key in ("model", "range") if key in facts])
     yield from ((key, facts[key]) for key in ("function", "first feature") if key in facts)
-    if "labels" in facts:
-        yield (
-            "labels",
-            listed([f"{number} for {label}" for number, label in facts["labels"].items()]),
-        )
-    if "stack_bytes" in facts:
-        yield (
-            "size",
-            f"{facts['bytes']:,} bytes of constants, and {facts['stack_bytes']:,} of stack",
-        )
-    else:
-        yield "size", f"{facts['bytes']:,} bytes"
+    if labels := [f"{number} for {label}" for number, label in facts.get("labels", {}).items()]:
+        yield "labels", listed(labels)
+    size, stack = f"{facts['bytes']:,} bytes", facts.get("stack_bytes")
+    yield "size", f"{size} of constants, and {stack:,} of stack" if stack else size
     if "n_support" in facts:
         yield "support vectors", f"{facts['n_support']:,}"
     if facts.get("score") is not None:
-        before, after = (
-            score_text(facts["score_name"], facts[k]) for k in ("score_before", "score")
-        )
+        name = facts["score_name"]
+        before, after = (score_text(name, facts[key]) for key in ("score_before", "score"))
         change = f"{before} before, and {after} after" if "n_support" in facts else after
-        yield facts["score_name"], f"{change}, on the rows of --data"
+        yield name, f"{change}, on the rows of --data"
     elif facts.get("error_bound") is not None:
         yield "error bound", f"{rounded(facts['error_bound'])}; usual changes are far smaller"
     elif "n_support" in facts:
@@ -183,15 +173,11 @@ def run(options: Namespace) -> None:
     dtype = "float32" if options.float32 or options.max_bytes else None
     if suffix == ".c":
         facts |= _write_c(model, options.output, dtype or "float64")
+    elif suffix == ".onnx":
+        _write_onnx(model, options.output, dtype)
     else:
-        is_graph = suffix == ".onnx"
-        facts |= (
-            _write_onnx(model, options.output, dtype)
-            if is_graph
-            else _write_libsvm(model, options.output)
-        )
-        facts["bytes"] = Path(options.output).stat().st_size
-    facts["model"] = options.output
+        facts |= _write_libsvm(model, options.output)
+    facts = {"model": options.output, "bytes": Path(options.output).stat().st_size} | facts
     if options.json:
         print(as_json(facts))
     else:

@@ -73,13 +73,9 @@ def final_kinds(
     is_alone = sum(kind not in ("empty", "dates") for kind in kinds.values()) == 1
     for name, column in candidates.items():
         # A lone 1, 2, 3 … is the axis of a curve.
-        if (
-            name in named["keep"]
-            or kinds[name] == "empty"
-            or (is_alone and kinds[name] == "numbers")
-        ):
-            continue
-        if kinds[name] == "digits" and not is_called_identifier(name):
+        is_axis = is_alone and kinds[name] == "numbers"
+        may_be_bits = kinds[name] == "digits" and not is_called_identifier(name)
+        if name in named["keep"] or kinds[name] == "empty" or is_axis or may_be_bits:
             continue
         if are_row_names(column, layout):
             kinds[name] = "row names"

@@ -215,3 +215,13 @@ def test_ordinary_rows_do_not_add_up():
     tables += [grid, grid + 5, np.outer(np.arange(30), [1, 2, 3]), np.ones((30, 9))]
     tables += [2.0 ** np.arange(16)[:, None], *(random.zipf(1.8, (99, 500, 3)) - 1)]
     assert [table for table in tables if find_totals(table.astype(float)) is not None] == []
+
+
+@pytest.mark.parametrize("place", [0, 1999])
+def test_a_number_that_is_not_plain_is_read_in_any_block(place, tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK_CHARACTERS", 1)
+    monkeypatch.setattr(delimited, "COLUMN_CHARACTERS", 0)
+    values = np.random.default_rng(0).normal(size=2000).round(2)
+    cells = [f"${value}" if at == place else value for at, value in enumerate(values)]
+    pd.DataFrame({"a": cells, "b": values, "y": values > 0}).to_csv(tmp_path / "a.csv", index=False)
+    assert_array_equal(read(tmp_path / "a.csv").X, np.column_stack([values, values]))

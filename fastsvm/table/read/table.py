@@ -2,12 +2,12 @@
 
 import re
 import warnings
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, pairwise, takewhile
+from itertools import chain, compress, pairwise, takewhile
 from typing import Any
 
 import numpy as np
@@ -66,27 +66,34 @@ class Table:
     delimiter: str | None = None
     has_weights: bool = False
 
-    def frame(self, texts: Collection[str], blocks: Iterable[Rows] | None = None) -> Any:
+    def frame(self, texts: Collection[str], blocks: list[Rows] | None = None) -> Any:
         """Return these blocks of rows as one frame, and by default all of them."""
         names = self.layout.names + ([WEIGHT] if self.has_weights else [])
-        numeric = [place for place, name in enumerate(names) if name not in texts]
-        read, casts = [], []
+        numeric = [at for at, name in enumerate(names) if name not in texts]
+        others = [at for at, name in enumerate(names) if name in texts]
+        numbers, words, casts = [], [], []
         with ThreadPoolExecutor(2) as caster:  # they work while the next block is split
             for rows in blocks or self.blocks():
-                read.append(rows)
+                numbers.append(rows.numbers)
+                words.append(rows.cells.select(others))
                 if columns := rows.cells.select(numeric).columns:
                     casts.append(caster.submit(_cast, columns, self.layout.decimal))
-        numbers = np.concatenate([rows.numbers for rows in read])
-        values = np.hstack([cast.result() for cast in casts] or [np.empty((0, len(numbers)))])
-        left = [numeric[k] for k in np.flatnonzero(np.isinf(values).any(axis=1))]
-        floats = pd.DataFrame(values.T, numbers, numeric, copy=False).drop(columns=left)
-        cells = pa.concat_tables(rows.cells for rows in read)
-        others = set(range(len(names))).difference(floats.columns)
-        words = {at: pd.arrays.ArrowExtensionArray(cells[at].cast("string")) for at in others}
-        frame = pd.concat([floats, pd.DataFrame(words, numbers)], axis=1).sort_index(axis=1)
+                if len(casts) == 3 and np.isinf(casts[0].result()).any():  # it shows early, mostly
+                    break
+        index, cells = np.concatenate(numbers), pa.concat_tables(words).columns
+        values = np.hstack([cast.result() for cast in casts] or [np.empty((0, len(index)))])
+        # The text of numbers is not kept, so a column that turns out to need it is read again.
+        if failed := [names[at] for at in compress(numeric, np.isinf(values).any(axis=1))]:
+            return self.frame({*texts, *failed}, blocks)
+        arrays = (pd.arrays.ArrowExtensionArray(column.cast("string")) for column in cells)
+        parts = (
+            pd.DataFrame(values.T, index, numeric, copy=False),
+            pd.DataFrame(dict(zip(others, arrays, strict=True)), index),
+        )
+        frame = pd.concat(parts, axis=1).sort_index(axis=1)
         frame.columns = names
         if self.delimiter:
-            for at in words:
+            for at in others:
                 delimited.check_line_breaks(frame.iloc[:, at], self.delimiter, at, len(names))
         return frame
 
