@@ -21,7 +21,7 @@ import fastsvm as fs
 from fastsvm import io
 
 from . import options
-from .accuracy import CLASSIFICATIONS, REGRESSIONS, TRAINING_SHARE, load, text_columns
+from .accuracy import CLASSIFICATIONS, REGRESSIONS, load, split, text_columns
 from .datasets import Vector
 from .tables import markdown
 
@@ -102,8 +102,8 @@ def run(args: Namespace) -> None:
     rows = []
     for name in options.chosen(CLASSIFICATIONS + REGRESSIONS, args.case):
         (frame, y), regresses = load(name, args.data), name in REGRESSIONS
-        n = min(args.rows, int(TRAINING_SHARE * len(y)))
-        order = np.random.default_rng(0).permutation(len(y))[: n + MOST_TEST_ROWS]
+        train, test = split(len(y), args.rows, seed=0)
+        n, order = len(train), np.append(train, test[:MOST_TEST_ROWS])
         cells = {"Set": name, "Rows": str(len(order) - n)}
         for kind, model, X in fitted_models(frame.iloc[order], y[order], n, regresses):
             wanted = model.predict(X)

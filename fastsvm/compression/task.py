@@ -67,9 +67,8 @@ def regression_loss(
     answers = model.predict(rows.X, job).T
     if model.quantiles is not None and rows.are_observed:
         knee = _KNEE * max(np.median(np.abs((answers - y) / units)), _KNEE**2)
-        return TubeLoss(
-            y / units, y / units, weight, knee, np.reshape(model.quantiles, (-1, 1))
-        ), units
+        targets, quantiles = y / units, np.reshape(model.quantiles, (-1, 1))
+        return TubeLoss(targets, targets, weight, knee, quantiles), units
     targets = (y + _SOFT_SHARE * (answers - y)) / units
     return TubeLoss(targets, targets, weight, np.inf if task.has_squared_loss else _KNEE), units
 

@@ -83,9 +83,8 @@ def kind_of(sample: list[str]) -> Kind:
     that look like codes are taken for typing errors. A string of digits, such as a fingerprint's
     bits, is not one number.
     """
-    if _PLAIN_NUMBERS.fullmatch(
-        "".join([f"{t}\n" for t in sample if t not in MISSING_NUMBERS])
-    ):  # for speed
+    lines = "".join([f"{t}\n" for t in sample if t not in MISSING_NUMBERS])
+    if _PLAIN_NUMBERS.fullmatch(lines):  # for speed
         return "numbers"
     counts = Counter(text for text in sample if not is_missing(text))
     if not counts:
@@ -137,9 +136,8 @@ def identifies_rows(cells: Any, is_nameless: bool = False, may_count: bool = Fal
     if cells.iloc[: len(cells) // 4].nunique() > enough:  # counting them all is slow
         return True
     distinct = len(cells.cat.categories) if cells.dtype == "category" else cells.nunique()
-    if (
-        count >= _LEAST_COUNTED_ROWS and distinct > _NEARLY_ALL * count
-    ):  # names may repeat now and then
+    # Names may repeat now and then.
+    if count >= _LEAST_COUNTED_ROWS and distinct > _NEARLY_ALL * count:
         return True
     if is_called_so:
         return bool(distinct > MOST_NUMBERED_CLASSES)

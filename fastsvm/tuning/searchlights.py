@@ -178,6 +178,7 @@ def searchlight(
     References
     ----------
     Kriegeskorte, Goebel and Bandettini (2006), "Information-based functional brain mapping".
+
     Nichols and Holmes (2002), "Nonparametric permutation tests for functional neuroimaging".
 
     Examples

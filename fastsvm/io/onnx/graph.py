@@ -101,9 +101,8 @@ class Graph:
 
     def reserve(self, shape: Sequence[int]) -> None:
         """Refuse a constant that will not fit, before it is made dense."""
-        if (
-            size := self._bytes + np.dtype(self.precision).itemsize * math.prod(shape)
-        ) > _MOST_BYTES:
+        size = self._bytes + np.dtype(self.precision).itemsize * math.prod(shape)
+        if size > _MOST_BYTES:
             raise ValueError(
                 f"ONNX cannot express a model of {size / 2**30:,.1f} GiB or more: its matrices are "
                 "dense, and its limit is 2 GiB. Use a linear estimator, or save_libsvm."

@@ -22,9 +22,8 @@ DELIMITERS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": 
 BLOCK_CHARACTERS, COLUMN_CHARACTERS = 2**22, 4000
 _SAMPLE_CHARACTERS, _ENOUGH_CELLS = 2**15, 100
 _MOST_PADDING = 50  # cells for each character
-_NOTE_CHARACTERS = (
-    2000  # that the last block has at least, so that it holds the notes below a table
-)
+# The last block has at least this many characters, so that it holds the notes below a table.
+_NOTE_CHARACTERS = 2000
 _SPACES_LEAD = 0.33  # in the share of numbers, which spaces need because they also occur in cells
 _END = '\0"'  # as a last line, it is a row of its own, unless it closes an open quote
 

@@ -67,9 +67,8 @@ def count_titles(sample: Sample) -> int:
     for at in range(min(len(rows) // 2, len(rows) - 2), 0, -1):
         above, row, below = rows[at - 1 : at + 2]
         is_apart = numbers[at] > numbers[at - 1] + 1 or above[0].startswith("# ")
-        names_groups = len(above) == len(row) < 2 * _count(above) and not _values(
-            above[:_ENOUGH_COLUMNS]
-        )
+        is_mostly_filled = len(above) == len(row) < 2 * _count(above)
+        names_groups = is_mostly_filled and not _values(above[:_ENOUGH_COLUMNS])
         is_wider = max(map(_count, rows[:at])) < _count(row) and not names_groups
         if (is_apart or is_wider) and 2 * _count(row) > _count(below):
             found = _Comparison(row, rows[at + 1 :])

@@ -13,7 +13,7 @@ from ..cells import tidy
 Row: TypeAlias = list[str]
 Sample: TypeAlias = dict[int, Row]  # by the rows' numbers
 
-# A sample has the first of these many rows. A wide table's ends sooner, but not before the second.
+# A sample has 200 rows. That of a wide table ends at 100,000 cells, but has at least 10 rows.
 _SAMPLE_ROWS, LEAST_ROWS, _SAMPLE_CELLS = 200, 10, 100_000
 
 

@@ -38,7 +38,6 @@ def find_totals(values: Array) -> int | None:
                 return int(places[at])
     errors, used = np.abs(rows[-1] - above[-1] / max(count - 1, 1)), rows[-1] != 0
     is_mean = used.sum() > 1 and (errors < 10 * _ROUNDING * rows.std(axis=0))[used].all()
-    is_varied = (
-        len(np.unique(rows[:, used.argmax()])) > _LEAST_ROW
-    )  # a design's centre is a mean too
+    # The centre point of a designed experiment is a mean too, but of only a few levels.
+    is_varied = len(np.unique(rows[:, used.argmax()])) > _LEAST_ROW
     return count - 1 if is_mean and is_varied else None
