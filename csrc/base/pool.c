@@ -22,7 +22,7 @@ typedef struct thread_pool {
     fsvm_pool_job job; /* NULL tells the workers to leave the region */
     void *context;
     fsvm_index joined;
-    fsvm_semaphore offered, finished, reopen;
+    fsvm_semaphore arrived, offered, finished, reopen;
 } thread_pool;
 
 static thread_pool *idle_pools;
@@ -84,7 +84,10 @@ static int startable_threads(int wanted)
 }
 
 /* The region's first thread sleeps, because the caller works in its place. So the others have the
- * numbers, and with OMP_PROC_BIND the processors, that they would have in the caller's region. */
+ * numbers, and with OMP_PROC_BIND the processors, that they would have in the caller's region.
+ *
+ * The caller goes on only when every thread has left the runtime's code. It may end the process at
+ * once, and LLVM's runtime then frees the tables that a thread in one of its barriers reads. */
 static FSVM_THREAD_FUNCTION(keep_region_open, argument)
 {
     thread_pool *pool = argument;
@@ -93,11 +96,13 @@ static FSVM_THREAD_FUNCTION(keep_region_open, argument)
         size += startable_threads(pool->wanted - size);
 #pragma omp parallel num_threads(size)
         {
-#pragma omp barrier
             if (omp_get_thread_num() > 0) {
+                fsvm_semaphore_post(&pool->arrived, 1);
                 serve(pool);
             } else {
                 pool->size = omp_get_num_threads();
+                for (int worker = 1; worker < pool->size; worker++)
+                    fsvm_semaphore_wait(&pool->arrived);
                 fsvm_semaphore_post(&pool->finished, 1);
                 fsvm_semaphore_wait(&pool->reopen);
             }
@@ -151,7 +156,8 @@ static thread_pool *take_pool(void)
         idle_pools = pool->next_idle;
     fsvm_lock_release(&idle_lock);
     if (!pool && (pool = malloc(sizeof *pool)))
-        *pool = (thread_pool){.offered = FSVM_SEMAPHORE_INITIALIZER,
+        *pool = (thread_pool){.arrived = FSVM_SEMAPHORE_INITIALIZER,
+                              .offered = FSVM_SEMAPHORE_INITIALIZER,
                               .finished = FSVM_SEMAPHORE_INITIALIZER,
                               .reopen = FSVM_SEMAPHORE_INITIALIZER};
     return pool;

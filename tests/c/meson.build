@@ -56,6 +56,10 @@ wrap_malloc = ['-Wl,--wrap=malloc', '-Wl,--wrap=free']
 if cc.has_multi_link_arguments(wrap_malloc)
   c_tests += {'no_memory': wrap_malloc}
 endif
+wrap_openmp = '-Wl,--wrap=omp_get_thread_num'
+if openmp.found() and cc.has_link_argument(wrap_openmp)
+  c_tests += {'pool': [wrap_openmp]}
+endif
 
 # These take minutes under emulation, where the other tests cover the SIMD table.
 long_tests = ['batch', 'no_memory']
