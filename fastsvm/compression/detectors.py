@@ -19,7 +19,7 @@ from ..kernels.algebra import is_of_distances, kernel_diagonal, kernel_matrix
 from ..kernels.expansion import Expansion
 from ..kernels.reduced_set import reduce
 from .projection import Smaller, on_vectors
-from .rows import Rows, points_between
+from .rows import Rows, points_on_lines
 
 # More points or rows estimate a small share better, and each costs one prediction.
 _POINTS, _MOST_ROWS = 4000, 50_000
@@ -78,7 +78,8 @@ class _NormalRows:
         self._weight = np.ones(n_real)
         if rows is None:
             random = np.random.RandomState(0)  # its stream is the same in every NumPy
-            points = points_between(real, random.randint(n_real, size=2 * _POINTS), random)
+            ends = random.randint(n_real, size=2 * _POINTS)
+            points = points_on_lines(real, ends, random.rand(_POINTS))
             inside = _scores(whole, projection, points, job)
             inside, n_others = inside[:, inside[0] > 1], whole.shape_fit[0] - n_real
             if fitted.imported and not n_others:

@@ -7,14 +7,17 @@ import scipy.sparse as sp
 
 from .._model.heads import Labels, Regression, Threshold
 from .._model.kernel import KernelModel
+from .._model.local import Cell
 from .._model.partition import grouped
 from .._model.resolve import Resolved
 from .._runtime import Job
-from .._types import Data, Indices, Matrix
+from .._types import Array, Data, Indices, Matrix
 from .._validation import as_dense, as_matrix, check_indicator, check_outputs, count_rows
 from .._wording import listed
 
-_STAND_INS = 6000  # between the vectors. More describe the model better, and cost time
+# The points between the vectors, and those that are tried beyond them. More describe the model
+# better, and cost time.
+_BETWEEN, _BEYOND = 6000, 2000
 
 
 class Rows(NamedTuple):
@@ -91,9 +94,11 @@ def stacked(parts: list[Matrix]) -> Matrix:
     )
 
 
-def points_between(vectors: Matrix, ends: Indices, random: np.random.RandomState) -> Matrix:
-    """Return a point on each segment that joins two of the vectors, which `ends` lists in turn."""
-    along = random.rand(len(ends) // 2)
+def points_on_lines(vectors: Matrix, ends: Indices, along: Array) -> Matrix:
+    """Return a point on each line through two of the vectors, which `ends` lists in turn.
+
+    `along` is 1 at the first of the two, and 0 at the second.
+    """
     entries = np.column_stack([along, 1 - along]).ravel(), ends, np.arange(0, len(ends) + 1, 2)
     return as_matrix(sp.csr_array(entries, shape=(len(along), vectors.shape[0])) @ vectors)
 
@@ -111,20 +116,39 @@ def _labels_of_vectors(model: KernelModel, is_compressed: bool, job: Job) -> Ind
     return np.asarray(np.where(coef.max(axis=1) > 0, coef.argmax(axis=1), answers))
 
 
-def stand_ins(model: KernelModel, is_compressed: bool, job: Job) -> Rows:
-    """Return rows like a classifier's training rows: its vectors, and points between them.
+def _points_beyond(model: KernelModel, random: np.random.RandomState, job: Job) -> Matrix:
+    """Return points past the vectors, where training rows may have been.
 
-    The vectors lie along the boundaries. Half of the points join two of one class, and so stand for
-    the other rows, further inside. The rest join any two. All have the model's answers as labels.
+    A row that is no support vector has a full margin. With few features, most such rows lie outside
+    the vectors' convex hull, where a fit to points between the vectors could give any answer.
+    """
+    vectors = as_matrix(model.support_vectors)
+    ends = random.randint(vectors.shape[0], size=2 * _BEYOND)
+    points = points_on_lines(vectors, ends, 1 + random.rand(_BEYOND))
+    if vectors.min() >= 0:  # some kernels take no negative value
+        points = (points + abs(points)) / 2
+    has_margin = (np.abs(Cell(model=model).margins(as_matrix(points), job)) >= 1).all(axis=1)
+    return as_matrix(points[np.flatnonzero(has_margin)])
+
+
+def stand_ins(model: KernelModel, is_compressed: bool, job: Job) -> Rows:
+    """Return rows like a classifier's training rows: its vectors, and then points in random order.
+
+    The vectors lie along the boundaries. Half of the points between them join two of one class, and
+    so stand for the other rows, further inside. The rest join any two. Other points lie beyond the
+    vectors. All the points have the model's answers as labels.
     """
     vectors, random = as_matrix(model.support_vectors), np.random.RandomState(0)
     labels = _labels_of_vectors(model, is_compressed, job)
     classes = np.unique(labels.reshape(len(labels), -1), axis=0, return_inverse=True)[1].ravel()
     order, sizes = classes.argsort(kind="stable"), np.bincount(classes)
-    first = random.randint(len(classes), size=_STAND_INS)
+    first = random.randint(len(classes), size=_BETWEEN)
     own = classes[first]
     second = order[(sizes.cumsum() - sizes)[own] + random.randint(sizes[own])]
-    second[1::2] = random.randint(len(classes), size=_STAND_INS // 2)
-    points = points_between(vectors, np.column_stack([first, second]).ravel(), random)
+    second[1::2] = random.randint(len(classes), size=_BETWEEN // 2)
+    ends = np.column_stack([first, second]).ravel()
+    between = points_on_lines(vectors, ends, random.rand(_BETWEEN))
+    points = stacked([between, _points_beyond(model, random, job)])
+    points = as_matrix(points[random.permutation(points.shape[0])])
     y = np.concatenate([labels, model.predict(points, job, "winners")])
     return Rows(stacked([vectors, points]), y, False)

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.optimize import minimize
 from sklearn.base import clone
-from sklearn.datasets import load_digits, make_classification
+from sklearn.datasets import load_digits, make_classification, make_gaussian_quantiles
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import rbf_kernel
@@ -262,6 +262,21 @@ def test_a_budget_holds_for_sparse_vectors_of_uneven_sizes():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         compress(SVC().fit(X, Y), **arguments)
+
+
+@pytest.mark.parametrize("limit", [{"n_vectors": 30}, {"n_vectors": 60}, {"max_bytes": 3200}])
+def test_without_rows_the_outermost_class_is_kept_beyond_the_vectors(limit):
+    rows, rings = make_gaussian_quantiles(n_samples=6000, n_classes=4, random_state=5)
+    model = SVC(C=30).fit(rows[:3000], rings[:3000])
+    is_outside = np.hypot(*rows.T) > np.hypot(*model.support_vectors_.T).max()
+    assert is_outside.sum() > 500
+    assert np.mean(compress(model, **limit).predict(rows[is_outside]) == 3) > 0.99
+
+
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_without_rows_a_kernel_of_counts_is_given_no_negative_value(form):
+    model = SVC(kernel="chi2").fit(form(X), Y)
+    assert compress(model, 60).score(form(NEW), TRUTH) > model.score(form(NEW), TRUTH) - 0.04
 
 
 def test_without_rows_a_projection_that_loses_nothing_keeps_its_pairs():
