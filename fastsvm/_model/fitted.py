@@ -73,10 +73,6 @@ class FittedSVM(Fitted):
         return self.reports.histories if self.reports else None
 
     @property
-    def is_compressed(self) -> bool:
-        return self.imported is not None and self.imported.source == COMPRESSED
-
-    @property
     def error_bound(self) -> float | None:
         return self.imported.error_bound if self.imported else None
 

@@ -14,6 +14,7 @@ from .._model.fitted import FittedKernelSVM
 from .._model.kernel import KernelModel
 from .._model.records import KernelRecord
 from .._model.reports import STOP_REASONS
+from .._model.resolve import resolve
 from .._parameters import BOOLEAN, CALLABLE, DEGREE, FINITE, POSITIVE, Rule, integer, one_of
 from .._runtime import Job, affordable_mebibytes
 from .._solvers.backend import Backend
@@ -106,7 +107,7 @@ class KernelSVM(KernelParameters, BaseSVM):
     @property
     def error_bound_(self) -> float | None:
         """How far `compress` has moved the binary models, or None if it gave it other ones."""
-        if self._fitted is None or not self._fitted.is_compressed:
+        if self._fitted is None or not resolve(self).is_compressed:
             raise AttributeError("error_bound_ is only available after compress")
         return self._fitted.error_bound
 

@@ -143,6 +143,21 @@ def survives_float32(rows: Array) -> bool:
     return not (gaps > _TOLERANCE * np.where(spread > 0, spread, ASSUMED_SPREAD)).any()
 
 
+def _cannot_express(target: str, model: Any, method: str) -> str:
+    return f"{target} cannot express this {type(model).__name__}: its {method}"
+
+
+def paired_answers(
+    target: str, model: Any, rows: Data, theirs: dict[str, Any]
+) -> Iterator[tuple[str, Any, Any]]:
+    """Yield each method's name, the model's answers and `theirs`, which must have one shape."""
+    for method, ours in answers(model, rows, list(theirs)).items():
+        if (found := theirs[method]).shape != ours.shape:
+            problem = _cannot_express(target, model, method)
+            raise ValueError(f"{problem} has the shape {found.shape} there, and not {ours.shape}.")
+        yield method, ours, found
+
+
 def require_agreement(
     target: str,
     model: Any,
@@ -161,11 +176,7 @@ def require_agreement(
     So an answer may also be off by as much as it changes when the boundaries move slightly.
     """
     allowances = {"predict_proba": coupling, "decision_function": DECISION_SLACK}
-    for method, ours in answers(model, rows, list(theirs)).items():
-        found = theirs[method]
-        problem = f"{target} cannot express this {type(model).__name__}: its {method}"
-        if found.shape != ours.shape:
-            raise ValueError(f"{problem} has the shape {found.shape} there, and not {ours.shape}.")
+    for method, ours, found in paired_answers(target, model, rows, theirs):
         of_labels = are_labels(model, method, ours)
         excess = _distances(found, ours, of_labels) - allowances.get(method, 0.0)
         if not of_labels:
@@ -175,6 +186,7 @@ def require_agreement(
             change = _distances(moved, ours, of_labels).max(axis=1)
             wrong &= ~(excess.max(axis=1) <= 2 * change)
         if wrong.any():
+            problem = _cannot_express(target, model, method)
             row = int(np.where(wrong, excess.max(axis=1), 0).argmax())
             column = excess[row].argmax()
             raise DisagreementError(

@@ -18,7 +18,7 @@ from .._model.kernel import KernelModel
 from .._model.resolve import Resolved, resolve
 from .._types import Array, Matrix
 from ..kernels.steps import PARAMETERS
-from .agreement import DECISION_SLACK, METHODS, answers, are_labels, nudged_answers
+from .agreement import DECISION_SLACK, METHODS, answers, are_labels, nudged_answers, paired_answers
 from .codes import tables_of
 from .edges import jumping_knots, snapped, values_at_knots
 from .jumps import Rounding
@@ -273,13 +273,7 @@ class Float32Check:
 
     def require_agreement(self, theirs: dict[str, Any]) -> None:
         """Raise unless `theirs`, which an export gave for `rows`, are the model's answers."""
-        for method, ours in answers(self._model, self.rows, list(theirs)).items():
-            found = theirs[method]
-            if found.shape != ours.shape:
-                raise ValueError(
-                    f"An export cannot express this {type(self._model).__name__}: its {method} "
-                    f"has the shape {found.shape} there, and not {ours.shape}."
-                )
+        for method, ours, found in paired_answers("An export", self._model, self.rows, theirs):
             if are_labels(self._model, method, ours):
                 excess = np.where(self._wrong_labels(ours, found), np.inf, 0.0)
             else:
