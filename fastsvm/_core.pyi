@@ -172,6 +172,17 @@ def product(
 ) -> None:
     """Fill out with X @ right, or with X @ right.T."""
 
+def interpolate(
+    X: _Array,
+    columns: NDArray[np.integer[Any]],
+    knots: _Array,
+    heights: _Array,
+    out: _Array,
+    execution: _Execution,
+    /,
+) -> None:
+    """Fill out[:, j] as `np.interp(X[:, columns[j]], knots[:, j], heights[:, j])` would."""
+
 def invert(matrix: _Array, out: _Array, execution: _Execution, /) -> None:
     """Fill out with the inverse of a positive definite matrix."""
 

@@ -212,7 +212,7 @@ def take_rows(data: Data, rows: Indices) -> Data:
 def take_columns(X: Matrix, columns: Indices) -> Matrix:
     """Return X[:, columns] for sorted columns, without allocating a whole row as SciPy would."""
     if not sp.issparse(X):
-        return X[:, columns]
+        return X.take(columns, axis=1)  # indexing would store the result by column
     if not len(columns):
         return sp.csr_array((X.shape[0], 0))
     places = np.searchsorted(columns, X.indices).clip(max=len(columns) - 1)

@@ -50,6 +50,7 @@ CALLS = {
     _core.asymmetry: lambda: [np.eye(3), EXECUTION],
     _core.invert: lambda: [np.eye(3), np.empty((3, 3)), EXECUTION],
     _core.distance_gradients: lambda: [False, X, np.ones((6, 6)), np.empty((6, 4)), EXECUTION],
+    _core.interpolate: lambda: [X, np.arange(4), X, *np.zeros((2, 6, 4)), EXECUTION],
     _core.solve_batch: solve_arguments,
     _core.evaluate: lambda: [solve_arguments()[2], *np.zeros((2, 6)), 0.1, 0.1, 0.0, EXECUTION],
     _core.fit_sigmoid: lambda: [*np.ones((3, 6)), np.arange(6), np.ones((5, 6)), 0.0],

@@ -3,6 +3,7 @@ core_sources += files(
   'cholesky.c',
   'duplicates.c',
   'grid.c',
+  'interpolation.c',
   'inverted.c',
   'kd_tree.c',
   'matrix.c',

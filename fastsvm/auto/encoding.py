@@ -87,6 +87,7 @@ class Encoding(Value):
 
 def side_by_side(parts: list[Matrix]) -> Matrix:
     """Return the columns of all the parts, which are sparse if any part is."""
+    parts = [part for part in parts if part.shape[1]] or parts[:1]
     if len(parts) == 1:
         return as_matrix(parts[0])
     is_sparse = any(map(sp.issparse, parts))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from .._types import Array
-from ..table.categories import as_text, holds_only_text
+from ..table.categories import as_text
 from ..table.cells import is_missing, refusal, to_numbers
 from ..table.kinds import MOST_NUMBERED_CLASSES, identifies_rows, kind_of, spread_sample, unit_of
 
@@ -128,26 +128,44 @@ def kind_and_form(cells: Any) -> tuple[str, str | None]:
     return kind, form
 
 
+def _is_ready(dtype: Any, kind: str) -> bool:
+    """Return whether a column of this type can be encoded as it is."""
+    if kind == "numbers":
+        return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
+    return kind != "dates" and dtype.kind == "O"
+
+
+def _converted(cells: Any, kind: str, form: str | None) -> Any:
+    if kind == "numbers":
+        return numbers(cells, form or ".")
+    if kind == "dates":
+        return seconds(cells, form or _ISO_DATES)
+    return cells.astype(object).reset_index(drop=True)
+
+
 def read(X: Any, kinds: dict[str, str], forms: dict[str, str]) -> Any:
-    """Return these columns of a frame, with numbers and dates as floats, and text as it is."""
+    """Return these columns of a frame, of which only numbers and dates have numeric types.
+
+    Columns that are ready stay together, as pandas takes long over each one that it is asked for.
+    """
     if absent := [name for name in kinds if name not in X.columns]:
         raise ValueError(f"X lacks the columns {absent}, which the model needs.")
-    columns = {}
-    for name, kind in kinds.items():
-        if kind == "numbers":
-            columns[name] = numbers(X[name], forms.get(name, "."))
-        elif kind == "dates":
-            columns[name] = seconds(X[name], forms.get(name, _ISO_DATES))
-        else:
-            cells = X[name] if holds_only_text(X[name]) else X[name].astype(object)
-            columns[name] = cells.reset_index(drop=True)
-    return pd.DataFrame(columns)
+    table = X[list(kinds)].reset_index(drop=True)
+    converted = {
+        name: _converted(X[name], kind, forms.get(name))
+        for (name, kind), dtype in zip(kinds.items(), table.dtypes, strict=True)
+        if not _is_ready(dtype, kind)
+    }
+    if not converted:
+        return table
+    parts = table.drop(columns=list(converted)), pd.DataFrame(converted)
+    return pd.concat(parts, axis=1)[table.columns]
 
 
 def as_codes(frame: Any) -> Array:
     """Return a matrix whose rows compare and sort as those of a frame from `read` do."""
     columns = (
-        cells if cells.dtype.kind == "f" else pd.factorize(as_text(cells), sort=True)[0]
+        cells if cells.dtype.kind in "biuf" else pd.factorize(as_text(cells), sort=True)[0]
         for _, cells in frame.items()
     )
     return np.column_stack([*columns]).astype(float)

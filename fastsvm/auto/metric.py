@@ -6,7 +6,9 @@ from typing import Annotated
 import numpy as np
 import scipy.sparse as sp
 
+from .. import _core
 from .._model import inputs
+from .._runtime import Job
 from .._state.fields import Sizes, floats, integers, require, within
 from .._state.values import Value
 from .._types import Array, Indices, Matrix
@@ -23,11 +25,12 @@ class Warps(Value):
     heights: Annotated[Array, floats("knots", "warps")]
 
     def apply(self, X: Matrix) -> Array:
-        by_column = zip(self.knots.T, self.heights.T, strict=True)
-        values = as_dense(take_columns(X, self.columns)).T.copy()
-        for column, (knots, heights) in zip(values, by_column, strict=True):
-            column[:] = np.interp(column, knots, heights)
-        return np.ascontiguousarray(values.T)
+        columns = self.columns
+        if sp.issparse(X):
+            X, columns = as_dense(take_columns(X, columns)), np.arange(len(columns))
+        values = np.empty((len(X), len(columns)))
+        _core.interpolate(X, columns, self.knots, self.heights, values, Job(1).execution())
+        return values
 
     def step(self) -> inputs.InputStep:
         interpolation = inputs.PiecewiseLinear(self.knots, self.heights)
@@ -62,7 +65,7 @@ class Metric(Value):
             weighted = weighted.copy()
             weighted.data *= self.weights[weighted.indices]
         else:
-            weighted = weighted * self.weights
+            weighted *= self.weights
         return side_by_side([self.warps.apply(encoded), weighted] if self.warps else [weighted])
 
     def step(self) -> inputs.InputStep:

@@ -37,7 +37,7 @@ def _require_finite(table: Data) -> None:
     if sp.issparse(table):
         faulty, fault = table.indices[~np.isfinite(table.data)].tolist(), "NaN or infinity"
     else:
-        numeric = table.select_dtypes(float) if hasattr(table, "columns") else table
+        numeric = table.select_dtypes(np.floating) if hasattr(table, "columns") else table
         names = np.asarray(getattr(numeric, "columns", range(numeric.shape[1])))
         faulty, fault = names[np.isinf(np.asarray(numeric)).any(axis=0)].tolist(), "infinity"
     if faulty:
@@ -95,7 +95,7 @@ class Reading(Value):
         from . import frames  # it needs pandas
 
         numeric = frames.read(X, self.named("numbers", "dates"), self.forms)
-        return X.assign(**{name: cells.to_numpy() for name, cells in numeric.items()})
+        return X.assign(**{name: cells.to_numpy(float) for name, cells in numeric.items()})
 
     def check(self, sizes: Sizes) -> None:
         super().check(sizes)

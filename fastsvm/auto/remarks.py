@@ -64,6 +64,6 @@ def remarks_on(table: Data, reading: Reading, sample: Sample) -> dict[int, str]:
     are_copies = (_separate_classes if sample.n_classes else _follow_target)(columns, y)
     suspects = np.flatnonzero(_are_distinct_and_whole(columns) & are_numbers)
     cells: Any = getattr(table, "iloc", table)
-    ids = [place for place in suspects if _is_id(np.asarray(cells[:, place])[sample.rows])]
+    ids = [place for place in suspects if _is_id(np.asarray(cells[:, place], float)[sample.rows])]
     remarks = dict.fromkeys(reading.used[ids].tolist(), _ID)
     return remarks | dict.fromkeys(reading.used[are_copies].tolist(), _COPY)

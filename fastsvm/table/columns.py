@@ -284,7 +284,8 @@ class Preparation(Value):
             if (gaps := np.isnan(numbers)).any():
                 _require_filling(fills)
             numbers = check_matrix(np.where(gaps, self.median, numbers))
-        numbers = (numbers - self.centre) / self.scale
+        numbers = numbers - self.centre
+        numbers /= self.scale
         return self._with_text(numbers, X, fills) if self.widths else numbers
 
     def check(self, sizes: Sizes) -> None:

@@ -128,6 +128,21 @@ def test_the_index_the_names_and_the_library_of_a_frame_do_not_matter():
     assert_array_equal(quick(AutoSVR(), twin, library.Series(signal)).predict(twin), expected)
 
 
+@pytest.mark.parametrize("dtype", ["int8", "uint64", "float16", "float32", "Int16"])
+def test_the_types_of_numeric_columns_do_not_matter(dtype):
+    random = np.random.default_rng(0)
+    least = 0 if dtype == "uint64" else -100
+    X = pd.DataFrame({"serial": least + random.permutation(200), "size": random.choice(90, 200)})
+    X["flag"], X["shade"] = random.random(200) < 0.5, random.choice(["red", "green"], 200)
+    y = X["size"] + 20 * X["flag"] + random.normal(size=200)
+    plain = X.astype({"serial": float, "size": float, "flag": float})
+    typed = X.astype({"serial": dtype, "size": dtype})
+    expected, found = (quick(AutoSVR(), each, y) for each in (plain, typed))
+    assert_array_equal(found.predict(typed), expected.predict(plain))
+    assert found.summary() == expected.summary()
+    assert "If it is an id" in found.summary()
+
+
 def test_columns_are_found_by_name_and_those_left_out_are_not_needed():
     model, X, _ = fitted("laplacian", 3)
     other = X[X.columns[:0:-1]].assign(extra=np.inf)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from automatic import table
 from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
@@ -11,6 +12,7 @@ from fastsvm import _core
 from fastsvm._runtime import Job
 from fastsvm.auto import leave_one_out
 from fastsvm.auto.encoding import learn_encoding
+from fastsvm.auto.metric import Warps
 from fastsvm.auto.parameterisation import Parameterisation
 from fastsvm.auto.reading import learn_reading
 
@@ -70,6 +72,17 @@ def test_the_derivatives_by_the_increments_are_those_of_the_stored_metric(kernel
     by_points = leave_one_out.gradient(kernel, points, targets, 0.3, None, Job(1)).coordinates
     expected = [derivative(lambda h, e=e: moved(h * e)) for e in np.eye(len(increments))]
     assert_allclose(increments * family.by_increments(by_points, batch), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sp.csr_array])
+@pytest.mark.parametrize("n_knots", [2, 3, 32])
+def test_warps_interpolate_as_numpy_does(n_knots, form):
+    random = np.random.default_rng(n_knots)
+    knots, heights = np.sort(random.normal(size=(2, n_knots, 4)), axis=1)
+    rows = np.vstack([knots, random.normal(0, 2, (100, 4)), [[np.inf] * 4, [-np.inf] * 4]])
+    warps = Warps(columns=np.array([1, 3]), knots=knots[:, 1::2], heights=heights[:, 1::2])
+    expected = [np.interp(rows[:, j], knots[:, j], heights[:, j]) for j in (1, 3)]
+    assert_allclose(warps.apply(form(rows)).T, expected, rtol=0, atol=1e-14)
 
 
 @pytest.mark.parametrize("n", [1, 2, 7, 65, 200])

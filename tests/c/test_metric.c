@@ -1,6 +1,7 @@
-/* The two routines by which a metric is learnt. */
+/* The routines by which a metric is learnt and applied. */
 #include "check.h"
 #include "data/cholesky.h"
+#include "data/interpolation.h"
 #include "kernel/distance_gradients.h"
 
 static void the_inverse_gives_the_identity(const fsvm_simd *simd, fsvm_index n)
@@ -44,8 +45,37 @@ static void gradients_agree_with_loops(const fsvm_simd *simd, fsvm_index n, fsvm
     }
 }
 
+/* Function j has the knots 0, 1, 2 … and the heights (j + 1) times their squares. */
+static void interpolation_follows_the_chords(fsvm_index n_knots)
+{
+    enum { ROWS = 200, COLUMNS = 3, FUNCTIONS = 2 };
+    double *knots = check_take(n_knots * FUNCTIONS, sizeof *knots);
+    double *heights = check_take(n_knots * FUNCTIONS, sizeof *heights);
+    for (fsvm_index e = 0; e < n_knots * FUNCTIONS; e++) {
+        knots[e] = (double)(e / FUNCTIONS);
+        heights[e] = (double)(e % FUNCTIONS + 1) * knots[e] * knots[e];
+    }
+    double values[ROWS * COLUMNS], out[ROWS * FUNCTIONS];
+    for (int e = 0; e < COUNT(values); e++)
+        values[e] = round(8 * (double)n_knots * check_uniform()) / 4;
+    const fsvm_index columns[FUNCTIONS] = {2, 0};
+    const fsvm_interpolation functions = {columns, fsvm_matrix_of(n_knots, FUNCTIONS, knots),
+                                          heights};
+    const fsvm_matrix x = fsvm_matrix_of(ROWS, COLUMNS, values);
+    fsvm_interpolation_apply(&functions, &x, out);
+    check_case("%d knots", (int)n_knots);
+    for (int e = 0; e < COUNT(out); e++) {
+        const int i = e / FUNCTIONS, j = e % FUNCTIONS;
+        const double at = fmin(fmax(values[i * COLUMNS + columns[j]], 0), (double)n_knots - 1);
+        const double below = floor(at);
+        CHECK(out[e] == (j + 1) * (below * below + (at - below) * (2 * below + 1)));
+    }
+}
+
 int main(void)
 {
+    for (fsvm_index n_knots = 2; n_knots <= 33; n_knots++)
+        interpolation_follows_the_chords(n_knots);
     const fsvm_index shapes[][2] = {{1, 1}, {5, 3}, {24, 1}, {25, 9}, {131, 4}};
     for (int s = 0; check_simd(s); s++) {
         for (int k = 0; k < COUNT(shapes); k++) {
