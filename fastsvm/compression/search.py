@@ -14,11 +14,15 @@ import numpy as np
 from .._types import Array, Indices
 from ..kernels.algebra import Kernel, is_of_distances
 from ..kernels.steps import PARAMETERS
+from .losses import LogLoss, Loss
 from .primal import Primal, Solution
 
 # The factors of one step, and the most steps in each direction.
 _PENALTY_STEP, _GAMMA_STEP, _MOST_STEPS = 6.0, 0.5, 6
 _CLEAR_LEAD = 1.0  # in standard errors, by which a trial replaces the best so far
+# A wrong row counts for no more than this. Under a polynomial kernel, one that lies far out can
+# have a greater loss than all the others together, and would decide each step alone.
+_MOST_LOG_LOSS = 10.0
 _TRIAL_PASSES, _FULL_PASSES = 3, 8
 _TRIAL_ROWS = 6000  # on which the first vectors are chosen, and most steps are tried
 
@@ -27,6 +31,11 @@ def is_clearly_less(losses: Array, others: Array) -> bool:
     """Return whether these losses of some rows are below those others, by more than chance."""
     gains = others - losses
     return bool(gains.mean() > _CLEAR_LEAD * gains.std() / np.sqrt(len(gains)))
+
+
+def _held_out_losses(loss: Loss, values: Array) -> Array:
+    losses = loss(values).losses
+    return np.minimum(losses, _MOST_LOG_LOSS * loss.weight) if isinstance(loss, LogLoss) else losses
 
 
 class Trial(NamedTuple):
@@ -57,7 +66,7 @@ class _Split:
     def trial(self, start: Solution, gamma_factor: float) -> Trial:
         solution = self.fitted.minimum(start, _TRIAL_PASSES if start.coef.any() else _FULL_PASSES)
         values = self.held.values(solution)
-        return Trial(solution, gamma_factor, values, self.held.loss(values).losses)
+        return Trial(solution, gamma_factor, values, _held_out_losses(self.held.loss, values))
 
     def _followed(self, best: Trial, step: Callable[[Trial], Trial]) -> Trial:
         """Return the trial at which such steps stop gaining."""

@@ -292,6 +292,17 @@ def test_rows_that_tell_too_little_do_no_harm(rows):
     assert compress(model, 40, *rows).score(NEW, TRUTH) > model.score(NEW, TRUTH) - 0.04
 
 
+@pytest.mark.parametrize("seed", [1, 2, 7])
+def test_a_row_far_out_does_not_choose_the_penalty(seed):
+    """Twenty vectors span all cubics of three features, so nothing need be lost."""
+    random = np.random.RandomState(seed)
+    rows = random.lognormal(size=(6000, 3))
+    y = np.digitize(np.log(rows).sum(axis=1) + 0.3 * random.randn(6000), [-2, 0, 1.5, 3])
+    model = make_pipeline(StandardScaler(), SVC(kernel="poly", coef0=1)).fit(rows[:2000], y[:2000])
+    small = compress(model, 20, rows[:2000], y[:2000])
+    assert small.score(rows[2000:], y[2000:]) > model.score(rows[2000:], y[2000:]) - 0.02
+
+
 def test_a_few_wild_targets_do_not_lead_a_regression_astray():
     rows, y, new, truth = waves()
     y = np.where(np.arange(len(y)) < 5, 1e6, y)
