@@ -127,7 +127,10 @@ def _points_beyond(model: KernelModel, random: np.random.RandomState, job: Job) 
     points = points_on_lines(vectors, ends, 1 + random.rand(_BEYOND))
     if vectors.min() >= 0:  # some kernels take no negative value
         points = (points + abs(points)) / 2
-    has_margin = (np.abs(Cell(model=model).margins(as_matrix(points), job)) >= 1).all(axis=1)
+    margins = Cell(model=model).margins(as_matrix(points), job)
+    has_margin = (np.abs(margins) >= 1).all(axis=1)
+    if not isinstance(model.head, Labels):  # far from all data, every class may be rejected
+        has_margin &= margins.max(axis=1) > 0
     return as_matrix(points[np.flatnonzero(has_margin)])
 
 
