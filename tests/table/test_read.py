@@ -90,7 +90,10 @@ def save_xls(rows, stream):
 
 
 def save_xlsx(rows, stream):
-    pd.DataFrame(rows).to_excel(stream, engine="openpyxl", header=False, index=False)
+    book = pytest.importorskip("openpyxl").Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(stream)
 
 
 def save_ods(rows, stream):
