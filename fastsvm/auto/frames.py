@@ -10,6 +10,7 @@ import pandas as pd
 from .._types import Array
 from ..table.categories import as_text
 from ..table.cells import is_missing, refusal, to_numbers
+from ..table.columns import with_columns
 from ..table.kinds import MOST_NUMBERED_CLASSES, identifies_rows, kind_of, spread_sample, unit_of
 
 try:
@@ -156,10 +157,7 @@ def read(X: Any, kinds: dict[str, str], forms: dict[str, str]) -> Any:
         for (name, kind), dtype in zip(kinds.items(), table.dtypes, strict=True)
         if not _is_ready(dtype, kind)
     }
-    if not converted:
-        return table
-    parts = table.drop(columns=list(converted)), pd.DataFrame(converted)
-    return pd.concat(parts, axis=1)[table.columns]
+    return with_columns(table, converted)
 
 
 def as_codes(frame: Any) -> Array:

@@ -94,9 +94,9 @@ class Parameterisation:
     def _locate(self, numbers: Array) -> None:
         """Find the increment in which each number lies, and the share of it that is passed."""
         count, n_numbers = self._knots.shape
-        places = np.empty_like(numbers)
-        for place, column, knots in zip(places.T, numbers.T, self._knots.T, strict=True):
-            place[:] = np.interp(column, knots, np.arange(count))
+        heights = np.outer(np.arange(count), np.ones(n_numbers))  # each knot's own number
+        warps = Warps(columns=np.arange(n_numbers), knots=self._knots, heights=heights)
+        places = warps.apply(numbers)
         whole = np.minimum(places.astype(np.intp), count - 2)
         self._shares, self._places = places - whole, whole + (count - 1) * np.arange(n_numbers)
 

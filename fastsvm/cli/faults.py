@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from .._wording import listed, option_for
+from ..table.columns import with_columns
 from ..table.read.totals import find_totals
 
 # A larger table shows its totals in some of its columns, of which this many are taken at least.
@@ -23,9 +23,8 @@ def converted(
             columns[name] = convert(frame[name])
         except ValueError as fault:
             faults.append(fault)
-    parts = frame.drop(columns=list(columns)), pd.DataFrame(columns, frame.index, copy=False)
     error = ValueError(listed(faults, "\n")) if faults else None
-    return pd.concat(parts, axis=1)[frame.columns], error
+    return with_columns(frame, columns), error
 
 
 def totals_in(frame: Any) -> str | None:

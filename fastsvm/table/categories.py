@@ -23,7 +23,7 @@ _BOOLEANS = {"false": Decimal(0), "true": Decimal(1)}
 _MOST_DIGITS = 37
 
 
-def holds_only_text(column: Any) -> bool:
+def _holds_only_text(column: Any) -> bool:
     """Return whether a column has one of pandas' string types, which need no conversion."""
     return column.dtype.name in ("string", "str")
 
@@ -87,7 +87,7 @@ def count_categories(column: Any) -> Any:
 
 def category_codes(column: Any, places: dict[str, int]) -> Indices:
     """Return each cell's place among the categories, GAP or UNSEEN, and warn of the unseen ones."""
-    codes, texts = (column if holds_only_text(column) else as_text(column)).array.factorize()
+    codes, texts = (column if _holds_only_text(column) else as_text(column)).array.factorize()
     found = {text: places.get(text, UNSEEN) for text in texts.tolist()}
     if unseen := [text for text, place in found.items() if place == UNSEEN]:
         warnings.warn(

@@ -91,6 +91,16 @@ def as_table(X: Data) -> Data:
     return X if all(type(name) is str for name in X.columns.tolist()) else X.rename(columns=str)
 
 
+def with_columns(frame: Any, columns: dict[str, Any]) -> Any:
+    """Return a frame with these columns replaced in one step, where `assign` takes one for each."""
+    import pandas as pd  # only for frames
+
+    if not columns:
+        return frame
+    parts = frame.drop(columns=list(columns)), pd.DataFrame(columns, frame.index, copy=False)
+    return pd.concat(parts, axis=1)[frame.columns]
+
+
 def require_distinct_names(frame: Any) -> None:
     if len(repeated := frame.columns[frame.columns.duplicated()]):
         raise ValueError(f"X has two columns named {repeated[0]!r}.")

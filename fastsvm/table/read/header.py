@@ -24,6 +24,10 @@ def _values(cells: Row) -> list[float]:
     return [float(meaning(cell)) for cell in cells if is_number(cell)]
 
 
+def _units(cells: Row) -> set[str]:
+    return {split_unit(cell)[1] for cell in cells} - {""}
+
+
 def _is_sorted(row: Row) -> bool:
     return {(a < b) - (b < a) for a, b in pairwise(_values(row))} in ({1}, {-1})
 
@@ -43,9 +47,7 @@ class _Comparison:
             if not column or 2 * sum(map(is_measure, first := column[:_ENOUGH_CELLS])) < len(first):
                 self.n_known += cell in column or cell in words
                 self.n_new += cell not in column and 0 < 2 * len(set(column)) <= len(column)
-            elif is_number(cell) or split_unit(cell)[1] in {split_unit(c)[1] for c in column} - {
-                ""
-            }:
+            elif is_number(cell) or split_unit(cell)[1] in _units(column):
                 self.numbers.append((cell, column))
             else:
                 self.n_names += 1
